@@ -1,0 +1,51 @@
+"""Interactive text-to-SQL episodes. The names here are the whole public API; see docs/python.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bird_interact.version import __version__
+
+if TYPE_CHECKING:
+    from bird_interact.agents.registry import load_agent
+    from bird_interact.core.actions import Message, Observation, ToolCall
+    from bird_interact.core.errors import AgentUnavailableError, InfrastructureError, InputError
+    from bird_interact.core.ports import Agent, AgentSession, Seat
+    from bird_interact.core.record import Failed, Masked, Record, Scored
+    from bird_interact.core.settings import Settings
+    from bird_interact.core.task import Task
+    from bird_interact.datasets.example import example_folder
+    from bird_interact.datasets.tasks import load_tasks
+    from bird_interact.engine.episode import Episode
+    from bird_interact.environment import Environment
+    from bird_interact.runs.collect import run_many
+    from bird_interact.runs.store import read_records
+
+__all__ = [
+    "Agent", "AgentSession", "AgentUnavailableError", "Environment", "Episode", "Failed", "InfrastructureError",
+    "InputError", "Masked", "Message", "Observation", "Record", "Scored", "Seat", "Settings", "Task", "ToolCall",
+    "__version__", "example_folder", "load_agent", "load_tasks", "read_records", "run_many",
+]  # fmt: skip
+
+# Imported on first use, so that the command line starts quickly.
+_HOMES = {
+    "agents.registry": ["load_agent"],
+    "core.actions": ["Message", "Observation", "ToolCall"],
+    "core.errors": ["AgentUnavailableError", "InfrastructureError", "InputError"],
+    "core.ports": ["Agent", "AgentSession", "Seat"],
+    "core.record": ["Failed", "Masked", "Record", "Scored"],
+    "core.settings": ["Settings"],
+    "core.task": ["Task"],
+    "datasets.example": ["example_folder"],
+    "datasets.tasks": ["load_tasks"],
+    "engine.episode": ["Episode"],
+    "environment": ["Environment"],
+    "runs.collect": ["run_many"],
+    "runs.store": ["read_records"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"bird_interact.{home}"), name)
+    raise AttributeError(f"module 'bird_interact' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from bird_interact.cli.main import main
+
+main()

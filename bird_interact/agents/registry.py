@@ -1,0 +1,38 @@
+"""The built-in agents by name."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from bird_interact.agents.scripted import ScriptedAgent, oracle
+from bird_interact.core.errors import InputError
+from bird_interact.core.ports import Agent
+from bird_interact.core.settings import ModelSettings, Settings
+from bird_interact.core.task import Task
+from bird_interact.datasets.scripts import read_script
+
+
+def script_path(name: str) -> Path | None:
+    return Path(name.removeprefix("script:")).expanduser() if name.startswith("script:") else None
+
+
+def _model(name: str, settings: Settings) -> ModelSettings:
+    if settings.agent_model is None:
+        raise InputError(f"the {name} agent needs a model: give --model (and --base-url), or try --agent oracle")
+    return settings.agent_model
+
+
+def load_agent(name: str, tasks: Iterable[Task] = (), settings: Settings | None = None) -> Agent:
+    """An agent by its name on the command line. Only `oracle` looks at `tasks`."""
+    settings = settings or Settings()
+    if name == "oracle":
+        return oracle(tasks)
+    if name == "nop":
+        return ScriptedAgent({})
+    if path := script_path(name):
+        return ScriptedAgent(read_script(path))
+    if name == "simple":
+        from bird_interact.agents.simple import SimpleAgent
+        from bird_interact.llm.client import OpenAIModel
+
+        return SimpleAgent(OpenAIModel(_model(name, settings)))
+    raise InputError(f"there is no agent {name!r}; choose oracle, nop, script:FILE or simple")

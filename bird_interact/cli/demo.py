@@ -1,0 +1,46 @@
+"""`bird-interact demo`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from bird_interact.cli import options
+from bird_interact.cli.run import close_with_summary
+
+
+def demo(
+    mode: options.Mode = None,
+    engine: Annotated[options.EngineName, Option()] = options.EngineName.sqlite,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Keep the run in this new folder.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Play the five example tasks with a scripted agent. Needs no model, key or set-up."""
+    import tempfile
+
+    from bird_interact.cli.terminal import ProgressBar, print_table, run_until_signal, say
+    from bird_interact.cli.transcript import show_transcript
+    from bird_interact.datasets.example import example_folder
+    from bird_interact.datasets.tasks import load_tasks
+    from bird_interact.runs import runner
+    from bird_interact.runs.plan import RunSettings
+    from bird_interact.runs.store import read_records
+
+    data = example_folder()
+    settings = options.settings_from(
+        RunSettings, None, tasks=data / "tasks.jsonl", agent=f"script:{data / 'script.jsonl'}", mode=mode, engine=engine
+    )
+    with tempfile.TemporaryDirectory() as temporary, ProgressBar() as progress:
+        folder = out or Path(temporary)
+        metrics = run_until_signal(runner.run(settings, folder, progress))
+        records = sorted(read_records(folder), key=lambda record: record.task_id)
+    if not as_json:
+        say("The agent here is scripted, not a model. The database, the grading and the rewards are real.\n", "bold")
+        show_transcript(records[0], load_tasks(settings.tasks)[0].amb_user_query)
+        say()
+        print_table(
+            ["task", "reward", "questions", "ended"],
+            [(record.task_id, record.reward, record.questions_asked, record.stop_reason) for record in records],
+        )
+        say()
+    close_with_summary(metrics | {"agent": "scripted"}, out, as_json)

@@ -1,0 +1,63 @@
+"""`bird-interact doctor` and `bird-interact clean`"""
+
+from typing import Annotated
+
+import typer
+
+from bird_interact.cli import options
+
+
+def doctor(
+    tasks: options.Tasks = None,
+    gold: options.Gold = None,
+    databases: options.Databases = None,
+    engine: options.Engine = None,
+    provider: options.Provider = None,
+    dsn: options.Dsn = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    api: options.Api = None,
+    user_model: options.UserModel = None,
+    user_base_url: options.UserBaseUrl = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Try both engines, and any data and models that you name."""
+    from bird_interact.cli.terminal import print_json, print_table, run_until_signal
+    from bird_interact.datasets.config import read_config
+    from bird_interact.datasets.example import example_folder
+    from bird_interact.runs.doctor import examine
+    from bird_interact.runs.plan import RunSettings
+
+    if not tasks and not (config and "tasks" in read_config(config)):
+        tasks = example_folder() / "tasks.jsonl"
+    settings = options.settings_from(
+        RunSettings, config, tasks=tasks, gold=gold, databases=databases, engine=engine, provider=provider, dsn=dsn,
+        **options.model_flags(model, base_url, api, user_model, user_base_url),
+    )  # fmt: skip
+    checks = run_until_signal(examine(settings))
+    healthy = all(check.ok for check in checks if check.required)
+    if as_json:
+        print_json({"ok": healthy, "checks": [vars(check) for check in checks]})
+    else:
+        states = ["ok" if check.ok else "FAILED" if check.required else "unavailable" for check in checks]
+        print_table(
+            ["", "", ""], [(check.name, state, check.detail) for check, state in zip(checks, states, strict=True)]
+        )
+    raise typer.Exit(0 if healthy else 1)
+
+
+def clean(
+    dsn: options.Dsn = None,
+    cache: Annotated[bool, typer.Option("--cache", help="Also remove cached templates that are not in use.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Remove what killed runs left behind. Live runs are not touched."""
+    from bird_interact.cli.terminal import print_json, run_until_signal, say
+    from bird_interact.sandboxes.leftovers import remove_leftovers
+
+    removed = run_until_signal(remove_leftovers(dsn, cache))
+    if as_json:
+        print_json({"removed": removed})
+    else:
+        say("\n".join(f"removed {name}" for name in removed) or "Nothing to remove.")

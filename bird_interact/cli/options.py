@@ -1,0 +1,74 @@
+"""Options that several commands share, and turning them into settings."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+from typer import Option
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+SettingsType = TypeVar("SettingsType", bound="BaseModel")
+
+ModeName = StrEnum("ModeName", {"a": "a", "c": "c"})
+EngineName = StrEnum("EngineName", {"sqlite": "sqlite", "postgres": "postgres"})
+ProviderName = StrEnum("ProviderName", {"local": "local"})
+GraderName = StrEnum("GraderName", {"official": "official"})
+ApiName = StrEnum("ApiName", {"chat": "chat", "responses": "responses"})
+
+Tasks = Annotated[Path | None, Option("--tasks", metavar="FILE", help="The task file, JSON Lines or a JSON array.")]
+Gold = Annotated[Path | None, Option(metavar="FILE", help="Solutions and test cases, merged in by instance_id.")]
+Databases = Annotated[
+    Path | None, Option(metavar="DIR", help="Holds a folder per database. [default: beside the tasks]")
+]
+Only = Annotated[list[str] | None, Option("--task", metavar="ID", help="Only this task. May be repeated.")]
+Mode = Annotated[ModeName | None, Option(help="a: tools on a budget. c: a conversation. [default: a]")]
+Engine = Annotated[EngineName | None, Option(help="[default: the edition present; postgres if both are]")]
+Provider = Annotated[ProviderName | None, Option(help="Where databases and test cases run. [default: local]")]
+Grader = Annotated[GraderName | None, Option(help="[default: official]")]
+Dsn = Annotated[str | None, Option(envvar="BIRD_INTERACT_DSN", help="Your own PostgreSQL server, as a superuser.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML, JSON or TOML. Flags win over it.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Model = Annotated[str | None, Option(metavar="NAME", help="The agent's model.")]
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint; its key is OPENAI_API_KEY.")]
+Api = Annotated[ApiName | None, Option(help="The API of the agent's endpoint. [default: chat]")]
+UserModel = Annotated[str | None, Option(metavar="NAME", help="The user's model. [default: an offline user]")]
+UserBaseUrl = Annotated[str | None, Option(metavar="URL", help="The user model's endpoint. [default: --base-url]")]
+
+_PATH_SETTINGS = ("tasks", "gold", "databases")
+
+
+def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Paths made absolute, so that a run's record means the same from any folder."""
+    values = dict(values)
+    for name in _PATH_SETTINGS:
+        if isinstance(values.get(name), str | Path):
+            values[name] = (folder / Path(values[name]).expanduser()).absolute()
+    if isinstance(agent := values.get("agent"), str) and agent.startswith("script:"):
+        values["agent"] = f"script:{(folder / Path(agent.removeprefix('script:')).expanduser()).absolute()}"
+    return values
+
+
+def model_flags(
+    model: str | None, base_url: str | None, api: str | None, user_model: str | None, user_base_url: str | None
+) -> dict[str, Any]:
+    return {
+        "agent_model": {"name": model, "base_url": base_url if model or not user_model else None, "api": api},
+        "user_model": {"name": user_model, "base_url": user_base_url or (base_url if user_model else None)},
+    }
+
+
+def settings_from(kind: type[SettingsType], config: Path | None, **flags: Any) -> SettingsType:
+    from bird_interact.core.errors import InputError
+    from bird_interact.datasets.config import overlaid, read_config
+    from bird_interact.datasets.files import validated
+
+    from_file = _anchored(read_config(config), config.parent) if config else {}
+    values = overlaid(from_file, _anchored(flags, Path()))
+    if "tasks" in flags and "tasks" not in values and kind.model_fields["tasks"].is_required():
+        raise InputError("give the task file with --tasks")
+    for section, flag in (("agent_model", "--model"), ("user_model", "--user-model")):
+        if isinstance(values.get(section), dict) and "name" not in values[section]:
+            raise InputError(f"{section} has no name; give {flag}")
+    return validated(kind, values, str(config) if config else "the options")

@@ -1,0 +1,1 @@
+"""Rules and data types. Nothing here does I/O."""

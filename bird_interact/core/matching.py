@@ -1,0 +1,34 @@
+"""Matching plain-language questions to listed terms, by their words."""
+
+import re
+from collections.abc import Sequence
+
+from bird_interact.core.task import Ambiguity
+
+_FILLER = frozenset(
+    """a an the of to in on by for and or is are be do does did you your i me my we our it its that this these those
+    what which how when who mean means meant should would can could with as at from each per please""".split()  # noqa: SIM905
+)
+_SAME_MEANING = {"sort": "order", "rank": "order", "ascend": "order", "descend": "order", "round": "decimal"}
+
+
+def _stem(word: str) -> str:
+    stem = re.sub(r"(?<=\w{3})(ing|ed|es|(?<!s)s|e)$", "", word)
+    return _SAME_MEANING.get(stem, stem)
+
+
+def stems(text: str) -> set[str]:
+    return {_stem(word) for word in re.findall(r"[^\W_]+", text.casefold()) if word not in _FILLER}
+
+
+def _fit(asked: set[str], term: str) -> tuple[float, int]:
+    # "Signal Quality Indicator (SQI)" is named by either half.
+    names = [stems(half) for half in re.split(r"[()]", term)]
+    return max(((len(name & asked) / len(name), len(name & asked)) for name in names if name), default=(0, 0))
+
+
+def best_match(question: str, ambiguities: Sequence[Ambiguity]) -> Ambiguity | None:
+    """The term of which the question names the largest share, if that is more than half."""
+    asked = stems(question)
+    best = max(ambiguities, key=lambda item: _fit(asked, item.term), default=None)
+    return best if best and _fit(asked, best.term)[0] > 0.5 else None

@@ -1,0 +1,156 @@
+"""What an episode needs from the world."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeVar
+
+from bird_interact.core.actions import Observation
+from bird_interact.core.database import DataSource, EngineName, Knowledge, LiveFacts
+from bird_interact.core.record import AgentReport, Exchange, Usage
+from bird_interact.core.results import Result, Row
+from bird_interact.core.rules import Mode
+from bird_interact.core.task import Ambiguity, Task
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class CaseJob:
+    """One Management test case and what it is given."""
+
+    source: str
+    answer: str
+    solution: tuple[str, ...]
+    database: str
+    engine: EngineName
+    answer_rows: list[Row] | None
+    allow_imports: bool = False
+
+
+@dataclass(frozen=True)
+class CaseOutcome:
+    status: Literal["passed", "failed", "broken"]  # broken: no answer could pass it
+    message: str = ""
+
+
+CaseHelper = Callable[[str, Sequence[Any]], Awaitable[Any]]
+
+
+class Session(Protocol):
+    """One connection to a scratch database."""
+
+    @property
+    def may_have_written(self) -> bool: ...
+
+    async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
+        """Run `sql` to its end as one transaction. Without `keep_rows`, a result past the limits is an error."""
+
+
+class Sandbox(Protocol):
+    """A database in one fixed state. Nothing done through it changes that state. Outages raise `SandboxError`."""
+
+    async def read(self, sql: str) -> Result:
+        """Run `sql` under a read-only guard, keeping as many rows as an agent is shown."""
+
+    async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
+        """Let `work` read and write, then discard its writes. `work` may be interrupted and started afresh."""
+
+    async def run_case(self, job: CaseJob, helper: CaseHelper) -> CaseOutcome:
+        """Run a test case in another process, answering its calls with `helper`."""
+
+    async def close(self) -> None: ...
+
+
+class Provider(Protocol):
+    async def prepare(self, source: DataSource) -> LiveFacts:
+        """Load the data into a template, once."""
+
+    def open(self, source: DataSource, history: tuple[str, ...]) -> Sandbox:
+        """The template after the SQL in `history`. A step that fails is passed over. Costs nothing until used."""
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class ModelToolCall:
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    tool_calls: tuple[ModelToolCall, ...]
+    usage: Usage
+    message: dict[str, Any]  # to append to the conversation
+
+
+class Model(Protocol):
+    async def complete(
+        self, messages: Sequence[dict[str, Any]], tools: Sequence[dict[str, Any]] = (), max_tokens: int | None = None
+    ) -> Completion:
+        """`messages` are in chat form and `tools` in Responses form. Raises `ModelError`."""
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    task: Task
+    phase: int  # an index into `task.phases`
+    engine: EngineName
+    hidden_knowledge: tuple[Knowledge, ...]
+    earlier: tuple[Exchange, ...] = ()
+
+    @property
+    def ambiguities(self) -> tuple[Ambiguity, ...]:
+        """The follow-up has none listed."""
+        return self.task.ambiguities if self.phase == 0 else ()
+
+
+class User(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    async def answer(self, question: Question) -> Exchange:
+        """Raises `UserSimulatorError`."""
+
+
+ToolCaller = Callable[[str, Any], Awaitable[Observation]]
+
+
+@dataclass(frozen=True)
+class Seat:
+    """What an agent is handed. It holds nothing hidden."""
+
+    task_id: str
+    repeat: int
+    mode: Mode
+    call_tool: ToolCaller
+    is_over: Callable[[], bool]
+    tools: Sequence[dict[str, Any]] = ()
+    grants: Sequence[dict[str, Any]] = ()  # how an agent elsewhere reaches the tools
+    rollout_id: str = ""
+    attempt: int = 0
+    taskset: str = "bird_interact"
+    report: AgentReport = field(default_factory=AgentReport)  # the agent's to fill in as it goes
+
+
+class AgentSession(Protocol):
+    """An agent in one episode. Outages raise `AgentUnavailableError`."""
+
+    async def start(self) -> None: ...
+
+    async def turn(self, message: str) -> str:
+        """Take the user's new message, use tools, and reply. An empty reply means that the agent has finished."""
+
+    async def close(self) -> None:
+        """Called once, whatever happened, even if `start` failed."""
+
+
+class Agent(Protocol):
+    def session(self, seat: Seat) -> AgentSession: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,131 @@
+"""The record of an episode: enough to show, regrade and replay it without a model."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from bird_interact.core.rules import Mode
+
+FORMAT_VERSION = 1
+
+
+class Usage(BaseModel):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: count + getattr(other, name) for name, count in self})
+
+
+class Turn(BaseModel):
+    role: Literal["user", "assistant"]
+    content: str
+
+
+class ToolCallRecord(BaseModel):
+    name: str
+    arguments: Any
+    output: str
+    is_error: bool
+    duration_seconds: float
+    coins: float = 0
+
+
+class Submission(BaseModel):
+    sql: str
+    passed: bool
+    reason: str
+    detail: str = ""  # for the run's owner, never for the agent: it can hold parts of the solution
+
+
+class PhaseRecord(BaseModel):
+    passed: bool = False
+    submissions: list[Submission] = Field(default_factory=list)
+
+
+class Exchange(BaseModel):
+    """A question and both stages of its answer."""
+
+    phase: int
+    question: str
+    stage1: str  # as the model wrote it
+    action: str  # as it was understood
+    reply: str
+    usage: Usage = Field(default_factory=Usage)
+
+
+class SolutionError(BaseModel):
+    phase: int
+    kind: Literal["preprocess", "solution", "test_case", "rejected"]
+    message: str
+
+
+class Failure(BaseModel):
+    kind: str
+    stage: str
+    message: str
+
+
+class AgentReport(BaseModel):
+    """What an agent says of its own work."""
+
+    usage: Usage = Field(default_factory=Usage)
+    observations: Any = None
+    capture_key: str | None = None
+
+
+class Evidence(BaseModel):
+    """What every outcome keeps."""
+
+    format_version: int = FORMAT_VERSION
+    task_id: str
+    repeat: int
+    mode: Mode
+    stop_reason: str
+    database: str
+    engine: str
+    category: str
+    difficulty: str
+    grader: str
+    user: str
+    turns: list[Turn]
+    tool_calls: list[ToolCallRecord]
+    phases: list[PhaseRecord]
+    exchanges: list[Exchange]
+    questions_asked: int
+    coins_spent: float
+    budget: float | None
+    solution_errors: list[SolutionError]
+    recoveries: list[str]
+    agent: AgentReport
+    duration_seconds: float
+
+
+class Scored(Evidence):
+    """The reward is the agent's doing, 0 included."""
+
+    outcome: Literal["scored"] = "scored"
+    reward: float
+    failure: None = None
+
+
+class Masked(Evidence):
+    """Infrastructure failed. Keep the episode out of every mean."""
+
+    outcome: Literal["masked"] = "masked"
+    reward: None = None
+    failure: Failure
+
+
+class Failed(Evidence):
+    """The episode did not finish. Run it again."""
+
+    outcome: Literal["failed"] = "failed"
+    reward: None = None
+    failure: Failure
+
+
+Record = Scored | Masked | Failed
+RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="outcome")])

@@ -1,0 +1,77 @@
+"""The outcome of running SQL, and how an agent sees it."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from bird_interact.core.text import shorten, valid_unicode
+
+Row = tuple[Any, ...]
+
+SHOWN_ROWS = 100
+SHOWN_CELL_CHARACTERS = 100
+SHOWN_WORDS = 500
+_SHOWN_CHARACTERS = 60_000
+_ERROR_CHARACTERS = 2_000
+
+
+@dataclass(slots=True)
+class Result:
+    """The last statement's rows, or the error that the SQL itself caused."""
+
+    columns: tuple[str, ...] | None = None  # None when the statement returns no table
+    rows: list[Row] = field(default_factory=list)
+    truncated: bool = False
+    affected: int = -1
+    padded: frozenset[int] = frozenset()  # columns of type CHAR(n)
+    size: int = 0  # bytes in the kept rows
+    error: str | None = None
+    timed_out: bool = False
+
+    @classmethod
+    def failure(cls, message: str) -> "Result":
+        return cls(error=shorten(valid_unicode(message.strip()), _ERROR_CHARACTERS))
+
+    @classmethod
+    def timeout(cls, seconds: float) -> "Result":
+        return cls(error=f"the statement was stopped after {seconds:g} seconds", timed_out=True)
+
+    @classmethod
+    def too_large(cls, limit: str) -> "Result":
+        return cls(error=f"the result is larger than {limit}")
+
+
+def unsendable(sql: str) -> Result | None:
+    """The error for text that no engine can be handed."""
+    return Result.failure("SQL cannot hold a NUL character") if "\0" in sql else None
+
+
+NO_STATEMENT = "the text holds no SQL statement"
+
+
+def show_cell(value: Any) -> str:
+    if isinstance(value, bytes):
+        value = "\\x" + value[:SHOWN_CELL_CHARACTERS].hex()
+    try:
+        text = str(value)
+    except RecursionError:
+        text = "(nested too deeply)"
+    return valid_unicode(text[:SHOWN_CELL_CHARACTERS]).replace("\0", "\\0")
+
+
+def show(result: Result) -> str:
+    if result.error is not None:
+        return f"SQL error: {result.error}"
+    if result.columns is None:
+        return "The statement ran and returned no table."
+    header = " | ".join(map(show_cell, result.columns))
+    lines = [header, "-" * min(len(header), 200)]
+    lines += [" | ".join(map(show_cell, row)) for row in result.rows[:SHOWN_ROWS]]
+    whole = "\n".join(lines)
+    head = re.match(rf"(?:\s*+\S++){{0,{SHOWN_WORDS}}}", whole)
+    text = head.group()[:_SHOWN_CHARACTERS] if head else whole
+    if not result.rows:
+        return f"{text}\n(no rows)"
+    if result.truncated or len(result.rows) > SHOWN_ROWS or whole[len(text) :].strip():
+        return f"{text}\n(cut short; there is more)"
+    return text

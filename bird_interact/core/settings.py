@@ -1,0 +1,66 @@
+"""Everything that can be configured. Secrets are left out of every dump."""
+
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
+
+from bird_interact.core.database import EngineName
+from bird_interact.core.rules import Mode
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+def checked_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be a URL such as http://127.0.0.1:8000/v1")
+    if parts.username or parts.password or parts.query:
+        raise ValueError("must hold no password or query, as it is recorded; keep keys in the environment")
+    return url.rstrip("/")
+
+
+class ModelSettings(Section):
+    name: str = Field(min_length=1)
+    base_url: str | None = None
+    api: Literal["chat", "responses"] = "chat"
+    api_key_env: str = "OPENAI_API_KEY"
+    api_key: SecretStr | None = Field(None, exclude=True)
+    temperature: float | None = Field(0, ge=0)
+    max_tokens: int | None = Field(None, gt=0)
+    timeout_seconds: float = Field(300, gt=0)
+    retries: int = Field(4, ge=0)
+    extra_body: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("base_url")
+    @classmethod
+    def _url(cls, url: str | None) -> str | None:
+        return url and checked_url(url)
+
+
+class Limits(Section):
+    statement_timeout_seconds: float = Field(60, gt=0, le=86_400)
+    test_timeout_seconds: float = Field(60, gt=0)
+    result_rows: int = Field(1_000_000, ge=10_000)
+    result_megabytes: int = Field(64, gt=0)
+    memory_megabytes: int = Field(2048, ge=256)  # for each database or test process that we start
+    parallel_statements: int = Field(16, gt=0)
+
+
+class Settings(Section):
+    mode: Mode = "a"
+    grader: Literal["official"] = "official"
+    engine: EngineName | None = None
+    provider: Literal["local"] = "local"
+    dsn: SecretStr | None = Field(None, exclude=True)
+    reuse_copies: bool = True
+    patience: int = Field(3, ge=0)
+    max_turns: int = Field(60, gt=0)
+    turn_timeout_seconds: float | None = Field(None, gt=0)
+    interaction_timeout_seconds: float | None = Field(None, gt=0)
+    sandbox_retries: int = Field(1, ge=0)
+    agent_model: ModelSettings | None = None
+    user_model: ModelSettings | None = None
+    limits: Limits = Limits()

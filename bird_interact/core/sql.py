@@ -1,0 +1,168 @@
+"""Lexical facts about SQL text. It must cope with text that no parser accepts, so it only finds quotes and comments."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from bird_interact.core.database import EngineName
+
+_OPENERS = {
+    "postgres": re.compile(r"""--|/\*|(?<![\w$])[eE]'|['";()]|(?<![\w$])\$(?:[^\W\d]\w*)?\$"""),
+    "sqlite": re.compile(r"""--|/\*|['"`\[;()]"""),
+}
+_LINE_END = {"postgres": re.compile(r"[\r\n]"), "sqlite": re.compile(r"\n")}
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+_ESCAPED_STRING = re.compile(r"(?:[^'\\]++|\\.|'')*+'", re.DOTALL)
+_WORD = re.compile(r"\w+")
+_ROUTINE_WITH_BODY = re.compile(r"create\s+(or\s+replace\s+)?(function|procedure)\b.*?\bbegin\s+atomic\b", re.S)
+_TRIGGER = re.compile(r"create\s+(temp\s+|temporary\s+)?trigger\b")
+
+# Words that make a result depend on when it runs, or on chance. Quoted ones count too: 'now', 'today'.
+VOLATILE_WORDS = frozenset(
+    """now today tomorrow yesterday current_date current_time current_timestamp localtime localtimestamp
+    clock_timestamp statement_timestamp transaction_timestamp timeofday random randomblob random_normal setseed
+    gen_random_uuid gen_random_bytes gen_salt uuid_generate_v1 uuid_generate_v4 uuidv4 uuidv7 tablesample
+    array_shuffle array_sample txid_current pg_current_xact_id pg_backend_pid xmin xmax""".split()  # noqa: SIM905
+)
+# With no time given, these read the clock: age(x) in PostgreSQL, date() and its kin in SQLite.
+_IMPLICIT_CLOCK = re.compile(
+    r"\bage\s*\(|\b(?:date|time|datetime|julianday|unixepoch)\s*\(\s*\)|\bstrftime\s*\(\s*'[^']{0,99}'\s*\)", re.I
+)
+
+
+class Span(NamedTuple):
+    kind: Literal["comment", "quoted", "mark"]
+    start: int
+    end: int
+
+
+class Statement(NamedTuple):
+    text: str  # from its first word to just before its semicolon
+    start: int
+    end: int  # just past its semicolon
+
+
+def _block_comment_end(sql: str, position: int, engine: EngineName) -> int:
+    if engine == "sqlite":
+        return _end_of(sql, "*/", position)
+    depth = 1
+    for edge in _COMMENT_EDGE.finditer(sql, position):
+        depth += 1 if edge.group() == "/*" else -1
+        if not depth:
+            return edge.end()
+    return len(sql)
+
+
+def _end_of(sql: str, closer: str, position: int) -> int:
+    found = sql.find(closer, position)
+    return len(sql) if found < 0 else found + len(closer)
+
+
+def spans(sql: str, engine: EngineName, position: int = 0) -> Iterator[Span]:
+    """Comments, quoted text, semicolons and parentheses, in order. What is never closed runs to the end."""
+    while opener := _OPENERS[engine].search(sql, position):
+        text, position = opener.group(), opener.end()
+        kind: Literal["comment", "quoted", "mark"] = "quoted"
+        if text in ";()":
+            kind = "mark"
+        elif text == "--":
+            line_end = _LINE_END[engine].search(sql, position)
+            kind, position = "comment", line_end.start() if line_end else len(sql)
+        elif text == "/*":
+            kind, position = "comment", _block_comment_end(sql, position, engine)
+        elif text in ("e'", "E'"):
+            closed = _ESCAPED_STRING.match(sql, position)
+            position = closed.end() if closed else len(sql)
+        else:
+            position = _end_of(sql, "]" if text == "[" else text, position)
+        yield Span(kind, opener.start(), position)
+
+
+class _Draft:
+    """The statement being read: where it starts, and whether a semicolon here would end it."""
+
+    def __init__(self, engine: EngineName) -> None:
+        self.engine = engine
+        self.start: int | None = None
+        self.depth = 0
+        self.code: list[str] = []
+        self.open_blocks: int | None = None
+
+    def may_end(self) -> bool:
+        if self.depth > 0 and self.engine == "postgres":  # CREATE RULE ... DO (a; b)
+            return False
+        code, self.code = " ".join(self.code).strip().lower(), []
+        if self.open_blocks is None:
+            if not (_TRIGGER if self.engine == "sqlite" else _ROUTINE_WITH_BODY).match(code):
+                return True
+            self.open_blocks = 0
+        found = _WORD.findall(code)
+        self.open_blocks += found.count("begin") + found.count("case") - found.count("end")
+        return self.open_blocks <= 0
+
+
+def statements(sql: str, engine: EngineName, position: int = 0) -> Iterator[Statement]:
+    """The statements from `position` on, without leading comments or empty statements."""
+    draft = _Draft(engine)
+    for span in _with_end(spans(sql, engine, position), len(sql)):
+        between = sql[position : span.start]
+        if draft.start is None and between.strip():
+            draft.start = span.start - len(between.lstrip())
+        draft.code.append(between)
+        position = span.end
+        mark = sql[span.start : span.end] if span.kind == "mark" else None
+        if mark == "" or (mark == ";" and draft.may_end()):
+            if draft.start is not None:
+                yield Statement(sql[draft.start : span.start], draft.start, span.end)
+            draft = _Draft(engine)
+        elif span.kind != "comment":
+            draft.start = span.start if draft.start is None else draft.start
+            draft.depth += (mark == "(") - (mark == ")")
+
+
+def _with_end(found: Iterable[Span], length: int) -> Iterator[Span]:
+    yield from found
+    yield Span("mark", length, length)
+
+
+def split(sql: str, engine: EngineName) -> list[str]:
+    return [statement.text for statement in statements(sql, engine)]
+
+
+def first_word(statement: str) -> str:
+    word = _WORD.match(statement)
+    return word.group().lower() if word else ""
+
+
+def essence(sql: str, engine: EngineName) -> list[str]:
+    """The text without comments and layout. Two texts with one essence mean the same."""
+    parts: list[str] = []
+    position = 0
+    for span in _with_end(spans(sql, engine), len(sql)):
+        parts += sql[position : span.start].split()
+        if span.kind != "comment":
+            parts.append(sql[span.start : span.end])
+        position = span.end
+    return parts
+
+
+def words(sql: str) -> set[str]:
+    """Every word, in quotes and comments too: function bodies are quoted, and a false alarm only costs time."""
+    return set(_WORD.findall(sql.lower()))
+
+
+def is_volatile(sql: str, volatile_names: frozenset[str] = frozenset()) -> bool:
+    found = words(sql)
+    if not (found.isdisjoint(VOLATILE_WORDS) and found.isdisjoint(volatile_names)):
+        return True
+    return _IMPLICIT_CLOCK.search(sql) is not None
+
+
+def volatile_objects(definitions: Iterable[tuple[str, str]]) -> frozenset[str]:
+    """The words that name a volatile view or function, directly or through another."""
+    pending = list(definitions)
+    names: frozenset[str] = frozenset()
+    while found := {name for name, text in pending if is_volatile(text, names)}:
+        names = names.union(*map(words, found))
+        pending = [(name, text) for name, text in pending if name not in found]
+    return names

@@ -1,0 +1,148 @@
+"""A task, under the benchmark's own field names, accepting every spelling found in its files."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+
+def _as_id(value: Any) -> Any:
+    if isinstance(value, float) and value.is_integer():  # data frames save 7 as 7.0
+        value = int(value)
+    return str(value).strip() if isinstance(value, int | str) and not isinstance(value, bool) else value
+
+
+def _as_list(value: Any) -> list[Any]:
+    items = value if isinstance(value, list | tuple) else [value]
+    return [item for item in items if item is not None and not (isinstance(item, str) and not item.strip())]
+
+
+Id = Annotated[str, BeforeValidator(_as_id), Field(min_length=1, max_length=500)]
+Ids = Annotated[tuple[Id, ...], BeforeValidator(_as_list)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+
+
+class Lenient(BaseModel):
+    """Unknown fields are ignored, and null means absent."""
+
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: Any) -> Any:
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+
+
+class Conditions(Lenient):
+    order: bool = False
+    decimal: int | tuple[int, ...] = -1
+    distinct: bool = False
+
+
+class Ambiguity(Lenient):
+    term: str = ""
+    sql_snippet: str = ""
+    type: str = ""
+    deleted_knowledge: Ids = ()
+
+    @field_validator("sql_snippet", mode="before")
+    @classmethod
+    def _join(cls, value: Any) -> Any:
+        return "\n".join(map(str, value)) if isinstance(value, list) else value
+
+
+class QueryAmbiguities(Lenient):
+    critical_ambiguity: tuple[Ambiguity, ...] = ()
+    non_critical_ambiguity: tuple[Ambiguity, ...] = ()
+
+
+class Phase(Lenient):
+    """One request and how its answer is judged."""
+
+    query: str = ""
+    sol_sql: Texts = ()
+    test_cases: Texts = ()
+    category: Literal["Query", "Management"] = "Query"
+    conditions: Conditions = Conditions()
+    external_knowledge: Ids = ()
+    difficulty_tier: str = ""
+
+    @field_validator("category", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return value.strip().capitalize() if isinstance(value, str) else value
+
+    @field_validator("conditions", mode="before")
+    @classmethod
+    def _empty_conditions(cls, value: Any) -> Any:
+        return value or {}
+
+    @property
+    def solution(self) -> str:
+        """The solution as one submission. Separators stand on their own line, clear of trailing comments."""
+        return "\n;\n".join(self.sol_sql)
+
+    @property
+    def judged_by_tests(self) -> bool:
+        return self.category == "Management" and bool(self.test_cases)
+
+
+class Task(Phase):
+    """Phase 1, what makes it vague, and the follow-up."""
+
+    instance_id: Id
+    selected_database: Id
+    amb_user_query: str = Field(min_length=1)
+    preprocess_sql: Texts = ()
+    user_query_ambiguity: QueryAmbiguities = QueryAmbiguities()
+    knowledge_ambiguity: tuple[Ambiguity, ...] = ()
+    follow_up: Phase | None = None
+
+    @field_validator("selected_database")
+    @classmethod
+    def _plain_name(cls, name: str) -> str:
+        if name.startswith(".") or any(character in name for character in "/\\\0"):
+            raise ValueError("must be a folder's name, not a path; give the parent folder with --databases")
+        return name
+
+    @field_validator("follow_up", mode="before")
+    @classmethod
+    def _empty_follow_up(cls, value: Any) -> Any:
+        if isinstance(value, dict) and not (value.get("query") or value.get("sol_sql")):
+            return None
+        return value or None
+
+    @model_validator(mode="after")
+    def _has_solutions(self) -> "Task":
+        for phase, field in zip(self.phases, ("sol_sql", "follow_up.sol_sql"), strict=False):
+            if not phase.sol_sql:
+                raise ValueError(
+                    f"task {self.instance_id} has no solution ({field} is empty). "
+                    "The public task files ship without solutions: pass the solution file with --gold"
+                )
+        if self.follow_up and not self.follow_up.query.strip():
+            raise ValueError("follow_up.query is empty; add the follow-up request")
+        return self
+
+    @property
+    def phases(self) -> tuple[Phase, ...]:
+        return (self, self.follow_up) if self.follow_up else (self,)
+
+    @property
+    def critical_ambiguities(self) -> tuple[Ambiguity, ...]:
+        """The ones that the budget pays for."""
+        return self.user_query_ambiguity.critical_ambiguity + self.knowledge_ambiguity
+
+    @property
+    def ambiguities(self) -> tuple[Ambiguity, ...]:
+        return self.critical_ambiguities + self.user_query_ambiguity.non_critical_ambiguity
+
+    def public_view(self) -> dict[str, Any]:
+        """What may be shown to anyone, an agent included."""
+        return {
+            "task_id": self.instance_id,
+            "database": self.selected_database,
+            "category": self.category,
+            "difficulty": self.difficulty_tier,
+            "phases": len(self.phases),
+            "request": self.amb_user_query,
+        }

@@ -1,0 +1,48 @@
+"""Making foreign text safe to store."""
+
+import codecs
+import math
+from typing import Any
+
+MAX_NESTING = 64
+
+
+def valid_unicode(text: str) -> str:
+    """Replace lone surrogates, which JSON can carry but UTF-8 cannot."""
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def storable(value: Any, depth: int = 0) -> Any:
+    """A copy of `value` that is strict JSON."""
+    if isinstance(value, str):
+        return valid_unicode(value)
+    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if depth >= MAX_NESTING:
+        return "(nested too deeply)"
+    if isinstance(value, dict):
+        return {valid_unicode(str(key)): storable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable(item, depth + 1) for item in value]
+    return valid_unicode(str(value))
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def decode_file(raw: bytes) -> str:
+    """Text as editors save it: UTF-8, or UTF-16 or UTF-32 with a byte order mark. Raises ValueError otherwise."""
+    encoding = "utf-8-sig"
+    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encoding = "utf-32"
+    elif raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line} is not UTF-8; save the file as UTF-8") from None
+    if "\0" in text:
+        raise ValueError("it holds NUL bytes; if it is text, save it as UTF-8")
+    return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")

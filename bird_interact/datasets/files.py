@@ -1,0 +1,97 @@
+"""Reading JSON and JSON Lines as people really save them. Every file that users bring comes through here."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from bird_interact.core.errors import InputError, describe_invalid
+from bird_interact.core.text import decode_file, storable
+
+Model = TypeVar("Model", bound=BaseModel)
+
+MAX_FILE_BYTES = 2**30
+_LFS_POINTER = b"version https://git-lfs"
+_SPACE = re.compile(r"[\s\ufeff]*")  # joined files keep their byte order marks
+_SPACE_OR_COMMA = re.compile(r"[\s\ufeff,]*")
+_DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)  # data frames write NaN for "absent"
+
+
+def check_file(path: Path) -> bytes:
+    """The first bytes of a file that is readable and is not a stand-in for its data."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(65_536)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; check the path") from None
+    _refuse_pointer(path, head)
+    return head
+
+
+def _refuse_pointer(path: Path, content: bytes) -> None:
+    if content.startswith(_LFS_POINTER):
+        raise InputError(f"{path} is a Git LFS pointer, not the data; run `git lfs pull`, or download it again")
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            if path.stat().st_size > MAX_FILE_BYTES:
+                raise ValueError(f"it is larger than {MAX_FILE_BYTES // 2**20} MB; split it")
+            content = file.read()
+        _refuse_pointer(path, content)
+        return decode_file(content)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; check the path") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_objects(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each object of a JSON Lines file or a JSON array, with its place for error messages."""
+    text = read_text(path)
+    position, line, counted = _skip(_SPACE, text, 0), 1, 0
+    in_array = text.startswith("[", position)
+    position += in_array
+    while (position := _skip(_SPACE_OR_COMMA, text, position)) < len(text):
+        line, counted = line + text.count("\n", counted, position), position
+        place = f"{path}, line {line}"
+        if in_array and text[position] == "]":
+            position, in_array = position + 1, False
+            continue
+        try:
+            value, position = _DECODER.raw_decode(text, position)
+        except json.JSONDecodeError as error:
+            where = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+            raise InputError(f"{place}: not valid JSON ({where}); each record must be one JSON object") from None
+        except (RecursionError, ValueError):
+            raise InputError(f"{place}: the record is nested too deeply or holds an oversized number") from None
+        if not isinstance(value, dict):
+            raise InputError(f"{place}: expected a JSON object, as in {{...}}, but found {type(value).__name__}")
+        yield place, storable(value)
+    if in_array:
+        raise InputError(f"{path}: the JSON array is never closed, so the file may be cut short")
+
+
+def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    found = pattern.match(text, position)
+    return found.end() if found else position
+
+
+def validated(model: type[Model], data: Any, place: str) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise InputError(f"{place}: {describe_invalid(error)}") from None
+
+
+def digest(paths: Iterable[Path]) -> str:
+    whole = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            whole.update(hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()

@@ -1,0 +1,60 @@
+"""The benchmark's task files, with their solutions merged in."""
+
+import difflib
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from bird_interact.core.errors import InputError
+from bird_interact.core.task import Id, Lenient, Task
+from bird_interact.datasets.files import read_objects, validated
+
+
+class _Identified(Lenient):
+    instance_id: Id
+
+
+def _by_id(path: Path) -> dict[str, tuple[str, dict[str, Any]]]:
+    found: dict[str, tuple[str, dict[str, Any]]] = {}
+    for place, row in read_objects(path):
+        task_id = validated(_Identified, row, place).instance_id
+        if task_id in found:
+            raise InputError(f"{place}: duplicate instance_id {task_id} (also at {found[task_id][0]}); remove one")
+        found[task_id] = place, row
+    if not found:
+        raise InputError(f"{path} holds no tasks; each line must be one JSON object")
+    return found
+
+
+def _merged(public: dict[str, Any], gold: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(public)
+    for key, value in gold.items():
+        if isinstance(value, dict) and isinstance(public.get(key), dict):
+            merged[key] = _merged(public[key], value)
+        elif value not in (None, "", [], {}):
+            merged[key] = value
+    return merged
+
+
+def load_tasks(
+    path: str | PathLike[str], gold: str | PathLike[str] | None = None, only: Sequence[str] = ()
+) -> list[Task]:
+    """Read a task file. `gold` holds the solutions if the file does not; `only` selects tasks by id."""
+    rows = _by_id(Path(path))
+    solutions = _by_id(Path(gold)) if gold else {}
+    wanted = set(only)
+    for task_id in sorted(wanted - rows.keys()):
+        close = difflib.get_close_matches(task_id, rows, n=3)
+        hint = f"did you mean {' or '.join(close)}?" if close else "`bird-interact tasks` lists them"
+        raise InputError(f"{path} has no task {task_id}; {hint}")
+    tasks = []
+    for task_id, (place, row) in rows.items():
+        if wanted and task_id not in wanted:
+            continue
+        if task_id in solutions:
+            place, row = f"{place} with {solutions[task_id][0]}", _merged(row, solutions[task_id][1])
+        elif gold and not row.get("sol_sql"):
+            raise InputError(f"{place}: task {task_id} has no solution in {gold}; use the gold file for this task set")
+        tasks.append(validated(Task, row, place))
+    return tasks

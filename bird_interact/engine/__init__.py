@@ -1,0 +1,1 @@
+"""One episode, played over the ports."""

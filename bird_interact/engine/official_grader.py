@@ -1,0 +1,70 @@
+"""The benchmark's verdicts, except that on a Query task the solution never sees the answer's writes."""
+
+from functools import partial
+
+from bird_interact.core import official
+from bird_interact.core.database import Database
+from bird_interact.core.ports import Sandbox, Session
+from bird_interact.core.results import Result
+from bird_interact.core.sql import essence
+from bird_interact.core.task import Phase
+from bird_interact.engine.cases import run_cases, run_in_order
+from bird_interact.engine.grading import Grader, Stage, Verdict
+from bird_interact.engine.recovery import Workspace
+from bird_interact.engine.solutions import Solutions
+
+
+class OfficialGrader(Grader):
+    def __init__(self) -> None:
+        self._solutions = Solutions(lambda result: official.normalise(result.rows), whole=False)
+
+    async def _grade(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
+        database = workspace.database
+        if phase.category == "Management":
+            return await workspace.use(
+                stage.answer, lambda sandbox: sandbox.trial(partial(_manage, sandbox, database, phase, sql))
+            )
+
+        async def answer(session: Session) -> tuple[Verdict | Result, bool]:
+            return await _cleaned_answer(session, database, sql), session.may_have_written
+
+        result, wrote = await workspace.use(stage.answer, lambda sandbox: sandbox.trial(answer))
+        if isinstance(result, Verdict):
+            return result
+        expected = await self._solutions.expect(workspace, stage.solution, tuple(map(official.clean, phase.sol_sql)))
+        if expected.error is not None:
+            return Verdict("solution_broken", expected.error)
+        reason = official.mismatch(official.normalise(result.rows), expected.value, phase.conditions.order)
+        return Verdict(reason or "passed", answer_wrote=wrote, solution_wrote=expected.wrote)
+
+
+async def _cleaned_answer(session: Session, database: Database, sql: str) -> Verdict | Result:
+    """Run the answer as written, then cleaned. The second run is saved where it could only repeat the first."""
+    cleaned, engine = official.clean(sql), database.source.engine
+    same = cleaned == sql or essence(cleaned, engine) == essence(sql, engine)
+    first = await session.run(sql, official.compared_rows(cleaned) if same else 0)
+    if first.error is not None:
+        return Verdict.did_not_run(first)
+    if same and not session.may_have_written:
+        return first
+    second = await run_in_order(session, [cleaned])
+    return second if second.error is None else Verdict("second_run_failed", second.error)
+
+
+async def _manage(sandbox: Sandbox, database: Database, phase: Phase, sql: str, session: Session) -> Verdict:
+    if phase.test_cases:
+        result = await run_in_order(session, [sql])
+        if result.error is not None:
+            return Verdict.did_not_run(result)
+        wrote = session.may_have_written
+        outcome = await run_cases(sandbox, session, database, phase, sql, result, allow_imports=False)
+        return Verdict.of_cases(outcome, wrote)
+    answer = await _cleaned_answer(session, database, sql)
+    if isinstance(answer, Verdict):
+        return answer
+    wrote = session.may_have_written
+    solution = await run_in_order(session, [official.clean(text) for text in phase.sol_sql])
+    if solution.error is not None:  # it ran after the answer, which may be the cause
+        return Verdict("solution_failed_after_answer", solution.error)
+    rows = official.normalise(answer.rows), official.normalise(solution.rows)
+    return Verdict(official.mismatch(*rows, phase.conditions.order) or "passed", answer_wrote=wrote)

@@ -1,0 +1,78 @@
+"""The conversation between an agent and an episode. `run` and `serve` both play through here."""
+
+import asyncio
+import logging
+from typing import Any
+
+from bird_interact.core.actions import FUNCTION_TOOLS, Message, Observation, ToolCall
+from bird_interact.core.errors import AgentUnavailableError, InfrastructureError, TurnTimeoutError
+from bird_interact.core.ports import Agent, AgentSession, Seat
+from bird_interact.core.record import Record
+from bird_interact.core.rules import StopReason
+from bird_interact.core.settings import Settings
+from bird_interact.engine.episode import Episode
+
+log = logging.getLogger(__name__)
+
+_CLOSE_SECONDS = 30
+
+
+def direct_seat(episode: Episode, task_id: str, repeat: int, settings: Settings) -> Seat:
+    """A seat whose tool calls go straight to the episode."""
+
+    async def call_tool(name: str, arguments: Any) -> Observation:
+        return await episode.step(ToolCall(name, arguments))
+
+    tools = FUNCTION_TOOLS if settings.mode == "a" else []
+    return Seat(task_id, repeat, settings.mode, call_tool, lambda: episode.done, tools)
+
+
+async def play(episode: Episode, agent: Agent, seat: Seat, settings: Settings) -> Record:
+    session = agent.session(seat)
+    stage = "seed"
+    stop_reason: StopReason | None = None
+    async with episode:
+        try:
+            async with _turn_limit(settings):
+                await session.start()
+            stage = "agent_turn"
+            stop_reason = await _converse(episode, session, settings)
+        except TimeoutError:
+            episode.fail(TurnTimeoutError("the agent did not answer within turn_timeout_seconds"), stage)
+        except InfrastructureError as error:
+            episode.fail(error, stage)
+        except Exception as error:  # an agent's crash must not end the other episodes
+            log.exception("the agent crashed in task %s", seat.task_id)
+            episode.fail(AgentUnavailableError(f"the agent crashed: {error!r}"), stage)
+        finally:
+            if stop_reason:
+                episode.stop_after_this_step(stop_reason)
+            await _close(session)
+        return await episode.finish(seat.report)
+
+
+def _turn_limit(settings: Settings) -> asyncio.Timeout:
+    return asyncio.timeout(settings.turn_timeout_seconds)
+
+
+async def _converse(episode: Episode, session: AgentSession, settings: Settings) -> StopReason | None:
+    message = episode.opening
+    try:
+        async with asyncio.timeout(settings.interaction_timeout_seconds) as interaction:
+            while not episode.done:
+                async with _turn_limit(settings):
+                    reply = await session.turn(message)
+                message = (await episode.step(Message(reply))).text
+    except TimeoutError:
+        if not interaction.expired():
+            raise
+        return "interaction_timeout"
+    return None
+
+
+async def _close(session: AgentSession) -> None:
+    try:
+        async with asyncio.timeout(_CLOSE_SECONDS):
+            await session.close()
+    except Exception as error:  # the verdicts stand, whatever becomes of the agent
+        log.warning("could not close an agent's session: %r", error)

@@ -1,0 +1,122 @@
+"""Where the parts are put together: databases, engines, a grader and a user, from which episodes are opened."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from bird_interact.core.database import Database, DataSource, EngineName
+from bird_interact.core.errors import InputError
+from bird_interact.core.ports import Provider, User
+from bird_interact.core.record import SolutionError
+from bird_interact.core.settings import Settings
+from bird_interact.core.task import Task
+from bird_interact.datasets.databases import find_source, read_documentation
+from bird_interact.engine.cache import Memo
+from bird_interact.engine.episode import Episode
+from bird_interact.engine.official_grader import OfficialGrader
+from bird_interact.engine.recovery import Workspace
+from bird_interact.sandboxes.hosts import LocalHost
+
+if TYPE_CHECKING:
+    pass
+
+
+class Environment:
+    """Use it with `async with`: leaving the block stops every process and drops every copy."""
+
+    def __init__(self, databases: str | PathLike[str], settings: Settings | None = None) -> None:
+        self.settings = settings or Settings()
+        self._root = Path(databases)
+        if self.settings.dsn and self.settings.engine == "sqlite":
+            raise InputError("--dsn names a PostgreSQL server, so it cannot go with --engine sqlite; drop one")
+        self._cleanup = AsyncExitStack()
+        self._providers: dict[EngineName, Provider] = {}
+        self._databases: Memo[Database] = Memo(capacity=10_000)
+        self._checks: Memo[list[SolutionError]] = Memo(capacity=20_000)
+        self._grader = OfficialGrader()
+        self.user = self._make_user()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._cleanup.aclose()
+
+    async def open(self, task: Task, repeat: int = 0) -> Episode:
+        workspace = await self.workspace(task)
+        return Episode(task, repeat, self.settings, workspace, self._grader, self.user, lambda: self.check(task))
+
+    async def check(self, task: Task) -> list[SolutionError]:
+        """What is broken in the task's own solutions and test cases."""
+
+        async def check() -> list[SolutionError]:
+            workspace = await self.workspace(task)
+            try:
+                return await self._grader.check_task(workspace, task)
+            finally:
+                await workspace.close()
+
+        return await self._checks.get(task, check)
+
+    async def workspace(self, task: Task) -> Workspace:
+        database = await self.database(task.selected_database)
+        return Workspace(self._provider(database.source.engine), database, self.settings.sandbox_retries)
+
+    async def database(self, name: str) -> Database:
+        async def load() -> Database:
+            docs = await asyncio.to_thread(read_documentation, self._root, name)
+            source = await self._source(name)
+            return Database(source, docs, await self._provider(source.engine).prepare(source))
+
+        return await self._databases.get(name, load)
+
+    async def _source(self, name: str) -> DataSource:
+        if not self.settings.dsn:
+            return await asyncio.to_thread(find_source, self._root, name, self.settings.engine)
+        self._provider("postgres")
+        if on_server := await self._postgres.server_template(name):
+            return on_server
+        try:
+            return await asyncio.to_thread(find_source, self._root, name, "postgres")
+        except InputError as error:
+            raise InputError(f"the server has no database {name}_template, and: {error}") from None
+
+    def _provider(self, engine: EngineName) -> Provider:
+        if engine not in self._providers:
+            host = LocalHost()
+            self._cleanup.callback(host.close)
+            self._providers[engine] = self._sqlite(host) if engine == "sqlite" else self._start_postgres(host)
+            self._cleanup.push_async_callback(self._providers[engine].close)
+        return self._providers[engine]
+
+    def _sqlite(self, host: LocalHost) -> Provider:
+        from bird_interact.sandboxes.sqlite.provider import SqliteProvider
+
+        return SqliteProvider(host, self.settings.limits)
+
+    def _start_postgres(self, host: LocalHost) -> Provider:
+        from bird_interact.sandboxes.postgres.cluster import PrivateCluster
+        from bird_interact.sandboxes.postgres.provider import PostgresProvider
+        from bird_interact.sandboxes.postgres.server import UserServer
+
+        dsn, limits = self.settings.dsn, self.settings.limits
+        server = UserServer(dsn.get_secret_value()) if dsn else PrivateCluster(limits.memory_megabytes)
+        self._postgres: PostgresProvider = PostgresProvider(server, host, limits, self.settings.reuse_copies)
+        return self._postgres
+
+    def _make_user(self) -> User:
+        if self.settings.user_model is None:
+            from bird_interact.engine.offline_user import OfflineUser
+
+            return OfflineUser()
+        from bird_interact.engine.simulator import ModelUser
+        from bird_interact.llm.client import OpenAIModel
+
+        model = OpenAIModel(self.settings.user_model)
+        self._cleanup.push_async_callback(model.close)
+        return ModelUser(model, self.settings.user_model.name)

@@ -1,0 +1,1 @@
+"""Many episodes, and the folders that hold them."""

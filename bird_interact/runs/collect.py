@@ -1,0 +1,53 @@
+"""Playing many episodes at once."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+from bird_interact.core.errors import InputError
+from bird_interact.core.ports import Agent
+from bird_interact.core.record import Record
+from bird_interact.core.task import Task
+from bird_interact.engine.turns import direct_seat, play
+from bird_interact.environment import Environment
+
+T = TypeVar("T")
+
+
+async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], concurrency: int) -> None:
+    """Work through `items`, some at a time. The first error stops the rest, and is raised once they have stopped."""
+    queue = iter(items)
+
+    async def worker(first: T) -> None:
+        await work(first)
+        for item in queue:
+            await work(item)
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for _, first in zip(range(concurrency), queue, strict=False):
+                group.create_task(worker(first))
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
+async def play_in_process(environment: Environment, agent: Agent, task: Task, repeat: int) -> Record:
+    episode = await environment.open(task, repeat)
+    seat = direct_seat(episode, task.instance_id, repeat, environment.settings)
+    return await play(episode, agent, seat, environment.settings)
+
+
+async def run_many(
+    environment: Environment, tasks: Iterable[Task], agent: Agent, *, repeats: int = 1, concurrency: int = 8
+) -> list[Record]:
+    """Play every task `repeats` times. The records come in the order of the tasks."""
+    if repeats < 1 or concurrency < 1:
+        raise InputError("repeats and concurrency must be at least 1")
+    jobs = [(task, repeat) for task in tasks for repeat in range(repeats)]
+    records: dict[int, Record] = {}
+
+    async def one(index: int) -> None:
+        records[index] = await play_in_process(environment, agent, *jobs[index])
+
+    await for_each(range(len(jobs)), one, concurrency)
+    return [records[index] for index in range(len(jobs))]

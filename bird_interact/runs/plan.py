@@ -1,0 +1,51 @@
+"""What a run is to do: its settings, its tasks, its agent and its list of episodes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import Field
+
+from bird_interact.agents.registry import script_path
+from bird_interact.core.errors import InputError
+from bird_interact.core.settings import Settings
+from bird_interact.core.task import Task
+from bird_interact.datasets.scripts import read_script
+from bird_interact.datasets.tasks import load_tasks
+
+Job = tuple[Task, int]  # a task and its repeat
+
+
+class RunSettings(Settings):
+    tasks: Path
+    gold: Path | None = None
+    databases: Path | None = None
+    agent: str = "simple"
+    only: tuple[str, ...] = ()
+    repeats: int = Field(1, gt=0, le=100_000)
+    concurrency: int = Field(8, gt=0, le=100_000)
+
+    @property
+    def database_folder(self) -> Path:
+        return self.databases or self.tasks.parent
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: RunSettings
+    tasks: list[Task]
+    repeats: dict[str, int]
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [(task, repeat) for task in self.tasks for repeat in range(self.repeats[task.instance_id])]
+
+
+def make_plan(settings: RunSettings) -> Plan:
+    if not (path := script_path(settings.agent)):
+        tasks = load_tasks(settings.tasks, settings.gold, settings.only)
+        return Plan(settings, tasks, {task.instance_id: settings.repeats for task in tasks})
+    script = read_script(path)
+    if unscripted := [task_id for task_id in settings.only if task_id not in script]:
+        raise InputError(f"{path} has no line for task {unscripted[0]}; add one, or drop that --task")
+    tasks = load_tasks(settings.tasks, settings.gold, settings.only or list(script))
+    return Plan(settings, tasks, {task.instance_id: len(script[task.instance_id]) * settings.repeats for task in tasks})

@@ -1,0 +1,1 @@
+"""Databases that agents can be let loose on."""

@@ -1,0 +1,17 @@
+"""Removing what killed processes left behind, and nothing that a live one is using."""
+
+from bird_interact.core.settings import Limits
+from bird_interact.sandboxes.places import remove_dead_scratch
+from bird_interact.sandboxes.postgres.admin import Admin
+from bird_interact.sandboxes.postgres.cluster import remove_idle_clusters
+from bird_interact.sandboxes.postgres.server import UserServer
+from bird_interact.sandboxes.sqlite.template import remove_idle_templates
+
+
+async def remove_leftovers(dsn: str | None, cache: bool) -> list[str]:
+    removed = remove_dead_scratch() + remove_idle_clusters(keep_sound=not cache)
+    if dsn:
+        removed += await Admin(UserServer(dsn), Limits()).remove_dead()
+    if cache:
+        removed += remove_idle_templates()
+    return removed

@@ -1,0 +1,227 @@
+"""A connection for foreign SQL: bounded in time, rows and bytes, with each error classified where it arises.
+
+It drives libpq directly, because a driver's cursor holds a whole result before anyone can measure it.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import psycopg
+from psycopg.pq import ConnStatus, DiagnosticField, ExecStatus, TransactionStatus
+from psycopg.pq.abc import PGresult
+
+from bird_interact.core.errors import SandboxError
+from bird_interact.core.results import NO_STATEMENT, Result
+from bird_interact.core.settings import Limits
+from bird_interact.sandboxes.postgres import values
+
+_GRACE_SECONDS = 1.0
+_HOUSEKEEPING_SECONDS = 30.0
+_WORTH_DRAINING = 5_000  # past this many unwanted rows, a new connection is cheaper
+_ROW = int(ExecStatus.SINGLE_TUPLE)
+_DISK_FAULTS = frozenset({"53100", "58030", "XX001", "XX002"})
+_OWN_TIMEOUTS = frozenset({"25P03", "25P04", "57P05"})  # a session can set these on itself, and be cut off
+
+
+@dataclass
+class _Collector:
+    """Gathers the results of one message to the server."""
+
+    keep_rows: int
+    max_bytes: int
+    unwanted_rows_left: float
+    result: Result = field(default_factory=Result)
+    raw: list[list[Any]] = field(default_factory=list)
+    size: int = 0
+    truncated: bool = False
+    sqlstate: str = ""
+    origin: bytes = b""
+    abandoned: bool = False
+
+    def take_row(self, row: PGresult) -> None:
+        if len(self.raw) < self.keep_rows:
+            value = row.get_value
+            cells = [value(0, column) for column in range(row.nfields)]
+            self.size += sum(map(len, filter(None, cells)))
+            self.raw.append(cells)
+            if self.size > self.max_bytes:
+                self.result, self.abandoned = Result.too_large(f"{self.max_bytes // 2**20} MB"), True
+            return
+        self.truncated = True
+        self.unwanted_rows_left -= 1
+        if self.unwanted_rows_left < 0:
+            self._take_table(row)
+            self.abandoned = True
+
+    def take_end(self, end: PGresult) -> None:
+        if end.status == ExecStatus.TUPLES_OK:
+            self._take_table(end)
+        elif end.status == ExecStatus.COMMAND_OK:
+            self.result = Result(affected=-1 if end.command_tuples is None else end.command_tuples)
+        elif end.status == ExecStatus.EMPTY_QUERY:
+            self.result = Result.failure(NO_STATEMENT)
+        elif end.status != ExecStatus.FATAL_ERROR:
+            self.result, self.abandoned = Result.failure("COPY to or from the client is not available"), True
+        elif not self.sqlstate:
+            self.sqlstate = (end.error_field(DiagnosticField.SQLSTATE) or b"").decode()
+            self.origin = end.error_field(DiagnosticField.SOURCE_FUNCTION) or b""
+            self.result = Result.failure(values.text(end.error_message[:8000]).removeprefix("ERROR:"))
+
+    def _take_table(self, described: PGresult) -> None:
+        types = [described.ftype(column) for column in range(described.nfields)]
+        columns = [
+            [None if cell is None else decode(cell) for cell in cells]
+            for decode, cells in zip(map(values.decoder, types), zip(*self.raw, strict=True), strict=False)
+        ]
+        self.result = Result(
+            columns=tuple(values.text(described.fname(column) or b"") for column in range(len(types))),
+            rows=list(zip(*columns, strict=True)) if types else [()] * len(self.raw),
+            truncated=self.truncated,
+            padded=frozenset(column for column, oid in enumerate(types) if oid == values.PADDED_OID),
+            size=self.size,
+        )
+        self.raw, self.size, self.truncated = [], 0, False
+
+
+class Connection:
+    def __init__(
+        self, driver: psycopg.AsyncConnection[Any], limits: Limits, terminate: Callable[[int], Awaitable[None]]
+    ) -> None:
+        self._driver = driver  # it owns the socket
+        self._libpq = driver.pgconn
+        self._libpq.notice_handler = self._on_notice
+        self._libpq.notify_handler = None
+        self._limits, self._terminate = limits, terminate
+        self._pid = self._libpq.backend_pid
+        self._last_words = ""
+        self._ended_by: Result | None = None
+        self.sqlstate = ""  # of the last error
+
+    def _on_notice(self, notice: PGresult) -> None:
+        if notice.error_field(DiagnosticField.SEVERITY_NONLOCALIZED) == b"FATAL":
+            self._last_words = (notice.error_field(DiagnosticField.SQLSTATE) or b"").decode()
+
+    @property
+    def open(self) -> bool:
+        return self._libpq.status == ConnStatus.OK
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._libpq.transaction_status != TransactionStatus.IDLE
+
+    def still_alive(self) -> bool:
+        """Whether an idle connection has survived its wait, as far as can be told without a round trip."""
+        try:
+            self._libpq.consume_input()
+            self._libpq.is_busy()
+        except psycopg.Error:
+            return False
+        return self.open and not self._last_words
+
+    def close(self) -> None:
+        self._libpq.finish()
+
+    async def command(self, sql: str) -> None:
+        """Run our own SQL, which has no reason to fail unless foreign SQL has already ended the session."""
+        try:
+            async with asyncio.timeout(_HOUSEKEEPING_SECONDS):
+                collector = await self._exchange(sql, False, _Collector(0, 0, float("inf")))
+        except TimeoutError:
+            raise SandboxError("PostgreSQL stopped answering") from None
+        if collector.result.error is not None and not self._ended_by:
+            raise SandboxError(f"PostgreSQL failed: {collector.result.error}")
+
+    async def query(self, sql: str, keep_rows: int | None, deadline: float, *, single: bool, drain: bool) -> Result:
+        """Run foreign SQL. With `single`, the server refuses more than one statement."""
+        limits = self._limits
+        unwanted = 0 if keep_rows is None else float("inf") if drain else _WORTH_DRAINING
+        kept = limits.result_rows if keep_rows is None else keep_rows
+        collector = _Collector(kept, limits.result_megabytes * 2**20, unwanted)
+        self.sqlstate = ""
+        try:
+            # The server's own timeout comes first, but SQL can switch that off or trap it.
+            async with asyncio.timeout(deadline + _GRACE_SECONDS - time.monotonic()):
+                await self._exchange(sql, single, collector)
+        except TimeoutError:
+            self._ended_by = Result.timeout(limits.statement_timeout_seconds)
+            await self._terminate(self._pid)  # if even this fails, the server is at fault
+            return self._ended_by
+        if collector.abandoned:
+            self._ended_by = Result.failure("the connection was closed after an oversized result")
+            await self._terminate(self._pid)
+        if keep_rows is None and collector.result.truncated:
+            return Result.too_large(f"{limits.result_rows:,} rows")
+        self.sqlstate = collector.sqlstate
+        # RAISE can forge any error code, so it matters where in the server the error arose.
+        if collector.origin != b"exec_stmt_raise" and self.sqlstate in _DISK_FAULTS:
+            raise SandboxError(f"PostgreSQL failed: {collector.result.error}")
+        if collector.origin == b"ProcessInterrupts" and self.sqlstate == "57014":
+            if time.monotonic() >= deadline:
+                return Result.timeout(limits.statement_timeout_seconds)
+            if (collector.result.error or "").startswith("canceling statement due to user request"):
+                raise SandboxError("someone else cancelled the statement")
+        return collector.result
+
+    async def _exchange(self, sql: str, single: bool, collector: _Collector) -> _Collector:
+        if self._ended_by:
+            collector.result = self._ended_by
+            return collector
+        try:
+            await self._send(sql.encode("utf-8", "replace"), single)
+            await self._receive(collector)
+        except psycopg.Error as error:
+            collector.result = Result.failure(collector.result.error or str(error))
+            self.close()
+        except BaseException:
+            self.close()
+            raise
+        if collector.abandoned:
+            self.close()
+        elif not self.open:
+            if not _OWN_TIMEOUTS & {collector.sqlstate, self._last_words}:
+                raise SandboxError(f"the connection to PostgreSQL was lost: {collector.result.error}")
+            self._ended_by = collector.result = Result.failure("the session was ended by a timeout that it had set")
+        return collector
+
+    async def _send(self, sql: bytes, single: bool) -> None:
+        if single:
+            self._libpq.send_query_params(sql, None)
+        else:
+            self._libpq.send_query(sql)
+        self._libpq.set_single_row_mode()
+        loop = asyncio.get_running_loop()
+        while self._libpq.flush():
+            await self._until(loop.add_writer, loop.remove_writer)
+
+    async def _receive(self, collector: _Collector) -> None:
+        libpq, loop = self._libpq, asyncio.get_running_loop()
+        is_busy, get_result = libpq.is_busy, libpq.get_result
+        while not collector.abandoned:
+            while is_busy():
+                await self._until(loop.add_reader, loop.remove_reader)
+                libpq.consume_input()
+                while libpq.notifies():
+                    pass
+            if (result := get_result()) is None:
+                return
+            if result.status == _ROW:
+                collector.take_row(result)
+            else:
+                collector.take_end(result)
+
+    async def _until(self, watch: Callable[..., None], unwatch: Callable[[int], bool]) -> None:
+        ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        socket = self._libpq.socket
+        watch(socket, lambda: None if ready.done() else ready.set_result(None))
+        try:
+            await ready
+        finally:
+            unwatch(socket)
+
+    async def stop_if_abandoned(self) -> None:
+        """After a cancellation, the server may still be at work on the closed connection."""
+        if not self.open and not self._ended_by:
+            await self._terminate(self._pid)

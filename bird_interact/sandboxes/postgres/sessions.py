@@ -1,0 +1,109 @@
+"""The two ways to run SQL: inside a transaction that never commits, and on a copy of one's own."""
+
+import time
+
+from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, Result, unsendable
+from bird_interact.core.sql import split
+from bird_interact.sandboxes.postgres import shortcuts
+from bird_interact.sandboxes.postgres.connection import Connection
+
+_READ_ONLY = "SET TRANSACTION READ ONLY;"
+
+
+class NeedsWritableCopy(Exception):
+    """The shared database will not do. Start again on a borrowed copy."""
+
+
+class NeedsOwnCopy(Exception):
+    """A rollback would not be faithful. Start again on a copy that can commit."""
+
+
+class GuardedSession:
+    """Statements go one at a time, by a protocol that admits only one, and none that could commit is ever sent."""
+
+    def __init__(self, connection: Connection, seconds: float, writable: bool, trust_guard: bool) -> None:
+        self._connection, self._seconds = connection, seconds
+        self._writable, self._trust_guard = writable, trust_guard
+        self._pending = "BEGIN;"  # sent with the next guard, to save a round trip
+        self.may_have_written = False
+
+    async def replay(self, history: tuple[str, ...]) -> None:
+        for sql in history:
+            await self._write(split(sql, "postgres"), 0)
+
+    async def read(self, sql: str) -> Result:
+        statements = split(sql, "postgres")
+        if any(map(shortcuts.controls_transactions, statements)):
+            return Result.failure("this tool is read-only, so it takes no BEGIN, COMMIT or other transaction control")
+        return unsendable(sql) or await self._attempt(statements, SHOWN_ROWS, read_only=True, drain=False)
+
+    async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
+        if problem := unsendable(sql):
+            return problem
+        if not commit:
+            raise NeedsOwnCopy
+        statements = split(sql, "postgres")
+        if not self._writable and shortcuts.needs_owner(sql):
+            raise NeedsWritableCopy
+        if self._trust_guard and not self.may_have_written and shortcuts.only_reads(statements):
+            if self._writable and not shortcuts.same_in_one_transaction(sql):
+                raise NeedsOwnCopy  # it could tell that the history was replayed, not committed
+            result = await self._attempt(statements, keep_rows, read_only=True)
+            if self._connection.sqlstate not in shortcuts.GUARD_ERRORS:
+                return result
+        if not self._writable:
+            raise NeedsWritableCopy
+        self.may_have_written = True
+        return await self._write(statements, keep_rows)
+
+    async def _write(self, statements: list[str], keep_rows: int | None) -> Result:
+        if not shortcuts.can_roll_back(statements):
+            raise NeedsOwnCopy
+        result = await self._attempt(statements, keep_rows, read_only=False)
+        if self._connection.sqlstate.startswith(shortcuts.TRANSACTION_ERRORS):
+            raise NeedsOwnCopy
+        return result
+
+    async def _attempt(
+        self, statements: list[str], keep_rows: int | None, read_only: bool, drain: bool = True
+    ) -> Result:
+        result, deadline = Result.failure(NO_STATEMENT), time.monotonic() + self._seconds
+        guard = self._pending + "SAVEPOINT step;"
+        for statement in statements:
+            # The guard is raised before every statement, as the one before may have lowered it.
+            if guard := guard + _READ_ONLY * read_only:
+                await self._connection.command(guard)
+            guard = ""
+            result = await self._connection.query(statement, keep_rows, deadline, single=True, drain=drain)
+            if result.error is not None:
+                break
+        if statements:
+            self._pending = "ROLLBACK TO step;" if read_only or result.error is not None else ""
+        return result
+
+
+class OwnSession:
+    """Runs text exactly as the benchmark does: whole, inside a transaction that then commits."""
+
+    may_have_written = True
+
+    def __init__(self, connection: Connection, seconds: float) -> None:
+        self._connection, self._seconds = connection, seconds
+
+    async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
+        if problem := unsendable(sql):
+            return problem
+        deadline = time.monotonic() + self._seconds
+
+        async def send(text: str) -> Result:
+            return await self._connection.query(text, keep_rows, deadline, single=False, drain=True)
+
+        # Our own statements count as foreign here: the session's settings are the agent's, and a commit runs triggers.
+        if not self._connection.in_transaction:
+            await send("BEGIN")
+        result = await send(sql)
+        if commit and self._connection.in_transaction:
+            ending = await send("COMMIT" if result.error is None else "ROLLBACK")
+            if result.error is None and ending.error is not None:
+                return ending
+        return result

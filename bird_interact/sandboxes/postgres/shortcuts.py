@@ -1,0 +1,54 @@
+"""When a cheap place to run SQL gives the same result as a fresh copy of the database.
+
+These rules choose only where SQL runs. What keeps episodes apart is the database's privileges and its rollback.
+"""
+
+from bird_interact.core.sql import first_word, is_volatile, words
+
+_TRANSACTION_CONTROL = frozenset({"begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release"})
+_READS = frozenset({"select", "with", "values", "table", "show", "explain", ""})
+_WRITES = frozenset(
+    {"insert", "update", "delete", "merge", "create", "alter", "drop", "comment", "do", "call", "refresh"}
+)
+# State that belongs to a session or waits for a commit, and views of the storage or of who we are.
+_NOTICES_TRANSACTIONS = frozenset(
+    """temp temporary pg_temp set_config deferrable deferred commit rollback concurrently local truncate analyze
+    ctid cmin cmax currval lastval refcursor""".split()  # noqa: SIM905
+)
+_NOTICING_PREFIXES = ("pg_advisory", "pg_try_advisory", "pg_stat", "pg_relation_size", "pg_total_relation_size", "lo_")
+# What these show depends on the role that looks.
+_NOTICES_ROLE = frozenset({"information_schema", "current_user", "session_user", "current_role", "pg_stats"})
+
+# Errors that may come from the shortcut and not from the SQL.
+GUARD_ERRORS = frozenset({"25006", "42501"})
+TRANSACTION_ERRORS = ("25", "2D", "3B", "55", "0A", "53", "54")
+
+
+def controls_transactions(statement: str) -> bool:
+    word = first_word(statement)
+    return word in _TRANSACTION_CONTROL or (word == "prepare" and "transaction" in words(statement))
+
+
+def needs_owner(sql: str) -> bool:
+    return not words(sql).isdisjoint(_NOTICES_ROLE)
+
+
+def may_hide_errors(sql: str) -> bool:
+    """A function that traps errors could swallow the guard's refusal, and pass for a read."""
+    return "exception" in words(sql)
+
+
+def only_reads(statements: list[str]) -> bool:
+    """Whether it is worth trying under the read-only guard, which has the last word."""
+    return all(first_word(text) in _READS and "set_config" not in text.lower() for text in statements)
+
+
+def same_in_one_transaction(sql: str) -> bool:
+    found = words(sql)
+    if not found.isdisjoint(_NOTICES_TRANSACTIONS) or any(word.startswith(_NOTICING_PREFIXES) for word in found):
+        return False
+    return not is_volatile(sql)
+
+
+def can_roll_back(statements: list[str]) -> bool:
+    return all(first_word(text) in _READS | _WRITES and same_in_one_transaction(text) for text in statements)

@@ -1,0 +1,145 @@
+"""Making a template: load the data, hand it to an unprivileged owner, and learn what it holds."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+from psycopg.sql import SQL, Identifier, Literal
+
+from bird_interact.core.database import DataSource, LiveFacts
+from bird_interact.core.errors import InputError, SandboxError
+from bird_interact.core.sql import volatile_objects
+from bird_interact.sandboxes.postgres import dumps, shortcuts
+from bird_interact.sandboxes.postgres.admin import Admin, Driver
+
+_LAYOUT = 1  # raise it when templates are built differently, so that cached ones are not reused
+
+_USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
+
+
+def _own(catalog: str, kinds: str = "'e'") -> str:
+    """Objects in user schemas that are not part of an extension or, with more `kinds`, of another object."""
+    return f"""{_USER_SCHEMA} AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = '{catalog}'::regclass
+        AND d.objid = o.oid AND d.objsubid = 0 AND d.deptype IN ({kinds}))"""
+
+
+_RELATIONS = "pg_class o JOIN pg_namespace n ON n.oid = o.relnamespace"
+_ROUTINES = "pg_proc o JOIN pg_namespace n ON n.oid = o.pronamespace"
+_OWNABLE = f"""
+    SELECT 'SCHEMA ' || quote_ident(nspname) FROM pg_namespace n WHERE {_USER_SCHEMA}
+    UNION ALL SELECT 'TABLE ' || o.oid::regclass FROM {_RELATIONS}
+        WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND {_own("pg_class")}
+    UNION ALL SELECT 'SEQUENCE ' || o.oid::regclass FROM {_RELATIONS}
+        WHERE relkind = 'S' AND {_own("pg_class", "'e', 'a', 'i'")}
+    UNION ALL SELECT 'ROUTINE ' || o.oid::regprocedure FROM {_ROUTINES} WHERE {_own("pg_proc", "'e', 'i'")}
+    UNION ALL SELECT 'TYPE ' || o.oid::regtype FROM pg_type o JOIN pg_namespace n ON n.oid = o.typnamespace
+        WHERE {_own("pg_type", "'e', 'i'")}"""
+# These would let an agent end other sessions, read the solutions that they run, or leave its database.
+_FORBIDDEN = """
+    SELECT oid::regprocedure::text FROM pg_proc o WHERE proname IN ('pg_terminate_backend', 'pg_cancel_backend',
+        'pg_stat_get_activity', 'pg_stat_get_backend_activity', 'pg_logical_emit_message')
+    OR oid IN (SELECT objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid WHERE classid = 'pg_proc'::regclass
+        AND extname IN ('dblink', 'adminpack', 'pg_stat_statements', 'postgres_fdw', 'http'))"""
+_SCHEMA = f"""
+    SELECT format(E'CREATE %s %s (\\n    %s\\n);', CASE WHEN relkind IN ('v', 'm') THEN 'VIEW' ELSE 'TABLE' END,
+        o.oid::regclass, array_to_string(ARRAY(
+            SELECT format('%I %s%s', attname, format_type(atttypid, atttypmod),
+                CASE WHEN attnotnull THEN ' NOT NULL' END)
+            FROM pg_attribute WHERE attrelid = o.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+        ) || ARRAY(
+            SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = o.oid AND contype <> 'n'
+            ORDER BY contype DESC, conname
+        ), E',\\n    '))
+    FROM {_RELATIONS} WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND {_own("pg_class")} ORDER BY nspname, relname"""
+_READ_DEFINITIONS = f"""
+    SELECT relname, pg_get_viewdef(o.oid) FROM {_RELATIONS} WHERE relkind = 'v' AND {_own("pg_class")}
+    UNION ALL SELECT proname, pg_get_functiondef(o.oid) FROM {_ROUTINES} WHERE prokind <> 'a' AND {_own("pg_proc")}"""
+_WRITE_DEFINITIONS = f"""
+    SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef
+    UNION ALL SELECT typdefault FROM pg_type o JOIN pg_namespace n ON n.oid = o.typnamespace
+        WHERE typdefault IS NOT NULL AND {_USER_SCHEMA}
+    UNION ALL SELECT pg_get_constraintdef(o.oid) FROM pg_constraint o JOIN pg_namespace n ON n.oid = o.connamespace
+        WHERE {_USER_SCHEMA}
+    UNION ALL SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE NOT tgisinternal
+    UNION ALL SELECT pg_get_ruledef(r.oid) FROM {_RELATIONS} JOIN pg_rewrite r ON r.ev_class = o.oid
+        WHERE rulename <> '_RETURN' AND {_USER_SCHEMA}"""
+
+
+@dataclass(frozen=True)
+class Template:
+    name: str
+    facts: LiveFacts
+    schemas: tuple[str, ...]
+    restore_sequences: str  # a rollback does not undo nextval
+    rollback_is_faithful: bool
+    hides_write_errors: bool
+
+
+async def _rows(driver: Driver, query: str) -> list[Any]:
+    return await (await driver.execute(query.encode())).fetchall()
+
+
+async def _column(driver: Driver, query: str) -> list[str]:
+    return [row[0] for row in await _rows(driver, query)]
+
+
+async def load_template(admin: Admin, source: DataSource) -> Template:
+    await admin.start()
+    name = (
+        f"bird_interact_template{_LAYOUT}_{source.digest[:24]}" if admin.server.private else admin.new_name("template")
+    )
+    async with admin.session() as driver:
+        databases = await _column(driver, "SELECT datname FROM pg_database")
+    warnings: list[str] = []
+    if name not in databases:
+        draft = admin.new_name("draft")
+        warnings = await _build(admin, source, draft)
+        async with admin.session() as driver:
+            await driver.execute(SQL("ALTER DATABASE {} RENAME TO {}").format(Identifier(draft), Identifier(name)))
+    async with admin.session(name) as driver:
+        template = await _inspect(driver, name, tuple(warnings))
+    if not template.facts.schema:
+        origin = source.files[0] if source.files else f"{source.name}_template"
+        raise InputError(f"{origin}: the database is empty (it has no tables); load or download it again")
+    return template
+
+
+async def _build(admin: Admin, source: DataSource, draft: str) -> list[str]:
+    warnings = []
+    if source.files:
+        scripts = await asyncio.to_thread(lambda: [dumps.read_script(path) for path in source.files])
+        await admin.clone("template0", draft)
+        async with admin.session(draft) as driver:
+            warnings = await dumps.load(driver, scripts)
+    else:
+        origin = f"{source.name}_template"
+        try:
+            await admin.clone(origin, draft)
+        except SandboxError as error:
+            raise InputError(f"cannot copy {origin}; close any session on it and try again. {error}") from None
+    async with admin.session(draft) as driver:
+        owner = Identifier(admin.owner).as_string(driver)
+        changes = [f"ALTER {thing} OWNER TO {owner}" for thing in await _column(driver, _OWNABLE)]
+        changes += [f"REVOKE ALL ON FUNCTION {function} FROM PUBLIC" for function in await _column(driver, _FORBIDDEN)]
+        await driver.execute(";".join(changes).encode())
+        await driver.execute("VACUUM (FREEZE, ANALYZE)")
+    return warnings
+
+
+async def _inspect(driver: Driver, name: str, warnings: tuple[str, ...]) -> Template:
+    readable = await _rows(driver, _READ_DEFINITIONS)
+    definitions = "\n".join([text for _, text in readable] + await _column(driver, _WRITE_DEFINITIONS))
+    restores = []
+    for sequence in await _column(driver, "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'S'"):
+        [(value, called)] = await _rows(driver, f"SELECT last_value, is_called FROM {sequence}")
+        restores.append(f"({Literal(sequence).as_string(driver)}::regclass, {value}, {called})")
+    schema = "\n\n".join(await _column(driver, _SCHEMA))
+    version = f"PostgreSQL {driver.info.parameter_status('server_version')}"
+    return Template(
+        name,
+        LiveFacts(schema, version, volatile_objects(readable), warnings),
+        tuple(await _column(driver, f"SELECT nspname FROM pg_namespace n WHERE {_USER_SCHEMA}")),
+        f"SELECT count(setval(s, v, c)) FROM (VALUES {', '.join(restores)}) t (s, v, c)" if restores else "",
+        shortcuts.same_in_one_transaction(definitions),
+        shortcuts.may_hide_errors(definitions),
+    )

@@ -1,0 +1,52 @@
+"""PostgreSQL's text output as Python values, typed as the benchmark's driver types them."""
+
+from collections.abc import Callable
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+from psycopg import adapt, postgres, pq
+
+Decoder = Callable[[bytes], Any]
+
+_TYPES = postgres.types
+PADDED_OID = _TYPES["bpchar"].oid
+# Every other type (uuid, inet, ranges, records, enums, hstore) stays text.
+_CONVERTED = "bool int2 int4 int8 oid float4 float8 numeric date time timetz timestamp timestamptz interval json jsonb"
+_CONVERTED_ARRAYS = _CONVERTED + " text varchar bpchar name inet cidr macaddr bytea"
+_CONVERTED_OIDS = {_TYPES[name].oid for name in [*_CONVERTED.split(), "bytea"]} | {
+    _TYPES[name].array_oid for name in _CONVERTED_ARRAYS.split()
+}
+_ENDS_OF_TIME: dict[int, Any] = {_TYPES["date"].oid: date, _TYPES["timestamp"].oid: datetime}
+
+
+def text(raw: bytes) -> str:
+    return raw.decode("utf-8", "replace")
+
+
+def _decimal(raw: bytes) -> Decimal:
+    return Decimal(raw.decode())
+
+
+_QUICK: dict[int, Decoder] = {_TYPES[name].oid: int for name in ("int2", "int4", "int8")}
+_QUICK |= {_TYPES["float4"].oid: float, _TYPES["float8"].oid: float, _TYPES["numeric"].oid: _decimal}
+
+
+@cache
+def decoder(oid: int) -> Decoder:
+    if oid in _QUICK:
+        return _QUICK[oid]
+    if oid not in _CONVERTED_OIDS:
+        return text
+    load = adapt.Transformer().get_loader(oid, pq.Format.TEXT).load
+
+    def decode(raw: bytes) -> Any:
+        try:
+            return load(raw)
+        except Exception:  # a value that Python cannot hold, such as a year BC, stays text
+            if raw.endswith(b"infinity") and oid in _ENDS_OF_TIME:
+                return _ENDS_OF_TIME[oid].min if raw.startswith(b"-") else _ENDS_OF_TIME[oid].max
+            return text(raw)
+
+    return decode

@@ -1,0 +1,164 @@
+"""SQLite sandboxes: shared reads of a template file, and a private copy of it at the first write."""
+
+import asyncio
+import contextlib
+import itertools
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, TypeVar
+
+from bird_interact.core.database import DataSource, LiveFacts
+from bird_interact.core.errors import SandboxError
+from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Sandbox, Session
+from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, Result, unsendable
+from bird_interact.core.settings import Limits
+from bird_interact.core.sql import first_word, split
+from bird_interact.engine.cache import Memo
+from bird_interact.sandboxes.case_runner import CaseRunner
+from bird_interact.sandboxes.hosts import Host
+from bird_interact.sandboxes.sqlite.template import hold_templates, load_template
+from bird_interact.sandboxes.worker_pool import Worker, WorkerPool
+
+T = TypeVar("T")
+
+_GRACE_SECONDS = 2
+
+
+class SqliteProvider:
+    def __init__(self, host: Host, limits: Limits) -> None:
+        self.host, self.limits = host, limits
+        self.cases = CaseRunner(host, limits)
+        self._workers = WorkerPool(host, "sqlite_worker", limits.memory_megabytes)
+        self._slots = asyncio.Semaphore(limits.parallel_statements)
+        self._templates: Memo[tuple[str, LiveFacts]] = Memo(capacity=10_000)
+        self._numbers = itertools.count()
+        self._hold = hold_templates()
+
+    async def template(self, source: DataSource) -> tuple[str, LiveFacts]:
+        async def load() -> tuple[str, LiveFacts]:
+            file, facts = await asyncio.to_thread(load_template, source)
+            return await self.host.share(file), facts
+
+        return await self._templates.get(source.digest, load)
+
+    async def prepare(self, source: DataSource) -> LiveFacts:
+        return (await self.template(source))[1]
+
+    def open(self, source: DataSource, history: tuple[str, ...]) -> Sandbox:
+        return _Sandbox(self, source, history)
+
+    def new_path(self) -> str:
+        return f"{self.host.folder}/copy-{next(self._numbers)}.sqlite"
+
+    @contextlib.asynccontextmanager
+    async def session(self, path: str) -> AsyncIterator["_Session"]:
+        async with self._slots:
+            session = None
+            try:
+                async with self._workers.lease() as worker:
+                    session = _Session(self, worker, path)
+                    try:
+                        yield session
+                    finally:
+                        if session.copy and worker.usable:
+                            await _call(worker, "release")
+            finally:
+                if session and session.copy and not session.keep_copy:
+                    await self.remove(session.copy)
+
+    async def remove(self, path: str) -> None:
+        with contextlib.suppress(SandboxError):  # the whole folder goes at the end
+            async with self._workers.lease() as worker:
+                await _call(worker, "remove", path)
+
+    async def close(self) -> None:
+        await asyncio.gather(self._workers.close(), self.cases.close())
+        os.close(self._hold)
+
+
+async def _call(worker: Worker, *message: Any) -> Any:
+    succeeded, value = await worker.exchange(message)
+    if not succeeded:
+        raise SandboxError(f"SQLite failed: {value}")
+    return value
+
+
+class _Session:
+    def __init__(self, provider: SqliteProvider, worker: Worker, path: str) -> None:
+        self._provider, self._worker, self._path = provider, worker, path
+        self.copy: str | None = None
+        self.keep_copy = False
+
+    @property
+    def may_have_written(self) -> bool:
+        return self.copy is not None
+
+    async def read(self, sql: str) -> Result:
+        return (await self._send(sql, SHOWN_ROWS, commit=False, drain=False))[0]
+
+    async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
+        result, refused = await self._send(sql, keep_rows, commit, drain=keep_rows is not None)
+        if refused and not self.copy:
+            self.copy = self._provider.new_path()
+            await _call(self._worker, "copy", self._path, self.copy)
+            return await self.run(sql, keep_rows, commit)
+        return result
+
+    async def _send(self, sql: str, keep_rows: int | None, commit: bool, drain: bool) -> tuple[Result, bool]:
+        """The result, and whether the read-only guard refused the SQL."""
+        limits = self._provider.limits
+        seconds = limits.statement_timeout_seconds
+        statements = [(first_word(text), text) for text in split(sql, "sqlite")]
+        if self._worker.ended:
+            return Result.timeout(seconds), False
+        if (problem := unsendable(sql)) or not statements:
+            return problem or Result.failure(NO_STATEMENT), False
+        bounds = limits.result_rows if keep_rows is None else keep_rows, drain, limits.result_megabytes * 2**20
+        try:
+            async with asyncio.timeout(seconds + _GRACE_SECONDS):
+                reply = await _call(self._worker, "run", self._path, statements, commit, seconds, *bounds)
+        except TimeoutError:  # stuck inside one operation, where SQLite does not look at the clock
+            await self._worker.end()
+            await self._provider.host.check()
+            return Result.timeout(seconds), False
+        if "error" in reply:
+            return Result.timeout(seconds) if reply["timed_out"] else Result.failure(reply["error"]), reply["refused"]
+        if "too_large" in reply:
+            return Result.too_large(f"{limits.result_megabytes} MB"), False
+        if keep_rows is None and reply.get("truncated"):
+            return Result.too_large(f"{limits.result_rows:,} rows"), False
+        return Result(**reply), False
+
+
+class _Sandbox:
+    def __init__(self, provider: SqliteProvider, source: DataSource, history: tuple[str, ...]) -> None:
+        self._provider, self._source, self._history = provider, source, history
+        self._path: str | None = None
+        self._own_copy: str | None = None
+
+    async def _file(self) -> str:
+        if self._path is None:
+            template, _ = await self._provider.template(self._source)
+            if self._history:
+                async with self._provider.session(template) as session:
+                    for sql in self._history:
+                        await session.run(sql, keep_rows=0)
+                    session.keep_copy, self._own_copy = True, session.copy
+            self._path = self._own_copy or template
+        return self._path
+
+    async def read(self, sql: str) -> Result:
+        async with self._provider.session(await self._file()) as session:
+            return await session.read(sql)
+
+    async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
+        async with self._provider.session(await self._file()) as session:
+            return await work(session)
+
+    async def run_case(self, job: CaseJob, helper: CaseHelper) -> CaseOutcome:
+        return await self._provider.cases.run(job, helper)
+
+    async def close(self) -> None:
+        if self._own_copy:
+            await self._provider.remove(self._own_copy)
+        self._path = self._own_copy = None

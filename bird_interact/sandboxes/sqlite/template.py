@@ -1,0 +1,88 @@
+"""SQLite templates: one read-only file in the cache for each content."""
+
+import contextlib
+import fcntl
+import os
+import sqlite3
+import uuid
+from pathlib import Path
+
+from bird_interact.core.database import DataSource, LiveFacts
+from bird_interact.core.errors import InputError
+from bird_interact.core.sql import statements, volatile_objects
+from bird_interact.core.text import decode_file
+from bird_interact.sandboxes.places import cache_folder, try_lock
+
+_LOCK_NAME = "sqlite.lock"
+
+
+def hold_templates() -> int:
+    """A descriptor that keeps `clean` away from the templates until it is closed."""
+    descriptor = os.open(cache_folder() / _LOCK_NAME, os.O_RDWR | os.O_CREAT, 0o600)
+    fcntl.flock(descriptor, fcntl.LOCK_SH)
+    return descriptor
+
+
+def remove_idle_templates() -> list[str]:
+    if (lock := try_lock(cache_folder() / _LOCK_NAME)) is None:
+        return []
+    files = [file for suffix in ("sqlite", "draft") for file in (cache_folder() / "sqlite").glob(f"*.{suffix}")]
+    for file in files:
+        file.unlink()
+    os.close(lock)
+    return list(map(str, files))
+
+
+def load_template(source: DataSource) -> tuple[Path, LiveFacts]:
+    template = cache_folder() / "sqlite" / f"{source.digest}.sqlite"
+    origin = source.files[0]
+    draft = template.with_suffix(f".{uuid.uuid4().hex}.draft")
+    try:
+        if not template.exists():
+            template.parent.mkdir(exist_ok=True)
+            with contextlib.closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+                (_run_script if origin.suffix == ".sql" else _copy)(origin, connection)
+                connection.execute("PRAGMA journal_mode = DELETE")
+            os.replace(draft, template)
+        with contextlib.closing(sqlite3.connect(f"{template.as_uri()}?mode=ro&immutable=1", uri=True)) as connection:
+            objects = connection.execute(
+                "SELECT type, name, sql FROM sqlite_master WHERE sql IS NOT NULL AND name NOT GLOB 'sqlite_*'"
+            ).fetchall()
+    except sqlite3.Error as error:
+        raise InputError(f"{origin}: SQLite cannot read it ({error}); download it again") from None
+    except OSError as error:
+        raise InputError(f"cannot cache {origin} ({error}); set BIRD_INTERACT_CACHE to another folder") from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+    if not any(kind == "table" for kind, _, _ in objects):
+        raise InputError(f"{origin}: the database is empty (it has no tables); download it again")
+    schema = "\n\n".join(f"{sql};" for kind, _, sql in objects if kind in ("table", "view"))
+    volatile = volatile_objects((name, sql) for kind, name, sql in objects if kind == "view")
+    return template, LiveFacts(schema, f"SQLite {sqlite3.sqlite_version}", volatile)
+
+
+def _copy(origin: Path, target: sqlite3.Connection) -> None:
+    # `immutable` writes nothing beside the user's file, but would miss what a write-ahead log still holds.
+    options = "mode=ro" if Path(f"{origin}-wal").exists() else "mode=ro&immutable=1"
+    with contextlib.closing(sqlite3.connect(f"{origin.absolute().as_uri()}?{options}", uri=True)) as connection:
+        connection.backup(target)
+
+
+def _run_script(origin: Path, connection: sqlite3.Connection) -> None:
+    try:
+        script = decode_file(origin.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{origin}: {error}") from None
+    connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
+    connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+    for statement in statements(script, "sqlite"):
+        try:
+            connection.execute(statement.text)
+        except (sqlite3.Error, ValueError) as error:
+            line = script.count("\n", 0, statement.start) + 1
+            raise InputError(
+                f"{origin}, line {line}: SQLite cannot run this ({error}). "
+                "If the script is written for PostgreSQL, use --engine postgres"
+            ) from None
+    connection.commit()

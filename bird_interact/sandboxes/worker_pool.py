@@ -1,0 +1,119 @@
+"""Long-lived worker processes, so that nothing starts a process per call."""
+
+import asyncio
+import io
+import json
+import pickle
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from typing import Any, NoReturn
+
+from bird_interact.core.errors import SandboxError
+from bird_interact.sandboxes.hosts import Host, Process
+from bird_interact.sandboxes.workers.frames import HEADER, pack
+
+_PACKAGE = "bird_interact.sandboxes.workers"
+_START_SECONDS = 60
+_LARGEST_MESSAGE = 2**31
+# The program arrives on stdin, so the host needs nothing installed but Python.
+_BOOTSTRAP = """\
+import json, sys, types  # bird-interact worker
+for name, source in json.loads(sys.stdin.buffer.readline()):
+    module = sys.modules[name] = types.ModuleType(name)
+    exec(compile(source, name, "exec"), module.__dict__)
+module.main()"""
+
+
+class WorkerDiedError(SandboxError):
+    def __init__(self, status: int | None) -> None:
+        super().__init__(f"a worker process ended with status {status}")
+        self.status = status
+
+
+class _PlainData(pickle.Unpickler):
+    """Workers run foreign code, so their messages may hold built-in values only."""
+
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise pickle.UnpicklingError(f"{module}.{name} is not plain data")
+
+
+class Worker:
+    def __init__(self, process: Process) -> None:
+        self._process = process
+        self._pid: int | None = None
+        self.ended = False
+        self.awaiting_reply = False
+
+    async def load(self, program: str) -> None:
+        sources = [(f"{_PACKAGE}.{name}", (files(_PACKAGE) / f"{name}.py").read_text()) for name in ("frames", program)]
+        self._process.writer.write(json.dumps(sources).encode() + b"\n")
+        self._pid = await self._receive()
+
+    @property
+    def usable(self) -> bool:
+        return not (self.ended or self.awaiting_reply or self._process.reader.at_eof())
+
+    async def exchange(self, message: Any) -> Any:
+        self.awaiting_reply = True
+        self._process.writer.write(pack(message))
+        reply = await self._receive()
+        self.awaiting_reply = False
+        return reply
+
+    async def _receive(self) -> Any:
+        reader = self._process.reader
+        try:
+            (size,) = HEADER.unpack(await reader.readexactly(HEADER.size))
+            if size > _LARGEST_MESSAGE:
+                raise pickle.UnpicklingError("message too large")
+            return _PlainData(io.BytesIO(await reader.readexactly(size))).load()
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise WorkerDiedError(await self.end()) from None
+
+    async def end(self) -> int | None:
+        if self.ended:
+            return None
+        self.ended = True
+        return await self._process.end(self._pid)
+
+
+class WorkerPool:
+    """Grows to the number of workers in use at once, which its callers bound."""
+
+    def __init__(self, host: Host, program: str, memory_megabytes: int) -> None:
+        self._host, self._program, self._memory = host, program, memory_megabytes
+        self._idle: list[Worker] = []
+
+    @asynccontextmanager
+    async def lease(self) -> AsyncIterator[Worker]:
+        worker = await self._take()
+        try:
+            yield worker
+        except WorkerDiedError:
+            await self.close()  # whatever killed it may have killed the idle ones
+            raise
+        finally:
+            if worker.usable:
+                self._idle.append(worker)
+            else:
+                await worker.end()
+
+    async def _take(self) -> Worker:
+        while self._idle:
+            if (worker := self._idle.pop()).usable:
+                return worker
+            await worker.end()
+        worker = Worker(await self._host.python("-I", "-c", _BOOTSTRAP, str(self._memory)))
+        try:
+            await asyncio.wait_for(worker.load(self._program), _START_SECONDS)
+        except BaseException as error:
+            await worker.end()
+            if isinstance(error, TimeoutError | WorkerDiedError):
+                raise SandboxError("a worker process did not start; its host needs Python 3.11 or later") from error
+            raise
+        return worker
+
+    async def close(self) -> None:
+        idle, self._idle = self._idle, []
+        await asyncio.gather(*(worker.end() for worker in idle))

@@ -1,0 +1,1 @@
+"""Programs that run in another process, perhaps in a container. They use only the standard library."""

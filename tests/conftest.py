@@ -1,0 +1,54 @@
+"""Tests that need more than Python carry a marker, and run only when BIRD_INTERACT_TEST_WITH names it (or `all`)."""
+
+import os
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support.model_server import ModelServer
+
+NEEDS = {
+    "postgres": "PostgreSQL's binaries",
+    "shared": "the benchmark sample and grader cases in ../shared",
+    "packaging": "git and a package index",
+}
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    for name, need in NEEDS.items():
+        config.addinivalue_line("markers", f"{name}: needs {need}")
+
+
+def pytest_collection_modifyitems(config, items):
+    wanted = os.environ.get("BIRD_INTERACT_TEST_WITH", "").split(",")
+    lacking = set() if "all" in wanted else set(NEEDS) - set(wanted)
+    left_out = [item for item in items if lacking & {marker.name for marker in item.iter_markers()}]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED  # a skipped test proves nothing
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache():
+    with tempfile.TemporaryDirectory(prefix="test-cache-") as folder, pytest.MonkeyPatch.context() as patch:
+        os.chmod(folder, 0o755)  # under root, PostgreSQL runs as another user
+        patch.setenv("BIRD_INTERACT_CACHE", folder)
+        for name in ("BIRD_INTERACT_DSN", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+            patch.delenv(name, raising=False)
+        yield folder
+
+
+@pytest.fixture
+def model_server():
+    with ModelServer() as server:
+        yield server

@@ -1,0 +1,46 @@
+"""The benchmark's own tasks, and the cases whose official verdicts are known."""
+
+import pytest
+from support.helpers import ALIEN, SHARED, cli, read_lines, rewards
+
+pytestmark = pytest.mark.shared
+CASES = SHARED / "cases"
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("mode", ["a", "c"])
+def test_the_oracle_and_nop_on_the_alien_tasks(tmp_path, mode):
+    done = cli("run", "--tasks", ALIEN, "--agent", "oracle", "--mode", mode, "--out", tmp_path / "oracle")
+    records = read_lines(tmp_path / "oracle" / "rollouts.jsonl")
+    assert len(records) == 14
+    for record in records:
+        broken = record["task_id"] in ("alien_8", "alien_M_2")
+        assert (record["reward"], [error["phase"] for error in record["solution_errors"]]) == (
+            (0.7, [2]) if broken else (1, [])
+        )
+    assert "alien_8, phase 2" in done.stderr
+    cli("run", "--tasks", ALIEN, "--agent", "nop", "--mode", mode, "--out", tmp_path / "nop")
+    assert list(rewards(tmp_path / "nop").values()) == [0] * 14
+
+
+def test_the_alien_tasks_on_sqlite(tmp_path):
+    done = cli("run", "--tasks", ALIEN, "--agent", "oracle", "--engine", "sqlite", "--out", tmp_path)
+    assert {name for name, reward in rewards(tmp_path).items() if reward == 1} == {
+        "alien_3",
+        "alien_4",
+        "alien_6",
+        "alien_M_1",
+    }
+    assert "use --engine postgres" in done.stderr
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("reuse_copies", [True, False])
+@pytest.mark.parametrize("grader", ["official"])
+def test_grader_cases(tmp_path, grader, reuse_copies):
+    (tmp_path / "c.yaml").write_text(f"reuse_copies: {reuse_copies}")
+    arguments = "--agent", f"script:{CASES / 'script.jsonl'}", "--grader", grader, "--config", tmp_path / "c.yaml"
+    cli("run", "--tasks", CASES / "tasks.jsonl", *arguments, "--out", tmp_path / "r")
+    assert rewards(tmp_path / "r") == {
+        line["task_id"]: float(line[grader]) for line in read_lines(CASES / "expected.jsonl")
+    }
