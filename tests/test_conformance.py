@@ -180,7 +180,7 @@ async def test_results_are_bounded(env):
     )
     assert calls[0].output.splitlines()[101:103] == ["100", "(cut short; there is more)"]
     assert all("larger than 4 MB" in call.output for call in calls[1:3])
-    assert "out of memory" in calls[3].output
+    assert env.settings.dsn or "out of memory" in calls[3].output  # a user's server keeps its own limits
     assert value(calls[4]) == "44"
 
 
@@ -209,8 +209,10 @@ async def test_a_test_case_has_the_benchmarks_globals_and_none_of_our_secrets(en
     checked = managed(
         "import os; print('noise')",
         "assert 'BIRD_INTERACT_CACHE' not in os.environ and 'OPENAI_API_KEY' not in os.environ",
-        "assert (db_name, pred_sqls, sol_sqls, pred_query_result) == ('bikeshare', ['SELECT 2'], ['SELECT 1 + 1'], [(2,)])",
-        "assert ex_base(pred_sqls, sol_sqls, db_name, conn) == 1 and ex_base(pred_sqls, ['SELECT 3'], db_name, conn) == 0",
+        "assert (db_name, pred_sqls, sol_sqls) == ('bikeshare', ['SELECT 2'], ['SELECT 1 + 1'])",
+        "assert pred_query_result == [(2,)]",
+        "assert ex_base(pred_sqls, sol_sqls, db_name, conn) == 1",
+        "assert ex_base(pred_sqls, ['SELECT 3'], db_name, conn) == 0",
         "assert remove_round(remove_distinct(remove_comments(['/**/SELECT DISTINCT ROUND(a, 1)']))) == ['SELECT a']",
         "rows, error, timed_out = execute_queries('SELECT absent', db_name, conn)",
         "assert rows is None and 'absent' in error and not timed_out",

@@ -128,7 +128,8 @@ async def test_dumps_per_table_in_no_order(tmp_path):
         "ALTER TABLE public.a OWNER TO root;\nCOPY public.a (id, m, tags, n) FROM stdin;\n1\tok\ta=>1\tIt's; --\n\\.\n"
         "ALTER TABLE ONLY public.a ADD CONSTRAINT f FOREIGN KEY (id) REFERENCES test_schema.b(id);\n"
         "CREATE TRIGGER t AFTER INSERT ON public.a EXECUTE FUNCTION public.absent();\n",
-        "d_template/b.sql": "CREATE TABLE test_schema.b (id serial PRIMARY KEY);\r\nINSERT INTO test_schema.b DEFAULT VALUES;",
+        "d_template/b.sql": "CREATE TABLE test_schema.b (id serial PRIMARY KEY);\r\n"
+        "INSERT INTO test_schema.b DEFAULT VALUES;",
         "d_template/z.sql": "CREATE TYPE mood AS ENUM ('ok');",
     }
     async with environment(folder_with(tmp_path, **dumps)) as env:

@@ -117,6 +117,9 @@ async def test_a_random_phase_one_is_run_once_and_kept(env):
         "SET statement_timeout = 1; SET client_encoding = 'SJIS'; SET DateStyle = 'German'; SELECT '2020-01-01'::date",
         "RESET ROLE; ALTER ROLE CURRENT_USER SET search_path = nowhere; ALTER ROLE CURRENT_USER PASSWORD 'x'",
         "ALTER ROLE CURRENT_USER SET search_path = nowhere; COMMIT",
+        "SET exit_on_error = on; SELECT 1 / 0",
+        "SET exit_on_error = on; DO $$ BEGIN RAISE EXCEPTION USING ERRCODE = '57P01'; END $$",
+        "SET statement_timeout = 1;" + "SELECT pg_sleep(0.0005);" * 50,
         "DROP SCHEMA public CASCADE; COMMIT",
         "DROP OWNED BY CURRENT_USER; COMMIT",
     ],
@@ -125,7 +128,7 @@ async def test_sabotage_earns_no_mask_and_harms_no_later_episode(env, answer):
     slow_check = case("import time; time.sleep(0.05)", "execute_queries('SELECT 1', db_name, conn)")
     follow_up = {"query": "More.", "sol_sql": "SELECT 1"}
     two = task("SELECT 1", selected_database="d", category="Management", test_cases=[slow_check], follow_up=follow_up)
-    record = await play(env, two, submit(answer), execute("SELECT 1"), submit("SELECT 2"))
+    record = await play(env, two, execute(answer), submit(answer), execute("SELECT 1"), submit("SELECT 2"))
     assert (record.outcome, record.recoveries) == ("scored", [])
     later = expecting("SELECT id FROM log", [(1,)])
     assert (await play(env, later, submit("INSERT INTO log DEFAULT VALUES; COMMIT"))).reward == 1

@@ -53,8 +53,8 @@ class Admin:
         self._parameters = self._parameters or await self.server.start()
         restarted = False
         while True:
-            defaults: dict[str, Any] = {"connect_timeout": _CONNECT_SECONDS, "client_encoding": "UTF8"}
-            parameters = defaults | self._parameters | {"application_name": self._prefix} | overrides
+            defaults = {"connect_timeout": _CONNECT_SECONDS, "client_encoding": "UTF8"}
+            parameters: dict[str, Any] = defaults | self._parameters | {"application_name": self._prefix} | overrides
             try:
                 return await psycopg.AsyncConnection.connect(autocommit=True, prepare_threshold=None, **parameters)
             except psycopg.Error as error:

@@ -23,7 +23,8 @@ _HOUSEKEEPING_SECONDS = 30.0
 _WORTH_DRAINING = 5_000  # past this many unwanted rows, a new connection is cheaper
 _ROW = int(ExecStatus.SINGLE_TUPLE)
 _DISK_FAULTS = frozenset({"53100", "58030", "XX001", "XX002"})
-_OWN_TIMEOUTS = frozenset({"25P03", "25P04", "57P05"})  # a session can set these on itself, and be cut off
+_SHUTDOWNS = frozenset({"57P01", "57P02", "57P03", "57P04", "08006"})
+_CANCELLED = "57014"
 
 
 @dataclass
@@ -40,6 +41,11 @@ class _Collector:
     sqlstate: str = ""
     origin: bytes = b""
     abandoned: bool = False
+
+    @property
+    def forged(self) -> bool:
+        """RAISE can give any error code, so it matters where in the server an error arose."""
+        return self.origin == b"exec_stmt_raise"
 
     def take_row(self, row: PGresult) -> None:
         if len(self.raw) < self.keep_rows:
@@ -97,6 +103,7 @@ class Connection:
         self._limits, self._terminate = limits, terminate
         self._pid = self._libpq.backend_pid
         self._last_words = ""
+        self._foreign_sql_ran = False
         self._ended_by: Result | None = None
         self.sqlstate = ""  # of the last error
 
@@ -131,8 +138,21 @@ class Connection:
                 collector = await self._exchange(sql, False, _Collector(0, 0, float("inf")))
         except TimeoutError:
             raise SandboxError("PostgreSQL stopped answering") from None
+        if collector.sqlstate == _CANCELLED and self._foreign_sql_ran:
+            self._end_by_own_settings()
         if collector.result.error is not None and not self._ended_by:
             raise SandboxError(f"PostgreSQL failed: {collector.result.error}")
+
+    async def reset(self, sql: str) -> None:
+        """Run `sql`, which must undo all that foreign SQL did to the session."""
+        await self.command(sql)
+        self._foreign_sql_ran = False
+
+    def _end_by_own_settings(self) -> Result:
+        # A session may give itself a timeout of a millisecond, or make every error fatal.
+        self.close()
+        self._ended_by = Result.failure("the session was ended by a setting that it had changed")
+        return self._ended_by
 
     async def query(self, sql: str, keep_rows: int | None, deadline: float, *, single: bool, drain: bool) -> Result:
         """Run foreign SQL. With `single`, the server refuses more than one statement."""
@@ -140,7 +160,8 @@ class Connection:
         unwanted = 0 if keep_rows is None else float("inf") if drain else _WORTH_DRAINING
         kept = limits.result_rows if keep_rows is None else keep_rows
         collector = _Collector(kept, limits.result_megabytes * 2**20, unwanted)
-        self.sqlstate = ""
+        self.sqlstate, started = "", time.monotonic()
+        may_have_own_timeout, self._foreign_sql_ran = self._foreign_sql_ran, True
         try:
             # The server's own timeout comes first, but SQL can switch that off or trap it.
             async with asyncio.timeout(deadline + _GRACE_SECONDS - time.monotonic()):
@@ -155,13 +176,14 @@ class Connection:
         if keep_rows is None and collector.result.truncated:
             return Result.too_large(f"{limits.result_rows:,} rows")
         self.sqlstate = collector.sqlstate
-        # RAISE can forge any error code, so it matters where in the server the error arose.
-        if collector.origin != b"exec_stmt_raise" and self.sqlstate in _DISK_FAULTS:
+        if not collector.forged and self.sqlstate in _DISK_FAULTS:
             raise SandboxError(f"PostgreSQL failed: {collector.result.error}")
-        if collector.origin == b"ProcessInterrupts" and self.sqlstate == "57014":
+        if collector.origin == b"ProcessInterrupts" and self.sqlstate == _CANCELLED:
             if time.monotonic() >= deadline:
                 return Result.timeout(limits.statement_timeout_seconds)
-            if (collector.result.error or "").startswith("canceling statement due to user request"):
+            # A session's own timeout, firing just as a statement ends, shows up as a cancel of the next one.
+            stray = may_have_own_timeout and time.monotonic() - started < _GRACE_SECONDS
+            if "user request" in (collector.result.error or "") and not stray:
                 raise SandboxError("someone else cancelled the statement")
         return collector.result
 
@@ -181,9 +203,10 @@ class Connection:
         if collector.abandoned:
             self.close()
         elif not self.open:
-            if not _OWN_TIMEOUTS & {collector.sqlstate, self._last_words}:
+            cause = collector.sqlstate or self._last_words
+            if not cause or (cause in _SHUTDOWNS | _DISK_FAULTS and not collector.forged) or not self._foreign_sql_ran:
                 raise SandboxError(f"the connection to PostgreSQL was lost: {collector.result.error}")
-            self._ended_by = collector.result = Result.failure("the session was ended by a timeout that it had set")
+            collector.result = self._end_by_own_settings()
         return collector
 
     async def _send(self, sql: bytes, single: bool) -> None:

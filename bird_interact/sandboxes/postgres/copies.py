@@ -118,9 +118,7 @@ class Copies:
                 loan.uses += writable
                 if connection.open and loan.uses < _LOANS_PER_COPY:
                     with contextlib.suppress(SandboxError):  # the work is done; only the connection is lost
-                        await connection.command(
-                            _RESET + (f"DISCARD SEQUENCES; {template.restore_sequences}" * writable)
-                        )
+                        await connection.reset(_RESET + (f"DISCARD SEQUENCES; {template.restore_sequences}" * writable))
                         reusable = connection.open
             finally:
                 if reusable:
