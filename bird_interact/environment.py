@@ -31,6 +31,8 @@ class Environment:
         self._root = Path(databases)
         if self.settings.dsn and self.settings.engine == "sqlite":
             raise InputError("--dsn names a PostgreSQL server, so it cannot go with --engine sqlite; drop one")
+        if self.settings.dsn and self.settings.provider == "docker":
+            raise InputError("containers have no network, so --provider docker cannot go with --dsn; drop one")
         self._cleanup = AsyncExitStack()
         self._providers: dict[EngineName, Provider] = {}
         self._databases: Memo[Database] = Memo(capacity=10_000)
@@ -88,13 +90,19 @@ class Environment:
 
     def _provider(self, engine: EngineName) -> Provider:
         if engine not in self._providers:
-            host = LocalHost()
-            self._cleanup.callback(host.close)
-            self._providers[engine] = self._sqlite(host) if engine == "sqlite" else self._start_postgres(host)
+            self._providers[engine] = self._make_provider(engine)
             self._cleanup.push_async_callback(self._providers[engine].close)
         return self._providers[engine]
 
-    def _sqlite(self, host: LocalHost) -> Provider:
+    def _make_provider(self, engine: EngineName) -> Provider:
+        if self.settings.provider == "docker":
+            from bird_interact.sandboxes.docker.provider import DockerProvider
+
+            return DockerProvider(engine, self.settings)
+        host = LocalHost()
+        self._cleanup.callback(host.close)
+        if engine == "postgres":
+            return self._start_postgres(host)
         from bird_interact.sandboxes.sqlite.provider import SqliteProvider
 
         return SqliteProvider(host, self.settings.limits)

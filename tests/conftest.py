@@ -10,6 +10,8 @@ from support.model_server import ModelServer
 NEEDS = {
     "postgres": "PostgreSQL's binaries",
     "shared": "the benchmark sample and grader cases in ../shared",
+    "docker": "a Docker engine, with the image that BIRD_INTERACT_IMAGE names",
+    "node": "the MCP conformance suite, as the command that MCP_CONFORMANCE names",
     "packaging": "git and a package index",
 }
 

@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from support.helpers import case, environment, execute, play, submit, task, users_postgres
+from support.helpers import IN_DOCKER, case, environment, execute, play, submit, task, users_postgres
 
 from bird_interact import example_folder, load_agent, load_tasks, run_many
 
@@ -13,6 +13,8 @@ SETUPS = [
     pytest.param({"engine": "postgres"}, id="postgres", marks=POSTGRES),
     pytest.param({"engine": "postgres", "reuse_copies": False}, id="postgres-fresh-copies", marks=POSTGRES),
     pytest.param({"engine": "postgres", "dsn": "to come"}, id="postgres-dsn", marks=POSTGRES),
+    pytest.param({"engine": "sqlite", **IN_DOCKER}, id="sqlite-docker", marks=pytest.mark.docker),
+    pytest.param({"engine": "postgres", **IN_DOCKER}, id="postgres-docker", marks=pytest.mark.docker),
 ]
 LIMITS = {"statement_timeout_seconds": 2, "test_timeout_seconds": 4, "result_megabytes": 4, "memory_megabytes": 512}
 COUNT = "SELECT count(*) FROM repairs"

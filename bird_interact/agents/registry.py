@@ -6,8 +6,9 @@ from pathlib import Path
 from bird_interact.agents.scripted import ScriptedAgent, oracle
 from bird_interact.core.errors import InputError
 from bird_interact.core.ports import Agent
-from bird_interact.core.settings import ModelSettings, Settings
+from bird_interact.core.settings import ModelSettings, Settings, checked_url
 from bird_interact.core.task import Task
+from bird_interact.core.wire import Transport
 from bird_interact.datasets.scripts import read_script
 
 
@@ -35,4 +36,23 @@ def load_agent(name: str, tasks: Iterable[Task] = (), settings: Settings | None 
         from bird_interact.llm.client import OpenAIModel
 
         return SimpleAgent(OpenAIModel(_model(name, settings)))
-    raise InputError(f"there is no agent {name!r}; choose oracle, nop, script:FILE or simple")
+    if name.startswith("gym:"):
+        from bird_interact.agents.gym import GymAgent
+
+        try:
+            return GymAgent(checked_url(name.removeprefix("gym:")), settings)
+        except ValueError as error:
+            raise InputError(f"the address after gym: {error}") from None
+    raise InputError(f"there is no agent {name!r}; choose oracle, nop, script:FILE, simple or gym:URL")
+
+
+def transport_for(name: str) -> Transport | None:
+    """The usual transport of an agent that runs outside this process; None for one that runs inside."""
+    return "direct_http" if name.startswith("gym:") else None
+
+
+def routed(name: str, agent: Agent) -> Agent:
+    """The agent, using the tool routes that its seat grants."""
+    from bird_interact.agents.routes import ThroughRoutes
+
+    return agent if transport_for(name) else ThroughRoutes(agent)

@@ -23,10 +23,13 @@ class ScriptedAgent:
         """It holds nothing."""
 
 
-def oracle(tasks: Iterable[Task]) -> ScriptedAgent:
+def oracle(tasks: Iterable[Task], known_as: str | None = None) -> ScriptedAgent:
     """Submits each phase's solution."""
     return ScriptedAgent(
-        {task.instance_id: [[ToolCall("submit", {"sql": phase.solution}) for phase in task.phases]] for task in tasks}
+        {
+            known_as or task.instance_id: [[ToolCall("submit", {"sql": phase.solution}) for phase in task.phases]]
+            for task in tasks
+        }
     )
 
 

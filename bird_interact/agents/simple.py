@@ -42,6 +42,9 @@ class _Session:
             self._messages.append(completion.message)
             if not completion.tool_calls:
                 return completion.text
+            if not seat.tools:  # it was offered none, so the call stays unanswered and only its words count
+                self._messages[-1] = {"role": "assistant", "content": completion.text}
+                return completion.text
             for call in completion.tool_calls:
                 if seat.is_over():
                     break

@@ -13,6 +13,7 @@ def doctor(
     databases: options.Databases = None,
     engine: options.Engine = None,
     provider: options.Provider = None,
+    image: options.Image = None,
     dsn: options.Dsn = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
@@ -33,7 +34,7 @@ def doctor(
         tasks = example_folder() / "tasks.jsonl"
     settings = options.settings_from(
         RunSettings, config, tasks=tasks, gold=gold, databases=databases, engine=engine, provider=provider, dsn=dsn,
-        **options.model_flags(model, base_url, api, user_model, user_base_url),
+        docker={"image": image}, **options.model_flags(model, base_url, api, user_model, user_base_url),
     )  # fmt: skip
     checks = run_until_signal(examine(settings))
     healthy = all(check.ok for check in checks if check.required)

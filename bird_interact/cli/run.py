@@ -15,7 +15,10 @@ def run(
     gold: options.Gold = None,
     databases: options.Databases = None,
     mode: options.Mode = None,
-    agent: Annotated[str | None, Option(help="oracle, nop, script:FILE or simple. [default: simple]")] = None,
+    agent: options.Agent = None,
+    transport: Annotated[
+        options.TransportName | None, Option(help="How tool calls travel. [default: in_process]")
+    ] = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
     api: options.Api = None,
@@ -23,6 +26,7 @@ def run(
     user_base_url: options.UserBaseUrl = None,
     engine: options.Engine = None,
     provider: options.Provider = None,
+    image: options.Image = None,
     dsn: options.Dsn = None,
     grader: options.Grader = None,
     only: options.Only = None,
@@ -39,6 +43,7 @@ def run(
     settings = options.settings_from(
         RunSettings, config, tasks=tasks, gold=gold, databases=databases, mode=mode, agent=agent, engine=engine,
         provider=provider, dsn=dsn, grader=grader, only=only or None, repeats=repeats, concurrency=concurrency,
+        transport=transport, docker={"image": image},
         **options.model_flags(model, base_url, api, user_model, user_base_url),
     )  # fmt: skip
     with ProgressBar() as progress:

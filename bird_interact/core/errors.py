@@ -34,6 +34,16 @@ class TurnTimeoutError(AgentUnavailableError):
     kind = "bird_interact:turn_timeout"
 
 
+class AgentIncompatibleError(AgentUnavailableError):
+    """Trying again will not help."""
+
+    kind = "bird_interact:agent_incompatible"
+
+
+class InterruptedEpisodeError(InfrastructureError):
+    kind = "bird_interact:interrupted"
+
+
 class ModelError(Exception):
     """A model call failed for good. The caller knows whose model it was, and classifies it."""
 

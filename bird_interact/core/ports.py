@@ -130,12 +130,13 @@ class Seat:
     mode: Mode
     call_tool: ToolCaller
     is_over: Callable[[], bool]
-    tools: Sequence[dict[str, Any]] = ()
+    tools: list[dict[str, Any]] = field(default_factory=list)
     grants: Sequence[dict[str, Any]] = ()  # how an agent elsewhere reaches the tools
     rollout_id: str = ""
     attempt: int = 0
     taskset: str = "bird_interact"
     report: AgentReport = field(default_factory=AgentReport)  # the agent's to fill in as it goes
+    items: list[dict[str, Any]] = field(default_factory=list)  # the conversation as Responses items, if it has them
 
 
 class AgentSession(Protocol):

@@ -49,11 +49,19 @@ class Limits(Section):
     parallel_statements: int = Field(16, gt=0)
 
 
+class DockerSettings(Section):
+    image: str = Field("bird-interact-sandbox", min_length=1)
+    containers: int = Field(1, gt=0, le=256)
+    memory_megabytes: int = Field(8192, ge=256)
+    cpus: float = Field(2, ge=0.01)
+    processes: int = Field(512, ge=64)
+
+
 class Settings(Section):
     mode: Mode = "a"
     grader: Literal["official"] = "official"
     engine: EngineName | None = None
-    provider: Literal["local"] = "local"
+    provider: Literal["local", "docker"] = "local"
     dsn: SecretStr | None = Field(None, exclude=True)
     reuse_copies: bool = True
     patience: int = Field(3, ge=0)
@@ -63,4 +71,8 @@ class Settings(Section):
     sandbox_retries: int = Field(1, ge=0)
     agent_model: ModelSettings | None = None
     user_model: ModelSettings | None = None
+    resend_conversation: bool = False
+    capture_token_ids: bool = False
+    agent_api_key: SecretStr | None = Field(None, exclude=True, min_length=1)
     limits: Limits = Limits()
+    docker: DockerSettings = DockerSettings()

@@ -10,7 +10,13 @@ from pydantic import ValidationError
 
 from bird_interact.core import actions
 from bird_interact.core.actions import TOOLS, Action, Message, NoArguments, Observation, Tool, ToolCall
-from bird_interact.core.errors import AgentUnavailableError, InfrastructureError, SandboxError, describe_invalid
+from bird_interact.core.errors import (
+    InfrastructureError,
+    InterruptedEpisodeError,
+    SandboxError,
+    UserSimulatorError,
+    describe_invalid,
+)
 from bird_interact.core.ports import Question, User
 from bird_interact.core.record import (
     AgentReport,
@@ -69,6 +75,7 @@ class Episode:
         self._exchanges: list[Exchange] = []
         self._phases = [PhaseRecord() for _ in task.phases]
         self._faults_met: list[SolutionError] = []
+        self.on_overrun: Callable[[], None] | None = None  # for an agent that will not stop calling tools
         self.opening = self._opening()
         self._turns = [Turn(role="user", content=self.opening)]
 
@@ -86,9 +93,16 @@ class Episode:
     def fail(self, error: InfrastructureError, stage: str) -> None:
         """End without a reward. An episode that is already over keeps its outcome."""
         if not self.done:
-            self._failure = Failure(kind=error.kind, stage=stage, message=shorten(valid_unicode(str(error)), 1500))
-            maskable = type(error) is not InfrastructureError and not isinstance(error, AgentUnavailableError)
-            self._retry = not (maskable and self._settings.mode == "a")
+            self._set_failure(error, stage)
+
+    def _set_failure(self, error: InfrastructureError, stage: str) -> None:
+        self._failure = Failure(kind=error.kind, stage=stage, message=shorten(valid_unicode(str(error)), 1500))
+        self._retry = not (isinstance(error, SandboxError | UserSimulatorError) and self._settings.mode == "a")
+
+    def interrupted(self, reason: str, report: AgentReport) -> Record:
+        """The record so far, as a failure, for a caller that has to give up on the episode."""
+        self._set_failure(InterruptedEpisodeError(reason), "agent_turn")
+        return self._record(report, self._faults_met)
 
     def stop_after_this_step(self, reason: StopReason) -> None:
         """Take no further action. One that is under way still counts."""
@@ -196,6 +210,8 @@ class Episode:
                     coins=ledger.coins_spent - spent,
                 )
             )
+        elif self.on_overrun:
+            self.on_overrun()
         return text, is_error
 
     async def _check_and_call(self, call: ToolCall) -> tuple[str, bool]:

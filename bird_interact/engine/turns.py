@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import uuid
 from typing import Any
 
 from bird_interact.core.actions import FUNCTION_TOOLS, Message, Observation, ToolCall
@@ -23,8 +24,8 @@ def direct_seat(episode: Episode, task_id: str, repeat: int, settings: Settings)
     async def call_tool(name: str, arguments: Any) -> Observation:
         return await episode.step(ToolCall(name, arguments))
 
-    tools = FUNCTION_TOOLS if settings.mode == "a" else []
-    return Seat(task_id, repeat, settings.mode, call_tool, lambda: episode.done, tools)
+    tools = list(FUNCTION_TOOLS) if settings.mode == "a" else []
+    return Seat(task_id, repeat, settings.mode, call_tool, lambda: episode.done, tools, rollout_id=uuid.uuid4().hex)
 
 
 async def play(episode: Episode, agent: Agent, seat: Seat, settings: Settings) -> Record:
@@ -59,6 +60,7 @@ async def _converse(episode: Episode, session: AgentSession, settings: Settings)
     message = episode.opening
     try:
         async with asyncio.timeout(settings.interaction_timeout_seconds) as interaction:
+            episode.on_overrun = lambda: None if interaction.expired() else interaction.reschedule(0)
             while not episode.done:
                 async with _turn_limit(settings):
                     reply = await session.turn(message)
@@ -67,6 +69,8 @@ async def _converse(episode: Episode, session: AgentSession, settings: Settings)
         if not interaction.expired():
             raise
         return "interaction_timeout"
+    finally:
+        episode.on_overrun = None
     return None
 
 

@@ -8,8 +8,8 @@ from bird_interact.core.errors import InputError
 from bird_interact.core.ports import Agent
 from bird_interact.core.record import Record
 from bird_interact.core.task import Task
-from bird_interact.engine.turns import direct_seat, play
 from bird_interact.environment import Environment
+from bird_interact.runs.player import Player
 
 T = TypeVar("T")
 
@@ -31,12 +31,6 @@ async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], con
         raise errors.exceptions[0] from None
 
 
-async def play_in_process(environment: Environment, agent: Agent, task: Task, repeat: int) -> Record:
-    episode = await environment.open(task, repeat)
-    seat = direct_seat(episode, task.instance_id, repeat, environment.settings)
-    return await play(episode, agent, seat, environment.settings)
-
-
 async def run_many(
     environment: Environment, tasks: Iterable[Task], agent: Agent, *, repeats: int = 1, concurrency: int = 8
 ) -> list[Record]:
@@ -47,7 +41,7 @@ async def run_many(
     records: dict[int, Record] = {}
 
     async def one(index: int) -> None:
-        records[index] = await play_in_process(environment, agent, *jobs[index])
+        records[index] = await Player(environment, agent).play(*jobs[index])
 
     await for_each(range(len(jobs)), one, concurrency)
     return [records[index] for index in range(len(jobs))]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
@@ -20,6 +21,7 @@ class RunSettings(Settings):
     gold: Path | None = None
     databases: Path | None = None
     agent: str = "simple"
+    transport: Literal["in_process", "direct_http", "mcp"] | None = None
     only: tuple[str, ...] = ()
     repeats: int = Field(1, gt=0, le=100_000)
     concurrency: int = Field(8, gt=0, le=100_000)

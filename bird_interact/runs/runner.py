@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Protocol
 
-from bird_interact.agents.registry import load_agent, script_path
+from bird_interact.agents.registry import script_path
 from bird_interact.core.database import Database
 from bird_interact.datasets.databases import documentation_files
 from bird_interact.datasets.files import digest
-from bird_interact.environment import Environment
-from bird_interact.runs.collect import for_each, play_in_process
+from bird_interact.runs.collect import for_each
 from bird_interact.runs.metrics import Tally
 from bird_interact.runs.plan import Job, Plan, RunSettings, make_plan
+from bird_interact.runs.player import open_player
 from bird_interact.runs.preflight import check_solutions, load_databases
 from bird_interact.runs.store import METRICS, Manifest, RunWriter, refuse_used_folder
 from bird_interact.version import __version__
@@ -54,9 +54,8 @@ async def run(settings: RunSettings, out: Path, progress: Progress) -> dict[str,
     refuse_used_folder(out)
     plan = make_plan(settings)
     async with AsyncExitStack() as stack:
-        agent = load_agent(settings.agent, plan.tasks, settings)
-        stack.push_async_callback(agent.close)
-        environment = await stack.enter_async_context(Environment(settings.database_folder, settings))
+        player = await stack.enter_async_context(open_player(settings, plan.tasks))
+        environment = player.environment
         progress.begin("Loading databases")
         databases = await load_databases(environment, plan.tasks, progress.warn)
         progress.begin("Checking solutions", len(plan.tasks))
@@ -67,7 +66,7 @@ async def run(settings: RunSettings, out: Path, progress: Progress) -> dict[str,
         tally = Tally()
 
         async def one(job: Job) -> None:
-            record = await play_in_process(environment, agent, *job)
+            record = await player.play(*job)
             writer.append(record)
             tally.add(record)
             lost = tally.outcomes["masked"] + tally.outcomes["failed"]

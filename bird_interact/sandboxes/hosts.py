@@ -13,9 +13,15 @@ from bird_interact.core.errors import SandboxError
 from bird_interact.sandboxes.places import Scratch
 
 
+class Reader(Protocol):
+    def at_eof(self) -> bool: ...
+
+    async def readexactly(self, n: int) -> bytes: ...
+
+
 class Process(Protocol):
     @property
-    def reader(self) -> asyncio.StreamReader: ...
+    def reader(self) -> Reader: ...
 
     @property
     def writer(self) -> asyncio.StreamWriter: ...

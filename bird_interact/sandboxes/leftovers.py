@@ -1,5 +1,7 @@
 """Removing what killed processes left behind, and nothing that a live one is using."""
 
+import asyncio
+
 from bird_interact.core.settings import Limits
 from bird_interact.sandboxes.places import remove_dead_scratch
 from bird_interact.sandboxes.postgres.admin import Admin
@@ -8,10 +10,14 @@ from bird_interact.sandboxes.postgres.server import UserServer
 from bird_interact.sandboxes.sqlite.template import remove_idle_templates
 
 
-async def remove_leftovers(dsn: str | None, cache: bool) -> list[str]:
+async def remove_leftovers(dsn: str | None, cache: bool = False, containers: bool = True) -> list[str]:
     removed = remove_dead_scratch() + remove_idle_clusters(keep_sound=not cache)
     if dsn:
         removed += await Admin(UserServer(dsn), Limits()).remove_dead()
+    if containers:
+        from bird_interact.sandboxes.docker.daemon import remove_dead_containers
+
+        removed += await asyncio.to_thread(remove_dead_containers)
     if cache:
         removed += remove_idle_templates()
     return removed

@@ -40,29 +40,31 @@ class _PlainData(pickle.Unpickler):
 
 class Worker:
     def __init__(self, process: Process) -> None:
-        self._process = process
+        self.process = process
         self._pid: int | None = None
         self.ended = False
         self.awaiting_reply = False
 
-    async def load(self, program: str) -> None:
-        sources = [(f"{_PACKAGE}.{name}", (files(_PACKAGE) / f"{name}.py").read_text()) for name in ("frames", program)]
-        self._process.writer.write(json.dumps(sources).encode() + b"\n")
+    async def load(self, modules: list[str]) -> None:
+        sources = [
+            (f"{_PACKAGE}.{name}", (files(_PACKAGE) / f"{name}.py").read_text()) for name in ("frames", *modules)
+        ]
+        self.process.writer.write(json.dumps(sources).encode() + b"\n")
         self._pid = await self._receive()
 
     @property
     def usable(self) -> bool:
-        return not (self.ended or self.awaiting_reply or self._process.reader.at_eof())
+        return not (self.ended or self.awaiting_reply or self.process.reader.at_eof())
 
     async def exchange(self, message: Any) -> Any:
         self.awaiting_reply = True
-        self._process.writer.write(pack(message))
+        self.process.writer.write(pack(message))
         reply = await self._receive()
         self.awaiting_reply = False
         return reply
 
     async def _receive(self) -> Any:
-        reader = self._process.reader
+        reader = self.process.reader
         try:
             (size,) = HEADER.unpack(await reader.readexactly(HEADER.size))
             if size > _LARGEST_MESSAGE:
@@ -75,7 +77,20 @@ class Worker:
         if self.ended:
             return None
         self.ended = True
-        return await self._process.end(self._pid)
+        return await self.process.end(self._pid)
+
+
+async def start_worker(host: Host, modules: list[str], memory_megabytes: int) -> Worker:
+    """Run the last of `modules`, which may import the ones before it."""
+    worker = Worker(await host.python("-I", "-c", _BOOTSTRAP, str(memory_megabytes)))
+    try:
+        await asyncio.wait_for(worker.load(modules), _START_SECONDS)
+    except BaseException as error:
+        await worker.end()
+        if isinstance(error, TimeoutError | WorkerDiedError):
+            raise SandboxError("a worker process did not start; its host needs Python 3.11 or later") from error
+        raise
+    return worker
 
 
 class WorkerPool:
@@ -104,15 +119,7 @@ class WorkerPool:
             if (worker := self._idle.pop()).usable:
                 return worker
             await worker.end()
-        worker = Worker(await self._host.python("-I", "-c", _BOOTSTRAP, str(self._memory)))
-        try:
-            await asyncio.wait_for(worker.load(self._program), _START_SECONDS)
-        except BaseException as error:
-            await worker.end()
-            if isinstance(error, TimeoutError | WorkerDiedError):
-                raise SandboxError("a worker process did not start; its host needs Python 3.11 or later") from error
-            raise
-        return worker
+        return await start_worker(self._host, [self._program], self._memory)
 
     async def close(self) -> None:
         idle, self._idle = self._idle, []

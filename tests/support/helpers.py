@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from bird_interact import Environment, Message, Settings, Task, ToolCall, example_folder, load_tasks
+from bird_interact import Environment, Message, Scored, Settings, Task, ToolCall, example_folder, load_tasks
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
@@ -21,6 +21,7 @@ EXAMPLE = example_folder() / "tasks.jsonl"
 SCRIPT = example_folder() / "script.jsonl"
 TASKS = {task.instance_id: task for task in load_tasks(EXAMPLE)}
 ENGINES = ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)]
+IN_DOCKER = {"provider": "docker", "docker": {"image": os.environ.get("BIRD_INTERACT_IMAGE", "bird-interact-sandbox")}}
 COMMAND = [sys.executable, "-m", "bird_interact"]
 
 
@@ -197,3 +198,20 @@ def users_postgres():
             yield f"postgresql://boss:{password}@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "stop", "-m", "immediate")
+
+
+def comparable(records):
+    """Records without what differs by door or by chance: timings, the agent's report and a server's additions."""
+    kept = set(Scored.model_fields) - {"duration_seconds", "agent"}
+    plain = [{name: record[name] for name in kept} for record in records]
+    for record in plain:
+        record["tool_calls"] = [call | {"duration_seconds": 0} for call in record["tool_calls"]]
+    return sorted(plain, key=lambda record: (record["task_id"], record["repeat"]))
+
+
+def containers_of(*pids):
+    from bird_interact.sandboxes.docker.daemon import OWNER_LABEL, connect
+
+    with contextlib.closing(connect()) as api:
+        found = api.containers(all=True, filters={"label": OWNER_LABEL})
+    return [item["Id"] for item in found if int(item["Labels"][OWNER_LABEL].split("/")[1]) in pids]

@@ -19,7 +19,7 @@ def pack(message: Any) -> bytes:
 class Parent:
     def __init__(self) -> None:
         # Keep the pipes for ourselves, so that a print() or input() in a test case cannot touch them.
-        self._in, self._out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        self.incoming, self.outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         nowhere = os.open(os.devnull, os.O_RDWR)
         for descriptor in (0, 1, 2):
             os.dup2(nowhere, descriptor)
@@ -29,11 +29,11 @@ class Parent:
         self.send(os.getpid())
 
     def send(self, message: Any) -> None:
-        self._out.write(pack(message))
-        self._out.flush()
+        self.outgoing.write(pack(message))
+        self.outgoing.flush()
 
     def receive(self) -> Any:
-        header = self._in.read(HEADER.size)
+        header = self.incoming.read(HEADER.size)
         if len(header) < HEADER.size:
             os._exit(0)
-        return pickle.loads(self._in.read(HEADER.unpack(header)[0]))
+        return pickle.loads(self.incoming.read(HEADER.unpack(header)[0]))

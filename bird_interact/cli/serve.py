@@ -1,0 +1,56 @@
+"""`bird-interact serve`"""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+from typer import Option
+
+from bird_interact.cli import options
+
+
+class Protocol(StrEnum):
+    gym = "gym"
+    agent = "agent"
+
+
+def serve(
+    config: options.Config = None,
+    protocol: Annotated[Protocol, Option(help="gym: the environment server. agent: a built-in agent.")] = Protocol.gym,
+    host: Annotated[str | None, Option(help="Off loopback, an API key is required. [default: 127.0.0.1]")] = None,
+    port: Annotated[int | None, Option(help="0 takes a free one. [default: 8080]")] = None,
+    workers: Annotated[int | None, Option(min=1, help="Processes behind the port. [default: 1]")] = None,
+    mode: options.Mode = None,
+    agent: options.Agent = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    api: options.Api = None,
+    tasks: options.Tasks = None,
+    gold: options.Gold = None,
+    databases: options.Databases = None,
+) -> None:
+    """Serve episodes over HTTP, or serve an agent that plays them."""
+    import asyncio
+    import os
+
+    from bird_interact.cli.terminal import note
+    from bird_interact.serving.http import until_stopped
+
+    flags: dict[str, Any] = {"host": host, "port": port, "workers": workers, "mode": mode, "agent": agent}
+    flags |= {
+        "tasks": tasks,
+        "gold": gold,
+        "databases": databases,
+        **options.model_flags(model, base_url, api, None, None),
+    }
+    flags |= {
+        name: os.environ.get(f"BIRD_INTERACT_{name.upper()}") or None for name in ("api_key", "token_secret", "dsn")
+    }
+    if protocol == Protocol.agent:
+        from bird_interact.serving.agent_server import AgentServerSettings, serve_agent
+
+        service = serve_agent(options.settings_from(AgentServerSettings, config, **flags))
+    else:
+        from bird_interact.serving.bird import BirdInteractEnvironmentServer, ServeSettings
+
+        service = BirdInteractEnvironmentServer(options.settings_from(ServeSettings, config, **flags)).running()
+    asyncio.run(until_stopped(service, lambda url: note(f"Serving at {url}")))

@@ -1,0 +1,49 @@
+"""An environment and an agent, joined directly or through the tool routes."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from bird_interact.agents.registry import load_agent, routed, transport_for
+from bird_interact.core.errors import InputError
+from bird_interact.core.ports import Agent
+from bird_interact.core.record import Record
+from bird_interact.core.task import Task
+from bird_interact.engine.turns import direct_seat, play
+from bird_interact.environment import Environment
+from bird_interact.runs.plan import RunSettings
+
+if TYPE_CHECKING:
+    from bird_interact.serving.door import Door
+
+
+@dataclass(frozen=True)
+class Player:
+    environment: Environment
+    agent: Agent
+    door: "Door | None" = None
+
+    async def play(self, task: Task, repeat: int) -> Record:
+        settings = self.environment.settings
+        episode = await self.environment.open(task, repeat)
+        seat = direct_seat(episode, task.instance_id, repeat, settings)
+        if self.door:
+            return await self.door.play(episode, seat, lambda granted: play(episode, self.agent, granted, settings))
+        return await play(episode, self.agent, seat, settings)
+
+
+@asynccontextmanager
+async def open_player(settings: RunSettings, tasks: list[Task], agent: Agent | None = None) -> AsyncIterator[Player]:
+    usual = transport_for(settings.agent)
+    if usual and settings.transport == "in_process":
+        raise InputError(f"the agent {settings.agent} runs in another process; use --transport {usual}")
+    transport = settings.transport or usual or "in_process"
+    async with AsyncExitStack() as stack:
+        agent, door = agent or load_agent(settings.agent, tasks, settings), None
+        if transport != "in_process" and settings.mode == "a":
+            from bird_interact.serving.door import open_door
+
+            agent, door = routed(settings.agent, agent), await stack.enter_async_context(open_door(transport))
+        stack.push_async_callback(agent.close)
+        yield Player(await stack.enter_async_context(Environment(settings.database_folder, settings)), agent, door)

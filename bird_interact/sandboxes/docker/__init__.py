@@ -1,0 +1,1 @@
+"""Either engine, and the test cases, inside pooled containers."""

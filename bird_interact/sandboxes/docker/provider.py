@@ -1,0 +1,141 @@
+"""A pool of long-lived containers, each holding a whole engine. One that dies is replaced."""
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from bird_interact.core.database import DataSource, EngineName, LiveFacts
+from bird_interact.core.errors import SandboxError
+from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Provider, Sandbox, Session
+from bird_interact.core.results import Result
+from bird_interact.core.settings import Settings
+from bird_interact.sandboxes.docker import daemon
+from bird_interact.sandboxes.docker.container import Container
+from bird_interact.sandboxes.docker.postgres import ContainerServer
+from bird_interact.sandboxes.postgres.provider import PostgresProvider
+from bird_interact.sandboxes.sqlite.provider import SqliteProvider
+
+T = TypeVar("T")
+
+_DYING_SECONDS = 0.3  # Docker learns of a death a moment after its streams break
+
+
+class _Member:
+    """One container and the engine in it."""
+
+    def __init__(self, container: Container, engine: EngineName, settings: Settings) -> None:
+        self._container = container
+        self._server: ContainerServer | None = None
+        self._inner: Provider | None = None
+        self._starting = asyncio.create_task(self._start(engine, settings))
+
+    async def _start(self, engine: EngineName, settings: Settings) -> Provider:
+        await self._container.start()
+        if engine == "sqlite":
+            self._inner = SqliteProvider(self._container, settings.limits)
+        else:
+            self._server = ContainerServer(self._container, settings.limits.memory_megabytes)
+            await self._server.launch()
+            self._inner = PostgresProvider(self._server, self._container, settings.limits, settings.reuse_copies)
+        return self._inner
+
+    async def provider(self) -> Provider:
+        return await asyncio.shield(self._starting)
+
+    async def healthy(self) -> bool:
+        try:
+            if self._starting.done():
+                self._starting.result()
+                await self._container.check()
+                if self._server:
+                    await self._server.start()
+        except Exception:
+            return False
+        return True
+
+    async def close(self) -> None:
+        await asyncio.gather(self._starting, return_exceptions=True)
+        await self._container.remove()
+        if self._server:
+            await self._server.stop()
+        if self._inner:
+            await self._inner.close()
+
+
+class DockerProvider:
+    def __init__(self, engine: EngineName, settings: Settings) -> None:
+        self._engine, self._settings = engine, settings
+        self._api = daemon.connect()
+        self._members = [self._new_member() for _ in range(settings.docker.containers)]
+        self._turns = itertools.cycle(range(len(self._members)))
+        self._inspection: asyncio.Task[None] | None = None
+        self._retired: list[asyncio.Task[None]] = []
+
+    def _new_member(self) -> _Member:
+        return _Member(Container(self._api, self._settings.docker), self._engine, self._settings)
+
+    async def prepare(self, source: DataSource) -> LiveFacts:
+        return [await self.guarded(member, lambda inner: inner.prepare(source)) for member in list(self._members)][0]
+
+    def open(self, source: DataSource, history: tuple[str, ...]) -> Sandbox:
+        return _Sandbox(self, self._members[next(self._turns)], source, history)
+
+    def current(self, member: _Member) -> _Member:
+        return member if member in self._members else self._members[next(self._turns)]
+
+    async def guarded(self, member: _Member, work: Callable[[Provider], Awaitable[T]]) -> T:
+        try:
+            return await work(await member.provider())
+        except SandboxError:
+            if not self._inspection or self._inspection.done():
+                self._inspection = asyncio.create_task(self._replace_the_dead())
+            await asyncio.shield(self._inspection)
+            raise
+
+    async def _replace_the_dead(self) -> None:
+        """All are checked, so that a retry cannot land on a second dead container."""
+        await asyncio.sleep(_DYING_SECONDS)
+        for index, member in enumerate(self._members):
+            if not await member.healthy():
+                self._members[index] = self._new_member()
+                self._retired = [task for task in self._retired if not task.done()]
+                self._retired.append(asyncio.create_task(member.close()))
+
+    async def close(self) -> None:
+        if self._inspection:
+            await self._inspection
+        await asyncio.gather(*self._retired, *(member.close() for member in self._members))
+        self._api.close()
+
+
+class _Sandbox:
+    def __init__(self, pool: DockerProvider, member: _Member, source: DataSource, history: tuple[str, ...]) -> None:
+        self._pool, self._member, self._source, self._history = pool, member, source, history
+        self._inner: Sandbox | None = None
+
+    async def _use(self, work: Callable[[Sandbox], Awaitable[T]]) -> T:
+        if (member := self._pool.current(self._member)) is not self._member:  # replaced while the episode waited
+            self._member, self._inner = member, None
+
+        async def inside(provider: Provider) -> T:
+            self._inner = self._inner or provider.open(self._source, self._history)
+            return await work(self._inner)
+
+        return await self._pool.guarded(self._member, inside)
+
+    async def read(self, sql: str) -> Result:
+        return await self._use(lambda sandbox: sandbox.read(sql))
+
+    async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
+        return await self._use(lambda sandbox: sandbox.trial(work))
+
+    async def run_case(self, job: CaseJob, helper: CaseHelper) -> CaseOutcome:
+        assert self._inner, "test cases run inside a trial"
+        return await self._inner.run_case(job, helper)
+
+    async def close(self) -> None:
+        if self._inner and self._pool.current(self._member) is self._member:
+            with contextlib.suppress(SandboxError):
+                await self._inner.close()

@@ -1,0 +1,132 @@
+"""The BIRD-Interact environment server: one request plays one whole episode."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from bird_interact.agents.registry import load_agent, routed, transport_for
+from bird_interact.agents.scripted import oracle
+from bird_interact.core.errors import AgentIncompatibleError, InfrastructureError, InputError
+from bird_interact.core.ports import Seat
+from bird_interact.core.record import Record
+from bird_interact.core.settings import Settings
+from bird_interact.core.task import Task
+from bird_interact.datasets.files import validated
+from bird_interact.datasets.tasks import load_tasks
+from bird_interact.engine.turns import direct_seat, play
+from bird_interact.environment import Environment
+from bird_interact.sandboxes.leftovers import remove_leftovers
+from bird_interact.serving.base import BaseEnvironmentServerWithTools, Cleanup
+from bird_interact.serving.bird_tools import BirdToolset
+from bird_interact.serving.responses import response_body
+from bird_interact.serving.settings import ServerSettings
+from bird_interact.serving.wire import EpisodeFailedError, FailureStage, RunRequest
+
+_WIRE_STAGES: dict[str, FailureStage] = {"seed": "seed", "submit": "verification"}
+
+
+class ServeSettings(Settings, ServerSettings):
+    agent: str = "simple"
+    databases: Path | None = None
+    tasks: Path | None = None  # then a request may name a task instead of carrying it
+    gold: Path | None = None
+
+    @model_validator(mode="after")
+    def _has_databases(self) -> Self:
+        if not (self.databases or self.tasks):
+            raise ValueError("set `databases` to the folder that holds the databases, or `tasks` to a task file")
+        return self
+
+    @property
+    def database_folder(self) -> Path:
+        return self.databases or Path(self.tasks or ".").parent
+
+
+class BirdInteractEnvironmentServer(BaseEnvironmentServerWithTools):
+    settings: ServeSettings
+
+    def __init__(self, settings: ServeSettings) -> None:
+        if "tool_transports" not in settings.model_fields_set:
+            settings = settings.model_copy(
+                update={"tool_transports": (transport_for(settings.agent) or "direct_http",)}
+            )
+        super().__init__(settings)
+
+    @contextlib.asynccontextmanager
+    async def lifespan(self) -> AsyncIterator[None]:
+        settings = self.settings
+        if not settings.dsn and not settings.database_folder.is_dir():
+            raise InputError(f"databases: there is no folder {settings.database_folder}")
+        tasks = load_tasks(settings.tasks, settings.gold) if settings.tasks else []
+        self._tasks = {task.instance_id: task for task in tasks}
+        self._agent = routed(settings.agent, load_agent(settings.agent, (), settings))
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(self._agent.close)
+            self._environment = await stack.enter_async_context(Environment(settings.database_folder, settings))
+            for task in tasks:
+                await self._environment.database(task.selected_database)
+            yield
+
+    async def after_worker_died(self) -> None:
+        dsn = self.settings.dsn
+        await remove_leftovers(dsn.get_secret_value() if dsn else None, containers=self.settings.provider == "docker")
+
+    def _task(self, request: RunRequest) -> Task:
+        task_id, given = request.task.task_id.task_id, request.task.task_input
+        if given.keys() - {"instance_id"}:
+            return validated(Task, {"instance_id": task_id} | given, "task_input")
+        if task_id not in self._tasks:
+            raise InputError(f"task_input is empty and the server's `tasks` file has no task {task_id}")
+        return self._tasks[task_id]
+
+    async def run_episode(self, request: RunRequest, cleanup: Cleanup) -> dict[str, Any]:
+        try:
+            task = self._task(request)
+            episode = await self._environment.open(task)
+        except InputError as error:
+            raise EpisodeFailedError(str(error), terminal=True, kind="bird_interact:bad_task", stage="seed") from None
+        except InfrastructureError as error:
+            raise EpisodeFailedError(str(error), kind=error.kind, stage="seed") from None
+        cleanup.push(episode.close)
+        seat = direct_seat(episode, request.task.task_id.task_id, 0, self.settings)
+        seat = replace(seat, taskset=request.task.task_id.taskset, **request.episode_id.model_dump())
+        if self.settings.mode == "a":
+            served = self.serve_tools(request, BirdToolset(episode), cleanup)
+            seat = replace(seat, grants=served.grants, tools=list(served.function_tools))
+        cleanup.evidence = lambda reason: episode.interrupted(reason, seat.report).model_dump(mode="json")
+        agent = oracle([task], seat.task_id) if self.settings.agent == "oracle" else self._agent
+        return _result(await play(episode, agent, seat, self.settings), seat)
+
+    def more_metrics(self, scored: list[dict[str, Any]]) -> dict[str, Any]:
+        with contextlib.suppress(LookupError, TypeError, ValueError):  # no results, or not ours
+            passed = [[phase["passed"] for phase in result["phases"]] + [False] for result in scored]
+            counts = ("questions_asked", "coins_spent")
+            return {f"mean/phase_{index + 1}_success": fmean(row[index] for row in passed) for index in (0, 1)} | {
+                f"mean/{name}": fmean(result[name] for result in scored) for name in counts
+            }
+        return {}
+
+
+def _result(record: Record, seat: Seat) -> dict[str, Any]:
+    result = record.model_dump(mode="json")
+    if record.outcome == "failed":
+        raise EpisodeFailedError(
+            record.failure.message,
+            terminal=record.failure.kind == AgentIncompatibleError.kind,
+            kind=record.failure.kind,
+            stage=_WIRE_STAGES.get(record.failure.stage, "agent"),
+            evidence=result,
+        )
+    result["mask_sample"] = record.outcome == "masked"
+    if record.failure:
+        result |= {"failure_kind": record.failure.kind, "failure_reason": record.failure.message}
+    if seat.items:  # the conversation as the agent's model saw it, token ids included, for trainers
+        result["responses_create_params"] = {"input": seat.items[:1], "tools": seat.tools}
+        result["response"] = response_body(seat.items[1:], record.agent.usage)
+        result["ng_agent_observations"] = record.agent.observations
+    return result

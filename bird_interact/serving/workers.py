@@ -1,0 +1,219 @@
+"""Several worker processes behind one port. The front process admits episodes and routes tool calls by token."""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+import multiprocessing
+import os
+import secrets
+import socket
+from collections.abc import AsyncIterator
+from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING
+
+import aiohttp
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import SecretStr
+from yarl import URL
+
+from bird_interact.core.errors import InfrastructureError, InputError
+from bird_interact.core.wire import EPISODE_OVER_HEADER, TOKEN_HEADER, TOOL_ERROR_HEADER
+from bird_interact.sandboxes.places import Scratch
+from bird_interact.serving import http
+from bird_interact.serving.gate import Gate
+from bird_interact.serving.hub import add_tool_routes, claims_of
+from bird_interact.serving.metrics import Metrics, merged, metrics_reply
+from bird_interact.serving.settings import ServerSettings
+from bird_interact.serving.tokens import Tokens
+from bird_interact.serving.wire import EpisodeFailedError, RunRequest
+
+if TYPE_CHECKING:
+    from bird_interact.serving.base import BaseEnvironmentServerWithTools as Server
+
+log = logging.getLogger(__name__)
+
+_PASSED_ON = (TOKEN_HEADER, "MCP-Protocol-Version")
+_PASSED_BACK = ("Content-Type", "Allow", TOOL_ERROR_HEADER, EPISODE_OVER_HEADER)
+_SETTLE_SECONDS = 1  # for a dead worker's own children to notice and stop
+
+
+def _work(kind: "type[Server]", settings: ServerSettings, path: str, url: str, name: str, front: Connection) -> None:
+    os.setsid()  # signals from the terminal go to the front alone
+
+    async def main() -> None:
+        stop = asyncio.Event()
+        asyncio.get_running_loop().add_reader(front.fileno(), stop.set)  # the front has closed its end, or died
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(path)
+            async with kind(settings)._serving(listener, url, name):
+                front.send(None)
+                await stop.wait()
+                asyncio.get_running_loop().remove_reader(front.fileno())
+
+    try:
+        asyncio.run(main())
+    except (InputError, InfrastructureError) as error:
+        front.send(error)
+
+
+async def _readable(descriptor: int) -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(descriptor, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(descriptor)
+
+
+class _Worker:
+    def __init__(self, kind: "type[Server]", settings: ServerSettings, path: str, url: str, name: str) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.name, self.episodes, self.ready = name, 0, False
+        self.pipe, theirs = context.Pipe()
+        self.process = context.Process(target=_work, args=(kind, settings, path, url, name, theirs))
+        self.process.start()
+        theirs.close()
+        self.client = aiohttp.ClientSession(
+            connector=aiohttp.UnixConnector(path, limit=0),
+            timeout=aiohttp.ClientTimeout(),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def started(self) -> None:
+        await _readable(self.pipe.fileno())
+        try:
+            problem = self.pipe.recv()
+        except EOFError:
+            problem = InfrastructureError("a worker died as it started")
+        if problem:
+            raise problem
+        self.ready = True
+
+    async def forward(self, method: str, path: str, body: bytes, headers: dict[str, str]) -> web.Response:
+        url = URL(f"http://localhost{path}", encoded=True)
+        async with self.client.request(method, url, data=body, headers=headers) as reply:
+            passed = {name: reply.headers[name] for name in _PASSED_BACK if name in reply.headers}
+            return web.Response(body=await reply.read(), status=reply.status, headers=passed)
+
+    async def stop(self, patience: float) -> bool:
+        """Returns whether it ended in good order."""
+        self.ready = False
+        self.pipe.close()
+        await asyncio.to_thread(self.process.join, patience)
+        self.process.kill()
+        self.process.join()
+        await asyncio.sleep(0.1)  # its last replies are on their way
+        await self.client.close()
+        return self.process.exitcode == 0
+
+
+class Front:
+    def __init__(self, server: "Server", url: str, aggregate: Handler) -> None:
+        self._server, self._url, self._aggregate = server, url, aggregate
+        self._settings = settings = server.settings
+        secret = settings.token_secret or SecretStr(secrets.token_hex(32))
+        self._tokens = Tokens(secret)
+        # Only this user can reach a worker's socket, so the key and the queue stay at the front.
+        self._worker_settings = settings.model_copy(update={"workers": 1, "token_secret": secret, "api_key": None})
+        self._metrics = Metrics()
+        self._gate = Gate(settings, self._metrics, self._run)
+        self._workers: dict[str, _Worker] = {}
+        self._names = map(str, itertools.count())
+        self._left_a_mess = False
+
+    @contextlib.asynccontextmanager
+    async def running(self, listener: socket.socket) -> AsyncIterator[None]:
+        app = http.application(self._settings)
+        app.router.add_post("/run", self._gate.handle)
+        app.router.add_post("/aggregate_metrics", self._aggregate)
+        app.router.add_get("/health", self._health)
+        app.router.add_get("/metrics", self._show_metrics)
+        add_tool_routes(app, self._tool, self._tool)
+        self._sockets = Scratch(for_socket=True)
+        async with contextlib.AsyncExitStack() as stack:
+            stack.callback(self._sockets.remove)
+            stack.push_async_callback(self._stop_workers, [])
+            for worker in [self._spawn() for _ in range(self._settings.workers)]:
+                await worker.started()
+            await stack.enter_async_context(http.listening(app, listener))
+            stack.push_async_callback(self._stop_workers, [asyncio.create_task(self._keep(w)) for w in self._ready()])
+            yield
+
+    def _spawn(self) -> _Worker:
+        name = next(self._names)
+        path = str(self._sockets.path / f"{name}.sock")
+        self._workers[name] = _Worker(type(self._server), self._worker_settings, path, self._url, name)
+        return self._workers[name]
+
+    def _ready(self) -> list[_Worker]:
+        return [worker for worker in self._workers.values() if worker.ready]
+
+    async def _keep(self, worker: _Worker) -> None:
+        while True:
+            await _readable(worker.process.sentinel)
+            log.warning("worker %s died; starting another", worker.name)
+            self._metrics.restarts.inc()
+            self._left_a_mess = True
+            await worker.stop(0)
+            del self._workers[worker.name]
+            await asyncio.sleep(_SETTLE_SECONDS)
+            await self._tidy()
+            worker = self._spawn()
+            try:
+                await worker.started()
+            except (InputError, InfrastructureError) as error:
+                log.error("the new worker did not start: %s", error)
+
+    async def _tidy(self) -> None:
+        try:
+            await self._server.after_worker_died()
+        except Exception:
+            log.exception("could not clean up after a dead worker")
+
+    async def _stop_workers(self, keepers: list[asyncio.Task[None]]) -> None:
+        self._gate.closed = True
+        for keeper in keepers:
+            keeper.cancel()
+        await asyncio.gather(*keepers, return_exceptions=True)
+        workers, self._workers = self._workers.values(), {}
+        patience = 2 * self._settings.cleanup_timeout_seconds
+        if not all(await asyncio.gather(*(worker.stop(patience) for worker in workers))) or self._left_a_mess:
+            self._left_a_mess = False
+            await asyncio.sleep(_SETTLE_SECONDS)
+            await self._tidy()
+
+    async def _run(self, request: RunRequest) -> web.Response:
+        worker = min(self._ready(), key=lambda worker: worker.episodes, default=None)
+        if not worker:
+            raise EpisodeFailedError("no worker is ready; try again", stage="admission")
+        worker.episodes += 1
+        try:
+            return await worker.forward("POST", "/run", request.model_dump_json().encode(), {})
+        except aiohttp.ClientError:
+            raise EpisodeFailedError("the worker that ran the episode died", kind="bird_interact:worker_died") from None
+        finally:
+            worker.episodes -= 1
+
+    async def _tool(self, request: web.Request) -> web.Response:
+        claims = claims_of(request, self._tokens)
+        body = await http.read_bytes(request)
+        if (worker := self._workers.get(claims.worker)) and worker.ready:
+            with contextlib.suppress(aiohttp.ClientError):
+                headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
+                return await worker.forward(request.method, request.rel_url.raw_path, body, headers)
+        raise http.Refusal(410, "the episode has ended")
+
+    async def _health(self, _: web.Request) -> web.Response:
+        ready = self._ready()
+        status = "ok" if len(ready) == self._settings.workers else "degraded"
+        content = {"status": status, "episodes": sum(worker.episodes for worker in ready), "workers": len(ready)}
+        return http.json_reply(content, 200 if ready else 503)
+
+    async def _show_metrics(self, _: web.Request) -> web.Response:
+        texts = {"front": self._metrics.text()}
+        for worker in self._ready():
+            with contextlib.suppress(aiohttp.ClientError):
+                texts[worker.name] = (await worker.forward("GET", "/metrics", b"", {})).text or ""
+        return metrics_reply(merged(texts))
