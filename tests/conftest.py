@@ -12,6 +12,9 @@ NEEDS = {
     "shared": "the benchmark sample and grader cases in ../shared",
     "docker": "a Docker engine, with the image that BIRD_INTERACT_IMAGE names",
     "node": "the MCP conformance suite, as the command that MCP_CONFORMANCE names",
+    "codex": "the codex extra",
+    "gym": "NeMo Gym, in the folder that GYM_HOME names",
+    "ray": "the ray extra",
     "packaging": "git and a package index",
 }
 

@@ -94,6 +94,21 @@ async def test_what_fails_in_the_benchmark_fails_here(env, answer):
     assert record.phases[0].submissions[0].reason == "sql_error"
 
 
+@pytest.mark.parametrize(
+    ("solution", "answer", "reward"),
+    [
+        ("SELECT 'NaN'::float8", None, 0),
+        ("SELECT 'NaN'::numeric", None, 0),
+        ("SELECT 1e30::numeric", None, 0),
+        ("SELECT 0.125::numeric", "SELECT 0.125::float8", 0),
+        ("SELECT 1", "SELECT '1'::text", 0),
+        ("SELECT ''", "SELECT NULL::text", 0),
+    ],
+)
+async def test_the_same_bytes_do_not_always_pass_the_official_grader(env, solution, answer, reward):
+    assert (await play(env, task(solution, selected_database="d"), submit(answer or solution))).reward == reward
+
+
 async def test_a_function_that_traps_errors_cannot_pass_for_a_read(env):
     checked = expecting("SELECT note FROM log", [("q",)], preprocess_sql=QUIET)
     assert (await play(env, checked, submit("SELECT quiet()"))).reward == 1

@@ -36,6 +36,10 @@ def load_agent(name: str, tasks: Iterable[Task] = (), settings: Settings | None 
         from bird_interact.llm.client import OpenAIModel
 
         return SimpleAgent(OpenAIModel(_model(name, settings)))
+    if name == "codex":
+        from bird_interact.agents.codex import CodexAgent
+
+        return CodexAgent(_model(name, settings))
     if name.startswith("gym:"):
         from bird_interact.agents.gym import GymAgent
 
@@ -43,12 +47,12 @@ def load_agent(name: str, tasks: Iterable[Task] = (), settings: Settings | None 
             return GymAgent(checked_url(name.removeprefix("gym:")), settings)
         except ValueError as error:
             raise InputError(f"the address after gym: {error}") from None
-    raise InputError(f"there is no agent {name!r}; choose oracle, nop, script:FILE, simple or gym:URL")
+    raise InputError(f"there is no agent {name!r}; choose oracle, nop, script:FILE, simple, codex or gym:URL")
 
 
 def transport_for(name: str) -> Transport | None:
     """The usual transport of an agent that runs outside this process; None for one that runs inside."""
-    return "direct_http" if name.startswith("gym:") else None
+    return "direct_http" if name.startswith("gym:") else "mcp" if name == "codex" else None
 
 
 def routed(name: str, agent: Agent) -> Agent:

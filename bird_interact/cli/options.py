@@ -16,6 +16,7 @@ EngineName = StrEnum("EngineName", {"sqlite": "sqlite", "postgres": "postgres"})
 ProviderName = StrEnum("ProviderName", {"local": "local", "docker": "docker"})
 GraderName = StrEnum("GraderName", {"official": "official"})
 TransportName = StrEnum("TransportName", ["in_process", "direct_http", "mcp"])
+ExecutorName = StrEnum("ExecutorName", ["local", "ray"])
 ApiName = StrEnum("ApiName", {"chat": "chat", "responses": "responses"})
 
 Tasks = Annotated[Path | None, Option("--tasks", metavar="FILE", help="The task file, JSON Lines or a JSON array.")]
@@ -30,7 +31,7 @@ Provider = Annotated[ProviderName | None, Option(help="Where databases and test 
 Grader = Annotated[GraderName | None, Option(help="[default: official]")]
 Dsn = Annotated[str | None, Option(envvar="BIRD_INTERACT_DSN", help="Your own PostgreSQL server, as a superuser.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML, JSON or TOML. Flags win over it.")]
-Agent = Annotated[str | None, Option(help="oracle, nop, script:FILE, simple or gym:URL. [default: simple]")]
+Agent = Annotated[str | None, Option(help="oracle, nop, script:FILE, simple, codex or gym:URL. [default: simple]")]
 Image = Annotated[str | None, Option(envvar="BIRD_INTERACT_IMAGE", help="The image for --provider docker.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Model = Annotated[str | None, Option(metavar="NAME", help="The agent's model.")]

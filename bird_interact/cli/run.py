@@ -32,6 +32,9 @@ def run(
     only: options.Only = None,
     repeats: Annotated[int | None, Option(min=1, help="Episodes per task. [default: 1]")] = None,
     concurrency: Annotated[int | None, Option(min=1, help="Episodes at once. [default: 8]")] = None,
+    executor: Annotated[
+        options.ExecutorName | None, Option(help="ray: on RAY_ADDRESS, else on a local cluster. [default: local]")
+    ] = None,
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
@@ -43,7 +46,7 @@ def run(
     settings = options.settings_from(
         RunSettings, config, tasks=tasks, gold=gold, databases=databases, mode=mode, agent=agent, engine=engine,
         provider=provider, dsn=dsn, grader=grader, only=only or None, repeats=repeats, concurrency=concurrency,
-        transport=transport, docker={"image": image},
+        transport=transport, executor=executor, docker={"image": image},
         **options.model_flags(model, base_url, api, user_model, user_base_url),
     )  # fmt: skip
     with ProgressBar() as progress:

@@ -1,7 +1,8 @@
 """The outcome of running SQL, and how an agent sees it."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from bird_interact.core.text import shorten, valid_unicode
@@ -20,11 +21,12 @@ class Result:
     """The last statement's rows, or the error that the SQL itself caused."""
 
     columns: tuple[str, ...] | None = None  # None when the statement returns no table
-    rows: list[Row] = field(default_factory=list)
+    rows: Sequence[Row] = ()
     truncated: bool = False
     affected: int = -1
     padded: frozenset[int] = frozenset()  # columns of type CHAR(n)
     size: int = 0  # bytes in the kept rows
+    fingerprint: bytes | None = None  # if two results have the same one, they have the same types and bytes
     error: str | None = None
     timed_out: bool = False
 

@@ -41,10 +41,10 @@ async def _help(session: Session, name: str, arguments: Sequence[Any]) -> Any:
         return int(await compare_officially(session, *arguments))
     if name == "execute_queries":
         result = await run_in_order(session, arguments)
-        rows = None if result.columns is None else result.rows
+        rows = None if result.columns is None else list(result.rows)
         return rows, None if result.timed_out else result.error, result.timed_out
     result = await session.run(arguments[0], commit=False)  # a cursor of `conn`
-    return result.columns, result.rows, result.affected, result.error
+    return result.columns, list(result.rows), result.affected, result.error
 
 
 async def run_cases(
@@ -52,7 +52,7 @@ async def run_cases(
 ) -> CaseOutcome:
     """Run the phase's test cases on what `sql` left in `session`, up to the first that does not pass."""
     source = database.source
-    rows = None if result.columns is None else result.rows
+    rows = None if result.columns is None else list(result.rows)
     for number, case in enumerate(phase.test_cases, 1):
         job = CaseJob(case, sql, phase.sol_sql, source.name, source.engine, rows, allow_imports)
         outcome = await sandbox.run_case(job, partial(_help, session))

@@ -1,11 +1,12 @@
 """The benchmark's verdicts, except that on a Query task the solution never sees the answer's writes."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from bird_interact.core import official
 from bird_interact.core.database import Database
 from bird_interact.core.ports import Sandbox, Session
-from bird_interact.core.results import Result
+from bird_interact.core.results import Result, Row
 from bird_interact.core.sql import essence
 from bird_interact.core.task import Phase
 from bird_interact.engine.cases import run_cases, run_in_order
@@ -14,9 +15,27 @@ from bird_interact.engine.recovery import Workspace
 from bird_interact.engine.solutions import Solutions
 
 
+@dataclass(frozen=True)
+class _Solution:
+    rows: list[Row] | None
+    fingerprint: bytes | None
+    against_itself: str | None  # even the same bytes fail if they are empty, NaN or not comparable
+
+    def mismatch(self, answer: Result, ordered: bool) -> str | None:
+        if answer.fingerprint and answer.fingerprint == self.fingerprint:
+            return self.against_itself
+        return official.mismatch(official.normalise(answer.rows), self.rows, ordered)
+
+
+async def _evaluate(session: Session, _: Workspace, phase: Phase) -> tuple[Result, _Solution]:
+    result = await run_in_order(session, [official.clean(sql) for sql in phase.sol_sql])
+    rows, again = official.normalise(result.rows), official.normalise(result.rows)
+    return result, _Solution(rows, result.fingerprint, official.mismatch(again, rows, phase.conditions.order))
+
+
 class OfficialGrader(Grader):
     def __init__(self) -> None:
-        self._solutions = Solutions(lambda result: official.normalise(result.rows), whole=False)
+        self._solutions = Solutions(_evaluate)
 
     async def _grade(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
         database = workspace.database
@@ -31,10 +50,10 @@ class OfficialGrader(Grader):
         result, wrote = await workspace.use(stage.answer, lambda sandbox: sandbox.trial(answer))
         if isinstance(result, Verdict):
             return result
-        expected = await self._solutions.expect(workspace, stage.solution, tuple(map(official.clean, phase.sol_sql)))
+        expected = await self._solutions.expect(workspace, stage.solution, phase)
         if expected.error is not None:
             return Verdict("solution_broken", expected.error)
-        reason = official.mismatch(official.normalise(result.rows), expected.value, phase.conditions.order)
+        reason = expected.value.mismatch(result, phase.conditions.order)
         return Verdict(reason or "passed", answer_wrote=wrote, solution_wrote=expected.wrote)
 
 

@@ -1,14 +1,14 @@
 """Results of solutions, each computed apart from any answer and remembered where that is safe."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.sql import is_volatile
+from bird_interact.core.task import Phase
 from bird_interact.engine.cache import Memo
-from bird_interact.engine.cases import run_in_order
 from bird_interact.engine.recovery import State, Workspace
 
 T = TypeVar("T")
@@ -26,22 +26,20 @@ class Expected(Generic[T]):
 
 
 class Solutions(Generic[T]):
-    def __init__(self, digest: Callable[[Result], T], whole: bool) -> None:
-        self._digest = digest
-        self._whole = whole
+    def __init__(self, evaluate: Callable[[Session, Workspace, Phase], Awaitable[tuple[Result, T]]]) -> None:
+        """`evaluate` runs a phase's solution, and returns its result and what a grader keeps of it."""
+        self._evaluate = evaluate
         self._memo: Memo[Expected[T]] = Memo(_CACHE_BYTES, lambda expected: expected.weight)
 
-    async def expect(self, workspace: Workspace, state: State, sqls: tuple[str, ...]) -> Expected[T]:
-        database = workspace.database
+    async def expect(self, workspace: Workspace, state: State, phase: Phase) -> Expected[T]:
+        source, volatile_names = workspace.database.source, workspace.database.facts.volatile_names
 
         async def run(session: Session) -> Expected[T]:
-            result = await run_in_order(session, sqls, self._whole)
-            repeatable = not result.timed_out and not any(
-                is_volatile(sql, database.facts.volatile_names) for sql in state.history + sqls
-            )
+            result, value = await self._evaluate(session, workspace, phase)
+            volatile = any(is_volatile(sql, volatile_names) for sql in state.history + phase.sol_sql)
             weight = 1000 + result.size + _BYTES_PER_CELL * len(result.rows) * len(result.columns or ())
             return Expected(
-                self._digest(result), result.error, session.may_have_written, weight if repeatable else None
+                value, result.error, session.may_have_written, None if volatile or result.timed_out else weight
             )
 
         async def compute() -> Expected[T]:
@@ -49,4 +47,6 @@ class Solutions(Generic[T]):
 
         if state.shaped_by_agent:
             return await compute()
-        return await self._memo.get((database.source.engine, database.source.digest, state.history, sqls), compute)
+        return await self._memo.get(
+            (source.engine, source.digest, state.history, phase.sol_sql, phase.conditions), compute
+        )

@@ -17,6 +17,10 @@ from bird_interact.llm import wire
 _OVERFLOW = re.compile(r"context[ _](length|window|size)|maximum (model|context) len|prompt is too long", re.I)
 
 
+def is_overflow(message: str) -> bool:
+    return _OVERFLOW.search(message) is not None
+
+
 def resolve_key(settings: ModelSettings) -> str:
     key = settings.api_key.get_secret_value() if settings.api_key else os.environ.get(settings.api_key_env, "")
     if not key.strip() and not (settings.base_url or os.environ.get("OPENAI_BASE_URL")):
@@ -53,7 +57,7 @@ class OpenAIModel:
                 cast_to=bytes,
             )
         except openai.APIStatusError as error:
-            overflow = error.status_code in (400, 413) and _OVERFLOW.search(error.message)
+            overflow = error.status_code in (400, 413) and is_overflow(error.message)
             message = self._describe(f"HTTP {error.status_code}: {error.message}")
             raise (ContextOverflowError if overflow else ModelError)(message) from None
         except openai.OpenAIError as error:

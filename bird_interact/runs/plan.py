@@ -22,6 +22,9 @@ class RunSettings(Settings):
     databases: Path | None = None
     agent: str = "simple"
     transport: Literal["in_process", "direct_http", "mcp"] | None = None
+    executor: Literal["local", "ray"] = "local"
+    ray_address: str | None = None
+    ray_workers: int | None = Field(None, gt=0)
     only: tuple[str, ...] = ()
     repeats: int = Field(1, gt=0, le=100_000)
     concurrency: int = Field(8, gt=0, le=100_000)

@@ -60,13 +60,20 @@ async def run(settings: RunSettings, out: Path, progress: Progress) -> dict[str,
         databases = await load_databases(environment, plan.tasks, progress.warn)
         progress.begin("Checking solutions", len(plan.tasks))
         await check_solutions(environment, plan.tasks, progress.warn, progress.advance)
+        play = player.play
+        if settings.executor == "ray":
+            from bird_interact.runs.ray_executor import open_ray
+
+            progress.begin("Starting Ray")
+            expected = {database.source.name: (database.source.digest, database.docs) for database in databases}
+            play = (await stack.enter_async_context(open_ray(settings, plan.tasks, expected))).play
         writer = stack.enter_context(RunWriter(out))
         manifest = _manifest(plan, databases, environment.user.name)
         writer.begin(manifest)
         tally = Tally()
 
         async def one(job: Job) -> None:
-            record = await player.play(*job)
+            record = await play(*job)
             writer.append(record)
             tally.add(record)
             lost = tally.outcomes["masked"] + tally.outcomes["failed"]

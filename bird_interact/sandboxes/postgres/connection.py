@@ -4,6 +4,8 @@ It drives libpq directly, because a driver's cursor holds a whole result before 
 """
 
 import asyncio
+import hashlib
+import marshal
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -78,13 +80,10 @@ class _Collector:
 
     def _take_table(self, described: PGresult) -> None:
         types = [described.ftype(column) for column in range(described.nfields)]
-        columns = [
-            [None if cell is None else decode(cell) for cell in cells]
-            for decode, cells in zip(map(values.decoder, types), zip(*self.raw, strict=True), strict=False)
-        ]
         self.result = Result(
             columns=tuple(values.text(described.fname(column) or b"") for column in range(len(types))),
-            rows=list(zip(*columns, strict=True)) if types else [()] * len(self.raw),
+            rows=values.Rows(types, self.raw),
+            fingerprint=hashlib.sha256(marshal.dumps((types, self.raw), 2)).digest(),
             truncated=self.truncated,
             padded=frozenset(column for column, oid in enumerate(types) if oid == values.PADDED_OID),
             size=self.size,

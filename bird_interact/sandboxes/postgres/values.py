@@ -1,9 +1,9 @@
 """PostgreSQL's text output as Python values, typed as the benchmark's driver types them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from psycopg import adapt, postgres, pq
@@ -50,3 +50,27 @@ def decoder(oid: int) -> Decoder:
             return text(raw)
 
     return decode
+
+
+class Rows(Sequence[Any]):
+    """Decoded on first use. Decoding is the larger part of a big result's cost, and is often not needed."""
+
+    def __init__(self, types: list[int], raw: list[list[Any]]) -> None:
+        self._types, self._raw = types, raw
+
+    @cached_property
+    def _decoded(self) -> list[tuple[Any, ...]]:
+        columns = [
+            [None if cell is None else decode(cell) for cell in cells]
+            for decode, cells in zip(map(decoder, self._types), zip(*self._raw, strict=True), strict=False)
+        ]
+        return list(zip(*columns, strict=True)) if self._types else [()] * len(self._raw)
+
+    def __len__(self) -> int:
+        return len(self._raw)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._decoded[index]
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return iter(self._decoded)

@@ -1,0 +1,165 @@
+"""What we are measured against: the agent's SQL alone, and a harness that works as the official one does."""
+
+import contextlib
+import os
+import shutil
+import socket
+import sqlite3
+import subprocess
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+import psycopg
+
+from bird_interact.core import official
+from bird_interact.core.sql import split
+from bird_interact.sandboxes.postgres.binaries import find_binaries
+from bird_interact.sandboxes.postgres.server import LOCALE_CHOICES
+
+
+class Postgres:
+    """A server with its stock settings, on TCP with a password, handled through the command-line clients."""
+
+    def __init__(self, source):
+        self._source, self._binaries = source, find_binaries().folder
+        self._user = {"user": "nobody"} if os.geteuid() == 0 else {}
+
+    def __enter__(self):
+        self._folder = tempfile.mkdtemp(dir="/tmp")
+        os.chmod(self._folder, 0o777)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        self._login = {"host": "127.0.0.1", "port": port, "user": "bench", "password": uuid.uuid4().hex}
+        Path(self._folder, "password").write_text(self._login["password"])
+        initdb = "initdb", "-U", "bench", "--pwfile=password", "--auth=scram-sha-256", "-E", "UTF8", "--no-sync"
+        assert any(self._server(*initdb, *locale) for locale in LOCALE_CHOICES), "initdb failed"
+        assert self._server("pg_ctl", "start", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {self._folder}")
+        self._client("createdb", "template")
+        for file in self._source.files:
+            self._client("psql", "-d", "template", "-f", str(file))
+        self._client("psql", "-d", "template", "-c", "VACUUM ANALYZE")
+        return self
+
+    def __exit__(self, *_):
+        self._server("pg_ctl", "stop", "-m", "immediate")
+        shutil.rmtree(self._folder)
+
+    def _server(self, program, *arguments):
+        command = [self._binaries / program, "-D", "data", *arguments]
+        return subprocess.run(command, cwd=self._folder, capture_output=True, **self._user).returncode == 0
+
+    def _client(self, program, *arguments):
+        login = {f"PG{name.upper()}": str(value) for name, value in self._login.items()}
+        command = [shutil.which(program) or self._binaries / program, *arguments]
+        subprocess.run(command, env=os.environ | login, check=True, capture_output=True)
+
+    def drop(self, name):
+        evict = f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'"
+        self._client("psql", "-d", "postgres", "-c", evict)
+        self._client("dropdb", "--if-exists", name)
+
+    def recreate(self, name, origin):
+        self.drop(name)
+        self._client("createdb", name, "--template", origin)
+
+    def connect(self, name):
+        return contextlib.closing(psycopg.connect(dbname=name, prepare_threshold=None, **self._login))
+
+    @staticmethod
+    def run(connection, sql):
+        cursor = connection.execute(sql)
+        while cursor.nextset():
+            pass
+        return cursor.fetchall() if cursor.description else None
+
+
+class Sqlite:
+    def __init__(self, source):
+        self._source = source
+
+    def __enter__(self):
+        from bird_interact.sandboxes.sqlite.template import load_template
+
+        self._folder = Path(tempfile.mkdtemp())
+        shutil.copyfile(load_template(self._source)[0], self._folder / "template")
+        return self
+
+    def __exit__(self, *_):
+        shutil.rmtree(self._folder)
+
+    def drop(self, name):
+        (self._folder / name).unlink(missing_ok=True)
+
+    def recreate(self, name, origin):
+        self.drop(name)
+        shutil.copyfile(self._folder / origin, self._folder / name)
+
+    def connect(self, name):
+        return contextlib.closing(sqlite3.connect(self._folder / name, isolation_level=None))
+
+    @staticmethod
+    def run(connection, sql):
+        if not connection.in_transaction:
+            connection.execute("BEGIN")
+        return [connection.execute(statement).fetchall() for statement in split(sql, "sqlite")][-1]
+
+
+def floor_episode(server, connection, actions, timings):
+    for call in actions[1:]:
+        started = time.perf_counter()
+        server.run(connection, call.arguments["sql"])
+        timings.add(call.name, started)
+    connection.rollback()
+
+
+def _passes(server, connection, phase, sql):
+    def execute_queries(sqls, *_):
+        try:
+            rows = [server.run(connection, text) for text in ([sqls] if isinstance(sqls, str) else sqls)][-1]
+            connection.commit()
+        except (psycopg.Error, sqlite3.Error) as error:
+            connection.rollback()
+            return None, str(error), False
+        return rows, None, False
+
+    if execute_queries(sql)[1]:
+        return False
+    if not phase.judged_by_tests:
+        both = [execute_queries([official.clean(text) for text in sqls])[0] or [] for sqls in ([sql], phase.sol_sql)]
+        return official.mismatch(*map(official.normalise, both), phase.conditions.order) is None
+    try:
+        for source in phase.test_cases:
+            names = {"execute_queries": execute_queries}
+            exec(source, names)
+            names["test_case"]([sql], phase.sol_sql, "", connection)
+    except Exception:
+        return False
+    return True
+
+
+def official_style_episode(server, task, actions, timings):
+    """A database dropped and made again around each submission, and the solution run each time. No HTTP is counted."""
+    name, origin, phases = f"e{uuid.uuid4().hex}", "template", list(task.phases)
+    server.recreate(name, origin)
+    for call in actions[1:]:
+        started, sql = time.perf_counter(), call.arguments["sql"]
+        if call.name == "execute":
+            with server.connect(name) as connection:
+                server.run(connection, sql)
+        else:
+            server.recreate(name, origin)
+            with server.connect(name) as connection:
+                passed = _passes(server, connection, phases[0], sql)
+            if not passed or phases[0] is task:
+                server.recreate(name, origin)
+            if passed and phases.pop(0) is task:
+                with server.connect(name) as connection:
+                    server.run(connection, sql)
+                    connection.commit()
+                server.recreate(origin := f"{name}_phase1", name)
+        timings.add(call.name, started)
+    server.drop(name)
+    server.drop(f"{name}_phase1")
+    assert not phases, f"the baseline did not solve {task.instance_id}"
