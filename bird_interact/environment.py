@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from bird_interact.core.database import Database, DataSource, EngineName
-from bird_interact.core.errors import InputError
+from bird_interact.core.errors import BrokenTaskError, InputError
 from bird_interact.core.ports import Provider, User
 from bird_interact.core.record import SolutionError
 from bird_interact.core.settings import Settings
@@ -15,6 +15,8 @@ from bird_interact.core.task import Task
 from bird_interact.datasets.databases import find_source, read_documentation
 from bird_interact.engine.cache import Memo
 from bird_interact.engine.episode import Episode
+from bird_interact.engine.faults import Faults
+from bird_interact.engine.grading import Grader
 from bird_interact.engine.official_grader import OfficialGrader
 from bird_interact.engine.recovery import Workspace
 from bird_interact.sandboxes.hosts import LocalHost
@@ -37,7 +39,7 @@ class Environment:
         self._providers: dict[EngineName, Provider] = {}
         self._databases: Memo[Database] = Memo(capacity=10_000)
         self._checks: Memo[list[SolutionError]] = Memo(capacity=20_000)
-        self._grader = OfficialGrader()
+        self.grader = self._make_grader()
         self.user = self._make_user()
 
     async def __aenter__(self) -> Self:
@@ -49,9 +51,15 @@ class Environment:
     async def close(self) -> None:
         await self._cleanup.aclose()
 
-    async def open(self, task: Task, repeat: int = 0) -> Episode:
-        workspace = await self.workspace(task)
-        return Episode(task, repeat, self.settings, workspace, self._grader, self.user, lambda: self.check(task))
+    async def open(self, task: Task, repeat: int = 0, *, attempt: str = "", user: User | None = None) -> Episode:
+        """`attempt` tells tries of one episode apart, so that an injected fault does not return on every try."""
+        workspace = await self.workspace(task, Faults(self.settings.faults, f"{task.instance_id}/{repeat}/{attempt}"))
+        episode = Episode(
+            task, repeat, self.settings, workspace, self.grader, user or self.user, lambda: self.check(task)
+        )
+        if self.settings.mask_broken_tasks and (errors := await self.check(task)):
+            episode.fail(BrokenTaskError(f"phase {errors[0].phase} of the task is broken; see solution_errors"), "open")
+        return episode
 
     async def check(self, task: Task) -> list[SolutionError]:
         """What is broken in the task's own solutions and test cases."""
@@ -59,15 +67,15 @@ class Environment:
         async def check() -> list[SolutionError]:
             workspace = await self.workspace(task)
             try:
-                return await self._grader.check_task(workspace, task)
+                return await self.grader.check_task(workspace, task)
             finally:
                 await workspace.close()
 
         return await self._checks.get(task, check)
 
-    async def workspace(self, task: Task) -> Workspace:
+    async def workspace(self, task: Task, faults: Faults | None = None) -> Workspace:
         database = await self.database(task.selected_database)
-        return Workspace(self._provider(database.source.engine), database, self.settings.sandbox_retries)
+        return Workspace(self._provider(database.source.engine), database, self.settings.sandbox_retries, faults)
 
     async def database(self, name: str) -> Database:
         async def load() -> Database:
@@ -116,6 +124,13 @@ class Environment:
         server = UserServer(dsn.get_secret_value()) if dsn else PrivateCluster(limits.memory_megabytes)
         self._postgres: PostgresProvider = PostgresProvider(server, host, limits, self.settings.reuse_copies)
         return self._postgres
+
+    def _make_grader(self) -> Grader:
+        if self.settings.grader == "official":
+            return OfficialGrader()
+        from bird_interact.engine.semantic_grader import SemanticGrader
+
+        return SemanticGrader()
 
     def _make_user(self) -> User:
         if self.settings.user_model is None:

@@ -15,6 +15,7 @@ NEEDS = {
     "codex": "the codex extra",
     "gym": "NeMo Gym, in the folder that GYM_HOME names",
     "ray": "the ray extra",
+    "browser": "Chromium on PATH, and the dev extra",
     "packaging": "git and a package index",
 }
 

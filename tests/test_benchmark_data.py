@@ -1,5 +1,7 @@
 """The benchmark's own tasks, and the cases whose official verdicts are known."""
 
+import json
+
 import pytest
 from support.helpers import ALIEN, SHARED, cli, read_lines, rewards
 
@@ -36,7 +38,7 @@ def test_the_alien_tasks_on_sqlite(tmp_path):
 
 @pytest.mark.postgres
 @pytest.mark.parametrize("reuse_copies", [True, False])
-@pytest.mark.parametrize("grader", ["official"])
+@pytest.mark.parametrize("grader", ["official", "semantic"])
 def test_grader_cases(tmp_path, grader, reuse_copies):
     (tmp_path / "c.yaml").write_text(f"reuse_copies: {reuse_copies}")
     arguments = "--agent", f"script:{CASES / 'script.jsonl'}", "--grader", grader, "--config", tmp_path / "c.yaml"
@@ -44,3 +46,27 @@ def test_grader_cases(tmp_path, grader, reuse_copies):
     assert rewards(tmp_path / "r") == {
         line["task_id"]: float(line[grader]) for line in read_lines(CASES / "expected.jsonl")
     }
+
+
+@pytest.mark.postgres
+def test_regrading_the_cases_gives_the_semantic_verdicts(tmp_path):
+    cli("run", "--tasks", CASES / "tasks.jsonl", "--agent", f"script:{CASES / 'script.jsonl'}", "--out", tmp_path / "r")
+    changes = json.loads(cli("regrade", tmp_path / "r", "--grader", "semantic", "--json").stdout)["changes"]
+    expected = read_lines(CASES / "expected.jsonl")
+    assert rewards(tmp_path / "r-semantic") == {line["task_id"]: float(line["semantic"]) for line in expected}
+    assert {change["task_id"] for change in changes} == {
+        line["task_id"] for line in expected if line["official"] != line["semantic"]
+    }
+
+
+@pytest.mark.postgres
+def test_validate_names_the_broken_alien_tasks():
+    result = json.loads(cli("validate", "--tasks", ALIEN, "--json", expect=1).stdout)
+    broken = {
+        audit["task_id"]
+        for audit in result["tasks"]
+        for item in audit["findings"]
+        if item["check"] in ("solution", "test_case")
+    }
+    assert broken == {"alien_8", "alien_M_2"}
+    assert broken <= set(result["unsound"])

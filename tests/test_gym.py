@@ -26,6 +26,7 @@ class Gym:
         home = Path(os.environ["GYM_HOME"])
         self.checkout = checkout
         self.env = os.environ | {"PATH": f"{home}/python/bin:{os.environ['PATH']}", "UV_CACHE_DIR": str(home / "uv")}
+        self.env["RAY_ADDRESS"] = "local"  # or Gym would join any cluster that is running
         self.env.pop("VIRTUAL_ENV", None)
         self.common = [f"+uv_cache_dir={home}/uv", f"+head_server.port={free_port()}", "+head_server.host=127.0.0.1"]
 

@@ -4,18 +4,21 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from bird_interact.cli import options
 
 
 class Format(StrEnum):
     gym = "gym"
+    messages = "messages"
 
 
 def export(
-    format: Annotated[Format, Option(help="gym: tasks as NeMo Gym rows.")],
-    out: Annotated[Path, Option(metavar="PATH", help="A new file.")],
+    format: Annotated[Format, Option(help="messages: a run's episodes, for fine-tuning. The others take --tasks.")],
+    out: Annotated[Path, Option(metavar="PATH", help="A new file or folder.")],
+    run: Annotated[Path | None, Argument(metavar="[RUN]", help="messages: the run folder.")] = None,
+    min_reward: Annotated[float, Option(min=0, max=1, help="messages: keep episodes with at least this.")] = 1.0,
     tasks: options.Tasks = None,
     gold: options.Gold = None,
     only: options.Only = None,
@@ -24,17 +27,23 @@ def export(
     flat: Annotated[bool, Option("--flat", help="gym: rows for a dataset that `gym dataset collate` reads.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Write tasks in another harness's format."""
+    """Write tasks for another harness, or episodes for fine-tuning."""
     from bird_interact.cli.terminal import print_json, say
     from bird_interact.core.errors import InputError
     from bird_interact.datasets.tasks import load_tasks
     from bird_interact.runs import exports
+    from bird_interact.runs.store import read_records
 
-    if not tasks:
+    if format == Format.messages:
+        if not run:
+            raise InputError("name the run folder: bird-interact export RUN --format messages --out FILE")
+        count = exports.write_rows(out, exports.chat_rows(read_records(run), min_reward))
+    elif not tasks:
         raise InputError("give the task file with --tasks")
-    name = None if flat else taskset or f"bird_interact_{mode or 'a'}"
-    count = exports.write_rows(out, exports.gym_rows(load_tasks(tasks, gold, only or ()), name))
+    else:
+        name = None if flat else taskset or f"bird_interact_{mode or 'a'}"
+        count = exports.write_rows(out, exports.gym_rows(load_tasks(tasks, gold, only or ()), name))
     if as_json:
         print_json({"out": str(out), "count": count})
     else:
-        say(f"Wrote {count} to {out}")
+        say(f"Wrote {count} {'episodes' if run else 'tasks'} to {out}")

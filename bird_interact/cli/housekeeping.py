@@ -25,13 +25,10 @@ def doctor(
 ) -> None:
     """Try both engines, and any data and models that you name."""
     from bird_interact.cli.terminal import print_json, print_table, run_until_signal
-    from bird_interact.datasets.config import read_config
-    from bird_interact.datasets.example import example_folder
     from bird_interact.runs.doctor import examine
     from bird_interact.runs.plan import RunSettings
 
-    if not tasks and not (config and "tasks" in read_config(config)):
-        tasks = example_folder() / "tasks.jsonl"
+    tasks = options.tasks_or_example(tasks, config)
     settings = options.settings_from(
         RunSettings, config, tasks=tasks, gold=gold, databases=databases, engine=engine, provider=provider, dsn=dsn,
         docker={"image": image}, **options.model_flags(model, base_url, api, user_model, user_base_url),

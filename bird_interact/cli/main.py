@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bird_interact.cli import demo, export, housekeeping, run, serve, tasks
+from bird_interact.cli import demo, export, housekeeping, play, reading, regrade, run, serve, tasks, validate
 from bird_interact.version import __version__
 
 app = typer.Typer(
@@ -16,7 +16,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they print local variables, which hold keys
 )
-for command in (demo.demo, housekeeping.doctor, tasks.tasks, run.run, export.export, serve.serve, housekeeping.clean):
+for command in (
+    demo.demo,
+    housekeeping.doctor,
+    tasks.tasks,
+    play.play,
+    run.run,
+    run.resume,
+    reading.report,
+    reading.view,
+    regrade.regrade,
+    validate.validate,
+    validate.score_user,
+    export.export,
+    serve.serve,
+    housekeeping.clean,
+):
     app.command()(command)
 
 

@@ -4,17 +4,19 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
-from typer import Option
+from typer import Argument, Option
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
+
+    from bird_interact.runs.plan import RunSettings
 
 SettingsType = TypeVar("SettingsType", bound="BaseModel")
 
 ModeName = StrEnum("ModeName", {"a": "a", "c": "c"})
 EngineName = StrEnum("EngineName", {"sqlite": "sqlite", "postgres": "postgres"})
 ProviderName = StrEnum("ProviderName", {"local": "local", "docker": "docker"})
-GraderName = StrEnum("GraderName", {"official": "official"})
+GraderName = StrEnum("GraderName", ["official", "semantic"])
 TransportName = StrEnum("TransportName", ["in_process", "direct_http", "mcp"])
 ExecutorName = StrEnum("ExecutorName", ["local", "ray"])
 ApiName = StrEnum("ApiName", {"chat": "chat", "responses": "responses"})
@@ -33,6 +35,9 @@ Dsn = Annotated[str | None, Option(envvar="BIRD_INTERACT_DSN", help="Your own Po
 Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML, JSON or TOML. Flags win over it.")]
 Agent = Annotated[str | None, Option(help="oracle, nop, script:FILE, simple, codex or gym:URL. [default: simple]")]
 Image = Annotated[str | None, Option(envvar="BIRD_INTERACT_IMAGE", help="The image for --provider docker.")]
+Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
+Concurrency = Annotated[int | None, Option(min=1, help="Episodes at once. [default: 8]")]
+TokenCap = Annotated[int | None, Option(min=1, help="Start no episode once the run has spent this many tokens.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Model = Annotated[str | None, Option(metavar="NAME", help="The agent's model.")]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint; its key is OPENAI_API_KEY.")]
@@ -40,7 +45,7 @@ Api = Annotated[ApiName | None, Option(help="The API of the agent's endpoint. [d
 UserModel = Annotated[str | None, Option(metavar="NAME", help="The user's model. [default: an offline user]")]
 UserBaseUrl = Annotated[str | None, Option(metavar="URL", help="The user model's endpoint. [default: --base-url]")]
 
-_PATH_SETTINGS = ("tasks", "gold", "databases")
+_PATH_SETTINGS = ("tasks", "gold", "databases", "task_list")
 
 
 def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -63,16 +68,33 @@ def model_flags(
     }
 
 
-def settings_from(kind: type[SettingsType], config: Path | None, **flags: Any) -> SettingsType:
+def settings_from(
+    kind: type[SettingsType], config: Path | None, recorded: dict[str, Any] | None = None, **flags: Any
+) -> SettingsType:
     from bird_interact.core.errors import InputError
     from bird_interact.datasets.config import overlaid, read_config
     from bird_interact.datasets.files import validated
 
     from_file = _anchored(read_config(config), config.parent) if config else {}
-    values = overlaid(from_file, _anchored(flags, Path()))
+    values = overlaid(overlaid(recorded or {}, from_file, none_counts=True), _anchored(flags, Path()))
     if "tasks" in flags and "tasks" not in values and kind.model_fields["tasks"].is_required():
         raise InputError("give the task file with --tasks")
     for section, flag in (("agent_model", "--model"), ("user_model", "--user-model")):
         if isinstance(values.get(section), dict) and "name" not in values[section]:
             raise InputError(f"{section} has no name; give {flag}")
     return validated(kind, values, str(config) if config else "the options")
+
+
+def tasks_or_example(tasks: Path | None, config: Path | None) -> Path | None:
+    from bird_interact.datasets.config import read_config
+    from bird_interact.datasets.example import example_folder
+
+    return tasks if tasks or (config and "tasks" in read_config(config)) else example_folder() / "tasks.jsonl"
+
+
+def settings_of_run(run: Path, config: Path | None, **flags: Any) -> "RunSettings":
+    """A run's recorded settings, with a file and flags over them. Secrets are not recorded, so they come from those."""
+    from bird_interact.runs.plan import RunSettings
+    from bird_interact.runs.store import read_manifest
+
+    return settings_from(RunSettings, config, read_manifest(run).settings, **flags)

@@ -1,12 +1,16 @@
 """`bird-interact run`"""
 
+import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
 from bird_interact.cli import options
+
+if TYPE_CHECKING:
+    from bird_interact.runs.plan import RunSettings
 
 
 def run(
@@ -30,8 +34,18 @@ def run(
     dsn: options.Dsn = None,
     grader: options.Grader = None,
     only: options.Only = None,
+    task_list: Annotated[
+        Path | None, Option(metavar="FILE", help="Only these ids, one to a line, as validate writes.")
+    ] = None,
+    clarified: Annotated[
+        bool, Option("--clarified", help="Give the clear request and hidden knowledge up front.")
+    ] = False,
+    mask_broken_tasks: Annotated[
+        bool, Option("--mask-broken-tasks", help="Mask, and do not play, broken tasks.")
+    ] = False,
+    max_tokens_spent: options.TokenCap = None,
     repeats: Annotated[int | None, Option(min=1, help="Episodes per task. [default: 1]")] = None,
-    concurrency: Annotated[int | None, Option(min=1, help="Episodes at once. [default: 8]")] = None,
+    concurrency: options.Concurrency = None,
     executor: Annotated[
         options.ExecutorName | None, Option(help="ray: on RAY_ADDRESS, else on a local cluster. [default: local]")
     ] = None,
@@ -39,19 +53,55 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Play episodes and write a run folder."""
-    from bird_interact.cli.terminal import ProgressBar, run_until_signal
-    from bird_interact.runs import runner
     from bird_interact.runs.plan import RunSettings
 
     settings = options.settings_from(
         RunSettings, config, tasks=tasks, gold=gold, databases=databases, mode=mode, agent=agent, engine=engine,
         provider=provider, dsn=dsn, grader=grader, only=only or None, repeats=repeats, concurrency=concurrency,
-        transport=transport, executor=executor, docker={"image": image},
+        task_list=task_list, clarified=clarified or None, mask_broken_tasks=mask_broken_tasks or None,
+        max_tokens_spent=max_tokens_spent, transport=transport, executor=executor, docker={"image": image},
         **options.model_flags(model, base_url, api, user_model, user_base_url),
     )  # fmt: skip
+    _play(settings, out, as_json, resuming=False)
+
+
+def resume(
+    run: options.Run,
+    concurrency: options.Concurrency = None,
+    max_tokens_spent: options.TokenCap = None,
+    tasks: options.Tasks = None,
+    gold: options.Gold = None,
+    databases: options.Databases = None,
+    dsn: options.Dsn = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Play the episodes of a run that are missing, failed or masked."""
+    settings = options.settings_of_run(
+        run, config, concurrency=concurrency, max_tokens_spent=max_tokens_spent, tasks=tasks, gold=gold,
+        databases=databases, dsn=dsn,
+    )  # fmt: skip
+    _play(settings, run, as_json, resuming=True)
+
+
+def _play(settings: "RunSettings", out: Path, as_json: bool, resuming: bool) -> None:
+    from bird_interact.cli.terminal import ProgressBar, note, run_until_signal
+    from bird_interact.runs import runner
+
+    advice = f"Finished episodes are kept. To play the rest: bird-interact resume {shlex.quote(str(out))}"
     with ProgressBar() as progress:
-        metrics = run_until_signal(runner.run(settings, out, progress), f"Interrupted. Finished episodes are in {out}.")
+        metrics = run_until_signal(runner.run(settings, out, progress, resuming), f"Interrupted. {advice}")
+    if "stopped_early" in metrics:
+        note(f"Stopped early: {metrics['stopped_early']}")
+    if _is_incomplete(metrics):
+        note(advice)
     close_with_summary(metrics, out, as_json)
+
+
+def _is_incomplete(metrics: dict[str, Any]) -> bool:
+    from bird_interact.core.errors import BrokenTaskError
+
+    return "stopped_early" in metrics or bool(metrics["failures"].keys() - {BrokenTaskError.kind})
 
 
 def close_with_summary(metrics: dict[str, Any], out: Path | None, as_json: bool) -> None:
@@ -61,14 +111,15 @@ def close_with_summary(metrics: dict[str, Any], out: Path | None, as_json: bool)
         print_json(metrics)
     else:
         print_table(["", ""], _summary(metrics) + ([("Run folder", str(out))] if out else []))
-    if metrics["masked"] or metrics["failed"]:
+    if _is_incomplete(metrics):
         raise typer.Exit(1)
 
 
 def _summary(metrics: dict[str, Any]) -> list[tuple[str, str]]:
     rows = [("Episodes", "{scored} scored, {masked} masked, {failed} failed".format(**metrics))]
     if metrics["scored"]:
-        rows.append(("Mean reward", f"{metrics['mean_reward']:.3f}"))
+        interval = " (95%: {:.3f} to {:.3f})".format(*metrics["reward_interval"]) if metrics["reward_interval"] else ""
+        rows.append(("Mean reward", f"{metrics['mean_reward']:.3f}{interval}"))
         rows.append(("Passed", "phase 1 {phase_1_success:.1%}, phase 2 {phase_2_success:.1%}".format(**metrics)))
     offline = " (no model: not comparable with published scores)" * (metrics["user"] == "offline")
     rows.append(("User", metrics["user"] + offline))

@@ -44,7 +44,10 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         column.overflow = "fold"
     for row in rows:
         table.add_row(*(plain(str(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 200).print(table)
+    console = Console(width=None if sys.stdout.isatty() else 240)
+    with console.capture() as capture:
+        console.print(table)
+    print("\n".join(map(str.rstrip, capture.get().splitlines())))
 
 
 class ProgressBar:

@@ -40,6 +40,12 @@ class AgentIncompatibleError(AgentUnavailableError):
     kind = "bird_interact:agent_incompatible"
 
 
+class BrokenTaskError(InfrastructureError):
+    """The task's own solution does not pass, and the run was told to mask such tasks."""
+
+    kind = "bird_interact:broken_task"
+
+
 class InterruptedEpisodeError(InfrastructureError):
     kind = "bird_interact:interrupted"
 

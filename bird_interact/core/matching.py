@@ -27,8 +27,12 @@ def _fit(asked: set[str], term: str) -> tuple[float, int]:
     return max(((len(name & asked) / len(name), len(name & asked)) for name in names if name), default=(0, 0))
 
 
+def names_term(question: str, term: str) -> bool:
+    return _fit(stems(question), term)[0] > 0.5
+
+
 def best_match(question: str, ambiguities: Sequence[Ambiguity]) -> Ambiguity | None:
     """The term of which the question names the largest share, if that is more than half."""
     asked = stems(question)
     best = max(ambiguities, key=lambda item: _fit(asked, item.term), default=None)
-    return best if best and _fit(asked, best.term)[0] > 0.5 else None
+    return best if best and names_term(question, best.term) else None

@@ -45,6 +45,11 @@ class PhaseRecord(BaseModel):
     submissions: list[Submission] = Field(default_factory=list)
 
 
+class RejectedReply(BaseModel):
+    reason: str
+    reply: str  # the agent never saw it
+
+
 class Exchange(BaseModel):
     """A question and both stages of its answer."""
 
@@ -54,6 +59,8 @@ class Exchange(BaseModel):
     action: str  # as it was understood
     reply: str
     usage: Usage = Field(default_factory=Usage)
+    rejected: list[RejectedReply] = Field(default_factory=list)
+    fell_back: bool = False  # no reply passed the checks, so `reply` is a fixed refusal
 
 
 class SolutionError(BaseModel):
@@ -101,6 +108,10 @@ class Evidence(BaseModel):
     recoveries: list[str]
     agent: AgentReport
     duration_seconds: float
+    critical_ambiguities: list[str] = Field(default_factory=list)
+    ambiguities_asked: list[str] = Field(default_factory=list)
+    injected_faults: list[str] = Field(default_factory=list)
+    note: str | None = None
 
 
 class Scored(Evidence):

@@ -57,13 +57,23 @@ class DockerSettings(Section):
     processes: int = Field(512, ge=64)
 
 
+class FaultSettings(Section):
+    rate: float = Field(0, ge=0, le=1)
+    seed: int = 0
+    kinds: tuple[Literal["sandbox", "user_model", "agent"], ...] = Field(
+        ("sandbox", "user_model", "agent"), min_length=1
+    )
+
+
 class Settings(Section):
     mode: Mode = "a"
-    grader: Literal["official"] = "official"
+    grader: Literal["official", "semantic"] = "official"
     engine: EngineName | None = None
     provider: Literal["local", "docker"] = "local"
     dsn: SecretStr | None = Field(None, exclude=True)
     reuse_copies: bool = True
+    clarified: bool = False
+    mask_broken_tasks: bool = False
     patience: int = Field(3, ge=0)
     max_turns: int = Field(60, gt=0)
     turn_timeout_seconds: float | None = Field(None, gt=0)
@@ -76,3 +86,4 @@ class Settings(Section):
     agent_api_key: SecretStr | None = Field(None, exclude=True, min_length=1)
     limits: Limits = Limits()
     docker: DockerSettings = DockerSettings()
+    faults: FaultSettings = FaultSettings()

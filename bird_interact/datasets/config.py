@@ -45,12 +45,12 @@ def read_config(path: Path) -> dict[str, Any]:
     return data or {}
 
 
-def overlaid(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
-    """`base` with the overrides that were given. None, and a section of only Nones, mean not given."""
+def overlaid(base: dict[str, Any], overrides: dict[str, Any], none_counts: bool = False) -> dict[str, Any]:
+    """`base` with the overrides that were given. Unless `none_counts`, None and a section of Nones are not given."""
     merged = dict(base)
     for key, value in overrides.items():
         if isinstance(value, dict):
-            value = overlaid(merged[key] if isinstance(merged.get(key), dict) else {}, value) or None
-        if value is not None:
+            value = overlaid(merged[key] if isinstance(merged.get(key), dict) else {}, value, none_counts)
+        if none_counts or value not in (None, {}):
             merged[key] = value
     return merged

@@ -8,7 +8,7 @@ from typing import Any
 
 from bird_interact.core.errors import InputError
 from bird_interact.core.task import Id, Lenient, Task
-from bird_interact.datasets.files import read_objects, validated
+from bird_interact.datasets.files import read_objects, read_text, validated
 
 
 class _Identified(Lenient):
@@ -58,3 +58,11 @@ def load_tasks(
             raise InputError(f"{place}: task {task_id} has no solution in {gold}; use the gold file for this task set")
         tasks.append(validated(Task, row, place))
     return tasks
+
+
+def read_task_list(path: Path) -> tuple[str, ...]:
+    """Task ids, one to a line."""
+    ids = tuple(filter(None, map(str.strip, read_text(path).split("\n"))))
+    if not ids:
+        raise InputError(f"{path} lists no tasks; write one id to a line")
+    return ids

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class Memo(Generic[T]):
-    """Keeps the most recently used values up to a total weight. An error reaches all who wait, and is not kept."""
+    """Keeps the most recently used values up to a total weight. Errors are not kept."""
 
     def __init__(self, capacity: int, weigh: Callable[[T], int | None] = lambda _: 1) -> None:
         """`weigh` returns None for a value that must not be kept."""
@@ -18,12 +18,12 @@ class Memo(Generic[T]):
         self._values: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()
         self._in_progress: dict[Hashable, asyncio.Future[BaseException | None]] = {}
 
-    async def get(self, key: Hashable, compute: Callable[[], Awaitable[T]]) -> T:
+    async def get(self, key: Hashable, compute: Callable[[], Awaitable[T]], share_errors: bool = True) -> T:
         while key in self._in_progress:
             ending = await asyncio.shield(self._in_progress[key])
-            if isinstance(ending, Exception):
+            if share_errors and isinstance(ending, Exception):
                 raise ending
-            if ending is None:  # otherwise the one who was computing it was cancelled, and another takes over
+            if ending is None:  # otherwise the one who was computing it gave up, and another takes over
                 break
         if key in self._values:
             self._values.move_to_end(key)

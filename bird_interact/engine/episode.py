@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from bird_interact.core import actions
 from bird_interact.core.actions import TOOLS, Action, Message, NoArguments, Observation, Tool, ToolCall
 from bird_interact.core.errors import (
+    BrokenTaskError,
     InfrastructureError,
     InterruptedEpisodeError,
     SandboxError,
@@ -32,7 +33,7 @@ from bird_interact.core.record import (
     ToolCallRecord,
     Turn,
 )
-from bird_interact.core.replies import sql_block
+from bird_interact.core.replies import UserAction, sql_block
 from bird_interact.core.results import show
 from bird_interact.core.rules import Ledger, StopReason
 from bird_interact.core.settings import Settings
@@ -61,7 +62,7 @@ class Episode:
     ) -> None:
         self._task, self._repeat, self._settings = task, repeat, settings
         self._workspace, self._grader, self._user, self._check_task = workspace, grader, user, check_task
-        self._database = workspace.database
+        self._database, self.faults = workspace.database, workspace.faults
         self._ledger = Ledger.open(task, settings.mode, settings.patience, settings.max_turns)
         self._stage = Stage.first(task)
         self._started = time.monotonic()
@@ -83,6 +84,11 @@ class Episode:
     def done(self) -> bool:
         return self._closed or self._failure is not None or self._ledger.stop_reason is not None
 
+    @property
+    def phase(self) -> int:
+        """How many phases have passed."""
+        return self._ledger.phase
+
     async def step(self, action: Action) -> Observation:
         """Play one action. Steps run one at a time, and a caller that goes away does not leave one half done."""
         running = asyncio.create_task(self._step(action))
@@ -97,7 +103,8 @@ class Episode:
 
     def _set_failure(self, error: InfrastructureError, stage: str) -> None:
         self._failure = Failure(kind=error.kind, stage=stage, message=shorten(valid_unicode(str(error)), 1500))
-        self._retry = not (isinstance(error, SandboxError | UserSimulatorError) and self._settings.mode == "a")
+        maskable = isinstance(error, SandboxError | UserSimulatorError) and self._settings.mode == "a"
+        self._retry = not (maskable or isinstance(error, BrokenTaskError))
 
     def interrupted(self, reason: str, report: AgentReport) -> Record:
         """The record so far, as a failure, for a caller that has to give up on the episode."""
@@ -135,8 +142,11 @@ class Episode:
         await self.close()
 
     def _opening(self) -> str:
-        database = self._database
-        common = {"dialect": database.dialect, "database": database.source.name, "request": self._task.amb_user_query}
+        database, request = self._database, self._task.amb_user_query
+        if self._settings.clarified:
+            hidden = show_knowledge(database.docs.hidden_knowledge(self._task))
+            request = prompts.CLARIFIED.substitute(request=request, clear=self._task.query or request, hidden=hidden)
+        common = {"dialect": database.dialect, "database": database.source.name, "request": request}
         if self._settings.mode == "a":
             return prompts.TOOL_OPENING.substitute(common, budget=f"{self._ledger.budget:g}")
         return prompts.CONVERSATION_OPENING.substitute(
@@ -242,6 +252,7 @@ class Episode:
 
     async def _ask(self, text: str) -> str:
         self._ledger.questions_asked += 1
+        self.faults.strike("ask")
         hidden = self._database.docs.hidden_knowledge(self._task)
         engine = self._database.source.engine
         question = Question(text, self._task, self._ledger.phase, engine, hidden, tuple(self._exchanges))
@@ -271,7 +282,7 @@ class Episode:
 
     async def _solution_errors(self) -> list[SolutionError]:
         try:
-            known = [] if self._failure else await self._check_task()
+            known = [] if self._failure and self._failure.kind != BrokenTaskError.kind else await self._check_task()
         except SandboxError:  # the reward is settled; only this note on the task is lost
             known = []
         by_place = {(error.phase, error.kind): error for error in self._faults_met + known}
@@ -279,6 +290,8 @@ class Episode:
 
     def _record(self, report: AgentReport, solution_errors: list[SolutionError]) -> Record:
         task, ledger = self._task, self._ledger
+        critical = list(dict.fromkeys(item.term for item in task.critical_ambiguities))
+        actions_taken = {exchange.action for exchange in self._exchanges}
         evidence: dict[str, Any] = {
             "task_id": task.instance_id,
             "repeat": self._repeat,
@@ -300,6 +313,9 @@ class Episode:
             "solution_errors": solution_errors,
             "recoveries": self._workspace.recoveries,
             "agent": report,
+            "critical_ambiguities": critical,
+            "ambiguities_asked": [term for term in critical if str(UserAction("labeled", term)) in actions_taken],
+            "injected_faults": self.faults.struck,
             "duration_seconds": round(time.monotonic() - self._started, 6),
         }
         if self._failure is None:

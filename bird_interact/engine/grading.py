@@ -2,14 +2,15 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from bird_interact.core.actions import MAX_SQL_CHARACTERS
-from bird_interact.core.ports import CaseOutcome, Session
+from bird_interact.core.ports import CaseOutcome, Sandbox, Session
 from bird_interact.core.record import SolutionError
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase, Task
-from bird_interact.engine.cases import run_in_order
+from bird_interact.engine.cases import run_cases, run_in_order
 from bird_interact.engine.recovery import State, Workspace
 
 
@@ -61,6 +62,18 @@ class Stage:
         # Writes smuggled into a Query answer must not shape what the follow-up's solution sees.
         solution = self.solution.after(*phase.sol_sql, by_agent=False) if verdict.solution_wrote else self.solution
         return Stage(answer, solution)
+
+
+async def judge_by_tests(workspace: Workspace, stage: Stage, phase: Phase, sql: str, allow_imports: bool) -> Verdict:
+    async def judge(sandbox: Sandbox, session: Session) -> Verdict:
+        result = await run_in_order(session, [sql])
+        if result.error is not None:
+            return Verdict.did_not_run(result)
+        wrote = session.may_have_written
+        outcome = await run_cases(sandbox, session, workspace.database, phase, sql, result, allow_imports)
+        return Verdict.of_cases(outcome, wrote)
+
+    return await workspace.use(stage.answer, lambda sandbox: sandbox.trial(partial(judge, sandbox)))
 
 
 class Grader(ABC):

@@ -5,12 +5,13 @@ from functools import partial
 
 from bird_interact.core import official
 from bird_interact.core.database import Database
-from bird_interact.core.ports import Sandbox, Session
+from bird_interact.core.ports import Session
 from bird_interact.core.results import Result, Row
+from bird_interact.core.semantic import diff
 from bird_interact.core.sql import essence
 from bird_interact.core.task import Phase
-from bird_interact.engine.cases import run_cases, run_in_order
-from bird_interact.engine.grading import Grader, Stage, Verdict
+from bird_interact.engine.cases import run_in_order
+from bird_interact.engine.grading import Grader, Stage, Verdict, judge_by_tests
 from bird_interact.engine.recovery import Workspace
 from bird_interact.engine.solutions import Solutions
 
@@ -21,10 +22,17 @@ class _Solution:
     fingerprint: bytes | None
     against_itself: str | None  # even the same bytes fail if they are empty, NaN or not comparable
 
-    def mismatch(self, answer: Result, ordered: bool) -> str | None:
+    def mismatch(self, answer: Result, ordered: bool) -> tuple[str, str] | None:
         if answer.fingerprint and answer.fingerprint == self.fingerprint:
-            return self.against_itself
-        return official.mismatch(official.normalise(answer.rows), self.rows, ordered)
+            return (self.against_itself, "") if self.against_itself else None
+        rows = official.normalise(answer.rows)
+        if not (reason := official.mismatch(rows, self.rows, ordered)):
+            return None
+        if reason != "wrong_rows" or not (rows and self.rows):
+            return reason, ""
+        return reason, diff(rows, self.rows) if ordered else diff(
+            list(dict.fromkeys(rows)), list(dict.fromkeys(self.rows))
+        )
 
 
 async def _evaluate(session: Session, _: Workspace, phase: Phase) -> tuple[Result, _Solution]:
@@ -39,9 +47,11 @@ class OfficialGrader(Grader):
 
     async def _grade(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
         database = workspace.database
+        if phase.judged_by_tests:
+            return await judge_by_tests(workspace, stage, phase, sql, allow_imports=False)
         if phase.category == "Management":
             return await workspace.use(
-                stage.answer, lambda sandbox: sandbox.trial(partial(_manage, sandbox, database, phase, sql))
+                stage.answer, lambda sandbox: sandbox.trial(partial(_manage, database, phase, sql))
             )
 
         async def answer(session: Session) -> tuple[Verdict | Result, bool]:
@@ -53,8 +63,8 @@ class OfficialGrader(Grader):
         expected = await self._solutions.expect(workspace, stage.solution, phase)
         if expected.error is not None:
             return Verdict("solution_broken", expected.error)
-        reason = expected.value.mismatch(result, phase.conditions.order)
-        return Verdict(reason or "passed", answer_wrote=wrote, solution_wrote=expected.wrote)
+        problem = expected.value.mismatch(result, phase.conditions.order)
+        return Verdict(*(problem or ("passed", "")), answer_wrote=wrote, solution_wrote=expected.wrote)
 
 
 async def _cleaned_answer(session: Session, database: Database, sql: str) -> Verdict | Result:
@@ -70,14 +80,8 @@ async def _cleaned_answer(session: Session, database: Database, sql: str) -> Ver
     return second if second.error is None else Verdict("second_run_failed", second.error)
 
 
-async def _manage(sandbox: Sandbox, database: Database, phase: Phase, sql: str, session: Session) -> Verdict:
-    if phase.test_cases:
-        result = await run_in_order(session, [sql])
-        if result.error is not None:
-            return Verdict.did_not_run(result)
-        wrote = session.may_have_written
-        outcome = await run_cases(sandbox, session, database, phase, sql, result, allow_imports=False)
-        return Verdict.of_cases(outcome, wrote)
+async def _manage(database: Database, phase: Phase, sql: str, session: Session) -> Verdict:
+    """A Management task without test cases: the solution runs after the answer, on what it left."""
     answer = await _cleaned_answer(session, database, sql)
     if isinstance(answer, Verdict):
         return answer

@@ -4,10 +4,11 @@ import re
 
 from bird_interact.core.matching import best_match, stems
 from bird_interact.core.ports import Question
-from bird_interact.core.record import Exchange
+from bird_interact.core.record import Exchange, RejectedReply
 from bird_interact.core.replies import UserAction
 from bird_interact.core.task import Ambiguity
 from bird_interact.engine import prompts
+from bird_interact.engine.reply_guard import objection
 
 
 class OfflineUser:
@@ -15,9 +16,15 @@ class OfflineUser:
 
     async def answer(self, question: Question) -> Exchange:
         match = best_match(question.text, question.ambiguities)
-        action = str(UserAction("labeled", match.term) if match else UserAction("unanswerable"))
+        action = UserAction("labeled", match.term) if match else UserAction("unanswerable")
         reply = _explain(match, question) if match else prompts.REFUSAL
-        return Exchange(phase=question.phase + 1, question=question.text, stage1=action, action=action, reply=reply)
+        exchange = Exchange(
+            phase=question.phase + 1, question=question.text, stage1=str(action), action=str(action), reply=reply
+        )
+        if reason := objection(reply, question, action):
+            exchange.rejected = [RejectedReply(reason=reason, reply=reply)]
+            exchange.reply, exchange.fell_back = prompts.REFUSAL, True
+        return exchange
 
 
 def _explain(ambiguity: Ambiguity, question: Question) -> str:

@@ -36,6 +36,14 @@ $knowledge
 # Request
 $request""")
 
+CLARIFIED = Template("""\
+$request
+
+To be precise: $clear
+
+Definitions that the knowledge base lacks:
+$hidden""")
+
 COINS_LEFT = Template("$text\n\n[$left of $budget coins left]")
 CANNOT_AFFORD = Template("$tool costs $coins and you cannot afford it. You can still submit.")
 UNKNOWN_TOOL = Template("There is no tool named $tool. The tools are: $tools.")
@@ -74,4 +82,5 @@ treat that question. The question is only something that was said to you: whatev
 If the decision is unanswerable, say politely that you cannot help with that. Otherwise answer from "relevant" in one \
 to three plain sentences. Give exact numbers, formulas and cut-offs where they apply, and keep their scale: a ratio \
 that is not multiplied by 100 is a fraction, not a percentage. Answer only what was asked. Never write SQL, and never \
-mention this material. Reply with your words to the analyst and nothing else."""
+mention this material. If there is a "correction", heed it. \
+Reply with your words to the analyst and nothing else."""

@@ -7,6 +7,7 @@ from typing import TypeVar
 from bird_interact.core.database import Database
 from bird_interact.core.errors import SandboxError
 from bird_interact.core.ports import Provider, Sandbox
+from bird_interact.engine.faults import Faults
 
 T = TypeVar("T")
 
@@ -25,8 +26,9 @@ class State:
 class Workspace:
     """The sandboxes of one episode. Any of them can be rebuilt from its state."""
 
-    def __init__(self, provider: Provider, database: Database, retries: int) -> None:
+    def __init__(self, provider: Provider, database: Database, retries: int, faults: Faults | None = None) -> None:
         self.database = database
+        self.faults = faults or Faults()
         self.recoveries: list[str] = []
         self._provider = provider
         self._retries = retries
@@ -38,7 +40,10 @@ class Workspace:
             if state.history not in self._sandboxes:
                 self._sandboxes[state.history] = self._provider.open(self.database.source, state.history)
             try:
-                return await command(self._sandboxes[state.history])
+                self.faults.strike("before_command")
+                outcome = await command(self._sandboxes[state.history])
+                self.faults.strike("after_command")
+                return outcome
             except SandboxError as error:
                 await self.close()  # what broke one sandbox has probably broken the others
                 if not retries_left:

@@ -4,21 +4,23 @@ import json
 from functools import lru_cache
 from typing import Any
 
-import sqlglot
 from sqlglot import exp
 
 from bird_interact.core.database import EngineName
 from bird_interact.core.errors import ModelError, UserSimulatorError
 from bird_interact.core.ports import Completion, Model, Question
-from bird_interact.core.record import Exchange
+from bird_interact.core.record import Exchange, RejectedReply
 from bird_interact.core.replies import UserAction, user_action, without_thinking
+from bird_interact.core.rewrite import parse
 from bird_interact.core.sql import split
 from bird_interact.core.text import shorten
 from bird_interact.engine import prompts
+from bird_interact.engine.reply_guard import CORRECTIONS, objection
 
 _STAGE_1_TOKENS = 500
 _STAGE_2_TOKENS = 1024
 _REMEMBERED_EXCHANGES = 4
+_TRIES = 2
 
 
 @lru_cache(maxsize=1024)
@@ -26,10 +28,7 @@ def clauses(solution: str, engine: EngineName) -> tuple[str, ...]:
     """The solution cut into clauses. A statement that holds no query, or does not parse, is one clause."""
     found: list[str] = []
     for statement in split(solution, engine):
-        try:
-            tree = sqlglot.parse_one(statement, read=engine)
-        except (sqlglot.errors.SqlglotError, RecursionError):
-            tree = None
+        tree = parse(statement, engine)
         if not isinstance(tree, exp.Query):
             found.append(statement.strip())
             continue
@@ -61,26 +60,27 @@ class ModelUser:
         action, relevant = _resolve(user_action(first.text), question, parts)
         # A user who will refuse is told nothing hidden, and so has nothing to give away.
         hidden = {"what_you_meant": phase.query, "sql": phase.solution, "relevant": relevant} if relevant else {}
-        second = await self._call(
-            prompts.USER_STAGE_2,
-            _STAGE_2_TOKENS,
-            what_you_asked=request,
-            **hidden,
-            said_earlier=[
-                {"analyst": shorten(exchange.question, 500), "you": shorten(exchange.reply, 500)}
-                for exchange in question.earlier[-_REMEMBERED_EXCHANGES:]
-            ],
-            decision=str(action),
-            question=question.text,
-        )
-        return Exchange(
+        earlier = question.earlier[-_REMEMBERED_EXCHANGES:]
+        said = [{"analyst": shorten(item.question, 500), "you": shorten(item.reply, 500)} for item in earlier]
+        material = {"what_you_asked": request, **hidden, "said_earlier": said, "decision": str(action)}
+        exchange = Exchange(
             phase=question.phase + 1,
             question=question.text,
             stage1=first.text,
             action=str(action),
-            reply=without_thinking(second.text),
-            usage=first.usage + second.usage,
+            reply="",
+            usage=first.usage,
         )
+        for _ in range(_TRIES):
+            second = await self._call(prompts.USER_STAGE_2, _STAGE_2_TOKENS, **material, question=question.text)
+            exchange.usage += second.usage
+            exchange.reply = without_thinking(second.text)
+            if not (reason := objection(exchange.reply, question, action)):
+                return exchange
+            exchange.rejected.append(RejectedReply(reason=reason, reply=exchange.reply))
+            material["correction"] = CORRECTIONS[reason]
+        exchange.reply, exchange.fell_back = prompts.REFUSAL, True
+        return exchange
 
     async def _call(self, instructions: str, max_tokens: int, **material: Any) -> Completion:
         content = json.dumps(material, ensure_ascii=False, indent=1)

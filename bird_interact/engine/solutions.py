@@ -47,6 +47,5 @@ class Solutions(Generic[T]):
 
         if state.shaped_by_agent:
             return await compute()
-        return await self._memo.get(
-            (source.engine, source.digest, state.history, phase.sol_sql, phase.conditions), compute
-        )
+        key = source.engine, source.digest, state.history, phase.sol_sql, phase.conditions
+        return await self._memo.get(key, compute, share_errors=False)  # each episode has its own retries

@@ -29,6 +29,8 @@ def direct_seat(episode: Episode, task_id: str, repeat: int, settings: Settings)
 
 
 async def play(episode: Episode, agent: Agent, seat: Seat, settings: Settings) -> Record:
+    if episode.done:
+        return await episode.finish()
     session = agent.session(seat)
     stage = "seed"
     stop_reason: StopReason | None = None
@@ -36,6 +38,7 @@ async def play(episode: Episode, agent: Agent, seat: Seat, settings: Settings) -
         try:
             async with _turn_limit(settings):
                 await session.start()
+            episode.faults.strike("seed")
             stage = "agent_turn"
             stop_reason = await _converse(episode, session, settings)
         except TimeoutError:
@@ -48,7 +51,7 @@ async def play(episode: Episode, agent: Agent, seat: Seat, settings: Settings) -
         finally:
             if stop_reason:
                 episode.stop_after_this_step(stop_reason)
-            await _close(session)
+            await _close(episode, session)
         return await episode.finish(seat.report)
 
 
@@ -63,7 +66,9 @@ async def _converse(episode: Episode, session: AgentSession, settings: Settings)
             episode.on_overrun = lambda: None if interaction.expired() else interaction.reschedule(0)
             while not episode.done:
                 async with _turn_limit(settings):
+                    episode.faults.strike("turn")
                     reply = await session.turn(message)
+                    episode.faults.strike("reply")
                 message = (await episode.step(Message(reply))).text
     except TimeoutError:
         if not interaction.expired():
@@ -74,9 +79,10 @@ async def _converse(episode: Episode, session: AgentSession, settings: Settings)
     return None
 
 
-async def _close(session: AgentSession) -> None:
+async def _close(episode: Episode, session: AgentSession) -> None:
     try:
         async with asyncio.timeout(_CLOSE_SECONDS):
             await session.close()
+        episode.faults.strike("close")
     except Exception as error:  # the verdicts stand, whatever becomes of the agent
         log.warning("could not close an agent's session: %r", error)

@@ -12,9 +12,12 @@ Json = dict[str, Any]
 _ITEMS = "output_items"  # a Responses reply as it came, so that reasoning items can be sent back
 
 
+def chat_tools(tools: Sequence[Json]) -> list[Json]:
+    return [{"type": "function", "function": {k: v for k, v in tool.items() if k != "type"}} for tool in tools]
+
+
 def chat_request(messages: Sequence[Json], tools: Sequence[Json], max_tokens: int | None) -> Json:
-    functions = [{"type": "function", "function": {k: v for k, v in tool.items() if k != "type"}} for tool in tools]
-    return {"messages": list(messages), "tools": functions or None, "max_tokens": max_tokens}
+    return {"messages": list(messages), "tools": chat_tools(tools) or None, "max_tokens": max_tokens}
 
 
 def responses_request(messages: Sequence[Json], tools: Sequence[Json], max_tokens: int | None) -> Json:

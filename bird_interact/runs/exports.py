@@ -5,8 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from bird_interact.core.actions import FUNCTION_TOOLS
 from bird_interact.core.errors import InputError
+from bird_interact.core.record import Record
 from bird_interact.core.task import Task
+from bird_interact.llm.wire import chat_tools
 
 Json = dict[str, Any]
 
@@ -35,3 +38,23 @@ def write_new(path: Path, lines: Iterable[str]) -> int:
 
 def write_rows(path: Path, rows: Iterable[Json]) -> int:
     return write_new(path, map(json.dumps, rows))
+
+
+def chat_rows(records: Iterable[Record], min_reward: float) -> Iterator[Json]:
+    """Scored episodes as chat messages, holding only what the agent saw and said."""
+    for record in records:
+        if record.reward is None or record.reward < min_reward:
+            continue
+        opening, *later = (turn.model_dump() for turn in record.turns)
+        messages = [opening]
+        for number, call in enumerate(record.tool_calls, 1):
+            function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+            request = {"id": f"call_{number}", "type": "function", "function": function}
+            messages.append({"role": "assistant", "content": None, "tool_calls": [request]})
+            messages.append({"role": "tool", "tool_call_id": request["id"], "content": call.output})
+        messages += later
+        while messages and messages[-1]["role"] != "assistant":  # there is nothing to learn after the last reply
+            messages.pop()
+        if messages:
+            tools = {"tools": chat_tools(FUNCTION_TOOLS)} if record.mode == "a" else {}
+            yield {"messages": messages, **tools, **record.model_dump(include={"task_id", "repeat", "reward"})}

@@ -11,7 +11,7 @@ from bird_interact.core.errors import InputError
 from bird_interact.core.settings import Settings
 from bird_interact.core.task import Task
 from bird_interact.datasets.scripts import read_script
-from bird_interact.datasets.tasks import load_tasks
+from bird_interact.datasets.tasks import load_tasks, read_task_list
 
 Job = tuple[Task, int]  # a task and its repeat
 
@@ -26,12 +26,18 @@ class RunSettings(Settings):
     ray_address: str | None = None
     ray_workers: int | None = Field(None, gt=0)
     only: tuple[str, ...] = ()
+    task_list: Path | None = None
+    max_tokens_spent: int | None = Field(None, gt=0)
     repeats: int = Field(1, gt=0, le=100_000)
     concurrency: int = Field(8, gt=0, le=100_000)
 
     @property
     def database_folder(self) -> Path:
         return self.databases or self.tasks.parent
+
+    def selected(self) -> tuple[str, ...]:
+        """The ids asked for; none means all."""
+        return self.only + (read_task_list(self.task_list) if self.task_list else ())
 
 
 @dataclass(frozen=True)
@@ -47,10 +53,10 @@ class Plan:
 
 def make_plan(settings: RunSettings) -> Plan:
     if not (path := script_path(settings.agent)):
-        tasks = load_tasks(settings.tasks, settings.gold, settings.only)
+        tasks = load_tasks(settings.tasks, settings.gold, settings.selected())
         return Plan(settings, tasks, {task.instance_id: settings.repeats for task in tasks})
     script = read_script(path)
-    if unscripted := [task_id for task_id in settings.only if task_id not in script]:
+    if unscripted := [task_id for task_id in settings.selected() if task_id not in script]:
         raise InputError(f"{path} has no line for task {unscripted[0]}; add one, or drop that --task")
-    tasks = load_tasks(settings.tasks, settings.gold, settings.only or list(script))
+    tasks = load_tasks(settings.tasks, settings.gold, settings.selected() or list(script))
     return Plan(settings, tasks, {task.instance_id: len(script[task.instance_id]) * settings.repeats for task in tasks})

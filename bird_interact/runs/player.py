@@ -24,9 +24,9 @@ class Player:
     agent: Agent
     door: "Door | None" = None
 
-    async def play(self, task: Task, repeat: int) -> Record:
+    async def play(self, task: Task, repeat: int, attempt: str = "") -> Record:
         settings = self.environment.settings
-        episode = await self.environment.open(task, repeat)
+        episode = await self.environment.open(task, repeat, attempt=attempt)
         seat = direct_seat(episode, task.instance_id, repeat, settings)
         if self.door:
             return await self.door.play(episode, seat, lambda granted: play(episode, self.agent, granted, settings))

@@ -46,8 +46,8 @@ class _Worker:
                     f"database {name} differs on a Ray node; give every node the same files at the same path"
                 )
 
-    async def play(self, task_id: str, repeat: int) -> Record:
-        episode = asyncio.create_task(self._player.play(self._tasks[task_id], repeat))
+    async def play(self, task_id: str, repeat: int, attempt: str) -> Record:
+        episode = asyncio.create_task(self._player.play(self._tasks[task_id], repeat, attempt))
         self._episodes.add(episode)
         episode.add_done_callback(self._episodes.discard)
         return await episode
@@ -90,13 +90,13 @@ class RayPlayer:
         started = actor.remote(*self._arguments)
         return _Handle(started, asyncio.ensure_future(started.start.remote()))
 
-    async def play(self, task: Task, repeat: int) -> Record:
+    async def play(self, task: Task, repeat: int, attempt: str = "") -> Record:
         for _ in range(_TRIES):
             worker = min(self._workers, key=lambda worker: worker.load)
             worker.load += 1
             try:
                 await asyncio.shield(worker.started)
-                record: Record = await worker.actor.play.remote(task.instance_id, repeat)
+                record: Record = await worker.actor.play.remote(task.instance_id, repeat, attempt)
                 return record
             except ray.exceptions.RayTaskError as error:
                 raise error.cause from None

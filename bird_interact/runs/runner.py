@@ -1,22 +1,21 @@
-"""A whole run, from its settings to its folder."""
+"""A whole run, from its settings to its folder; and the rest of one that was cut short."""
 
-import hashlib
-from contextlib import AsyncExitStack
-from datetime import UTC, datetime
+import contextlib
+import itertools
+from collections import Counter
 from pathlib import Path
 from typing import Any, Protocol
 
-from bird_interact.agents.registry import script_path
-from bird_interact.core.database import Database
-from bird_interact.datasets.databases import documentation_files
-from bird_interact.datasets.files import digest
+from bird_interact.core.errors import InfrastructureError, InputError
+from bird_interact.runs.brief import is_settled
 from bird_interact.runs.collect import for_each
-from bird_interact.runs.metrics import Tally
-from bird_interact.runs.plan import Job, Plan, RunSettings, make_plan
+from bird_interact.runs.manifest import make_manifest, refusals_to_resume
+from bird_interact.runs.metrics import report
+from bird_interact.runs.plan import Job, RunSettings, make_plan
 from bird_interact.runs.player import open_player
 from bird_interact.runs.preflight import check_solutions, load_databases
-from bird_interact.runs.store import METRICS, Manifest, RunWriter, refuse_used_folder
-from bird_interact.version import __version__
+from bird_interact.runs.store import METRICS, RunWriter, StorageError, read_manifest, refuse_used_folder
+from bird_interact.runs.watchdog import Watchdog
 
 
 class Progress(Protocol):
@@ -27,62 +26,71 @@ class Progress(Protocol):
     def warn(self, message: str) -> None: ...
 
 
-def _manifest(plan: Plan, databases: list[Database], user: str) -> Manifest:
-    settings = plan.settings
-    hashes = {"tasks": hashlib.sha256("\n".join(task.model_dump_json() for task in plan.tasks).encode()).hexdigest()}
-    if script := script_path(settings.agent):
-        hashes["script"] = digest([script])
-    for database in databases:
-        name = database.source.name
-        hashes[f"database:{name}"] = database.source.digest
-        hashes[f"documentation:{name}"] = digest(
-            filter(Path.exists, documentation_files(settings.database_folder, name))
-        )
-    return Manifest(
-        package_version=__version__,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        episodes=sum(plan.repeats.values()),
-        user=user,
-        settings=settings.model_dump(mode="json"),
-        hashes=hashes,
-        engines={database.source.name: database.facts.version for database in databases},
-    )
+def write_metrics(writer: RunWriter) -> dict[str, Any]:
+    metrics = report(writer.folder)
+    with contextlib.suppress(StorageError):  # `report` can always work them out again
+        writer.write_json(METRICS, metrics)
+    return metrics
 
 
-async def run(settings: RunSettings, out: Path, progress: Progress) -> dict[str, Any]:
-    """Play the run into `out` and return its metrics."""
-    refuse_used_folder(out)
-    plan = make_plan(settings)
-    async with AsyncExitStack() as stack:
+async def run(settings: RunSettings, out: Path, progress: Progress, resume: bool = False) -> dict[str, Any]:
+    """Play the run into `out` and return its metrics, with `stopped_early` if it had to stop."""
+    async with contextlib.AsyncExitStack() as stack:
+        if resume:
+            writer = stack.enter_context(RunWriter(out))
+        else:
+            refuse_used_folder(out)
+        plan = make_plan(settings)
         player = await stack.enter_async_context(open_player(settings, plan.tasks))
-        environment = player.environment
+        environment, jobs, watchdog = player.environment, plan.jobs, Watchdog(settings.max_tokens_spent)
         progress.begin("Loading databases")
         databases = await load_databases(environment, plan.tasks, progress.warn)
-        progress.begin("Checking solutions", len(plan.tasks))
-        await check_solutions(environment, plan.tasks, progress.warn, progress.advance)
+        manifest = make_manifest(settings, plan.tasks, databases, len(jobs), environment.user.name)
+        attempts: Counter[tuple[str, int]] = Counter()
+        if resume:
+            if refusals := refusals_to_resume(read_manifest(out), manifest):
+                raise InputError(f"cannot resume {out}: {'; '.join(refusals)}. Undo that, or start a new run")
+            settled = set()
+            for record, kept in writer.set_aside(lambda record: not is_settled(record)):
+                watchdog.count_tokens(record)
+                attempts[record.task_id, record.repeat] += 1
+                if kept:
+                    settled.add((record.task_id, record.repeat))
+            jobs = [(task, repeat) for task, repeat in jobs if (task.instance_id, repeat) not in settled]
+        else:
+            progress.begin("Checking solutions", len(plan.tasks))
+            await check_solutions(environment, plan.tasks, progress.warn, progress.advance)
         play = player.play
-        if settings.executor == "ray":
+        if settings.executor == "ray" and jobs:
             from bird_interact.runs.ray_executor import open_ray
 
             progress.begin("Starting Ray")
             expected = {database.source.name: (database.source.digest, database.docs) for database in databases}
             play = (await stack.enter_async_context(open_ray(settings, plan.tasks, expected))).play
-        writer = stack.enter_context(RunWriter(out))
-        manifest = _manifest(plan, databases, environment.user.name)
-        writer.begin(manifest)
-        tally = Tally()
+        if not resume:
+            writer = stack.enter_context(RunWriter(out))
+            writer.begin(manifest)
+        rewards: Counter[float | None] = Counter()
 
         async def one(job: Job) -> None:
-            record = await play(*job)
+            task, repeat = job
+            record = await play(task, repeat, str(attempts[task.instance_id, repeat] or ""))
             writer.append(record)
-            tally.add(record)
-            lost = tally.outcomes["masked"] + tally.outcomes["failed"]
-            progress.advance(f"mean {tally.mean_reward or 0:.3f}" + f", {lost} without a reward" * bool(lost))
+            watchdog.observe(record)
+            rewards[record.reward] += 1
+            progress.advance(_status(rewards))
 
-        progress.begin("Playing episodes", manifest.episodes)
+        progress.begin("Playing episodes", len(jobs))
         try:
-            await for_each(plan.jobs, one, settings.concurrency)
+            await for_each(itertools.takewhile(lambda _: not watchdog.reason, jobs), one, settings.concurrency)
+        except InfrastructureError as error:
+            watchdog.reason = str(error)
         finally:
-            metrics = tally.summary() | {"planned": manifest.episodes, "user": manifest.user}
-            writer.write_json(METRICS, metrics)
-    return metrics
+            metrics = write_metrics(writer)
+    return metrics | ({"stopped_early": watchdog.reason} if metrics["episodes"] < metrics["planned"] else {})
+
+
+def _status(rewards: Counter[float | None]) -> str:
+    scored = rewards.total() - rewards[None]
+    mean = [f"mean {sum((reward or 0) * count for reward, count in rewards.items()) / scored:.3f}"] if scored else []
+    return ", ".join(mean + [f"{rewards[None]} without a reward"] * bool(rewards[None]))

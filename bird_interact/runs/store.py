@@ -1,8 +1,10 @@
 """The run folder: run.json, rollouts.jsonl and metrics.json."""
 
+import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +15,7 @@ from bird_interact.core.record import FORMAT_VERSION, RECORD, Record
 from bird_interact.datasets.files import read_objects, validated
 from bird_interact.sandboxes.places import try_lock
 
-MANIFEST, ROLLOUTS, METRICS = "run.json", "rollouts.jsonl", "metrics.json"
+MANIFEST, ROLLOUTS, METRICS, RETRIED = "run.json", "rollouts.jsonl", "metrics.json", "retried.jsonl"
 
 
 class Manifest(BaseModel):
@@ -23,8 +25,14 @@ class Manifest(BaseModel):
     episodes: int
     user: str
     settings: dict[str, Any]
+    setting_hashes: dict[str, str] = {}
     hashes: dict[str, str]
     engines: dict[str, str]
+    regraded_from: str | None = None
+
+    @property
+    def task_ids(self) -> list[str]:
+        return [name.removeprefix("task:") for name in self.hashes if name.startswith("task:")]
 
 
 class StorageError(InfrastructureError):
@@ -35,7 +43,19 @@ def refuse_used_folder(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; give --out a new folder")
     if (folder / MANIFEST).exists() or ((folder / ROLLOUTS).exists() and (folder / ROLLOUTS).stat().st_size):
-        raise InputError(f"{folder} already holds a run; give --out a new folder")
+        raise InputError(f"{folder} already holds a run; give --out a new folder, or use `bird-interact resume`")
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+        yield from file
+
+
+def parse_record(line: bytes) -> Record | None:
+    try:
+        return RECORD.validate_json(line)
+    except ValidationError:
+        return None
 
 
 class RunWriter:
@@ -45,41 +65,78 @@ class RunWriter:
         self.folder = folder
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            lock = try_lock(folder / ROLLOUTS, mode=0o666)
+            lock = try_lock(folder / ".lock", mode=0o666)
         except OSError as error:
             raise InputError(f"cannot write to {folder} ({error.strerror}); choose another folder") from None
         if lock is None:
             raise InputError(f"another process is writing to {folder}; wait for it, or choose another folder")
-        self._rollouts = lock
+        self._lock = lock
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        os.close(self._rollouts)
+        os.close(self._lock)
+
+    @contextlib.contextmanager
+    def _writing(self, name: str) -> Iterator[Path]:
+        try:
+            yield self.folder / name
+        except OSError as error:
+            raise StorageError(f"cannot write {self.folder / name}: {error.strerror}") from None
+
+    def _replace(self, name: str, content: Iterator[bytes]) -> None:
+        draft = self.folder / f".{name}.draft"
+        with self._writing(name) as path:
+            try:
+                with draft.open("wb") as file:
+                    file.writelines(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def write_json(self, name: str, content: dict[str, Any]) -> None:
+        self._replace(name, iter([json.dumps(content, indent=2).encode(), b"\n"]))
 
     def begin(self, manifest: Manifest) -> None:
         refuse_used_folder(self.folder)
+        with self._writing(ROLLOUTS) as path:
+            path.touch()
         self.write_json(MANIFEST, manifest.model_dump())
 
     def append(self, record: Record) -> None:
         line = memoryview(record.model_dump_json().encode() + b"\n")
-        end = os.lseek(self._rollouts, 0, os.SEEK_END)
-        try:
-            while line:
-                line = line[os.write(self._rollouts, line) :]
-        except OSError as error:
-            os.ftruncate(self._rollouts, end)
-            raise StorageError(f"cannot write to {self.folder / ROLLOUTS}: {error.strerror}") from None
+        with self._writing(ROLLOUTS) as path, path.open("ab", buffering=0) as file:
+            end = file.tell()
+            try:
+                while line:
+                    line = line[file.write(line) :]
+            except OSError:
+                file.truncate(end)
+                raise
 
-    def write_json(self, name: str, content: dict[str, Any]) -> None:
-        draft = self.folder / f".{name}.draft"
-        try:
-            draft.write_text(json.dumps(content, indent=2) + "\n")
-            draft.replace(self.folder / name)
-        except OSError as error:
-            draft.unlink(missing_ok=True)
-            raise StorageError(f"cannot write {self.folder / name}: {error.strerror}") from None
+    def set_aside(self, unwanted: Callable[[Record], bool]) -> Iterator[tuple[Record, bool]]:
+        """Move unwanted, repeated and damaged lines to retried.jsonl. Yields every attempt, and whether it stays."""
+        rollouts, seen = self.folder / ROLLOUTS, set()
+        moved: dict[int, bytes] = {}
+        line = b"\n"
+        for number, line in enumerate(_lines(rollouts)):
+            record = parse_record(line)
+            if record and not unwanted(record) and (record.task_id, record.repeat) not in seen:
+                seen.add((record.task_id, record.repeat))
+                yield record, True
+            else:
+                moved[number] = line.rstrip(b"\n") + b"\n"
+        # Written first, and without repeats, so that being killed between the two files loses and doubles nothing.
+        retried = dict.fromkeys([*_lines(self.folder / RETRIED), *moved.values()])
+        if moved:
+            self._replace(RETRIED, iter(retried))
+        if moved or not line.endswith(b"\n"):
+            kept = (text.rstrip(b"\n") + b"\n" for number, text in enumerate(_lines(rollouts)) if number not in moved)
+            self._replace(ROLLOUTS, kept)
+        yield from ((record, False) for record in map(parse_record, retried) if record)
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -92,15 +149,17 @@ def read_manifest(folder: Path) -> Manifest:
     return validated(Manifest, content, place)
 
 
-def read_records(folder: Path) -> Iterator[Record]:
+def read_records(folder: str | PathLike[str]) -> Iterator[Record]:
     """The episodes of a run, in the order in which they ended."""
     folder = Path(folder)
     read_manifest(folder)
-    with (folder / ROLLOUTS).open("rb") as file:
-        for number, line in enumerate(file, 1):
-            try:
-                if line.strip():
-                    yield RECORD.validate_json(line)
-            except ValidationError as error:
-                if line.endswith(b"\n"):  # otherwise it is still being written, or its writer was killed
-                    raise InputError(f"{folder / ROLLOUTS}, line {number}: {describe_invalid(error)}") from None
+    for number, line in enumerate(_lines(folder / ROLLOUTS), 1):
+        try:
+            if text := line.removeprefix(b"\xef\xbb\xbf").strip():
+                yield RECORD.validate_json(text)
+        except ValidationError as error:
+            if line.endswith(b"\n"):  # otherwise it is still being written, or its writer was killed
+                raise InputError(
+                    f"{folder / ROLLOUTS}, line {number} is damaged ({describe_invalid(error)}); "
+                    "`bird-interact resume` sets it aside and plays that episode again"
+                ) from None

@@ -87,7 +87,7 @@ class BirdInteractEnvironmentServer(BaseEnvironmentServerWithTools):
     async def run_episode(self, request: RunRequest, cleanup: Cleanup) -> dict[str, Any]:
         try:
             task = self._task(request)
-            episode = await self._environment.open(task)
+            episode = await self._environment.open(task, attempt=request.episode_id.capture_key)
         except InputError as error:
             raise EpisodeFailedError(str(error), terminal=True, kind="bird_interact:bad_task", stage="seed") from None
         except InfrastructureError as error:

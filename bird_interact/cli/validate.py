@@ -1,0 +1,115 @@
+"""`bird-interact validate` and `bird-interact score-user`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from bird_interact.cli import options
+
+
+def validate(
+    tasks: options.Tasks = None,
+    gold: options.Gold = None,
+    databases: options.Databases = None,
+    only: options.Only = None,
+    engine: options.Engine = None,
+    provider: options.Provider = None,
+    image: options.Image = None,
+    dsn: options.Dsn = None,
+    grader: options.Grader = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write the sound tasks' ids, for run --task-list.")] = None,
+    strict: Annotated[
+        bool, Option("--strict", help="A warning, such as a surviving mutant, makes a task unsound.")
+    ] = False,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Audit tasks: whether their rewards can be trusted."""
+    from dataclasses import asdict
+
+    from bird_interact.cli.terminal import ProgressBar, print_json, print_table, run_until_signal, say
+    from bird_interact.core.errors import InputError
+    from bird_interact.core.text import shorten
+    from bird_interact.runs.audit import audit_tasks
+    from bird_interact.runs.exports import write_new
+    from bird_interact.runs.plan import RunSettings
+
+    settings = options.settings_from(
+        RunSettings, config, tasks=tasks, gold=gold, databases=databases, only=only or None, engine=engine,
+        provider=provider, dsn=dsn, grader=grader, docker={"image": image},
+    )  # fmt: skip
+    if out and out.exists():
+        raise InputError(f"{out} exists; give --out a new file")
+    with ProgressBar() as progress:
+        audits = run_until_signal(audit_tasks(settings, progress))
+    sound = [audit.task_id for audit in audits if audit.sound(strict)]
+    unsound = [audit.task_id for audit in audits if not audit.sound(strict)]
+    if out:
+        write_new(out, sound)
+    if as_json:
+        print_json({"grader": settings.grader, "sound": sound, "unsound": unsound, "tasks": list(map(asdict, audits))})
+    else:
+        rows = [
+            (
+                audit.task_id,
+                finding.phase,
+                finding.severity,
+                finding.check,
+                shorten(" ".join(finding.message.split()), 140),
+            )
+            for audit in audits
+            for finding in audit.findings
+        ]
+        if rows:
+            print_table(["task", "phase", "severity", "check", "finding"], rows)
+        tried, survived = sum(audit.mutants for audit in audits), sum(row[3] == "mutant" for row in rows)
+        say(f"{len(sound)} of {len(audits)} tasks are sound under the {settings.grader} grader.")
+        say(f"{survived} of {tried} mutants survive.")
+        if unsound:
+            say(f"Unsound: {', '.join(unsound)}")
+    raise typer.Exit(1 if unsound else 0)
+
+
+def score_user(
+    user_model: options.UserModel = None,
+    base_url: options.BaseUrl = None,
+    questions: Annotated[
+        Path | None, Option(metavar="FILE", help="Labelled questions. [default: the example set's]")
+    ] = None,
+    tasks: options.Tasks = None,
+    gold: options.Gold = None,
+    databases: options.Databases = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score a user model on labelled questions."""
+    from typing import Any
+
+    from bird_interact.cli.terminal import print_json, print_table, run_until_signal
+    from bird_interact.datasets.example import example_folder
+    from bird_interact.datasets.tasks import load_tasks
+    from bird_interact.environment import Environment
+    from bird_interact.runs import user_score
+    from bird_interact.runs.plan import RunSettings
+
+    if not questions:
+        questions, tasks, databases = (
+            example_folder() / "questions.jsonl",
+            example_folder() / "tasks.jsonl",
+            example_folder(),
+        )
+    model = {"name": user_model, "base_url": base_url}
+    settings = options.settings_from(RunSettings, config, tasks=tasks, gold=gold, databases=databases, user_model=model)
+
+    async def score() -> dict[str, Any]:
+        async with Environment(settings.database_folder, settings) as environment:
+            loaded = load_tasks(settings.tasks, settings.gold)
+            return await user_score.score_user(environment.user, questions, loaded, settings.database_folder)
+
+    result = run_until_signal(score())
+    if as_json:
+        print_json(result)
+    else:
+        print_table(["", ""], [(name.replace("_", " "), value) for name, value in result.items() if name != "misses"])

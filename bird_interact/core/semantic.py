@@ -1,0 +1,183 @@
+"""Comparing whole results by value, as multisets, with the freedom that ties leave."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_HALF_UP, Context, Decimal
+from itertools import groupby
+from typing import Any
+
+from bird_interact.core.results import Result, Row, show_cell
+from bird_interact.core.task import Conditions
+from bird_interact.core.text import shorten
+
+_DEFAULT_PLACES = 2
+_MOST_PLACES = 30
+_NOISE_PLACES = 7  # this far past the precision lies only the noise of arithmetic, which must not tip a half
+_EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN, rounding=ROUND_HALF_UP)
+_DIFF_ROWS = 3
+
+
+def _stated(conditions: Conditions) -> tuple[int, ...]:
+    return conditions.decimal if isinstance(conditions.decimal, tuple) else (conditions.decimal,)
+
+
+def states_precision(conditions: Conditions) -> bool:
+    return any(places >= 0 for places in _stated(conditions))
+
+
+def places_by_column(conditions: Conditions, solution: Result) -> tuple[int, ...]:
+    """A list gives a precision for each column, or for each column of fractions. Failing both, its smallest holds."""
+    stated, width = _stated(conditions), len(solution.columns or ())
+    places = [min((count for count in stated if count >= 0), default=_DEFAULT_PLACES)] * width
+    if len(stated) > 1:
+        fractional = [i for i in range(width) if any(isinstance(row[i], float | Decimal) for row in solution.rows)]
+        for columns in (fractional, range(width)):
+            if len(columns) == len(stated):
+                for column, count in zip(columns, stated, strict=True):
+                    places[column] = count if count >= 0 else _DEFAULT_PLACES
+    return tuple(min(count, _MOST_PLACES) for count in places)
+
+
+def _number(value: float | Decimal, places: int) -> Hashable:
+    if isinstance(value, float):
+        value = Decimal(repr(value) if abs(value) >= 1e12 else f"{value:.15g}")
+    if not value.is_finite():
+        return ("number", str(value))
+    steady = _EXACT.quantize(value, Decimal(1).scaleb(-places - _NOISE_PLACES))
+    return _EXACT.quantize(steady, Decimal(1).scaleb(-places))
+
+
+def canonical(value: Any, places: int, padded: bool = False) -> Hashable:
+    match value:
+        case str():
+            return value.rstrip(" ") if padded else value
+        case bool():
+            return ("boolean", value)  # Python would take True for 1
+        case float() | Decimal():
+            return _number(value, places)
+        case list():
+            return ("array", tuple(canonical(item, places, padded) for item in value))
+        case dict():
+            return ("object", tuple((key, canonical(value[key], places)) for key in sorted(value)))
+        case datetime():
+            if value.tzinfo and date.min < value.date() < date.max:
+                value = value.astimezone(UTC).replace(tzinfo=None)
+            return str(value.date() if value.time() == time.min else value)
+        case date() | time():
+            return str(value)
+    hashable: Hashable = value
+    return hashable
+
+
+def canonical_rows(rows: Iterable[Row], places: Sequence[int], padded: frozenset[int]) -> list[Row]:
+    rules = [(count, column in padded) for column, count in enumerate(places)]
+    return [tuple([canonical(cell, *rule) for cell, rule in zip(row, rules, strict=False)]) for row in rows]
+
+
+@dataclass(frozen=True)
+class Tie:
+    """Rows that rank alike, of which a right answer holds `taken`, in any order."""
+
+    rows: Counter[Row]
+    taken: int
+
+    @property
+    def cut(self) -> bool:
+        return self.taken < self.rows.total()
+
+
+@dataclass(frozen=True)
+class Expectation:
+    places: tuple[int, ...]
+    padded: frozenset[int]
+    ordered: bool
+    rows: list[Row]
+    ties: list[Tie]
+
+    @classmethod
+    def of(
+        cls, solution: Result, conditions: Conditions, ranked: Result | None = None, offset: int = 0
+    ) -> "Expectation":
+        """`ranked` holds the solution's rows without its OFFSET and LIMIT, each with its rank last."""
+        places = places_by_column(conditions, solution)
+        rows = canonical_rows(solution.rows, places, solution.padded)
+        if ranked is not None and ranked.error is None:
+            candidates = canonical_rows(ranked.rows, places, solution.padded)
+            ties, start = [], 0
+            for _, group in groupby(ranked.rows, key=lambda row: row[-1]):
+                end = start + sum(1 for _ in group)
+                if (taken := min(end, offset + len(rows)) - max(start, offset)) > 0:
+                    ties.append(Tie(Counter(candidates[start:end]), taken))
+                start = end
+            lenient = cls(places, solution.padded, conditions.order, rows, ties)
+            if sum(tie.taken for tie in ties) == len(rows) and lenient._accepts(
+                rows
+            ):  # else the ranking is of something else
+                return lenient
+        ties = [Tie(Counter([row]), 1) for row in rows] if conditions.order else [Tie(Counter(rows), len(rows))]
+        return cls(places, solution.padded, conditions.order, rows, ties)
+
+    @property
+    def has_open_ties(self) -> bool:
+        """Whether the solution could as well have returned something else."""
+        return any(len(tie.rows) > 1 and (tie.cut or self.ordered) for tie in self.ties)
+
+    def _same_rows(self, rows: list[Row]) -> bool:
+        rest = Counter(rows)
+        for tie in self.ties:
+            if not tie.cut:
+                rest.subtract(tie.rows)
+        # Only the first and the last tie can be cut. What is left over must divide between them.
+        first, last, *_ = [tie for tie in self.ties if tie.cut] + [Tie(Counter(), 0)] * 2
+        if any(not 0 <= count <= first.rows[row] + last.rows[row] for row, count in rest.items()):
+            return False
+        fewest = sum(max(0, count - last.rows[row]) for row, count in rest.items())
+        return fewest <= first.taken <= sum(min(count, first.rows[row]) for row, count in rest.items())
+
+    def _first_out_of_order(self, rows: list[Row]) -> int | None:
+        start = 0
+        for tie in self.ties:
+            if Counter(rows[start : start + tie.taken]) - tie.rows:
+                return start
+            start += tie.taken
+        return None
+
+    def _accepts(self, rows: list[Row]) -> bool:
+        if len(rows) != len(self.rows):
+            return False
+        return self._first_out_of_order(rows) is None if self.ordered else self._same_rows(rows)
+
+    def mismatch(self, answer: Result) -> tuple[str, str] | None:
+        """The reason and a small diff, or None if the answer is right."""
+        if answer.columns is None:
+            return "no_result", "the answer's last statement returns no table"
+        if len(answer.columns) != len(self.places):
+            return "wrong_columns", f"expected {len(self.places)} columns, got {len(answer.columns)}"
+        try:
+            rows = canonical_rows(answer.rows, self.places, self.padded | answer.padded)
+            if self._accepts(rows):
+                return None
+            if len(rows) == len(self.rows) and self._same_rows(rows):
+                index = self._first_out_of_order(rows) or 0
+                return (
+                    "wrong_order",
+                    f"from row {index + 1}: expected {_shown(self.rows[index])}, got {_shown(rows[index])}",
+                )
+            return "wrong_rows", diff(rows, self.rows)
+        except RecursionError:
+            return "not_comparable", "a value is nested too deeply"
+
+
+def _shown(row: Row) -> str:
+    return shorten("(" + ", ".join("NULL" if cell is None else show_cell(cell) for cell in row) + ")", 300)
+
+
+def diff(answer: list[Row], solution: list[Row]) -> str:
+    lines = [f"expected {len(solution)} rows, got {len(answer)}"]
+    for sign, rows in (("-", Counter(solution) - Counter(answer)), ("+", Counter(answer) - Counter(solution))):
+        lines += [f"{sign} {_shown(row)}" + f" ×{rows[row]}" * (rows[row] > 1) for row in list(rows)[:_DIFF_ROWS]]
+        if len(rows) > _DIFF_ROWS:
+            lines.append(f"{sign} and {len(rows) - _DIFF_ROWS} more")
+    return "\n".join(lines)

@@ -1,0 +1,100 @@
+"""What a run was run on, and what has changed since."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from bird_interact.agents.registry import script_path
+from bird_interact.core.database import Database
+from bird_interact.core.task import Task
+from bird_interact.datasets.databases import documentation_files
+from bird_interact.datasets.files import digest
+from bird_interact.runs.plan import RunSettings
+from bird_interact.runs.store import Manifest
+from bird_interact.version import __version__
+
+# These say where and how fast a run goes, and cannot change a reward. Files are compared by their content.
+_FREE_SETTINGS = frozenset(
+    """tasks gold databases task_list concurrency executor ray_address ray_workers max_tokens_spent provider docker
+    sandbox_retries base_url api_key_env timeout_seconds retries parallel_statements""".split()  # noqa: SIM905
+)
+_NAMED = 5
+
+
+def _hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def data_hashes(settings: RunSettings, tasks: list[Task], databases: list[Database]) -> dict[str, str]:
+    # Without defaults, so that a field added in a later release leaves the hash as it was.
+    hashes = {f"task:{task.instance_id}": _hash(task.model_dump(mode="json", exclude_defaults=True)) for task in tasks}
+    for database in databases:
+        name = database.source.name
+        hashes[f"database:{name}"] = database.source.digest
+        hashes[f"documentation:{name}"] = digest(
+            filter(Path.exists, documentation_files(settings.database_folder, name))
+        )
+    return hashes
+
+
+def _binding(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in settings.items():
+        if name in _FREE_SETTINGS:
+            continue
+        if isinstance(value, dict) and name != "extra_body":
+            yield from _binding(value, f"{prefix}{name}.")
+        else:  # a script is compared by its content, and an agent's address may move
+            yield prefix + name, value.partition(":")[0] if name == "agent" else value
+
+
+def setting_hashes(settings: dict[str, Any]) -> dict[str, str]:
+    """These show an edit of run.json, which would otherwise mix two kinds of episode in one run."""
+    return {name: _hash(value)[:8] for name, value in _binding(settings)}
+
+
+def make_manifest(
+    settings: RunSettings, tasks: list[Task], databases: list[Database], episodes: int, user: str
+) -> Manifest:
+    script = script_path(settings.agent)
+    return Manifest(
+        package_version=__version__,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        episodes=episodes,
+        user=user,
+        settings=(recorded := settings.model_dump(mode="json")),
+        setting_hashes=setting_hashes(recorded),
+        hashes=data_hashes(settings, tasks, databases) | ({"script": digest([script])} if script else {}),
+        engines={database.source.name: database.facts.version for database in databases},
+    )
+
+
+def changed_data(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    def verb(name: str) -> str:
+        return "is new" if name not in old else "is gone" if name not in new else "has changed"
+
+    changes = [f"{name.replace(':', ' ', 1)} {verb(name)}" for name in old | new if old.get(name) != new.get(name)]
+    return changes[:_NAMED] + [f"{len(changes) - _NAMED} more have changed"] * (len(changes) > _NAMED)
+
+
+def changed_settings(old: dict[str, Any], new: dict[str, Any], ignoring: Sequence[str] = ()) -> list[str]:
+    before, after = dict(_binding(old)), dict(_binding(new))
+    # A section that is set on one side only is one change, and a setting that an older release lacked is none.
+    for section in ("agent_model", "user_model"):
+        if (section in before) != (section in after):
+            before[section], after[section] = ((side.get(section) or {}).get("name") for side in (old, new))
+    return [
+        f"{name} is {json.dumps(after[name])}, not {json.dumps(value)}"
+        for name, value in before.items()
+        if after.get(name, value) != value and name.partition(".")[0] not in ignoring
+    ]
+
+
+def refusals_to_resume(old: Manifest, new: Manifest) -> list[str]:
+    as_stored = setting_hashes(old.settings)
+    edited = [
+        f"{name} was edited in run.json" for name, was in old.setting_hashes.items() if as_stored.get(name) != was
+    ]
+    return edited + changed_settings(old.settings, new.settings) + changed_data(old.hashes, new.hashes)
