@@ -45,7 +45,8 @@ def test_validate_finds_each_kind_of_fault_and_run_takes_its_list(tmp_path):
     shutil.copytree(example_folder() / "bikeshare", tmp_path / "bikeshare")
     with (tmp_path / "bikeshare" / "bikeshare_kb.jsonl").open("a") as knowledge:
         knowledge.write(
-            '{"id": 9, "knowledge": "Mileage", "definition": "Take total kilometres ridden divided by 10, plus 2 points for each repair"}'
+            '{"id": 9, "knowledge": "Mileage", "definition": '
+            '"Take total kilometres ridden divided by 10, plus 2 points for each repair"}'
         )
     faulty = {
         "solution": row("SELECT absent"),

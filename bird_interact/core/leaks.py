@@ -59,7 +59,7 @@ def reveals(text: str, entry: Knowledge, closely: bool = False) -> bool:
         wording = {stem for stem in stems(part) - stems(entry.knowledge) if not stem.isdigit()}
         share = len(wording & stems(text)) / len(wording) if wording else 0
         if (
-            (figures <= numbers(text) and share >= (0.9 if closely else 0.3))
+            (figures <= numbers(text) and share >= (0.9 if closely else 0.4 / len(figures)))
             if figures
             else (len(wording) >= 3 and share >= 0.8)
         ):

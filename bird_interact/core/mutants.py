@@ -67,7 +67,7 @@ def _joins_tables(condition: Node) -> bool:
 
 def _row_count(join: Node, engine: EngineName) -> str | None:
     select = join.parent
-    if not isinstance(select, exp.Select) or not (start := select.args.get("from_")):
+    if not (isinstance(join, exp.Join) and isinstance(select, exp.Select) and (start := select.args.get("from_"))):
         return None
     count = exp.select("count(*)").from_(start.this.copy())
     count.set("joins", [earlier.copy() for earlier in select.args["joins"][: (join.index or 0) + 1]])
@@ -95,7 +95,7 @@ def mutants(solution: str, engine: EngineName, most: int) -> list[Mutant]:
         context = old.parent if kind == "changed constant" and old.parent else old
         place, before = shorten(write(context, engine) or "", 100).strip(), _row_count(old, engine)
         new = old.replace(change(old))
-        counts = (before, after) if before and kind == "other join" and (after := _row_count(new, engine)) else None
+        counts = (before, after) if before and (after := _row_count(new, engine)) else None
         if text := write(copy, engine):
             found.append(
                 Mutant(kind, place, "\n;\n".join([*statements[:index], text, *statements[index + 1 :]]), counts)

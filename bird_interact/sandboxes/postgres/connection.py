@@ -85,7 +85,7 @@ class _Collector:
             rows=values.Rows(types, self.raw),
             fingerprint=hashlib.sha256(marshal.dumps((types, self.raw), 2)).digest(),
             truncated=self.truncated,
-            padded=frozenset(column for column, oid in enumerate(types) if oid == values.PADDED_OID),
+            padded=frozenset(column for column, oid in enumerate(types) if oid in values.PADDED_OIDS),
             size=self.size,
         )
         self.raw, self.size, self.truncated = [], 0, False

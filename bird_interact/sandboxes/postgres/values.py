@@ -11,7 +11,7 @@ from psycopg import adapt, postgres, pq
 Decoder = Callable[[bytes], Any]
 
 _TYPES = postgres.types
-PADDED_OID = _TYPES["bpchar"].oid
+PADDED_OIDS = (_TYPES["bpchar"].oid, _TYPES["bpchar"].array_oid)
 # Every other type (uuid, inet, ranges, records, enums, hstore) stays text.
 _CONVERTED = "bool int2 int4 int8 oid float4 float8 numeric date time timetz timestamp timestamptz interval json jsonb"
 _CONVERTED_ARRAYS = _CONVERTED + " text varchar bpchar name inet cidr macaddr bytea"
