@@ -16,6 +16,7 @@ NEEDS = {
     "gym": "NeMo Gym, in the folder that GYM_HOME names",
     "ray": "the ray extra",
     "browser": "Chromium on PATH, and the dev extra",
+    "harness": "OpenEnv, AgentEnv, SimpleAudit, Harbor and BenchFlow, in the folder that HARNESS_HOME names",
     "packaging": "git and a package index",
 }
 

@@ -1,18 +1,20 @@
 """The wire contract, over real sockets."""
 
 import asyncio
+import contextlib
 import os
 import runpy
 import shlex
 
 import aiohttp
+import mcp
 import pytest
 from aiohttp import web
+from mcp.client import streamable_http
 from pydantic import ValidationError
 from support.helpers import EXAMPLE, ROOT, TASKS
 from support.serving import Puppet, eventually, run, run_body, send, server
 
-from bird_interact.agents.mcp_client import McpTools
 from bird_interact.core.actions import FUNCTION_TOOLS
 from bird_interact.core.replies import fenced
 from bird_interact.core.wire import TOKEN_HEADER
@@ -26,6 +28,20 @@ TASK = TASKS["bikeshare_1"]
 async def puppet():
     async with Puppet() as agent:
         yield agent
+
+
+@contextlib.asynccontextmanager
+async def official_client(connection):
+    """The SDK as it comes. In 2.x, its client first probes for a newer protocol."""
+    async with streamable_http.create_mcp_http_client(connection["headers"]) as http:
+        transport = streamable_http.streamable_http_client(connection["url"], http_client=http)
+        if hasattr(mcp, "Client"):
+            async with mcp.Client(transport) as client:
+                yield client
+        else:
+            async with transport as streams, mcp.ClientSession(*streams[:2]) as client:
+                await client.initialize()
+                yield client
 
 
 async def begin(url, puppet, **options):
@@ -65,10 +81,10 @@ async def test_with_mcp_alone_no_tools_are_declared_and_the_direct_routes_are_sh
         connection = turn.grants["mcp"]["connection"]
         assert (await send(f"{url}/get_schema", {}, headers=connection["headers"]))[0] == 404
         assert (await send(connection["url"], data="{", headers=connection["headers"]))[1]["error"]["code"] == -32700
-        client = McpTools(connection)
-        assert await client.connect() == FUNCTION_TOOLS
-        await asyncio.gather(*(client.call("execute", {"sql": f"SELECT {number}"}) for number in range(5)))
-        await client.close()
+        async with official_client(connection) as client:
+            listed = (await client.list_tools()).model_dump(by_alias=True)["tools"]
+            assert [tool["inputSchema"] for tool in listed] == [tool["parameters"] for tool in FUNCTION_TOOLS]
+            await asyncio.gather(*(client.call_tool("execute", {"sql": f"SELECT {number}"}) for number in range(5)))
         turn.reply()
         calls = (await episode)["result"]["tool_calls"]
     assert [call["output"].splitlines()[-1] for call in calls] == [f"[{13 - n} of 14 coins left]" for n in range(5)]

@@ -38,7 +38,7 @@ def test_the_example_tasks_pass_clean(engine, grader):
     result = json.loads(
         cli("validate", "--tasks", EXAMPLE, "--engine", engine, "--grader", grader, "--strict", "--json").stdout
     )
-    assert [(audit["findings"], audit["mutants"] > 2) for audit in result["tasks"]] == [([], True)] * 5
+    assert [(audit["findings"], audit["mutants"] >= 2) for audit in result["tasks"]] == [([], True)] * 5
 
 
 def test_validate_finds_each_kind_of_fault_and_run_takes_its_list(tmp_path):

@@ -1,14 +1,14 @@
 """Tools over MCP, through the official SDK, 1.x or 2.x."""
 
 import asyncio
-import ssl
-from functools import cache
 from importlib import import_module
 from typing import Any
 
+import aiohttp
 from mcp import ClientSession
 from mcp.client import streamable_http
 
+from bird_interact.agents.web import WebClient
 from bird_interact.core.actions import Observation
 from bird_interact.core.errors import AgentUnavailableError
 from bird_interact.core.text import storable
@@ -17,15 +17,30 @@ from bird_interact.core.wire import EPISODE_OVER_META
 _httpx = import_module("httpx2" if hasattr(streamable_http, "httpx2") else "httpx")
 
 
-@cache
-def _tls() -> ssl.SSLContext:
-    """Loading the system's certificates takes longer than an episode."""
-    return ssl.create_default_context()
+class _SharedConnections(_httpx.AsyncBaseTransport):  # type: ignore[misc, name-defined]
+    """The SDK's requests over the pool that all episodes share. A pool of its own costs as much as an episode."""
+
+    def __init__(self, web: WebClient) -> None:
+        self._web = web
+
+    async def handle_async_request(self, request: Any) -> Any:
+        try:
+            sent = self._web.session.request(
+                request.method,
+                str(request.url),
+                data=await request.aread(),
+                headers=dict(request.headers),
+                auto_decompress=False,
+            )
+            async with sent as reply:
+                return _httpx.Response(reply.status, headers=reply.raw_headers, content=await reply.read())
+        except aiohttp.ClientError as error:
+            raise _httpx.TransportError(str(error)) from error
 
 
 class McpTools:
-    def __init__(self, connection: dict[str, Any]) -> None:
-        self._connection = connection
+    def __init__(self, connection: dict[str, Any], web: WebClient) -> None:
+        self._connection, self._transport = connection, _SharedConnections(web)
         self._closing = asyncio.Event()
         self._holder: asyncio.Task[None] | None = None
 
@@ -50,7 +65,7 @@ class McpTools:
         # The SDK must be entered and left in one task, and a session's turns come in many.
         url, headers = self._connection["url"], self._connection["headers"]
         async with (
-            _httpx.AsyncClient(headers=headers, timeout=None, verify=_tls(), trust_env=False) as client,
+            _httpx.AsyncClient(headers=headers, timeout=None, transport=self._transport, trust_env=False) as client,
             streamable_http.streamable_http_client(url, http_client=client) as streams,
             ClientSession(streams[0], streams[1]) as session,
         ):

@@ -42,7 +42,7 @@ class _Session:
         if self._grant["kind"] == "mcp":
             from bird_interact.agents.mcp_client import McpTools
 
-            self._mcp = McpTools(self._grant["connection"])
+            self._mcp = McpTools(self._grant["connection"], self._web)
             self._seat.tools[:] = await self._mcp.connect()
         await self._inner.start()
 

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
@@ -12,6 +12,9 @@ from bird_interact.cli import options
 class Format(StrEnum):
     gym = "gym"
     messages = "messages"
+    openenv = "openenv"
+    harbor = "harbor"
+    benchflow = "benchflow"
 
 
 def export(
@@ -21,7 +24,11 @@ def export(
     min_reward: Annotated[float, Option(min=0, max=1, help="messages: keep episodes with at least this.")] = 1.0,
     tasks: options.Tasks = None,
     gold: options.Gold = None,
+    databases: options.Databases = None,
     only: options.Only = None,
+    engine: options.Engine = None,
+    grader: options.Grader = None,
+    image: Annotated[str | None, Option(help="harbor, benchflow: build on this image, downloading nothing.")] = None,
     mode: options.Mode = None,
     taskset: Annotated[str | None, Option(help="gym: the rows' taskset. [default: bird_interact_MODE]")] = None,
     flat: Annotated[bool, Option("--flat", help="gym: rows for a dataset that `gym dataset collate` reads.")] = False,
@@ -40,6 +47,20 @@ def export(
         count = exports.write_rows(out, exports.chat_rows(read_records(run), min_reward))
     elif not tasks:
         raise InputError("give the task file with --tasks")
+    elif format != Format.gym:
+        from bird_interact.harnesses.openenv_export import export_openenv
+        from bird_interact.harnesses.package_export import export_packages
+
+        loaded, root, edition = (
+            load_tasks(tasks, gold, only or ()),
+            databases or tasks.parent,
+            cast(Any, engine and engine.value),
+        )
+        if format == Format.openenv:
+            export_openenv(loaded, root, edition, {"mode": mode or "a", "grader": grader or "official"}, out)
+        else:
+            export_packages(format, loaded, root, edition, grader or "official", image, out)
+        count = len(loaded)
     else:
         name = None if flat else taskset or f"bird_interact_{mode or 'a'}"
         count = exports.write_rows(out, exports.gym_rows(load_tasks(tasks, gold, only or ()), name))

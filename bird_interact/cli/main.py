@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bird_interact.cli import demo, export, housekeeping, play, reading, regrade, run, serve, tasks, validate
+from bird_interact.cli import demo, export, housekeeping, packages, play, reading, regrade, run, serve, tasks, validate
 from bird_interact.version import __version__
 
 app = typer.Typer(
@@ -33,6 +33,7 @@ for command in (
     housekeeping.clean,
 ):
     app.command()(command)
+app.command("import")(packages.import_)
 
 
 def _show_version(wanted: bool) -> None:

@@ -11,11 +11,14 @@ from bird_interact.cli import options
 class Protocol(StrEnum):
     gym = "gym"
     agent = "agent"
+    openenv = "openenv"
 
 
 def serve(
     config: options.Config = None,
-    protocol: Annotated[Protocol, Option(help="gym: the environment server. agent: a built-in agent.")] = Protocol.gym,
+    protocol: Annotated[
+        Protocol, Option(help="gym: the environment server. agent: a built-in agent. openenv: for OpenEnv clients.")
+    ] = Protocol.gym,
     host: Annotated[str | None, Option(help="Off loopback, an API key is required. [default: 127.0.0.1]")] = None,
     port: Annotated[int | None, Option(help="0 takes a free one. [default: 8080]")] = None,
     workers: Annotated[int | None, Option(min=1, help="Processes behind the port. [default: 1]")] = None,
@@ -49,6 +52,10 @@ def serve(
         from bird_interact.serving.agent_server import AgentServerSettings, serve_agent
 
         service = serve_agent(options.settings_from(AgentServerSettings, config, **flags))
+    elif protocol == Protocol.openenv:
+        from bird_interact.harnesses.openenv_server import OpenEnvSettings, serving
+
+        service = serving(options.settings_from(OpenEnvSettings, config, **flags))
     else:
         from bird_interact.serving.bird import BirdInteractEnvironmentServer, ServeSettings
 

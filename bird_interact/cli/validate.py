@@ -10,6 +10,11 @@ from bird_interact.cli import options
 
 
 def validate(
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[PATH]", help="A task file, or packages: BenchFlow, Harbor or OpenEnv.")
+    ] = None,
+    runtime: Annotated[bool, Option("--runtime", help="Run the oracle and an empty trial in Docker.")] = False,
+    network: Annotated[bool, Option("--network", help="Let a package's build and trials use the network.")] = False,
     tasks: options.Tasks = None,
     gold: options.Gold = None,
     databases: options.Databases = None,
@@ -26,7 +31,7 @@ def validate(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Audit tasks: whether their rewards can be trusted."""
+    """Audit tasks or packages: whether their rewards can be trusted."""
     from dataclasses import asdict
 
     from bird_interact.cli.terminal import ProgressBar, print_json, print_table, run_until_signal, say
@@ -36,6 +41,14 @@ def validate(
     from bird_interact.runs.exports import write_new
     from bird_interact.runs.plan import RunSettings
 
+    if path:
+        from bird_interact.cli.packages import validate_packages
+        from bird_interact.harnesses.formats import find_packages
+
+        if not isinstance(found := find_packages(path), Path):
+            return validate_packages(found, runtime, image, network, as_json)
+        tasks = found
+    provider = options.ProviderName.docker if runtime else provider
     settings = options.settings_from(
         RunSettings, config, tasks=tasks, gold=gold, databases=databases, only=only or None, engine=engine,
         provider=provider, dsn=dsn, grader=grader, docker={"image": image},

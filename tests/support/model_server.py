@@ -35,7 +35,15 @@ def chat_body(reply):
         function = {"name": reply.name, "arguments": reply.text}
         message |= {"content": None, "tool_calls": [{"id": "c1", "type": "function", "function": function}]}
     usage = {"prompt_tokens": 10, "completion_tokens": 3, "prompt_tokens_details": {"cached_tokens": 2}}
-    return {"choices": [{"index": 0, "finish_reason": "stop", "message": message}], "usage": usage}
+    choices = [{"index": 0, "finish_reason": "stop", "message": message}]
+    return {
+        "id": "c",
+        "object": "chat.completion",
+        "created": 0,
+        "model": "scripted",
+        "choices": choices,
+        "usage": usage | {"total_tokens": 13},
+    }
 
 
 def responses_body(reply):

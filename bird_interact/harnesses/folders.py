@@ -1,0 +1,87 @@
+"""Writing a package's folder: whole or not at all, with what it needs of this project and of a database."""
+
+import contextlib
+import importlib.metadata
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from packaging.requirements import Requirement
+
+from bird_interact.core.database import DataSource
+from bird_interact.core.errors import InputError
+from bird_interact.datasets.databases import documentation_files
+
+_NOT_CODE = shutil.ignore_patterns("__pycache__", "example_data")
+
+
+class _Template(Template):
+    delimiter = "@@"  # the templates are shell and Dockerfiles, where $ is taken
+
+
+@contextlib.contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} exists; name a new folder")
+    path.absolute().parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.absolute().parent) as parent:
+        (draft := Path(parent, "package")).mkdir()
+        yield draft
+        draft.rename(path)
+
+
+def write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    if text.startswith("#!"):
+        path.chmod(0o755)
+
+
+def template(name: str, /, **values: object) -> str:
+    return _Template((files(__package__) / "templates" / f"{name}.txt").read_text("utf-8")).substitute(values)
+
+
+def link_tree(source: Path, target: Path) -> None:
+    """For our own copies that hundreds of packages repeat."""
+
+    def link(file: str, copy: str) -> None:
+        try:
+            os.link(file, copy)
+        except OSError:
+            shutil.copy(file, copy)
+
+    shutil.copytree(source, target, copy_function=link, dirs_exist_ok=True)
+
+
+def copy_database(source: DataSource, root: Path, target: Path) -> None:
+    for file in [*source.files, *filter(Path.exists, documentation_files(root, source.name))]:
+        (target / file.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, target / file.relative_to(root))
+
+
+def copy_this_project(target: Path) -> None:
+    """It is on no package index, so a package that needs it carries it."""
+    shutil.copytree(Path(__file__).parents[1], target / "bird_interact", ignore=_NOT_CODE)
+
+
+def requirements_of(name: str, extras: Iterable[str] = ()) -> list[Requirement]:
+    wanted = []
+    for requirement in map(Requirement, importlib.metadata.requires(name) or ()):
+        if not requirement.marker or any(requirement.marker.evaluate({"extra": extra}) for extra in ("", *extras)):
+            requirement.marker = None
+            wanted.append(requirement)
+    return wanted
+
+
+def copy_installed(requirements: Iterable[Requirement], target: Path) -> None:
+    """These distributions and their dependencies, as installed here."""
+    for requirement in requirements:
+        for file in importlib.metadata.files(requirement.name) or ():
+            if ".." not in file.parts and file.suffix != ".pyc" and not (target / file).exists():
+                (target / file).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file.locate(), target / file)
+        copy_installed(requirements_of(requirement.name, requirement.extras), target)

@@ -1,0 +1,44 @@
+"""OpenEnv packages: the files that any has, and our tasks as one."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from bird_interact.core.database import EngineName
+from bird_interact.core.task import Task
+from bird_interact.datasets.databases import find_source
+from bird_interact.harnesses import folders
+
+
+def write_skeleton(folder: Path, name: str, app: str, requirements: Sequence[str], system_packages: str = "") -> None:
+    """`app` is the source that defines `app`, given the package's folder as ROOT."""
+    installs = f"RUN apt-get update && apt-get install -y --no-install-recommends {system_packages}\n" * bool(
+        system_packages
+    )
+    contents = {
+        "openenv.yaml": folders.template("openenv_yaml", name=name),
+        "pyproject.toml": folders.template(
+            "openenv_pyproject", name=name, requirements=json.dumps(list(requirements), indent=4)
+        ),
+        "server/__init__.py": "",
+        "server/app.py": folders.template("openenv_app", app=app),
+        "server/Dockerfile": folders.template("openenv_dockerfile", installs=installs),
+        "README.md": folders.template("openenv_readme", name=name),
+    }
+    for path, text in contents.items():
+        folders.write(folder / path, text)
+
+
+def export_openenv(
+    tasks: list[Task], root: Path, engine: EngineName | None, settings: dict[str, str], out: Path
+) -> None:
+    sources = [find_source(root, name, engine) for name in dict.fromkeys(task.selected_database for task in tasks)]
+    requirements = [str(requirement) for requirement in folders.requirements_of("bird-interact", ["openenv"])]
+    with folders.new_folder(out) as folder:
+        server = "postgresql" * any(source.engine == "postgres" for source in sources)
+        write_skeleton(folder, "bird_interact_env", folders.template("openenv_bird_app"), requirements, server)
+        folders.copy_this_project(folder)
+        folders.write(folder / "settings.json", json.dumps(settings | ({"engine": engine} if engine else {}), indent=2))
+        folders.write(folder / "data" / "tasks.jsonl", "".join(task.model_dump_json() + "\n" for task in tasks))
+        for source in sources:
+            folders.copy_database(source, root, folder / "data")
