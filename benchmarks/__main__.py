@@ -9,7 +9,7 @@ from benchmarks import scale, throughput
 from bird_interact import example_folder
 from bird_interact.runs.plan import RunSettings
 
-PARTS = ("throughput", "opening", "waiting", "memory", "task_count", "startup")
+PARTS = ("throughput", "opening", "waiting", "memory", "task_count", "startup", "reading")
 
 
 def print_rates(rows):
@@ -55,6 +55,8 @@ async def main():
             show(f"task_count, {engine}", scale.task_count(workload))
     if "startup" in options.only:
         show("startup", scale.startup())
+    if "reading" in options.only:
+        show("reading 10,000 episodes", await asyncio.to_thread(scale.reading))
 
 
 asyncio.run(main())

@@ -3,6 +3,8 @@
 import asyncio
 import gc
 import json
+import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -14,7 +16,7 @@ import psutil
 
 from benchmarks.reference import Timings, private_megabytes, rounds
 from benchmarks.throughput import CONCURRENCY
-from bird_interact import Environment, Settings, Task, ToolCall
+from bird_interact import Environment, Settings, Task, ToolCall, example_folder
 
 
 def _own_megabytes():
@@ -108,3 +110,44 @@ def task_count(workload):
 
 def startup():
     return {f"{name}_seconds": statistics.median(_seconds(name) for _ in range(5)) for name in ("--help", "demo")}
+
+
+def reading():
+    """`report`, and the viewer from its start to the first episode on screen. Needs Chromium and the dev extra."""
+    from playwright.sync_api import sync_playwright
+
+    data = example_folder()
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        run, export = Path(folder, "r"), Path(folder, "r.html")
+        _seconds(
+            "run",
+            "--tasks",
+            data / "tasks.jsonl",
+            "--agent",
+            f"script:{data}/script.jsonl",
+            "--repeats",
+            2000,
+            "--out",
+            run,
+        )
+        _seconds("view", run, "--export", export)
+        result = {"report_seconds": _seconds("report", run)}
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+
+        def seconds_to_show(url, started):
+            page.goto(url)
+            page.wait_for_selector("article h2")
+            return round(time.perf_counter() - started, 2)
+
+        started = time.perf_counter()
+        with subprocess.Popen(
+            [sys.executable, "-m", "bird_interact", "view", run], stderr=subprocess.PIPE, text=True
+        ) as viewer:
+            try:
+                result["view_seconds"] = seconds_to_show(
+                    re.search(r"http://\S+", viewer.stderr.readline()).group(), started
+                )
+            finally:
+                viewer.terminate()
+        result["export_opens_seconds"] = seconds_to_show(export.as_uri(), time.perf_counter())
+    return result

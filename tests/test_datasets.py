@@ -16,6 +16,7 @@ SAVED = {
     "blank lines": ("\n" + TEXT.replace("\n", "\n \n")).encode(),
     "no last newline": TEXT.strip().encode(),
     "array": json.dumps(read_lines(EXAMPLE), indent=2).encode(),
+    "hand-edited": ('```json\n// tasks, "quoted\n# more\n' + TEXT.replace("}\n", ",}\n") + "```\n").encode(),
     "joined files": "".join(f"\ufeff{line}\n" for line in TEXT.splitlines()).encode(),
 }
 
@@ -24,6 +25,11 @@ SAVED = {
 def test_files_as_people_save_them(tmp_path, variant):
     (tmp_path / "t.jsonl").write_bytes(SAVED[variant])
     assert load_tasks(tmp_path / "t.jsonl") == list(TASKS.values())
+
+
+def test_what_looks_like_a_slip_inside_a_string_is_kept(tmp_path):
+    sql = "SELECT '{1,}', \"a\\\" #>> 'http://x' -- ```"
+    assert load_tasks(write_lines(tmp_path / "t.jsonl", [row(sql)]))[0].sol_sql == (sql,)
 
 
 def test_field_variations(tmp_path):

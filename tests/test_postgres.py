@@ -4,6 +4,7 @@ import os
 import stat
 import subprocess
 import sys
+import tempfile
 
 import psycopg
 import pytest
@@ -189,7 +190,7 @@ def test_without_binaries_the_error_says_how_to_get_them(tmp_path):
     )
 
 
-def test_the_server_stops_when_its_owner_is_killed():
+def test_the_server_stops_when_its_owner_is_killed_and_clean_removes_the_rest():
     program = (
         "import asyncio, os, psutil, bird_interact as b\n"
         "async def main():\n"
@@ -198,7 +199,15 @@ def test_the_server_stops_when_its_owner_is_killed():
         "    os.kill(os.getpid(), 9)\n"
         "asyncio.run(main())"
     )
-    pids = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.split()
-    assert len(pids) > 2
-    wait_for(lambda: not any(alive(int(pid)) for pid in pids))
-    cli("clean")
+    with tempfile.TemporaryDirectory(dir="/tmp") as temporary:
+        os.chmod(temporary, 0o755)
+        place = {"TMPDIR": temporary}
+        pids = subprocess.run(
+            [sys.executable, "-c", program], capture_output=True, env=os.environ | place
+        ).stdout.split()
+        assert len(pids) > 2
+        wait_for(lambda: not any(alive(int(pid)) for pid in pids))
+        os.mkdir(f"{temporary}/bird-interact-someone-elses")
+        assert len(os.listdir(temporary)) == 3
+        cli("clean", env=place)
+        assert os.listdir(temporary) == ["bird-interact-someone-elses"]

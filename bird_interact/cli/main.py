@@ -1,5 +1,6 @@
 """The `bird-interact` command."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -50,6 +51,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal may not have every character of a task
     try:
         app(prog_name="bird-interact")
     except BrokenPipeError:

@@ -37,7 +37,7 @@ class ModelSettings(Section):
     @field_validator("base_url")
     @classmethod
     def _url(cls, url: str | None) -> str | None:
-        return url and checked_url(url)
+        return None if url is None else checked_url(url)
 
 
 class Limits(Section):

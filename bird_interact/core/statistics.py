@@ -25,7 +25,7 @@ def t_95(freedom: int) -> float:
     return low
 
 
-def clustered_mean(clusters: Sequence[Sequence[float]], lowest: float = 0) -> tuple[float | None, list[float] | None]:
+def clustered_mean(clusters: Sequence[Sequence[float]], lowest: float = 0.0) -> tuple[float | None, list[float] | None]:
     """The mean of all values and its 95% interval, cut to [lowest, 1]. Values within a cluster may be correlated."""
     count = sum(map(len, clusters))
     if not count:
@@ -35,7 +35,7 @@ def clustered_mean(clusters: Sequence[Sequence[float]], lowest: float = 0) -> tu
         return round(mean, 6), None
     squares = math.fsum((math.fsum(cluster) - mean * len(cluster)) ** 2 for cluster in clusters)
     margin = t_95(len(clusters) - 1) * math.sqrt(squares * len(clusters) / (len(clusters) - 1)) / count
-    return round(mean, 6), [round(max(lowest, mean - margin), 6), round(min(1, mean + margin), 6)]
+    return round(mean, 6), [round(max(lowest, mean - margin), 6), round(min(1.0, mean + margin), 6)]
 
 
 def pass_rates(tasks: Sequence[Sequence[bool]], k: int) -> tuple[float, float]:

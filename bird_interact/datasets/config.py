@@ -1,6 +1,5 @@
 """Configuration files: YAML, JSON or TOML."""
 
-import json
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import yaml
 
 from bird_interact.core.errors import InputError
-from bird_interact.datasets.files import read_text
+from bird_interact.datasets.files import read_objects, read_text
 
 _MAX_CHARACTERS = 1_000_000
 
@@ -32,7 +31,7 @@ def read_config(path: Path) -> dict[str, Any]:
         if path.suffix.lower() == ".toml":
             data = tomllib.loads(text)
         elif path.suffix.lower() == ".json":
-            data = json.loads(text)
+            data = next(read_objects(path), ("", {}))[1]
         else:
             data = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:  # its full text quotes the line, which may hold a secret

@@ -72,12 +72,11 @@ def documentation_files(root: Path, name: str) -> list[Path]:
 
 def read_documentation(root: Path, name: str) -> Documentation:
     schema, meanings, knowledge = documentation_files(root, name)
-    by_key = {}
+    by_key: dict[str, object] = {}
     for place, entries in read_objects(meanings) if meanings.exists() else ():
-        for key, meaning in entries.items():
-            if "|" not in key:
-                raise InputError(f"{place}: the key {key[:80]!r} must have the form database|table|column")
-            by_key[key.strip().lower()] = meaning
+        if entries and not any("|" in key for key in entries):
+            raise InputError(f"{place}: the keys must have the form database|table|column")
+        by_key |= {key.strip().lower(): meaning for key, meaning in entries.items()}
     rows = read_objects(knowledge) if knowledge.exists() else ()
     return Documentation(
         read_text(schema) if schema.exists() else "",

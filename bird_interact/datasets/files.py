@@ -18,6 +18,7 @@ MAX_FILE_BYTES = 2**30
 _LFS_POINTER = b"version https://git-lfs"
 _SPACE = re.compile(r"[\s\ufeff]*")  # joined files keep their byte order marks
 _SPACE_OR_COMMA = re.compile(r"[\s\ufeff,]*")
+_STRING_OR_SLIP = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(?://|#|```).*|,(?=\s*+[}\]])')
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)  # data frames write NaN for "absent"
 
 
@@ -51,9 +52,16 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: {error}") from None
 
 
+def _as_strict_json(text: str) -> str:
+    """Blank out what hand-editing leaves: comments, code fences and trailing commas. Every line keeps its place."""
+    return _STRING_OR_SLIP.sub(
+        lambda found: found.group() if found.group()[0] == '"' else " " * len(found.group()), text
+    )
+
+
 def read_objects(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each object of a JSON Lines file or a JSON array, with its place for error messages."""
-    text = read_text(path)
+    text = _as_strict_json(read_text(path))
     position, line, counted = _skip(_SPACE, text, 0), 1, 0
     in_array = text.startswith("[", position)
     position += in_array

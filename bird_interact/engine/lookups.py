@@ -22,8 +22,8 @@ def look_up(tool: str, arguments: NoArguments, database: Database, task: Task) -
         return database.docs.meaning(arguments.table_name, arguments.column_name) or prompts.NO_SUCH_COLUMN
     visible = database.docs.visible_knowledge(task)
     if isinstance(arguments, KnowledgeArguments):
-        name = arguments.knowledge_name.strip().casefold()
-        found = [entry for entry in visible if entry.knowledge.strip().casefold() == name]
+        name = arguments.knowledge_name.casefold().split()
+        found = [entry for entry in visible if entry.knowledge.casefold().split() == name]
         shown = [json.dumps(entry.shown(), indent=2, ensure_ascii=False) for entry in found]
         return "\n".join(shown) or prompts.NO_SUCH_KNOWLEDGE
     if tool == "get_all_external_knowledge_names":

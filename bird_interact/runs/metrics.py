@@ -108,7 +108,7 @@ def compare(first: Path, second: Path) -> Json:
         for briefs in (briefs_a, briefs_b)
     )
     paired = [task for task in means_a if task in means_b]
-    difference, interval = clustered_mean([[means_b[task] - means_a[task]] for task in paired], lowest=-1)
+    difference, interval = clustered_mean([[means_b[task] - means_a[task]] for task in paired], lowest=-1.0)
     # The agent is what is being compared. Anything else that differs also moves the score.
     warnings = changed_settings(
         a.settings, b.settings, ignoring=("agent", "agent_model", "repeats", "only", "transport")

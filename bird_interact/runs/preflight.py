@@ -27,6 +27,11 @@ async def load_databases(environment: Environment, tasks: list[Task], warn: Call
     for database in databases:
         for warning in database.facts.warnings:
             warn(warning)
+        name = database.source.name
+        if not database.docs.knowledge and any(
+            task.external_knowledge for task in tasks if task.selected_database == name
+        ):
+            warn(f"tasks on {name} use its knowledge base, but {name}_kb.jsonl is missing or empty")
     return databases
 
 
