@@ -87,10 +87,12 @@ def resume(
 def _play(settings: "RunSettings", out: Path, as_json: bool, resuming: bool) -> None:
     from bird_interact.cli.terminal import ProgressBar, note, run_until_signal
     from bird_interact.runs import runner
+    from bird_interact.runs.store import MANIFEST
 
     advice = f"Finished episodes are kept. To play the rest: bird-interact resume {shlex.quote(str(out))}"
     with ProgressBar() as progress:
-        metrics = run_until_signal(runner.run(settings, out, progress, resuming), f"Interrupted. {advice}")
+        work = runner.run(settings, out, progress, resuming)
+        metrics = run_until_signal(work, lambda: advice if (out / MANIFEST).exists() else "")
     if "stopped_early" in metrics:
         note(f"Stopped early: {metrics['stopped_early']}")
     if _is_incomplete(metrics):

@@ -6,7 +6,7 @@ import re
 import signal
 import sys
 import time
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from typing import Any, Self, TypeVar
 
 import typer
@@ -84,7 +84,7 @@ class ProgressBar:
         self._console.print(plain(f"warning: {message}"), soft_wrap=True)
 
 
-def run_until_signal(work: Coroutine[Any, Any, T], farewell: str = "Interrupted.") -> T:
+def run_until_signal(work: Coroutine[Any, Any, T], advice: Callable[[], str] = str) -> T:
     """Run `work`. The first signal cancels it, and later ones cannot cut its clean-up short."""
     received: list[int] = []
 
@@ -104,5 +104,5 @@ def run_until_signal(work: Coroutine[Any, Any, T], farewell: str = "Interrupted.
     try:
         return asyncio.run(guarded())
     except asyncio.CancelledError:
-        note(farewell)
+        note(f"Interrupted. {advice()}".strip())
         raise typer.Exit(128 + received[0]) from None
