@@ -31,7 +31,8 @@ async def main():
     parser.add_argument("--engines", nargs="+", choices=["postgres", "sqlite"], default=["postgres", "sqlite"])
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--groups", nargs="+", choices=["all", "Query", "Management"])
-    parser.add_argument("--seconds", type=float, default=5, help="for each rate")
+    parser.add_argument("--seconds", type=float, default=2, help="for each turn")
+    parser.add_argument("--passes", type=int, default=3, help="turns for each warm rate")
     parser.add_argument("--waiting", type=int, default=2000, help="episodes at once")
     parser.add_argument("--memory", type=int, default=20_000, help="episodes in all")
     options = parser.parse_args()
@@ -42,7 +43,7 @@ async def main():
     for engine in options.engines:
         workload = await throughput.Workload.load(RunSettings(tasks=options.tasks, gold=options.gold, engine=engine))
         if "throughput" in options.only:
-            print_rates(await throughput.measure(workload, options.seconds, options.groups))
+            print_rates(await throughput.measure(workload, options.seconds, options.passes, options.groups))
         if "opening" in options.only:
             show(f"opening, {engine}", await scale.opening(engine))
         if engine != options.engines[0]:

@@ -147,6 +147,8 @@ def reading():
                 result["view_seconds"] = seconds_to_show(
                     re.search(r"http://\S+", viewer.stderr.readline()).group(), started
                 )
+                page.wait_for_selector("text=10000 of 10000")
+                result["view_complete_seconds"] = round(time.perf_counter() - started, 2)
             finally:
                 viewer.terminate()
         result["export_opens_seconds"] = seconds_to_show(export.as_uri(), time.perf_counter())

@@ -81,7 +81,7 @@ async def _official_style(workload, server, tasks, seconds):
 
 async def _warm(workload, door, tasks, seconds):
     async with workload.playing(door) as (episode, agent):
-        await rounds(tasks, episode, CONCURRENCY, 1)
+        await rounds(tasks, episode, CONCURRENCY, seconds / 3)
         agent.timings = Timings()
         with Meter() as meter:
             played = await rounds(tasks, episode, CONCURRENCY, seconds)
@@ -98,7 +98,7 @@ async def _cold(workload, door, tasks):
     return meter.summary(played) | {"tools": agent.timings.summary()}
 
 
-async def measure(workload, seconds, groups=None):
+async def measure(workload, seconds, passes, groups=None):
     rows = []
     engine = workload.settings.engine
     with (baselines.Postgres if engine == "postgres" else baselines.Sqlite)(workload.source) as server:
@@ -106,11 +106,19 @@ async def measure(workload, seconds, groups=None):
             if groups and group not in groups:
                 continue
             server.recreate("floor", "template")
-            results = {("floor", "warm"): await _floor(workload, server, tasks, seconds)}
+            # A shared machine's speed drifts, so the runners take turns and each keeps its median.
+            turns = {runner: [] for runner in ("floor", *DOORS)}
+            for _ in range(passes):
+                turns["floor"].append(await _floor(workload, server, tasks, seconds))
+                for door in DOORS:
+                    turns[door].append(await _warm(workload, door, tasks, seconds))
+            median = {
+                name: sorted(runs, key=lambda run: run["per_second"])[passes // 2] for name, runs in turns.items()
+            }
+            results = {("floor", "warm"): median["floor"]}
             results["official_style", "warm"] = await _official_style(workload, server, tasks, seconds)
             for door in DOORS:
-                results[door, "warm"] = await _warm(workload, door, tasks, seconds)
-                results[door, "cold"] = await _cold(workload, door, tasks)
+                results[door, "warm"], results[door, "cold"] = median[door], await _cold(workload, door, tasks)
             context = {"engine": engine, "tasks": f"{group} ({len(tasks)})"}
             rows += [
                 context | {"runner": runner, "cache": cache} | result for (runner, cache), result in results.items()

@@ -1,8 +1,8 @@
 """Interactive text-to-SQL episodes. The names here are the whole public API; see docs/python.md."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from bird_interact.core.lazy import lazy_names
 from bird_interact.version import __version__
 
 if TYPE_CHECKING:
@@ -26,7 +26,6 @@ __all__ = [
     "__version__", "example_folder", "load_agent", "load_tasks", "read_records", "run_many",
 ]  # fmt: skip
 
-# Imported on first use, so that the command line starts quickly.
 _HOMES = {
     "agents.registry": ["load_agent"],
     "core.actions": ["Message", "Observation", "ToolCall"],
@@ -42,10 +41,4 @@ _HOMES = {
     "runs.collect": ["run_many"],
     "runs.store": ["read_records"],
 }
-
-
-def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"bird_interact.{home}"), name)
-    raise AttributeError(f"module 'bird_interact' has no attribute {name!r}")
+__getattr__ = lazy_names(__name__, _HOMES)

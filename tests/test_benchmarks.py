@@ -7,12 +7,9 @@ from support.helpers import ROOT
 
 
 def test_the_benchmarks_run():
-    flags = (
-        "--engines sqlite --groups Management --seconds 0.1 --waiting 5 --memory 10 --only throughput waiting memory"
-    )
-    done = subprocess.run(
-        [sys.executable, "-m", "benchmarks", *flags.split()], cwd=ROOT, capture_output=True, text=True
-    )
+    flags = "--engines sqlite --groups Management --seconds 0.1 --passes 1 --waiting 5 --memory 10"
+    command = [sys.executable, "-m", "benchmarks", *flags.split(), "--only", "throughput", "waiting", "memory"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     runners = {line.split(" | ")[2] for line in done.stdout.splitlines() if line.startswith("| sqlite")}
     assert runners == {"floor", "official_style", "in_process", "direct_http", "mcp"}

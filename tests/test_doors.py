@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from support.helpers import EXAMPLE, SCRIPT, TASKS, cli, comparable, read_lines, write_lines
 from support.model_server import Call, in_order
-from support.serving import run, served
+from support.serving import Puppet, official_client, run, served, server
 
 SLIPS = [
     {"tool": "no.such/tool", "arguments": {}},
@@ -39,6 +39,20 @@ async def test_one_script_gives_one_record(tmp_path, script, mode):
             with served(tmp_path, "--workers", 4, **settings) as (_, url):
                 replies = await asyncio.gather(*(run(url, name, rollout=name) for name in TASKS))
             assert comparable(reply["result"] for reply in replies) == expected
+
+
+async def test_the_official_mcp_client_gives_the_same_record(tmp_path, script):
+    results = []
+    async with Puppet() as puppet, server(agent=puppet.name, tool_transports=["mcp"]) as url:
+        for line in read_lines(script):
+            episode = asyncio.create_task(run(url, line["task_id"]))
+            turn = await puppet.next_turn()
+            async with official_client(turn.grants["mcp"]["connection"]) as client:
+                for action in line["actions"]:
+                    await client.call_tool(action["tool"], action["arguments"])
+            turn.reply("")
+            results.append((await episode)["result"])
+    assert comparable(results) == records_of_run(tmp_path / "in_process", "--agent", f"script:{script}")
 
 
 async def test_simple_as_a_session_agent(tmp_path, model_server):

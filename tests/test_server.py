@@ -1,19 +1,16 @@
 """The wire contract, over real sockets."""
 
 import asyncio
-import contextlib
 import os
 import runpy
 import shlex
 
 import aiohttp
-import mcp
 import pytest
 from aiohttp import web
-from mcp.client import streamable_http
 from pydantic import ValidationError
 from support.helpers import EXAMPLE, ROOT, TASKS
-from support.serving import Puppet, eventually, run, run_body, send, server
+from support.serving import Puppet, eventually, official_client, run, run_body, send, server
 
 from bird_interact.core.actions import FUNCTION_TOOLS
 from bird_interact.core.replies import fenced
@@ -28,20 +25,6 @@ TASK = TASKS["bikeshare_1"]
 async def puppet():
     async with Puppet() as agent:
         yield agent
-
-
-@contextlib.asynccontextmanager
-async def official_client(connection):
-    """The SDK as it comes. In 2.x, its client first probes for a newer protocol."""
-    async with streamable_http.create_mcp_http_client(connection["headers"]) as http:
-        transport = streamable_http.streamable_http_client(connection["url"], http_client=http)
-        if hasattr(mcp, "Client"):
-            async with mcp.Client(transport) as client:
-                yield client
-        else:
-            async with transport as streams, mcp.ClientSession(*streams[:2]) as client:
-                await client.initialize()
-                yield client
 
 
 async def begin(url, puppet, **options):

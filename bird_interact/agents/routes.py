@@ -50,11 +50,7 @@ class _Session:
         return await self._inner.turn(message)
 
     async def close(self) -> None:
-        try:
-            await self._inner.close()
-        finally:
-            if self._mcp:
-                await self._mcp.close()
+        await self._inner.close()
 
     async def _call(self, name: str, arguments: Any) -> Observation:
         observation = await (self._mcp.call(name, arguments) if self._mcp else self._post(name, arguments))

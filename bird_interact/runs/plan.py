@@ -1,5 +1,6 @@
 """What a run is to do: its settings, its tasks, its agent and its list of episodes."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -34,6 +35,10 @@ class RunSettings(Settings):
     @property
     def database_folder(self) -> Path:
         return self.databases or self.tasks.parent
+
+    @property
+    def ray_cluster(self) -> str | None:
+        return self.ray_address or os.environ.get("RAY_ADDRESS")
 
     def selected(self) -> tuple[str, ...]:
         """The ids asked for; none means all."""

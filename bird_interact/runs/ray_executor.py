@@ -143,8 +143,8 @@ def _with_keys(settings: RunSettings) -> RunSettings:
 async def open_ray(
     settings: RunSettings, tasks: list[Task], digests: dict[str, tuple[str, Any]]
 ) -> AsyncIterator[RayPlayer]:
-    address = settings.ray_address or os.environ.get("RAY_ADDRESS")
-    local: dict[str, Any] = {"address": "local", "include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+    address = settings.ray_cluster
+    local: dict[str, Any] = {"address": "local", "include_dashboard": False}
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         # In a thread, Ray leaves our signal handlers alone.

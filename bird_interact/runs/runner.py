@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 from collections import Counter
 from pathlib import Path
 from typing import Any, Protocol
@@ -62,6 +63,8 @@ async def run(settings: RunSettings, out: Path, progress: Progress, resume: bool
             await check_solutions(environment, plan.tasks, progress.warn, progress.advance)
         play = player.play
         if settings.executor == "ray" and jobs:
+            if not settings.ray_cluster:  # read as Ray is imported; without it, a local cluster listens on the network
+                os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
             from bird_interact.runs.ray_executor import open_ray
 
             progress.begin("Starting Ray")

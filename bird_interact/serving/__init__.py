@@ -1,10 +1,15 @@
 """Environment servers. The names here are public; see docs/server.md."""
 
-from bird_interact.serving.base import BaseEnvironmentServerWithTools, Cleanup
-from bird_interact.serving.bird import BirdInteractEnvironmentServer, ServeSettings
-from bird_interact.serving.settings import ServerSettings
-from bird_interact.serving.toolset import TypedToolset, episode_tool
-from bird_interact.serving.wire import EpisodeFailedError, RunRequest
+from typing import TYPE_CHECKING
+
+from bird_interact.core.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from bird_interact.serving.base import BaseEnvironmentServerWithTools, Cleanup
+    from bird_interact.serving.bird import BirdInteractEnvironmentServer, ServeSettings
+    from bird_interact.serving.settings import ServerSettings
+    from bird_interact.serving.toolset import TypedToolset, episode_tool
+    from bird_interact.serving.wire import EpisodeFailedError, RunRequest
 
 __all__ = [
     "BaseEnvironmentServerWithTools",
@@ -17,3 +22,12 @@ __all__ = [
     "TypedToolset",
     "episode_tool",
 ]
+
+_HOMES = {
+    "base": ["BaseEnvironmentServerWithTools", "Cleanup"],
+    "bird": ["BirdInteractEnvironmentServer", "ServeSettings"],
+    "settings": ["ServerSettings"],
+    "toolset": ["TypedToolset", "episode_tool"],
+    "wire": ["EpisodeFailedError", "RunRequest"],
+}
+__getattr__ = lazy_names(__name__, _HOMES)

@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 
 from bird_interact.core.actions import Observation
 from bird_interact.core.text import storable
-from bird_interact.core.wire import EPISODE_OVER_HEADER, TOKEN_HEADER, TOOL_ERROR_HEADER
+from bird_interact.core.wire import EPISODE_OVER_HEADER, MCP_VERSIONS, TOKEN_HEADER, TOOL_ERROR_HEADER
 from bird_interact.serving import mcp
 from bird_interact.serving.http import Refusal, json_reply, read_bytes
 from bird_interact.serving.metrics import Metrics
@@ -143,8 +143,8 @@ class ToolHub:
         served = self._find(request, "mcp")
         if request.method != "POST":  # there is no stream to open and no session to end
             return web.Response(status=405, headers={"Allow": "POST"})
-        if request.headers.get("MCP-Protocol-Version", mcp.PROTOCOL_VERSIONS[0]) not in mcp.PROTOCOL_VERSIONS:
-            supported = ", ".join(mcp.PROTOCOL_VERSIONS)
+        if request.headers.get("MCP-Protocol-Version", MCP_VERSIONS[0]) not in MCP_VERSIONS:
+            supported = ", ".join(MCP_VERSIONS)
             return json_reply(mcp.error(None, mcp.INVALID_REQUEST, f"supported protocol versions: {supported}"), 400)
 
         async def call(name: str, arguments: Any) -> Observation:

@@ -9,12 +9,11 @@ from typing import Any
 
 from bird_interact.core.actions import Observation
 from bird_interact.core.text import storable
-from bird_interact.core.wire import EPISODE_OVER_META
+from bird_interact.core.wire import EPISODE_OVER_META, MCP_VERSIONS
 from bird_interact.version import __version__
 
 Json = dict[str, Any]
 
-PROTOCOL_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 PARSE_ERROR, INVALID_REQUEST, NO_SUCH_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
 
 
@@ -42,7 +41,7 @@ async def answer(
         case "initialize":
             wanted = params.get("protocolVersion")
             result = {
-                "protocolVersion": wanted if wanted in PROTOCOL_VERSIONS else PROTOCOL_VERSIONS[0],
+                "protocolVersion": wanted if wanted in MCP_VERSIONS else MCP_VERSIONS[0],
                 "capabilities": {"tools": {}},
                 "serverInfo": {"name": "bird-interact", "version": __version__},
                 **({"instructions": instructions} if instructions else {}),

@@ -4,7 +4,9 @@ import json
 import re
 
 import aiohttp
+import mcp
 from aiohttp import web
+from mcp.client import streamable_http
 
 from bird_interact import example_folder
 from bird_interact.serving import BirdInteractEnvironmentServer, ServeSettings
@@ -112,3 +114,17 @@ async def eventually(condition):
     async with asyncio.timeout(60):
         while not await condition():
             await asyncio.sleep(0.05)
+
+
+@contextlib.asynccontextmanager
+async def official_client(connection):
+    """The SDK as it comes. In 2.x, its client first probes for a newer protocol."""
+    async with streamable_http.create_mcp_http_client(connection["headers"]) as http:
+        transport = streamable_http.streamable_http_client(connection["url"], http_client=http)
+        if hasattr(mcp, "Client"):
+            async with mcp.Client(transport) as client:
+                yield client
+        else:
+            async with transport as streams, mcp.ClientSession(*streams[:2]) as client:
+                await client.initialize()
+                yield client

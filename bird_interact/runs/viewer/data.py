@@ -1,7 +1,6 @@
 """A run as the page wants it: one short row for each episode, and episodes on demand."""
 
 import contextlib
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from bird_interact.runs.store import ROLLOUTS, Manifest, parse_record
 Json = dict[str, Any]
 
 WITHHELD = "(left out of this export)"
+_LINES_AT_ONCE = 2000
 _SEARCHED_CHARACTERS = 1500
 
 
@@ -34,10 +34,10 @@ def request_of(record: Record) -> str:
 
 
 def row(record: Record) -> Json:
-    coins: Counter[str] = Counter()
+    coins: dict[str, float] = {}
     for call in record.tool_calls:
         if call.coins:
-            coins[call.name] += call.coins  # type: ignore[assignment]
+            coins[call.name] = coins.get(call.name, 0) + call.coins
     said = [request_of(record), *(exchange.question for exchange in record.exchanges)]
     said += [submission.sql for phase in record.phases for submission in phase.submissions]
     return {
@@ -114,19 +114,23 @@ class Index:
         self._offsets: list[int] = []
         self._read_to, self._last_line = 0, b""
 
-    def refresh(self) -> None:
+    def refresh(self) -> bool:
+        """Read on, a part at a time so that the page need not wait for a large run. Returns whether there is more."""
         with contextlib.suppress(FileNotFoundError), self._path.open("rb") as file:
             file.seek(self._read_to - len(self._last_line))
             if file.read(len(self._last_line)) != self._last_line:
                 self.edition, self.rows, self._offsets = self.edition + 1, [], []
                 self._read_to, self._last_line = file.seek(0), b""
-            for line in file:
+            for count, line in enumerate(file):
+                if count == _LINES_AT_ONCE:
+                    return True
                 if not line.endswith(b"\n"):
                     break
                 if record := parse_record(line):
                     self.rows.append(row(record))
                     self._offsets.append(self._read_to)
                 self._read_to, self._last_line = self._read_to + len(line), line
+        return False
 
     def record(self, number: int) -> Record | None:
         if number >= len(self._offsets):

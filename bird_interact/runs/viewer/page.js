@@ -39,12 +39,15 @@ function take(news) {
 }
 
 async function follow() {
+  let pause = 1000;
   try {
-    take(await fetched(`rows/${state.edition}/${state.rows.length}`));
+    const news = await fetched(`rows/${state.edition}/${state.rows.length}`);
+    take(news);
+    if (news.more) pause = 0;
   } catch {
     // The server has stopped, and may come back.
   }
-  setTimeout(follow, 1000);
+  setTimeout(follow, pause);
 }
 
 // The overview

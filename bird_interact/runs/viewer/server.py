@@ -21,9 +21,9 @@ async def viewing(folder: Path, port: int) -> AsyncIterator[str]:
         return web.Response(text=page.live_page(), content_type="text/html", headers={"X-Frame-Options": "DENY"})
 
     async def rows(request: web.Request) -> web.Response:
-        index.refresh()
+        more = index.refresh()
         start = int(request.match_info["start"]) if int(request.match_info["edition"]) == index.edition else 0
-        news = {"edition": index.edition, "start": start, "rows": index.rows[start:]}
+        news = {"edition": index.edition, "start": start, "more": more, "rows": index.rows[start:]}
         return http.json_reply({"about": page.about(folder, manifest), **news})
 
     async def episode(request: web.Request) -> web.Response:
