@@ -18,6 +18,11 @@ from benchmarks.reference import Timings, private_megabytes, rounds
 from benchmarks.throughput import CONCURRENCY
 from bird_interact import Environment, Settings, Task, ToolCall, example_folder
 
+# Playwright's own waits poll up to half a second apart.
+_UNTIL_SHOWN = """async (text) => {
+  while (!document.querySelector("main").textContent.includes(text)) await new Promise(requestAnimationFrame);
+}"""
+
 
 def _own_megabytes():
     return psutil.Process().memory_info().rss / 2**20
@@ -136,7 +141,7 @@ def reading():
 
         def seconds_to_show(url, started):
             page.goto(url)
-            page.wait_for_selector("article h2")
+            page.evaluate(_UNTIL_SHOWN, " · 1.0")
             return round(time.perf_counter() - started, 2)
 
         started = time.perf_counter()
@@ -147,7 +152,7 @@ def reading():
                 result["view_seconds"] = seconds_to_show(
                     re.search(r"http://\S+", viewer.stderr.readline()).group(), started
                 )
-                page.wait_for_selector("text=10000 of 10000")
+                page.evaluate(_UNTIL_SHOWN, "10000 of 10000")
                 result["view_complete_seconds"] = round(time.perf_counter() - started, 2)
             finally:
                 viewer.terminate()

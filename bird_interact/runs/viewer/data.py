@@ -17,7 +17,7 @@ from bird_interact.runs.store import ROLLOUTS, Manifest, parse_record
 Json = dict[str, Any]
 
 WITHHELD = "(left out of this export)"
-_LINES_AT_ONCE = 2000
+_FIRST_LINES, _LINES_AT_ONCE = 500, 5000
 _SEARCHED_CHARACTERS = 1500
 
 
@@ -121,8 +121,9 @@ class Index:
             if file.read(len(self._last_line)) != self._last_line:
                 self.edition, self.rows, self._offsets = self.edition + 1, [], []
                 self._read_to, self._last_line = file.seek(0), b""
+            part = _LINES_AT_ONCE if self.rows else _FIRST_LINES
             for count, line in enumerate(file):
-                if count == _LINES_AT_ONCE:
+                if count == part:
                     return True
                 if not line.endswith(b"\n"):
                     break
