@@ -79,6 +79,7 @@ async def test_execute_changes_nothing(env):
                 "EXPLAIN ANALYZE DELETE FROM repairs",
                 "DO $$ BEGIN COMMIT; DELETE FROM repairs; END $$",
                 "LOCK TABLE repairs",
+                "SELECT lo_from_bytea(0, 'x')",
             ],
         ),
     ]

@@ -136,6 +136,7 @@ async def test_a_random_phase_one_is_run_once_and_kept(env):
         "SET exit_on_error = on; SELECT 1 / 0",
         "SET exit_on_error = on; DO $$ BEGIN RAISE EXCEPTION USING ERRCODE = '57P01'; END $$",
         "SET statement_timeout = 1;" + "SELECT pg_sleep(0.0005);" * 50,
+        "SELECT (repeat('[', 700) || repeat(']', 700))::json",
         "DROP SCHEMA public CASCADE; COMMIT",
         "DROP OWNED BY CURRENT_USER; COMMIT",
     ],

@@ -167,7 +167,9 @@ class Episode:
             if isinstance(action, Message):
                 text, is_error = await self._take_message(valid_unicode(action.text))
             else:
-                text, is_error = await self._take_call(ToolCall(storable(action.name), storable(action.arguments)))
+                text, is_error = await self._take_call(
+                    ToolCall(valid_unicode(str(action.name)), storable(action.arguments))
+                )
             return Observation(text, is_error, self.done)
 
     async def _guarded(self, stage: str, work: Callable[[], Awaitable[tuple[str, bool]]]) -> tuple[str, bool]:

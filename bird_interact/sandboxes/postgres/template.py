@@ -34,10 +34,12 @@ _OWNABLE = f"""
     UNION ALL SELECT 'ROUTINE ' || o.oid::regprocedure FROM {_ROUTINES} WHERE {_own("pg_proc", "'e', 'i'")}
     UNION ALL SELECT 'TYPE ' || o.oid::regtype FROM pg_type o JOIN pg_namespace n ON n.oid = o.typnamespace
         WHERE {_own("pg_type", "'e', 'i'")}"""
-# These would let an agent end other sessions, read the solutions that they run, or leave its database.
+# These would let an agent end other sessions, read the solutions that they run, leave its database, or write
+# to the shared one: large objects pass the read-only guard.
 _FORBIDDEN = """
     SELECT oid::regprocedure::text FROM pg_proc o WHERE proname IN ('pg_terminate_backend', 'pg_cancel_backend',
-        'pg_stat_get_activity', 'pg_stat_get_backend_activity', 'pg_logical_emit_message')
+        'pg_stat_get_activity', 'pg_stat_get_backend_activity', 'pg_logical_emit_message',
+        'lo_create', 'lo_creat', 'lo_from_bytea')
     OR oid IN (SELECT objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid WHERE classid = 'pg_proc'::regclass
         AND extname IN ('dblink', 'adminpack', 'pg_stat_statements', 'postgres_fdw', 'http'))"""
 _SCHEMA = f"""

@@ -8,6 +8,8 @@ from typing import Any
 
 from psycopg import adapt, postgres, pq
 
+from bird_interact.core.text import MAX_NESTING
+
 Decoder = Callable[[bytes], Any]
 
 _TYPES = postgres.types
@@ -33,6 +35,17 @@ _QUICK: dict[int, Decoder] = {_TYPES[name].oid: int for name in ("int2", "int4",
 _QUICK |= {_TYPES["float4"].oid: float, _TYPES["float8"].oid: float, _TYPES["numeric"].oid: _decimal}
 
 
+def _too_deep(value: Any) -> bool:
+    """JSON nested past the limit stays text: comparing or pickling it would exhaust the stack."""
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        containers = [item for item in level if isinstance(item, list | dict)]
+        if not containers:
+            return False
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    return True
+
+
 @cache
 def decoder(oid: int) -> Decoder:
     if oid in _QUICK:
@@ -43,7 +56,8 @@ def decoder(oid: int) -> Decoder:
 
     def decode(raw: bytes) -> Any:
         try:
-            return load(raw)
+            value = load(raw)
+            return text(raw) if raw.count(b"[") + raw.count(b"{") > MAX_NESTING and _too_deep(value) else value
         except Exception:  # a value that Python cannot hold, such as a year BC, stays text
             if raw.endswith(b"infinity") and oid in _ENDS_OF_TIME:
                 return _ENDS_OF_TIME[oid].min if raw.startswith(b"-") else _ENDS_OF_TIME[oid].max
