@@ -171,6 +171,12 @@ def test_scoring_a_user_model(model_server):
     assert (worst["right_when_labeled"], worst["fell_back_to_refusal"]) == (0, worst["questions"])
 
 
+def test_an_empty_question_file_is_refused(tmp_path):
+    (empty := tmp_path / "questions.jsonl").touch()
+    refused = cli("score-user", "--questions", empty, "--tasks", example_folder() / "tasks.jsonl", expect=2)
+    assert "holds no questions" in refused.stderr
+
+
 async def test_clarified_and_which_ambiguities_were_asked():
     hidden = TASKS["bikeshare_2"]
     async with environment(clarified=True) as env:

@@ -53,10 +53,10 @@ class _Shared:
 
     def __init__(self, settings: OpenEnvSettings) -> None:
         tasks = load_tasks(settings.tasks, settings.gold)
-        self.splits: dict[str, list[Task]] = {}
+        self.splits = {"all": list(tasks)}
         for task in tasks:
-            self.splits.setdefault(task.selected_database, []).append(task)
-        self.splits = {"all": tasks} | self.splits | {"all": tasks}
+            if task.selected_database != "all":
+                self.splits.setdefault(task.selected_database, []).append(task)
         self.environment = Environment(settings.databases or settings.tasks.parent, settings)
         self.episodes: set[Episode] = set()
 

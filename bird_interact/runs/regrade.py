@@ -118,22 +118,16 @@ async def regrade(
         for difference in changed_data(manifest.hashes, hashes):
             progress.warn(f"{difference} since the run, so verdicts may change for that reason too")
         with RunWriter(out) as writer:
-            now = datetime.now(UTC).isoformat(timespec="seconds")
+            stored_settings = settings.model_dump(mode="json")
             update = {
-                "settings": settings.model_dump(mode="json"),
+                "created": datetime.now(UTC).isoformat(timespec="seconds"),
+                "package_version": __version__,
+                "settings": stored_settings,
+                "setting_hashes": setting_hashes(stored_settings),
                 "hashes": hashes,
                 "regraded_from": str(folder.absolute()),
             }
-            writer.begin(
-                manifest.model_copy(
-                    update=update
-                    | {
-                        "created": now,
-                        "setting_hashes": setting_hashes(settings.model_dump(mode="json")),
-                        "package_version": __version__,
-                    }
-                )
-            )
+            writer.begin(manifest.model_copy(update=update))
             progress.begin("Regrading", len(recorded))
 
             async def one(record: Record) -> None:

@@ -42,6 +42,8 @@ async def score_user(user: User, questions: Path, tasks: list[Task], databases: 
         labelled.append(item := validated(Labelled, row, place))
         if item.task_id not in by_id or item.phase > len(by_id[item.task_id].phases):
             raise InputError(f"{place}: there is no phase {item.phase} of a task {item.task_id}; check --tasks")
+    if not labelled:
+        raise InputError(f"{questions} holds no questions; each line must be one JSON object")
     names = {task.selected_database for task in tasks}
     known = {name: (find_source(databases, name, None).engine, read_documentation(databases, name)) for name in names}
     exchanges: dict[int, Exchange] = {}
