@@ -19,10 +19,6 @@ _FRAMEWORK, _OLDEST = "agentenv-framework", "0.9.1366"
 _NEVER_COPIED = re.compile(r"\.git|\.venv|venv|node_modules|__pycache__|\.env(\..*)?")  # .env holds secrets
 
 
-def _inside(path: Path, root: Path) -> bool:
-    return Path(os.path.realpath(path)).is_relative_to(root.resolve())
-
-
 def _is_task(file: Path) -> bool:
     try:
         steps = [step for _, step in read_objects(file)] if read_text(file).lstrip().startswith("[") else []
@@ -38,7 +34,10 @@ def find_bundles(root: Path) -> list[Path]:
     for name, children, _ in os.walk(root):
         folder = Path(name)
         children[:] = [child for child in children if not _NEVER_COPIED.fullmatch(child)]
-        if any(_inside(file, folder) and file.is_file() and _is_task(file) for file in folder.glob("tasks/*.json")):
+        if any(
+            folders.is_inside(file, folder) and file.is_file() and _is_task(file)
+            for file in folder.glob("tasks/*.json")
+        ):
             found.append(folder)
     if not found:
         raise InputError(
@@ -48,11 +47,11 @@ def find_bundles(root: Path) -> list[Path]:
 
 
 def _declared(folder: Path) -> Iterator[tuple[Path, str]]:
-    if (file := folder / "requirements.txt").is_file() and _inside(file, folder):
+    if (file := folder / "requirements.txt").is_file() and folders.is_inside(file, folder):
         for line in read_text(file).replace("\\\n", " ").splitlines():
             if line := re.sub(r"(^|\s)(#|--hash).*", "", line).strip():
                 yield file, line
-    if (file := folder / "pyproject.toml").is_file() and _inside(file, folder):
+    if (file := folder / "pyproject.toml").is_file() and folders.is_inside(file, folder):
         try:
             yield from (
                 (file, str(line)) for line in tomllib.loads(read_text(file)).get("project", {}).get("dependencies", ())
@@ -90,7 +89,7 @@ def _copy(source: Path, target: Path, bundle: Path, ancestors: tuple[Path, ...] 
     target.mkdir(parents=True)
     ancestors = (*ancestors, source.resolve())
     for entry in sorted(source.iterdir()):
-        if not _inside(entry, bundle) or _NEVER_COPIED.fullmatch(entry.name):
+        if not folders.is_inside(entry, bundle) or _NEVER_COPIED.fullmatch(entry.name):
             yield entry
         elif entry.is_dir() and entry.resolve() not in ancestors:
             yield from _copy(entry, target / entry.name, bundle, ancestors)
@@ -102,7 +101,7 @@ def _copy(source: Path, target: Path, bundle: Path, ancestors: tuple[Path, ...] 
 
 def import_bundle(bundle: Path, root: Path, out: Path) -> list[Path]:
     """Returns what was left out: links that lead out of the bundle, secrets and caches."""
-    if _inside(out, bundle):
+    if folders.is_inside(out, bundle):
         raise InputError(f"{out} is inside the bundle; give --out a folder elsewhere")
     requirements = merged_requirements(list(dict.fromkeys([root, bundle])))
     name = bundle.resolve().name

@@ -34,6 +34,11 @@ def new_folder(path: Path) -> Iterator[Path]:
         draft.rename(path)
 
 
+def is_inside(path: Path, root: Path) -> bool:
+    """Wherever its links lead."""
+    return Path(os.path.realpath(path)).is_relative_to(root.resolve())
+
+
 def write(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")

@@ -8,6 +8,7 @@ from typing import Literal
 
 from bird_interact.core.errors import InputError
 from bird_interact.core.text import shorten
+from bird_interact.harnesses.folders import is_inside
 from bird_interact.harnesses.formats import Format, Layout
 
 _RUNTIME_CHECKS = ("oracle_scores_full", "empty_trial_does_not")
@@ -47,7 +48,7 @@ def _layout_checks(root: Path, layout: Layout, format: Format) -> Iterator[Check
         yield _check("oracle", _script_problem(layout.oracle / "solve.sh"))
     else:
         yield Check("oracle", "unsupported", "the package has no solution, which its format allows")
-    outside = [path for path in _files(root) if not Path(os.path.realpath(path)).is_relative_to(root.resolve())]
+    outside = [path for path in _files(root) if not is_inside(path, root)]
     yield _check("self_contained", outside and f"{outside[0].relative_to(root)} links out of the package")
     secrets = {
         script.read_bytes() for script in (layout.oracle / "solve.sh", layout.verifier / "test.sh") if script.is_file()
