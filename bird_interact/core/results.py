@@ -1,14 +1,15 @@
 """The outcome of running SQL, and how an agent sees it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from bird_interact.core.text import shorten, valid_unicode
 
 Row = tuple[Any, ...]
 
+KEPT_NOTICES = 50  # the last ones, as psycopg2 keeps them
 SHOWN_ROWS = 100
 SHOWN_CELL_CHARACTERS = 100
 SHOWN_WORDS = 500
@@ -29,10 +30,16 @@ class Result:
     fingerprint: bytes | None = None  # if two results have the same one, they have the same types and bytes
     error: str | None = None
     timed_out: bool = False
+    # What a driver would tell a test case besides.
+    column_facts: tuple[tuple[int, ...], ...] = ()  # each column's type, size, modifier, table and place in that table
+    status: str | None = None  # such as "INSERT 0 1"
+    diagnostics: Mapping[str, str | int] | None = None  # the engine's own account of the error
+    notices: tuple[str, ...] = ()
+    transaction: Literal["idle", "open", "failed"] = "idle"  # known after `commit=False` only
 
     @classmethod
-    def failure(cls, message: str) -> "Result":
-        return cls(error=shorten(valid_unicode(message.strip()), _ERROR_CHARACTERS))
+    def failure(cls, message: str, diagnostics: Mapping[str, str | int] | None = None) -> "Result":
+        return cls(error=shorten(valid_unicode(message.strip()), _ERROR_CHARACTERS), diagnostics=diagnostics)
 
     @classmethod
     def timeout(cls, seconds: float) -> "Result":

@@ -12,13 +12,22 @@ from bird_interact.sandboxes.worker_pool import Worker, WorkerDiedError, WorkerP
 
 _KILLED_FROM_OUTSIDE = (None, -signal.SIGKILL, -signal.SIGTERM)
 _PATIENCE_WHEN_ABANDONING = 20
+_MODULES = ["dbapi", "sqlite_driver", "pg_errors", "pg_sql", "pg_driver", "pg_extras", "pg_package", "case_worker"]
+
+
+def _error_names() -> dict[str, str]:
+    """The class name for each SQLSTATE. psycopg names them as psycopg2 does, and the worker has neither."""
+    from psycopg import errors
+
+    kinds = [kind for kind in vars(errors).values() if isinstance(kind, type) and issubclass(kind, errors.Error)]
+    return {kind.sqlstate: kind.__name__ for kind in kinds if kind.sqlstate}
 
 
 class CaseRunner:
     def __init__(self, host: Host, limits: Limits) -> None:
         self._host = host
         self._seconds = limits.test_timeout_seconds
-        self._pool = WorkerPool(host, "case_worker", limits.memory_megabytes)
+        self._pool = WorkerPool(host, _MODULES, limits.memory_megabytes)
 
     async def run(self, job: CaseJob, helper: CaseHelper) -> CaseOutcome:
         try:
@@ -42,7 +51,7 @@ class CaseRunner:
             if kind == "done":
                 return CaseOutcome(subject, valid_unicode(detail))
             try:
-                reply = (True, await helper(subject, detail))
+                reply = (True, _error_names() if subject == "error_names" else await helper(subject, detail))
             except Exception:
                 await _abandon(worker)
                 raise

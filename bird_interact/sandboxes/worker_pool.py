@@ -96,8 +96,8 @@ async def start_worker(host: Host, modules: list[str], memory_megabytes: int) ->
 class WorkerPool:
     """Grows to the number of workers in use at once, which its callers bound."""
 
-    def __init__(self, host: Host, program: str, memory_megabytes: int) -> None:
-        self._host, self._program, self._memory = host, program, memory_megabytes
+    def __init__(self, host: Host, modules: list[str], memory_megabytes: int) -> None:
+        self._host, self._modules, self._memory = host, modules, memory_megabytes
         self._idle: list[Worker] = []
 
     @asynccontextmanager
@@ -119,7 +119,7 @@ class WorkerPool:
             if (worker := self._idle.pop()).usable:
                 return worker
             await worker.end()
-        return await start_worker(self._host, [self._program], self._memory)
+        return await start_worker(self._host, self._modules, self._memory)
 
     async def close(self) -> None:
         idle, self._idle = self._idle, []

@@ -7,16 +7,17 @@ import asyncio
 import hashlib
 import marshal
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import psycopg
 from psycopg.pq import ConnStatus, DiagnosticField, ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
 from bird_interact.core.errors import SandboxError
-from bird_interact.core.results import NO_STATEMENT, Result
+from bird_interact.core.results import KEPT_NOTICES, NO_STATEMENT, Result
 from bird_interact.core.settings import Limits
 from bird_interact.sandboxes.postgres import values
 
@@ -27,6 +28,17 @@ _ROW = int(ExecStatus.SINGLE_TUPLE)
 _DISK_FAULTS = frozenset({"53100", "58030", "XX001", "XX002"})
 _SHUTDOWNS = frozenset({"57P01", "57P02", "57P03", "57P04", "08006"})
 _CANCELLED = "57014"
+_MESSAGE_BYTES = 8_000
+
+
+def _status(end: PGresult) -> str:
+    return values.text(end.command_status or b"")
+
+
+def _failure(error: PGresult) -> Result:
+    fields = {name.name.lower(): error.error_field(name) for name in DiagnosticField} | {"text": error.error_message}
+    diagnostics = {name: values.text(raw[:_MESSAGE_BYTES]) for name, raw in fields.items() if raw is not None}
+    return Result.failure(diagnostics["text"].removeprefix("ERROR:"), diagnostics)
 
 
 @dataclass
@@ -68,7 +80,7 @@ class _Collector:
         if end.status == ExecStatus.TUPLES_OK:
             self._take_table(end)
         elif end.status == ExecStatus.COMMAND_OK:
-            self.result = Result(affected=-1 if end.command_tuples is None else end.command_tuples)
+            self.result = Result(affected=-1 if end.command_tuples is None else end.command_tuples, status=_status(end))
         elif end.status == ExecStatus.EMPTY_QUERY:
             self.result = Result.failure(NO_STATEMENT)
         elif end.status != ExecStatus.FATAL_ERROR:
@@ -76,7 +88,7 @@ class _Collector:
         elif not self.sqlstate:
             self.sqlstate = (end.error_field(DiagnosticField.SQLSTATE) or b"").decode()
             self.origin = end.error_field(DiagnosticField.SOURCE_FUNCTION) or b""
-            self.result = Result.failure(values.text(end.error_message[:8000]).removeprefix("ERROR:"))
+            self.result = _failure(end)
 
     def _take_table(self, described: PGresult) -> None:
         types = [described.ftype(column) for column in range(described.nfields)]
@@ -87,6 +99,11 @@ class _Collector:
             truncated=self.truncated,
             padded=frozenset(column for column, oid in enumerate(types) if oid in values.PADDED_OIDS),
             size=self.size,
+            column_facts=tuple(
+                (oid, described.fsize(at), described.fmod(at), described.ftable(at), described.ftablecol(at))
+                for at, oid in enumerate(types)
+            ),
+            status=_status(described),
         )
         self.raw, self.size, self.truncated = [], 0, False
 
@@ -102,6 +119,7 @@ class Connection:
         self._limits, self._terminate = limits, terminate
         self._pid = self._libpq.backend_pid
         self._last_words = ""
+        self._notices: deque[bytes] = deque(maxlen=KEPT_NOTICES)
         self._foreign_sql_ran = False
         self._ended_by: Result | None = None
         self.sqlstate = ""  # of the last error
@@ -109,6 +127,13 @@ class Connection:
     def _on_notice(self, notice: PGresult) -> None:
         if notice.error_field(DiagnosticField.SEVERITY_NONLOCALIZED) == b"FATAL":
             self._last_words = (notice.error_field(DiagnosticField.SQLSTATE) or b"").decode()
+        self._notices.append(notice.error_message[:_MESSAGE_BYTES])
+
+    def take_notices(self) -> tuple[str, ...]:
+        """The last notices since the previous call."""
+        notices = tuple(map(values.text, self._notices))
+        self._notices.clear()
+        return notices
 
     @property
     def open(self) -> bool:
@@ -117,6 +142,12 @@ class Connection:
     @property
     def in_transaction(self) -> bool:
         return self._libpq.transaction_status != TransactionStatus.IDLE
+
+    @property
+    def transaction(self) -> Literal["idle", "open", "failed"]:
+        if not self.in_transaction:
+            return "idle"
+        return "open" if self._libpq.transaction_status == TransactionStatus.INTRANS else "failed"
 
     def still_alive(self) -> bool:
         """Whether an idle connection has survived its wait, as far as can be told without a round trip."""
@@ -145,6 +176,7 @@ class Connection:
     async def reset(self, sql: str) -> None:
         """Run `sql`, which must undo all that foreign SQL did to the session."""
         await self.command(sql)
+        self._notices.clear()
         self._foreign_sql_ran = False
 
     def _end_by_own_settings(self) -> Result:

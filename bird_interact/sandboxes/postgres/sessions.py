@@ -1,6 +1,7 @@
 """The two ways to run SQL: inside a transaction that never commits, and on a copy of one's own."""
 
 import time
+from dataclasses import replace
 
 from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, Result, unsendable
 from bird_interact.core.sql import split
@@ -8,6 +9,7 @@ from bird_interact.sandboxes.postgres import shortcuts
 from bird_interact.sandboxes.postgres.connection import Connection
 
 _READ_ONLY = "SET TRANSACTION READ ONLY;"
+_SEND_NOTICES = "SET client_min_messages = notice;"  # the server's default, which test cases count on
 
 
 class NeedsWritableCopy(Exception):
@@ -24,7 +26,7 @@ class GuardedSession:
     def __init__(self, connection: Connection, seconds: float, writable: bool, trust_guard: bool) -> None:
         self._connection, self._seconds = connection, seconds
         self._writable, self._trust_guard = writable, trust_guard
-        self._pending = "BEGIN;"  # sent with the next guard, to save a round trip
+        self._pending = "BEGIN;" + _SEND_NOTICES  # sent with the next guard, to save a round trip
         self.may_have_written = False
 
     async def replay(self, history: tuple[str, ...]) -> None:
@@ -79,31 +81,38 @@ class GuardedSession:
                 break
         if statements:
             self._pending = "ROLLBACK TO step;" if read_only or result.error is not None else ""
-        return result
+        return replace(result, notices=self._connection.take_notices())
 
 
 class OwnSession:
-    """Runs text exactly as the benchmark does: whole, inside a transaction that then commits."""
+    """Runs text exactly as the benchmark does: whole, inside a transaction that then commits.
+
+    With `commit=False` the text goes as it is, and transactions are the caller's to begin and end.
+    """
 
     may_have_written = True
 
     def __init__(self, connection: Connection, seconds: float) -> None:
         self._connection, self._seconds = connection, seconds
+        self._fresh = True
 
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
         if problem := unsendable(sql):
             return problem
+        if self._fresh:
+            self._fresh = False
+            await self._connection.command(_SEND_NOTICES)
         deadline = time.monotonic() + self._seconds
 
         async def send(text: str) -> Result:
             return await self._connection.query(text, keep_rows, deadline, single=False, drain=True)
 
         # Our own statements count as foreign here: the session's settings are the agent's, and a commit runs triggers.
-        if not self._connection.in_transaction:
+        if commit and not self._connection.in_transaction:
             await send("BEGIN")
         result = await send(sql)
         if commit and self._connection.in_transaction:
             ending = await send("COMMIT" if result.error is None else "ROLLBACK")
             if result.error is None and ending.error is not None:
-                return ending
-        return result
+                result = ending
+        return replace(result, notices=self._connection.take_notices(), transaction=self._connection.transaction)

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from bird_interact.core.database import DataSource, LiveFacts
@@ -28,7 +29,7 @@ class SqliteProvider:
     def __init__(self, host: Host, limits: Limits) -> None:
         self.host, self.limits = host, limits
         self.cases = CaseRunner(host, limits)
-        self._workers = WorkerPool(host, "sqlite_worker", limits.memory_megabytes)
+        self._workers = WorkerPool(host, ["sqlite_worker"], limits.memory_megabytes)
         self._slots = asyncio.Semaphore(limits.parallel_statements)
         self._templates: Memo[tuple[str, LiveFacts]] = Memo(capacity=10_000)
         self._numbers = itertools.count()
@@ -122,7 +123,10 @@ class _Session:
             await self._provider.host.check()
             return Result.timeout(seconds), False
         if "error" in reply:
-            return Result.timeout(seconds) if reply["timed_out"] else Result.failure(reply["error"]), reply["refused"]
+            failure = Result.timeout(seconds) if reply["timed_out"] else Result.failure(reply["error"])
+            return replace(failure, diagnostics=reply["diagnostics"], transaction=reply["transaction"]), reply[
+                "refused"
+            ]
         if "too_large" in reply:
             return Result.too_large(f"{limits.result_megabytes} MB"), False
         if keep_rows is None and reply.get("truncated"):

@@ -98,13 +98,13 @@ class Databases:
     def run(
         self, path: str, statements: list[tuple[str, str]], commit: bool, seconds: float, *bounds: Any
     ) -> dict[str, Any]:
-        """Run (first word, text) pairs as one transaction, and describe the last result."""
+        """Run (first word, text) pairs and describe the last result. With `commit`, they are one transaction."""
         connection = self._writer or self._reader(path)
         deadline = time.monotonic() + seconds
         connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
         result: dict[str, Any] = {}
         try:
-            if self._writer and not connection.in_transaction:
+            if commit and self._writer and not connection.in_transaction:
                 connection.execute("BEGIN")
             for word, statement in statements:
                 ends_nothing = word in ("commit", "end", "rollback") and not connection.in_transaction
@@ -120,11 +120,12 @@ class Databases:
             if code in _OUTAGES or (code == _FULL and shutil.disk_usage(".").free < 2**24):
                 raise
             connection.set_progress_handler(None, 0)
-            if connection.in_transaction:
+            if commit and connection.in_transaction:
                 connection.rollback()
             message = "out of memory" if isinstance(error, MemoryError) else str(error)
-            return {"error": message, "timed_out": code == _INTERRUPT, "refused": code in (_READONLY, _AUTH)}
-        return result
+            result = {"error": message, "timed_out": code == _INTERRUPT, "refused": code in (_READONLY, _AUTH)}
+            result["diagnostics"] = {"class": type(error).__name__, **vars(error)}
+        return result | {"transaction": "open" if connection.in_transaction else "idle"}
 
 
 def main() -> None:
