@@ -1,10 +1,10 @@
 """Where the parts are put together: databases, engines, a grader and a user, from which episodes are opened."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from bird_interact.core.database import Database, DataSource, EngineName
 from bird_interact.core.errors import BrokenTaskError, InputError
@@ -12,6 +12,7 @@ from bird_interact.core.ports import Provider, User
 from bird_interact.core.record import SolutionError
 from bird_interact.core.settings import Settings
 from bird_interact.core.task import Task
+from bird_interact.datasets.archives import DumpSearch
 from bird_interact.datasets.databases import find_source, read_documentation
 from bird_interact.engine.cache import Memo
 from bird_interact.engine.episode import Episode
@@ -20,9 +21,18 @@ from bird_interact.engine.grading import Grader
 from bird_interact.engine.official_grader import OfficialGrader
 from bird_interact.engine.recovery import Workspace
 from bird_interact.sandboxes.hosts import LocalHost
+from bird_interact.sandboxes.places import Scratch
 
-if TYPE_CHECKING:
-    pass
+
+def dump_search(dumps: Path | None, tasks: Path | None, cleanup: ExitStack) -> DumpSearch:
+    """Where to look for dumps. What is unzipped lasts until `cleanup` closes."""
+
+    def scratch() -> Path:
+        folder = Scratch()
+        cleanup.callback(folder.remove)
+        return folder.path
+
+    return DumpSearch(dumps, tasks.parent if tasks else None, scratch)
 
 
 class Environment:
@@ -36,6 +46,8 @@ class Environment:
         if self.settings.dsn and self.settings.provider == "docker":
             raise InputError("containers have no network, so --provider docker cannot go with --dsn; drop one")
         self._cleanup = AsyncExitStack()
+        task_file = getattr(self.settings, "tasks", None)  # the settings of a run and of a server name one
+        self._dumps = dump_search(self.settings.dumps, task_file, self._cleanup.enter_context(ExitStack()))
         self._providers: dict[EngineName, Provider] = {}
         self._databases: Memo[Database] = Memo(capacity=10_000)
         self._checks: Memo[list[SolutionError]] = Memo(capacity=20_000)
@@ -87,12 +99,12 @@ class Environment:
 
     async def _source(self, name: str) -> DataSource:
         if not self.settings.dsn:
-            return await asyncio.to_thread(find_source, self._root, name, self.settings.engine)
+            return await asyncio.to_thread(find_source, self._root, name, self.settings.engine, self._dumps)
         self._provider("postgres")
         if on_server := await self._postgres.server_template(name):
             return on_server
         try:
-            return await asyncio.to_thread(find_source, self._root, name, "postgres")
+            return await asyncio.to_thread(find_source, self._root, name, "postgres", self._dumps)
         except InputError as error:
             raise InputError(f"the server has no database {name}_template, and: {error}") from None
 
@@ -122,7 +134,9 @@ class Environment:
 
         dsn, limits = self.settings.dsn, self.settings.limits
         server = UserServer(dsn.get_secret_value()) if dsn else PrivateCluster(limits.memory_megabytes)
-        self._postgres: PostgresProvider = PostgresProvider(server, host, limits, self.settings.reuse_copies)
+        self._postgres: PostgresProvider = PostgresProvider(
+            server, host, limits, self.settings.reuse_copies, self.settings.time_zone
+        )
         return self._postgres
 
     def _make_grader(self) -> Grader:

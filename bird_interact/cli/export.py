@@ -1,5 +1,6 @@
 """`bird-interact export`"""
 
+from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -25,6 +26,7 @@ def export(
     tasks: options.Tasks = None,
     gold: options.Gold = None,
     databases: options.Databases = None,
+    dumps: options.Dumps = None,
     only: options.Only = None,
     engine: options.Engine = None,
     grader: options.Grader = None,
@@ -48,6 +50,7 @@ def export(
     elif not tasks:
         raise InputError("give the task file with --tasks")
     elif format != Format.gym:
+        from bird_interact.environment import dump_search
         from bird_interact.harnesses.openenv_export import export_openenv
         from bird_interact.harnesses.package_export import export_packages
 
@@ -56,10 +59,14 @@ def export(
             databases or tasks.parent,
             cast(Any, engine and engine.value),
         )
-        if format == Format.openenv:
-            export_openenv(loaded, root, edition, {"mode": mode or "a", "grader": grader or "official"}, out)
-        else:
-            export_packages(format, loaded, root, edition, grader or "official", image, out)
+        with ExitStack() as cleanup:
+            search = dump_search(dumps, tasks, cleanup)
+            if format == Format.openenv:
+                export_openenv(
+                    loaded, root, edition, {"mode": mode or "a", "grader": grader or "official"}, out, search
+                )
+            else:
+                export_packages(format, loaded, root, edition, grader or "official", image, out, search)
         count = len(loaded)
     else:
         name = None if flat else taskset or f"bird_interact_{mode or 'a'}"

@@ -12,12 +12,12 @@ def tasks(
     from bird_interact.core.settings import Settings
     from bird_interact.core.text import shorten
     from bird_interact.datasets.example import example_folder
-    from bird_interact.datasets.tasks import load_tasks
+    from bird_interact.datasets.tasks import list_tasks
 
     defaults = Settings()
     rows = [
         task.public_view() | {"budget": Ledger.open(task, "a", defaults.patience, defaults.max_turns).budget}
-        for task in load_tasks(tasks or example_folder() / "tasks.jsonl", gold, only or ())
+        for task in list_tasks(tasks or example_folder() / "tasks.jsonl", gold, only or ())
     ]
     if as_json:
         print_json(rows)

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from bird_interact.core.dump import Reference
 from bird_interact.core.task import Id, Lenient, Task
 
 EngineName = Literal["sqlite", "postgres"]
@@ -20,6 +21,7 @@ class DataSource:
     engine: EngineName
     files: tuple[Path, ...]
     digest: str
+    included: tuple[tuple[Reference, Path], ...] = ()  # the files that its scripts name
 
 
 @dataclass(frozen=True)

@@ -58,8 +58,11 @@ def _end_of(sql: str, closer: str, position: int) -> int:
     return len(sql) if found < 0 else found + len(closer)
 
 
-def spans(sql: str, engine: EngineName, position: int = 0) -> Iterator[Span]:
-    """Comments, quoted text, semicolons and parentheses, in order. What is never closed runs to the end."""
+def spans(sql: str, engine: EngineName, position: int = 0, backslashes: bool = False) -> Iterator[Span]:
+    """Comments, quoted text, semicolons and parentheses, in order. What is never closed runs to the end.
+
+    With `backslashes`, they escape in plain strings too, as when standard_conforming_strings is off.
+    """
     while opener := _OPENERS[engine].search(sql, position):
         text, position = opener.group(), opener.end()
         kind: Literal["comment", "quoted", "mark"] = "quoted"
@@ -70,7 +73,7 @@ def spans(sql: str, engine: EngineName, position: int = 0) -> Iterator[Span]:
             kind, position = "comment", line_end.start() if line_end else len(sql)
         elif text == "/*":
             kind, position = "comment", _block_comment_end(sql, position, engine)
-        elif text in ("e'", "E'"):
+        elif text in ("e'", "E'") or (backslashes and text == "'"):
             closed = _ESCAPED_STRING.match(sql, position)
             position = closed.end() if closed else len(sql)
         else:
@@ -101,10 +104,10 @@ class _Draft:
         return self.open_blocks <= 0
 
 
-def statements(sql: str, engine: EngineName, position: int = 0) -> Iterator[Statement]:
+def statements(sql: str, engine: EngineName, position: int = 0, backslashes: bool = False) -> Iterator[Statement]:
     """The statements from `position` on, without leading comments or empty statements."""
     draft = _Draft(engine)
-    for span in _with_end(spans(sql, engine, position), len(sql)):
+    for span in _with_end(spans(sql, engine, position, backslashes), len(sql)):
         between = sql[position : span.start]
         if draft.start is None and between.strip():
             draft.start = span.start - len(between.lstrip())

@@ -2,7 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+MAY_BE_UNSOLVED = "may be unsolved"  # the validation context for a task that is listed and not played
 
 
 def _as_id(value: Any) -> Any:
@@ -112,7 +114,9 @@ class Task(Phase):
         return value or None
 
     @model_validator(mode="after")
-    def _has_solutions(self) -> "Task":
+    def _has_solutions(self, info: ValidationInfo) -> "Task":
+        if info.context == MAY_BE_UNSOLVED:
+            return self
         for phase, field in zip(self.phases, ("sol_sql", "follow_up.sol_sql"), strict=False):
             if not phase.sol_sql:
                 raise ValueError(

@@ -1,68 +1,104 @@
 """A database's folder: which editions it holds, and its documentation."""
 
-import re
 from pathlib import Path
 
 from bird_interact.core.database import DIALECT_NAMES, DataSource, Documentation, EngineName, Knowledge
+from bird_interact.core.dump import SQLITE_HEADER
 from bird_interact.core.errors import InputError
+from bird_interact.datasets import editions
+from bird_interact.datasets.archives import DumpSearch, dumps_nearby, given_dumps
 from bird_interact.datasets.files import check_file, digest, read_objects, read_text, validated
-
-_SQLITE_HEADER = b"SQLite format 3\0"
-_POSTGRES_SIGNS = re.compile(
-    rb"PostgreSQL database dump|FROM stdin|^SET \w+ (=|TO)"
-    rb"|^CREATE (EXTENSION|TYPE|SCHEMA|SEQUENCE|(OR REPLACE )?FUNCTION)"
-    rb"|\w (BIG)?SERIAL\b[ ,]|\w JSONB\b[ ,\r\n]",
-    re.IGNORECASE | re.MULTILINE,
-)
+from bird_interact.datasets.includes import included_by
 
 
-def _candidates(folder: Path, engine: EngineName) -> list[list[Path]]:
-    name = folder.name
-    if engine == "sqlite":
-        options = [[folder / f"{name}_template.sqlite"], [folder / f"{name}.sqlite"]]
-    else:
-        dumps = [path for path in (folder / f"{name}_template").glob("*.sql") if not path.name.startswith(".")]
-        options = [[folder / f"{name}_postgres.sql"], sorted(dumps)]
-    return [files for files in options if files and files[0].is_file()]
+def _holds_data(files: list[Path]) -> bool:
+    return any(path.stat().st_size for path in files)
 
 
-def _likely_engine(folder: Path) -> EngineName:
-    if _candidates(folder, "postgres"):
-        return "postgres"
-    script = folder / f"{folder.name}.sql"
-    if script.is_file():
-        # Beside a SQLite file, or alone, a script written for PostgreSQL is the PostgreSQL edition.
-        return "postgres" if _POSTGRES_SIGNS.search(check_file(script)) else "sqlite"
-    return "sqlite"
-
-
-def find_source(root: Path, name: str, engine: EngineName | None) -> DataSource:
-    folder = root / name
-    if not folder.is_dir():
-        raise InputError(
-            f"database {name}: there is no folder {folder}; give the folder that holds it with --databases"
-        )
-    chosen = engine or _likely_engine(folder)
-    script = folder / f"{name}.sql"
-    options = _candidates(folder, chosen) + ([[script]] if script.is_file() else [])
-    if not options:
-        other: EngineName = "postgres" if chosen == "sqlite" else "sqlite"
-        if _candidates(folder, other):
-            raise InputError(f"{folder} holds only the {DIALECT_NAMES[other]} edition; use --engine {other}")
-        raise InputError(
-            f"{folder} holds no data; expected {name}_template.sqlite, {name}.sqlite, {name}_postgres.sql, "
-            f"{name}_template/*.sql or {name}.sql, or {name}_template on a server given with --dsn"
-        )
+def _source(name: str, engine: EngineName, options: list[list[Path]], folder: Path) -> DataSource:
+    """`folder` is as far as its scripts may reach."""
     # An empty file often lies beside the real one: opening a mistyped name in SQLite makes it.
-    files = next((files for files in options if any(path.stat().st_size for path in files)), options[0])
+    files = next(filter(_holds_data, options), options[0])
     heads = [check_file(path) for path in files]
     if not any(head.strip() for head in heads):
         raise InputError(f"{files[0]} is empty; download the database again")
-    if files[0].suffix == ".sqlite" and not heads[0].startswith(_SQLITE_HEADER):
-        raise InputError(f"{files[0]} is not a SQLite database; download it again")
-    log = Path(f"{files[0]}-wal")
-    return DataSource(
-        name, chosen, tuple(files), digest([*files, log] if log.is_file() and log.stat().st_size else files)
+    if files[0].suffix.lower() in editions.SQLITE_SUFFIXES:
+        if not heads[0].startswith(SQLITE_HEADER):
+            raise InputError(f"{files[0]} is not a SQLite database; download it again")
+        log = Path(f"{files[0]}-wal")
+        return DataSource(
+            name, engine, tuple(files), digest([*files, log] if log.is_file() and log.stat().st_size else files)
+        )
+    files = editions.without_included(files, folder, engine)
+    included = {reference: path for file in files for reference, path in included_by(file, folder, engine).items()}
+    return DataSource(name, engine, tuple(files), digest([*files, *included.values()]), tuple(included.items()))
+
+
+def _published(holder: Path, name: str) -> DataSource:
+    options = editions.published_editions(holder, name)
+    if not options:
+        raise InputError(f"{holder / name}_template holds no .sql files; download the dumps again")
+    return _source(name, "postgres", options, next(filter(_holds_data, options), options[0])[0].parent)
+
+
+def _likely_engine(folder: Path) -> EngineName:
+    script = folder / f"{folder.name}.sql"
+    # Beside a SQLite file, or alone, a script written for PostgreSQL is the PostgreSQL edition.
+    if editions.named_editions(folder, folder.name, "postgres"):
+        return "postgres"
+    return "postgres" if script.is_file() and editions.script_engine(script) == "postgres" else "sqlite"
+
+
+def _named(folder: Path, engine: EngineName) -> list[list[Path]]:
+    options = editions.named_editions(folder, folder.name, engine)
+    if (script := folder / f"{folder.name}.sql").is_file():
+        options.append([script])
+    best = next(filter(_holds_data, options), None)
+    if best and best[0].suffix == ".sql" and best[0].parent == folder:
+        return [editions.with_data_files(best[0], engine)]
+    return options
+
+
+def find_source(root: Path, name: str, engine: EngineName | None, search: DumpSearch | None = None) -> DataSource:
+    """From --dumps; else the folder's files under the benchmark's names; else dumps nearby; else under any name."""
+    folder, search = root / name, search or DumpSearch()
+    if search.given and engine != "sqlite":
+        if holder := given_dumps(name, search):
+            return _published(holder, name)
+        engine = "postgres"
+    chosen = engine or _likely_engine(folder)
+    named = _named(folder, chosen)
+    if any(map(_holds_data, named)):
+        return _source(name, chosen, named, folder)
+    if engine != "sqlite" and not search.given and (holder := dumps_nearby(root, name, search)):
+        return _published(holder, name)
+    engines: list[EngineName] = [engine] if engine else ["postgres", "sqlite"]
+    for candidate in engines:
+        if files := editions.makers_edition(folder, candidate, insist=candidate == engines[-1]):
+            return _source(name, candidate, [files], folder)
+    if named:
+        return _source(name, chosen, named, folder)
+    raise _not_found(folder, chosen, search)
+
+
+def _not_found(folder: Path, engine: EngineName, search: DumpSearch) -> InputError:
+    name = folder.name
+    if search.given and engine == "postgres":
+        return InputError(
+            f"{search.given} holds no dump of {name}; expected {name}_template/*.sql or {name}_full.sql. "
+            "Give --dumps the archive of this task set"
+        )
+    if not folder.is_dir():
+        return InputError(
+            f"database {name}: there is no folder {folder}; give the folder that holds it with --databases"
+        )
+    other: EngineName = "postgres" if engine == "sqlite" else "sqlite"
+    if editions.named_editions(folder, name, other) or editions.makers_edition(folder, other, insist=False):
+        return InputError(f"{folder} holds only the {DIALECT_NAMES[other]} edition; use --engine {other}")
+    return InputError(
+        f"{folder} holds no data. The PostgreSQL dumps of Lite and Full are a separate download: put it beside the "
+        f"task file or name it with --dumps, without --engine sqlite. Otherwise expected {name}_template.sqlite, "
+        f"a SQLite file, a .sql script, a pg_dump archive, or {name}_template on a server given with --dsn"
     )
 
 

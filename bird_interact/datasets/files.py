@@ -90,9 +90,9 @@ def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
     return found.end() if found else position
 
 
-def validated(model: type[Model], data: Any, place: str) -> Model:
+def validated(model: type[Model], data: Any, place: str, context: str | None = None) -> Model:
     try:
-        return model.model_validate(data)
+        return model.model_validate(data, context=context)
     except ValidationError as error:
         raise InputError(f"{place}: {describe_invalid(error)}") from None
 

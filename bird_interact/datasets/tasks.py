@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bird_interact.core.errors import InputError
-from bird_interact.core.task import Id, Lenient, Task
+from bird_interact.core.task import MAY_BE_UNSOLVED, Id, Lenient, Task
 from bird_interact.datasets.files import read_objects, read_text, validated
 
 
@@ -41,7 +41,16 @@ def load_tasks(
     path: str | PathLike[str], gold: str | PathLike[str] | None = None, only: Sequence[str] = ()
 ) -> list[Task]:
     """Read a task file. `gold` holds the solutions if the file does not; `only` selects tasks by id."""
-    rows = _by_id(Path(path))
+    return _read_tasks(Path(path), gold, only, None)
+
+
+def list_tasks(path: Path, gold: Path | None = None, only: Sequence[str] = ()) -> list[Task]:
+    """The same, for looking and not for playing: the tasks may lack their solutions, as the public files do."""
+    return _read_tasks(path, gold, only, MAY_BE_UNSOLVED)
+
+
+def _read_tasks(path: Path, gold: str | PathLike[str] | None, only: Sequence[str], context: str | None) -> list[Task]:
+    rows = _by_id(path)
     solutions = _by_id(Path(gold)) if gold else {}
     wanted = set(only)
     for task_id in sorted(wanted - rows.keys()):
@@ -56,7 +65,7 @@ def load_tasks(
             place, row = f"{place} with {solutions[task_id][0]}", _merged(row, solutions[task_id][1])
         elif gold and not row.get("sol_sql"):
             raise InputError(f"{place}: task {task_id} has no solution in {gold}; use the gold file for this task set")
-        tasks.append(validated(Task, row, place))
+        tasks.append(validated(Task, row, place, context))
     return tasks
 
 

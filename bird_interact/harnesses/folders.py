@@ -13,8 +13,12 @@ from string import Template
 from packaging.requirements import Requirement
 
 from bird_interact.core.database import DataSource
+from bird_interact.core.dump import is_archive
 from bird_interact.core.errors import InputError
 from bird_interact.datasets.databases import documentation_files
+from bird_interact.datasets.files import check_file
+from bird_interact.sandboxes.postgres.reading import as_plain_sql, read_scripts
+from bird_interact.sandboxes.sqlite.template import load_template
 
 _NOT_CODE = shutil.ignore_patterns("__pycache__", "example_data")
 
@@ -62,8 +66,24 @@ def link_tree(source: Path, target: Path) -> None:
     shutil.copytree(source, target, copy_function=link, dirs_exist_ok=True)
 
 
+def write_plain_dumps(source: DataSource, folder: Path) -> None:
+    """Scripts that stand alone, whatever the files include, and whichever format and encoding they have."""
+    for number, script in enumerate(read_scripts(source)):
+        write(folder / f"{number:04}.sql", as_plain_sql(script, "postgres"))
+
+
 def copy_database(source: DataSource, root: Path, target: Path) -> None:
-    for file in [*source.files, *filter(Path.exists, documentation_files(root, source.name))]:
+    folder = target / source.name
+    folder.mkdir(parents=True, exist_ok=True)
+    files = list(filter(Path.exists, documentation_files(root, source.name)))
+    stands_alone = not source.included and not any(is_archive(check_file(file)) for file in source.files)
+    if stands_alone and all(file.is_relative_to(root / source.name) for file in source.files):
+        files += source.files
+    elif source.engine == "postgres":
+        write_plain_dumps(source, folder / f"{source.name}_template")
+    else:
+        shutil.copyfile(load_template(source)[0], folder / f"{source.name}.sqlite")
+    for file in files:
         (target / file.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, target / file.relative_to(root))
 

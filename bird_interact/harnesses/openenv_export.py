@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bird_interact.core.database import EngineName
 from bird_interact.core.task import Task
+from bird_interact.datasets.archives import DumpSearch
 from bird_interact.datasets.databases import find_source
 from bird_interact.harnesses import folders
 
@@ -30,9 +31,16 @@ def write_skeleton(folder: Path, name: str, app: str, requirements: Sequence[str
 
 
 def export_openenv(
-    tasks: list[Task], root: Path, engine: EngineName | None, settings: dict[str, str], out: Path
+    tasks: list[Task],
+    root: Path,
+    engine: EngineName | None,
+    settings: dict[str, str],
+    out: Path,
+    search: DumpSearch | None = None,
 ) -> None:
-    sources = [find_source(root, name, engine) for name in dict.fromkeys(task.selected_database for task in tasks)]
+    sources = [
+        find_source(root, name, engine, search) for name in dict.fromkeys(task.selected_database for task in tasks)
+    ]
     requirements = [str(requirement) for requirement in folders.requirements_of("bird-interact", ["openenv"])]
     with folders.new_folder(out) as folder:
         server = "postgresql" * any(source.engine == "postgres" for source in sources)

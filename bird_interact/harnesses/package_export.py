@@ -17,6 +17,7 @@ from pathlib import Path
 from bird_interact.core.database import DIALECT_NAMES, DataSource, EngineName
 from bird_interact.core.errors import InputError
 from bird_interact.core.task import Task
+from bird_interact.datasets.archives import DumpSearch
 from bird_interact.datasets.databases import documentation_files, find_source
 from bird_interact.harnesses import folders
 from bird_interact.harnesses.verifier import ANSWER_FILES
@@ -43,15 +44,13 @@ def _instruction(task: Task, engine: EngineName) -> str:
     return folders.template("package_instruction", dialect=DIALECT_NAMES[engine], requests="\n\n".join(parts))
 
 
-def _agents_database(task: Task, source: DataSource, data: Path, app: Path) -> None:
+def _agents_database(task: Task, source: DataSource, data: Path, dumps: Path, app: Path) -> None:
     app.mkdir(parents=True)
     for file in filter(Path.exists, documentation_files(data, source.name)):
         shutil.copyfile(file, app / file.name.removeprefix(f"{source.name}_"))
     folders.write(app / "sql", folders.template(f"package_sql_{source.engine}"))
     if source.engine == "postgres":
-        for number, file in enumerate(source.files):
-            (app / "dump").mkdir(exist_ok=True)
-            shutil.copyfile(file, app / "dump" / f"{number:04}.sql")
+        folders.link_tree(dumps, app / "dump")
         folders.write(app / "preprocess.sql", "\n;\n".join(task.preprocess_sql))
         return
     shutil.copyfile(load_template(source)[0], app / "database.sqlite")
@@ -77,13 +76,21 @@ def _write_manifest(folder: Path, format: str, instruction: str) -> None:
 
 
 def export_packages(
-    format: str, tasks: list[Task], root: Path, engine: EngineName | None, grader: str, image: str | None, out: Path
+    format: str,
+    tasks: list[Task],
+    root: Path,
+    engine: EngineName | None,
+    grader: str,
+    image: str | None,
+    out: Path,
+    search: DumpSearch | None = None,
 ) -> None:
     """With `image`, nothing is downloaded at build time: the verifier's libraries are copied from this installation."""
     if image and (sys.platform != "linux" or not re.fullmatch(r"[\w./:@-]+", image)):
         raise InputError("--image needs an image's name, and a Linux machine whose libraries can be copied into it")
     sources = {
-        name: find_source(root, name, engine) for name in dict.fromkeys(task.selected_database for task in tasks)
+        name: find_source(root, name, engine, search)
+        for name in dict.fromkeys(task.selected_database for task in tasks)
     }
     needs = [
         requirement for requirement in folders.requirements_of("bird-interact") if requirement.name in _VERIFIER_NEEDS
@@ -95,6 +102,8 @@ def export_packages(
         folders.copy_installed(needs if image else (), shared / "runtime")
         for source in sources.values():
             folders.copy_database(source, root, shared / "data")
+            if source.engine == "postgres":
+                folders.write_plain_dumps(source, shared / "dumps" / source.name)
         for task in tasks:
             folder, source = draft / _folder_name(task.instance_id), sources[task.selected_database]
             _write_manifest(folder, format, _instruction(task, source.engine))
@@ -106,7 +115,7 @@ def export_packages(
                 "package_dockerfile", image=image or "python:3.12-slim", installs="" if image else "".join(installs)
             )
             folders.write(folder / "environment" / "Dockerfile", dockerfile)
-            _agents_database(task, source, root, folder / "environment" / "app")
+            _agents_database(task, source, root, shared / "dumps" / source.name, folder / "environment" / "app")
             folders.write(folder / oracle / "solve.sh", '#!/bin/bash\nset -e\ncp "$(dirname "$0")"/*.sql /app/\n')
             for file, phase in zip(ANSWER_FILES, task.phases, strict=False):
                 folders.write(folder / oracle / file, phase.solution)

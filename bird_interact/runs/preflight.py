@@ -7,8 +7,10 @@ from bird_interact.core.errors import InputError
 from bird_interact.core.record import SolutionError
 from bird_interact.core.task import Task
 from bird_interact.core.text import shorten
+from bird_interact.datasets.tasks import list_tasks
 from bird_interact.environment import Environment
 from bird_interact.runs.collect import for_each
+from bird_interact.runs.plan import RunSettings
 
 _NAMED_TASKS = 10
 _CHECKS_AT_ONCE = 4
@@ -63,3 +65,20 @@ async def check_solutions(
         warn(f"{len(broken) - _NAMED_TASKS} more tasks are broken; each episode lists its own in solution_errors")
     if len(dead) > len(tasks) / 5:
         warn(f"the solutions of {len(dead)} of {len(tasks)} tasks do not run. {hint}")
+
+
+async def describe_data(settings: RunSettings) -> str:
+    """Load every database and run every solution that there is: the public task files have none."""
+    tasks = list_tasks(settings.tasks, settings.gold, settings.selected())
+    solved = [task for task in tasks if all(phase.sol_sql for phase in task.phases)]
+    warnings: list[str] = []
+    async with Environment(settings.database_folder, settings.model_copy(update={"user_model": None})) as environment:
+        databases = await load_databases(environment, tasks, warnings.append)
+        if solved:
+            await check_solutions(environment, solved, warnings.append, lambda: None)
+    if len(solved) < len(tasks):
+        warnings.append(
+            f"{len(tasks) - len(solved)} tasks have no solution, so they cannot be run yet: "
+            "ask bird.bench25@gmail.com for the solution file, and pass it with --gold"
+        )
+    return "\n".join([f"{len(tasks)} tasks on {len(databases)} databases", *warnings])

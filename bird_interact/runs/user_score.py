@@ -1,5 +1,6 @@
 """Scoring a simulated user on questions whose right treatment is known."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from bird_interact.core.replies import user_action
 from bird_interact.core.task import Id, Task
 from bird_interact.datasets.databases import find_source, read_documentation
 from bird_interact.datasets.files import read_objects, validated
+from bird_interact.environment import dump_search
 from bird_interact.runs.collect import for_each
 
 _AT_ONCE = 8
@@ -35,7 +37,14 @@ def _share(flags: list[bool]) -> float | None:
     return round(sum(flags) / len(flags), 3) if flags else None
 
 
-async def score_user(user: User, questions: Path, tasks: list[Task], databases: Path) -> dict[str, Any]:
+async def score_user(
+    user: User,
+    questions: Path,
+    tasks: list[Task],
+    databases: Path,
+    dumps: Path | None = None,
+    task_file: Path | None = None,
+) -> dict[str, Any]:
     by_id = {task.instance_id: task for task in tasks}
     labelled = []
     for place, row in read_objects(questions):
@@ -45,7 +54,12 @@ async def score_user(user: User, questions: Path, tasks: list[Task], databases: 
     if not labelled:
         raise InputError(f"{questions} holds no questions; each line must be one JSON object")
     names = {task.selected_database for task in tasks}
-    known = {name: (find_source(databases, name, None).engine, read_documentation(databases, name)) for name in names}
+    with ExitStack() as cleanup:
+        search = dump_search(dumps, task_file, cleanup)
+        known = {
+            name: (find_source(databases, name, None, search).engine, read_documentation(databases, name))
+            for name in names
+        }
     exchanges: dict[int, Exchange] = {}
 
     async def ask(index: int) -> None:

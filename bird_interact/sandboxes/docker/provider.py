@@ -38,7 +38,9 @@ class _Member:
         else:
             self._server = ContainerServer(self._container, settings.limits.memory_megabytes)
             await self._server.launch()
-            self._inner = PostgresProvider(self._server, self._container, settings.limits, settings.reuse_copies)
+            self._inner = PostgresProvider(
+                self._server, self._container, settings.limits, settings.reuse_copies, settings.time_zone
+            )
         return self._inner
 
     async def provider(self) -> Provider:

@@ -17,6 +17,13 @@ from bird_interact.core.errors import InputError, SandboxError
 from bird_interact.core.settings import Limits
 from bird_interact.sandboxes.postgres.binaries import OLDEST_MAJOR
 from bird_interact.sandboxes.postgres.connection import Connection
+from bird_interact.sandboxes.postgres.database_settings import (
+    DEFAULT_ZONE,
+    date_style,
+    give_settings,
+    session_zone,
+    settings_of,
+)
 from bird_interact.sandboxes.postgres.server import Server
 
 Driver = psycopg.AsyncConnection[Any]
@@ -34,8 +41,9 @@ class Login:
 
 
 class Admin:
-    def __init__(self, server: Server, limits: Limits) -> None:
-        self.server, self._limits = server, limits
+    def __init__(self, server: Server, limits: Limits, time_zone: str = DEFAULT_ZONE) -> None:
+        self.server, self._limits, self.time_zone = server, limits, time_zone
+        self._settings: dict[str, dict[str, str]] = {}  # by database, for the copies that have any
         # All that we make is named with this prefix. A connection of the same name shows that we are alive.
         self._prefix = f"bird_interact_{secrets.token_hex(6)}"
         self.owner = "bird_interact_owner" if server.private else f"{self._prefix}_owner"
@@ -96,6 +104,14 @@ class Admin:
             if self.server.private:
                 await self.remove_dead()
 
+    async def check_time_zone(self) -> None:
+        if self.time_zone == DEFAULT_ZONE:
+            return
+        async with self.session() as driver:  # SET would take any word with a number as an offset
+            query = "SELECT 1 FROM pg_timezone_names WHERE lower(name) = lower(%s)"
+            if not await (await driver.execute(query, [self.time_zone])).fetchone():
+                raise InputError(f"time_zone: PostgreSQL knows no zone {self.time_zone}; name one as in Asia/Hong_Kong")
+
     async def create_login(self, reader: bool) -> Login:
         """A reader can only read. Any other login acts as the owner of the tables, and of nothing else."""
         password = None if self.server.private else secrets.token_urlsafe()
@@ -114,14 +130,18 @@ class Admin:
             await driver.execute(SQL("CREATE DATABASE {} TEMPLATE {}").format(Identifier(name), Identifier(template)))
             statement = SQL("REVOKE ALL ON DATABASE {0} FROM PUBLIC; GRANT {1} ON DATABASE {0} TO {2}")
             await driver.execute(statement.format(Identifier(name), SQL(grant), Identifier(to)))
+            if settings := await settings_of(driver, template):
+                await give_settings(driver, name, settings)
+                self._settings[name] = settings
 
     async def connect(self, database: str, login: Login) -> Connection:
+        own = self._settings.get(database, {})
         settings = {
             "statement_timeout": max(1, round(self._limits.statement_timeout_seconds * 1000)),
             "idle_in_transaction_session_timeout": 0,
             "lock_timeout": 0,
-            "TimeZone": "UTC",
-            "DateStyle": "ISO,MDY",
+            "TimeZone": session_zone(self.time_zone, own).replace(" ", "\\ "),
+            "DateStyle": date_style(own),
             "IntervalStyle": "postgres",
             "standard_conforming_strings": "on",
             "client_min_messages": "error",
@@ -142,6 +162,7 @@ class Admin:
     async def drop(self, databases: list[str], roles: list[str]) -> None:
         async with self.session() as driver:
             for name in databases:
+                self._settings.pop(name, None)
                 await driver.execute(SQL("DROP DATABASE IF EXISTS {} WITH (FORCE)").format(Identifier(name)))
             for name in roles:
                 # A role that a surviving copy refers to goes when everything does.

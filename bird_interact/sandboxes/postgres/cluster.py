@@ -98,7 +98,9 @@ class PrivateCluster:
             os.chown(path, self._account.pw_uid, self._account.pw_gid)
 
     def _as_server(self) -> dict[str, Any]:
-        options: dict[str, Any] = {"cwd": "/", "start_new_session": True, "env": {"PATH": os.defpath, "TZ": "UTC"}}
+        # Without a locale, macOS looks one up on a thread, and a server that has threads refuses to start.
+        variables = {"PATH": os.defpath, "TZ": "UTC", "LC_ALL": "C"}
+        options: dict[str, Any] = {"cwd": "/", "start_new_session": True, "env": variables}
         if self._account:
             options |= {"user": self._account.pw_uid, "group": self._account.pw_gid, "extra_groups": []}
         return options

@@ -1,35 +1,32 @@
-"""Loading `psql` scripts without psql, and one dump per table in no particular order."""
+"""Running a database's scripts, which may be one per table and in no particular order."""
 
 import re
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import replace
 
 import psycopg
+from psycopg.sql import SQL, Identifier, Literal
 
+from bird_interact.core.dialects import written_for
+from bird_interact.core.dump import Step
 from bird_interact.core.errors import InputError
-from bird_interact.core.sql import first_word, statements, words
-from bird_interact.core.text import decode_file, shorten
+from bird_interact.core.sql import first_word, words
+from bird_interact.core.text import shorten
 from bird_interact.sandboxes.postgres.admin import Driver
+from bird_interact.sandboxes.postgres.database_settings import NOT_CARRIED, session_zone, settings_of
+from bird_interact.sandboxes.postgres.reading import Script
 
-# Owners, grants and databases belong to the server that the dump came from.
-_NOT_FOR_US = re.compile(
-    r"(alter\s[^;]{0,500}\sowner\s+to\s|grant\s|revoke\s|alter\s+default\s+privileges|(begin|commit|end)\s*$"
-    r"|start\s+transaction|begin\s+(transaction|work)|set\s+(session\s+authorization|role|client_encoding)"
-    r"|(create|drop|alter|comment\s+on)\s+(database|role|user|system)\b)",
-    re.IGNORECASE,
-)
-_COPY_IN = re.compile(r"copy\s.*\sfrom\s+stdin\b", re.IGNORECASE | re.DOTALL)
-_END_OF_DATA = re.compile(r"^\\\.$", re.MULTILINE)
-_SETTING = re.compile(r"set\s|select\s+pg_catalog\.set_config", re.IGNORECASE)
+_SETTING = re.compile(r"(re)?set\s|select\s+(pg_catalog\.)?set_config", re.IGNORECASE)
+_SETTING_NAME = re.compile(r'set\s+"?(\w+)', re.IGNORECASE)
 # What a database can do without. Any other statement that fails means missing tables or rows.
 _DISPENSABLE = re.compile(
-    r"(set|drop|comment|select)\s|alter\s+table\s[^;]{0,500}\sforeign\s+key"
+    r"(set|drop|comment)\s|select\s+(pg_catalog\.)?(setval|set_config)\b|alter\s+table\s[^;]{0,500}\sforeign\s+key"
     r"|create\s+(constraint\s+)?trigger|create\s+(unique\s+)?index|create\s+extension",
     re.IGNORECASE,
 )
 _ALREADY_THERE = frozenset({"42710", "42723", "42P06"})  # a type, function or schema that several dumps repeat
+_UNKNOWN_HERE = frozenset({"42601", "42883", "42704", "0A000", "22023"})  # syntax, a function, a type or an option
+_NO_SUCH_TABLE = "42P01"
 _ASSUMED = {
     "hstore": "CREATE EXTENSION IF NOT EXISTS hstore WITH SCHEMA public",
     "citext": "CREATE EXTENSION IF NOT EXISTS citext WITH SCHEMA public",
@@ -38,97 +35,89 @@ _ASSUMED = {
 }
 
 
-@dataclass(frozen=True)
-class Step:
-    sql: str
-    line: int
-    data: str | None = None
-
-
-@dataclass
-class Script:
-    path: Path
-    steps: deque[Step]
-    settings: list[str] = field(default_factory=list)
-    error: str = ""
-
-    @property
-    def trouble(self) -> str:
-        return f"{self.path}, line {self.steps[0].line}: {self.error}"
-
-
-def _line_end(text: str, position: int) -> int:
-    return text.find("\n", position) + 1 or len(text)
-
-
-def steps(text: str) -> Iterator[Step]:
-    position, line, counted = 0, 1, 0
-    while statement := next(statements(text, "postgres", position), None):
-        line, counted = line + text.count("\n", counted, statement.start), statement.start
-        position = statement.end
-        if statement.text.startswith("\\"):  # \connect, \restrict and the like speak to psql, not to the database
-            position = _line_end(text, statement.start)
-        elif first_word(statement.text) == "copy" and _COPY_IN.match(statement.text):
-            start = _line_end(text, position)
-            if not (end := _END_OF_DATA.search(text, start)):
-                raise ValueError(f"the rows that start at line {line} have no end, so the file is cut short")
-            yield Step(statement.text, line, text[start : end.start()])
-            position = end.end()
-        elif not _NOT_FOR_US.match(statement.text):
-            yield Step(statement.text, line)
-
-
-def read_script(path: Path) -> Script:
-    try:
-        return Script(path, deque(steps(decode_file(path.read_bytes()))))
-    except (ValueError, OSError) as error:
-        raise InputError(f"{path}: {error}") from None
-
-
-async def load(driver: Driver, scripts: list[Script]) -> list[str]:
+async def load(driver: Driver, scripts: list[Script], time_zone: str) -> list[str]:
     """Run each script as far as it goes, round after round. Returns a warning for each statement left out."""
-    named = {
-        word
-        for script in scripts
-        for step in script.steps
-        if first_word(step.sql) != "insert"
-        for word in words(step.sql)
-    }
-    scripts = [
-        Script(scripts[0].path, deque(Step(sql, 1) for name, sql in _ASSUMED.items() if name in named)),
-        *scripts,
-    ]
-    warnings = []
+    steps = [step for script in scripts for step in script.steps]
+    named = {word for step in steps if first_word(step.sql) != "insert" for word in words(step.sql)}
+    assumed = deque(Step(sql, steps[0].path, 1) for name, sql in _ASSUMED.items() if name in named)
+    scripts = [Script(assumed), *scripts]
+    left_out: list[Script] = []
     while scripts := [script for script in scripts if script.steps]:
-        if any([await _advance(driver, script) for script in scripts]):
+        if any([await _advance(driver, script, time_zone) for script in scripts]):
             continue
         stuck = next((script for script in scripts if _DISPENSABLE.match(script.steps[0].sql)), None)
         if not stuck:
-            raise InputError(f"{scripts[0].trouble}. If the script is written for SQLite, use --engine sqlite")
-        warnings.append(f"{stuck.trouble}; the statement was left out")
-        stuck.steps.popleft()
-    return warnings
+            # A missing table is most often the effect of another file's fault.
+            cause = min(scripts, key=lambda script: script.sqlstate == _NO_SUCH_TABLE)
+            raise InputError(f"{cause.trouble}. {_hint(cause, left_out, driver.info.server_version // 10_000)}")
+        left_out.append(replace(stuck, steps=deque([stuck.steps.popleft()])))
+    return [f"{script.trouble}; the statement was left out" for script in left_out]
 
 
-async def _advance(driver: Driver, script: Script) -> bool:
-    await driver.execute("; ".join(["RESET ALL", *script.settings]).encode())
+def _hint(script: Script, left_out: list[Script], major: int) -> str:
+    how = "install it and set BIRD_INTERACT_POSTGRES_BIN, or give such a server with --dsn"
+    if not script.made_by and written_for(";\n".join(step.sql for step in script.steps)) == "sqlite":
+        return "The script seems to be written for SQLite; use --engine sqlite"
+    if script.sqlstate in _UNKNOWN_HERE:
+        for earlier in left_out:
+            if "extension" in words(earlier.steps[0].sql):
+                return f"It may need an extension that is not installed ({earlier.trouble})"
+        if script.made_by > major:
+            return f"The dump is from PostgreSQL {script.made_by} and this server is {major}, which is too old: {how}"
+        if not script.made_by:
+            return f"Correct the statement; if it needs a PostgreSQL later than {major}, {how}"
+    return "Correct the dump, or download it again"
+
+
+async def _new_session(driver: Driver, time_zone: str) -> list[str]:
+    """The statements that give what a new connection would start with."""
+    settings = await settings_of(driver, driver.info.dbname)
+    settings["timezone"] = session_zone(time_zone, settings)
+    statement = SQL("SELECT pg_catalog.set_config({}, {}, false)")
+    return [statement.format(Literal(name), Literal(value)).as_string(driver) for name, value in settings.items()]
+
+
+async def _restore_session(driver: Driver, settings: list[str]) -> None:
+    await driver.execute("\n;".join(["RESET ALL", *settings]).encode())
+
+
+async def _advance(driver: Driver, script: Script, time_zone: str) -> bool:
+    if script.settings is None:
+        script.settings = await _new_session(driver, time_zone)
+    await _restore_session(driver, script.settings)
     before = len(script.steps)
     while script.steps:
         step = script.steps[0]
         try:
-            if step.data is None:
-                await driver.execute(step.sql.encode())
+            if step.kind == "connect":
+                script.settings = await _new_session(driver, time_zone)
+                await _restore_session(driver, script.settings)
             else:
-                async with driver.cursor().copy(step.sql.encode()) as copy:
-                    await copy.write(step.data.encode())
-            if _SETTING.match(step.sql):
-                script.settings.append(step.sql + "\n")
+                await _run(driver, step)
+            if step.kind == "sql" and _SETTING.match(step.sql):
+                script.settings.append(step.sql)
         except psycopg.Error as error:
             if driver.broken or error.sqlstate == "53100":
                 raise
             from_newer_server = _SETTING.match(step.sql) and error.sqlstate == "42704"
             if error.sqlstate not in _ALREADY_THERE and not from_newer_server:
                 script.error = shorten(error.diag.message_primary or str(error), 300)
+                if step.data is not None and error.diag.context:
+                    script.error += f" ({shorten(error.diag.context, 100)})"
+                script.sqlstate = error.sqlstate or ""
                 break
         script.steps.popleft()
     return len(script.steps) < before
+
+
+async def _run(driver: Driver, step: Step) -> None:
+    if step.kind == "database_setting":
+        name = _SETTING_NAME.match(step.sql)
+        if not (name and name[1].lower() in NOT_CARRIED):
+            database = Identifier(driver.info.dbname).as_string(driver)
+            await driver.execute(f"ALTER DATABASE {database} {step.sql}".encode())
+    elif step.data is None:
+        await driver.execute(step.sql.encode())
+    else:
+        async with driver.cursor().copy(step.sql.encode()) as copy:
+            await copy.write(step.data if isinstance(step.data, bytes) else step.data.encode())

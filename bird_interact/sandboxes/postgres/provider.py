@@ -34,9 +34,9 @@ _SLOW_REPLAY_SECONDS = 0.5
 
 
 class PostgresProvider:
-    def __init__(self, server: Server, host: Host, limits: Limits, reuse_copies: bool) -> None:
+    def __init__(self, server: Server, host: Host, limits: Limits, reuse_copies: bool, time_zone: str) -> None:
         self.seconds, self.reuse_copies = limits.statement_timeout_seconds, reuse_copies
-        self._admin = Admin(server, limits)
+        self._admin = Admin(server, limits, time_zone)
         self.copies = Copies(self._admin, idle_limit=2 * limits.parallel_statements)
         self.cases = CaseRunner(host, limits)
         self.slots = asyncio.Semaphore(limits.parallel_statements)

@@ -1,6 +1,7 @@
 """Making a template: load the data, hand it to an unprivileged owner, and learn what it holds."""
 
 import asyncio
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +12,9 @@ from bird_interact.core.errors import InputError, SandboxError
 from bird_interact.core.sql import volatile_objects
 from bird_interact.sandboxes.postgres import dumps, shortcuts
 from bird_interact.sandboxes.postgres.admin import Admin, Driver
+from bird_interact.sandboxes.postgres.reading import read_scripts
 
-_LAYOUT = 1  # raise it when templates are built differently, so that cached ones are not reused
+_LAYOUT = 2  # raise it when templates are built differently, so that cached ones are not reused
 
 _USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
 
@@ -87,9 +89,10 @@ async def _column(driver: Driver, query: str) -> list[str]:
 
 async def load_template(admin: Admin, source: DataSource) -> Template:
     await admin.start()
-    name = (
-        f"bird_interact_template{_LAYOUT}_{source.digest[:24]}" if admin.server.private else admin.new_name("template")
-    )
+    await admin.check_time_zone()
+    # A time without an offset is read in the zone of the session that loads it.
+    key = hashlib.sha256(f"{source.digest} {admin.time_zone}".encode()).hexdigest()[:24]
+    name = f"bird_interact_template{_LAYOUT}_{key}" if admin.server.private else admin.new_name("template")
     async with admin.session() as driver:
         databases = await _column(driver, "SELECT datname FROM pg_database")
     warnings: list[str] = []
@@ -109,10 +112,10 @@ async def load_template(admin: Admin, source: DataSource) -> Template:
 async def _build(admin: Admin, source: DataSource, draft: str) -> list[str]:
     warnings = []
     if source.files:
-        scripts = await asyncio.to_thread(lambda: [dumps.read_script(path) for path in source.files])
+        scripts = await asyncio.to_thread(read_scripts, source)
         await admin.clone("template0", draft)
         async with admin.session(draft) as driver:
-            warnings = await dumps.load(driver, scripts)
+            warnings = await dumps.load(driver, scripts, admin.time_zone)
     else:
         origin = f"{source.name}_template"
         try:

@@ -8,9 +8,12 @@ import uuid
 from pathlib import Path
 
 from bird_interact.core.database import DataSource, LiveFacts
+from bird_interact.core.dialects import written_for
+from bird_interact.core.dump import Step
 from bird_interact.core.errors import InputError
-from bird_interact.core.sql import statements, volatile_objects
-from bird_interact.core.text import decode_file
+from bird_interact.core.sql import volatile_objects
+from bird_interact.core.sqlite_shell import read_sqlite_script
+from bird_interact.sandboxes.included import follower
 from bird_interact.sandboxes.places import cache_folder, try_lock
 
 _LOCK_NAME = "sqlite.lock"
@@ -41,7 +44,10 @@ def load_template(source: DataSource) -> tuple[Path, LiveFacts]:
         if not template.exists():
             template.parent.mkdir(exist_ok=True)
             with contextlib.closing(sqlite3.connect(draft, isolation_level=None)) as connection:
-                (_run_script if origin.suffix == ".sql" else _copy)(origin, connection)
+                if origin.suffix.lower() == ".sql":
+                    _run_scripts(source, connection)
+                else:
+                    _copy(origin, connection)
                 connection.execute("PRAGMA journal_mode = DELETE")
             os.replace(draft, template)
         with contextlib.closing(sqlite3.connect(f"{template.as_uri()}?mode=ro&immutable=1", uri=True)) as connection:
@@ -69,20 +75,40 @@ def _copy(origin: Path, target: sqlite3.Connection) -> None:
         connection.backup(target)
 
 
-def _run_script(origin: Path, connection: sqlite3.Connection) -> None:
-    try:
-        script = decode_file(origin.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{origin}: {error}") from None
+def _run_scripts(source: DataSource, connection: sqlite3.Connection) -> None:
     connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-    for statement in statements(script, "sqlite"):
-        try:
-            connection.execute(statement.text)
-        except (sqlite3.Error, ValueError) as error:
-            line = script.count("\n", 0, statement.start) + 1
-            raise InputError(
-                f"{origin}, line {line}: SQLite cannot run this ({error}). "
-                "If the script is written for PostgreSQL, use --engine postgres"
-            ) from None
-    connection.commit()
+    for path in source.files:
+        steps = read_sqlite_script(path, path.read_bytes(), follower(source))
+        last_outside = ""
+        for step in steps:
+            if not connection.in_transaction:
+                last_outside = step.place
+            try:
+                if step.kind == "import":
+                    _import(step, connection)
+                else:
+                    connection.execute(step.sql)
+            except (sqlite3.Error, ValueError) as error:
+                hint = "If the script is written for PostgreSQL, use --engine postgres"
+                if written_for(";\n".join(other.sql for other in steps)) == "sqlite" or step.kind == "import":
+                    hint = f"Correct it, or give the database as a file; SQLite here is {sqlite3.sqlite_version}"
+                raise InputError(f"{step.place}: SQLite cannot run this ({error}). {hint}") from None
+        if connection.in_transaction:
+            raise InputError(f"{last_outside}: no COMMIT follows this BEGIN; the file may be cut short")
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _import(step: Step, connection: sqlite3.Connection) -> None:
+    """As the shell does: the first row names the columns of a table that is not there yet."""
+    table, rows = _quoted(step.sql), step.rows
+    if not connection.execute(f"PRAGMA table_info({table})").fetchall():
+        if not rows:
+            raise ValueError("the file is empty")
+        connection.execute(f"CREATE TABLE {table} ({', '.join(f'{_quoted(name)} TEXT' for name in rows[0])})")
+        rows = rows[1:]
+    if rows:
+        connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' for _ in rows[0])})", rows)

@@ -1,0 +1,123 @@
+"""Which files of a folder are a database's edition for an engine."""
+
+import re
+from pathlib import Path
+
+from bird_interact.core.database import EngineName
+from bird_interact.core.dialects import Outline, written_for
+from bird_interact.core.dump import SQLITE_HEADER, is_archive
+from bird_interact.core.encodings import decode_leniently
+from bird_interact.core.errors import InputError
+from bird_interact.datasets.files import check_file
+from bird_interact.datasets.includes import included_by
+
+SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3")
+ARCHIVE_SUFFIXES = (".dump", ".backup", ".pgdump", ".dmp", ".tar")
+_OTHER_ENGINES = re.compile(r"mysql|mariadb|oracle|sql_?server|mssql|db2", re.IGNORECASE)
+_SAMPLE_BYTES = 8 * 2**20
+
+
+def _text(path: Path, limit: int = -1) -> str:
+    check_file(path)
+    with path.open("rb") as file:
+        raw = file.read(limit)
+    try:
+        return decode_leniently(raw, "utf-8")
+    except ValueError:  # loading names the fault
+        return raw.replace(b"\0", b"").decode(errors="replace")
+
+
+def script_engine(path: Path) -> EngineName | None:
+    return "postgres" if is_archive(check_file(path)) else written_for(_text(path, _SAMPLE_BYTES))
+
+
+def _files(folder: Path, *suffixes: str) -> list[Path]:
+    found = (path for path in folder.glob("*") if path.suffix.lower() in suffixes and not path.name.startswith("."))
+    return sorted(path for path in found if path.is_file())
+
+
+def _present(options: list[list[Path]]) -> list[list[Path]]:
+    return [files for files in options if files and files[0].is_file()]
+
+
+def named_editions(folder: Path, name: str, engine: EngineName) -> list[list[Path]]:
+    """Those under the benchmark's names, best first. `<db>.sql`, which may be for either engine, is not among them."""
+    if engine == "sqlite":
+        return _present([[folder / f"{name}_template.sqlite"], [folder / f"{name}.sqlite"]])
+    whole = folder / f"{name}_template" / f"{name}_full.sql"  # it repeats the per-table files beside it
+    per_table = [path for path in _files(whole.parent, ".sql") if path != whole]
+    return _present([[folder / f"{name}_postgres.sql"], [whole], per_table])
+
+
+def published_editions(folder: Path, name: str) -> list[list[Path]]:
+    """In a folder that holds the dumps of many databases."""
+    others = [[folder / f"{name}{suffix}"] for suffix in ("_full.sql", ".sql", *ARCHIVE_SUFFIXES)]
+    return named_editions(folder, name, "postgres") + _present(others)
+
+
+def without_included(scripts: list[Path], folder: Path, engine: EngineName) -> list[Path]:
+    """A script that another includes must not run a second time."""
+    if len(scripts) < 2:
+        return scripts
+    included = {path for script in scripts for path in included_by(script, folder, engine).values()}
+    return [script for script in scripts if script.resolve() not in included]
+
+
+def _scripts_for(folder: Path, engine: EngineName, insist: bool) -> list[Path]:
+    def engine_of(path: Path) -> str | None:
+        label = path.stem.lower()
+        if "sqlite" in label:
+            return "sqlite"
+        if "postgres" in label:
+            return "postgres"
+        return "other" if _OTHER_ENGINES.search(label) else script_engine(path)
+
+    engines = {path: engine_of(path) for path in _files(folder, ".sql") if path.stat().st_size}
+    if engine not in engines.values() and not insist:
+        return []
+    return without_included([path for path, found in engines.items() if found in (engine, None)], folder, engine)
+
+
+def _ambiguous(files: list[Path], engine: EngineName) -> InputError:
+    folder = files[0].parent
+    wanted = f"{folder.name}_postgres.sql" if engine == "postgres" else f"{folder.name}{files[0].suffix}"
+    return InputError(
+        f"{folder}: cannot tell which of {', '.join(file.name for file in files)} to load; "
+        f"move the others away, or name the right one {wanted}"
+    )
+
+
+def _as_parts(scripts: list[Path], engine: EngineName) -> list[Path]:
+    """Scripts that together make one database, the schema first."""
+    if len(scripts) < 2:
+        return scripts
+    outlines = {path: Outline(_text(path)) for path in scripts}
+    made = [table for outline in outlines.values() for table in outline.makes]
+    filled = [table for outline in outlines.values() for table in outline.fills]
+    repeats = len(set(made)) < len(made) or len(set(filled)) < len(filled)
+    if repeats or any(outline.only_empties for outline in outlines.values()):
+        raise _ambiguous(scripts, engine)
+    return sorted(scripts, key=lambda path: (not outlines[path].makes, not outlines[path].fills))
+
+
+def with_data_files(script: Path, engine: EngineName) -> list[Path]:
+    """A script that holds no rows, and those beside it that fill its tables."""
+    others = [path for path in _files(script.parent, ".sql") if path != script]
+    if not others or (schema := Outline(_text(script))).fills or included_by(script, script.parent, engine):
+        return [script]
+    outlines = {path: Outline(_text(path)) for path in _scripts_for(script.parent, engine, insist=True)}
+    if script not in outlines:
+        return [script]
+    data = [path for path, outline in outlines.items() if outline.fills & schema.makes and not outline.makes]
+    return _as_parts([script, *data], engine)
+
+
+def makers_edition(folder: Path, engine: EngineName, insist: bool) -> list[Path]:
+    """Files under any name. With `insist`, scripts that would do for either engine count too."""
+    if engine == "sqlite":
+        whole = [path for path in _files(folder, *SQLITE_SUFFIXES) if check_file(path).startswith(SQLITE_HEADER)]
+    else:
+        whole = [path for path in _files(folder, *ARCHIVE_SUFFIXES) if is_archive(check_file(path))]
+    if len(whole) > 1:
+        raise _ambiguous(whole, engine)
+    return whole or _as_parts(_scripts_for(folder, engine, insist), engine)
