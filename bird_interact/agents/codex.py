@@ -10,13 +10,14 @@ import signal
 import subprocess
 from typing import Any
 
-from bird_interact.core.errors import AgentIncompatibleError, AgentUnavailableError, InputError
+from bird_interact.core.errors import AgentIncompatibleError, AgentUnavailableError, InputError, ReplyCutOffError
 from bird_interact.core.ports import AgentSession, Seat
 from bird_interact.core.record import Usage
 from bird_interact.core.settings import ModelSettings
 from bird_interact.core.text import shorten, storable
 from bird_interact.core.wire import TOKEN_HEADER
-from bird_interact.llm.client import is_overflow, resolve_key
+from bird_interact.llm.classify import History, refusal
+from bird_interact.llm.client import resolve_key
 from bird_interact.sandboxes.places import Scratch
 
 # Anything that could read a file, run a program, search, or call elsewhere; and waiting for a dead model for ever.
@@ -150,10 +151,9 @@ class _Session:
                     cached_tokens=used.get("cached_input_tokens", 0),
                 )
                 return reply
-        if is_overflow(problem) and any(event.get("item", {}).get("type") == "mcp_tool_call" for event in events):
-            self._seat.report.observations = {"stopped": "context_overflow", "message": shorten(problem, 500)}
-            return ""
-        raise AgentUnavailableError(f"Codex failed: {problem[-500:]}")
+        if "max_output_tokens" in problem and "incomplete" in problem.lower():
+            raise ReplyCutOffError(f"Codex: {problem[-500:]}")
+        raise refusal(None, f"Codex: {problem[-500:]}", History())
 
     async def _run(self, message: str) -> tuple[list[dict[str, Any]], str]:
         assert self._home

@@ -8,13 +8,23 @@ from typing import Any
 import aiohttp
 
 from bird_interact.agents.web import WebClient
-from bird_interact.core.errors import AgentIncompatibleError, AgentUnavailableError
-from bird_interact.core.ports import AgentSession, Seat
+from bird_interact.core.errors import (
+    AgentIncompatibleError,
+    AgentUnavailableError,
+    ContextOverflowError,
+    ModelError,
+    ModelOutageError,
+    ModelStoppedError,
+)
+from bird_interact.core.ports import AgentSession, Completion, Seat
 from bird_interact.core.settings import Settings
 from bird_interact.core.text import shorten, storable
 from bird_interact.core.wire import CONTINUES_HEADER, TOKEN_HEADER, capture_key
-from bird_interact.llm.wire import text_of, usage_of
+from bird_interact.llm.classify import History, check_reply, last_words, provider_message, refusal
+from bird_interact.llm.client import back_off
+from bird_interact.llm.wire import as_messages, completion_of, responses_ending
 
+_RETRIES = 2
 _MAX_REPLY_BYTES = 256 * 2**20  # replies can carry token ids and log-probabilities
 
 
@@ -60,24 +70,49 @@ class _Session:
         body = {"input": seat.items if settings.resend_conversation else seat.items[-1:]}
         capture = "/training-token-capture" * settings.capture_token_ids
         path = f"/ng-rollout/{seat.report.capture_key}{capture}/v1/responses"
-        reply, _ = await self._post(path, body | ({"tools": seat.tools} if seat.tools else {}))
+        seat.report.messages.append({"role": "user", "content": message})
+        retries = 0
+        while True:
+            reply, _ = await self._post(path, body | ({"tools": seat.tools} if seat.tools else {}))
+            try:
+                return self._take(reply)
+            except ModelOutageError:
+                # Only a turn that changed nothing, for an agent that remembers nothing, can be sent again.
+                if retries == _RETRIES or not settings.resend_conversation or _calls_tools(reply):
+                    raise
+                await back_off(retries)
+                retries += 1
+            except (LookupError, TypeError, AttributeError, ValueError) as error:
+                raise AgentUnavailableError(f"the agent's reply is not a completed response: {error!r}") from None
+
+    def _take(self, reply: dict[str, Any]) -> str:
+        """A turn is several replies of the agent's model. The last says how it ended."""
+        seat, report = self._seat, self._seat.report
+        ending = responses_ending(reply, History.of(report.messages))
+        said = as_messages(reply["output"])
+        ends_in_words = bool(said) and said[-1]["role"] == "assistant" and "tool_calls" not in said[-1]
+        last = completion_of(said[-1] if ends_in_words else {}, (), ending, reply)
+        is_whole_turn = len(said) <= 1
+        # An agent may end its turn with nothing to say. With no count of tokens either, its model never ran.
+        needs_check = ending not in ("", "completed") or (is_whole_turn and last.is_blank and not reply.get("usage"))
         try:
-            if reply.get("error") or reply.get("status") in ("failed", "cancelled"):
-                raise ValueError(reply.get("error"))
-            said: list[str] = []
-            for item in reply["output"]:
-                if item.get("type") == "message" and item.get("role", "assistant") == "assistant":
-                    said.append(text_of(item["content"]))
-                elif item.get("type") == "function_call":
-                    said.clear()  # words on the way to a tool are not the reply
-            seat.report.usage += usage_of(reply)
-        except (LookupError, TypeError, AttributeError, ValueError) as error:
-            raise AgentUnavailableError(f"the agent's reply is not a completed response: {error!r}") from None
-        seat.items.extend(reply["output"])
-        return "\n".join(said)
+            if needs_check:
+                check_reply(last)
+        except ModelStoppedError:
+            self._book(reply["output"], said, last)
+            raise
+        self._book(reply["output"], said, last)
+        if last.reply.cut_off and last.is_blank and not is_whole_turn:  # the count of tokens is that of earlier replies
+            raise ContextOverflowError("the agent's last reply was cut off before its first token")
+        return last_words(last, seat.tools, History.of(report.messages))
+
+    def _book(self, items: list[dict[str, Any]], messages: list[dict[str, Any]], last: Completion) -> None:
+        self._seat.items.extend(items)
+        self._seat.report.messages += messages
+        self._seat.report.add_reply(last.reply)
 
     async def close(self) -> None:
-        with contextlib.suppress(AgentUnavailableError):  # the verdicts stand without its observations
+        with contextlib.suppress(AgentUnavailableError, ModelError):  # the verdicts stand without its observations
             reply, _ = await self._post("/v1/agent_sessions/close", self._identity)
             self._seat.report.observations = reply.get("agent_observations")
 
@@ -92,12 +127,20 @@ class _Session:
                     raw += chunk
                     if len(raw) > _MAX_REPLY_BYTES:
                         raise AgentUnavailableError(f"{url} sent more than {_MAX_REPLY_BYTES // 2**20} MB")
-        except aiohttp.ClientError as error:
-            raise AgentUnavailableError(f"cannot reach the agent at {url}: {type(error).__name__} {error}") from None
+        except aiohttp.ClientError as lost:
+            raise AgentUnavailableError(f"cannot reach the agent at {url}: {type(lost).__name__} {lost}") from None
         self._cookies |= {name: morsel.value for name, morsel in reply.cookies.items()}
         for secret in self._secrets:  # servers echo what they were sent, and the echo would be recorded
             raw = raw.replace(secret, b"[secret]")
         with contextlib.suppress(ValueError, RecursionError):
             if reply.status == 200 and isinstance(content := json.loads(raw), dict):
                 return storable(content), reply.headers.get(CONTINUES_HEADER) == "true"
-        raise AgentUnavailableError(f"{url} answered HTTP {reply.status}: {shorten(raw.decode(errors='replace'), 500)}")
+        message = provider_message(raw.decode(errors="replace"))
+        # The status is the agent server's own, so only the words can say what its model's endpoint did.
+        error = refusal(reply.status if reply.status in (401, 403) else None, message, History())
+        error.problem = f"{url} answered HTTP {reply.status}: {shorten(message, 800)}"
+        raise error
+
+
+def _calls_tools(reply: dict[str, Any]) -> bool:
+    return any(item.get("type") == "function_call" for item in reply.get("output") or ())

@@ -1,9 +1,8 @@
 """`simple`: a tool-calling loop around one model."""
 
-from typing import Any
-
-from bird_interact.core.errors import AgentUnavailableError, ContextOverflowError, ModelError
-from bird_interact.core.ports import AgentSession, Model, Seat
+from bird_interact.core.ports import AgentSession, Completion, Model, Seat
+from bird_interact.engine import prompts
+from bird_interact.llm.classify import History, last_words
 from bird_interact.llm.wire import parse_arguments
 
 
@@ -21,36 +20,42 @@ class SimpleAgent:
 class _Session:
     def __init__(self, model: Model, seat: Seat) -> None:
         self._model, self._seat = model, seat
-        self._messages: list[dict[str, Any]] = []
+        self._messages = seat.report.messages
 
     async def start(self) -> None:
         """There is nothing to set up."""
 
     async def turn(self, message: str) -> str:
         seat = self._seat
+        if not self._messages:
+            # A server that is short of room drops the oldest messages, but never the system message.
+            self._messages.append({"role": "system", "content": message})
+            message = prompts.BEGIN
         self._messages.append({"role": "user", "content": message})
         while not seat.is_over():
-            try:
-                completion = await self._model.complete(self._messages, seat.tools)
-            except ModelError as error:
-                # Filling its context is the agent's own doing, unless not even the first message fits.
-                if isinstance(error, ContextOverflowError) and len(self._messages) > 1:
-                    seat.report.observations = {"stopped": "context_overflow", "message": str(error)}
-                    return ""
-                raise AgentUnavailableError(f"the agent's model failed: {error}") from error
-            seat.report.usage += completion.usage
-            self._messages.append(completion.message)
-            if not completion.tool_calls:
-                return completion.text
-            if not seat.tools:  # it was offered none, so the call stays unanswered and only its words count
-                self._messages[-1] = {"role": "assistant", "content": completion.text}
-                return completion.text
+            history = History.of(self._messages)
+            completion = await self._complete()
+            if not seat.tools:  # it was offered none, so a call would stay unanswered and only its words count
+                self._messages[-1].pop("tool_calls", None)
+                self._messages[-1]["content"] = self._messages[-1]["content"] or ""
+                if completion.tool_calls:
+                    self._messages[-1].pop("output_items", None)
+            if not (completion.tool_calls and seat.tools):
+                return last_words(completion, seat.tools, history)
             for call in completion.tool_calls:
-                if seat.is_over():
-                    break
-                observation = await seat.call_tool(call.name, parse_arguments(call.arguments))
-                self._messages.append({"role": "tool", "tool_call_id": call.id, "content": observation.text})
+                text = prompts.ALREADY_OVER
+                if not seat.is_over():
+                    text = (await seat.call_tool(call.name, parse_arguments(call.arguments))).text
+                self._messages.append({"role": "tool", "tool_call_id": call.id, "content": text})
         return ""
+
+    async def _complete(self) -> Completion:
+        seat, report = self._seat, self._seat.report
+        tokens = report.replies[-1].usage.tokens if report.replies else 0
+        completion = await self._model.complete(self._messages, seat.tools, repeat=seat.repeat, tokens_so_far=tokens)
+        self._messages.append(completion.message)
+        report.add_reply(completion.reply)
+        return completion
 
     async def close(self) -> None:
         """There is nothing to free."""

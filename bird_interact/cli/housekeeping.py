@@ -11,6 +11,8 @@ def doctor(
     tasks: options.Tasks = None,
     gold: options.Gold = None,
     databases: options.Databases = None,
+    dumps: options.Dumps = None,
+    mode: options.Mode = None,
     engine: options.Engine = None,
     provider: options.Provider = None,
     image: options.Image = None,
@@ -18,6 +20,9 @@ def doctor(
     model: options.Model = None,
     base_url: options.BaseUrl = None,
     api: options.Api = None,
+    temperature: options.Temperature = None,
+    max_tokens: options.MaxTokens = None,
+    seed: options.Seed = None,
     user_model: options.UserModel = None,
     user_base_url: options.UserBaseUrl = None,
     config: options.Config = None,
@@ -29,9 +34,12 @@ def doctor(
     from bird_interact.runs.plan import RunSettings
 
     tasks = options.tasks_or_example(tasks, config)
+    models = options.model_flags(
+        model, base_url, api, user_model, user_base_url, temperature=temperature, max_tokens=max_tokens, seed=seed
+    )
     settings = options.settings_from(
-        RunSettings, config, tasks=tasks, gold=gold, databases=databases, engine=engine, provider=provider, dsn=dsn,
-        docker={"image": image}, **options.model_flags(model, base_url, api, user_model, user_base_url),
+        RunSettings, config, tasks=tasks, gold=gold, databases=databases, dumps=dumps, mode=mode, engine=engine,
+        provider=provider, dsn=dsn, docker={"image": image}, **models,
     )  # fmt: skip
     checks = run_until_signal(examine(settings))
     healthy = all(check.ok for check in checks if check.required)

@@ -26,6 +26,9 @@ Gold = Annotated[Path | None, Option(metavar="FILE", help="Solutions and test ca
 Databases = Annotated[
     Path | None, Option(metavar="DIR", help="Holds a folder per database. [default: beside the tasks]")
 ]
+Dumps = Annotated[
+    Path | None, Option(metavar="FOLDER|ZIP", help="The PostgreSQL dumps. [default: found beside the databases]")
+]
 Only = Annotated[list[str] | None, Option("--task", metavar="ID", help="Only this task. May be repeated.")]
 Mode = Annotated[ModeName | None, Option(help="a: tools on a budget. c: a conversation. [default: a]")]
 Engine = Annotated[EngineName | None, Option(help="[default: the edition present; postgres if both are]")]
@@ -42,10 +45,14 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Model = Annotated[str | None, Option(metavar="NAME", help="The agent's model.")]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint; its key is OPENAI_API_KEY.")]
 Api = Annotated[ApiName | None, Option(help="The API of the agent's endpoint. [default: chat]")]
+Temperature = Annotated[float | None, Option(min=0, help="The agent's model's. [default: 0]")]
+MaxTokens = Annotated[int | None, Option(min=1, help="For each reply of the agent's model. [default: the server's]")]
+Seed = Annotated[int | None, Option(help="Sent to the agent's model, plus the number of the repeat.")]
+Patience = Annotated[int | None, Option(min=0, help="Each unit adds 2 coins, or one question. [default: 3]")]
 UserModel = Annotated[str | None, Option(metavar="NAME", help="The user's model. [default: an offline user]")]
 UserBaseUrl = Annotated[str | None, Option(metavar="URL", help="The user model's endpoint. [default: --base-url]")]
 
-_PATH_SETTINGS = ("tasks", "gold", "databases", "task_list")
+_PATH_SETTINGS = ("tasks", "gold", "databases", "dumps", "task_list")
 
 
 def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -60,10 +67,16 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def model_flags(
-    model: str | None, base_url: str | None, api: str | None, user_model: str | None, user_base_url: str | None
+    model: str | None,
+    base_url: str | None,
+    api: str | None,
+    user_model: str | None,
+    user_base_url: str | None,
+    **sampling: float | None,
 ) -> dict[str, Any]:
+    agent_url = base_url if model or not user_model else None
     return {
-        "agent_model": {"name": model, "base_url": base_url if model or not user_model else None, "api": api},
+        "agent_model": {"name": model, "base_url": agent_url, "api": api, **sampling},
         "user_model": {"name": user_model, "base_url": user_base_url or (base_url if user_model else None)},
     }
 

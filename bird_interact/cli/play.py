@@ -13,6 +13,7 @@ def play(
     task: Annotated[str | None, Option(metavar="ID", help="[default: the first]")] = None,
     gold: options.Gold = None,
     databases: options.Databases = None,
+    dumps: options.Dumps = None,
     mode: options.Mode = None,
     engine: options.Engine = None,
     dsn: options.Dsn = None,
@@ -30,8 +31,9 @@ def play(
     from bird_interact.runs.plan import RunSettings
 
     settings = options.settings_from(
-        RunSettings, config, tasks=options.tasks_or_example(tasks, config), gold=gold, databases=databases, mode=mode,
-        engine=engine, dsn=dsn, grader=grader, user_model={"name": user_model, "base_url": base_url},
+        RunSettings, config, tasks=options.tasks_or_example(tasks, config), gold=gold, databases=databases,
+        dumps=dumps, mode=mode, engine=engine, dsn=dsn, grader=grader,
+        user_model={"name": user_model, "base_url": base_url},
     )  # fmt: skip
     chosen = load_tasks(settings.tasks, settings.gold, [task] if task else settings.selected())[0]
 

@@ -16,6 +16,7 @@ def regrade(
     tasks: options.Tasks = None,
     gold: options.Gold = None,
     databases: options.Databases = None,
+    dumps: options.Dumps = None,
     dsn: options.Dsn = None,
     as_json: options.Json = False,
 ) -> None:
@@ -25,7 +26,9 @@ def regrade(
     from bird_interact.cli.terminal import ProgressBar, print_table, run_until_signal, say
     from bird_interact.runs import regrade as regrading
 
-    settings = options.settings_of_run(run, None, grader=grader, tasks=tasks, gold=gold, databases=databases, dsn=dsn)
+    settings = options.settings_of_run(
+        run, None, grader=grader, tasks=tasks, gold=gold, databases=databases, dumps=dumps, dsn=dsn
+    )
     out = out or run.resolve().with_name(f"{run.resolve().name}-{grader}")
     with ProgressBar() as progress:
         metrics, changes = run_until_signal(regrading.regrade(run, settings, out, progress))

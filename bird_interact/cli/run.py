@@ -18,6 +18,7 @@ def run(
     tasks: options.Tasks = None,
     gold: options.Gold = None,
     databases: options.Databases = None,
+    dumps: options.Dumps = None,
     mode: options.Mode = None,
     agent: options.Agent = None,
     transport: Annotated[
@@ -26,6 +27,9 @@ def run(
     model: options.Model = None,
     base_url: options.BaseUrl = None,
     api: options.Api = None,
+    temperature: options.Temperature = None,
+    max_tokens: options.MaxTokens = None,
+    seed: options.Seed = None,
     user_model: options.UserModel = None,
     user_base_url: options.UserBaseUrl = None,
     engine: options.Engine = None,
@@ -33,7 +37,9 @@ def run(
     image: options.Image = None,
     dsn: options.Dsn = None,
     grader: options.Grader = None,
+    patience: options.Patience = None,
     only: options.Only = None,
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the first N of the tasks.")] = None,
     task_list: Annotated[
         Path | None, Option(metavar="FILE", help="Only these ids, one to a line, as validate writes.")
     ] = None,
@@ -55,12 +61,15 @@ def run(
     """Play episodes and write a run folder."""
     from bird_interact.runs.plan import RunSettings
 
+    models = options.model_flags(
+        model, base_url, api, user_model, user_base_url, temperature=temperature, max_tokens=max_tokens, seed=seed
+    )
     settings = options.settings_from(
-        RunSettings, config, tasks=tasks, gold=gold, databases=databases, mode=mode, agent=agent, engine=engine,
-        provider=provider, dsn=dsn, grader=grader, only=only or None, repeats=repeats, concurrency=concurrency,
-        task_list=task_list, clarified=clarified or None, mask_broken_tasks=mask_broken_tasks or None,
-        max_tokens_spent=max_tokens_spent, transport=transport, executor=executor, docker={"image": image},
-        **options.model_flags(model, base_url, api, user_model, user_base_url),
+        RunSettings, config, tasks=tasks, gold=gold, databases=databases, dumps=dumps, mode=mode, agent=agent,
+        engine=engine, provider=provider, dsn=dsn, grader=grader, patience=patience, only=only or None, limit=limit,
+        repeats=repeats, concurrency=concurrency, task_list=task_list, clarified=clarified or None,
+        mask_broken_tasks=mask_broken_tasks or None, max_tokens_spent=max_tokens_spent, transport=transport,
+        executor=executor, docker={"image": image}, **models,
     )  # fmt: skip
     _play(settings, out, as_json, resuming=False)
 
@@ -72,6 +81,7 @@ def resume(
     tasks: options.Tasks = None,
     gold: options.Gold = None,
     databases: options.Databases = None,
+    dumps: options.Dumps = None,
     dsn: options.Dsn = None,
     config: options.Config = None,
     as_json: options.Json = False,
@@ -79,7 +89,7 @@ def resume(
     """Play the episodes of a run that are missing, failed or masked."""
     settings = options.settings_of_run(
         run, config, concurrency=concurrency, max_tokens_spent=max_tokens_spent, tasks=tasks, gold=gold,
-        databases=databases, dsn=dsn,
+        databases=databases, dumps=dumps, dsn=dsn,
     )  # fmt: skip
     _play(settings, run, as_json, resuming=True)
 
@@ -93,6 +103,8 @@ def _play(settings: "RunSettings", out: Path, as_json: bool, resuming: bool) -> 
     with ProgressBar() as progress:
         work = runner.run(settings, out, progress, resuming)
         metrics = run_until_signal(work, lambda: advice if (out / MANIFEST).exists() else "")
+    for warning in metrics["warnings"]:
+        note(f"warning: {warning}")
     if "stopped_early" in metrics:
         note(f"Stopped early: {metrics['stopped_early']}")
     if _is_incomplete(metrics):

@@ -30,6 +30,7 @@ def serve(
     tasks: options.Tasks = None,
     gold: options.Gold = None,
     databases: options.Databases = None,
+    dumps: options.Dumps = None,
 ) -> None:
     """Serve episodes over HTTP, or serve an agent that plays them."""
     import asyncio
@@ -43,6 +44,7 @@ def serve(
         "tasks": tasks,
         "gold": gold,
         "databases": databases,
+        "dumps": dumps,
         **options.model_flags(model, base_url, api, None, None),
     }
     flags |= {

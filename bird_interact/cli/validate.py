@@ -18,6 +18,7 @@ def validate(
     tasks: options.Tasks = None,
     gold: options.Gold = None,
     databases: options.Databases = None,
+    dumps: options.Dumps = None,
     only: options.Only = None,
     engine: options.Engine = None,
     provider: options.Provider = None,
@@ -50,7 +51,7 @@ def validate(
         tasks = found
     provider = options.ProviderName.docker if runtime else provider
     settings = options.settings_from(
-        RunSettings, config, tasks=tasks, gold=gold, databases=databases, only=only or None, engine=engine,
+        RunSettings, config, tasks=tasks, gold=gold, databases=databases, dumps=dumps, only=only or None, engine=engine,
         provider=provider, dsn=dsn, grader=grader, docker={"image": image},
     )  # fmt: skip
     if out and out.exists():
@@ -119,7 +120,9 @@ def score_user(
     async def score() -> dict[str, Any]:
         async with Environment(settings.database_folder, settings) as environment:
             loaded = load_tasks(settings.tasks, settings.gold)
-            return await user_score.score_user(environment.user, questions, loaded, settings.database_folder)
+            return await user_score.score_user(
+                environment.user, questions, loaded, settings.database_folder, settings.dumps, settings.tasks
+            )
 
     result = run_until_signal(score())
     if as_json:

@@ -3,6 +3,8 @@
 An agent's own mistakes are never exceptions: they are observations and verdicts.
 """
 
+from typing import Literal
+
 from pydantic import ValidationError
 
 
@@ -14,6 +16,11 @@ class InfrastructureError(Exception):
     """Something broke that is neither the agent's nor the task's doing. It never becomes a reward."""
 
     kind = "bird_interact:internal_error"
+
+    def __init__(self, *arguments: object, is_setup_error: bool = False) -> None:
+        """With `is_setup_error`, no retry will help until someone changes the setup."""
+        super().__init__(*arguments)
+        self.is_setup_error = is_setup_error
 
 
 class SandboxError(InfrastructureError):
@@ -51,11 +58,48 @@ class InterruptedEpisodeError(InfrastructureError):
 
 
 class ModelError(Exception):
-    """A model call failed for good. The caller knows whose model it was, and classifies it."""
+    """A model call gave no usable reply. The subclass says whose doing that is; the caller knows whose model it was."""
+
+    def __init__(self, problem: str, cure: str = "") -> None:
+        super().__init__(problem, cure)
+        self.problem, self.cure = problem, cure
+
+    def __str__(self) -> str:
+        return f"{self.problem}; {self.cure}" if self.cure else self.problem
 
 
-class ContextOverflowError(ModelError):
-    """The conversation no longer fits the model."""
+class ModelOutageError(ModelError):
+    """The provider failed, filtered the reply or broke it off."""
+
+
+class ModelSetupError(ModelError):
+    """The key, the address, a setting or the server's flags are wrong."""
+
+
+class MaxTokensError(ModelSetupError):
+    def __init__(self, problem: str, is_for_want_of_room: bool = False) -> None:
+        super().__init__(problem, "lower --max-tokens (the model's max_tokens), or leave it out")
+        self.is_for_want_of_room = is_for_want_of_room
+
+
+class ModelStoppedError(ModelError):
+    """The model's own doing. An agent is scored as it stands, under this stop reason."""
+
+    stop_reason: Literal["context_overflow", "reply_cut_off", "malformed_reply"]
+
+
+class ContextOverflowError(ModelStoppedError):
+    stop_reason = "context_overflow"
+
+
+class ReplyCutOffError(ModelStoppedError):
+    stop_reason = "reply_cut_off"
+
+
+class MalformedReplyError(ModelStoppedError):
+    """The server could not read the model's tool call, and sent an error in its place."""
+
+    stop_reason = "malformed_reply"
 
 
 def describe_invalid(error: ValidationError) -> str:

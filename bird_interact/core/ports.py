@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from bird_interact.core.actions import Observation
 from bird_interact.core.database import DataSource, EngineName, Knowledge, LiveFacts
-from bird_interact.core.record import AgentReport, Exchange, Usage
+from bird_interact.core.record import AgentReport, Exchange, ModelReply
 from bird_interact.core.results import Result, Row
 from bird_interact.core.rules import Mode
 from bird_interact.core.task import Ambiguity, Task
@@ -43,7 +43,10 @@ class Session(Protocol):
     def may_have_written(self) -> bool: ...
 
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
-        """Run `sql` to its end as one transaction. Without `keep_rows`, a result past the limits is an error."""
+        """Run `sql` to its end as one transaction. Without `keep_rows`, a result past the limits is an error.
+
+        Without `commit` the text goes as it is, and transactions are the caller's to begin and end.
+        """
 
 
 class Sandbox(Protocol):
@@ -80,17 +83,31 @@ class ModelToolCall:
 
 @dataclass(frozen=True)
 class Completion:
-    text: str
+    text: str  # without thinking
+    reasoning: str
     tool_calls: tuple[ModelToolCall, ...]
-    usage: Usage
-    message: dict[str, Any]  # to append to the conversation
+    message: dict[str, Any]  # to append to the conversation, with all that the provider attached
+    reply: ModelReply
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.text or self.reasoning or self.tool_calls)
 
 
 class Model(Protocol):
     async def complete(
-        self, messages: Sequence[dict[str, Any]], tools: Sequence[dict[str, Any]] = (), max_tokens: int | None = None
+        self,
+        messages: Sequence[dict[str, Any]],
+        tools: Sequence[dict[str, Any]] = (),
+        max_tokens: int | None = None,
+        *,
+        repeat: int = 0,
+        tokens_so_far: int = 0,
     ) -> Completion:
-        """`messages` are in chat form and `tools` in Responses form. Raises `ModelError`."""
+        """`messages` are in chat form and `tools` in Responses form. Raises `ModelError`.
+
+        The model's own settings win over `max_tokens`. `tokens_so_far` is the count that came with the last reply.
+        """
 
     async def close(self) -> None: ...
 

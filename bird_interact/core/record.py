@@ -15,8 +15,25 @@ class Usage(BaseModel):
     output_tokens: int = 0
     cached_tokens: int = 0
 
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(**{name: count + getattr(other, name) for name, count in self})
+
+
+class ModelReply(BaseModel):
+    """The facts of one reply of a model."""
+
+    message: int | None = None  # its place in the agent's `messages`
+    model: str = ""  # as the server named it
+    finish_reason: str = ""
+    usage: Usage = Field(default_factory=Usage)
+    sent: dict[str, Any] = Field(default_factory=dict)  # the sampling settings that the endpoint really got
+    adapted: list[str] = Field(default_factory=list)  # what was changed because the endpoint refused it
+    cut_off: bool = False
+    tool_call_as_text: bool = False
 
 
 class Turn(BaseModel):
@@ -61,6 +78,7 @@ class Exchange(BaseModel):
     usage: Usage = Field(default_factory=Usage)
     rejected: list[RejectedReply] = Field(default_factory=list)
     fell_back: bool = False  # no reply passed the checks, so `reply` is a fixed refusal
+    replies: list[ModelReply] = Field(default_factory=list)
 
 
 class SolutionError(BaseModel):
@@ -73,6 +91,7 @@ class Failure(BaseModel):
     kind: str
     stage: str
     message: str
+    is_setup_error: bool = False
 
 
 class AgentReport(BaseModel):
@@ -81,6 +100,14 @@ class AgentReport(BaseModel):
     usage: Usage = Field(default_factory=Usage)
     observations: Any = None
     capture_key: str | None = None
+    messages: list[dict[str, Any]] = Field(default_factory=list)  # the conversation as its model saw it, in chat form
+    replies: list[ModelReply] = Field(default_factory=list)
+
+    def add_reply(self, reply: ModelReply) -> None:
+        """Book the reply that `messages` now ends with."""
+        reply.message = len(self.messages) - 1
+        self.replies.append(reply)
+        self.usage += reply.usage
 
 
 class Evidence(BaseModel):

@@ -8,8 +8,9 @@ from bird_interact.core.task import Task
 
 Mode = Literal["a", "c"]
 StopReason = Literal[
-    "solved", "failed", "no_sql_submitted", "agent_finished", "max_turns", "interaction_timeout", "budget_exhausted"
-]
+    "solved", "failed", "no_sql_submitted", "agent_finished", "max_turns", "interaction_timeout", "budget_exhausted",
+    "context_overflow", "reply_cut_off", "malformed_reply",
+]  # fmt: skip
 
 # In tenths, so that sums are exact: (first attempt, c-Interact's second attempt) for each phase.
 _PAY = {1: ((10, 5),), 2: ((7, 5), (3, 2))}

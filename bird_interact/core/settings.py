@@ -1,5 +1,6 @@
 """Everything that can be configured. Secrets are left out of every dump."""
 
+from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -30,6 +31,7 @@ class ModelSettings(Section):
     api_key: SecretStr | None = Field(None, exclude=True)
     temperature: float | None = Field(0, ge=0)
     max_tokens: int | None = Field(None, gt=0)
+    seed: int | None = None
     timeout_seconds: float = Field(300, gt=0)
     retries: int = Field(4, ge=0)
     extra_body: dict[str, Any] = Field(default_factory=dict)
@@ -69,9 +71,14 @@ class Settings(Section):
     mode: Mode = "a"
     grader: Literal["official", "semantic"] = "official"
     engine: EngineName | None = None
+    dumps: Path | None = None  # the folder or ZIP archive of PostgreSQL dumps, if it is not beside the databases
     provider: Literal["local", "docker"] = "local"
     dsn: SecretStr | None = Field(None, exclude=True)
     reuse_copies: bool = True
+    time_zone: str = Field("UTC", pattern=r"^[\w/+-]{1,64}$")  # PostgreSQL's; SQLite has none
+    column_meanings_in_conversation: bool = True
+    preprocess: bool = True
+    guard_user_replies: bool = True
     clarified: bool = False
     mask_broken_tasks: bool = False
     patience: int = Field(3, ge=0)

@@ -33,7 +33,7 @@ from bird_interact.core.record import (
     ToolCallRecord,
     Turn,
 )
-from bird_interact.core.replies import UserAction, sql_block
+from bird_interact.core.replies import UserAction, sql_block, without_thinking
 from bird_interact.core.results import show
 from bird_interact.core.rules import Ledger, StopReason
 from bird_interact.core.settings import Settings
@@ -89,6 +89,11 @@ class Episode:
         """How many phases have passed."""
         return self._ledger.phase
 
+    @property
+    def has_begun(self) -> bool:
+        """Whether the agent has done anything."""
+        return self._ledger.turns > 0
+
     async def step(self, action: Action) -> Observation:
         """Play one action. Steps run one at a time, and a caller that goes away does not leave one half done."""
         running = asyncio.create_task(self._step(action))
@@ -102,7 +107,8 @@ class Episode:
             self._set_failure(error, stage)
 
     def _set_failure(self, error: InfrastructureError, stage: str) -> None:
-        self._failure = Failure(kind=error.kind, stage=stage, message=shorten(valid_unicode(str(error)), 1500))
+        message = shorten(valid_unicode(str(error)), 1500)
+        self._failure = Failure(kind=error.kind, stage=stage, message=message, is_setup_error=error.is_setup_error)
         maskable = isinstance(error, SandboxError | UserSimulatorError) and self._settings.mode == "a"
         self._retry = not (maskable or isinstance(error, BrokenTaskError))
 
@@ -149,11 +155,12 @@ class Episode:
         common = {"dialect": database.dialect, "database": database.source.name, "request": request}
         if self._settings.mode == "a":
             return prompts.TOOL_OPENING.substitute(common, budget=f"{self._ledger.budget:g}")
+        meanings = prompts.MEANINGS.substitute(meanings=database.docs.meanings_text)
         return prompts.CONVERSATION_OPENING.substitute(
             common,
             questions=self._ledger.question_allowance,
             schema=database.schema,
-            meanings=database.docs.meanings_text,
+            meanings=meanings if self._settings.column_meanings_in_conversation else "",
             knowledge=show_knowledge(database.docs.visible_knowledge(self._task)),
         )
 
@@ -190,7 +197,8 @@ class Episode:
     async def _take_message(self, text: str) -> tuple[str, bool]:
         if text.strip():
             self._turns.append(Turn(role="assistant", content=text))
-        if self.done or self._settings.mode == "a" or not text.strip():
+        words = without_thinking(text)
+        if self.done or self._settings.mode == "a" or not words:
             self._ledger.agent_finished()
             return prompts.ALREADY_OVER, False
         sql = sql_block(text)
@@ -200,7 +208,7 @@ class Episode:
                 return await self._submit(sql)
             if self._ledger.questions_left <= 0:
                 return prompts.NO_QUESTIONS_LEFT, False
-            return await self._ask(shorten(text, actions.MAX_QUESTION_CHARACTERS)), False
+            return await self._ask(shorten(words, actions.MAX_QUESTION_CHARACTERS)), False
 
         reply, is_error = await self._guarded("ask" if sql is None else "submit", converse)
         self._turns.append(Turn(role="user", content=reply))

@@ -27,14 +27,14 @@ attempt, for a smaller reward. If it is right they may have a follow-up request.
 # Schema
 $schema
 
-# Column meanings
-$meanings
-
-# Knowledge base
+$meanings# Knowledge base
 $knowledge
 
 # Request
 $request""")
+
+MEANINGS = Template("# Column meanings\n$meanings\n\n")
+BEGIN = "Please go ahead with my request."
 
 CLARIFIED = Template("""\
 $request
@@ -62,6 +62,10 @@ DID_NOT_RUN = Template("Your SQL did not run: $error")
 ONE_MORE_ATTEMPT = "You have one more attempt."
 
 REFUSAL = "Sorry, I can't help with that one. Ask me about what I meant in my request."
+
+PROBE_RULES = "You help people with a database."
+PROBE_GREETING = "Say hello."
+PROBE_REQUEST = "Call the get_schema tool, then tell me which tables there are."
 
 USER_STAGE_1 = """\
 You sort questions. An analyst is writing SQL for a client and has asked the client something. You get a JSON object \

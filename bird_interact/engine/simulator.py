@@ -1,16 +1,17 @@
 """The two-stage user: first decide what a question is about, then word a reply."""
 
 import json
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 from sqlglot import exp
 
 from bird_interact.core.database import EngineName
-from bird_interact.core.errors import ModelError, UserSimulatorError
-from bird_interact.core.ports import Completion, Model, Question
+from bird_interact.core.errors import ModelError, ModelSetupError, UserSimulatorError
+from bird_interact.core.ports import Model, Question
 from bird_interact.core.record import Exchange, RejectedReply
-from bird_interact.core.replies import UserAction, user_action, without_thinking
+from bird_interact.core.replies import UserAction, names_user_action, user_action
 from bird_interact.core.rewrite import parse
 from bird_interact.core.sql import split
 from bird_interact.core.text import shorten
@@ -21,6 +22,7 @@ _STAGE_1_TOKENS = 500
 _STAGE_2_TOKENS = 1024
 _REMEMBERED_EXCHANGES = 4
 _TRIES = 2
+_ROOM_TO_THINK = (1, 16, 32)  # times the usual limit, on each try after a reply was cut off
 
 
 @lru_cache(maxsize=1024)
@@ -41,57 +43,69 @@ def clauses(solution: str, engine: EngineName) -> tuple[str, ...]:
 
 
 class ModelUser:
-    def __init__(self, model: Model, name: str) -> None:
+    def __init__(self, model: Model, name: str, is_guarded: bool = True) -> None:
         self.name = f"model:{name}"
-        self._model = model
+        self._model, self._is_guarded = model, is_guarded
+        self._first_room = 0  # a model that needed room to think once is given it from then on
 
     async def answer(self, question: Question) -> Exchange:
         task, phase = question.task, question.task.phases[question.phase]
         request = task.amb_user_query if question.phase == 0 else phase.query
         parts = {str(number): text for number, text in enumerate(clauses(phase.solution, question.engine), 1)}
-        first = await self._call(
+        exchange = Exchange(phase=question.phase + 1, question=question.text, stage1="", action="", reply="")
+        exchange.stage1 = await self._call(
+            exchange,
             prompts.USER_STAGE_1,
             _STAGE_1_TOKENS,
+            names_user_action,
             request=request,
             unclear_terms=[{"term": item.term, "sql": item.sql_snippet} for item in question.ambiguities],
             parts=parts,
             question=question.text,
         )
-        action, relevant = _resolve(user_action(first.text), question, parts)
+        action, relevant = _resolve(user_action(exchange.stage1), question, parts)
+        exchange.action = str(action)
         # A user who will refuse is told nothing hidden, and so has nothing to give away.
         hidden = {"what_you_meant": phase.query, "sql": phase.solution, "relevant": relevant} if relevant else {}
         earlier = question.earlier[-_REMEMBERED_EXCHANGES:]
         said = [{"analyst": shorten(item.question, 500), "you": shorten(item.reply, 500)} for item in earlier]
         material = {"what_you_asked": request, **hidden, "said_earlier": said, "decision": str(action)}
-        exchange = Exchange(
-            phase=question.phase + 1,
-            question=question.text,
-            stage1=first.text,
-            action=str(action),
-            reply="",
-            usage=first.usage,
-        )
         for _ in range(_TRIES):
-            second = await self._call(prompts.USER_STAGE_2, _STAGE_2_TOKENS, **material, question=question.text)
-            exchange.usage += second.usage
-            exchange.reply = without_thinking(second.text)
-            if not (reason := objection(exchange.reply, question, action)):
+            exchange.reply = await self._call(
+                exchange, prompts.USER_STAGE_2, _STAGE_2_TOKENS, bool, **material, question=question.text
+            )
+            if not self._is_guarded or not (reason := objection(exchange.reply, question, action)):
                 return exchange
             exchange.rejected.append(RejectedReply(reason=reason, reply=exchange.reply))
             material["correction"] = CORRECTIONS[reason]
         exchange.reply, exchange.fell_back = prompts.REFUSAL, True
         return exchange
 
-    async def _call(self, instructions: str, max_tokens: int, **material: Any) -> Completion:
+    async def _call(
+        self, exchange: Exchange, instructions: str, max_tokens: int, is_whole: Callable[[str], bool], **material: Any
+    ) -> str:
+        """The model's words, without its thinking. A reply that is cut off or empty is asked for again."""
         content = json.dumps(material, ensure_ascii=False, indent=1)
         messages = [{"role": "system", "content": instructions}, {"role": "user", "content": content}]
-        try:
-            completion = await self._model.complete(messages, max_tokens=max_tokens)
-        except ModelError as error:
-            raise UserSimulatorError(f"the user model failed: {error}") from error
-        if not without_thinking(completion.text):
-            raise UserSimulatorError("the user model replied with no text; a reasoning model needs more max_tokens")
-        return completion
+        was_cut_off = False
+        for room in range(self._first_room, len(_ROOM_TO_THINK)):
+            try:
+                completion = await self._model.complete(messages, max_tokens=max_tokens * _ROOM_TO_THINK[room])
+            except ModelError as error:
+                is_setup_error = isinstance(error, ModelSetupError)
+                raise UserSimulatorError(f"the user model failed: {error}", is_setup_error=is_setup_error) from error
+            exchange.usage += completion.reply.usage
+            exchange.replies.append(completion.reply)
+            if completion.reply.cut_off:
+                was_cut_off = True
+            # After a cut, a reply that decides nothing would pass the outage off as a refusal.
+            elif completion.text and (is_whole(completion.text) or not was_cut_off):
+                if was_cut_off and completion.reasoning:
+                    self._first_room = 1
+                return completion.text
+        if was_cut_off:
+            raise UserSimulatorError("the user model was cut off before it had answered; raise user_model.max_tokens")
+        raise UserSimulatorError("the user model replied with no text")
 
 
 def _resolve(action: UserAction, question: Question, parts: dict[str, str]) -> tuple[UserAction, list[Any]]:

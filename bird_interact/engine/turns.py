@@ -6,7 +6,15 @@ import uuid
 from typing import Any
 
 from bird_interact.core.actions import FUNCTION_TOOLS, Message, Observation, ToolCall
-from bird_interact.core.errors import AgentUnavailableError, InfrastructureError, TurnTimeoutError
+from bird_interact.core.errors import (
+    AgentUnavailableError,
+    ContextOverflowError,
+    InfrastructureError,
+    ModelError,
+    ModelSetupError,
+    ModelStoppedError,
+    TurnTimeoutError,
+)
 from bird_interact.core.ports import Agent, AgentSession, Seat
 from bird_interact.core.record import Record
 from bird_interact.core.rules import StopReason
@@ -16,6 +24,10 @@ from bird_interact.engine.episode import Episode
 log = logging.getLogger(__name__)
 
 _CLOSE_SECONDS = 30
+_FIRST_PROMPT_CURE = (
+    "serve the model with a longer context (vLLM: --max-model-len; llama.cpp: --ctx-size), lower --max-tokens, "
+    "or use --mode a, whose first prompt is short"
+)
 
 
 def direct_seat(episode: Episode, task_id: str, repeat: int, settings: Settings) -> Seat:
@@ -43,6 +55,8 @@ async def play(episode: Episode, agent: Agent, seat: Seat, settings: Settings) -
             stop_reason = await _converse(episode, session, settings)
         except TimeoutError:
             episode.fail(TurnTimeoutError("the agent did not answer within turn_timeout_seconds"), stage)
+        except ModelError as error:
+            stop_reason = _settle_model_error(episode, seat, error, stage)
         except InfrastructureError as error:
             episode.fail(error, stage)
         except Exception as error:  # an agent's crash must not end the other episodes
@@ -53,6 +67,18 @@ async def play(episode: Episode, agent: Agent, seat: Seat, settings: Settings) -
                 episode.stop_after_this_step(stop_reason)
             await _close(episode, session)
         return await episode.finish(seat.report)
+
+
+def _settle_model_error(episode: Episode, seat: Seat, error: ModelError, stage: str) -> StopReason | None:
+    """The stop reason if the agent's model brought this on itself. Otherwise the episode fails."""
+    if isinstance(error, ContextOverflowError) and not episode.has_begun:
+        error = ModelSetupError(f"the first prompt does not fit: {error}", _FIRST_PROMPT_CURE)
+    if isinstance(error, ModelStoppedError):
+        seat.report.observations = seat.report.observations or {"stopped": error.stop_reason, "message": str(error)}
+        return error.stop_reason
+    is_setup_error = isinstance(error, ModelSetupError)
+    episode.fail(AgentUnavailableError(f"the agent's model failed: {error}", is_setup_error=is_setup_error), stage)
+    return None
 
 
 def _turn_limit(settings: Settings) -> asyncio.Timeout:

@@ -46,7 +46,7 @@ class Auditor:
         self._environment, self._grader = environment, environment.grader
 
     async def audit(self, task: Task) -> Audit:
-        audit = Audit(task.instance_id)
+        audit, task = Audit(task.instance_id), self._environment.as_played(task)
         errors = await self._environment.check(task)
         audit.findings += [Finding(error.phase, error.kind, "error", error.message) for error in errors]
         workspace, stage = await self._environment.workspace(task), Stage.first(task)

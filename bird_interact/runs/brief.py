@@ -17,7 +17,7 @@ def user_usage(record: Record) -> Usage:
 
 def tokens_spent(record: Record) -> int:
     usages = [record.agent.usage, *(exchange.usage for exchange in record.exchanges)]
-    return sum(usage.input_tokens + usage.output_tokens for usage in usages)
+    return sum(usage.tokens for usage in usages)
 
 
 def why_it_lost(record: Record) -> str | None:
@@ -31,6 +31,7 @@ def why_it_lost(record: Record) -> str | None:
     causes = {
         "broken_task": any(error.phase == lost + 1 for error in record.solution_errors),
         "sql_error": bool(submissions) and submissions[-1].reason in ("sql_error", "timeout"),
+        "out_of_tokens": record.stop_reason in ("context_overflow", "reply_cut_off"),
         "out_of_budget": record.stop_reason in ("budget_exhausted", "max_turns", "interaction_timeout"),
         "never_submitted": not submissions,
         "never_asked": not any(exchange.phase == lost + 1 for exchange in record.exchanges),
@@ -58,13 +59,21 @@ class Brief:
     seconds: float
     agent_usage: Usage
     user_usage: Usage
+    cut_off: bool
+    tool_call_as_text: bool
+    adapted: frozenset[str]
 
     @classmethod
     def of(cls, record: Record) -> "Brief":
+        replies = record.agent.replies
+        all_replies = replies + [reply for exchange in record.exchanges for reply in exchange.replies]
         return cls(
             record.task_id, record.outcome, record.reward, tuple(phase.passed for phase in record.phases),
             record.database, record.category, record.difficulty or "unknown", record.stop_reason, why_it_lost(record),
             record.failure, bool(record.solution_errors), record.questions_asked, len(record.critical_ambiguities),
             len(record.ambiguities_asked), record.coins_spent, record.duration_seconds, record.agent.usage,
             user_usage(record),
+            cut_off=record.stop_reason == "reply_cut_off" or any(reply.cut_off for reply in replies),
+            tool_call_as_text=record.mode == "a" and any(reply.tool_call_as_text for reply in replies),
+            adapted=frozenset(change for reply in all_replies for change in reply.adapted),
         )  # fmt: skip

@@ -45,16 +45,21 @@ def chat_rows(records: Iterable[Record], min_reward: float) -> Iterator[Json]:
     for record in records:
         if record.reward is None or record.reward < min_reward:
             continue
-        opening, *later = (turn.model_dump() for turn in record.turns)
-        messages = [opening]
-        for number, call in enumerate(record.tool_calls, 1):
-            function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
-            request = {"id": f"call_{number}", "type": "function", "function": function}
-            messages.append({"role": "assistant", "content": None, "tool_calls": [request]})
-            messages.append({"role": "tool", "tool_call_id": request["id"], "content": call.output})
-        messages += later
-        while messages and messages[-1]["role"] != "assistant":  # there is nothing to learn after the last reply
-            messages.pop()
-        if messages:
+        if messages := record.agent.messages or _rebuilt_messages(record):
             tools = {"tools": chat_tools(FUNCTION_TOOLS)} if record.mode == "a" else {}
             yield {"messages": messages, **tools, **record.model_dump(include={"task_id", "repeat", "reward"})}
+
+
+def _rebuilt_messages(record: Record) -> list[Json]:
+    """For an agent that keeps no conversation of its own. Each tool call is one message."""
+    opening, *later = (turn.model_dump() for turn in record.turns)
+    messages = [opening]
+    for number, call in enumerate(record.tool_calls, 1):
+        function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+        request = {"id": f"call_{number}", "type": "function", "function": function}
+        messages.append({"role": "assistant", "content": None, "tool_calls": [request]})
+        messages.append({"role": "tool", "tool_call_id": request["id"], "content": call.output})
+    messages += later
+    while messages and messages[-1]["role"] != "assistant":  # there is nothing to learn after the last reply
+        messages.pop()
+    return messages

@@ -11,15 +11,15 @@ from bird_interact.agents.registry import script_path
 from bird_interact.core.database import Database
 from bird_interact.core.task import Task
 from bird_interact.datasets.databases import documentation_files
-from bird_interact.datasets.files import digest
+from bird_interact.datasets.files import digest, validated
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.store import Manifest
 from bird_interact.version import __version__
 
 # These say where and how fast a run goes, and cannot change a reward. Files are compared by their content.
 _FREE_SETTINGS = frozenset(
-    """tasks gold databases task_list concurrency executor ray_address ray_workers max_tokens_spent provider docker
-    sandbox_retries base_url api_key_env timeout_seconds retries parallel_statements""".split()  # noqa: SIM905
+    """tasks gold databases dumps task_list concurrency executor ray_address ray_workers max_tokens_spent provider
+    docker sandbox_retries base_url api_key_env timeout_seconds retries parallel_statements""".split()  # noqa: SIM905
 )
 _NAMED = 5
 
@@ -97,4 +97,6 @@ def refusals_to_resume(old: Manifest, new: Manifest) -> list[str]:
     edited = [
         f"{name} was edited in run.json" for name, was in old.setting_hashes.items() if as_stored.get(name) != was
     ]
-    return edited + changed_settings(old.settings, new.settings) + changed_data(old.hashes, new.hashes)
+    # A setting that the run's release lacked had its default.
+    completed = validated(RunSettings, old.settings, "run.json").model_dump(mode="json")
+    return edited + changed_settings(completed, new.settings) + changed_data(old.hashes, new.hashes)

@@ -10,6 +10,7 @@ from bird_interact.core.record import FORMAT_VERSION, Usage
 from bird_interact.core.statistics import clustered_mean, pass_rates
 from bird_interact.runs.brief import Brief
 from bird_interact.runs.manifest import changed_data, changed_settings
+from bird_interact.runs.model_warnings import model_warnings
 from bird_interact.runs.store import Manifest, read_manifest, read_records
 
 Json = dict[str, Any]
@@ -83,6 +84,7 @@ def summarise(briefs: Sequence[Brief], manifest: Manifest) -> Json:
         "failure_counts": dict(Counter(failure.kind for failure in failures)),
         "failures": {failure.kind: failure.message for failure in failures},
         "tasks_with_solution_errors": sorted({brief.task_id for brief in briefs if brief.broken}),
+        "warnings": model_warnings(briefs),
         "agent_usage": _total([brief.agent_usage for brief in briefs]),
         "user_usage": _total([brief.user_usage for brief in briefs]),
         **{
@@ -111,7 +113,7 @@ def compare(first: Path, second: Path) -> Json:
     difference, interval = clustered_mean([[means_b[task] - means_a[task]] for task in paired], lowest=-1.0)
     # The agent is what is being compared. Anything else that differs also moves the score.
     warnings = changed_settings(
-        a.settings, b.settings, ignoring=("agent", "agent_model", "repeats", "only", "transport")
+        a.settings, b.settings, ignoring=("agent", "agent_model", "repeats", "only", "limit", "transport")
     )
     shared = {name: value for name, value in a.hashes.items() if name in b.hashes and ":" in name}
     warnings += changed_data(shared, {name: b.hashes[name] for name in shared})

@@ -28,6 +28,7 @@ class RunSettings(Settings):
     ray_workers: int | None = Field(None, gt=0)
     only: tuple[str, ...] = ()
     task_list: Path | None = None
+    limit: int | None = Field(None, gt=0)
     max_tokens_spent: int | None = Field(None, gt=0)
     repeats: int = Field(1, gt=0, le=100_000)
     concurrency: int = Field(8, gt=0, le=100_000)
@@ -58,10 +59,10 @@ class Plan:
 
 def make_plan(settings: RunSettings) -> Plan:
     if not (path := script_path(settings.agent)):
-        tasks = load_tasks(settings.tasks, settings.gold, settings.selected())
+        tasks = load_tasks(settings.tasks, settings.gold, settings.selected())[: settings.limit]
         return Plan(settings, tasks, {task.instance_id: settings.repeats for task in tasks})
     script = read_script(path)
     if unscripted := [task_id for task_id in settings.selected() if task_id not in script]:
         raise InputError(f"{path} has no line for task {unscripted[0]}; add one, or drop that --task")
-    tasks = load_tasks(settings.tasks, settings.gold, settings.selected() or list(script))
+    tasks = load_tasks(settings.tasks, settings.gold, settings.selected() or list(script))[: settings.limit]
     return Plan(settings, tasks, {task.instance_id: len(script[task.instance_id]) * settings.repeats for task in tasks})

@@ -11,7 +11,7 @@ from bird_interact.core.errors import InputError
 from bird_interact.core.ports import Question
 from bird_interact.core.record import Exchange, Record
 from bird_interact.core.replies import sql_block
-from bird_interact.core.settings import Settings
+from bird_interact.core.settings import FaultSettings
 from bird_interact.core.task import Task
 from bird_interact.datasets.tasks import load_tasks
 from bird_interact.engine.prompts import REFUSAL
@@ -108,9 +108,7 @@ async def regrade(
         raise InputError(f"{folder} holds no episodes yet")
     loaded = load_tasks(settings.tasks, settings.gold, manifest.task_ids or recorded)
     tasks = {task.instance_id: task for task in loaded}
-    offline = Settings(
-        **{name: getattr(settings, name) for name in Settings.model_fields} | {"user_model": None, "faults": {}}
-    )
+    offline = settings.model_copy(update={"user_model": None, "faults": FaultSettings()})
     changes: list[Change] = []
     async with Environment(settings.database_folder, offline) as environment:
         databases = await load_databases(environment, loaded, progress.warn)

@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from bird_interact.core.errors import InfrastructureError, InputError
-from bird_interact.runs.brief import is_settled
+from bird_interact.runs.brief import Brief, is_settled
 from bird_interact.runs.collect import for_each
 from bird_interact.runs.manifest import make_manifest, refusals_to_resume
 from bird_interact.runs.metrics import report
+from bird_interact.runs.model_warnings import model_warnings
 from bird_interact.runs.plan import Job, RunSettings, make_plan
 from bird_interact.runs.player import open_player
 from bird_interact.runs.preflight import check_solutions, load_databases
 from bird_interact.runs.store import METRICS, RunWriter, StorageError, read_manifest, refuse_used_folder
 from bird_interact.runs.watchdog import Watchdog
+
+_EARLY_EPISODES = 20
 
 
 class Progress(Protocol):
@@ -74,6 +77,7 @@ async def run(settings: RunSettings, out: Path, progress: Progress, resume: bool
             writer = stack.enter_context(RunWriter(out))
             writer.begin(manifest)
         rewards: Counter[float | None] = Counter()
+        early: list[Brief] = []
 
         async def one(job: Job) -> None:
             task, repeat = job
@@ -81,6 +85,11 @@ async def run(settings: RunSettings, out: Path, progress: Progress, resume: bool
             writer.append(record)
             watchdog.observe(record)
             rewards[record.reward] += 1
+            if rewards.total() <= _EARLY_EPISODES < len(jobs):  # early enough to stop and mend the server
+                early.append(Brief.of(record))
+                if len(early) == _EARLY_EPISODES:
+                    for warning in model_warnings(early):
+                        progress.warn(warning)
             progress.advance(_status(rewards))
 
         progress.begin("Playing episodes", len(jobs))

@@ -1,6 +1,5 @@
 """Deciding when a run should start no more episodes."""
 
-import re
 from collections import deque
 
 from bird_interact.core.record import Record
@@ -9,7 +8,6 @@ from bird_interact.runs.brief import is_settled, tokens_spent
 _IN_A_ROW = 5
 # A dead user model fails only the episodes that ask, so failures need not come in a row.
 _RECENT, _OF_RECENT = 30, 10
-_BAD_KEY = re.compile(r"(HTTP|status) 40[13]\b")
 
 
 class Watchdog:
@@ -28,5 +26,5 @@ class Watchdog:
         self._lost.append(not is_settled(record) and not record.injected_faults)
         if self._lost[-1] and record.failure:
             in_a_row = list(self._lost)[-_IN_A_ROW:].count(True) == _IN_A_ROW
-            if in_a_row or sum(self._lost) >= _OF_RECENT or _BAD_KEY.search(record.failure.message):
+            if in_a_row or sum(self._lost) >= _OF_RECENT or record.failure.is_setup_error:
                 self.reason = record.failure.message

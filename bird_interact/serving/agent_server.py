@@ -14,16 +14,17 @@ from pydantic import BaseModel, Field
 
 from bird_interact.agents.registry import load_agent, routed
 from bird_interact.core.actions import Observation
-from bird_interact.core.errors import AgentUnavailableError, InputError
+from bird_interact.core.errors import AgentUnavailableError, InputError, ModelError, ModelSetupError, ModelStoppedError
 from bird_interact.core.ports import Agent, AgentSession, Seat
 from bird_interact.core.record import Usage
 from bird_interact.core.settings import Settings
 from bird_interact.core.wire import CONTINUES_HEADER
 from bird_interact.datasets.tasks import load_tasks
 from bird_interact.engine.prompts import NO_TOOLS
-from bird_interact.llm.wire import text_of
+from bird_interact.llm.classify import FINISH_REASONS, SETUP_CODE
+from bird_interact.llm.wire import as_items, message_item, text_of
 from bird_interact.serving import http
-from bird_interact.serving.responses import message_item, response_body
+from bird_interact.serving.responses import response_body
 from bird_interact.serving.settings import ServerSettings
 from bird_interact.serving.wire import EpisodeId, Strict, TaskId
 
@@ -81,6 +82,15 @@ class _Hosted:
 
 async def _no_tools(name: str, arguments: Any) -> Observation:
     return Observation(NO_TOOLS, is_error=True)
+
+
+def _ending(error: ModelError) -> dict[str, Any]:
+    """The fields of a response from which its reader draws the same conclusion as we did."""
+    if isinstance(error, ModelStoppedError):
+        return {"status": "incomplete", "incomplete_details": {"reason": FINISH_REASONS[error.stop_reason]}}
+    if isinstance(error, ModelSetupError):
+        raise http.Refusal(502, f"{error} ({SETUP_CODE})")
+    raise http.Refusal(502, str(error))
 
 
 class AgentServerSettings(Settings, ServerSettings):
@@ -164,15 +174,20 @@ class AgentServer:
         async with hosted.lock:
             seat, before = hosted.seat, hosted.seat.report.usage
             seat.tools[:] = body.tools or seat.tools
-            hosted.turn = asyncio.current_task()
+            report, hosted.turn = seat.report, asyncio.current_task()
+            start, reply, ending = len(report.messages), "", {}
             try:
                 reply = await hosted.session.turn(said[-1])
+            except ModelError as error:
+                ending = _ending(error)
             except AgentUnavailableError as error:
                 raise http.Refusal(502, str(error)) from None
             finally:
                 hosted.turn = None
-        used = Usage(**{name: count - getattr(before, name) for name, count in seat.report.usage})
-        return http.json_reply(response_body([message_item(reply)], used))
+        used = Usage(**{name: count - getattr(before, name) for name, count in report.usage})
+        output = as_items([message for message in report.messages[start:] if message["role"] in ("assistant", "tool")])
+        model = report.replies[-1].model if report.replies else ""
+        return http.json_reply(response_body(output or [message_item(reply)], used, model) | ending)
 
     async def _close(self, request: web.Request) -> web.Response:
         http.require_key(request, self._settings)

@@ -45,6 +45,6 @@ def settings_from_gym(config: Json, name: str, root: Path) -> ServeSettings:
             values[role] = {"name": model["name"], **endpoint, **options}
         elif model:
             values[role] = model | options
-    for key in values.keys() & {"databases", "tasks", "gold"}:
+    for key in values.keys() & {"databases", "dumps", "tasks", "gold"}:
         values[key] = root / Path(values[key]).expanduser()
     return validated(ServeSettings, values, f"Gym's configuration of {name}")

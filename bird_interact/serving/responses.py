@@ -7,23 +7,12 @@ from typing import Any
 from bird_interact.core.record import Usage
 
 
-def message_item(text: str) -> dict[str, Any]:
-    content = [{"type": "output_text", "text": text, "annotations": []}]
-    return {
-        "type": "message",
-        "id": f"msg_{uuid.uuid4().hex}",
-        "role": "assistant",
-        "status": "completed",
-        "content": content,
-    }
-
-
-def response_body(output: list[dict[str, Any]], usage: Usage) -> dict[str, Any]:
+def response_body(output: list[dict[str, Any]], usage: Usage, model: str = "") -> dict[str, Any]:
     return {
         "id": f"resp_{uuid.uuid4().hex}",
         "object": "response",
         "created_at": int(time.time()),
-        "model": "agent",
+        "model": model or "agent",
         "status": "completed",
         "output": output,
         "parallel_tool_calls": True,

@@ -59,7 +59,7 @@ def detail(record: Record, task: Task | None) -> Json:
         for turn in record.turns
     ]
     solutions = [phase.solution for phase in task.phases] if task else []
-    return record.model_dump(exclude={"agent": {"observations"}}) | {
+    return record.model_dump(exclude={"agent": {"observations", "messages"}}) | {
         "request": request_of(record),
         "turns": turns,
         "solutions": solutions,

@@ -1,0 +1,213 @@
+"""Whose doing a model's reply or refusal is: the model's own, an outage, or a mistake in the setup.
+
+Every caller of a model comes through here: the agents, in this process or elsewhere, and the user.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bird_interact.core.errors import (
+    ContextOverflowError,
+    MalformedReplyError,
+    MaxTokensError,
+    ModelError,
+    ModelOutageError,
+    ModelSetupError,
+    ReplyCutOffError,
+)
+from bird_interact.core.ports import Completion
+from bird_interact.core.replies import opens_thinking_unseen, sql_block
+
+Json = dict[str, Any]
+
+TOOL_PARSER_CURE = (
+    "start vLLM with --enable-auto-tool-choice --tool-call-parser NAME, SGLang with --tool-call-parser NAME, "
+    "or llama.cpp with --jinja and a chat template that knows tools"
+)
+# How one of our agent servers passes its conclusions on.
+SETUP_CODE = "setup_error"
+FINISH_REASONS = {
+    "context_overflow": "model_context_window_exceeded",
+    "reply_cut_off": "max_output_tokens",
+    "malformed_reply": "malformed_function_call",
+}
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_LIMIT_NAME = r"\bmax_(?:completion_|output_|new_)?tokens\b"
+_LIMIT_TOO_LARGE = _any_of(
+    _LIMIT_NAME + r".{0,60}(too (large|big|high)|(less|smaller) than|at most|<=|above maximum|exceeds the (max|limit))",
+    _LIMIT_NAME + r".{0,40}which is the maximum",
+    r"valid range of " + _LIMIT_NAME,
+    r"maxOutputTokens.{0,60}supported range",
+)
+_OVERFLOW = _any_of(
+    r"context[ _](length|window|size|limit)",
+    r"maximum (model|context|prompt|input|sequence) len",
+    r"(prompt|input|conversation) (is |was )?too (long|large)",
+    r"exceeds the maximum (allowed length|number of tokens)",
+    r"(input|prompt) (tokens?|length|token count)\b.{0,40}exceed",
+    r"exceeded (the )?model token limit",
+    r"too many (input )?tokens",
+    r"`inputs` tokens \+ `max_new_tokens`",
+    r"reduce the length of the (messages|prompt)",
+    r"range of input length",
+)
+_TOO_FAST = _any_of(r"rate.?limit", r"tokens per (min|day)", r"throttl", r"please wait")
+_NO_ACCESS = _any_of(r"insufficient_quota", r"invalid.api.key", r"api key not valid", r"\b(HTTP|status):? 40[13]\b")
+_NO_PARSER = _any_of(r"tool-call-parser", r"enable-auto-tool-choice", r"--jinja", r"does not support tools")
+_UNPARSED_CALL = _any_of(
+    r"tool_use_failed", r"malformed_function_call", r"failed to parse (tool call|input at pos)",
+    r"output that does not match the expected",
+)  # fmt: skip
+_FILTERED = _any_of(r"content.?(filter|policy|management)", r"invalid_prompt", r"safety")
+_CALL_MARKUP = _any_of(r"<tool_call>", r"\[TOOL_CALLS\]", r"<\|python_tag\|>", r"<function=", r"tool▁call▁begin")
+_NAMED_IN_TAG = re.compile(r"<function=(\w+)>.*</function>", re.DOTALL)
+_NAMED_IN_JSON = re.compile(r'\{\s*"name"\s*:\s*"\w+"\s*,\s*"(arguments|parameters)"')
+
+_BAD_REQUEST = (400, 413, 422)
+_WRONG_KEY_OR_ADDRESS = (401, 402, 403, 404, 405)
+_FINISHED = frozenset(
+    {"", "stop", "tool_calls", "function_call", "end_turn", "tool_use", "stop_sequence", "eos", "eos_token", "end"}
+    | {"complete", "completed", "normal", "tool_call", "repetition"}
+)
+_OUT_OF_TOKENS = frozenset({"length", "max_tokens", "max_output_tokens"})
+_OUT_OF_CONTEXT = frozenset({"model_length", "model_context_window_exceeded"})
+
+
+@dataclass(frozen=True)
+class History:
+    """What the conversation before a request shows."""
+
+    replied: bool = False  # the model has answered before, so the endpoint, the key and the first prompt are sound
+    called_tools: bool = False  # the server has parsed a tool call
+    thinks_unseen: bool = False  # the chat template opens the thinking, so a reply shows only the closing tag
+    tokens: int = 0  # in the conversation, up to and including the last reply
+    new_characters: int = 0  # added since
+
+    @classmethod
+    def of(cls, messages: Sequence[Json], tokens: int = 0) -> "History":
+        places = [index for index, message in enumerate(messages) if message["role"] == "assistant"]
+        if not places:
+            return cls()
+        replies = [messages[index] for index in places]
+        return cls(
+            replied=True,
+            called_tools=any(reply.get("tool_calls") for reply in replies),
+            thinks_unseen=any(opens_thinking_unseen(str(reply.get("content"))) for reply in replies),
+            tokens=tokens,
+            new_characters=sum(len(str(message.get("content"))) for message in messages[places[-1] + 1 :]),
+        )
+
+
+def provider_message(body: Any) -> str:
+    """The provider's own words and error code, from any shape of error body."""
+    if isinstance(body, str):
+        try:
+            return provider_message(parsed) if isinstance(parsed := json.loads(body), dict | list) else body
+        except (ValueError, RecursionError):
+            return body
+    if isinstance(body, list):  # Gemini
+        return "; ".join(map(provider_message, body))
+    if not isinstance(body, dict):
+        return str(body)
+    for key in ("error", "detail"):
+        if body.get(key) and not body.get("message"):
+            return provider_message(body[key])
+    if not body.get("message"):
+        return json.dumps(body, ensure_ascii=False)
+    parts = [str(body["message"])]
+    if isinstance(metadata := body.get("metadata"), dict) and metadata.get("raw"):  # a gateway quoting its provider
+        parts.append(provider_message(metadata["raw"]))
+    if isinstance(code := body.get("code"), str) and code:
+        parts.append(f"({code})")
+    return " ".join(parts)
+
+
+def refusal(status: int | None, message: str, history: History) -> ModelError:
+    """An HTTP error or, with no status, an error that came inside a reply."""
+    text = message if status is None else f"HTTP {status}: {message}"
+    if status in _WRONG_KEY_OR_ADDRESS and not _FILTERED.search(message):
+        return ModelSetupError(text, "check the key, the model's name and --base-url")
+    if _NO_ACCESS.search(message):
+        return ModelSetupError(text, "check the key and its account")
+    if SETUP_CODE in message:
+        return ModelSetupError(text)
+    if status == 429 or _TOO_FAST.search(message):
+        return ModelOutageError(text)
+    if _LIMIT_TOO_LARGE.search(message):
+        return MaxTokensError(text, is_for_want_of_room=_OVERFLOW.search(message) is not None)
+    if _OVERFLOW.search(message) or (status in _BAD_REQUEST and _names_a_limit_in_reach(message, history)):
+        return ContextOverflowError(text)
+    if _NO_PARSER.search(message):
+        return ModelSetupError(text, TOOL_PARSER_CURE)
+    if _UNPARSED_CALL.search(message):
+        return MalformedReplyError(text)
+    if status in _BAD_REQUEST and not history.replied and not _FILTERED.search(message):
+        return ModelSetupError(text, "the endpoint refuses the first request, so check the model's settings")
+    return ModelOutageError(text)
+
+
+def _names_a_limit_in_reach(message: str, history: History) -> bool:
+    """For wordings that we do not know: the refusal names a number of tokens that the conversation has just passed."""
+    if history.tokens < 256 or not re.search("token|length|long", message, re.IGNORECASE):
+        return False
+    figures = [int(figure) for figure in re.findall(r"\b\d{3,9}\b", message.replace(",", ""))]
+    return any(history.tokens <= figure <= history.tokens + history.new_characters + 64 for figure in figures)
+
+
+def check_reply(completion: Completion) -> None:
+    """Raise unless a reply that came as a success is the model's own work."""
+    reason = completion.reply.finish_reason.lower()
+    wrote_nothing = completion.is_blank and not completion.reply.usage.output_tokens
+    if reason in _OUT_OF_CONTEXT:
+        raise ContextOverflowError(f"the reply ended with {reason}")
+    if reason in _OUT_OF_TOKENS:
+        if wrote_nothing:  # this is how NeMo Gym's model server reports a refusal for length
+            raise ContextOverflowError("the reply was cut off before its first token")
+        return
+    if _UNPARSED_CALL.search(reason):
+        raise MalformedReplyError(f"the reply ended with {reason}")
+    if reason not in _FINISHED:
+        raise ModelOutageError(f"the provider broke the reply off ({reason})")
+    if wrote_nothing and not completion.reply.usage.input_tokens:
+        raise ModelOutageError("the reply is empty and counts no tokens")
+
+
+def is_cut_off(finish_reason: str) -> bool:
+    return finish_reason.lower() in _OUT_OF_TOKENS
+
+
+def holds_call_as_text(text: str) -> bool:
+    return bool(_CALL_MARKUP.search(text) or _NAMED_IN_JSON.search(text))
+
+
+def _holds_sound_call(text: str, names: set[str]) -> bool:
+    """Whether a server with a tool parser would have taken the text for a call."""
+    if not (markup := _CALL_MARKUP.search(text)):
+        return False
+    if tag := _NAMED_IN_TAG.match(text, max(0, text.find("<function="))):
+        return tag[1] in names
+    try:
+        call = json.JSONDecoder().raw_decode(text, text.index("{", markup.end()))[0]
+    except (ValueError, RecursionError):
+        return False
+    return str(call.get("name")) in names and isinstance(call.get("arguments", call.get("parameters")), dict)
+
+
+def last_words(completion: Completion, tools: Sequence[Json], history: History) -> str:
+    """What an agent says with a reply that calls no tool. Raises where that reply is not its last word."""
+    text = completion.text
+    if completion.reply.cut_off:
+        may_be_thinking = history.thinks_unseen and not completion.reasoning
+        if tools or may_be_thinking or sql_block(text) is None:
+            raise ReplyCutOffError("the reply ran out of tokens")
+    if not history.called_tools and _holds_sound_call(text, {tool["name"] for tool in tools}):
+        raise ModelSetupError("the server returned a tool call as text", TOOL_PARSER_CURE)
+    return text
