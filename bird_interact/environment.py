@@ -65,6 +65,7 @@ class Environment:
 
     async def open(self, task: Task, repeat: int = 0, *, attempt: str = "", user: User | None = None) -> Episode:
         """`attempt` tells tries of one episode apart, so that an injected fault does not return on every try."""
+        task = self.as_played(task)
         workspace = await self.workspace(task, Faults(self.settings.faults, f"{task.instance_id}/{repeat}/{attempt}"))
         episode = Episode(
             task, repeat, self.settings, workspace, self.grader, user or self.user, lambda: self.check(task)
@@ -75,6 +76,7 @@ class Environment:
 
     async def check(self, task: Task) -> list[SolutionError]:
         """What is broken in the task's own solutions and test cases."""
+        task = self.as_played(task)
 
         async def check() -> list[SolutionError]:
             workspace = await self.workspace(task)
@@ -84,6 +86,11 @@ class Environment:
                 await workspace.close()
 
         return await self._checks.get(task, check)
+
+    def as_played(self, task: Task) -> Task:
+        if task.preprocess_sql and not self.settings.preprocess:
+            return task.model_copy(update={"preprocess_sql": ()})
+        return task
 
     async def workspace(self, task: Task, faults: Faults | None = None) -> Workspace:
         database = await self.database(task.selected_database)
@@ -156,4 +163,4 @@ class Environment:
 
         model = OpenAIModel(self.settings.user_model)
         self._cleanup.push_async_callback(model.close)
-        return ModelUser(model, self.settings.user_model.name)
+        return ModelUser(model, self.settings.user_model.name, self.settings.guard_user_replies)

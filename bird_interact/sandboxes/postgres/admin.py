@@ -144,7 +144,7 @@ class Admin:
             "DateStyle": date_style(own),
             "IntervalStyle": "postgres",
             "standard_conforming_strings": "on",
-            "client_min_messages": "error",
+            "client_min_messages": "notice",  # the default, which test cases count on
             **({"idle_session_timeout": 0} if self._major >= 14 else {}),
             **({"role": login.acts_as} if login.acts_as else {}),
         }

@@ -9,7 +9,6 @@ from bird_interact.sandboxes.postgres import shortcuts
 from bird_interact.sandboxes.postgres.connection import Connection
 
 _READ_ONLY = "SET TRANSACTION READ ONLY;"
-_SEND_NOTICES = "SET client_min_messages = notice;"  # the server's default, which test cases count on
 
 
 class NeedsWritableCopy(Exception):
@@ -26,7 +25,7 @@ class GuardedSession:
     def __init__(self, connection: Connection, seconds: float, writable: bool, trust_guard: bool) -> None:
         self._connection, self._seconds = connection, seconds
         self._writable, self._trust_guard = writable, trust_guard
-        self._pending = "BEGIN;" + _SEND_NOTICES  # sent with the next guard, to save a round trip
+        self._pending = "BEGIN;"  # sent with the next guard, to save a round trip
         self.may_have_written = False
 
     async def replay(self, history: tuple[str, ...]) -> None:
@@ -94,14 +93,10 @@ class OwnSession:
 
     def __init__(self, connection: Connection, seconds: float) -> None:
         self._connection, self._seconds = connection, seconds
-        self._fresh = True
 
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
         if problem := unsendable(sql):
             return problem
-        if self._fresh:
-            self._fresh = False
-            await self._connection.command(_SEND_NOTICES)
         deadline = time.monotonic() + self._seconds
 
         async def send(text: str) -> Result:
