@@ -58,6 +58,19 @@ def copy_in(encoding, declaration):
 
 
 WHOLE_ON_POSTGRES = {
+    "rows beside a schema that includes": {MAIN: "\\ir t.sql\n", "t.sql": TABLE, "data.sql": ROWS},
+    "rows by way of another table": {MAIN: TABLE, "data.sql": "CREATE TABLE staged (a int);\n" + ROWS},
+    "rows on one line": {MAIN: TABLE, "data.sql": f"BEGIN; {ROWS.strip()} COMMIT;"},
+    "a column named owner": {MAIN: f"CREATE TABLE t (owner text);\nALTER TABLE t RENAME COLUMN owner TO name;\n{ROWS}"},
+    "a carriage return in a value": {MAIN: f"{WHOLE}DELETE FROM t WHERE length('x\r\ny') <> 4;"},
+    "a deferred key": {
+        MAIN: "CREATE TABLE p (name text PRIMARY KEY);\n"
+        f"CREATE TABLE t (name text REFERENCES p DEFERRABLE INITIALLY DEFERRED);\nBEGIN;\n{ROWS}"
+        "INSERT INTO p TABLE t;\nCOMMIT;"
+    },
+    "a large object": {
+        MAIN: f"{WHOLE}SELECT lo_create(7);\nBEGIN;\nSELECT lo_open(7, 131072);\nSELECT lowrite(0, 'x');\nCOMMIT;"
+    },
     "copy": {
         MAIN: TABLE + "\\COPY t (name) from rows/t.csv with (format csv, header);",
         "rows/t.csv": "\ufeffn\r\na\r\né",
@@ -309,3 +322,12 @@ async def test_an_export_carries_dumps_from_elsewhere(tmp_path):
     async with environment(verifier, **json.loads((verifier / "settings.json").read_text())) as env:
         assert await column(env) == ["a", "é"]
     assert "é" in (tmp_path / "out" / "t" / "environment" / "app" / "dump" / "0000.sql").read_text()
+
+
+@postgres
+async def test_a_pg_dump_that_is_cut_between_statements_is_refused(tmp_path):
+    head = "-- Dumped by pg_dump version 15\n-- Name: t; Type: TABLE; Schema: public\n"
+    lay(tmp_path / "d", {MAIN: head + WHOLE})
+    async with environment(tmp_path) as env:
+        with pytest.raises(InputError, match="line 5.*cut short"):
+            await env.database("d")

@@ -87,6 +87,7 @@ OVERFLOWS = [
     "Input is too long for requested model.",
     "This model's maximum prompt length is 131072 but the request contains 140000 tokens",
     "request (9000 tokens) exceeds the available context size (8192 tokens), try increasing it",
+    "max_tokens must be at least 1, got -186.",
     "We only take 1,024 tokens here",  # known by the last reply's count alone
 ]
 OUTAGES = {
@@ -96,6 +97,9 @@ OUTAGES = {
     "error on the body": Raw(200, '{"error": {"message": "upstream is down"}}'),
     "error on the choice": chat(content="Par", choice={"error": {"message": "upstream is down"}}),
     "nothing and no usage": chat(content="", usage=None),
+    "never finished": chat(None, content="Let me lo", usage=None),
+    "no upstream": error("No healthy upstream for this context length", 503),
+    "a shared cache": error("Context size has been exceeded.", 500),
     "filtered": chat("content_filter", content="I"),
 }
 
@@ -137,6 +141,15 @@ ROWS = {
     "a parser that was dodged": Row([LOOK, AS_TEXT], "no_sql_submitted"),
     "a call that no parser takes": Row(['<tool_call>{"name": '], "no_sql_submitted"),
     "a call that the server gave up on": Row([error("Failed", code="tool_use_failed")], "malformed_reply"),
+    "an error that quotes the call": Row([error("error parsing tool call: raw='rate_limit", 500)], "malformed_reply"),
+    "Llama's call as text": Row(['{"name": "get_schema", "parameters": {}}'], "setup"),
+    "Mistral's call as text": Row(["[TOOL_CALLS]get_schema[ARGS]{}"], "setup"),
+    "GLM's call as text": Row(["<tool_call>execute\n<arg_key>sql</arg_key></tool_call>"], "setup"),
+    "the older function call": Row([chat("function_call", function_call=call()["function"]), SUBMIT], "solved"),
+    "room for the prompt alone": Row(
+        [LOOK, refusing("8000", "input length and `max_tokens` exceed context limit: 600 + 8000 > 8192")], "solved",
+        model={"max_tokens": 8000},
+    ),
     "Ollama": Row([ollama], "solved"),
     "max_tokens too large": Row([VLLM_TOO_LARGE], "setup", "lower --max-tokens", {"max_tokens": 9000}),
     "less room than max_tokens": Row([LOOK, VLLM_TOO_LARGE, SUBMIT], "solved", model={"max_tokens": 9000}),
@@ -333,6 +346,9 @@ def test_doctor_plays_a_tool_call_over_two_turns(model_server, steps, status, de
         ("```sqlite3\nSELECT 1\n```", "SELECT 1"),
         ("```sql\nSELECT '<think>', '</think>'\n```", "SELECT '<think>', '</think>'"),
         ("```sql\nSELECT 1\n```<think>Or ```sql\nSELECT 2\n```", "SELECT 1"),
+        ("<think>```sql\nSELECT that's wrong.</think>Here's it:\n```sql\nSELECT 1\n```", "SELECT 1"),
+        ("<|channel>thought\n```sql\nSELECT 1\n```<channel|>Which?", None),
+        ("analysisTry ```sql\nSELECT 1\n```assistantfinalWhich?", None),
         ("[THINK]```sql\nSELECT 1\n```[/THINK]Which?", None),
     ],
 )

@@ -30,7 +30,7 @@ class _Session:
         if not self._messages:
             # A server that is short of room drops the oldest messages, but never the system message.
             self._messages.append({"role": "system", "content": message})
-            message = prompts.BEGIN
+            message = seat.request or prompts.BEGIN
         self._messages.append({"role": "user", "content": message})
         while not seat.is_over():
             history = History.of(self._messages)

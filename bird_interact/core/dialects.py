@@ -27,7 +27,7 @@ _POSTGRES = re.compile(
 _UPDATE = re.compile(r"\bUPDATE\s+(\S+\s+)?SET\s", re.IGNORECASE)
 _TABLE = r"""(?:["`\[]?\w+["`\]]?\.)?["`\[]?(\w+)"""
 _MAKES = re.compile(rf"\bCREATE\s+(?:UNLOGGED\s+)?TABLE\s+(?:IF\s+NOT\s+EXISTS\s+)?{_TABLE}", re.IGNORECASE)
-_FILLS = re.compile(rf"^\s*(?:INSERT\s+(?:OR\s+\w+\s+)?INTO|\\?COPY)\s+{_TABLE}", re.IGNORECASE | re.MULTILINE)
+_FILLS = re.compile(rf"(?:^|;)\s*(?:INSERT\s+(?:OR\s+\w+\s+)?INTO|\\?COPY)\s+{_TABLE}", re.IGNORECASE | re.MULTILINE)
 _EMPTIES = re.compile(r"^\s*(DROP\s+TABLE|DELETE|TRUNCATE)\s", re.IGNORECASE | re.MULTILINE)
 
 

@@ -154,6 +154,7 @@ class Seat:
     taskset: str = "bird_interact"
     report: AgentReport = field(default_factory=AgentReport)  # the agent's to fill in as it goes
     items: list[dict[str, Any]] = field(default_factory=list)  # the conversation as Responses items, if it has them
+    request: str = ""  # as the opening message words it
 
 
 class AgentSession(Protocol):

@@ -13,13 +13,15 @@ _ANY = re.IGNORECASE | re.DOTALL
 _NAME = r"""(?:"(?:[^"]|"")+"|[^\s;"]+)"""
 # Owners, grants and databases belong to the server that the dump came from.
 _NOT_FOR_US = re.compile(
-    r"alter\s[^;]{0,500}\sowner\s+to\s|grant\s|revoke\s|alter\s+default\s+privileges"
+    r"alter\s[^;]{0,500}(?<!\scolumn)(?<!\srename)\sowner\s+to\s"
+    r"|grant\s|revoke\s|alter\s+default\s+privileges"
     r"|set\s+(session\s+authorization|role)\b|(create|drop|alter|comment\s+on)\s+(database|role|user|system)\b"
     r"|select\s+pg_terminate_backend\b",
     _ANY,
 )
 _BEGIN = re.compile(r"begin\b|start\s+transaction", _ANY)
 _COMMIT = re.compile(r"(commit|end)(\s+(transaction|work))?\s*$", _ANY)
+_DEFERRED = re.compile(r"\bdeferred\b", _ANY)
 _NEW_DATABASE = re.compile(rf"create\s+database\s+({_NAME})", _ANY)
 _NEW_DATABASE_IF_ABSENT = re.compile(r"select\s+'create\s+(database|role|user)\s", _ANY)
 _DATABASE_SETTING = re.compile(rf"alter\s+database\s+({_NAME})\s+((?:set\s+(?!tablespace\b)|reset\s).*)", _ANY)
@@ -70,6 +72,40 @@ def _unquoted(word: str) -> str:
     return word[1:-1].replace(word[0] * 2, word[0]) if len(word) > 1 and word[0] == word[-1] in "'\"" else word
 
 
+def _with_unix_lines(text: str) -> str:
+    """The first line shows how the file was saved. In a file with plain newlines, a carriage return is data."""
+    first, newline, _ = text.partition("\n")
+    if not newline:
+        return text.replace("\r", "\n")
+    return text.replace("\r\n", "\n") if first.endswith("\r") else text
+
+
+def _is_cut_short(raw: bytes) -> bool:
+    is_pg_dumps_own = b"-- Dumped by pg_dump" in raw[:1000] and b"; Type: TABLE" in raw
+    return is_pg_dumps_own and b"database dump complete" not in raw
+
+
+def _with_transactions(steps: list[Step]) -> Iterator[Step]:
+    """Each statement commits alone, so that it can wait for another file's tables, unless it needs its transaction."""
+    has_deferred = any(_DEFERRED.search(step.sql) for step in steps if first_word(step.sql) != "insert")
+    block: list[Step] | None = None
+    for step in steps:
+        if _BEGIN.match(step.sql):
+            yield from block or ()
+            block = []
+        elif _COMMIT.match(step.sql):
+            block = block or []
+            is_needed = has_deferred or any("lo_open(" in inner.sql[:40] for inner in block)
+            if block and is_needed and all(inner.kind == "sql" and inner.data is None for inner in block):
+                block = [Step("\n;".join(inner.sql for inner in block), block[0].path, block[0].line)]
+            yield from block
+            block = None
+        elif block is None:
+            yield step
+        else:
+            block.append(step)
+
+
 class _Reader:
     def __init__(self, follow: Follow) -> None:
         self._includes = Includes(follow)
@@ -86,7 +122,9 @@ class _Reader:
         steps = list(self._file(path, raw, 0))
         if self._begun:
             raise refusal(self._begun.path, self._begun.line, "no COMMIT follows this BEGIN; the file may be cut short")
-        return [step for step in steps if not self._is_for_another_database(step)]
+        if _is_cut_short(raw):
+            raise refusal(path, raw.count(b"\n") + 1, "pg_dump's last line is missing, so the file is cut short")
+        return [step for step in _with_transactions(steps) if not self._is_for_another_database(step)]
 
     def _is_for_another_database(self, step: Step) -> bool:
         return step.kind == "database_setting" and self._home not in (None, "", self._set_for[step])
@@ -95,7 +133,7 @@ class _Reader:
         line = 1
         try:
             text = decode_leniently(raw, self._codec)
-            text = text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
+            text = _with_unix_lines(text)
             file = _Text(path, text, None if is_marked(raw) else self._codec, depth)
             while found := next(statements(file.text, "postgres", file.position, self._backslashes), None):
                 file.move_to(found.start)
@@ -162,10 +200,10 @@ class _Reader:
             yield step
         elif found := _NEW_DATABASE.match(sql):
             self._created.add(_unquoted(found[1]).lower())
-        elif _BEGIN.match(sql):  # each statement commits alone, so that one can wait for another file's tables
-            self._begun = Step(sql, file.path, line)
-        elif _COMMIT.match(sql):
-            self._begun = None
+        elif _BEGIN.match(sql) or _COMMIT.match(sql):
+            step = Step(sql, file.path, line)
+            self._begun = step if _BEGIN.match(sql) else None
+            yield step
         elif word in ("rollback", "abort"):
             raise ValueError(f"{word.upper()} cannot be followed; remove the statements that it undoes")
         elif not _NOT_FOR_US.match(sql):

@@ -11,11 +11,13 @@ _SQL_FENCE = re.compile(
 _USER_ACTION = re.compile(r"\b(labell?ed|unlabell?ed|unanswerable)\s*+\(", re.IGNORECASE)
 _THINKING_NAMES = "think|thinking|thought|reasoning|seed:think"
 _THINKING_TAG = re.compile(
-    rf"(?P<opens><(?:{_THINKING_NAMES})>|\[THINK\]|◁think▷|<\|channel\|>analysis<\|message\|>)"
-    rf"|</(?:{_THINKING_NAMES})>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>",
+    rf"(?P<opens><(?:{_THINKING_NAMES})>|\[THINK\]|◁think▷|<\|channel\|>analysis<\|message\|>"
+    r"|<\|channel>thought|\Aanalysis(?=(?-i:[A-Z])))"
+    rf"|</(?:{_THINKING_NAMES})>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>"
+    r"|<channel\|>|assistantfinal",
     re.IGNORECASE,
 )
-_SQL_STRING = re.compile(r"'[^'\n]*'")
+_SQL_STRING = re.compile(r"(?<!\w)'[^'\n]*'(?!\w)")  # not the apostrophes of prose
 
 
 def _sql_blocks(message: str) -> Iterator[tuple[int, int]]:

@@ -103,13 +103,16 @@ def _as_parts(scripts: list[Path], engine: EngineName) -> list[Path]:
 def with_data_files(script: Path, engine: EngineName) -> list[Path]:
     """A script that holds no rows, and those beside it that fill its tables."""
     others = [path for path in _files(script.parent, ".sql") if path != script]
-    if not others or (schema := Outline(_text(script))).fills or included_by(script, script.parent, engine):
+    if not others:
         return [script]
+    included = included_by(script, script.parent, engine).values()
+    schema = Outline("\n".join(_text(path) for path in [script, *included] if path == script or path.suffix == ".sql"))
     outlines = {path: Outline(_text(path)) for path in _scripts_for(script.parent, engine, insist=True)}
-    if script not in outlines:
+    if schema.fills or script not in outlines:
         return [script]
-    data = [path for path, outline in outlines.items() if outline.fills & schema.makes and not outline.makes]
-    return _as_parts([script, *data], engine)
+    # One that makes the same tables is another edition, not the rows of this one.
+    data = [path for path, other in outlines.items() if other.fills & schema.makes and not other.makes & schema.makes]
+    return [script, *(path for path in _as_parts([script, *data], engine) if path != script)]
 
 
 def makers_edition(folder: Path, engine: EngineName, insist: bool) -> list[Path]:

@@ -152,6 +152,7 @@ class Episode:
         if self._settings.clarified:
             hidden = show_knowledge(database.docs.hidden_knowledge(self._task))
             request = prompts.CLARIFIED.substitute(request=request, clear=self._task.query or request, hidden=hidden)
+        self.request = request
         common = {"dialect": database.dialect, "database": database.source.name, "request": request}
         if self._settings.mode == "a":
             return prompts.TOOL_OPENING.substitute(common, budget=f"{self._ledger.budget:g}")

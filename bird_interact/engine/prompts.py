@@ -34,7 +34,7 @@ $knowledge
 $request""")
 
 MEANINGS = Template("# Column meanings\n$meanings\n\n")
-BEGIN = "Please go ahead with my request."
+BEGIN = "My request stands above. Start on it now."
 
 CLARIFIED = Template("""\
 $request

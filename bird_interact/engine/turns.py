@@ -37,7 +37,16 @@ def direct_seat(episode: Episode, task_id: str, repeat: int, settings: Settings)
         return await episode.step(ToolCall(name, arguments))
 
     tools = list(FUNCTION_TOOLS) if settings.mode == "a" else []
-    return Seat(task_id, repeat, settings.mode, call_tool, lambda: episode.done, tools, rollout_id=uuid.uuid4().hex)
+    return Seat(
+        task_id,
+        repeat,
+        settings.mode,
+        call_tool,
+        lambda: episode.done,
+        tools,
+        rollout_id=uuid.uuid4().hex,
+        request=episode.request,
+    )
 
 
 async def play(episode: Episode, agent: Agent, seat: Seat, settings: Settings) -> Record:

@@ -23,6 +23,7 @@ from bird_interact.core.replies import opens_thinking_unseen, sql_block
 
 Json = dict[str, Any]
 
+NEVER_FINISHED = "null"
 TOOL_PARSER_CURE = (
     "start vLLM with --enable-auto-tool-choice --tool-call-parser NAME, SGLang with --tool-call-parser NAME, "
     "or llama.cpp with --jinja and a chat template that knows tools"
@@ -58,19 +59,29 @@ _OVERFLOW = _any_of(
     r"`inputs` tokens \+ `max_new_tokens`",
     r"reduce the length of the (messages|prompt)",
     r"range of input length",
+    r"request_too_large",
+    _LIMIT_NAME + r" must be at least 1, got (-|0)",
 )
-_TOO_FAST = _any_of(r"rate.?limit", r"tokens per (min|day)", r"throttl", r"please wait")
+_TOO_FAST = _any_of(
+    r"rate.?limit", r"tokens per (min|day)", r"throttl", r"please wait",
+    r"context size has been exceeded",  # llama.cpp, when other requests have filled the cache that they share
+)  # fmt: skip
 _NO_ACCESS = _any_of(r"insufficient_quota", r"invalid.api.key", r"api key not valid", r"\b(HTTP|status):? 40[13]\b")
 _NO_PARSER = _any_of(r"tool-call-parser", r"enable-auto-tool-choice", r"--jinja", r"does not support tools")
 _UNPARSED_CALL = _any_of(
     r"tool_use_failed", r"malformed_function_call", r"failed to parse (tool call|input at pos)",
-    r"output that does not match the expected",
+    r"error parsing tool call", r"output that does not match the expected",
 )  # fmt: skip
 _FILTERED = _any_of(r"content.?(filter|policy|management)", r"invalid_prompt", r"safety")
 _CALL_MARKUP = _any_of(r"<tool_call>", r"\[TOOL_CALLS\]", r"<\|python_tag\|>", r"<function=", r"tool▁call▁begin")
-_NAMED_IN_TAG = re.compile(r"<function=(\w+)>.*</function>", re.DOTALL)
+_NAMED_IN_MARKUP = _any_of(
+    r"<function=(\w+)>[\s\S]*</function>",
+    r"\[TOOL_CALLS\](\w+)\[ARGS\]\{[\s\S]*\}",
+    r"<tool_call>(\w+)\s*(?:<arg_key>[\s\S]*)?</tool_call>",
+)
 _NAMED_IN_JSON = re.compile(r'\{\s*"name"\s*:\s*"\w+"\s*,\s*"(arguments|parameters)"')
 
+_BUSY_OR_DOWN = (429, 502, 503, 504, 529)
 _BAD_REQUEST = (400, 413, 422)
 _WRONG_KEY_OR_ADDRESS = (401, 402, 403, 404, 405)
 _FINISHED = frozenset(
@@ -135,20 +146,24 @@ def refusal(status: int | None, message: str, history: History) -> ModelError:
     text = message if status is None else f"HTTP {status}: {message}"
     if status in _WRONG_KEY_OR_ADDRESS and not _FILTERED.search(message):
         return ModelSetupError(text, "check the key, the model's name and --base-url")
+    if _UNPARSED_CALL.search(message):  # first, as it quotes the model, which may have written anything
+        return MalformedReplyError(text)
     if _NO_ACCESS.search(message):
         return ModelSetupError(text, "check the key and its account")
     if SETUP_CODE in message:
         return ModelSetupError(text)
-    if status == 429 or _TOO_FAST.search(message):
+    if status in _BUSY_OR_DOWN or _TOO_FAST.search(message):
         return ModelOutageError(text)
     if _LIMIT_TOO_LARGE.search(message):
         return MaxTokensError(text, is_for_want_of_room=_OVERFLOW.search(message) is not None)
-    if _OVERFLOW.search(message) or (status in _BAD_REQUEST and _names_a_limit_in_reach(message, history)):
+    if (
+        status == 413
+        or _OVERFLOW.search(message)
+        or (status in _BAD_REQUEST and _names_a_limit_in_reach(message, history))
+    ):
         return ContextOverflowError(text)
     if _NO_PARSER.search(message):
         return ModelSetupError(text, TOOL_PARSER_CURE)
-    if _UNPARSED_CALL.search(message):
-        return MalformedReplyError(text)
     if status in _BAD_REQUEST and not history.replied and not _FILTERED.search(message):
         return ModelSetupError(text, "the endpoint refuses the first request, so check the model's settings")
     return ModelOutageError(text)
@@ -174,6 +189,8 @@ def check_reply(completion: Completion) -> None:
         return
     if _UNPARSED_CALL.search(reason):
         raise MalformedReplyError(f"the reply ended with {reason}")
+    if reason == NEVER_FINISHED and (completion.tool_calls or completion.reply.usage.output_tokens):
+        return  # the server counted what it sent, and only names no reason
     if reason not in _FINISHED:
         raise ModelOutageError(f"the provider broke the reply off ({reason})")
     if wrote_nothing and not completion.reply.usage.input_tokens:
@@ -190,15 +207,18 @@ def holds_call_as_text(text: str) -> bool:
 
 def _holds_sound_call(text: str, names: set[str]) -> bool:
     """Whether a server with a tool parser would have taken the text for a call."""
-    if not (markup := _CALL_MARKUP.search(text)):
+    markup = _CALL_MARKUP.search(text)
+    if not (markup or text.startswith("{")):
         return False
-    if tag := _NAMED_IN_TAG.match(text, max(0, text.find("<function="))):
-        return tag[1] in names
+    if markup and (named := _NAMED_IN_MARKUP.search(text[markup.start() :][:20_000])):
+        return not names.isdisjoint(named.groups())
     try:
-        call = json.JSONDecoder().raw_decode(text, text.index("{", markup.end()))[0]
+        call = json.JSONDecoder().raw_decode(text, text.index("{", markup.end() if markup else 0))[0]
     except (ValueError, RecursionError):
         return False
-    return str(call.get("name")) in names and isinstance(call.get("arguments", call.get("parameters")), dict)
+    # Llama's format is bare JSON with `parameters`. Any other model that writes bare JSON has left its own format.
+    arguments = call.get("arguments", call.get("parameters")) if markup else call.get("parameters")
+    return str(call.get("name")) in names and isinstance(arguments, dict)
 
 
 def last_words(completion: Completion, tools: Sequence[Json], history: History) -> str:

@@ -4,12 +4,13 @@ import asyncio
 import json
 import os
 import random
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import openai
 
-from bird_interact.core.errors import InputError, MaxTokensError, ModelError, ModelOutageError
+from bird_interact.core.errors import ContextOverflowError, InputError, MaxTokensError, ModelError, ModelOutageError
 from bird_interact.core.ports import Completion
 from bird_interact.core.settings import ModelSettings
 from bird_interact.core.text import shorten, storable
@@ -33,6 +34,15 @@ def resolve_key(settings: ModelSettings) -> str:
 async def back_off(retries_so_far: int) -> None:
     pause = min(_FIRST_PAUSE_SECONDS * 2**retries_so_far, _LONGEST_PAUSE_SECONDS)
     await asyncio.sleep(pause * random.uniform(0.75, 1))
+
+
+def _names(error: ModelError, limit: int | None) -> bool:
+    return isinstance(error, MaxTokensError) or str(limit) in re.findall(r"\d+", error.problem)
+
+
+def _wants_room(error: ModelError, limit: int | None) -> bool:
+    """Whether the prompt may fit, and only the prompt with `limit` more tokens does not."""
+    return error.is_for_want_of_room if isinstance(error, MaxTokensError) else _names(error, limit)
 
 
 class OpenAIModel:
@@ -60,10 +70,10 @@ class OpenAIModel:
         try:
             try:
                 return await self._retried(self._request(messages, tools, limit or max_tokens, repeat), history)
-            except MaxTokensError as error:
+            except (MaxTokensError, ContextOverflowError) as error:
                 # The caller's limit is only a suggestion. The user's is moot once less room than that is left.
-                is_moot = history.replied and error.is_for_want_of_room
-                if not (is_moot if limit else max_tokens):
+                is_moot = history.replied and _wants_room(error, limit)
+                if not (is_moot if limit else max_tokens and _names(error, max_tokens)):
                     raise
                 return await self._retried(self._request(messages, tools, None, repeat), history)
         except ModelError as error:

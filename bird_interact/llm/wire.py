@@ -171,13 +171,15 @@ def chat_completion(reply: Json, history: History) -> Completion:
     _raise_inner_error(reply[0] if isinstance(reply, list) else reply, history)
     choice = reply["choices"][0]
     _raise_inner_error(choice, history)
-    came = choice.get("message") or {}
-    raw_calls = came.get("tool_calls") or []
+    came = dict(choice.get("message") or {})
+    older_call = came.pop("function_call", None)
+    raw_calls = came.get("tool_calls") or ([{"function": older_call}] if older_call else [])
     calls = [_call(call.get("id"), call["function"]) for call in raw_calls]
     message = {"role": "assistant", "content": None if calls else ""} | _without_blanks(came)
     if calls:
         message["tool_calls"] = list(map(_as_sent, raw_calls, calls))
-    return completion_of(message, calls, str(choice.get("finish_reason") or ""), reply)
+    reason = choice.get("finish_reason", "")
+    return completion_of(message, calls, classify.NEVER_FINISHED if reason is None else str(reason), reply)
 
 
 def responses_ending(reply: Json, history: History) -> str:

@@ -94,7 +94,7 @@ async def examine(settings: RunSettings) -> list[Check]:
     for name, model in (("Agent model", settings.agent_model), ("User model", settings.user_model)):
         if model:
             probes.append((name, True, partial(_model, model)))
-    checks = []
+    checks: list[Check] = []
     for name, required, probe in probes:
         if name == "Agent model" and checks[-1].name == "Tool calls" and checks[-1].ok:
             continue  # it has just answered twice

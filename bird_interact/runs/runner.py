@@ -53,7 +53,10 @@ async def run(settings: RunSettings, out: Path, progress: Progress, resume: bool
         attempts: Counter[tuple[str, int]] = Counter()
         if resume:
             if refusals := refusals_to_resume(read_manifest(out), manifest):
-                raise InputError(f"cannot resume {out}: {'; '.join(refusals)}. Undo that, or start a new run")
+                raise InputError(
+                    f"cannot resume {out}: {'; '.join(refusals)}. Undo that, or start a new run. (A database also "
+                    "counts as changed if this release loads files that the run's release passed over.)"
+                )
             settled = set()
             for record, kept in writer.set_aside(lambda record: not is_settled(record)):
                 watchdog.count_tokens(record)

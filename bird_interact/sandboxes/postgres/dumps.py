@@ -21,7 +21,7 @@ _SETTING_NAME = re.compile(r'set\s+"?(\w+)', re.IGNORECASE)
 # What a database can do without. Any other statement that fails means missing tables or rows.
 _DISPENSABLE = re.compile(
     r"(set|drop|comment)\s|select\s+(pg_catalog\.)?(setval|set_config)\b|alter\s+table\s[^;]{0,500}\sforeign\s+key"
-    r"|create\s+(constraint\s+)?trigger|create\s+(unique\s+)?index|create\s+extension",
+    r"|create\s+(constraint\s+)?trigger|create\s+(unique\s+)?index|create\s+(extension|policy)",
     re.IGNORECASE,
 )
 _ALREADY_THERE = frozenset({"42710", "42723", "42P06"})  # a type, function or schema that several dumps repeat

@@ -45,7 +45,7 @@ class PostgresCursor(Cursor):
     def mogrify(self, query: Any, vars: Any = None) -> bytes:
         return bind(query, vars).encode()
 
-    def execute(self, query: Any, vars: Any = None) -> Self:
+    def execute(self, query: Any, vars: Any = None) -> None:
         self._check_open()
         sql = bind(query, vars)
         if not sql:
@@ -60,7 +60,6 @@ class PostgresCursor(Cursor):
             self.description = tuple(_column(name, *facts) for name, facts in described)
             self.rowcount, self._rows = len(reply["rows"]), iter(reply["rows"])
             self._names: tuple[str, ...] = reply["columns"]
-        return self
 
     def callproc(self, procname: str, parameters: Any = None) -> Any:
         if isinstance(parameters, Mapping):
@@ -113,7 +112,9 @@ class PostgresConnection(Connection):
     def get_transaction_status(self) -> int:
         return self.transaction_status
 
-    def set_session(self, isolation_level: Any = None, readonly: Any = None, autocommit: Any = None) -> None:
+    def set_session(
+        self, isolation_level: Any = None, readonly: Any = None, deferrable: Any = None, autocommit: Any = None
+    ) -> None:
         if isinstance(isolation_level, str):
             isolation_level = {name: level for level, name in _ISOLATION_LEVELS.items()}.get(isolation_level.upper())
         for name, value in {"isolation_level": isolation_level, "readonly": readonly, "autocommit": autocommit}.items():
@@ -126,7 +127,9 @@ class PostgresConnection(Connection):
         if level != 0:
             self.isolation_level = level
 
-    def cursor(self, name: str | None = None, cursor_factory: Any = None) -> Any:
+    def cursor(
+        self, name: str | None = None, cursor_factory: Any = None, withhold: bool = False, scrollable: Any = None
+    ) -> Any:
         return (cursor_factory or self.cursor_factory or PostgresCursor)(self)
 
     def send(self, sql: str, cursor: PostgresCursor | None = None) -> Any:
