@@ -13,10 +13,10 @@ from pathlib import Path
 
 import psycopg
 
-from bird_interact.core import official
-from bird_interact.core.sql import split
+from bird_interact.grading import official_comparison as official
 from bird_interact.sandboxes.postgres.binaries import find_binaries
 from bird_interact.sandboxes.postgres.server import LOCALE_CHOICES
+from bird_interact.sql.lexer import split
 
 
 class Postgres:

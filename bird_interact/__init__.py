@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from bird_interact.core.task import Task
     from bird_interact.datasets.example import example_folder
     from bird_interact.datasets.tasks import load_tasks
-    from bird_interact.engine.episode import Episode
     from bird_interact.environment import Environment
+    from bird_interact.episodes.episode import Episode
     from bird_interact.runs.collect import run_many
     from bird_interact.runs.store import read_records
 
@@ -36,7 +36,7 @@ _HOMES = {
     "core.task": ["Task"],
     "datasets.example": ["example_folder"],
     "datasets.tasks": ["load_tasks"],
-    "engine.episode": ["Episode"],
+    "episodes.episode": ["Episode"],
     "environment": ["Environment"],
     "runs.collect": ["run_many"],
     "runs.store": ["read_records"],

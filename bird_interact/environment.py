@@ -14,14 +14,14 @@ from bird_interact.core.settings import Settings
 from bird_interact.core.task import Task
 from bird_interact.datasets.archives import DumpSearch
 from bird_interact.datasets.databases import find_source, read_documentation
-from bird_interact.engine.cache import Memo
-from bird_interact.engine.episode import Episode
-from bird_interact.engine.faults import Faults
-from bird_interact.engine.grading import Grader
-from bird_interact.engine.official_grader import OfficialGrader
-from bird_interact.engine.recovery import Workspace
+from bird_interact.episodes.episode import Episode
+from bird_interact.grading.grader import Grader
+from bird_interact.grading.official import OfficialGrader
+from bird_interact.sandboxes.faults import Faults
 from bird_interact.sandboxes.hosts import LocalHost
+from bird_interact.sandboxes.memo import Memo
 from bird_interact.sandboxes.places import Scratch
+from bird_interact.sandboxes.workspace import Workspace
 
 
 def dump_search(dumps: Path | None, tasks: Path | None, cleanup: ExitStack) -> DumpSearch:
@@ -149,17 +149,17 @@ class Environment:
     def _make_grader(self) -> Grader:
         if self.settings.grader == "official":
             return OfficialGrader()
-        from bird_interact.engine.semantic_grader import SemanticGrader
+        from bird_interact.grading.semantic import SemanticGrader
 
         return SemanticGrader()
 
     def _make_user(self) -> User:
         if self.settings.user_model is None:
-            from bird_interact.engine.offline_user import OfflineUser
+            from bird_interact.users.offline import OfflineUser
 
             return OfflineUser()
-        from bird_interact.engine.simulator import ModelUser
         from bird_interact.llm.client import OpenAIModel
+        from bird_interact.users.model import ModelUser
 
         model = OpenAIModel(self.settings.user_model)
         self._cleanup.push_async_callback(model.close)

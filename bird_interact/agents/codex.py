@@ -12,10 +12,10 @@ from typing import Any
 
 from bird_interact.core.errors import AgentIncompatibleError, AgentUnavailableError, InputError, ReplyCutOffError
 from bird_interact.core.ports import AgentSession, Seat
+from bird_interact.core.protocol import TOKEN_HEADER
 from bird_interact.core.record import Usage
 from bird_interact.core.settings import ModelSettings
 from bird_interact.core.text import shorten, storable
-from bird_interact.core.wire import TOKEN_HEADER
 from bird_interact.llm.classify import History, refusal
 from bird_interact.llm.client import resolve_key
 from bird_interact.sandboxes.places import Scratch

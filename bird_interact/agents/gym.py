@@ -17,12 +17,12 @@ from bird_interact.core.errors import (
     ModelStoppedError,
 )
 from bird_interact.core.ports import AgentSession, Completion, Seat
+from bird_interact.core.protocol import CONTINUES_HEADER, TOKEN_HEADER, capture_key
 from bird_interact.core.settings import Settings
 from bird_interact.core.text import shorten, storable
-from bird_interact.core.wire import CONTINUES_HEADER, TOKEN_HEADER, capture_key
 from bird_interact.llm.classify import History, check_reply, last_words, provider_message, refusal
 from bird_interact.llm.client import back_off
-from bird_interact.llm.wire import as_messages, completion_of, responses_ending
+from bird_interact.llm.formats import as_messages, completion_of, responses_ending
 
 _RETRIES = 2
 _MAX_REPLY_BYTES = 256 * 2**20  # replies can carry token ids and log-probabilities

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from bird_interact.agents.web import WebClient
 from bird_interact.core.actions import Observation
 from bird_interact.core.errors import AgentUnavailableError
-from bird_interact.core.wire import EPISODE_OVER_META, MCP_VERSIONS
+from bird_interact.core.protocol import EPISODE_OVER_META, MCP_VERSIONS
 from bird_interact.version import __version__
 
 Json = dict[str, Any]

@@ -6,9 +6,9 @@ from pathlib import Path
 from bird_interact.agents.scripted import ScriptedAgent, oracle
 from bird_interact.core.errors import InputError
 from bird_interact.core.ports import Agent
+from bird_interact.core.protocol import Transport
 from bird_interact.core.settings import ModelSettings, Settings, checked_url
 from bird_interact.core.task import Task
-from bird_interact.core.wire import Transport
 from bird_interact.datasets.scripts import read_script
 
 

@@ -12,7 +12,7 @@ from bird_interact.agents.web import WebClient
 from bird_interact.core.actions import Observation
 from bird_interact.core.errors import AgentUnavailableError
 from bird_interact.core.ports import Agent, AgentSession, Seat
-from bird_interact.core.wire import EPISODE_OVER_HEADER, TOOL_ERROR_HEADER
+from bird_interact.core.protocol import EPISODE_OVER_HEADER, TOOL_ERROR_HEADER
 
 if TYPE_CHECKING:
     from bird_interact.agents.mcp_client import McpTools

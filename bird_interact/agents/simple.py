@@ -1,9 +1,9 @@
 """`simple`: a tool-calling loop around one model."""
 
 from bird_interact.core.ports import AgentSession, Completion, Model, Seat
-from bird_interact.engine import prompts
 from bird_interact.llm.classify import History, last_words
-from bird_interact.llm.wire import parse_arguments
+from bird_interact.llm.formats import parse_arguments
+from bird_interact.prompts import texts as prompts
 
 
 class SimpleAgent:

@@ -40,7 +40,7 @@ def export(
     from bird_interact.cli.terminal import print_json, say
     from bird_interact.core.errors import InputError
     from bird_interact.datasets.tasks import load_tasks
-    from bird_interact.runs import exports
+    from bird_interact.reports import exports
     from bird_interact.runs.store import read_records
 
     if format == Format.messages:
@@ -51,8 +51,8 @@ def export(
         raise InputError("give the task file with --tasks")
     elif format != Format.gym:
         from bird_interact.environment import dump_search
-        from bird_interact.harnesses.openenv_export import export_openenv
-        from bird_interact.harnesses.package_export import export_packages
+        from bird_interact.harnesses.openenv.export import export_openenv
+        from bird_interact.harnesses.packages.export import export_packages
 
         loaded, root, edition = (
             load_tasks(tasks, gold, only or ()),

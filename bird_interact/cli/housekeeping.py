@@ -29,8 +29,8 @@ def doctor(
     as_json: options.Json = False,
 ) -> None:
     """Try both engines, and any data and models that you name."""
+    from bird_interact.audits.doctor import examine
     from bird_interact.cli.terminal import print_json, print_table, run_until_signal
-    from bird_interact.runs.doctor import examine
     from bird_interact.runs.plan import RunSettings
 
     tasks = options.tasks_or_example(tasks, config)

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from bird_interact.cli import options
 
 if TYPE_CHECKING:
-    from bird_interact.harnesses.formats import Format
+    from bird_interact.harnesses.packages.formats import Format
 
 
 def import_(
@@ -22,7 +22,7 @@ def import_(
     """Make an OpenEnv environment of an AgentEnv bundle, without running its code."""
     from bird_interact.cli.terminal import note, print_json, say
     from bird_interact.core.errors import InputError
-    from bird_interact.harnesses.bundles import find_bundles, import_bundle
+    from bird_interact.harnesses.openenv.bundles import find_bundles, import_bundle
 
     found = {str(folder.relative_to(path)): folder for folder in find_bundles(path)}
     if len(found) > 1 and not bundle and sys.stdin.isatty():
@@ -45,7 +45,7 @@ def validate_packages(
     packages: "list[tuple[Path, Format]]", runtime: bool, image: str | None, network: bool, as_json: bool
 ) -> None:
     from bird_interact.cli.terminal import print_json, print_table, say
-    from bird_interact.harnesses.package_checks import check_package
+    from bird_interact.harnesses.packages.checks import check_package
 
     results, failed = [], False
     for path, format in packages:

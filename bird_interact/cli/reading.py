@@ -24,7 +24,7 @@ def report(
 ) -> None:
     """Scores with intervals and why episodes lost; or the paired difference of two runs."""
     from bird_interact.cli.terminal import note, print_json, print_table, say
-    from bird_interact.runs import metrics, tables
+    from bird_interact.reports import metrics, tables
 
     figures = metrics.compare(run, other) if other else metrics.report(run)
     for warning in figures.get("warnings", ()):
@@ -56,13 +56,13 @@ def view(
     from bird_interact.cli.terminal import note, say
 
     if export:
-        from bird_interact.runs.exports import write_new
-        from bird_interact.runs.viewer.page import exported_page
+        from bird_interact.reports.exports import write_new
+        from bird_interact.reports.viewer.page import exported_page
 
         write_new(export, exported_page(run, solutions))
         say(f"Wrote {export}, {'with' if solutions else 'without'} solutions")
         return
-    from bird_interact.runs.viewer.server import viewing
+    from bird_interact.reports.viewer.server import viewing
     from bird_interact.serving.http import until_stopped
 
     asyncio.run(until_stopped(viewing(run, port), lambda url: note(f"Serving at {url} (Ctrl-C to stop)")))

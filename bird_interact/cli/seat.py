@@ -11,11 +11,11 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from bird_interact.cli.terminal import say
 from bird_interact.core.actions import TOOLS, Action, Message, ToolCall
 from bird_interact.core.database import EngineName
+from bird_interact.core.record import Mode
 from bird_interact.core.replies import fenced
-from bird_interact.core.rules import Mode
-from bird_interact.core.sql import statements
-from bird_interact.engine.episode import Episode
+from bird_interact.episodes.episode import Episode
 from bird_interact.sandboxes.places import cache_folder
+from bird_interact.sql.lexer import statements
 
 _COMMANDS = {
     "/schema": "get_schema",

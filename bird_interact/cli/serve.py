@@ -55,7 +55,7 @@ def serve(
 
         service = serve_agent(options.settings_from(AgentServerSettings, config, **flags))
     elif protocol == Protocol.openenv:
-        from bird_interact.harnesses.openenv_server import OpenEnvSettings, serving
+        from bird_interact.harnesses.openenv.server import OpenEnvSettings, serving
 
         service = serving(options.settings_from(OpenEnvSettings, config, **flags))
     else:

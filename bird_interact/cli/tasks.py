@@ -8,11 +8,11 @@ def tasks(
 ) -> None:
     """List the tasks of a file, or the example tasks. Shows nothing that is hidden from agents."""
     from bird_interact.cli.terminal import print_json, print_table
-    from bird_interact.core.rules import Ledger
     from bird_interact.core.settings import Settings
     from bird_interact.core.text import shorten
     from bird_interact.datasets.example import example_folder
     from bird_interact.datasets.tasks import list_tasks
+    from bird_interact.episodes.state import Ledger
 
     defaults = Settings()
     rows = [

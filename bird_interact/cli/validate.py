@@ -35,16 +35,16 @@ def validate(
     """Audit tasks or packages: whether their rewards can be trusted."""
     from dataclasses import asdict
 
+    from bird_interact.audits.tasks import audit_tasks
     from bird_interact.cli.terminal import ProgressBar, print_json, print_table, run_until_signal, say
     from bird_interact.core.errors import InputError
     from bird_interact.core.text import shorten
-    from bird_interact.runs.audit import audit_tasks
-    from bird_interact.runs.exports import write_new
+    from bird_interact.reports.exports import write_new
     from bird_interact.runs.plan import RunSettings
 
     if path:
         from bird_interact.cli.packages import validate_packages
-        from bird_interact.harnesses.formats import find_packages
+        from bird_interact.harnesses.packages.formats import find_packages
 
         if not isinstance(found := find_packages(path), Path):
             return validate_packages(found, runtime, image, network, as_json)
@@ -101,11 +101,11 @@ def score_user(
     """Score a user model on labelled questions."""
     from typing import Any
 
+    from bird_interact.audits import users as user_score
     from bird_interact.cli.terminal import print_json, print_table, run_until_signal
     from bird_interact.datasets.example import example_folder
     from bird_interact.datasets.tasks import load_tasks
     from bird_interact.environment import Environment
-    from bird_interact.runs import user_score
     from bird_interact.runs.plan import RunSettings
 
     if not questions:

@@ -6,9 +6,8 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from bird_interact.core.actions import Observation
 from bird_interact.core.database import DataSource, EngineName, Knowledge, LiveFacts
-from bird_interact.core.record import AgentReport, Exchange, ModelReply
+from bird_interact.core.record import AgentReport, Exchange, Mode, ModelReply
 from bird_interact.core.results import Result, Row
-from bird_interact.core.rules import Mode
 from bird_interact.core.task import Ambiguity, Task
 
 T = TypeVar("T")

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from bird_interact.core.rules import Mode
+Mode = Literal["a", "c"]
 
 FORMAT_VERSION = 1
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 
 from bird_interact.core.database import EngineName
-from bird_interact.core.rules import Mode
+from bird_interact.core.record import Mode
 
 
 class Section(BaseModel):

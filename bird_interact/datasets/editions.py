@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 
 from bird_interact.core.database import EngineName
-from bird_interact.core.dialects import Outline, written_for
 from bird_interact.core.dump import SQLITE_HEADER, is_archive
-from bird_interact.core.encodings import decode_leniently
 from bird_interact.core.errors import InputError
 from bird_interact.datasets.files import check_file
 from bird_interact.datasets.includes import included_by
+from bird_interact.sql.scripts.encodings import decode_leniently
+from bird_interact.sql.scripts.outline import Outline, written_for
 
 SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3")
 ARCHIVE_SUFFIXES = (".dump", ".backup", ".pgdump", ".dmp", ".tar")

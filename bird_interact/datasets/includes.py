@@ -6,10 +6,10 @@ from pathlib import Path
 
 from bird_interact.core.database import EngineName
 from bird_interact.core.dump import Reference, is_archive
-from bird_interact.core.encodings import is_marked
-from bird_interact.core.psql import read_psql
-from bird_interact.core.sqlite_shell import read_sqlite_script
 from bird_interact.datasets.files import check_file
+from bird_interact.sql.scripts.encodings import is_marked
+from bird_interact.sql.scripts.psql import read_psql
+from bird_interact.sql.scripts.sqlite_shell import read_sqlite_script
 
 # Reading a script statement by statement is slow, and most name no file.
 _MAY_NAME_A_FILE = re.compile(rb"\\(?:i|copy\s)|from\s*(?:'|:)|\.(?:read|import)\s", re.IGNORECASE)

@@ -14,7 +14,7 @@ from bird_interact.core.errors import ContextOverflowError, InputError, MaxToken
 from bird_interact.core.ports import Completion
 from bird_interact.core.settings import ModelSettings
 from bird_interact.core.text import shorten, storable
-from bird_interact.llm import classify, wire
+from bird_interact.llm import classify, formats
 from bird_interact.llm.adapt import Adaptations
 from bird_interact.llm.classify import History, Json
 
@@ -82,7 +82,7 @@ class OpenAIModel:
 
     def _request(self, messages: Sequence[Json], tools: Sequence[Json], limit: int | None, repeat: int) -> Json:
         settings = self._settings
-        build = wire.chat_request if settings.api == "chat" else wire.responses_request
+        build = formats.chat_request if settings.api == "chat" else formats.responses_request
         seed = None if settings.seed is None else settings.seed + repeat  # or every repeat would be the same
         body = {"model": settings.name, "temperature": settings.temperature, "seed": seed}
         body |= build(messages, tools, limit) | settings.extra_body
@@ -123,7 +123,7 @@ class OpenAIModel:
                 raise ModelOutageError(f"{error} {error.__cause__ or ''}") from None
 
     def _read(self, raw: bytes, history: History) -> Completion:
-        read = wire.chat_completion if self._settings.api == "chat" else wire.responses_completion
+        read = formats.chat_completion if self._settings.api == "chat" else formats.responses_completion
         try:
             reply: Any = storable(json.loads(raw))
             completion = read(reply, history)

@@ -10,8 +10,8 @@ from bird_interact.core.errors import InputError
 from bird_interact.core.ports import Agent
 from bird_interact.core.record import Record
 from bird_interact.core.task import Task
-from bird_interact.engine.turns import direct_seat, play
 from bird_interact.environment import Environment
+from bird_interact.episodes.turns import direct_seat, play
 from bird_interact.runs.plan import RunSettings
 
 if TYPE_CHECKING:

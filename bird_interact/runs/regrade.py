@@ -14,8 +14,8 @@ from bird_interact.core.replies import sql_block
 from bird_interact.core.settings import FaultSettings
 from bird_interact.core.task import Task
 from bird_interact.datasets.tasks import load_tasks
-from bird_interact.engine.prompts import REFUSAL
 from bird_interact.environment import Environment
+from bird_interact.prompts.texts import REFUSAL
 from bird_interact.runs.collect import for_each
 from bird_interact.runs.manifest import changed_data, data_hashes, setting_hashes
 from bird_interact.runs.plan import RunSettings

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from bird_interact.core.errors import InfrastructureError, InputError
+from bird_interact.reports.metrics import report
 from bird_interact.runs.brief import Brief, is_settled
 from bird_interact.runs.collect import for_each
 from bird_interact.runs.manifest import make_manifest, refusals_to_resume
-from bird_interact.runs.metrics import report
 from bird_interact.runs.model_warnings import model_warnings
 from bird_interact.runs.plan import Job, RunSettings, make_plan
 from bird_interact.runs.player import open_player

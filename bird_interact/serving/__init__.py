@@ -7,9 +7,9 @@ from bird_interact.core.lazy import lazy_names
 if TYPE_CHECKING:
     from bird_interact.serving.base import BaseEnvironmentServerWithTools, Cleanup
     from bird_interact.serving.bird import BirdInteractEnvironmentServer, ServeSettings
+    from bird_interact.serving.bodies import EpisodeFailedError, RunRequest
     from bird_interact.serving.settings import ServerSettings
     from bird_interact.serving.toolset import TypedToolset, episode_tool
-    from bird_interact.serving.wire import EpisodeFailedError, RunRequest
 
 __all__ = [
     "BaseEnvironmentServerWithTools",
@@ -28,6 +28,6 @@ _HOMES = {
     "bird": ["BirdInteractEnvironmentServer", "ServeSettings"],
     "settings": ["ServerSettings"],
     "toolset": ["TypedToolset", "episode_tool"],
-    "wire": ["EpisodeFailedError", "RunRequest"],
+    "bodies": ["EpisodeFailedError", "RunRequest"],
 }
 __getattr__ = lazy_names(__name__, _HOMES)

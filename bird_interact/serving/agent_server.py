@@ -16,17 +16,17 @@ from bird_interact.agents.registry import load_agent, routed
 from bird_interact.core.actions import Observation
 from bird_interact.core.errors import AgentUnavailableError, InputError, ModelError, ModelSetupError, ModelStoppedError
 from bird_interact.core.ports import Agent, AgentSession, Seat
+from bird_interact.core.protocol import CONTINUES_HEADER
 from bird_interact.core.record import Usage
 from bird_interact.core.settings import Settings
-from bird_interact.core.wire import CONTINUES_HEADER
 from bird_interact.datasets.tasks import load_tasks
-from bird_interact.engine.prompts import NO_TOOLS
 from bird_interact.llm.classify import FINISH_REASONS, SETUP_CODE
-from bird_interact.llm.wire import as_items, message_item, text_of
+from bird_interact.llm.formats import as_items, message_item, text_of
+from bird_interact.prompts.texts import NO_TOOLS
 from bird_interact.serving import http
+from bird_interact.serving.bodies import EpisodeId, Strict, TaskId
 from bird_interact.serving.responses import response_body
 from bird_interact.serving.settings import ServerSettings
-from bird_interact.serving.wire import EpisodeId, Strict, TaskId
 
 _COOKIE = "agent_session"
 

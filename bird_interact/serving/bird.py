@@ -18,14 +18,14 @@ from bird_interact.core.settings import Settings
 from bird_interact.core.task import Task
 from bird_interact.datasets.files import validated
 from bird_interact.datasets.tasks import load_tasks
-from bird_interact.engine.turns import direct_seat, play
 from bird_interact.environment import Environment
+from bird_interact.episodes.turns import direct_seat, play
 from bird_interact.sandboxes.leftovers import remove_leftovers
 from bird_interact.serving.base import BaseEnvironmentServerWithTools, Cleanup
 from bird_interact.serving.bird_tools import BirdToolset
+from bird_interact.serving.bodies import EpisodeFailedError, FailureStage, RunRequest
 from bird_interact.serving.responses import response_body
 from bird_interact.serving.settings import ServerSettings
-from bird_interact.serving.wire import EpisodeFailedError, FailureStage, RunRequest
 
 _WIRE_STAGES: dict[str, FailureStage] = {"seed": "seed", "submit": "verification"}
 

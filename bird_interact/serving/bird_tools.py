@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from bird_interact.core.actions import TOOLS, Observation, Tool, ToolCall
-from bird_interact.engine.episode import Episode
+from bird_interact.episodes.episode import Episode
 from bird_interact.serving.toolset import TypedToolset, episode_tool
 
 

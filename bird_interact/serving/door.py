@@ -5,15 +5,15 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 
 from bird_interact.core.ports import Seat
+from bird_interact.core.protocol import Transport
 from bird_interact.core.record import Record
-from bird_interact.core.wire import Transport
-from bird_interact.engine.episode import Episode
+from bird_interact.episodes.episode import Episode
 from bird_interact.serving import http
 from bird_interact.serving.bird_tools import BirdToolset
+from bird_interact.serving.bodies import EpisodeId
 from bird_interact.serving.hub import ToolHub
 from bird_interact.serving.metrics import Metrics
 from bird_interact.serving.settings import ServerSettings
-from bird_interact.serving.wire import EpisodeId
 
 
 class Door:

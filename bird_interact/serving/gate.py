@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
+from bird_interact.serving.bodies import EpisodeFailedError, RunRequest
 from bird_interact.serving.http import json_reply, read_body, require_key
 from bird_interact.serving.metrics import Metrics
 from bird_interact.serving.settings import ServerSettings
-from bird_interact.serving.wire import EpisodeFailedError, RunRequest
 
 SHUTTING_DOWN = "the server is shutting down; try again"
 

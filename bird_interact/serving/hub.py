@@ -12,15 +12,15 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from bird_interact.core.actions import Observation
+from bird_interact.core.protocol import EPISODE_OVER_HEADER, MCP_VERSIONS, TOKEN_HEADER, TOOL_ERROR_HEADER
 from bird_interact.core.text import storable
-from bird_interact.core.wire import EPISODE_OVER_HEADER, MCP_VERSIONS, TOKEN_HEADER, TOOL_ERROR_HEADER
 from bird_interact.serving import mcp
+from bird_interact.serving.bodies import EpisodeId
 from bird_interact.serving.http import Refusal, json_reply, read_bytes
 from bird_interact.serving.metrics import Metrics
 from bird_interact.serving.settings import ServerSettings
 from bird_interact.serving.tokens import Claims, Tokens
 from bird_interact.serving.toolset import ToolReply, TypedToolset
-from bird_interact.serving.wire import EpisodeId
 
 log = logging.getLogger(__name__)
 

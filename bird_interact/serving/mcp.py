@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from bird_interact.core.actions import Observation
+from bird_interact.core.protocol import EPISODE_OVER_META, MCP_VERSIONS
 from bird_interact.core.text import storable
-from bird_interact.core.wire import EPISODE_OVER_META, MCP_VERSIONS
 from bird_interact.version import __version__
 
 Json = dict[str, Any]

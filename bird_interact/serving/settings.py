@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
+from bird_interact.core.protocol import Transport
 from bird_interact.core.settings import Section, checked_url
-from bird_interact.core.wire import Transport
 
 
 def is_loopback(host: str) -> bool:

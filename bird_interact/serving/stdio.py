@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from bird_interact.core.actions import FUNCTION_TOOLS, Message, NoArguments, Observation, ToolCall
-from bird_interact.core.rules import Mode
-from bird_interact.engine.episode import Episode
+from bird_interact.core.record import Mode
+from bird_interact.episodes.episode import Episode
 from bird_interact.serving import mcp
 from bird_interact.serving.toolset import TypedToolset, episode_tool
 

@@ -10,7 +10,7 @@ from typing import Any
 from psycopg.sql import SQL, Identifier
 
 from bird_interact.core.errors import SandboxError
-from bird_interact.engine.cache import Memo
+from bird_interact.sandboxes.memo import Memo
 from bird_interact.sandboxes.postgres.admin import Admin, Login
 from bird_interact.sandboxes.postgres.connection import Connection
 from bird_interact.sandboxes.postgres.template import Template

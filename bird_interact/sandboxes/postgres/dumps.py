@@ -7,14 +7,14 @@ from dataclasses import replace
 import psycopg
 from psycopg.sql import SQL, Identifier, Literal
 
-from bird_interact.core.dialects import written_for
 from bird_interact.core.dump import Step
 from bird_interact.core.errors import InputError
-from bird_interact.core.sql import first_word, words
 from bird_interact.core.text import shorten
 from bird_interact.sandboxes.postgres.admin import Driver
 from bird_interact.sandboxes.postgres.database_settings import NOT_CARRIED, session_zone, settings_of
 from bird_interact.sandboxes.postgres.reading import Script
+from bird_interact.sql.lexer import first_word, words
+from bird_interact.sql.scripts.outline import written_for
 
 _SETTING = re.compile(r"(re)?set\s|select\s+(pg_catalog\.)?set_config", re.IGNORECASE)
 _SETTING_NAME = re.compile(r'set\s+"?(\w+)', re.IGNORECASE)

@@ -18,9 +18,9 @@ from bird_interact.core.errors import InputError, SandboxError
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import Result
 from bird_interact.core.settings import Limits
-from bird_interact.engine.cache import Memo
 from bird_interact.sandboxes.case_runner import CaseRunner
 from bird_interact.sandboxes.hosts import Host
+from bird_interact.sandboxes.memo import Memo
 from bird_interact.sandboxes.postgres import shortcuts
 from bird_interact.sandboxes.postgres.admin import Admin
 from bird_interact.sandboxes.postgres.copies import Copies, Copy

@@ -9,10 +9,10 @@ from pathlib import Path
 from bird_interact.core.database import DataSource
 from bird_interact.core.dump import Step, is_archive
 from bird_interact.core.errors import InputError
-from bird_interact.core.psql import read_psql
 from bird_interact.core.text import shorten
 from bird_interact.sandboxes.included import follower
 from bird_interact.sandboxes.postgres.binaries import find_restorers
+from bird_interact.sql.scripts.psql import read_psql
 
 _DUMPED_FROM = re.compile(rb"^-- Dumped (?:from database|by pg_dump) version (\d+)", re.MULTILINE)
 _AS_PLAIN = "or convert it with `pg_restore --create -f dump.sql` where that is installed"

@@ -4,9 +4,9 @@ import time
 from dataclasses import replace
 
 from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, Result, unsendable
-from bird_interact.core.sql import split
 from bird_interact.sandboxes.postgres import shortcuts
 from bird_interact.sandboxes.postgres.connection import Connection
+from bird_interact.sql.lexer import split
 
 _READ_ONLY = "SET TRANSACTION READ ONLY;"
 

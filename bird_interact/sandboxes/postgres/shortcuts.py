@@ -3,7 +3,7 @@
 These rules choose only where SQL runs. What keeps episodes apart is the database's privileges and its rollback.
 """
 
-from bird_interact.core.sql import first_word, is_volatile, words
+from bird_interact.sql.lexer import first_word, is_volatile, words
 
 _TRANSACTION_CONTROL = frozenset({"begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release"})
 _READS = frozenset({"select", "with", "values", "table", "show", "explain", ""})

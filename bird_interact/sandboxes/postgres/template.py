@@ -9,10 +9,10 @@ from psycopg.sql import SQL, Identifier, Literal
 
 from bird_interact.core.database import DataSource, LiveFacts
 from bird_interact.core.errors import InputError, SandboxError
-from bird_interact.core.sql import volatile_objects
 from bird_interact.sandboxes.postgres import dumps, shortcuts
 from bird_interact.sandboxes.postgres.admin import Admin, Driver
 from bird_interact.sandboxes.postgres.reading import read_scripts
+from bird_interact.sql.lexer import volatile_objects
 
 _LAYOUT = 2  # raise it when templates are built differently, so that cached ones are not reused
 

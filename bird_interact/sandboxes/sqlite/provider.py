@@ -13,12 +13,12 @@ from bird_interact.core.errors import SandboxError
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, Result, unsendable
 from bird_interact.core.settings import Limits
-from bird_interact.core.sql import first_word, split
-from bird_interact.engine.cache import Memo
 from bird_interact.sandboxes.case_runner import CaseRunner
 from bird_interact.sandboxes.hosts import Host
+from bird_interact.sandboxes.memo import Memo
 from bird_interact.sandboxes.sqlite.template import hold_templates, load_template
 from bird_interact.sandboxes.worker_pool import Worker, WorkerPool
+from bird_interact.sql.lexer import first_word, split
 
 T = TypeVar("T")
 

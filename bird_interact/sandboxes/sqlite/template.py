@@ -8,13 +8,13 @@ import uuid
 from pathlib import Path
 
 from bird_interact.core.database import DataSource, LiveFacts
-from bird_interact.core.dialects import written_for
 from bird_interact.core.dump import Step
 from bird_interact.core.errors import InputError
-from bird_interact.core.sql import volatile_objects
-from bird_interact.core.sqlite_shell import read_sqlite_script
 from bird_interact.sandboxes.included import follower
 from bird_interact.sandboxes.places import cache_folder, try_lock
+from bird_interact.sql.lexer import volatile_objects
+from bird_interact.sql.scripts.outline import written_for
+from bird_interact.sql.scripts.sqlite_shell import read_sqlite_script
 
 _LOCK_NAME = "sqlite.lock"
 

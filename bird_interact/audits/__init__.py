@@ -1,0 +1,1 @@
+"""Checks of tasks, of users and of this machine."""

@@ -1,0 +1,107 @@
+"""Checks of this machine and of a configuration, each by really doing the thing."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from bird_interact.agents.scripted import oracle
+from bird_interact.core.actions import FUNCTION_TOOLS
+from bird_interact.core.errors import InfrastructureError, InputError, ModelError
+from bird_interact.core.ports import Model
+from bird_interact.core.settings import ModelSettings, Settings
+from bird_interact.core.text import shorten
+from bird_interact.datasets.example import example_folder
+from bird_interact.datasets.tasks import load_tasks
+from bird_interact.environment import Environment
+from bird_interact.llm.classify import TOOL_PARSER_CURE, History, last_words
+from bird_interact.prompts import texts as prompts
+from bird_interact.runs.collect import run_many
+from bird_interact.runs.plan import RunSettings
+from bird_interact.runs.preflight import describe_data
+
+_MODEL_SECONDS = 120
+_PROBE_TOKENS = 4096
+_PROBE_SCHEMA = "CREATE TABLE rides (id integer);"
+
+
+class _Doubt(Exception):
+    """A probe did not succeed, but the setup may be sound."""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    required: bool
+    detail: str
+
+
+async def _engine(settings: Settings) -> str:
+    tasks = load_tasks(example_folder() / "tasks.jsonl")
+    async with Environment(example_folder(), settings) as environment:
+        for record in await run_many(environment, tasks, oracle(tasks)):
+            if record.reward != 1:
+                cause = record.failure.message if record.failure else record.solution_errors
+                raise InfrastructureError(f"the example task {record.task_id} did not score 1.0: {cause}")
+        return (await environment.database(tasks[0].selected_database)).facts.version
+
+
+@asynccontextmanager
+async def _impatient(settings: ModelSettings) -> AsyncIterator[Model]:
+    from bird_interact.llm.client import OpenAIModel
+
+    timeout = min(settings.timeout_seconds, _MODEL_SECONDS)
+    model = OpenAIModel(settings.model_copy(update={"retries": 0, "timeout_seconds": timeout}))
+    try:
+        yield model
+    finally:
+        await model.close()
+
+
+async def _model(settings: ModelSettings) -> str:
+    messages = [{"role": "system", "content": prompts.PROBE_RULES}, {"role": "user", "content": prompts.PROBE_GREETING}]
+    async with _impatient(settings) as model:
+        reply = (await model.complete(messages, max_tokens=16)).reply
+    return f"{settings.name} answers" + (f", if sent {', '.join(reply.adapted)}" if reply.adapted else "")
+
+
+async def _tool_calls(settings: ModelSettings) -> str:
+    """Two turns, as it is the second that a server refuses when something is missing from the first."""
+    tools = [tool for tool in FUNCTION_TOOLS if tool["name"] == "get_schema"]
+    messages = [{"role": "system", "content": prompts.PROBE_RULES}, {"role": "user", "content": prompts.PROBE_REQUEST}]
+    async with _impatient(settings) as model:
+        first = await model.complete(messages, tools, _PROBE_TOKENS)
+        if not first.tool_calls:
+            words = last_words(first, tools, History())
+            raise _Doubt(f"asked to call a tool, it said {shorten(words, 80)!r}; if it should, {TOOL_PARSER_CURE}")
+        results = [{"role": "tool", "tool_call_id": call.id, "content": _PROBE_SCHEMA} for call in first.tool_calls]
+        await model.complete([*messages, first.message, *results], tools, _PROBE_TOKENS)
+    return f"{settings.name} calls a tool and takes its result"
+
+
+async def examine(settings: RunSettings) -> list[Check]:
+    def on(engine: str) -> Callable[[], Awaitable[str]]:
+        dsn = settings.dsn if engine == "postgres" else None
+        return partial(_engine, settings.model_copy(update={"engine": engine, "dsn": dsn, "user_model": None}))
+
+    needs_postgres = settings.engine == "postgres" or settings.dsn is not None
+    probes = [("SQLite", True, on("sqlite")), ("PostgreSQL", needs_postgres, on("postgres"))]
+    if settings.tasks.parent != example_folder():
+        probes.append(("Data", True, partial(describe_data, settings)))
+    if settings.agent_model and settings.mode == "a":
+        probes.append(("Tool calls", True, partial(_tool_calls, settings.agent_model)))
+    for name, model in (("Agent model", settings.agent_model), ("User model", settings.user_model)):
+        if model:
+            probes.append((name, True, partial(_model, model)))
+    checks: list[Check] = []
+    for name, required, probe in probes:
+        if name == "Agent model" and checks[-1].name == "Tool calls" and checks[-1].ok:
+            continue  # it has just answered twice
+        try:
+            checks.append(Check(name, True, required, await probe()))
+        except _Doubt as doubt:
+            checks.append(Check(name, False, False, str(doubt)))
+        except (InputError, InfrastructureError, ModelError) as error:
+            checks.append(Check(name, False, required, str(error)))
+    return checks

@@ -1,0 +1,145 @@
+"""Auditing tasks: can their rewards be trusted?"""
+
+import json
+from dataclasses import dataclass, field
+from typing import Literal
+
+from bird_interact.core.ports import Session
+from bird_interact.core.task import Phase, Task
+from bird_interact.datasets.tasks import load_tasks
+from bird_interact.environment import Environment
+from bird_interact.grading.grader import Stage
+from bird_interact.grading.semantic import SemanticGrader
+from bird_interact.runs.collect import for_each
+from bird_interact.runs.plan import RunSettings
+from bird_interact.runs.preflight import load_databases
+from bird_interact.runs.runner import Progress
+from bird_interact.sandboxes.workspace import Workspace
+from bird_interact.sql.lexer import essence, is_volatile
+from bird_interact.sql.mutants import Mutant, mutants
+from bird_interact.users.leaks import reveals
+
+_MOST_MUTANTS = 30
+_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Finding:
+    phase: int
+    check: str
+    severity: Literal["error", "warning"]  # an error makes the task unsound
+    message: str
+
+
+@dataclass
+class Audit:
+    task_id: str
+    findings: list[Finding] = field(default_factory=list)
+    mutants: int = 0
+
+    def sound(self, strict: bool) -> bool:
+        return not any(strict or finding.severity == "error" for finding in self.findings)
+
+
+class Auditor:
+    def __init__(self, environment: Environment) -> None:
+        self._environment, self._grader = environment, environment.grader
+
+    async def audit(self, task: Task) -> Audit:
+        audit, task = Audit(task.instance_id), self._environment.as_played(task)
+        errors = await self._environment.check(task)
+        audit.findings += [Finding(error.phase, error.kind, "error", error.message) for error in errors]
+        workspace, stage = await self._environment.workspace(task), Stage.first(task)
+        audit.findings += _hidden_knowledge(task, workspace)
+        try:
+            for number, phase in enumerate(task.phases, 1):
+                if any(error.phase <= number for error in errors):
+                    break
+                verdict = await self._grader.grade(workspace, stage, phase, phase.solution)
+                if not verdict.passed:
+                    audit.findings.append(
+                        Finding(number, "repeatable", "error", "the solution passed once, then failed")
+                    )
+                    break
+                await self._audit_phase(audit, number, workspace, stage, phase)
+                stage = stage.next(phase, phase.solution, verdict)
+        finally:
+            await workspace.close()
+        return audit
+
+    async def _audit_phase(self, audit: Audit, number: int, workspace: Workspace, stage: Stage, phase: Phase) -> None:
+        database = workspace.database
+
+        def report(check: str, is_error: bool, message: str) -> None:
+            audit.findings.append(Finding(number, check, "error" if is_error else "warning", message))
+
+        async def passes(sql: str) -> bool:
+            return (await self._grader.grade(workspace, stage, phase, sql)).passed
+
+        width = 1
+        if not phase.judged_by_tests:
+            expected = await SemanticGrader().solutions.expect(workspace, stage.solution, phase)
+            width = len(expected.value[0].places) if expected.value else 1
+            if expected.value and expected.value[0].has_open_ties:
+                official = self._environment.settings.grader == "official"
+                report(
+                    "open_ties",
+                    official,
+                    "rows tie under the ORDER BY or LIMIT; only --grader semantic allows for that",
+                )
+        code = " ".join(essence(phase.solution, database.source.engine))  # in a comment, "now" is only prose
+        if is_volatile(code, database.facts.volatile_names):
+            report("repeatable", not phase.judged_by_tests, "the solution depends on the clock or on chance")
+        # To a Management task, `SELECT 1` is doing nothing.
+        for sql in ("SELECT 1", f"SELECT {', '.join(['NULL'] * width)} WHERE 1 = 0"):
+            if await passes(sql):
+                report("trivial_answer", True, f"`{sql}` passes")
+                break
+        for mutant in mutants(phase.solution, database.source.engine, _MOST_MUTANTS):
+            if not await _is_same_join(mutant, workspace, stage):
+                audit.mutants += 1
+                if await passes(mutant.sql):
+                    report("mutant", False, f"{mutant.kind} survives: {mutant.place}")
+
+
+async def audit_tasks(settings: RunSettings, progress: Progress) -> list[Audit]:
+    tasks = load_tasks(settings.tasks, settings.gold, settings.selected())
+    audits: dict[str, Audit] = {}
+    async with Environment(settings.database_folder, settings.model_copy(update={"user_model": None})) as environment:
+        await load_databases(environment, tasks, progress.warn)
+        progress.begin("Auditing tasks", len(tasks))
+
+        async def one(task: Task) -> None:
+            audits[task.instance_id] = await Auditor(environment).audit(task)
+            progress.advance()
+
+        await for_each(tasks, one, _AT_ONCE)
+    return [audits[task.instance_id] for task in tasks]
+
+
+async def _is_same_join(mutant: Mutant, workspace: Workspace, stage: Stage) -> bool:
+    async def compare(session: Session) -> bool:
+        before, after = [await session.run(sql) for sql in mutant.row_counts or ()]
+        return before.error is None and list(before.rows) == list(after.rows)
+
+    return bool(mutant.row_counts) and await workspace.use(stage.answer, lambda sandbox: sandbox.trial(compare))
+
+
+def _hidden_knowledge(task: Task, workspace: Workspace) -> list[Finding]:
+    database, docs = workspace.database, workspace.database.docs
+    hidden = docs.hidden_knowledge(task)
+    absent = {name for item in task.knowledge_ambiguity for name in item.deleted_knowledge} - {
+        entry.id for entry in hidden
+    }
+    messages = [f"the knowledge base has no entry {name} to hide" for name in sorted(absent)]
+    shown = [("the request", task.amb_user_query)]
+    shown += [
+        (f'the entry "{entry.knowledge}"', f"{entry.description} {entry.definition}")
+        for entry in docs.visible_knowledge(task)
+    ]
+    shown += [(f"the meaning of {key}", json.dumps(meaning)) for key, meaning in docs.meanings.items()]
+    shown += [("the schema", line) for line in database.schema.splitlines()]
+    for entry in hidden:
+        if place := next((place for place, text in shown if reveals(text, entry, closely=True)), None):
+            messages.append(f'"{entry.knowledge}" is given away by {place}')
+    return [Finding(1, "hidden_knowledge", "error", message) for message in messages]

@@ -1,1 +1,0 @@
-"""One episode, played over the ports."""

@@ -1,0 +1,1 @@
+"""One episode: its state, its two modes and its turns."""

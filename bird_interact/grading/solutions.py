@@ -1,0 +1,51 @@
+"""Results of solutions, each computed apart from any answer and remembered where that is safe."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from bird_interact.core.ports import Session
+from bird_interact.core.results import Result
+from bird_interact.core.task import Phase
+from bird_interact.sandboxes.memo import Memo
+from bird_interact.sandboxes.workspace import State, Workspace
+from bird_interact.sql.lexer import is_volatile
+
+T = TypeVar("T")
+
+_CACHE_BYTES = 512 * 2**20
+_BYTES_PER_CELL = 100  # Python's overhead
+
+
+@dataclass(frozen=True)
+class Expected(Generic[T]):
+    value: T
+    error: str | None
+    wrote: bool
+    weight: int | None  # None: do not remember
+
+
+class Solutions(Generic[T]):
+    def __init__(self, evaluate: Callable[[Session, Workspace, Phase], Awaitable[tuple[Result, T]]]) -> None:
+        """`evaluate` runs a phase's solution, and returns its result and what a grader keeps of it."""
+        self._evaluate = evaluate
+        self._memo: Memo[Expected[T]] = Memo(_CACHE_BYTES, lambda expected: expected.weight)
+
+    async def expect(self, workspace: Workspace, state: State, phase: Phase) -> Expected[T]:
+        source, volatile_names = workspace.database.source, workspace.database.facts.volatile_names
+
+        async def run(session: Session) -> Expected[T]:
+            result, value = await self._evaluate(session, workspace, phase)
+            volatile = any(is_volatile(sql, volatile_names) for sql in state.history + phase.sol_sql)
+            weight = 1000 + result.size + _BYTES_PER_CELL * len(result.rows) * len(result.columns or ())
+            return Expected(
+                value, result.error, session.may_have_written, None if volatile or result.timed_out else weight
+            )
+
+        async def compute() -> Expected[T]:
+            return await workspace.use(state, lambda sandbox: sandbox.trial(run))
+
+        if state.shaped_by_agent:
+            return await compute()
+        key = source.engine, source.digest, state.history, phase.sol_sql, phase.conditions
+        return await self._memo.get(key, compute, share_errors=False)  # each episode has its own retries

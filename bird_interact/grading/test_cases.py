@@ -1,0 +1,92 @@
+"""Management test cases, and the helpers that the benchmark promises them."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+from bird_interact.core.database import Database
+from bird_interact.core.ports import CaseJob, CaseOutcome, Sandbox, Session
+from bird_interact.core.results import KEPT_NOTICES, NO_STATEMENT, Result
+from bird_interact.core.task import Phase
+from bird_interact.grading import official_comparison as official
+
+_TEXT_HELPERS = {
+    "remove_comments": official.drop_comments,
+    "remove_distinct": official.drop_distinct,
+    "remove_round": official.drop_round,
+}
+_CURSOR_FACTS = ("columns", "column_facts", "affected", "status", "error", "diagnostics", "timed_out")
+
+
+async def run_in_order(session: Session, sqls: Sequence[str], whole: bool = False) -> Result:
+    """Run each text as its own transaction, up to the first error, and return the last result."""
+    result = Result()
+    for sql in sqls:
+        if sql.strip():
+            result = await session.run(sql, None if whole else official.compared_rows(sql))
+            if result.error is not None:
+                break
+    return result
+
+
+async def compare_officially(session: Session, answer: Sequence[str], solution: Sequence[str], ordered: bool) -> bool:
+    results = [await run_in_order(session, sqls) for sqls in (answer, solution)]
+    answer_rows, solution_rows = (official.normalise(result.rows) for result in results)
+    return official.mismatch(answer_rows, solution_rows, ordered) is None
+
+
+class _CaseSession:
+    """The session behind `conn`, which the test cases of a phase share."""
+
+    def __init__(self, session: Session, answer: Result) -> None:
+        self._session = session
+        self._notices = deque(answer.notices, maxlen=KEPT_NOTICES)  # not yet handed over
+        self._transaction = answer.transaction
+        self._left_by_last_case: Any = None
+
+    @property
+    def may_have_written(self) -> bool:
+        return self._session.may_have_written
+
+    async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
+        result = await self._session.run(sql, keep_rows, commit)
+        self._notices.extend(result.notices)
+        self._transaction = result.transaction
+        return result
+
+    async def help(self, name: str, arguments: Sequence[Any]) -> Any:
+        value = await self._answer(name, arguments)
+        notices = list(self._notices)
+        self._notices.clear()
+        return value, notices, self._transaction
+
+    async def _answer(self, name: str, arguments: Sequence[Any]) -> Any:
+        if name in _TEXT_HELPERS:
+            return [_TEXT_HELPERS[name](sql) for sql in arguments]
+        if name == "hand_over":
+            earlier, self._left_by_last_case = self._left_by_last_case, arguments
+            return earlier
+        if name == "ex_base":
+            return int(await compare_officially(self, *arguments))
+        if name == "execute_queries":
+            result = await run_in_order(self, arguments)
+            rows = None if result.columns is None else list(result.rows)
+            return rows, None if result.timed_out else result.error, result.timed_out
+        result = await self.run(arguments[0], commit=False)  # a cursor of `conn`
+        facts = {fact: getattr(result, fact) for fact in _CURSOR_FACTS}
+        return facts | {"rows": list(result.rows), "empty": result.error == NO_STATEMENT}
+
+
+async def run_cases(
+    sandbox: Sandbox, session: Session, database: Database, phase: Phase, sql: str, result: Result, allow_imports: bool
+) -> CaseOutcome:
+    """Run the phase's test cases on what `sql` left in `session`, up to the first that does not pass."""
+    source = database.source
+    rows = None if result.columns is None else list(result.rows)
+    shared = _CaseSession(session, result)
+    for number, case in enumerate(phase.test_cases, 1):
+        job = CaseJob(case, sql, phase.sol_sql, source.name, source.engine, rows, allow_imports)
+        outcome = await sandbox.run_case(job, shared.help)
+        if outcome.status != "passed":
+            return CaseOutcome(outcome.status, f"test case {number}: {outcome.message}")
+    return CaseOutcome("passed")

@@ -1,0 +1,1 @@
+"""OpenEnv: our server, our tasks as a package, and AgentEnv bundles."""

@@ -1,0 +1,1 @@
+"""Task packages: exporting ours, and checking any."""

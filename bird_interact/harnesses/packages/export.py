@@ -1,0 +1,127 @@
+"""Our tasks as Harbor or BenchFlow packages.
+
+Those formats grade once, after the agent has finished, so there is no user to ask: the agent gets the clear request.
+The solutions lie only in the verifier's and the oracle's folders, which are never in the agent's container with it.
+"""
+
+import contextlib
+import hashlib
+import json
+import re
+import shlex
+import shutil
+import sqlite3
+import sys
+from pathlib import Path
+
+from bird_interact.core.database import DIALECT_NAMES, DataSource, EngineName
+from bird_interact.core.errors import InputError
+from bird_interact.core.task import Task
+from bird_interact.datasets.archives import DumpSearch
+from bird_interact.datasets.databases import documentation_files, find_source
+from bird_interact.harnesses import folders
+from bird_interact.harnesses.packages.verifier import ANSWER_FILES
+from bird_interact.sandboxes.sqlite.template import load_template
+
+_FOLDERS = {"harbor": ("tests", "solution"), "benchflow": ("verifier", "oracle")}
+_VERIFIER_NEEDS = frozenset({"platformdirs", "psutil", "psycopg", "pydantic", "sqlglot"})
+_TIMEOUT_SECONDS = 1800.0
+
+
+def _folder_name(task_id: str) -> str:
+    plain = re.sub(r"[^A-Za-z0-9_-]", "-", task_id)[:100]
+    return plain if plain == task_id else f"{plain}-{hashlib.sha256(task_id.encode()).hexdigest()[:8]}"
+
+
+def _instruction(task: Task, engine: EngineName) -> str:
+    requests = [task.query or task.amb_user_query, *(phase.query for phase in task.phases[1:])]
+    # Quoted, so that no line of a request can pass for one of the package's headings.
+    quoted = ["\n".join(f"> {line}" for line in request.splitlines()) for request in requests]
+    parts = [
+        f"Write SQL for this request to `/app/{file}`:\n\n{text}"
+        for file, text in zip(ANSWER_FILES, quoted, strict=False)
+    ]
+    return folders.template("package_instruction", dialect=DIALECT_NAMES[engine], requests="\n\n".join(parts))
+
+
+def _agents_database(task: Task, source: DataSource, data: Path, dumps: Path, app: Path) -> None:
+    app.mkdir(parents=True)
+    for file in filter(Path.exists, documentation_files(data, source.name)):
+        shutil.copyfile(file, app / file.name.removeprefix(f"{source.name}_"))
+    folders.write(app / "sql", folders.template(f"package_sql_{source.engine}"))
+    if source.engine == "postgres":
+        folders.link_tree(dumps, app / "dump")
+        folders.write(app / "preprocess.sql", "\n;\n".join(task.preprocess_sql))
+        return
+    shutil.copyfile(load_template(source)[0], app / "database.sqlite")
+    with contextlib.closing(sqlite3.connect(app / "database.sqlite")) as connection:
+        connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+        for sql in task.preprocess_sql:
+            with contextlib.suppress(sqlite3.Error):  # as in an episode
+                connection.executescript(sql)
+
+
+def _write_manifest(folder: Path, format: str, instruction: str) -> None:
+    if format == "harbor":
+        limits = "".join(f"\n[{part}]\ntimeout_sec = {_TIMEOUT_SECONDS}\n" for part in ("agent", "verifier"))
+        folders.write(folder / "task.toml", f'schema_version = "1.4"\n\n[metadata]\ncategory = "text-to-sql"\n{limits}')
+        folders.write(folder / "instruction.md", instruction)
+    else:
+        limits = "".join(f"{part}:\n  timeout_sec: {_TIMEOUT_SECONDS}\n" for part in ("agent", "verifier"))
+        folders.write(
+            folder / "task.md",
+            f"---\nschema_version: '1.0'\nmetadata:\n  category: text-to-sql\n{limits}---\n"
+            f"\n## prompt\n\n{instruction}",
+        )
+
+
+def export_packages(
+    format: str,
+    tasks: list[Task],
+    root: Path,
+    engine: EngineName | None,
+    grader: str,
+    image: str | None,
+    out: Path,
+    search: DumpSearch | None = None,
+) -> None:
+    """With `image`, nothing is downloaded at build time: the verifier's libraries are copied from this installation."""
+    if image and (sys.platform != "linux" or not re.fullmatch(r"[\w./:@-]+", image)):
+        raise InputError("--image needs an image's name, and a Linux machine whose libraries can be copied into it")
+    sources = {
+        name: find_source(root, name, engine, search)
+        for name in dict.fromkeys(task.selected_database for task in tasks)
+    }
+    needs = [
+        requirement for requirement in folders.requirements_of("bird-interact") if requirement.name in _VERIFIER_NEEDS
+    ]
+    verifier, oracle = _FOLDERS[format]
+    with folders.new_folder(out) as draft:
+        shared = draft / ".shared"
+        folders.copy_this_project(shared / "runtime")
+        folders.copy_installed(needs if image else (), shared / "runtime")
+        for source in sources.values():
+            folders.copy_database(source, root, shared / "data")
+            if source.engine == "postgres":
+                folders.write_plain_dumps(source, shared / "dumps" / source.name)
+        for task in tasks:
+            folder, source = draft / _folder_name(task.instance_id), sources[task.selected_database]
+            _write_manifest(folder, format, _instruction(task, source.engine))
+            installs = [f"RUN pip install {shlex.join(map(str, needs))}\n"]
+            installs += ["RUN apt-get update && apt-get install -y --no-install-recommends postgresql\n"] * (
+                source.engine == "postgres"
+            )
+            dockerfile = folders.template(
+                "package_dockerfile", image=image or "python:3.12-slim", installs="" if image else "".join(installs)
+            )
+            folders.write(folder / "environment" / "Dockerfile", dockerfile)
+            _agents_database(task, source, root, shared / "dumps" / source.name, folder / "environment" / "app")
+            folders.write(folder / oracle / "solve.sh", '#!/bin/bash\nset -e\ncp "$(dirname "$0")"/*.sql /app/\n')
+            for file, phase in zip(ANSWER_FILES, task.phases, strict=False):
+                folders.write(folder / oracle / file, phase.solution)
+            folders.write(folder / verifier / "test.sh", folders.template("package_test"))
+            folders.write(folder / verifier / "tasks.jsonl", task.model_dump_json() + "\n")
+            folders.write(folder / verifier / "settings.json", json.dumps({"engine": source.engine, "grader": grader}))
+            folders.link_tree(shared / "runtime", folder / verifier / "runtime")
+            folders.link_tree(shared / "data" / source.name, folder / verifier / source.name)
+        shutil.rmtree(shared)

@@ -1,0 +1,1 @@
+"""Reading runs: figures, tables, exports and the viewer."""

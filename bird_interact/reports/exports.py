@@ -1,0 +1,65 @@
+"""Tasks and episodes as rows for other tools."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from bird_interact.core.actions import FUNCTION_TOOLS
+from bird_interact.core.errors import InputError
+from bird_interact.core.record import Record
+from bird_interact.core.task import Task
+from bird_interact.llm.formats import chat_tools
+
+Json = dict[str, Any]
+
+
+def gym_rows(tasks: Iterable[Task], taskset: str | None) -> Iterator[Json]:
+    """Rows for `gym eval run`; without a taskset, the flat rows that `gym dataset collate` wraps itself."""
+    for task in tasks:
+        flat = task.model_dump(mode="json")
+        yield {"task_id": {"taskset": taskset, "task_id": task.instance_id}, "task_input": flat} if taskset else flat
+
+
+def write_new(path: Path, lines: Iterable[str]) -> int:
+    """Write a file that must not exist yet, whole or not at all. Returns the number of lines."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("x", encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {path} ({error.strerror}); name a new file") from None
+    try:
+        with file:
+            return sum(bool(file.write(line + "\n")) for line in lines)
+    except BaseException:
+        path.unlink()
+        raise
+
+
+def write_rows(path: Path, rows: Iterable[Json]) -> int:
+    return write_new(path, map(json.dumps, rows))
+
+
+def chat_rows(records: Iterable[Record], min_reward: float) -> Iterator[Json]:
+    """Scored episodes as chat messages, holding only what the agent saw and said."""
+    for record in records:
+        if record.reward is None or record.reward < min_reward:
+            continue
+        if messages := record.agent.messages or _rebuilt_messages(record):
+            tools = {"tools": chat_tools(FUNCTION_TOOLS)} if record.mode == "a" else {}
+            yield {"messages": messages, **tools, **record.model_dump(include={"task_id", "repeat", "reward"})}
+
+
+def _rebuilt_messages(record: Record) -> list[Json]:
+    """For an agent that keeps no conversation of its own. Each tool call is one message."""
+    opening, *later = (turn.model_dump() for turn in record.turns)
+    messages = [opening]
+    for number, call in enumerate(record.tool_calls, 1):
+        function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+        request = {"id": f"call_{number}", "type": "function", "function": function}
+        messages.append({"role": "assistant", "content": None, "tool_calls": [request]})
+        messages.append({"role": "tool", "tool_call_id": request["id"], "content": call.output})
+    messages += later
+    while messages and messages[-1]["role"] != "assistant":  # there is nothing to learn after the last reply
+        messages.pop()
+    return messages

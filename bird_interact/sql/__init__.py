@@ -1,0 +1,1 @@
+"""SQL as text and as trees. Nothing here does I/O."""

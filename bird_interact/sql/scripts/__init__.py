@@ -1,0 +1,1 @@
+"""Dumps and shell scripts, read into steps."""

@@ -1,0 +1,1 @@
+"""The simulated users, and what they may not give away."""

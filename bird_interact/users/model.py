@@ -1,0 +1,124 @@
+"""The two-stage user: first decide what a question is about, then word a reply."""
+
+import json
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from sqlglot import exp
+
+from bird_interact.core.database import EngineName
+from bird_interact.core.errors import ModelError, ModelSetupError, UserSimulatorError
+from bird_interact.core.ports import Model, Question
+from bird_interact.core.record import Exchange, RejectedReply
+from bird_interact.core.replies import UserAction, names_user_action, user_action
+from bird_interact.core.text import shorten
+from bird_interact.prompts import texts as prompts
+from bird_interact.sql.lexer import split
+from bird_interact.sql.rewriting import parse
+from bird_interact.users.guard import CORRECTIONS, objection
+
+_STAGE_1_TOKENS = 500
+_STAGE_2_TOKENS = 1024
+_REMEMBERED_EXCHANGES = 4
+_TRIES = 2
+_ROOM_TO_THINK = (1, 16, 32)  # times the usual limit, on each try after a reply was cut off
+
+
+@lru_cache(maxsize=1024)
+def clauses(solution: str, engine: EngineName) -> tuple[str, ...]:
+    """The solution cut into clauses. A statement that holds no query, or does not parse, is one clause."""
+    found: list[str] = []
+    for statement in split(solution, engine):
+        tree = parse(statement, engine)
+        if not isinstance(tree, exp.Query):
+            found.append(statement.strip())
+            continue
+        for select in tree.find_all(exp.Select):
+            found.append("SELECT " + ", ".join(column.sql(engine, comments=False) for column in select.expressions))
+            kinds = (exp.From, exp.Join, exp.Where, exp.Group, exp.Having, exp.Order, exp.Limit)
+            parts = [child for child in select.iter_expressions() if isinstance(child, kinds)]
+            found += [part.sql(engine, comments=False).strip() for part in parts]
+    return tuple(found)
+
+
+class ModelUser:
+    def __init__(self, model: Model, name: str, is_guarded: bool = True) -> None:
+        self.name = f"model:{name}"
+        self._model, self._is_guarded = model, is_guarded
+        self._first_room = 0  # a model that needed room to think once is given it from then on
+
+    async def answer(self, question: Question) -> Exchange:
+        task, phase = question.task, question.task.phases[question.phase]
+        request = task.amb_user_query if question.phase == 0 else phase.query
+        parts = {str(number): text for number, text in enumerate(clauses(phase.solution, question.engine), 1)}
+        exchange = Exchange(phase=question.phase + 1, question=question.text, stage1="", action="", reply="")
+        exchange.stage1 = await self._call(
+            exchange,
+            prompts.USER_STAGE_1,
+            _STAGE_1_TOKENS,
+            names_user_action,
+            request=request,
+            unclear_terms=[{"term": item.term, "sql": item.sql_snippet} for item in question.ambiguities],
+            parts=parts,
+            question=question.text,
+        )
+        action, relevant = _resolve(user_action(exchange.stage1), question, parts)
+        exchange.action = str(action)
+        # A user who will refuse is told nothing hidden, and so has nothing to give away.
+        hidden = {"what_you_meant": phase.query, "sql": phase.solution, "relevant": relevant} if relevant else {}
+        earlier = question.earlier[-_REMEMBERED_EXCHANGES:]
+        said = [{"analyst": shorten(item.question, 500), "you": shorten(item.reply, 500)} for item in earlier]
+        material = {"what_you_asked": request, **hidden, "said_earlier": said, "decision": str(action)}
+        for _ in range(_TRIES):
+            exchange.reply = await self._call(
+                exchange, prompts.USER_STAGE_2, _STAGE_2_TOKENS, bool, **material, question=question.text
+            )
+            if not self._is_guarded or not (reason := objection(exchange.reply, question, action)):
+                return exchange
+            exchange.rejected.append(RejectedReply(reason=reason, reply=exchange.reply))
+            material["correction"] = CORRECTIONS[reason]
+        exchange.reply, exchange.fell_back = prompts.REFUSAL, True
+        return exchange
+
+    async def _call(
+        self, exchange: Exchange, instructions: str, max_tokens: int, is_whole: Callable[[str], bool], **material: Any
+    ) -> str:
+        """The model's words, without its thinking. A reply that is cut off or empty is asked for again."""
+        content = json.dumps(material, ensure_ascii=False, indent=1)
+        messages = [{"role": "system", "content": instructions}, {"role": "user", "content": content}]
+        was_cut_off = False
+        for room in range(self._first_room, len(_ROOM_TO_THINK)):
+            try:
+                completion = await self._model.complete(messages, max_tokens=max_tokens * _ROOM_TO_THINK[room])
+            except ModelError as error:
+                is_setup_error = isinstance(error, ModelSetupError)
+                raise UserSimulatorError(f"the user model failed: {error}", is_setup_error=is_setup_error) from error
+            exchange.usage += completion.reply.usage
+            exchange.replies.append(completion.reply)
+            if completion.reply.cut_off:
+                was_cut_off = True
+            # After a cut, a reply that decides nothing would pass the outage off as a refusal.
+            elif completion.text and (is_whole(completion.text) or not was_cut_off):
+                if was_cut_off and completion.reasoning:
+                    self._first_room = 1
+                return completion.text
+        if was_cut_off:
+            raise UserSimulatorError("the user model was cut off before it had answered; raise user_model.max_tokens")
+        raise UserSimulatorError("the user model replied with no text")
+
+
+def _resolve(action: UserAction, question: Question, parts: dict[str, str]) -> tuple[UserAction, list[Any]]:
+    """The material that an action points to. An action that points to nothing is unanswerable."""
+    subject = action.subject.casefold()
+    relevant: list[Any] = []
+    if action.kind == "labeled":
+        for item in question.ambiguities:
+            if item.term.casefold() == subject:
+                action = UserAction("labeled", item.term)
+                relevant.append(item.sql_snippet or item.term)
+                relevant += [entry.shown() for entry in question.hidden_knowledge if entry.id in item.deleted_knowledge]
+    elif action.kind == "unlabeled" and subject:
+        quoted = [text for text in parts.values() if text.casefold().startswith(subject)]
+        relevant = [parts[subject]] if subject in parts else list(quoted)
+    return (action, relevant) if relevant else (UserAction("unanswerable"), [])
