@@ -10,7 +10,7 @@ from bird_interact.core.dump import Reference
 from bird_interact.core.task import Id, Lenient, Task
 
 EngineName = Literal["sqlite", "postgres"]
-DIALECT_NAMES: dict[EngineName, str] = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
+ENGINE_TITLES: dict[EngineName, str] = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
 
 
 @dataclass(frozen=True)
@@ -85,4 +85,4 @@ class Database:
 
     @property
     def dialect(self) -> str:
-        return DIALECT_NAMES[self.source.engine]
+        return ENGINE_TITLES[self.source.engine]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bird_interact.core.database import DIALECT_NAMES, DataSource, Documentation, EngineName, Knowledge
+from bird_interact.core.database import ENGINE_TITLES, DataSource, Documentation, EngineName, Knowledge
 from bird_interact.core.dump import SQLITE_HEADER
 from bird_interact.core.errors import InputError
 from bird_interact.datasets import editions
@@ -94,7 +94,7 @@ def _not_found(folder: Path, engine: EngineName, search: DumpSearch) -> InputErr
         )
     other: EngineName = "postgres" if engine == "sqlite" else "sqlite"
     if editions.named_editions(folder, name, other) or editions.makers_edition(folder, other, insist=False):
-        return InputError(f"{folder} holds only the {DIALECT_NAMES[other]} edition; use --engine {other}")
+        return InputError(f"{folder} holds only the {ENGINE_TITLES[other]} edition; use --engine {other}")
     return InputError(
         f"{folder} holds no data. The PostgreSQL dumps of Lite and Full are a separate download: put it beside the "
         f"task file or name it with --dumps, without --engine sqlite. Otherwise expected {name}_template.sqlite, "

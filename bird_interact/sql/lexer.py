@@ -5,17 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from bird_interact.core.database import EngineName
+from bird_interact.sql.dialects import DIALECTS, Syntax
 
-_OPENERS = {
-    "postgres": re.compile(r"""--|/\*|(?<![\w$])[eE]'|['";()]|(?<![\w$])\$(?:[^\W\d]\w*)?\$"""),
-    "sqlite": re.compile(r"""--|/\*|['"`\[;()]"""),
-}
-_LINE_END = {"postgres": re.compile(r"[\r\n]"), "sqlite": re.compile(r"\n")}
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _ESCAPED_STRING = re.compile(r"(?:[^'\\]++|\\.|'')*+'", re.DOTALL)
 _WORD = re.compile(r"\w+")
-_ROUTINE_WITH_BODY = re.compile(r"create\s+(or\s+replace\s+)?(function|procedure)\b.*?\bbegin\s+atomic\b", re.S)
-_TRIGGER = re.compile(r"create\s+(temp\s+|temporary\s+)?trigger\b")
 
 # Words that make a result depend on when it runs, or on chance. Quoted ones count too: 'now', 'today'.
 VOLATILE_WORDS = frozenset(
@@ -42,8 +36,8 @@ class Statement(NamedTuple):
     end: int  # just past its semicolon
 
 
-def _block_comment_end(sql: str, position: int, engine: EngineName) -> int:
-    if engine == "sqlite":
+def _block_comment_end(sql: str, position: int, syntax: Syntax) -> int:
+    if not syntax.comments_nest:
         return _end_of(sql, "*/", position)
     depth = 1
     for edge in _COMMENT_EDGE.finditer(sql, position):
@@ -63,16 +57,17 @@ def spans(sql: str, engine: EngineName, position: int = 0, backslashes: bool = F
 
     With `backslashes`, they escape in plain strings too, as when standard_conforming_strings is off.
     """
-    while opener := _OPENERS[engine].search(sql, position):
+    syntax = DIALECTS[engine].syntax
+    while opener := syntax.openers.search(sql, position):
         text, position = opener.group(), opener.end()
         kind: Literal["comment", "quoted", "mark"] = "quoted"
         if text in ";()":
             kind = "mark"
         elif text == "--":
-            line_end = _LINE_END[engine].search(sql, position)
+            line_end = syntax.line_end.search(sql, position)
             kind, position = "comment", line_end.start() if line_end else len(sql)
         elif text == "/*":
-            kind, position = "comment", _block_comment_end(sql, position, engine)
+            kind, position = "comment", _block_comment_end(sql, position, syntax)
         elif text in ("e'", "E'") or (backslashes and text == "'"):
             closed = _ESCAPED_STRING.match(sql, position)
             position = closed.end() if closed else len(sql)
@@ -85,18 +80,18 @@ class _Draft:
     """The statement being read: where it starts, and whether a semicolon here would end it."""
 
     def __init__(self, engine: EngineName) -> None:
-        self.engine = engine
+        self.syntax = DIALECTS[engine].syntax
         self.start: int | None = None
         self.depth = 0
         self.code: list[str] = []
         self.open_blocks: int | None = None
 
     def may_end(self) -> bool:
-        if self.depth > 0 and self.engine == "postgres":  # CREATE RULE ... DO (a; b)
+        if self.depth > 0 and self.syntax.semicolons_in_parentheses:
             return False
         code, self.code = " ".join(self.code).strip().lower(), []
         if self.open_blocks is None:
-            if not (_TRIGGER if self.engine == "sqlite" else _ROUTINE_WITH_BODY).match(code):
+            if not self.syntax.statement_with_body.match(code):
                 return True
             self.open_blocks = 0
         found = _WORD.findall(code)
@@ -120,7 +115,10 @@ def statements(sql: str, engine: EngineName, position: int = 0, backslashes: boo
             draft = _Draft(engine)
         elif span.kind != "comment":
             draft.start = span.start if draft.start is None else draft.start
-            draft.depth += (mark == "(") - (mark == ")")
+            if mark == "(":
+                draft.depth += 1
+            elif mark == ")":
+                draft.depth -= 1
 
 
 def _with_end(found: Iterable[Span], length: int) -> Iterator[Span]:

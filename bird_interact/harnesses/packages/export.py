@@ -14,7 +14,7 @@ import sqlite3
 import sys
 from pathlib import Path
 
-from bird_interact.core.database import DIALECT_NAMES, DataSource, EngineName
+from bird_interact.core.database import ENGINE_TITLES, DataSource, EngineName
 from bird_interact.core.errors import InputError
 from bird_interact.core.task import Task
 from bird_interact.datasets.archives import DumpSearch
@@ -41,7 +41,7 @@ def _instruction(task: Task, engine: EngineName) -> str:
         f"Write SQL for this request to `/app/{file}`:\n\n{text}"
         for file, text in zip(ANSWER_FILES, quoted, strict=False)
     ]
-    return folders.template("package_instruction", dialect=DIALECT_NAMES[engine], requests="\n\n".join(parts))
+    return folders.template("package_instruction", dialect=ENGINE_TITLES[engine], requests="\n\n".join(parts))
 
 
 def _agents_database(task: Task, source: DataSource, data: Path, dumps: Path, app: Path) -> None:

@@ -1,0 +1,88 @@
+"""A database's schema as data. Names are as the engine stores them; only `sql_name` is ready to go into SQL."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+ColumnKind = Literal[
+    "integer", "real", "decimal", "text", "boolean", "date", "timestamp", "time", "json", "array", "enum", "binary",
+    "other",
+]  # fmt: skip
+TableKind = Literal["table", "view", "materialized view", "foreign table", "virtual table"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    sql_name: str
+    type: str  # as declared; SQLite allows none
+    kind: ColumnKind
+    not_null: bool = False
+    default: str | None = None  # an SQL expression
+    generated: bool = False  # computed from other columns, so it takes no value
+    identity: Literal["always", "by default"] | None = None  # the engine numbers it; `serial` has a default instead
+    comment: str = ""
+    enum_values: tuple[str, ...] = ()  # of its type, or of its elements if it is an array
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    columns: tuple[str, ...]
+    target_schema: str
+    target_table: str
+    target_columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table or a view."""
+
+    schema: str
+    name: str
+    sql_name: str
+    kind: TableKind
+    columns: tuple[Column, ...]
+    comment: str = ""
+    primary_key: tuple[str, ...] = ()
+    unique_keys: tuple[tuple[str, ...], ...] = ()  # from constraints, and from whole indexes on plain columns
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    checks: tuple[str, ...] = ()  # SQL expressions
+    constraints: tuple[str, ...] = ()  # every constraint in the engine's words, where there is no `definition`
+    definition: str = ""  # the CREATE statement as it was written, where the engine keeps it
+    is_partition: bool = False  # its rows are also those of another table
+
+    @property
+    def is_view(self) -> bool:
+        return self.kind in ("view", "materialized view")
+
+
+@dataclass(frozen=True)
+class Trigger:
+    schema: str
+    table: str
+    name: str
+    definition: str
+
+
+@dataclass(frozen=True)
+class Routine:
+    schema: str
+    name: str
+    sql_name: str
+    kind: Literal["function", "procedure", "aggregate"]
+    argument_types: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """What the database's makers defined, without the objects of the engine and of its extensions."""
+
+    tables: tuple[Table, ...] = ()
+    triggers: tuple[Trigger, ...] = ()
+    routines: tuple[Routine, ...] = ()
+
+    def target_of(self, key: ForeignKey) -> Table | None:
+        """None where the key names a table that is not there, as SQLite allows."""
+        for table in self.tables:
+            if (table.schema, table.name) == (key.target_schema, key.target_table):
+                return table
+        return None

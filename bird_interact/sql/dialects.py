@@ -1,0 +1,101 @@
+"""What differs between the engines' SQL. Code outside the sandboxes asks a `Dialect`, and names no engine."""
+
+import re
+from dataclasses import dataclass
+
+from bird_interact.core.database import ENGINE_TITLES, EngineName
+from bird_interact.core.schema import ColumnKind
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """What the lexer must know."""
+
+    openers: re.Pattern[str]  # the start of a comment or of quoted text, a semicolon or a parenthesis
+    line_end: re.Pattern[str]
+    comments_nest: bool
+    semicolons_in_parentheses: bool  # as in CREATE RULE ... DO (a; b)
+    statement_with_body: re.Pattern[str]  # its semicolons between BEGIN and END do not end it
+
+
+@dataclass(frozen=True)
+class Dialect:
+    name: EngineName  # also sqlglot's name for it
+    needs_server: bool  # else a database is a file
+    syntax: Syntax
+    type_kinds: tuple[tuple[str, ColumnKind], ...]  # patterns for the start of a type; the first that matches holds
+
+    @property
+    def title(self) -> str:
+        return ENGINE_TITLES[self.name]
+
+    def quote(self, identifier: str) -> str:
+        return '"' + identifier.replace('"', '""') + '"'
+
+    def kind_of(self, declared_type: str) -> ColumnKind:
+        for pattern, kind in self.type_kinds:
+            if re.match(pattern, declared_type, re.IGNORECASE):
+                return kind
+        return "other"
+
+
+SQLITE = Dialect(
+    name="sqlite",
+    needs_server=False,
+    syntax=Syntax(
+        openers=re.compile(r"""--|/\*|['"`\[;()]"""),
+        line_end=re.compile(r"\n"),
+        comments_nest=False,
+        semicolons_in_parentheses=False,
+        statement_with_body=re.compile(r"create\s+(temp\s+|temporary\s+)?trigger\b"),
+    ),
+    # Any words are a type here. First those that say what is meant, then SQLite's own rules of affinity.
+    type_kinds=(
+        ("bool", "boolean"),
+        ("datetime|timestamp", "timestamp"),
+        ("date", "date"),
+        ("time", "time"),
+        ("json", "json"),
+        ("dec|numeric|number", "decimal"),
+        (".*int", "integer"),
+        (".*(char|clob|text)", "text"),
+        (".*blob", "binary"),
+        (".*(real|floa|doub)", "real"),
+    ),
+)
+
+POSTGRES = Dialect(
+    name="postgres",
+    needs_server=True,
+    syntax=Syntax(
+        openers=re.compile(r"""--|/\*|(?<![\w$])[eE]'|['";()]|(?<![\w$])\$(?:[^\W\d]\w*)?\$"""),
+        line_end=re.compile(r"[\r\n]"),
+        comments_nest=True,
+        semicolons_in_parentheses=True,
+        statement_with_body=re.compile(
+            r"create\s+(or\s+replace\s+)?(function|procedure)\b.*?\bbegin\s+atomic\b", re.DOTALL
+        ),
+    ),
+    # The names are those that format_type gives.
+    type_kinds=(
+        (r".*\[\]$", "array"),
+        (r"(smallint|integer|bigint)$", "integer"),
+        (r"(real|double precision)$", "real"),
+        (r"numeric\b", "decimal"),
+        (r"(text|character|bpchar|citext)\b", "text"),
+        (r"boolean$", "boolean"),
+        (r"date$", "date"),
+        (r"timestamp\b", "timestamp"),
+        (r"time\b", "time"),
+        (r"jsonb?$", "json"),
+        (r"bytea$", "binary"),
+    ),
+)
+
+DIALECTS: dict[EngineName, Dialect] = {dialect.name: dialect for dialect in (SQLITE, POSTGRES)}
+# The engine of a server that the user names with --dsn, and of the benchmark's published dumps.
+SERVER_DIALECT = POSTGRES
+
+
+def other_dialects(engine: EngineName) -> list[Dialect]:
+    return [dialect for dialect in DIALECTS.values() if dialect.name != engine]
