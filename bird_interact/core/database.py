@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from bird_interact.core.dump import Reference
+from bird_interact.core.schema import Catalog
 from bird_interact.core.task import Id, Lenient, Task
 
 EngineName = Literal["sqlite", "postgres"]
@@ -32,6 +33,7 @@ class LiveFacts:
     version: str
     volatile_names: frozenset[str]  # views and functions whose value depends on the clock or on chance
     warnings: tuple[str, ...] = ()
+    catalog: Catalog = field(default_factory=Catalog)  # `schema` is its text
 
 
 class Knowledge(Lenient):

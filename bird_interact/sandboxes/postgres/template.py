@@ -11,31 +11,22 @@ from bird_interact.core.database import DataSource, LiveFacts
 from bird_interact.core.errors import InputError, SandboxError
 from bird_interact.sandboxes.postgres import dumps, shortcuts
 from bird_interact.sandboxes.postgres.admin import Admin, Driver
+from bird_interact.sandboxes.postgres.catalog import RELATIONS, ROUTINES, USER_SCHEMA, own, read_catalog
 from bird_interact.sandboxes.postgres.reading import read_scripts
 from bird_interact.sql.lexer import volatile_objects
+from bird_interact.sql.schema_text import schema_text
 
 _LAYOUT = 2  # raise it when templates are built differently, so that cached ones are not reused
 
-_USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
-
-
-def _own(catalog: str, kinds: str = "'e'") -> str:
-    """Objects in user schemas that are not part of an extension or, with more `kinds`, of another object."""
-    return f"""{_USER_SCHEMA} AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = '{catalog}'::regclass
-        AND d.objid = o.oid AND d.objsubid = 0 AND d.deptype IN ({kinds}))"""
-
-
-_RELATIONS = "pg_class o JOIN pg_namespace n ON n.oid = o.relnamespace"
-_ROUTINES = "pg_proc o JOIN pg_namespace n ON n.oid = o.pronamespace"
 _OWNABLE = f"""
-    SELECT 'SCHEMA ' || quote_ident(nspname) FROM pg_namespace n WHERE {_USER_SCHEMA}
-    UNION ALL SELECT 'TABLE ' || o.oid::regclass FROM {_RELATIONS}
-        WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND {_own("pg_class")}
-    UNION ALL SELECT 'SEQUENCE ' || o.oid::regclass FROM {_RELATIONS}
-        WHERE relkind = 'S' AND {_own("pg_class", "'e', 'a', 'i'")}
-    UNION ALL SELECT 'ROUTINE ' || o.oid::regprocedure FROM {_ROUTINES} WHERE {_own("pg_proc", "'e', 'i'")}
+    SELECT 'SCHEMA ' || quote_ident(nspname) FROM pg_namespace n WHERE {USER_SCHEMA}
+    UNION ALL SELECT 'TABLE ' || o.oid::regclass FROM {RELATIONS}
+        WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND {own("pg_class")}
+    UNION ALL SELECT 'SEQUENCE ' || o.oid::regclass FROM {RELATIONS}
+        WHERE relkind = 'S' AND {own("pg_class", "'e', 'a', 'i'")}
+    UNION ALL SELECT 'ROUTINE ' || o.oid::regprocedure FROM {ROUTINES} WHERE {own("pg_proc", "'e', 'i'")}
     UNION ALL SELECT 'TYPE ' || o.oid::regtype FROM pg_type o JOIN pg_namespace n ON n.oid = o.typnamespace
-        WHERE {_own("pg_type", "'e', 'i'")}"""
+        WHERE {own("pg_type", "'e', 'i'")}"""
 # These would let an agent end other sessions, read the solutions that they run, leave its database, or write
 # to the shared one: large objects pass the read-only guard.
 _FORBIDDEN = """
@@ -44,29 +35,18 @@ _FORBIDDEN = """
         'lo_create', 'lo_creat', 'lo_from_bytea')
     OR oid IN (SELECT objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid WHERE classid = 'pg_proc'::regclass
         AND extname IN ('dblink', 'adminpack', 'pg_stat_statements', 'postgres_fdw', 'http'))"""
-_SCHEMA = f"""
-    SELECT format(E'CREATE %s %s (\\n    %s\\n);', CASE WHEN relkind IN ('v', 'm') THEN 'VIEW' ELSE 'TABLE' END,
-        o.oid::regclass, array_to_string(ARRAY(
-            SELECT format('%I %s%s', attname, format_type(atttypid, atttypmod),
-                CASE WHEN attnotnull THEN ' NOT NULL' END)
-            FROM pg_attribute WHERE attrelid = o.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum
-        ) || ARRAY(
-            SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = o.oid AND contype <> 'n'
-            ORDER BY contype DESC, conname
-        ), E',\\n    '))
-    FROM {_RELATIONS} WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND {_own("pg_class")} ORDER BY nspname, relname"""
 _READ_DEFINITIONS = f"""
-    SELECT relname, pg_get_viewdef(o.oid) FROM {_RELATIONS} WHERE relkind = 'v' AND {_own("pg_class")}
-    UNION ALL SELECT proname, pg_get_functiondef(o.oid) FROM {_ROUTINES} WHERE prokind <> 'a' AND {_own("pg_proc")}"""
+    SELECT relname, pg_get_viewdef(o.oid) FROM {RELATIONS} WHERE relkind = 'v' AND {own("pg_class")}
+    UNION ALL SELECT proname, pg_get_functiondef(o.oid) FROM {ROUTINES} WHERE prokind <> 'a' AND {own("pg_proc")}"""
 _WRITE_DEFINITIONS = f"""
     SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef
     UNION ALL SELECT typdefault FROM pg_type o JOIN pg_namespace n ON n.oid = o.typnamespace
-        WHERE typdefault IS NOT NULL AND {_USER_SCHEMA}
+        WHERE typdefault IS NOT NULL AND {USER_SCHEMA}
     UNION ALL SELECT pg_get_constraintdef(o.oid) FROM pg_constraint o JOIN pg_namespace n ON n.oid = o.connamespace
-        WHERE {_USER_SCHEMA}
+        WHERE {USER_SCHEMA}
     UNION ALL SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE NOT tgisinternal
-    UNION ALL SELECT pg_get_ruledef(r.oid) FROM {_RELATIONS} JOIN pg_rewrite r ON r.ev_class = o.oid
-        WHERE rulename <> '_RETURN' AND {_USER_SCHEMA}"""
+    UNION ALL SELECT pg_get_ruledef(r.oid) FROM {RELATIONS} JOIN pg_rewrite r ON r.ev_class = o.oid
+        WHERE rulename <> '_RETURN' AND {USER_SCHEMA}"""
 
 
 @dataclass(frozen=True)
@@ -138,12 +118,12 @@ async def _inspect(driver: Driver, name: str, warnings: tuple[str, ...]) -> Temp
     for sequence in await _column(driver, "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'S'"):
         [(value, called)] = await _rows(driver, f"SELECT last_value, is_called FROM {sequence}")
         restores.append(f"({Literal(sequence).as_string(driver)}::regclass, {value}, {called})")
-    schema = "\n\n".join(await _column(driver, _SCHEMA))
+    catalog = await read_catalog(driver)
     version = f"PostgreSQL {driver.info.parameter_status('server_version')}"
     return Template(
         name,
-        LiveFacts(schema, version, volatile_objects(readable), warnings),
-        tuple(await _column(driver, f"SELECT nspname FROM pg_namespace n WHERE {_USER_SCHEMA}")),
+        LiveFacts(schema_text(catalog), version, volatile_objects(readable), warnings, catalog),
+        tuple(await _column(driver, f"SELECT nspname FROM pg_namespace n WHERE {USER_SCHEMA}")),
         f"SELECT count(setval(s, v, c)) FROM (VALUES {', '.join(restores)}) t (s, v, c)" if restores else "",
         shortcuts.same_in_one_transaction(definitions),
         shortcuts.may_hide_errors(definitions),

@@ -12,7 +12,10 @@ from bird_interact.core.dump import Step
 from bird_interact.core.errors import InputError
 from bird_interact.sandboxes.included import follower
 from bird_interact.sandboxes.places import cache_folder, try_lock
+from bird_interact.sandboxes.sqlite.catalog import read_catalog
+from bird_interact.sql.dialects import SQLITE
 from bird_interact.sql.lexer import volatile_objects
+from bird_interact.sql.schema_text import schema_text
 from bird_interact.sql.scripts.outline import written_for
 from bird_interact.sql.scripts.sqlite_shell import read_sqlite_script
 
@@ -51,9 +54,7 @@ def load_template(source: DataSource) -> tuple[Path, LiveFacts]:
                 connection.execute("PRAGMA journal_mode = DELETE")
             os.replace(draft, template)
         with contextlib.closing(sqlite3.connect(f"{template.as_uri()}?mode=ro&immutable=1", uri=True)) as connection:
-            objects = connection.execute(
-                "SELECT type, name, sql FROM sqlite_master WHERE sql IS NOT NULL AND name NOT GLOB 'sqlite_*'"
-            ).fetchall()
+            catalog = read_catalog(connection)
     except sqlite3.Error as error:
         raise InputError(f"{origin}: SQLite cannot read it ({error}); download it again") from None
     except OSError as error:
@@ -61,11 +62,10 @@ def load_template(source: DataSource) -> tuple[Path, LiveFacts]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
-    if not any(kind == "table" for kind, _, _ in objects):
+    if all(table.is_view for table in catalog.tables):
         raise InputError(f"{origin}: the database is empty (it has no tables); download it again")
-    schema = "\n\n".join(f"{sql};" for kind, _, sql in objects if kind in ("table", "view"))
-    volatile = volatile_objects((name, sql) for kind, name, sql in objects if kind == "view")
-    return template, LiveFacts(schema, f"SQLite {sqlite3.sqlite_version}", volatile)
+    volatile = volatile_objects((table.name, table.definition) for table in catalog.tables if table.is_view)
+    return template, LiveFacts(schema_text(catalog), f"SQLite {sqlite3.sqlite_version}", volatile, catalog=catalog)
 
 
 def _copy(origin: Path, target: sqlite3.Connection) -> None:
@@ -98,17 +98,13 @@ def _run_scripts(source: DataSource, connection: sqlite3.Connection) -> None:
             raise InputError(f"{last_outside}: no COMMIT follows this BEGIN; the file may be cut short")
 
 
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def _import(step: Step, connection: sqlite3.Connection) -> None:
     """As the shell does: the first row names the columns of a table that is not there yet."""
-    table, rows = _quoted(step.sql), step.rows
+    table, rows = SQLITE.quote(step.sql), step.rows
     if not connection.execute(f"PRAGMA table_info({table})").fetchall():
         if not rows:
             raise ValueError("the file is empty")
-        connection.execute(f"CREATE TABLE {table} ({', '.join(f'{_quoted(name)} TEXT' for name in rows[0])})")
+        connection.execute(f"CREATE TABLE {table} ({', '.join(f'{SQLITE.quote(name)} TEXT' for name in rows[0])})")
         rows = rows[1:]
     if rows:
         connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' for _ in rows[0])})", rows)

@@ -1,0 +1,62 @@
+"""What only the text of a CREATE TABLE says, in an engine that keeps no other record of it: comments and checks."""
+
+import re
+from dataclasses import dataclass, field
+
+from bird_interact.core.database import EngineName
+from bird_interact.sql.lexer import spans
+
+_ENDS_IN_CHECK = re.compile(r"\bcheck\s*$", re.IGNORECASE)
+
+
+@dataclass
+class TableText:
+    table_comments: list[str] = field(default_factory=list)
+    entry_comments: dict[int, list[str]] = field(default_factory=dict)  # by place in the list; columns come first
+    checks: list[str] = field(default_factory=list)
+
+
+def _words_of(comment: str) -> str:
+    return (comment[2:] if comment.startswith("--") else comment[2:].removesuffix("*/")).strip()
+
+
+def read_table_text(sql: str, engine: EngineName) -> TableText:
+    """A comment is about the entry whose line it shares. On a line of its own, it is about the next."""
+    found = TableText()
+    depth = position = entry = 0
+    entry_on_line: int | None = None  # the last entry with code on this line; None for the table's own line
+    line_has_code = True
+    last_code = ""
+    check_start: int | None = None
+    for span in spans(sql, engine):
+        between, text = sql[position : span.start], sql[span.start : span.end]
+        position = span.end
+        last_code = between if between.strip() else last_code
+        for character in between:
+            if character == "\n":
+                line_has_code = False
+            elif character == "," and depth == 1:
+                entry += 1
+            elif depth and not character.isspace():
+                entry_on_line, line_has_code = entry, True
+        if span.kind == "comment":
+            owner = entry_on_line if line_has_code else entry
+            if owner is None or depth == 0:
+                found.table_comments.append(_words_of(text))
+            else:
+                found.entry_comments.setdefault(owner, []).append(_words_of(text))
+            continue
+        line_has_code = True
+        if depth:
+            entry_on_line = entry
+        if text == "(":
+            if depth == 1 and _ENDS_IN_CHECK.search(last_code):
+                check_start = span.end
+            depth += 1
+        elif text == ")":
+            depth -= 1
+            if depth == 1 and check_start is not None:
+                found.checks.append(sql[check_start : span.start].strip(" "))
+                check_start = None
+        last_code = ""
+    return found
