@@ -5,21 +5,21 @@ from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase
 from bird_interact.grading.comparison import Expectation, states_precision
-from bird_interact.grading.grader import Grader, Stage, Verdict, judge_by_tests
+from bird_interact.grading.grader import Grader
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.test_cases import run_in_order
+from bird_interact.grading.verdicts import Stage, Verdict
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql import rewriting as rewrite
+from bird_interact.sql.ranking import ranking
+from bird_interact.sql.rounding import without_formatting
 
 
 class SemanticGrader(Grader):
     def __init__(self) -> None:
         self.solutions = Solutions(_evaluate)
 
-    async def _grade(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
+    async def _compare(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
         database = workspace.database
-        if phase.judged_by_tests:
-            return await judge_by_tests(workspace, stage, phase, sql, allow_imports=True)
         expected = await self.solutions.expect(workspace, stage.solution, phase)
 
         def mismatch(result: Result) -> tuple[str, str] | None:
@@ -48,7 +48,7 @@ class SemanticGrader(Grader):
 
 
 def _bare(sql: str, engine: EngineName, phase: Phase) -> str | None:
-    return None if states_precision(phase.conditions) else rewrite.without_formatting(sql, engine)
+    return None if states_precision(phase.conditions) else without_formatting(sql, engine)
 
 
 async def _evaluate(session: Session, workspace: Workspace, phase: Phase) -> tuple[Result, list[Expectation]]:
@@ -57,8 +57,8 @@ async def _evaluate(session: Session, workspace: Workspace, phase: Phase) -> tup
 
     async def expectation(sql: str, result: Result) -> Expectation:
         matters = phase.conditions.order or any(word in sql.lower() for word in ("limit", "fetch", "offset"))
-        if matters and (ranking := rewrite.ranking(sql, engine, result.columns or ())):
-            return Expectation.of(result, phase.conditions, await session.run(ranking.sql), ranking.offset)
+        if matters and (ranked := ranking(sql, engine, result.columns or ())):
+            return Expectation.of(result, phase.conditions, await session.run(ranked.sql), ranked.offset)
         return Expectation.of(result, phase.conditions)
 
     result = await run_in_order(session, phase.sol_sql, whole=True)

@@ -1,5 +1,6 @@
 """Wrong variants of a solution. A task whose grading accepts one cannot tell it from the right answer."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -89,7 +90,8 @@ def mutants(solution: str, engine: EngineName, most: int) -> list[Mutant]:
                 for kind, target, change in _changes(node)
             ]
     found = []
-    for index, tree, number, kind, change in sites[:: -(-len(sites) // most) or 1]:
+    stride = max(1, math.ceil(len(sites) / most))
+    for index, tree, number, kind, change in sites[::stride]:
         copy = tree.copy()
         old = list(copy.walk())[number]
         context = old.parent if kind == "changed constant" and old.parent else old

@@ -1,0 +1,121 @@
+"""Asking the database which rows of a query tie, as only it knows its collations.
+
+    SELECT name FROM t ORDER BY score LIMIT 3
+
+becomes
+
+    WITH bird_ranked(c0, c1) AS (SELECT name, score FROM t ORDER BY score)
+    SELECT * FROM (SELECT c0, rank() OVER (ORDER BY c1) AS r FROM bird_ranked) AS t WHERE r <= 3 ORDER BY r
+"""
+
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from bird_interact.core.database import EngineName
+from bird_interact.sql.rewriting import Node, inner_queries, last_query, write
+
+_ALIAS = "bird_ranked"
+
+
+@dataclass(frozen=True)
+class Ranking:
+    sql: str  # the query's rows up to and including all that tie at its LIMIT, each with its rank last
+    offset: int
+
+
+def ranking(sql: str, engine: EngineName, columns: tuple[str, ...]) -> Ranking | None:
+    """For the last statement, whose result has `columns`. None where its order cannot be told for sure."""
+    query = last_query(sql, engine)
+    if query is None or not columns:
+        return None
+    _lift_inner_order(query)
+    offset = _row_count(query.args["offset"]) if query.args.get("offset") else 0
+    if offset is None or _is_ordered_only_further_in(query):
+        return None
+    sorting = _sort_keys(query, columns)
+    if sorting is None:
+        return None
+    keys, width = sorting
+    limit = _row_count(query.args.get("limit"))
+    query.set("limit", None)
+    query.set("offset", None)
+
+    ranked = _ranked_rows(len(columns), keys)
+    if limit is not None:
+        ranked = ranked.where(exp.LTE(this=exp.column("r"), expression=exp.Literal.number(offset + limit)))
+    names = [exp.to_identifier(f"c{position}") for position in range(width)]
+    text = write(ranked.with_(exp.TableAlias(this=exp.to_identifier(_ALIAS), columns=names), as_=query), engine)
+    return Ranking(text, offset) if text else None
+
+
+def _ranked_rows(shown: int, keys: list[Node]) -> exp.Select:
+    order = exp.Order(expressions=keys) if keys else None
+    rank = exp.Window(this=exp.Anonymous(this="rank"), order=order, over="OVER")
+    columns = [f"c{position}" for position in range(shown)]
+    rows = exp.select(*columns, exp.alias_(rank, "r")).from_(_ALIAS)
+    return exp.select("*").from_(rows.subquery("t")).order_by("r")
+
+
+def _row_count(clause: Node | None) -> int | None:
+    """Of a LIMIT, FETCH or OFFSET, if it is a plain number."""
+    if clause is None:
+        return None
+    value = clause.args.get("expression") or clause.args.get("count")
+    return int(value.name) if isinstance(value, exp.Literal) and value.is_int else None
+
+
+def _is_ordered_only_further_in(query: exp.Query) -> bool:
+    return not query.args.get("order") and any(inner.args.get("order") for inner in query.find_all(exp.Select))
+
+
+def _sort_keys(query: exp.Query, columns: tuple[str, ...]) -> tuple[list[Node], int] | None:
+    """The keys of ORDER BY in terms of c0, c1..., and the width of `query` once the keys that it lacked are added."""
+    order = query.args.get("order")
+    names = [name.lower() for name in columns]
+    keys: list[Node] = []
+    width = len(columns)
+    for ordered in order.expressions if order else ():
+        key = ordered.copy()
+        value = key.this.this if isinstance(key.this, exp.Collate) else key.this
+        if isinstance(value, exp.Literal) and value.is_int:
+            position = int(value.name) - 1
+        elif isinstance(value, exp.Column) and not value.table and value.name.lower() in names:
+            position = names.index(value.name.lower())
+        elif isinstance(query, exp.Select):
+            query.append("expressions", value.copy())
+            position = width
+            width += 1
+        else:
+            return None
+        value.replace(exp.column(f"c{position}"))
+        keys.append(key)
+    return keys, width
+
+
+def _only_source(query: exp.Query) -> exp.Query | None:
+    """The one subquery or CTE from which `query` does nothing but pick columns."""
+    if not isinstance(query, exp.Select):
+        return None
+    picks_columns = all(isinstance(column.unalias(), exp.Column | exp.Star) for column in query.expressions)
+    has_no_other_clause = all(part.arg_key in ("expressions", "from_", "with_") for part in query.iter_expressions())
+    sources = inner_queries(query)
+    return sources[0] if picks_columns and has_no_other_clause and len(sources) == 1 else None
+
+
+def _lift_inner_order(query: exp.Query) -> None:
+    """Turn SELECT a FROM (... ORDER BY b LIMIT 3) into SELECT a FROM (...) ORDER BY b LIMIT 3, where that is safe."""
+    inner = _only_source(query)
+    if not isinstance(inner, exp.Select) or not inner.args.get("order"):
+        return
+    outputs = [column.alias_or_name.lower() for column in inner.expressions]
+    keys = [ordered.copy() for ordered in inner.args["order"].expressions]
+    for key in keys:
+        is_output = isinstance(key.this, exp.Column) and (key.this.name.lower() in outputs or "*" in outputs)
+        if not is_output:
+            return
+        key.this.set("table", None)
+    for clause in ("limit", "offset"):
+        query.set(clause, inner.args.get(clause))
+        inner.set(clause, None)
+    query.set("order", exp.Order(expressions=keys))
