@@ -29,15 +29,21 @@ def states_precision(conditions: Conditions) -> bool:
 
 def places_by_column(conditions: Conditions, solution: Result) -> tuple[int, ...]:
     """A list gives a precision for each column, or for each column of fractions. Failing both, its smallest holds."""
-    stated, width = _stated(conditions), len(solution.columns or ())
-    places = [min((count for count in stated if count >= 0), default=_DEFAULT_PLACES)] * width
-    if len(stated) > 1:
-        fractional = [i for i in range(width) if any(isinstance(row[i], float | Decimal) for row in solution.rows)]
-        for columns in (fractional, range(width)):
-            if len(columns) == len(stated):
-                for column, count in zip(columns, stated, strict=True):
-                    places[column] = count if count >= 0 else _DEFAULT_PLACES
-    return tuple(min(count, _MOST_PLACES) for count in places)
+    stated = _stated(conditions)
+    every_column = range(len(solution.columns or ()))
+    fractional = [column for column in every_column if _holds_fractions(solution, column)] if len(stated) > 1 else []
+    by_column: dict[int, int] = {}
+    if len(stated) == len(every_column):
+        by_column = dict(enumerate(stated))
+    elif len(stated) == len(fractional):
+        by_column = dict(zip(fractional, stated, strict=True))
+    smallest = min((count for count in stated if count >= 0), default=_DEFAULT_PLACES)
+    places = [by_column.get(column, smallest) for column in every_column]
+    return tuple(_DEFAULT_PLACES if count < 0 else min(count, _MOST_PLACES) for count in places)
+
+
+def _holds_fractions(result: Result, column: int) -> bool:
+    return any(isinstance(row[column], float | Decimal) for row in result.rows)
 
 
 def _number(value: float | Decimal, places: int) -> Hashable:
@@ -88,6 +94,30 @@ class Tie:
         return self.taken < self.rows.total()
 
 
+def _ties(ranks: list[int], candidates: list[Row], wanted: range) -> list[Tie]:
+    """The groups of candidates with one rank, as far as they reach into the positions `wanted`."""
+    ties = []
+    start = 0
+    for _, group in groupby(ranks):
+        end = start + len(list(group))
+        taken = min(end, wanted.stop) - max(start, wanted.start)
+        if taken > 0:
+            ties.append(Tie(Counter(candidates[start:end]), taken))
+        start = end
+    return ties
+
+
+def _divides_between(rows: Counter[Row], first: Tie, last: Tie) -> bool:
+    """Whether `first` can supply exactly its share of the rows, and `last` the others."""
+    fewest_from_first = most_from_first = 0
+    for row, count in rows.items():
+        if count < 0 or count > first.rows[row] + last.rows[row]:
+            return False
+        fewest_from_first += max(0, count - last.rows[row])
+        most_from_first += min(count, first.rows[row])
+    return fewest_from_first <= first.taken <= most_from_first
+
+
 @dataclass(frozen=True)
 class Expectation:
     places: tuple[int, ...]
@@ -105,16 +135,11 @@ class Expectation:
         rows = canonical_rows(solution.rows, places, solution.padded)
         if ranked is not None and ranked.error is None:
             candidates = canonical_rows(ranked.rows, places, solution.padded)
-            ties, start = [], 0
-            for _, group in groupby(ranked.rows, key=lambda row: row[-1]):
-                end = start + sum(1 for _ in group)
-                if (taken := min(end, offset + len(rows)) - max(start, offset)) > 0:
-                    ties.append(Tie(Counter(candidates[start:end]), taken))
-                start = end
+            ranks = [row[-1] for row in ranked.rows]
+            ties = _ties(ranks, candidates, range(offset, offset + len(rows)))
             lenient = cls(places, solution.padded, conditions.order, rows, ties)
-            if sum(tie.taken for tie in ties) == len(rows) and lenient._accepts(
-                rows
-            ):  # else the ranking is of something else
+            # A ranking that does not fit the solution's own rows is of something else.
+            if sum(tie.taken for tie in ties) == len(rows) and lenient._accepts(rows):
                 return lenient
         ties = [Tie(Counter([row]), 1) for row in rows] if conditions.order else [Tie(Counter(rows), len(rows))]
         return cls(places, solution.padded, conditions.order, rows, ties)
@@ -130,11 +155,11 @@ class Expectation:
             if not tie.cut:
                 rest.subtract(tie.rows)
         # Only the first and the last tie can be cut. What is left over must divide between them.
-        first, last, *_ = [tie for tie in self.ties if tie.cut] + [Tie(Counter(), 0)] * 2
-        if any(not 0 <= count <= first.rows[row] + last.rows[row] for row, count in rest.items()):
-            return False
-        fewest = sum(max(0, count - last.rows[row]) for row, count in rest.items())
-        return fewest <= first.taken <= sum(min(count, first.rows[row]) for row, count in rest.items())
+        cut = [tie for tie in self.ties if tie.cut]
+        no_tie = Tie(Counter(), 0)
+        first = cut[0] if cut else no_tie
+        last = cut[1] if len(cut) > 1 else no_tie
+        return _divides_between(rest, first, last)
 
     def _first_out_of_order(self, rows: list[Row]) -> int | None:
         start = 0
@@ -177,7 +202,9 @@ def _shown(row: Row) -> str:
 def diff(answer: list[Row], solution: list[Row]) -> str:
     lines = [f"expected {len(solution)} rows, got {len(answer)}"]
     for sign, rows in (("-", Counter(solution) - Counter(answer)), ("+", Counter(answer) - Counter(solution))):
-        lines += [f"{sign} {_shown(row)}" + f" ×{rows[row]}" * (rows[row] > 1) for row in list(rows)[:_DIFF_ROWS]]
+        for row, count in list(rows.items())[:_DIFF_ROWS]:
+            repeats = f" ×{count}" if count > 1 else ""
+            lines.append(f"{sign} {_shown(row)}{repeats}")
         if len(rows) > _DIFF_ROWS:
             lines.append(f"{sign} and {len(rows) - _DIFF_ROWS} more")
     return "\n".join(lines)

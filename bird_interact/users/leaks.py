@@ -14,14 +14,28 @@ _CLAUSE_WORDS = frozenset(
     {"select", "from", "where", "join", "having", "group", "order", "limit", "set", "filter", "case"}
 )
 _PROSE_MARKS = frozenset(",.'-")
-_RUN = 4
-_LONG_RUN = 8
+_RUN = 4  # this many tokens of the solution in a row are a quotation, if they look like code
+_LONG_RUN = 8  # and this many are one even if they could be prose
 _STATEMENT = re.compile(
     r"```|\bSELECT\b.{1,300}\bFROM\b|\b(?:GROUP|ORDER|PARTITION) BY\b|\b(?:INSERT INTO|DELETE FROM|CASE WHEN)\b"
     r"|\bUPDATE \w+ SET\b|\b(?:CREATE|ALTER) (?:OR REPLACE )?(?:TABLE|VIEW|FUNCTION|TRIGGER|INDEX)\b"
     r"|(?i:\bcount\(\*\))",
     re.DOTALL,
 )
+_END_OF_FORMULA = re.compile(r", where\b|(?<=[a-z$])\. ")
+# The share of a definition's wording that gives it away.
+_SHARE_WITHOUT_NUMBERS = 0.8
+_SHARE_WITH_ONE_NUMBER = 0.4  # each further number is evidence too, so this is divided among them
+_SHARE_WHEN_CLOSE = 0.9
+_FEWEST_WORDS = 3  # a definition of fewer, and without numbers, turns up by chance
+
+_MAKES_A_RATIO = re.compile(r"/|\bavg ?\(|percent_rank|cume_dist")
+_TIMES_100 = re.compile(
+    r"(?<![\w.])100(\.0*)?(?![\d.])\S* \)? ?\*"  # 100.0 * x, and 100::numeric * x
+    r"|(?<![\w.])100(\.0*)?\*"  # 100*x
+    r"|\* ?\(? ?100(?!\d)"  # x * 100
+)
+_ALREADY_IN_PERCENT = re.compile(r"percent(?!ile|_rank)|pct|/ ?100(?!\d)")
 _PERCENT = re.compile(r"(\d+(?:\.\d+)?)?\s?(%|\bper ?cent(?:age)?s?\b)", re.IGNORECASE)
 _DENIED = re.compile(r"\b(not|no|never|n't|rather than|instead of)\b[^.,;]{0,30}$", re.IGNORECASE)
 
@@ -30,20 +44,30 @@ def _runs(tokens: list[str], length: int) -> set[tuple[str, ...]]:
     return {tuple(tokens[start : start + length]) for start in range(len(tokens) - length + 1)}
 
 
+def _looks_like_code(token: str) -> bool:
+    is_operator = not token[0].isalnum() and token not in _PROSE_MARKS
+    return is_operator or "_" in token
+
+
+def _shared_clauses(said: list[str], hidden: list[str], length: int) -> list[tuple[str, ...]]:
+    shared = _runs(said, length) & _runs(hidden, length)
+    return [run for run in shared if _CLAUSE_WORDS.intersection(run)]
+
+
+def _code_of(solution: str, engine: EngineName) -> str:
+    return " ".join(essence(solution, engine)).lower()
+
+
 def shows_sql(reply: str, solution: str, engine: EngineName) -> bool:
     """Whether a reply is written in SQL, or quotes a clause of the solution in any case. A formula alone is not SQL."""
     if _STATEMENT.search(reply):
         return True
-    said, hidden = (_TOKEN.findall(text.lower()) for text in (reply, " ".join(essence(solution, engine))))
-
-    def is_code(run: tuple[str, ...]) -> bool:
-        unlike_prose = any("_" in token or not (token[0].isalnum() or token in _PROSE_MARKS) for token in run)
-        return not _CLAUSE_WORDS.isdisjoint(run) and (unlike_prose or len(run) == _LONG_RUN)
-
-    whole = len(hidden) >= _RUN and tuple(hidden) in _runs(said, len(hidden))
-    return whole or any(
-        is_code(run) for length in (_RUN, _LONG_RUN) for run in _runs(said, length) & _runs(hidden, length)
-    )
+    said = _TOKEN.findall(reply.lower())
+    hidden = _TOKEN.findall(_code_of(solution, engine))
+    quotes_all_of_it = len(hidden) >= _RUN and tuple(hidden) in _runs(said, len(hidden))
+    if quotes_all_of_it or _shared_clauses(said, hidden, _LONG_RUN):
+        return True
+    return any(_looks_like_code(token) for run in _shared_clauses(said, hidden, _RUN) for token in run)
 
 
 def numbers(text: str) -> set[Decimal]:
@@ -54,28 +78,39 @@ def reveals(text: str, entry: Knowledge, closely: bool = False) -> bool:
     """Whether `text` holds an entry's definition, word for word or, unless `closely`, reworded around its numbers."""
     definition = _LATEX_COMMAND.sub(" ", entry.definition or entry.description)
     # A formula's own sentence is what matters; a remark after it may be left out.
-    for part in {definition, re.split(r", where\b|(?<=[a-z$])\. ", definition)[0]}:
-        figures = numbers(part) - {Decimal(0), Decimal(1)}
-        wording = {stem for stem in stems(part) - stems(entry.knowledge) if not stem.isdigit()}
-        share = len(wording & stems(text)) / len(wording) if wording else 0
-        if (
-            (figures <= numbers(text) and share >= (0.9 if closely else 0.4 / len(figures)))
-            if figures
-            else (len(wording) >= 3 and share >= 0.8)
-        ):
-            return True
-    return False
+    formula = _END_OF_FORMULA.split(definition)[0]
+    return any(_restates(text, part, entry.knowledge, closely) for part in {definition, formula})
+
+
+def _restates(text: str, definition: str, name: str, closely: bool) -> bool:
+    # The entry's name is no secret, and 0 and 1 are in every other formula.
+    wording = {stem for stem in stems(definition) - stems(name) if not stem.isdigit()}
+    figures = numbers(definition) - {Decimal(0), Decimal(1)}
+    if not wording:
+        return False
+    share = len(wording & stems(text)) / len(wording)
+    if not figures:
+        return len(wording) >= _FEWEST_WORDS and share >= _SHARE_WITHOUT_NUMBERS
+    if not figures.issubset(numbers(text)):
+        return False
+    needed = _SHARE_WHEN_CLOSE if closely else _SHARE_WITH_ONE_NUMBER / len(figures)
+    return share >= needed
+
+
+def _returns_a_fraction(code: str) -> bool:
+    if _TIMES_100.search(code) or _ALREADY_IN_PERCENT.search(code):
+        return False
+    return _MAKES_A_RATIO.search(code) is not None
 
 
 def calls_a_fraction_a_percentage(reply: str, solution: str, engine: EngineName) -> bool:
-    code = " ".join(essence(solution, engine)).lower()
-    makes_a_ratio = re.search(r"/|\bavg ?\(|percent_rank|cume_dist", code)
-    scales_it = re.search(r"(?<![\w.])100(\.0*)?(?![\d.])\S* \)? ?\*|(?<![\w.])100(\.0*)?\*|\* ?\(? ?100(?!\d)", code)
-    already_in_percent = re.search(r"percent(?!ile|_rank)|pct|/ ?100(?!\d)", code)
-    if not makes_a_ratio or scales_it or already_in_percent:
+    code = _code_of(solution, engine)
+    if not _returns_a_fraction(code):
         return False
     for mention in _PERCENT.finditer(reply):
-        names_a_threshold = mention[1] and Decimal(mention[1]) / 100 in numbers(code)  # "80%" for > 0.8 is true
-        if not names_a_threshold and not _DENIED.search(reply[max(0, mention.start() - 50) : mention.start()]):
+        figure = mention[1]
+        names_a_threshold = figure is not None and Decimal(figure) / 100 in numbers(code)  # "80%" for > 0.8 is true
+        just_before = reply[max(0, mention.start() - 50) : mention.start()]
+        if not names_a_threshold and not _DENIED.search(just_before):
             return True
     return False
