@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
-from bird_interact.core.database import ENGINE_TITLES, DataSource, Documentation, EngineName, Knowledge
+from bird_interact.core.database import DataSource, Documentation, EngineName, Knowledge
 from bird_interact.core.dump import SQLITE_HEADER
 from bird_interact.core.errors import InputError
 from bird_interact.datasets import editions
 from bird_interact.datasets.archives import DumpSearch, dumps_nearby, given_dumps
+from bird_interact.datasets.conventions import CONVENTIONS, FALLBACK_ENGINE, PUBLISHED_ENGINE, SQLITE_SUFFIXES
 from bird_interact.datasets.files import check_file, digest, read_objects, read_text, validated
 from bird_interact.datasets.includes import included_by
+from bird_interact.sql.dialects import other_dialects
 
 
 def _holds_data(files: list[Path]) -> bool:
@@ -22,7 +24,7 @@ def _source(name: str, engine: EngineName, options: list[list[Path]], folder: Pa
     heads = [check_file(path) for path in files]
     if not any(head.strip() for head in heads):
         raise InputError(f"{files[0]} is empty; download the database again")
-    if files[0].suffix.lower() in editions.SQLITE_SUFFIXES:
+    if files[0].suffix.lower() in SQLITE_SUFFIXES:
         if not heads[0].startswith(SQLITE_HEADER):
             raise InputError(f"{files[0]} is not a SQLite database; download it again")
         log = Path(f"{files[0]}-wal")
@@ -38,15 +40,16 @@ def _published(holder: Path, name: str) -> DataSource:
     options = editions.published_editions(holder, name)
     if not options:
         raise InputError(f"{holder / name}_template holds no .sql files; download the dumps again")
-    return _source(name, "postgres", options, next(filter(_holds_data, options), options[0])[0].parent)
+    return _source(name, PUBLISHED_ENGINE, options, next(filter(_holds_data, options), options[0])[0].parent)
 
 
 def _likely_engine(folder: Path) -> EngineName:
     script = folder / f"{folder.name}.sql"
     # Beside a SQLite file, or alone, a script written for PostgreSQL is the PostgreSQL edition.
-    if editions.named_editions(folder, folder.name, "postgres"):
-        return "postgres"
-    return "postgres" if script.is_file() and editions.script_engine(script) == "postgres" else "sqlite"
+    if editions.named_editions(folder, folder.name, PUBLISHED_ENGINE):
+        return PUBLISHED_ENGINE
+    written_for = editions.script_engine(script) if script.is_file() else None
+    return written_for or FALLBACK_ENGINE
 
 
 def _named(folder: Path, engine: EngineName) -> list[list[Path]]:
@@ -62,17 +65,18 @@ def _named(folder: Path, engine: EngineName) -> list[list[Path]]:
 def find_source(root: Path, name: str, engine: EngineName | None, search: DumpSearch | None = None) -> DataSource:
     """From --dumps; else the folder's files under the benchmark's names; else dumps nearby; else under any name."""
     folder, search = root / name, search or DumpSearch()
-    if search.given and engine != "sqlite":
+    dumps_would_do = engine in (None, PUBLISHED_ENGINE)
+    if search.given and dumps_would_do:
         if holder := given_dumps(name, search):
             return _published(holder, name)
-        engine = "postgres"
+        engine = PUBLISHED_ENGINE
     chosen = engine or _likely_engine(folder)
     named = _named(folder, chosen)
     if any(map(_holds_data, named)):
         return _source(name, chosen, named, folder)
-    if engine != "sqlite" and not search.given and (holder := dumps_nearby(root, name, search)):
+    if dumps_would_do and not search.given and (holder := dumps_nearby(root, name, search)):
         return _published(holder, name)
-    engines: list[EngineName] = [engine] if engine else ["postgres", "sqlite"]
+    engines: list[EngineName] = [engine] if engine else list(CONVENTIONS)
     for candidate in engines:
         if files := editions.makers_edition(folder, candidate, insist=candidate == engines[-1]):
             return _source(name, candidate, [files], folder)
@@ -83,7 +87,7 @@ def find_source(root: Path, name: str, engine: EngineName | None, search: DumpSe
 
 def _not_found(folder: Path, engine: EngineName, search: DumpSearch) -> InputError:
     name = folder.name
-    if search.given and engine == "postgres":
+    if search.given and engine == PUBLISHED_ENGINE:
         return InputError(
             f"{search.given} holds no dump of {name}; expected {name}_template/*.sql or {name}_full.sql. "
             "Give --dumps the archive of this task set"
@@ -92,9 +96,11 @@ def _not_found(folder: Path, engine: EngineName, search: DumpSearch) -> InputErr
         return InputError(
             f"database {name}: there is no folder {folder}; give the folder that holds it with --databases"
         )
-    other: EngineName = "postgres" if engine == "sqlite" else "sqlite"
-    if editions.named_editions(folder, name, other) or editions.makers_edition(folder, other, insist=False):
-        return InputError(f"{folder} holds only the {ENGINE_TITLES[other]} edition; use --engine {other}")
+    for other in other_dialects(engine):
+        if editions.named_editions(folder, name, other.name) or editions.makers_edition(
+            folder, other.name, insist=False
+        ):
+            return InputError(f"{folder} holds only the {other.title} edition; use --engine {other.name}")
     return InputError(
         f"{folder} holds no data. The PostgreSQL dumps of Lite and Full are a separate download: put it beside the "
         f"task file or name it with --dumps, without --engine sqlite. Otherwise expected {name}_template.sqlite, "

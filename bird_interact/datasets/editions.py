@@ -4,15 +4,15 @@ import re
 from pathlib import Path
 
 from bird_interact.core.database import EngineName
-from bird_interact.core.dump import SQLITE_HEADER, is_archive
+from bird_interact.core.dump import is_archive
 from bird_interact.core.errors import InputError
+from bird_interact.datasets.conventions import ARCHIVE_SUFFIXES, CONVENTIONS, PUBLISHED_ENGINE
 from bird_interact.datasets.files import check_file
 from bird_interact.datasets.includes import included_by
+from bird_interact.sql.dialects import DIALECTS
 from bird_interact.sql.scripts.encodings import decode_leniently
 from bird_interact.sql.scripts.outline import Outline, written_for
 
-SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3")
-ARCHIVE_SUFFIXES = (".dump", ".backup", ".pgdump", ".dmp", ".tar")
 _OTHER_ENGINES = re.compile(r"mysql|mariadb|oracle|sql_?server|mssql|db2", re.IGNORECASE)
 _SAMPLE_BYTES = 8 * 2**20
 
@@ -28,7 +28,7 @@ def _text(path: Path, limit: int = -1) -> str:
 
 
 def script_engine(path: Path) -> EngineName | None:
-    return "postgres" if is_archive(check_file(path)) else written_for(_text(path, _SAMPLE_BYTES))
+    return PUBLISHED_ENGINE if is_archive(check_file(path)) else written_for(_text(path, _SAMPLE_BYTES))
 
 
 def _files(folder: Path, *suffixes: str) -> list[Path]:
@@ -42,17 +42,19 @@ def _present(options: list[list[Path]]) -> list[list[Path]]:
 
 def named_editions(folder: Path, name: str, engine: EngineName) -> list[list[Path]]:
     """Those under the benchmark's names, best first. `<db>.sql`, which may be for either engine, is not among them."""
-    if engine == "sqlite":
-        return _present([[folder / f"{name}_template.sqlite"], [folder / f"{name}.sqlite"]])
-    whole = folder / f"{name}_template" / f"{name}_full.sql"  # it repeats the per-table files beside it
-    per_table = [path for path in _files(whole.parent, ".sql") if path != whole]
-    return _present([[folder / f"{name}_postgres.sql"], [whole], per_table])
+    conventions = CONVENTIONS[engine]
+    named = [folder / pattern.format(name=name) for pattern in conventions.benchmark_names]
+    options = [[path] for path in named]
+    if conventions.per_table_folder:
+        scripts = _files(folder / conventions.per_table_folder.format(name=name), ".sql")
+        options.append([path for path in scripts if path not in named])  # a whole dump repeats those beside it
+    return _present(options)
 
 
 def published_editions(folder: Path, name: str) -> list[list[Path]]:
     """In a folder that holds the dumps of many databases."""
     others = [[folder / f"{name}{suffix}"] for suffix in ("_full.sql", ".sql", *ARCHIVE_SUFFIXES)]
-    return named_editions(folder, name, "postgres") + _present(others)
+    return named_editions(folder, name, PUBLISHED_ENGINE) + _present(others)
 
 
 def without_included(scripts: list[Path], folder: Path, engine: EngineName) -> list[Path]:
@@ -66,10 +68,9 @@ def without_included(scripts: list[Path], folder: Path, engine: EngineName) -> l
 def _scripts_for(folder: Path, engine: EngineName, insist: bool) -> list[Path]:
     def engine_of(path: Path) -> str | None:
         label = path.stem.lower()
-        if "sqlite" in label:
-            return "sqlite"
-        if "postgres" in label:
-            return "postgres"
+        for name in DIALECTS:
+            if name in label:
+                return name
         return "other" if _OTHER_ENGINES.search(label) else script_engine(path)
 
     engines = {path: engine_of(path) for path in _files(folder, ".sql") if path.stat().st_size}
@@ -80,7 +81,7 @@ def _scripts_for(folder: Path, engine: EngineName, insist: bool) -> list[Path]:
 
 def _ambiguous(files: list[Path], engine: EngineName) -> InputError:
     folder = files[0].parent
-    wanted = f"{folder.name}_postgres.sql" if engine == "postgres" else f"{folder.name}{files[0].suffix}"
+    wanted = CONVENTIONS[engine].clear_name.format(name=folder.name, suffix=files[0].suffix)
     return InputError(
         f"{folder}: cannot tell which of {', '.join(file.name for file in files)} to load; "
         f"move the others away, or name the right one {wanted}"
@@ -117,10 +118,8 @@ def with_data_files(script: Path, engine: EngineName) -> list[Path]:
 
 def makers_edition(folder: Path, engine: EngineName, insist: bool) -> list[Path]:
     """Files under any name. With `insist`, scripts that would do for either engine count too."""
-    if engine == "sqlite":
-        whole = [path for path in _files(folder, *SQLITE_SUFFIXES) if check_file(path).startswith(SQLITE_HEADER)]
-    else:
-        whole = [path for path in _files(folder, *ARCHIVE_SUFFIXES) if is_archive(check_file(path))]
+    conventions = CONVENTIONS[engine]
+    whole = [path for path in _files(folder, *conventions.binary_suffixes) if conventions.is_binary(check_file(path))]
     if len(whole) > 1:
         raise _ambiguous(whole, engine)
     return whole or _as_parts(_scripts_for(folder, engine, insist), engine)

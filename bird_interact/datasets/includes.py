@@ -6,10 +6,9 @@ from pathlib import Path
 
 from bird_interact.core.database import EngineName
 from bird_interact.core.dump import Reference, is_archive
+from bird_interact.datasets.conventions import CONVENTIONS
 from bird_interact.datasets.files import check_file
 from bird_interact.sql.scripts.encodings import is_marked
-from bird_interact.sql.scripts.psql import read_psql
-from bird_interact.sql.scripts.sqlite_shell import read_sqlite_script
 
 # Reading a script statement by statement is slow, and most name no file.
 _MAY_NAME_A_FILE = re.compile(rb"\\(?:i|copy\s)|from\s*(?:'|:)|\.(?:read|import)\s", re.IGNORECASE)
@@ -38,5 +37,5 @@ def included_by(script: Path, folder: Path, engine: EngineName) -> dict[Referenc
     if not is_archive(check_file(script)):
         raw = script.read_bytes()
         if is_marked(raw) or _MAY_NAME_A_FILE.search(raw):
-            (read_psql if engine == "postgres" else read_sqlite_script)(script, raw, follow)
+            CONVENTIONS[engine].read_script(script, raw, follow)
     return found

@@ -11,6 +11,7 @@ from bird_interact.datasets.tasks import list_tasks
 from bird_interact.environment import Environment
 from bird_interact.runs.collect import for_each
 from bird_interact.runs.plan import RunSettings
+from bird_interact.sql.dialects import other_dialects
 
 _NAMED_TASKS = 10
 _CHECKS_AT_ONCE = 4
@@ -52,7 +53,7 @@ async def check_solutions(
     hint = ""
     if dead:
         database = await environment.database(dead[0].selected_database)
-        other = "postgres" if database.source.engine == "sqlite" else "sqlite"
+        other = " or ".join(dialect.name for dialect in other_dialects(database.source.engine))
         hint = f"If they are written in another dialect than {database.dialect}, use --engine {other}"
     if len(dead) == len(tasks):
         example = f"{dead[0].instance_id}: {_first_line(found[dead[0].instance_id][0])}"

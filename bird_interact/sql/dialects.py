@@ -93,7 +93,7 @@ POSTGRES = Dialect(
 )
 
 DIALECTS: dict[EngineName, Dialect] = {dialect.name: dialect for dialect in (SQLITE, POSTGRES)}
-# The engine of a server that the user names with --dsn, and of the benchmark's published dumps.
+# The engine of a server that the user names with --dsn.
 SERVER_DIALECT = POSTGRES
 
 
