@@ -6,25 +6,29 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from importlib.resources import files
 from pathlib import Path
-from string import Template
 
+import jinja2
 from packaging.requirements import Requirement
 
-from bird_interact.core.database import DataSource
+from bird_interact.core.database import DataSource, EngineName
 from bird_interact.core.dump import is_archive
 from bird_interact.core.errors import InputError
 from bird_interact.datasets.databases import documentation_files
 from bird_interact.datasets.files import check_file
 from bird_interact.sandboxes.postgres.reading import as_plain_sql, read_scripts
 from bird_interact.sandboxes.sqlite.template import load_template
+from bird_interact.sql.dialects import DIALECTS
 
 _NOT_CODE = shutil.ignore_patterns("__pycache__", "example_data")
-
-
-class _Template(Template):
-    delimiter = "@@"  # the templates are shell and Dockerfiles, where $ is taken
+# They make scripts and settings, not HTML, so nothing is escaped.
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    undefined=jinja2.StrictUndefined,
+    keep_trailing_newline=True,
+    trim_blocks=True,
+)
+_DEBIAN_PACKAGES: dict[EngineName, tuple[str, ...]] = {"sqlite": (), "postgres": ("postgresql",)}
 
 
 @contextlib.contextmanager
@@ -51,7 +55,12 @@ def write(path: Path, text: str) -> None:
 
 
 def template(name: str, /, **values: object) -> str:
-    return _Template((files(__package__) / "templates" / f"{name}.txt").read_text("utf-8")).substitute(values)
+    return _TEMPLATES.get_template(f"{name}.jinja").render(values)
+
+
+def system_packages(sources: Iterable[DataSource]) -> str:
+    """What an image must install to run these databases."""
+    return " ".join(sorted({name for source in sources for name in _DEBIAN_PACKAGES[source.engine]}))
 
 
 def link_tree(source: Path, target: Path) -> None:
@@ -79,7 +88,7 @@ def copy_database(source: DataSource, root: Path, target: Path) -> None:
     stands_alone = not source.included and not any(is_archive(check_file(file)) for file in source.files)
     if stands_alone and all(file.is_relative_to(root / source.name) for file in source.files):
         files += source.files
-    elif source.engine == "postgres":
+    elif DIALECTS[source.engine].needs_server:
         write_plain_dumps(source, folder / f"{source.name}_template")
     else:
         shutil.copyfile(load_template(source)[0], folder / f"{source.name}.sqlite")

@@ -13,9 +13,6 @@ from bird_interact.harnesses import folders
 
 def write_skeleton(folder: Path, name: str, app: str, requirements: Sequence[str], system_packages: str = "") -> None:
     """`app` is the source that defines `app`, given the package's folder as ROOT."""
-    installs = f"RUN apt-get update && apt-get install -y --no-install-recommends {system_packages}\n" * bool(
-        system_packages
-    )
     contents = {
         "openenv.yaml": folders.template("openenv_yaml", name=name),
         "pyproject.toml": folders.template(
@@ -23,7 +20,7 @@ def write_skeleton(folder: Path, name: str, app: str, requirements: Sequence[str
         ),
         "server/__init__.py": "",
         "server/app.py": folders.template("openenv_app", app=app),
-        "server/Dockerfile": folders.template("openenv_dockerfile", installs=installs),
+        "server/Dockerfile": folders.template("openenv_dockerfile", system_packages=system_packages),
         "README.md": folders.template("openenv_readme", name=name),
     }
     for path, text in contents.items():
@@ -43,8 +40,8 @@ def export_openenv(
     ]
     requirements = [str(requirement) for requirement in folders.requirements_of("bird-interact", ["openenv"])]
     with folders.new_folder(out) as folder:
-        server = "postgresql" * any(source.engine == "postgres" for source in sources)
-        write_skeleton(folder, "bird_interact_env", folders.template("openenv_bird_app"), requirements, server)
+        app = folders.template("openenv_bird_app")
+        write_skeleton(folder, "bird_interact_env", app, requirements, folders.system_packages(sources))
         folders.copy_this_project(folder)
         folders.write(folder / "settings.json", json.dumps(settings | ({"engine": engine} if engine else {}), indent=2))
         folders.write(folder / "data" / "tasks.jsonl", "".join(task.model_dump_json() + "\n" for task in tasks))

@@ -14,7 +14,7 @@ import sqlite3
 import sys
 from pathlib import Path
 
-from bird_interact.core.database import ENGINE_TITLES, DataSource, EngineName
+from bird_interact.core.database import DataSource, EngineName
 from bird_interact.core.errors import InputError
 from bird_interact.core.task import Task
 from bird_interact.datasets.archives import DumpSearch
@@ -22,9 +22,10 @@ from bird_interact.datasets.databases import documentation_files, find_source
 from bird_interact.harnesses import folders
 from bird_interact.harnesses.packages.verifier import ANSWER_FILES
 from bird_interact.sandboxes.sqlite.template import load_template
+from bird_interact.sql.dialects import DIALECTS
 
 _FOLDERS = {"harbor": ("tests", "solution"), "benchflow": ("verifier", "oracle")}
-_VERIFIER_NEEDS = frozenset({"platformdirs", "psutil", "psycopg", "pydantic", "sqlglot"})
+_VERIFIER_NEEDS = frozenset({"jinja2", "platformdirs", "psutil", "psycopg", "pydantic", "sqlglot"})
 _TIMEOUT_SECONDS = 1800.0
 
 
@@ -41,7 +42,7 @@ def _instruction(task: Task, engine: EngineName) -> str:
         f"Write SQL for this request to `/app/{file}`:\n\n{text}"
         for file, text in zip(ANSWER_FILES, quoted, strict=False)
     ]
-    return folders.template("package_instruction", dialect=ENGINE_TITLES[engine], requests="\n\n".join(parts))
+    return folders.template("package_instruction", dialect=DIALECTS[engine].title, requests="\n\n".join(parts))
 
 
 def _agents_database(task: Task, source: DataSource, data: Path, dumps: Path, app: Path) -> None:
@@ -49,7 +50,7 @@ def _agents_database(task: Task, source: DataSource, data: Path, dumps: Path, ap
     for file in filter(Path.exists, documentation_files(data, source.name)):
         shutil.copyfile(file, app / file.name.removeprefix(f"{source.name}_"))
     folders.write(app / "sql", folders.template(f"package_sql_{source.engine}"))
-    if source.engine == "postgres":
+    if DIALECTS[source.engine].needs_server:
         folders.link_tree(dumps, app / "dump")
         folders.write(app / "preprocess.sql", "\n;\n".join(task.preprocess_sql))
         return
@@ -102,17 +103,16 @@ def export_packages(
         folders.copy_installed(needs if image else (), shared / "runtime")
         for source in sources.values():
             folders.copy_database(source, root, shared / "data")
-            if source.engine == "postgres":
+            if DIALECTS[source.engine].needs_server:
                 folders.write_plain_dumps(source, shared / "dumps" / source.name)
         for task in tasks:
             folder, source = draft / _folder_name(task.instance_id), sources[task.selected_database]
             _write_manifest(folder, format, _instruction(task, source.engine))
-            installs = [f"RUN pip install {shlex.join(map(str, needs))}\n"]
-            installs += ["RUN apt-get update && apt-get install -y --no-install-recommends postgresql\n"] * (
-                source.engine == "postgres"
-            )
             dockerfile = folders.template(
-                "package_dockerfile", image=image or "python:3.12-slim", installs="" if image else "".join(installs)
+                "package_dockerfile",
+                image=image,
+                requirements=shlex.join(map(str, needs)),
+                system_packages=folders.system_packages([source]),
             )
             folders.write(folder / "environment" / "Dockerfile", dockerfile)
             _agents_database(task, source, root, shared / "dumps" / source.name, folder / "environment" / "app")
