@@ -64,7 +64,8 @@ def read_objects(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     text = _as_strict_json(read_text(path))
     position, line, counted = _skip(_SPACE, text, 0), 1, 0
     in_array = text.startswith("[", position)
-    position += in_array
+    if in_array:
+        position += 1
     while (position := _skip(_SPACE_OR_COMMA, text, position)) < len(text):
         line, counted = line + text.count("\n", counted, position), position
         place = f"{path}, line {line}"

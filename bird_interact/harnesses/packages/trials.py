@@ -41,7 +41,8 @@ def built(layout: Layout, base_image: str | None, network: bool) -> Iterator[tup
         except docker.errors.APIError as error:
             errors = [str(error.explanation)]
         if errors:
-            raise TrialError(errors[0] + "; if it needs downloads, add --network" * (not network))
+            hint = "" if network else "; if it needs downloads, add --network"
+            raise TrialError(errors[0] + hint)
         try:
             yield api, tag
         finally:

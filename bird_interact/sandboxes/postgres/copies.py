@@ -115,10 +115,12 @@ class Copies:
             raise
         finally:
             try:
-                loan.uses += writable
+                if writable:
+                    loan.uses += 1
                 if connection.open and loan.uses < _LOANS_PER_COPY:
                     with contextlib.suppress(SandboxError):  # the work is done; only the connection is lost
-                        await connection.reset(_RESET + (f"DISCARD SEQUENCES; {template.restore_sequences}" * writable))
+                        sequences = f"DISCARD SEQUENCES; {template.restore_sequences}" if writable else ""
+                        await connection.reset(_RESET + sequences)
                         reusable = connection.open
             finally:
                 if reusable:

@@ -72,7 +72,9 @@ class GuardedSession:
         guard = self._pending + "SAVEPOINT step;"
         for statement in statements:
             # The guard is raised before every statement, as the one before may have lowered it.
-            if guard := guard + _READ_ONLY * read_only:
+            if read_only:
+                guard += _READ_ONLY
+            if guard:
                 await self._connection.command(guard)
             guard = ""
             result = await self._connection.query(statement, keep_rows, deadline, single=True, drain=drain)
