@@ -12,7 +12,7 @@ from bird_interact.agents.web import WebClient
 from bird_interact.core.actions import Observation
 from bird_interact.core.errors import AgentUnavailableError
 from bird_interact.core.ports import Agent, AgentSession, Seat
-from bird_interact.core.protocol import EPISODE_OVER_HEADER, TOOL_ERROR_HEADER
+from bird_interact.core.protocol import EPISODE_OVER_HEADER, MAX_TOOL_NAME, TOOL_ERROR_HEADER
 
 if TYPE_CHECKING:
     from bird_interact.agents.mcp_client import McpTools
@@ -50,7 +50,11 @@ class _Session:
         return await self._inner.turn(message)
 
     async def close(self) -> None:
-        await self._inner.close()
+        try:
+            await self._inner.close()
+        finally:
+            if self._mcp:
+                await self._mcp.close()
 
     async def _call(self, name: str, arguments: Any) -> Observation:
         observation = await (self._mcp.call(name, arguments) if self._mcp else self._post(name, arguments))
@@ -59,7 +63,9 @@ class _Session:
 
     async def _post(self, name: str, arguments: Any) -> Observation:
         # The name is the model's, so none of it may steer the URL, nor reach the MCP route.
-        escaped = "mcp%20" if name == "mcp" else quote(name[:200], safe="", errors="replace").replace(".", "%2E")
+        escaped = (
+            "mcp%20" if name == "mcp" else quote(name[:MAX_TOOL_NAME], safe="", errors="replace").replace(".", "%2E")
+        )
         url = URL(f"{self._grant['base_url'].rstrip('/')}/{escaped}", encoded=True)
         headers = {"Content-Type": "application/json", **self._grant["headers"]}
         try:

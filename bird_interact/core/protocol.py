@@ -4,7 +4,7 @@ from typing import Literal
 
 Transport = Literal["direct_http", "mcp"]
 
-MCP_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+MAX_TOOL_NAME = 200  # a name travels in a URL or a header, so a client cuts it to this
 TOKEN_HEADER = "X-NeMo-Gym-Episode-Token"
 # A tool's response body is exactly what the model should read, so anything else travels in headers.
 TOOL_ERROR_HEADER = "X-Tool-Error"

@@ -17,7 +17,7 @@ from bird_interact.serving.gate import SHUTTING_DOWN, Gate
 from bird_interact.serving.hub import ServedTools, ToolHub
 from bird_interact.serving.metrics import Metrics, aggregate, is_scored, metrics_reply
 from bird_interact.serving.settings import ServerSettings
-from bird_interact.serving.toolset import TypedToolset
+from bird_interact.serving.toolset import Toolset
 from bird_interact.serving.workers import Front
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ class BaseEnvironmentServerWithTools(ABC):
         """Override it to add to `/aggregate_metrics`. Masked results are already left out."""
         return {}
 
-    def serve_tools(self, request: RunRequest, toolset: TypedToolset, cleanup: Cleanup) -> ServedTools:
+    def serve_tools(self, request: RunRequest, toolset: Toolset, cleanup: Cleanup) -> ServedTools:
         """Serve `toolset` until the episode ends. Hand the agent the result's `grants` and `function_tools`."""
         served = self._hub.serve(request.episode_id, toolset)
         cleanup.tools.append(served)
@@ -95,17 +95,26 @@ class BaseEnvironmentServerWithTools(ABC):
                 async with self._serving(listener, url, worker=""):
                     yield url
             else:
-                async with Front(self, url, self._aggregate).running(listener):
+                front = Front(self.settings, url, self._serve_as_worker, self._aggregate, self.after_worker_died)
+                async with front.running(listener):
                     yield url
+
+    @classmethod
+    def _serve_as_worker(
+        cls, settings: ServerSettings, listener: socket.socket, url: str, worker: str
+    ) -> contextlib.AbstractAsyncContextManager[None]:
+        return cls(settings)._serving(listener, url, worker)
 
     @contextlib.asynccontextmanager
     async def _serving(self, listener: socket.socket, url: str, worker: str) -> AsyncIterator[None]:
         self._hub.url, self._hub.worker = url, worker
-        app = http.application(self.settings)
-        app.router.add_post("/run", self._gate.handle)
-        app.router.add_post("/aggregate_metrics", self._aggregate)
-        app.router.add_get("/health", self._health)
-        app.router.add_get("/metrics", self._show_metrics)
+        app = http.environment_application(
+            self.settings,
+            run=self._gate.handle,
+            aggregate=self._aggregate,
+            health=self._health,
+            metrics=self._show_metrics,
+        )
         self._hub.add_routes(app)
         async with self.lifespan(), http.listening(app, listener):
             try:

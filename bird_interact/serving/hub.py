@@ -12,7 +12,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from bird_interact.core.actions import Observation
-from bird_interact.core.protocol import EPISODE_OVER_HEADER, MCP_VERSIONS, TOKEN_HEADER, TOOL_ERROR_HEADER
+from bird_interact.core.protocol import EPISODE_OVER_HEADER, TOKEN_HEADER, TOOL_ERROR_HEADER
 from bird_interact.core.text import storable
 from bird_interact.serving import mcp
 from bird_interact.serving.bodies import EpisodeId
@@ -20,7 +20,7 @@ from bird_interact.serving.http import Refusal, json_reply, read_bytes
 from bird_interact.serving.metrics import Metrics
 from bird_interact.serving.settings import ServerSettings
 from bird_interact.serving.tokens import Claims, Tokens
-from bird_interact.serving.toolset import ToolReply, TypedToolset
+from bird_interact.serving.toolset import UNKNOWN_TOOL, ToolReply, Toolset
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class ServedTools:
 
     grants: list[dict[str, Any]]
     function_tools: list[dict[str, Any]]  # to declare on each turn; with MCP alone the agent lists them itself
-    toolset: TypedToolset
+    toolset: Toolset
     claims: Claims
     fault: str | None = None  # why the agent could not use its tools; then no reward is true
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -62,7 +62,7 @@ class ToolHub:
     def add_routes(self, app: web.Application) -> None:
         add_tool_routes(app, self._over_mcp, self._direct)
 
-    def serve(self, episode: EpisodeId, toolset: TypedToolset) -> ServedTools:
+    def serve(self, episode: EpisodeId, toolset: Toolset) -> ServedTools:
         expires = time.time() + self._settings.token_ttl_seconds
         claims = Claims(secrets.token_urlsafe(12), episode.rollout_id, episode.capture_key, self.worker, expires)
         base_url, headers = f"{self.url}/ng-rollout/{episode.capture_key}", {TOKEN_HEADER: self._tokens.sign(claims)}
@@ -113,7 +113,7 @@ class ToolHub:
                     log.exception("a tool crashed")
                     served.fault = f"a tool crashed: {error!r}"
                     return ToolReply(Observation("The tool failed, through no fault of yours.", True, True), 500)
-                label = "unknown" if reply.status == 404 else name
+                label = "unknown" if reply.status == UNKNOWN_TOOL else name
                 self._metrics.tool_seconds.labels(label).observe(time.perf_counter() - started)
                 return reply
 
@@ -143,14 +143,12 @@ class ToolHub:
         served = self._find(request, "mcp")
         if request.method != "POST":  # there is no stream to open and no session to end
             return web.Response(status=405, headers={"Allow": "POST"})
-        if request.headers.get("MCP-Protocol-Version", MCP_VERSIONS[0]) not in MCP_VERSIONS:
-            supported = ", ".join(MCP_VERSIONS)
-            return json_reply(mcp.error(None, mcp.INVALID_REQUEST, f"supported protocol versions: {supported}"), 400)
 
         async def call(name: str, arguments: Any) -> Observation:
             return (await self._call(served, name, arguments)).observation
 
-        reply = await mcp.answer(await read_bytes(request), served.toolset.function_tools(), call)
-        if reply is None:
-            return web.Response(status=202)
-        return json_reply(reply, 400 if reply["id"] is None else 200)
+        exchange = mcp.Exchange(served.toolset.function_tools(), call, headers=request.headers)
+        reply = await exchange.answer(await read_bytes(request))
+        if reply.body is None:
+            return web.Response(status=reply.status)
+        return json_reply(reply.body, reply.status)

@@ -5,7 +5,7 @@ import typing
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
@@ -15,6 +15,8 @@ from bird_interact.core.errors import describe_invalid
 from bird_interact.core.text import shorten
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+UNKNOWN_TOOL, BAD_ARGUMENTS = 404, 422
 
 _MARK = "_episode_tool_arguments"
 _ROUTE_NAMES = frozenset({"run", "mcp", "aggregate_metrics"})
@@ -40,6 +42,12 @@ class ToolReply:
     status: int = 200
 
 
+class Toolset(Protocol):
+    def function_tools(self) -> list[dict[str, Any]]: ...
+
+    async def call(self, name: str, arguments: Any) -> ToolReply: ...
+
+
 class TypedToolset:
     """Subclass it and mark methods with `@episode_tool`. One instance serves one episode."""
 
@@ -63,12 +71,14 @@ class TypedToolset:
     async def call(self, name: str, arguments: Any) -> ToolReply:
         if name not in self._tools:
             return ToolReply(
-                await self.refused(name, arguments, f"There is no tool named {shorten(name, 100)!r}."), 404
+                await self.refused(name, arguments, f"There is no tool named {shorten(name, 100)!r}."), UNKNOWN_TOOL
             )
         try:
             checked = getattr(self._tools[name], _MARK).model_validate(arguments)
         except ValidationError as error:
-            return ToolReply(await self.refused(name, arguments, f"Bad arguments: {describe_invalid(error)}"), 422)
+            return ToolReply(
+                await self.refused(name, arguments, f"Bad arguments: {describe_invalid(error)}"), BAD_ARGUMENTS
+            )
         value = getattr(self, name)(checked)
         if isinstance(value, Awaitable):
             value = await value

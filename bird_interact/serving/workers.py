@@ -8,9 +8,8 @@ import multiprocessing
 import os
 import secrets
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING
 
 import aiohttp
 from aiohttp import web
@@ -21,7 +20,7 @@ from yarl import URL
 from bird_interact.core.errors import InfrastructureError, InputError
 from bird_interact.core.protocol import EPISODE_OVER_HEADER, TOKEN_HEADER, TOOL_ERROR_HEADER
 from bird_interact.sandboxes.places import Scratch
-from bird_interact.serving import http
+from bird_interact.serving import http, mcp
 from bird_interact.serving.bodies import EpisodeFailedError, RunRequest
 from bird_interact.serving.gate import Gate
 from bird_interact.serving.hub import add_tool_routes, claims_of
@@ -29,17 +28,17 @@ from bird_interact.serving.metrics import Metrics, merged, metrics_reply
 from bird_interact.serving.settings import ServerSettings
 from bird_interact.serving.tokens import Tokens
 
-if TYPE_CHECKING:
-    from bird_interact.serving.base import BaseEnvironmentServerWithTools as Server
+# Serves with these settings, on this socket, behind this URL, under this name. It is pickled for the worker's process.
+Serve = Callable[[ServerSettings, socket.socket, str, str], contextlib.AbstractAsyncContextManager[None]]
 
 log = logging.getLogger(__name__)
 
-_PASSED_ON = (TOKEN_HEADER, "MCP-Protocol-Version")
+_PASSED_ON = (TOKEN_HEADER, *mcp.HEADERS)
 _PASSED_BACK = ("Content-Type", "Allow", TOOL_ERROR_HEADER, EPISODE_OVER_HEADER)
 _SETTLE_SECONDS = 1  # for a dead worker's own children to notice and stop
 
 
-def _work(kind: "type[Server]", settings: ServerSettings, path: str, url: str, name: str, front: Connection) -> None:
+def _work(serve: Serve, settings: ServerSettings, path: str, url: str, name: str, front: Connection) -> None:
     os.setsid()  # signals from the terminal go to the front alone
 
     async def main() -> None:
@@ -47,7 +46,7 @@ def _work(kind: "type[Server]", settings: ServerSettings, path: str, url: str, n
         asyncio.get_running_loop().add_reader(front.fileno(), stop.set)  # the front has closed its end, or died
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(path)
-            async with kind(settings)._serving(listener, url, name):
+            async with serve(settings, listener, url, name):
                 front.send(None)
                 await stop.wait()
                 asyncio.get_running_loop().remove_reader(front.fileno())
@@ -68,11 +67,11 @@ async def _readable(descriptor: int) -> None:
 
 
 class _Worker:
-    def __init__(self, kind: "type[Server]", settings: ServerSettings, path: str, url: str, name: str) -> None:
+    def __init__(self, serve: Serve, settings: ServerSettings, path: str, url: str, name: str) -> None:
         context = multiprocessing.get_context("spawn")
         self.name, self.episodes, self.ready = name, 0, False
         self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_work, args=(kind, settings, path, url, name, theirs))
+        self.process = context.Process(target=_work, args=(serve, settings, path, url, name, theirs))
         self.process.start()
         theirs.close()
         self.client = aiohttp.ClientSession(
@@ -110,9 +109,16 @@ class _Worker:
 
 
 class Front:
-    def __init__(self, server: "Server", url: str, aggregate: Handler) -> None:
-        self._server, self._url, self._aggregate = server, url, aggregate
-        self._settings = settings = server.settings
+    def __init__(
+        self,
+        settings: ServerSettings,
+        url: str,
+        serve: Serve,
+        aggregate: Handler,
+        after_worker_died: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._settings, self._url, self._serve = settings, url, serve
+        self._aggregate, self._after_worker_died = aggregate, after_worker_died
         secret = settings.token_secret or SecretStr(secrets.token_hex(32))
         self._tokens = Tokens(secret)
         # Only this user can reach a worker's socket, so the key and the queue stay at the front.
@@ -125,11 +131,13 @@ class Front:
 
     @contextlib.asynccontextmanager
     async def running(self, listener: socket.socket) -> AsyncIterator[None]:
-        app = http.application(self._settings)
-        app.router.add_post("/run", self._gate.handle)
-        app.router.add_post("/aggregate_metrics", self._aggregate)
-        app.router.add_get("/health", self._health)
-        app.router.add_get("/metrics", self._show_metrics)
+        app = http.environment_application(
+            self._settings,
+            run=self._gate.handle,
+            aggregate=self._aggregate,
+            health=self._health,
+            metrics=self._show_metrics,
+        )
         add_tool_routes(app, self._tool, self._tool)
         self._sockets = Scratch(for_socket=True)
         async with contextlib.AsyncExitStack() as stack:
@@ -144,7 +152,7 @@ class Front:
     def _spawn(self) -> _Worker:
         name = next(self._names)
         path = str(self._sockets.path / f"{name}.sock")
-        self._workers[name] = _Worker(type(self._server), self._worker_settings, path, self._url, name)
+        self._workers[name] = _Worker(self._serve, self._worker_settings, path, self._url, name)
         return self._workers[name]
 
     def _ready(self) -> list[_Worker]:
@@ -168,7 +176,7 @@ class Front:
 
     async def _tidy(self) -> None:
         try:
-            await self._server.after_worker_died()
+            await self._after_worker_died()
         except Exception:
             log.exception("could not clean up after a dead worker")
 

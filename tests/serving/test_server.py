@@ -12,13 +12,14 @@ from pydantic import ValidationError
 from support.helpers import EXAMPLE, ROOT, TASKS
 from support.serving import Puppet, eventually, official_client, run, run_body, send, server
 
-from bird_interact.core.actions import FUNCTION_TOOLS
 from bird_interact.core.protocol import TOKEN_HEADER
 from bird_interact.core.replies import fenced
+from bird_interact.prompts import Prompts
 from bird_interact.serving import BaseEnvironmentServerWithTools, ServerSettings, TypedToolset, episode_tool
 from bird_interact.serving.tokens import Claims, Tokens
 
 TASK = TASKS["bikeshare_1"]
+FUNCTION_TOOLS = Prompts().tools
 
 
 @pytest.fixture

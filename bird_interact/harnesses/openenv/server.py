@@ -8,15 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from bird_interact.core import actions
 from bird_interact.core.errors import InfrastructureError, InputError
-from bird_interact.core.settings import Settings
+from bird_interact.core.settings import DataPaths, Settings
 from bird_interact.core.task import Task
 from bird_interact.datasets.tasks import load_tasks
 from bird_interact.environment import Environment
 from bird_interact.episodes.episode import Episode
+from bird_interact.serving.bird_tools import call_or_end_turn, end_turn_tool
 from bird_interact.version import __version__
 
 try:
@@ -27,25 +27,14 @@ except ImportError:
 NAME = "bird_interact"
 
 
-class OpenEnvSettings(Settings):
-    tasks: Path
-    gold: Path | None = None
-    databases: Path | None = None
+class OpenEnvSettings(Settings, DataPaths):
+    tasks: Path  # required here
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65_535)
     max_concurrent_envs: int = Field(
         default_factory=lambda: os.environ.get("MAX_CONCURRENT_ENVS", 8), gt=0, validate_default=True
     )
     session_timeout_seconds: float = Field(3600, gt=0)
-
-
-class _Words(BaseModel):
-    message: str = ""
-
-
-_END_TURN = actions.function_tool(
-    "end_turn", "Send the user a message. If you have other tools, this ends the episode.", _Words
-)
 
 
 class _Shared:
@@ -57,7 +46,7 @@ class _Shared:
         for task in tasks:
             if task.selected_database != "all":
                 self.splits.setdefault(task.selected_database, []).append(task)
-        self.environment = Environment(settings.databases or settings.tasks.parent, settings)
+        self.environment = Environment(settings.database_folder, settings)
         self.episodes: set[Episode] = set()
 
     @contextlib.asynccontextmanager
@@ -126,7 +115,8 @@ class BirdInteractEnvironment(interfaces.Environment):  # type: ignore[misc]
 
     async def step_async(self, action: Any, timeout_s: float | None = None, **_: Any) -> Any:
         if isinstance(action, mcp_types.ListToolsAction):
-            offered = (actions.FUNCTION_TOOLS if self._shared.environment.settings.mode == "a" else []) + [_END_TURN]
+            environment = self._shared.environment
+            offered = [*environment.tools, end_turn_tool(environment.prompts)]
             tools = [
                 mcp_types.Tool(name=t["name"], description=t["description"], input_schema=t["parameters"])
                 for t in offered
@@ -135,12 +125,7 @@ class BirdInteractEnvironment(interfaces.Environment):  # type: ignore[misc]
         if not (episode := self._episode):
             raise RuntimeError("no episode is under way; call reset first")
         self._state.step_count += 1
-        if action.tool_name != "end_turn":
-            observation = await episode.step(actions.ToolCall(action.tool_name, action.arguments))
-        elif action.arguments.keys() <= {"message"} and isinstance(message := action.arguments.get("message", ""), str):
-            observation = await episode.step(actions.Message(message))
-        else:
-            observation = actions.Observation("end_turn takes one argument, the text `message`.", is_error=True)
+        observation = await call_or_end_turn(episode, action.tool_name, action.arguments)
         text = observation.text
         result = {"content": [{"type": "text", "text": text}], "data": text, "is_error": observation.is_error}
         return mcp_types.CallToolObservation(tool_name=action.tool_name, result=result, **await self._standing(episode))
