@@ -160,7 +160,7 @@ for module in pkgutil.walk_packages(bird_interact.__path__, "bird_interact."):
     try:
         module.name.endswith("__main__") or importlib.import_module(module.name)
     except bird_interact.InputError as error:
-        print(module.name.rpartition(".")[2], "pip install" in str(error))
+        print("_".join(module.name.split(".")[2:]), "pip install" in str(error))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.split("\n") == ["openenv_server True", "simpleaudit True", "ray_executor True", ""], done.stderr
