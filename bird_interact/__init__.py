@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from bird_interact.agents.registry import load_agent
     from bird_interact.core.actions import Message, Observation, ToolCall
     from bird_interact.core.errors import AgentUnavailableError, InfrastructureError, InputError
-    from bird_interact.core.ports import Agent, AgentSession, Seat
+    from bird_interact.core.ports import Agent, AgentSession, Question, Seat
     from bird_interact.core.record import Failed, Masked, Record, Scored
     from bird_interact.core.settings import Settings
     from bird_interact.core.task import Task
@@ -17,20 +17,45 @@ if TYPE_CHECKING:
     from bird_interact.datasets.tasks import load_tasks
     from bird_interact.environment import Environment
     from bird_interact.episodes.episode import Episode
+    from bird_interact.evaluation import run_to_folder
+    from bird_interact.grading.own import Attempt
     from bird_interact.runs.collect import run_many
     from bird_interact.runs.store import read_records
 
 __all__ = [
-    "Agent", "AgentSession", "AgentUnavailableError", "Environment", "Episode", "Failed", "InfrastructureError",
-    "InputError", "Masked", "Message", "Observation", "Record", "Scored", "Seat", "Settings", "Task", "ToolCall",
-    "__version__", "example_folder", "load_agent", "load_tasks", "read_records", "run_many",
+    "Agent",
+    "AgentSession",
+    "AgentUnavailableError",
+    "Attempt",
+    "Environment",
+    "Episode",
+    "Failed",
+    "InfrastructureError",
+    "InputError",
+    "Masked",
+    "Message",
+    "Observation",
+    "Question",
+    "Record",
+    "Scored",
+    "Seat",
+    "Settings",
+    "Task",
+    "ToolCall",
+    "__version__",
+    "example_folder",
+    "load_agent",
+    "load_tasks",
+    "read_records",
+    "run_many",
+    "run_to_folder",
 ]  # fmt: skip
 
 _HOMES = {
     "agents.registry": ["load_agent"],
     "core.actions": ["Message", "Observation", "ToolCall"],
     "core.errors": ["AgentUnavailableError", "InfrastructureError", "InputError"],
-    "core.ports": ["Agent", "AgentSession", "Seat"],
+    "core.ports": ["Agent", "AgentSession", "Question", "Seat"],
     "core.record": ["Failed", "Masked", "Record", "Scored"],
     "core.settings": ["Settings"],
     "core.task": ["Task"],
@@ -38,6 +63,8 @@ _HOMES = {
     "datasets.tasks": ["load_tasks"],
     "episodes.episode": ["Episode"],
     "environment": ["Environment"],
+    "evaluation": ["run_to_folder"],
+    "grading.own": ["Attempt"],
     "runs.collect": ["run_many"],
     "runs.store": ["read_records"],
 }

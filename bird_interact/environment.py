@@ -10,18 +10,21 @@ from bird_interact.core.database import Database, DataSource, EngineName
 from bird_interact.core.errors import BrokenTaskError, InputError
 from bird_interact.core.ports import Provider, User
 from bird_interact.core.record import SolutionError
-from bird_interact.core.settings import Settings
+from bird_interact.core.settings import DataPaths, Settings, is_import_path
 from bird_interact.core.task import Task
 from bird_interact.datasets.archives import DumpSearch
 from bird_interact.datasets.databases import find_source, read_documentation
-from bird_interact.episodes.episode import Episode
+from bird_interact.episodes.episode import Episode, Surroundings
+from bird_interact.episodes.modes import MODES
 from bird_interact.grading.grader import Grader
 from bird_interact.grading.official import OfficialGrader
+from bird_interact.prompts import Prompts
 from bird_interact.sandboxes.faults import Faults
 from bird_interact.sandboxes.hosts import LocalHost
 from bird_interact.sandboxes.memo import Memo
 from bird_interact.sandboxes.places import Scratch
 from bird_interact.sandboxes.workspace import Workspace
+from bird_interact.sql.dialects import DIALECTS, SERVER_DIALECT
 
 
 def dump_search(dumps: Path | None, tasks: Path | None, cleanup: ExitStack) -> DumpSearch:
@@ -41,16 +44,22 @@ class Environment:
     def __init__(self, databases: str | PathLike[str], settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
         self._root = Path(databases)
-        if self.settings.dsn and self.settings.engine == "sqlite":
-            raise InputError("--dsn names a PostgreSQL server, so it cannot go with --engine sqlite; drop one")
+        if self.settings.dsn and self.settings.engine not in (None, SERVER_DIALECT.name):
+            raise InputError(
+                f"--dsn names a {SERVER_DIALECT.title} server, so it cannot go with --engine {self.settings.engine}; drop one"
+            )
         if self.settings.dsn and self.settings.provider == "docker":
             raise InputError("containers have no network, so --provider docker cannot go with --dsn; drop one")
+        if self.settings.user and self.settings.user_model:
+            raise InputError("--user and --user-model each name a simulated user; drop one")
         self._cleanup = AsyncExitStack()
-        task_file = getattr(self.settings, "tasks", None)  # the settings of a run and of a server name one
+        task_file = self.settings.tasks if isinstance(self.settings, DataPaths) else None
         self._dumps = dump_search(self.settings.dumps, task_file, self._cleanup.enter_context(ExitStack()))
         self._providers: dict[EngineName, Provider] = {}
         self._databases: Memo[Database] = Memo(capacity=10_000)
         self._checks: Memo[list[SolutionError]] = Memo(capacity=20_000)
+        self.prompts = Prompts(self.settings.prompts)
+        self.tools = self.prompts.tools if MODES[self.settings.mode].has_tools else []
         self.grader = self._make_grader()
         self.user = self._make_user()
 
@@ -67,9 +76,10 @@ class Environment:
         """`attempt` tells tries of one episode apart, so that an injected fault does not return on every try."""
         task = self.as_played(task)
         workspace = await self.workspace(task, Faults(self.settings.faults, f"{task.instance_id}/{repeat}/{attempt}"))
-        episode = Episode(
-            task, repeat, self.settings, workspace, self.grader, user or self.user, lambda: self.check(task)
+        surroundings = Surroundings(
+            self.settings, self.prompts, workspace, self.grader, user or self.user, lambda: self.check(task)
         )
+        episode = Episode(task, repeat, surroundings)
         if self.settings.mask_broken_tasks and (errors := await self.check(task)):
             episode.fail(BrokenTaskError(f"phase {errors[0].phase} of the task is broken; see solution_errors"), "open")
         return episode
@@ -107,11 +117,11 @@ class Environment:
     async def _source(self, name: str) -> DataSource:
         if not self.settings.dsn:
             return await asyncio.to_thread(find_source, self._root, name, self.settings.engine, self._dumps)
-        self._provider("postgres")
+        self._provider(SERVER_DIALECT.name)
         if on_server := await self._postgres.server_template(name):
             return on_server
         try:
-            return await asyncio.to_thread(find_source, self._root, name, "postgres", self._dumps)
+            return await asyncio.to_thread(find_source, self._root, name, SERVER_DIALECT.name, self._dumps)
         except InputError as error:
             raise InputError(f"the server has no database {name}_template, and: {error}") from None
 
@@ -128,7 +138,7 @@ class Environment:
             return DockerProvider(engine, self.settings)
         host = LocalHost()
         self._cleanup.callback(host.close)
-        if engine == "postgres":
+        if DIALECTS[engine].needs_server:
             return self._start_postgres(host)
         from bird_interact.sandboxes.sqlite.provider import SqliteProvider
 
@@ -149,18 +159,26 @@ class Environment:
     def _make_grader(self) -> Grader:
         if self.settings.grader == "official":
             return OfficialGrader()
+        if is_import_path(self.settings.grader):
+            from bird_interact.grading.own import OwnGrader
+
+            return OwnGrader(self.settings.grader, self.settings)
         from bird_interact.grading.semantic import SemanticGrader
 
         return SemanticGrader()
 
     def _make_user(self) -> User:
+        if self.settings.user:
+            from bird_interact.users.own import OwnUser
+
+            return OwnUser(self.settings.user, self.settings)
         if self.settings.user_model is None:
             from bird_interact.users.offline import OfflineUser
 
-            return OfflineUser()
+            return OfflineUser(self.prompts)
         from bird_interact.llm.client import OpenAIModel
         from bird_interact.users.model import ModelUser
 
         model = OpenAIModel(self.settings.user_model)
         self._cleanup.push_async_callback(model.close)
-        return ModelUser(model, self.settings.user_model.name, self.settings.guard_user_replies)
+        return ModelUser(model, self.settings.user_model.name, self.prompts, self.settings.guard_user_replies)

@@ -50,7 +50,8 @@ def private_cache():
     with tempfile.TemporaryDirectory(prefix="test-cache-") as folder, pytest.MonkeyPatch.context() as patch:
         os.chmod(folder, 0o755)  # under root, PostgreSQL runs as another user
         patch.setenv("BIRD_INTERACT_CACHE", folder)
-        for name in ("BIRD_INTERACT_DSN", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        # Without cached bytecode, each of the hundreds of commands that the tests start compiles every library again.
+        for name in ("PYTHONDONTWRITEBYTECODE", "BIRD_INTERACT_DSN", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
             patch.delenv(name, raising=False)
         yield folder
 

@@ -16,6 +16,7 @@ from bird_interact.core.protocol import TOKEN_HEADER
 from bird_interact.core.record import Usage
 from bird_interact.core.settings import ModelSettings
 from bird_interact.core.text import shorten, storable
+from bird_interact.episodes.modes import MODES
 from bird_interact.llm.classify import History, refusal
 from bird_interact.llm.client import resolve_key
 from bird_interact.sandboxes.places import Scratch
@@ -118,7 +119,7 @@ class _Session:
 
     async def start(self) -> None:
         connection = next((grant["connection"] for grant in self._seat.grants if grant["kind"] == "mcp"), None)
-        if self._seat.mode == "a" and not connection:
+        if MODES[self._seat.mode].has_tools and not connection:
             raise AgentIncompatibleError("Codex reaches tools only over MCP; use the mcp transport")
         if connection:
             self._secrets["EPISODE_TOKEN"] = connection["headers"][TOKEN_HEADER]

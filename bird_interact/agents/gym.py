@@ -68,7 +68,7 @@ class _Session:
         seat, settings = self._seat, self._agent.settings
         seat.items.append({"type": "message", "role": "user", "content": message})
         body = {"input": seat.items if settings.resend_conversation else seat.items[-1:]}
-        capture = "/training-token-capture" * settings.capture_token_ids
+        capture = "/training-token-capture" if settings.capture_token_ids else ""
         path = f"/ng-rollout/{seat.report.capture_key}{capture}/v1/responses"
         seat.report.messages.append({"role": "user", "content": message})
         retries = 0

@@ -1,15 +1,19 @@
-"""The built-in agents by name."""
+"""Agents by name: the built-in ones, and a user's own."""
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+from bird_interact import plugins
+from bird_interact.agents.functions import FunctionAgent
 from bird_interact.agents.scripted import ScriptedAgent, oracle
 from bird_interact.core.errors import InputError
 from bird_interact.core.ports import Agent
 from bird_interact.core.protocol import Transport
-from bird_interact.core.settings import ModelSettings, Settings, checked_url
+from bird_interact.core.settings import ModelSettings, Settings, checked_url, is_import_path
 from bird_interact.core.task import Task
 from bird_interact.datasets.scripts import read_script
+from bird_interact.prompts import Prompts
 
 
 def script_path(name: str) -> Path | None:
@@ -35,7 +39,7 @@ def load_agent(name: str, tasks: Iterable[Task] = (), settings: Settings | None 
         from bird_interact.agents.simple import SimpleAgent
         from bird_interact.llm.client import OpenAIModel
 
-        return SimpleAgent(OpenAIModel(_model(name, settings)))
+        return SimpleAgent(OpenAIModel(_model(name, settings)), Prompts(settings.prompts))
     if name == "codex":
         from bird_interact.agents.codex import CodexAgent
 
@@ -47,7 +51,27 @@ def load_agent(name: str, tasks: Iterable[Task] = (), settings: Settings | None 
             return GymAgent(checked_url(name.removeprefix("gym:")), settings)
         except ValueError as error:
             raise InputError(f"the address after gym: {error}") from None
-    raise InputError(f"there is no agent {name!r}; choose oracle, nop, script:FILE, simple, codex or gym:URL")
+    if is_import_path(name):
+        return as_agent(plugins.load(name, settings), settings)
+    if name.startswith("<"):
+        raise InputError(f"the agent {name} was an object in a program; name it as --agent file.py:Name")
+    raise InputError(
+        f"there is no agent {name!r}; choose oracle, nop, script:FILE, simple, codex, gym:URL, "
+        "or your own as package.module:Name or file.py:Name"
+    )
+
+
+def as_agent(found: Any, settings: Settings) -> Agent:
+    """An agent from a user's own object, class or function."""
+    found = plugins.instance(found, settings)
+    if hasattr(found, "session"):
+        if not hasattr(found, "close"):
+            raise InputError(f"the agent {type(found).__name__} needs a method `async def close(self)`")
+        agent: Agent = found
+        return agent
+    if not callable(found):
+        raise InputError(f"a {type(found).__name__} is no agent; give a function, or a class with a method `session`")
+    return FunctionAgent(found)
 
 
 def transport_for(name: str) -> Transport | None:

@@ -8,6 +8,7 @@ from bird_interact.core.actions import ToolCall
 from bird_interact.core.ports import AgentSession, Seat
 from bird_interact.core.replies import fenced
 from bird_interact.core.task import Task
+from bird_interact.episodes.modes import MODES
 
 
 class ScriptedAgent:
@@ -54,7 +55,7 @@ class _Session:
     async def turn(self, message: str) -> str:
         while self._actions and not self._seat.is_over():
             call = self._actions.popleft()
-            if self._seat.mode == "a":
+            if MODES[self._seat.mode].has_tools:
                 await self._seat.call_tool(call.name, call.arguments)
             elif reply := _as_message(call):
                 return reply

@@ -3,23 +3,23 @@
 from bird_interact.core.ports import AgentSession, Completion, Model, Seat
 from bird_interact.llm.classify import History, last_words
 from bird_interact.llm.formats import parse_arguments
-from bird_interact.prompts import texts as prompts
+from bird_interact.prompts import Prompts
 
 
 class SimpleAgent:
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, prompts: Prompts) -> None:
+        self._model, self._prompts = model, prompts
 
     def session(self, seat: Seat) -> AgentSession:
-        return _Session(self._model, seat)
+        return _Session(self._model, self._prompts, seat)
 
     async def close(self) -> None:
         await self._model.close()
 
 
 class _Session:
-    def __init__(self, model: Model, seat: Seat) -> None:
-        self._model, self._seat = model, seat
+    def __init__(self, model: Model, prompts: Prompts, seat: Seat) -> None:
+        self._model, self._prompts, self._seat = model, prompts, seat
         self._messages = seat.report.messages
 
     async def start(self) -> None:
@@ -30,7 +30,7 @@ class _Session:
         if not self._messages:
             # A server that is short of room drops the oldest messages, but never the system message.
             self._messages.append({"role": "system", "content": message})
-            message = seat.request or prompts.BEGIN
+            message = seat.request or self._prompts.render("begin")
         self._messages.append({"role": "user", "content": message})
         while not seat.is_over():
             history = History.of(self._messages)
@@ -43,8 +43,9 @@ class _Session:
             if not (completion.tool_calls and seat.tools):
                 return last_words(completion, seat.tools, history)
             for call in completion.tool_calls:
-                text = prompts.ALREADY_OVER
-                if not seat.is_over():
+                if seat.is_over():
+                    text = self._prompts.render("already_over")
+                else:
                     text = (await seat.call_tool(call.name, parse_arguments(call.arguments))).text
                 self._messages.append({"role": "tool", "tool_call_id": call.id, "content": text})
         return ""

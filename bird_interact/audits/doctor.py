@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from bird_interact.agents.scripted import oracle
-from bird_interact.core.actions import FUNCTION_TOOLS
 from bird_interact.core.errors import InfrastructureError, InputError, ModelError
 from bird_interact.core.ports import Model
 from bird_interact.core.settings import ModelSettings, Settings
@@ -14,11 +13,13 @@ from bird_interact.core.text import shorten
 from bird_interact.datasets.example import example_folder
 from bird_interact.datasets.tasks import load_tasks
 from bird_interact.environment import Environment
+from bird_interact.episodes.modes import MODES
 from bird_interact.llm.classify import TOOL_PARSER_CURE, History, last_words
-from bird_interact.prompts import texts as prompts
+from bird_interact.prompts import Prompts
 from bird_interact.runs.collect import run_many
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.preflight import describe_data
+from bird_interact.sql.dialects import DIALECTS
 
 _MODEL_SECONDS = 120
 _PROBE_TOKENS = 4096
@@ -59,17 +60,23 @@ async def _impatient(settings: ModelSettings) -> AsyncIterator[Model]:
         await model.close()
 
 
-async def _model(settings: ModelSettings) -> str:
-    messages = [{"role": "system", "content": prompts.PROBE_RULES}, {"role": "user", "content": prompts.PROBE_GREETING}]
+async def _model(settings: ModelSettings, prompts: Prompts) -> str:
+    messages = [
+        {"role": "system", "content": prompts.render("doctor/rules")},
+        {"role": "user", "content": prompts.render("doctor/greeting")},
+    ]
     async with _impatient(settings) as model:
         reply = (await model.complete(messages, max_tokens=16)).reply
     return f"{settings.name} answers" + (f", if sent {', '.join(reply.adapted)}" if reply.adapted else "")
 
 
-async def _tool_calls(settings: ModelSettings) -> str:
+async def _tool_calls(settings: ModelSettings, prompts: Prompts) -> str:
     """Two turns, as it is the second that a server refuses when something is missing from the first."""
-    tools = [tool for tool in FUNCTION_TOOLS if tool["name"] == "get_schema"]
-    messages = [{"role": "system", "content": prompts.PROBE_RULES}, {"role": "user", "content": prompts.PROBE_REQUEST}]
+    tools = [tool for tool in prompts.tools if tool["name"] == "get_schema"]
+    messages = [
+        {"role": "system", "content": prompts.render("doctor/rules")},
+        {"role": "user", "content": prompts.render("doctor/request")},
+    ]
     async with _impatient(settings) as model:
         first = await model.complete(messages, tools, _PROBE_TOKENS)
         if not first.tool_calls:
@@ -81,19 +88,20 @@ async def _tool_calls(settings: ModelSettings) -> str:
 
 
 async def examine(settings: RunSettings) -> list[Check]:
-    def on(engine: str) -> Callable[[], Awaitable[str]]:
-        dsn = settings.dsn if engine == "postgres" else None
-        return partial(_engine, settings.model_copy(update={"engine": engine, "dsn": dsn, "user_model": None}))
-
-    needs_postgres = settings.engine == "postgres" or settings.dsn is not None
-    probes = [("SQLite", True, on("sqlite")), ("PostgreSQL", needs_postgres, on("postgres"))]
+    probes: list[tuple[str, bool, Callable[[], Awaitable[str]]]] = []
+    for dialect in sorted(DIALECTS.values(), key=lambda dialect: dialect.needs_server):
+        dsn = settings.dsn if dialect.needs_server else None
+        is_required = not dialect.needs_server or settings.engine == dialect.name or dsn is not None
+        on_it = settings.model_copy(update={"engine": dialect.name, "dsn": dsn, "user_model": None})
+        probes.append((dialect.title, is_required, partial(_engine, on_it)))
+    prompts = Prompts(settings.prompts)
     if settings.tasks.parent != example_folder():
         probes.append(("Data", True, partial(describe_data, settings)))
-    if settings.agent_model and settings.mode == "a":
-        probes.append(("Tool calls", True, partial(_tool_calls, settings.agent_model)))
+    if settings.agent_model and MODES[settings.mode].has_tools:
+        probes.append(("Tool calls", True, partial(_tool_calls, settings.agent_model, prompts)))
     for name, model in (("Agent model", settings.agent_model), ("User model", settings.user_model)):
         if model:
-            probes.append((name, True, partial(_model, model)))
+            probes.append((name, True, partial(_model, model, prompts)))
     checks: list[Check] = []
     for name, required, probe in probes:
         if name == "Agent model" and checks[-1].name == "Tool calls" and checks[-1].ok:

@@ -8,8 +8,8 @@ from bird_interact.core.ports import Session
 from bird_interact.core.task import Phase, Task
 from bird_interact.datasets.tasks import load_tasks
 from bird_interact.environment import Environment
-from bird_interact.grading.grader import Stage
 from bird_interact.grading.semantic import SemanticGrader
+from bird_interact.grading.verdicts import Stage
 from bird_interact.runs.collect import for_each
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.preflight import load_databases

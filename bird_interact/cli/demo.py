@@ -21,7 +21,7 @@ def demo(
     from bird_interact.cli.terminal import ProgressBar, print_table, run_until_signal, say
     from bird_interact.cli.transcript import show_transcript
     from bird_interact.datasets.example import example_folder
-    from bird_interact.datasets.tasks import load_tasks
+    from bird_interact.reports.metrics import report
     from bird_interact.runs import runner
     from bird_interact.runs.plan import RunSettings
     from bird_interact.runs.store import read_records
@@ -32,11 +32,11 @@ def demo(
     )
     with tempfile.TemporaryDirectory() as temporary, ProgressBar() as progress:
         folder = out or Path(temporary)
-        metrics = run_until_signal(runner.run(settings, folder, progress))
+        metrics = run_until_signal(runner.run(settings, folder, progress, report))
         records = sorted(read_records(folder), key=lambda record: record.task_id)
     if not as_json:
         say("The agent here is scripted, not a model. The database, the grading and the rewards are real.\n", "bold")
-        show_transcript(records[0], load_tasks(settings.tasks)[0].amb_user_query)
+        show_transcript(records[0], records[0].request)
         say()
         print_table(
             ["task", "reward", "questions", "ended"],

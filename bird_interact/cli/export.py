@@ -13,13 +13,17 @@ from bird_interact.cli import options
 class Format(StrEnum):
     gym = "gym"
     messages = "messages"
+    prompts = "prompts"
     openenv = "openenv"
     harbor = "harbor"
     benchflow = "benchflow"
 
 
 def export(
-    format: Annotated[Format, Option(help="messages: a run's episodes, for fine-tuning. The others take --tasks.")],
+    format: Annotated[
+        Format,
+        Option(help="messages: a run's episodes, for fine-tuning. prompts: our templates. The others take --tasks."),
+    ],
     out: Annotated[Path, Option(metavar="PATH", help="A new file or folder.")],
     run: Annotated[Path | None, Argument(metavar="[RUN]", help="messages: the run folder.")] = None,
     min_reward: Annotated[float, Option(min=0, max=1, help="messages: keep episodes with at least this.")] = 1.0,
@@ -31,6 +35,9 @@ def export(
     engine: options.Engine = None,
     grader: options.Grader = None,
     image: Annotated[str | None, Option(help="harbor, benchflow: build on this image, downloading nothing.")] = None,
+    prompts: Annotated[
+        Path | None, Option(metavar="DIR", help="messages: the run's prompts, if they have moved.")
+    ] = None,
     mode: options.Mode = None,
     taskset: Annotated[str | None, Option(help="gym: the rows' taskset. [default: bird_interact_MODE]")] = None,
     flat: Annotated[bool, Option("--flat", help="gym: rows for a dataset that `gym dataset collate` reads.")] = False,
@@ -39,16 +46,24 @@ def export(
     """Write tasks for another harness, or episodes for fine-tuning."""
     from bird_interact.cli.terminal import print_json, say
     from bird_interact.core.errors import InputError
+    from bird_interact.core.settings import GRADERS
     from bird_interact.datasets.tasks import load_tasks
+    from bird_interact.prompts import Prompts
     from bird_interact.reports import exports
-    from bird_interact.runs.store import read_records
+    from bird_interact.runs.store import read_manifest, read_records
 
     if format == Format.messages:
         if not run:
             raise InputError("name the run folder: bird-interact export RUN --format messages --out FILE")
-        count = exports.write_rows(out, exports.chat_rows(read_records(run), min_reward))
+        folder = prompts or read_manifest(run).settings.get("prompts")  # they hold the tools' descriptions
+        rows = exports.chat_rows(read_records(run), min_reward, Prompts(Path(folder) if folder else None))
+        count = exports.write_rows(out, rows)
+    elif format == Format.prompts:
+        count = exports.write_prompts(out)
     elif not tasks:
         raise InputError("give the task file with --tasks")
+    elif grader and grader not in GRADERS:
+        raise InputError(f"--grader: a package carries only our own graders; choose {' or '.join(GRADERS)}")
     elif format != Format.gym:
         from bird_interact.environment import dump_search
         from bird_interact.harnesses.openenv.export import export_openenv
@@ -74,4 +89,5 @@ def export(
     if as_json:
         print_json({"out": str(out), "count": count})
     else:
-        say(f"Wrote {count} {'episodes' if run else 'tasks'} to {out}")
+        things = {Format.messages: "episodes", Format.prompts: "prompts"}.get(format, "tasks")
+        say(f"Wrote {count} {things} to {out}")

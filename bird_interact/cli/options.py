@@ -16,7 +16,6 @@ SettingsType = TypeVar("SettingsType", bound="BaseModel")
 ModeName = StrEnum("ModeName", {"a": "a", "c": "c"})
 EngineName = StrEnum("EngineName", {"sqlite": "sqlite", "postgres": "postgres"})
 ProviderName = StrEnum("ProviderName", {"local": "local", "docker": "docker"})
-GraderName = StrEnum("GraderName", ["official", "semantic"])
 TransportName = StrEnum("TransportName", ["in_process", "direct_http", "mcp"])
 ExecutorName = StrEnum("ExecutorName", ["local", "ray"])
 ApiName = StrEnum("ApiName", {"chat": "chat", "responses": "responses"})
@@ -33,10 +32,18 @@ Only = Annotated[list[str] | None, Option("--task", metavar="ID", help="Only thi
 Mode = Annotated[ModeName | None, Option(help="a: tools on a budget. c: a conversation. [default: a]")]
 Engine = Annotated[EngineName | None, Option(help="[default: the edition present; postgres if both are]")]
 Provider = Annotated[ProviderName | None, Option(help="Where databases and test cases run. [default: local]")]
-Grader = Annotated[GraderName | None, Option(help="[default: official]")]
+_OWN = "your own as package.module:Name or file.py:Name"
+Grader = Annotated[str | None, Option(metavar="NAME", help=f"official, semantic, or {_OWN}. [default: official]")]
+User = Annotated[str | None, Option(metavar="NAME", help=f"A simulated user of {_OWN}.")]
+Prompts = Annotated[Path | None, Option(metavar="DIR", help="Templates to use in place of ours.")]
+Transport = Annotated[TransportName | None, Option(help="How tool calls travel. [default: in_process]")]
+Executor = Annotated[ExecutorName | None, Option(help="ray: on RAY_ADDRESS, else on a local cluster. [default: local]")]
+TaskList = Annotated[Path | None, Option(metavar="FILE", help="Only these ids, one to a line, as validate writes.")]
 Dsn = Annotated[str | None, Option(envvar="BIRD_INTERACT_DSN", help="Your own PostgreSQL server, as a superuser.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML, JSON or TOML. Flags win over it.")]
-Agent = Annotated[str | None, Option(help="oracle, nop, script:FILE, simple, codex or gym:URL. [default: simple]")]
+Agent = Annotated[
+    str | None, Option(help=f"oracle, nop, script:FILE, simple, codex, gym:URL, or {_OWN}. [default: simple]")
+]
 Image = Annotated[str | None, Option(envvar="BIRD_INTERACT_IMAGE", help="The image for --provider docker.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Concurrency = Annotated[int | None, Option(min=1, help="Episodes at once. [default: 8]")]
@@ -51,19 +58,6 @@ Seed = Annotated[int | None, Option(help="Sent to the agent's model, plus the nu
 Patience = Annotated[int | None, Option(min=0, help="Each unit adds 2 coins, or one question. [default: 3]")]
 UserModel = Annotated[str | None, Option(metavar="NAME", help="The user's model. [default: an offline user]")]
 UserBaseUrl = Annotated[str | None, Option(metavar="URL", help="The user model's endpoint. [default: --base-url]")]
-
-_PATH_SETTINGS = ("tasks", "gold", "databases", "dumps", "task_list")
-
-
-def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Paths made absolute, so that a run's record means the same from any folder."""
-    values = dict(values)
-    for name in _PATH_SETTINGS:
-        if isinstance(values.get(name), str | Path):
-            values[name] = (folder / Path(values[name]).expanduser()).absolute()
-    if isinstance(agent := values.get("agent"), str) and agent.startswith("script:"):
-        values["agent"] = f"script:{(folder / Path(agent.removeprefix('script:')).expanduser()).absolute()}"
-    return values
 
 
 def model_flags(
@@ -87,9 +81,10 @@ def settings_from(
     from bird_interact.core.errors import InputError
     from bird_interact.datasets.config import overlaid, read_config
     from bird_interact.datasets.files import validated
+    from bird_interact.runs.plan import anchored
 
-    from_file = _anchored(read_config(config), config.parent) if config else {}
-    values = overlaid(overlaid(recorded or {}, from_file, none_counts=True), _anchored(flags, Path()))
+    from_file = anchored(read_config(config), config.parent) if config else {}
+    values = overlaid(overlaid(recorded or {}, from_file, none_counts=True), anchored(flags, Path()))
     if "tasks" in flags and "tasks" not in values and kind.model_fields["tasks"].is_required():
         raise InputError("give the task file with --tasks")
     for section, flag in (("agent_model", "--model"), ("user_model", "--user-model")):

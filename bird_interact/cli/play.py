@@ -18,6 +18,8 @@ def play(
     engine: options.Engine = None,
     dsn: options.Dsn = None,
     grader: options.Grader = None,
+    prompts: options.Prompts = None,
+    user: options.User = None,
     user_model: options.UserModel = None,
     base_url: options.BaseUrl = None,
     mcp: Annotated[bool, Option("--mcp", help="Offer the episode to an MCP client on stdin and stdout.")] = False,
@@ -32,7 +34,7 @@ def play(
 
     settings = options.settings_from(
         RunSettings, config, tasks=options.tasks_or_example(tasks, config), gold=gold, databases=databases,
-        dumps=dumps, mode=mode, engine=engine, dsn=dsn, grader=grader,
+        dumps=dumps, mode=mode, engine=engine, dsn=dsn, grader=grader, prompts=prompts, user=user,
         user_model={"name": user_model, "base_url": base_url},
     )  # fmt: skip
     chosen = load_tasks(settings.tasks, settings.gold, [task] if task else settings.selected())[0]
@@ -45,7 +47,7 @@ def play(
             if mcp:
                 from bird_interact.serving.stdio import serve_stdio
 
-                await serve_stdio(episode, settings.mode)
+                await serve_stdio(episode)
             else:
                 from bird_interact.cli.seat import Terminal
 

@@ -11,12 +11,13 @@ from bird_interact.cli.run import close_with_summary
 
 def regrade(
     run: options.Run,
-    grader: Annotated[options.GraderName, Option(help="The grader to apply.")],
+    grader: Annotated[str, Option(metavar="NAME", help="The grader to apply, as for run.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="A new folder. [default: RUN-GRADER]")] = None,
     tasks: options.Tasks = None,
     gold: options.Gold = None,
     databases: options.Databases = None,
     dumps: options.Dumps = None,
+    prompts: options.Prompts = None,
     dsn: options.Dsn = None,
     as_json: options.Json = False,
 ) -> None:
@@ -24,20 +25,21 @@ def regrade(
     from dataclasses import asdict
 
     from bird_interact.cli.terminal import ProgressBar, print_table, run_until_signal, say
+    from bird_interact.reports.metrics import report
     from bird_interact.runs import regrade as regrading
 
     settings = options.settings_of_run(
-        run, None, grader=grader, tasks=tasks, gold=gold, databases=databases, dumps=dumps, dsn=dsn
+        run, None, grader=grader, tasks=tasks, gold=gold, databases=databases, dumps=dumps, prompts=prompts, dsn=dsn
     )
-    out = out or run.resolve().with_name(f"{run.resolve().name}-{grader}")
+    out = out or run.resolve().with_name(f"{run.resolve().name}-{grader.rpartition(':')[2]}")
     with ProgressBar() as progress:
-        metrics, changes = run_until_signal(regrading.regrade(run, settings, out, progress))
+        metrics, changes = run_until_signal(regrading.regrade(run, settings, out, progress, report))
     if not as_json:
         rows = [
             (
                 change.task_id, change.repeat, change.phase, change.attempt,
                 "passes" if change.passed else f"fails: {change.reason}", f"{change.old_reward} -> {change.new_reward}",
-                "the conversation would have gone otherwise" * change.conversation_would_differ,
+                "the conversation would have gone otherwise" if change.conversation_would_differ else "",
             )
             for change in changes
         ]  # fmt: skip

@@ -21,15 +21,14 @@ def run(
     dumps: options.Dumps = None,
     mode: options.Mode = None,
     agent: options.Agent = None,
-    transport: Annotated[
-        options.TransportName | None, Option(help="How tool calls travel. [default: in_process]")
-    ] = None,
+    transport: options.Transport = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
     api: options.Api = None,
     temperature: options.Temperature = None,
     max_tokens: options.MaxTokens = None,
     seed: options.Seed = None,
+    user: options.User = None,
     user_model: options.UserModel = None,
     user_base_url: options.UserBaseUrl = None,
     engine: options.Engine = None,
@@ -40,9 +39,7 @@ def run(
     patience: options.Patience = None,
     only: options.Only = None,
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the first N of the tasks.")] = None,
-    task_list: Annotated[
-        Path | None, Option(metavar="FILE", help="Only these ids, one to a line, as validate writes.")
-    ] = None,
+    task_list: options.TaskList = None,
     clarified: Annotated[
         bool, Option("--clarified", help="Give the clear request and hidden knowledge up front.")
     ] = False,
@@ -52,9 +49,8 @@ def run(
     max_tokens_spent: options.TokenCap = None,
     repeats: Annotated[int | None, Option(min=1, help="Episodes per task. [default: 1]")] = None,
     concurrency: options.Concurrency = None,
-    executor: Annotated[
-        options.ExecutorName | None, Option(help="ray: on RAY_ADDRESS, else on a local cluster. [default: local]")
-    ] = None,
+    executor: options.Executor = None,
+    prompts: options.Prompts = None,
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
@@ -69,7 +65,7 @@ def run(
         engine=engine, provider=provider, dsn=dsn, grader=grader, patience=patience, only=only or None, limit=limit,
         repeats=repeats, concurrency=concurrency, task_list=task_list, clarified=clarified or None,
         mask_broken_tasks=mask_broken_tasks or None, max_tokens_spent=max_tokens_spent, transport=transport,
-        executor=executor, docker={"image": image}, **models,
+        executor=executor, user=user, prompts=prompts, docker={"image": image}, **models,
     )  # fmt: skip
     _play(settings, out, as_json, resuming=False)
 
@@ -82,26 +78,47 @@ def resume(
     gold: options.Gold = None,
     databases: options.Databases = None,
     dumps: options.Dumps = None,
+    task_list: options.TaskList = None,
+    prompts: options.Prompts = None,
+    agent: options.Agent = None,
+    grader: options.Grader = None,
+    user: options.User = None,
+    base_url: options.BaseUrl = None,
+    user_base_url: options.UserBaseUrl = None,
+    executor: options.Executor = None,
+    provider: options.Provider = None,
+    image: options.Image = None,
     dsn: options.Dsn = None,
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
     """Play the episodes of a run that are missing, failed or masked."""
+    from bird_interact.runs.store import read_manifest
+
+    recorded = read_manifest(run).settings
+    agent_model, user_model = recorded.get("agent_model"), recorded.get("user_model")
+    # As in `run`, --base-url is the user model's too, unless that had an address of its own.
+    if user_model and (not agent_model or user_model.get("base_url") == agent_model.get("base_url")):
+        user_base_url = user_base_url or base_url
+        base_url = base_url if agent_model else None
     settings = options.settings_of_run(
         run, config, concurrency=concurrency, max_tokens_spent=max_tokens_spent, tasks=tasks, gold=gold,
-        databases=databases, dumps=dumps, dsn=dsn,
+        databases=databases, dumps=dumps, task_list=task_list, prompts=prompts, agent=agent, grader=grader, user=user,
+        agent_model={"base_url": base_url}, user_model={"base_url": user_base_url}, executor=executor,
+        provider=provider, docker={"image": image}, dsn=dsn,
     )  # fmt: skip
     _play(settings, run, as_json, resuming=True)
 
 
 def _play(settings: "RunSettings", out: Path, as_json: bool, resuming: bool) -> None:
     from bird_interact.cli.terminal import ProgressBar, note, run_until_signal
+    from bird_interact.reports.metrics import report
     from bird_interact.runs import runner
     from bird_interact.runs.store import MANIFEST
 
     advice = f"Finished episodes are kept. To play the rest: bird-interact resume {shlex.quote(str(out))}"
     with ProgressBar() as progress:
-        work = runner.run(settings, out, progress, resuming)
+        work = runner.run(settings, out, progress, report, resuming)
         metrics = run_until_signal(work, lambda: advice if (out / MANIFEST).exists() else "")
     for warning in metrics["warnings"]:
         note(f"warning: {warning}")
@@ -113,9 +130,9 @@ def _play(settings: "RunSettings", out: Path, as_json: bool, resuming: bool) -> 
 
 
 def _is_incomplete(metrics: dict[str, Any]) -> bool:
-    from bird_interact.core.errors import BrokenTaskError
+    from bird_interact.core.record import is_final
 
-    return "stopped_early" in metrics or bool(metrics["failures"].keys() - {BrokenTaskError.kind})
+    return "stopped_early" in metrics or not all(map(is_final, metrics["failures"]))
 
 
 def close_with_summary(metrics: dict[str, Any], out: Path | None, as_json: bool) -> None:
@@ -135,11 +152,12 @@ def _summary(metrics: dict[str, Any]) -> list[tuple[str, str]]:
         interval = " (95%: {:.3f} to {:.3f})".format(*metrics["reward_interval"]) if metrics["reward_interval"] else ""
         rows.append(("Mean reward", f"{metrics['mean_reward']:.3f}{interval}"))
         rows.append(("Passed", "phase 1 {phase_1_success:.1%}, phase 2 {phase_2_success:.1%}".format(**metrics)))
-    offline = " (no model: not comparable with published scores)" * (metrics["user"] == "offline")
+    offline = " (no model: not comparable with published scores)" if metrics["user"] == "offline" else ""
     rows.append(("User", metrics["user"] + offline))
     for who in ("agent", "user"):
         if (usage := metrics[f"{who}_usage"])["calls"]:
             rows.append((f"{who.capitalize()} tokens", "{input_tokens:,} in, {output_tokens:,} out".format(**usage)))
     if broken := metrics["tasks_with_solution_errors"]:
-        rows.append(("Broken tasks", ", ".join(broken[:10]) + f" and {len(broken) - 10} more" * (len(broken) > 10)))
+        more = f" and {len(broken) - 10} more" if len(broken) > 10 else ""
+        rows.append(("Broken tasks", ", ".join(broken[:10]) + more))
     return rows + [("No reward", f"{kind}: {message}") for kind, message in metrics["failures"].items()]

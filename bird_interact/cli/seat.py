@@ -14,6 +14,8 @@ from bird_interact.core.database import EngineName
 from bird_interact.core.record import Mode
 from bird_interact.core.replies import fenced
 from bird_interact.episodes.episode import Episode
+from bird_interact.episodes.modes import MODES
+from bird_interact.prompts import Prompts
 from bird_interact.sandboxes.places import cache_folder
 from bird_interact.sql.lexer import statements
 
@@ -29,16 +31,16 @@ _COMMANDS = {
 }
 
 
-def _help(mode: Mode) -> str:
+def _help(mode: Mode, prompts: Prompts) -> str:
     common = "SQL may span lines, and ends with a semicolon. Up and down recall history. /quit ends the episode."
-    if mode == "c":
+    if not MODES[mode].has_tools:
         return f"Type a question, or /submit SQL. {common}"
     rows = [
         (" ".join([name, *map(str.upper, TOOLS[tool].arguments.model_fields)]), tool)
         for name, tool in _COMMANDS.items()
     ]
     return "\n".join(
-        [*(f"{usage:<33} {TOOLS[tool].description}" for usage, tool in [("SQL", "execute"), *rows]), common]
+        [*(f"{usage:<33} {prompts.describe(TOOLS[tool])}" for usage, tool in [("SQL", "execute"), *rows]), common]
     )
 
 
@@ -77,7 +79,7 @@ class Terminal:
 
     def _is_whole(self, text: str) -> bool:
         command, rest = _parts(text)
-        if not (command == "/submit" or (rest and not command and self._mode == "a")):
+        if not (command == "/submit" or (rest and not command and MODES[self._mode].has_tools)):
             return True
         found = list(statements(rest, self._engine))
         return bool(found) and found[-1].end > found[-1].start + len(found[-1].text)
@@ -94,7 +96,7 @@ class Terminal:
         return text
 
     def _action(self, command: str, rest: str) -> Action | None:
-        if self._mode == "c":
+        if not MODES[self._mode].has_tools:
             return (
                 {"/submit": Message(fenced(rest)), "/ask": Message(rest), "": Message(rest)}.get(command)
                 if rest
@@ -108,7 +110,7 @@ class Terminal:
 
     async def play(self, episode: Episode) -> None:
         say(f"{episode.opening}\n")
-        say(_help(self._mode), "dim")
+        say(_help(self._mode, episode.prompts), "dim")
         while not episode.done:
             try:
                 command, rest = _parts(await self._read())
@@ -124,4 +126,4 @@ class Terminal:
                 observation = await episode.step(action)
                 say(observation.text, "red" if observation.is_error else "")
             else:
-                say(_help(self._mode), "dim")
+                say(_help(self._mode, episode.prompts), "dim")

@@ -27,6 +27,19 @@ def serve(
     model: options.Model = None,
     base_url: options.BaseUrl = None,
     api: options.Api = None,
+    temperature: options.Temperature = None,
+    max_tokens: options.MaxTokens = None,
+    seed: options.Seed = None,
+    user: options.User = None,
+    user_model: options.UserModel = None,
+    user_base_url: options.UserBaseUrl = None,
+    grader: options.Grader = None,
+    engine: options.Engine = None,
+    provider: options.Provider = None,
+    image: options.Image = None,
+    dsn: options.Dsn = None,
+    patience: options.Patience = None,
+    prompts: options.Prompts = None,
     tasks: options.Tasks = None,
     gold: options.Gold = None,
     databases: options.Databases = None,
@@ -39,17 +52,15 @@ def serve(
     from bird_interact.cli.terminal import note
     from bird_interact.serving.http import until_stopped
 
-    flags: dict[str, Any] = {"host": host, "port": port, "workers": workers, "mode": mode, "agent": agent}
-    flags |= {
-        "tasks": tasks,
-        "gold": gold,
-        "databases": databases,
-        "dumps": dumps,
-        **options.model_flags(model, base_url, api, None, None),
-    }
-    flags |= {
-        name: os.environ.get(f"BIRD_INTERACT_{name.upper()}") or None for name in ("api_key", "token_secret", "dsn")
-    }
+    flags: dict[str, Any] = {
+        "host": host, "port": port, "workers": workers, "mode": mode, "agent": agent, "user": user, "grader": grader,
+        "engine": engine, "provider": provider, "docker": {"image": image}, "dsn": dsn, "patience": patience,
+        "prompts": prompts, "tasks": tasks, "gold": gold, "databases": databases, "dumps": dumps,
+    }  # fmt: skip
+    flags |= options.model_flags(
+        model, base_url, api, user_model, user_base_url, temperature=temperature, max_tokens=max_tokens, seed=seed
+    )
+    flags |= {name: os.environ.get(f"BIRD_INTERACT_{name.upper()}") or None for name in ("api_key", "token_secret")}
     if protocol == Protocol.agent:
         from bird_interact.serving.agent_server import AgentServerSettings, serve_agent
 

@@ -12,11 +12,11 @@ def tasks(
     from bird_interact.core.text import shorten
     from bird_interact.datasets.example import example_folder
     from bird_interact.datasets.tasks import list_tasks
-    from bird_interact.episodes.state import Ledger
+    from bird_interact.episodes.state import EpisodeState
 
     defaults = Settings()
     rows = [
-        task.public_view() | {"budget": Ledger.open(task, "a", defaults.patience, defaults.max_turns).budget}
+        task.public_view() | {"budget": EpisodeState.open(task, "a", defaults.patience, defaults.max_turns).budget}
         for task in list_tasks(tasks or example_folder() / "tasks.jsonl", gold, only or ())
     ]
     if as_json:

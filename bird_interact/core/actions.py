@@ -1,7 +1,7 @@
 """What an agent can do, and what it gets back."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -32,6 +32,7 @@ class Observation:
     text: str
     is_error: bool = False
     done: bool = False
+    refusal: Literal["unknown_tool", "bad_arguments"] | None = field(default=None, compare=False)  # of a malformed call
 
 
 class NoArguments(BaseModel):
@@ -46,20 +47,20 @@ class NoArguments(BaseModel):
 
 
 class SqlArguments(NoArguments):
-    sql: str = Field(max_length=MAX_SQL_CHARACTERS, description="The SQL text.")
+    sql: str = Field(max_length=MAX_SQL_CHARACTERS)
 
 
 class ColumnArguments(NoArguments):
-    table_name: str = Field(max_length=1000, description="The table that holds the column.")
-    column_name: str = Field(max_length=1000, description="The column.")
+    table_name: str = Field(max_length=1000)
+    column_name: str = Field(max_length=1000)
 
 
 class KnowledgeArguments(NoArguments):
-    knowledge_name: str = Field(max_length=1000, description="The entry's name, as listed.")
+    knowledge_name: str = Field(max_length=1000)
 
 
 class QuestionArguments(NoArguments):
-    question: str = Field(max_length=MAX_QUESTION_CHARACTERS, description="One question, in plain words.")
+    question: str = Field(max_length=MAX_QUESTION_CHARACTERS)
 
 
 @dataclass(frozen=True)
@@ -67,25 +68,20 @@ class Tool:
     name: str
     arguments: type[NoArguments]
     coins: float
-    purpose: str
-
-    @property
-    def description(self) -> str:
-        return f"{self.purpose} Costs {self.coins:g} coin{'' if self.coins == 1 else 's'}."
 
 
 TOOLS = {
     tool.name: tool
     for tool in (
-        Tool("execute", SqlArguments, 1, "Run read-only SQL and see the first rows."),
-        Tool("get_schema", NoArguments, 1, "Show the tables and their columns."),
-        Tool("get_all_column_meanings", NoArguments, 1, "Explain every column."),
-        Tool("get_column_meaning", ColumnArguments, 0.5, "Explain one column."),
-        Tool("get_all_external_knowledge_names", NoArguments, 0.5, "List the names in the knowledge base."),
-        Tool("get_knowledge_definition", KnowledgeArguments, 0.5, "Show one entry of the knowledge base."),
-        Tool("get_all_knowledge_definitions", NoArguments, 1, "Show the whole knowledge base."),
-        Tool("ask", QuestionArguments, 2, "Ask the user what they mean."),
-        Tool("submit", SqlArguments, 3, "Hand in SQL as the answer to the current request."),
+        Tool("execute", SqlArguments, 1),
+        Tool("get_schema", NoArguments, 1),
+        Tool("get_all_column_meanings", NoArguments, 1),
+        Tool("get_column_meaning", ColumnArguments, 0.5),
+        Tool("get_all_external_knowledge_names", NoArguments, 0.5),
+        Tool("get_knowledge_definition", KnowledgeArguments, 0.5),
+        Tool("get_all_knowledge_definitions", NoArguments, 1),
+        Tool("ask", QuestionArguments, 2),
+        Tool("submit", SqlArguments, 3),
     )
 }
 
@@ -111,6 +107,3 @@ def function_tool(name: str, description: str, arguments: type[BaseModel]) -> di
     """A tool as the Responses API declares it."""
     parameters = strict_schema(arguments)
     return {"type": "function", "name": name, "description": description, "parameters": parameters, "strict": True}
-
-
-FUNCTION_TOOLS = [function_tool(tool.name, tool.description, tool.arguments) for tool in TOOLS.values()]

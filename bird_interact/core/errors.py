@@ -12,8 +12,8 @@ class InputError(Exception):
     """The user's files, flags or settings are wrong. The message names the place and the cure."""
 
 
-class InfrastructureError(Exception):
-    """Something broke that is neither the agent's nor the task's doing. It never becomes a reward."""
+class EpisodeError(Exception):
+    """A reason why an episode has no reward. The subclass says whose fault it is."""
 
     kind = "bird_interact:internal_error"
 
@@ -21,6 +21,20 @@ class InfrastructureError(Exception):
         """With `is_setup_error`, no retry will help until someone changes the setup."""
         super().__init__(*arguments)
         self.is_setup_error = is_setup_error
+
+
+class BrokenTaskError(EpisodeError):
+    """The task's fault: its own solution does not pass. It is no outage, and no retry will help."""
+
+    kind = "bird_interact:broken_task"
+
+
+class InfrastructureError(EpisodeError):
+    """Something broke that is neither the agent's nor the task's doing. It never becomes a reward."""
+
+
+class GraderError(InfrastructureError):
+    kind = "bird_interact:grader_failed"
 
 
 class SandboxError(InfrastructureError):
@@ -45,12 +59,6 @@ class AgentIncompatibleError(AgentUnavailableError):
     """Trying again will not help."""
 
     kind = "bird_interact:agent_incompatible"
-
-
-class BrokenTaskError(InfrastructureError):
-    """The task's own solution does not pass, and the run was told to mask such tasks."""
-
-    kind = "bird_interact:broken_task"
 
 
 class InterruptedEpisodeError(InfrastructureError):

@@ -154,6 +154,7 @@ class Seat:
     report: AgentReport = field(default_factory=AgentReport)  # the agent's to fill in as it goes
     items: list[dict[str, Any]] = field(default_factory=list)  # the conversation as Responses items, if it has them
     request: str = ""  # as the opening message words it
+    replies: list[Observation] = field(default_factory=list)  # the episode's replies to the agent's messages
 
 
 class AgentSession(Protocol):

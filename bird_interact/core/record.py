@@ -1,10 +1,18 @@
 """The record of an episode: enough to show, regrade and replay it without a model."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter, model_validator
+
+from bird_interact.core.errors import BrokenTaskError
 
 Mode = Literal["a", "c"]
+StopReason = Literal[
+    "solved", "failed", "no_sql_submitted", "agent_finished", "max_turns", "interaction_timeout", "budget_exhausted",
+    "context_overflow", "reply_cut_off", "malformed_reply",
+]  # fmt: skip
 
 FORMAT_VERSION = 1
 
@@ -87,11 +95,25 @@ class SolutionError(BaseModel):
     message: str
 
 
+def is_final(failure_kind: str) -> bool:
+    """Whether running an episode that failed so could not give it a reward."""
+    return failure_kind == BrokenTaskError.kind
+
+
+def phase_success(passed: Iterable[Sequence[bool]], index: int) -> float:
+    """The share of episodes that passed a phase. As on the leaderboard, one without that phase has not."""
+    return fmean(index < len(phases) and phases[index] for phases in passed)
+
+
 class Failure(BaseModel):
     kind: str
     stage: str
     message: str
     is_setup_error: bool = False
+
+    @property
+    def is_final(self) -> bool:
+        return is_final(self.kind)
 
 
 class AgentReport(BaseModel):
@@ -139,6 +161,15 @@ class Evidence(BaseModel):
     ambiguities_asked: list[str] = Field(default_factory=list)
     injected_faults: list[str] = Field(default_factory=list)
     note: str | None = None
+    request: str = ""
+
+    @model_validator(mode="after")
+    def _migrate_request(self) -> Self:
+        """Records from before this field hold the request only at the end of their first message."""
+        if not self.request and self.turns:
+            # Past pydantic, so that a stored record still dumps as it was stored.
+            self.__dict__["request"] = self.turns[0].content.partition("\n# Request\n")[2]
+        return self
 
 
 class Scored(Evidence):

@@ -68,19 +68,12 @@ def show_cell(value: Any) -> str:
     return valid_unicode(text[:SHOWN_CELL_CHARACTERS]).replace("\0", "\\0")
 
 
-def show(result: Result) -> str:
-    if result.error is not None:
-        return f"SQL error: {result.error}"
-    if result.columns is None:
-        return "The statement ran and returned no table."
-    header = " | ".join(map(show_cell, result.columns))
+def show_table(result: Result) -> tuple[str, bool]:
+    """The first rows as text, and whether there is more."""
+    header = " | ".join(map(show_cell, result.columns or ()))
     lines = [header, "-" * min(len(header), 200)]
     lines += [" | ".join(map(show_cell, row)) for row in result.rows[:SHOWN_ROWS]]
     whole = "\n".join(lines)
     head = re.match(rf"(?:\s*+\S++){{0,{SHOWN_WORDS}}}", whole)
     text = head.group()[:_SHOWN_CHARACTERS] if head else whole
-    if not result.rows:
-        return f"{text}\n(no rows)"
-    if result.truncated or len(result.rows) > SHOWN_ROWS or whole[len(text) :].strip():
-        return f"{text}\n(cut short; there is more)"
-    return text
+    return text, result.truncated or len(result.rows) > SHOWN_ROWS or bool(whole[len(text) :].strip())

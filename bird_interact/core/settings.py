@@ -9,6 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 from bird_interact.core.database import EngineName
 from bird_interact.core.record import Mode
 
+GRADERS = ("official", "semantic")
+PATH_SETTINGS = ("tasks", "gold", "databases", "dumps", "task_list", "prompts")
+
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -21,6 +24,14 @@ def checked_url(url: str) -> str:
     if parts.username or parts.password or parts.query:
         raise ValueError("must hold no password or query, as it is recorded; keep keys in the environment")
     return url.rstrip("/")
+
+
+def is_import_path(name: str) -> bool:
+    """Whether a name is `package.module:Name` or `file.py:Name`."""
+    place, _, attribute = name.rpartition(":")
+    if name.startswith(("script:", "gym:")) or not attribute.isidentifier():
+        return False
+    return place.endswith(".py") or all(part.isidentifier() for part in place.split("."))
 
 
 class ModelSettings(Section):
@@ -69,7 +80,9 @@ class FaultSettings(Section):
 
 class Settings(Section):
     mode: Mode = "a"
-    grader: Literal["official", "semantic"] = "official"
+    grader: str = "official"
+    user: str | None = None
+    prompts: Path | None = None
     engine: EngineName | None = None
     dumps: Path | None = None  # the folder or ZIP archive of PostgreSQL dumps, if it is not beside the databases
     provider: Literal["local", "docker"] = "local"
@@ -94,3 +107,29 @@ class Settings(Section):
     limits: Limits = Limits()
     docker: DockerSettings = DockerSettings()
     faults: FaultSettings = FaultSettings()
+
+    @field_validator("grader")
+    @classmethod
+    def _known_grader(cls, name: str) -> str:
+        if name not in GRADERS and not is_import_path(name):
+            raise ValueError(f"must be {', '.join(GRADERS)}, or your own as package.module:Name or file.py:Name")
+        return name
+
+    @field_validator("user")
+    @classmethod
+    def _own_user(cls, name: str | None) -> str | None:
+        if name is not None and not is_import_path(name):
+            raise ValueError("must be package.module:Name or file.py:Name; a model is named with --user-model")
+        return name
+
+
+class DataPaths(Section):
+    """Where the tasks and their databases lie."""
+
+    tasks: Path | None = None
+    gold: Path | None = None
+    databases: Path | None = None
+
+    @property
+    def database_folder(self) -> Path:
+        return self.databases or (self.tasks.parent if self.tasks else Path())

@@ -1,47 +1,66 @@
-"""Budgets, phases and rewards. They exist nowhere else."""
+"""An episode's state as one immutable value, and every transition. Budgets, phases and rewards exist nowhere else."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 from bird_interact.core.actions import Tool
-from bird_interact.core.record import Mode
+from bird_interact.core.errors import BrokenTaskError, EpisodeError, SandboxError, UserSimulatorError
+from bird_interact.core.record import (
+    Exchange,
+    Failure,
+    Mode,
+    PhaseRecord,
+    SolutionError,
+    StopReason,
+    Submission,
+    ToolCallRecord,
+    Turn,
+)
 from bird_interact.core.task import Task
-
-StopReason = Literal[
-    "solved", "failed", "no_sql_submitted", "agent_finished", "max_turns", "interaction_timeout", "budget_exhausted",
-    "context_overflow", "reply_cut_off", "malformed_reply",
-]  # fmt: skip
-
-# In tenths, so that sums are exact: (first attempt, c-Interact's second attempt) for each phase.
-_PAY = {1: ((10, 5),), 2: ((7, 5), (3, 2))}
-_ATTEMPTS_IN_CONVERSATION = 2
+from bird_interact.core.text import shorten, valid_unicode
+from bird_interact.episodes.modes import MODES, ModeRules
+from bird_interact.grading.verdicts import Stage, Verdict
 
 
-@dataclass
-class Ledger:
-    """The account of one episode."""
+@dataclass(frozen=True)
+class Ending:
+    outcome: Literal["scored", "masked", "failed"]
+    stop_reason: str
+    failure: Failure | None = None
 
-    mode: Mode
-    phase_count: int
+
+@dataclass(frozen=True)
+class EpisodeState:
+    task: Task
+    mode: ModeRules
     budget: float
     question_allowance: int
     max_turns: int
-    phase: int = 0  # the index of the open phase; `phase_count` once all have passed
+    stage: Stage  # the database states from which the open phase starts
+    phase: int = 0  # the index of the open phase; the number of phases once all have passed
     coins_spent: float = 0
     questions_asked: int = 0
-    turns: int = 0
-    attempts: list[int] = field(default_factory=lambda: [0, 0])
-    stop_reason: StopReason | None = None
-    _tenths: int = 0
+    actions_taken: int = 0
+    tenths: int = 0
+    submissions: tuple[tuple[int, Submission], ...] = ()  # each with the index of its phase
+    turns: tuple[Turn, ...] = ()
+    tool_calls: tuple[ToolCallRecord, ...] = ()
+    exchanges: tuple[Exchange, ...] = ()
+    task_faults: tuple[SolutionError, ...] = ()
+    ending: Ending | None = None
 
     @classmethod
-    def open(cls, task: Task, mode: Mode, patience: int, max_turns: int) -> "Ledger":
+    def open(cls, task: Task, mode: Mode, patience: int, max_turns: int) -> Self:
         allowance = len(task.critical_ambiguities) + patience
-        return cls(mode, len(task.phases), 6 + 2 * allowance, allowance, max_turns)
+        return cls(task, MODES[mode], 6 + 2 * allowance, allowance, max_turns, Stage.first(task))
 
     @property
     def reward(self) -> float:
-        return self._tenths / 10
+        return self.tenths / 10
+
+    @property
+    def stop_reason(self) -> str | None:
+        return self.ending.stop_reason if self.ending else None
 
     @property
     def coins_left(self) -> float:
@@ -51,33 +70,77 @@ class Ledger:
     def questions_left(self) -> int:
         return self.question_allowance - self.questions_asked
 
+    @property
+    def is_overrun(self) -> bool:
+        """Whether the agent has gone on calling tools long after the end."""
+        return len(self.tool_calls) >= 2 * self.max_turns
+
+    def submissions_for(self, phase: int) -> list[Submission]:
+        return [submission for index, submission in self.submissions if index == phase]
+
+    def phase_records(self) -> list[PhaseRecord]:
+        return [
+            PhaseRecord(passed=index < self.phase, submissions=self.submissions_for(index))
+            for index in range(len(self.task.phases))
+        ]
+
     def affords(self, tool: Tool) -> bool:
         return tool.name == "submit" or tool.coins <= self.coins_left
 
-    def charge(self, tool: Tool) -> None:
-        self.coins_spent += tool.coins
+    # The transitions.
 
-    def settle_submission(self, passed: bool) -> None:
-        """Book a verdict. In a-Interact, the submission has been charged already."""
-        self.attempts[self.phase] += 1
-        attempt = self.attempts[self.phase]
-        if passed:
-            self._tenths += _PAY[self.phase_count][self.phase][self.mode == "c" and attempt > 1]
-            self.phase += 1
-        if self.phase == self.phase_count:
-            self.stop("solved")
-        elif self.mode == "a" and self.coins_left <= 0:
-            self.stop("budget_exhausted")
-        elif self.mode == "c" and not passed and attempt >= _ATTEMPTS_IN_CONVERSATION:
-            self.stop("failed")
+    def charged(self, tool: Tool) -> Self:
+        return replace(self, coins_spent=self.coins_spent + tool.coins)
 
-    def count_turn(self) -> None:
-        self.turns += 1
-        if self.turns >= self.max_turns:
-            self.stop("max_turns")
+    def said(self, role: Literal["user", "assistant"], text: str) -> Self:
+        return replace(self, turns=(*self.turns, Turn(role=role, content=text)))
 
-    def agent_finished(self) -> None:
-        self.stop("agent_finished" if any(self.attempts) else "no_sql_submitted")
+    def called(self, call: ToolCallRecord) -> Self:
+        return self if self.is_overrun else replace(self, tool_calls=(*self.tool_calls, call))
 
-    def stop(self, reason: StopReason) -> None:
-        self.stop_reason = self.stop_reason or reason
+    def asked(self) -> Self:
+        return replace(self, questions_asked=self.questions_asked + 1)
+
+    def answered(self, exchange: Exchange) -> Self:
+        return replace(self, exchanges=(*self.exchanges, exchange))
+
+    def judged(self, sql: str, verdict: Verdict) -> Self:
+        """Book a submission. With tools, it has been charged already."""
+        phases, attempt = self.task.phases, len(self.submissions_for(self.phase)) + 1
+        state = replace(self, submissions=(*self.submissions, (self.phase, verdict.submission(sql))))
+        if fault := verdict.task_fault(self.phase + 1):
+            state = replace(state, task_faults=(*self.task_faults, fault))
+        if verdict.passed:
+            state = replace(
+                state,
+                phase=self.phase + 1,
+                tenths=self.tenths + self.mode.tenths(len(phases), self.phase, attempt),
+                stage=self.stage.next(phases[self.phase], sql, verdict),
+            )
+        if state.phase == len(phases):
+            return state.stopped("solved")
+        reason = self.mode.stop_after_submission(verdict.passed, attempt, self.coins_left)
+        return state.stopped(reason) if reason else state
+
+    def after_action(self) -> Self:
+        state = replace(self, actions_taken=self.actions_taken + 1)
+        return state.stopped("max_turns") if state.actions_taken >= self.max_turns else state
+
+    def agent_finished(self) -> Self:
+        return self.stopped("agent_finished" if self.submissions else "no_sql_submitted")
+
+    def stopped(self, reason: StopReason) -> Self:
+        """End with the reward as it stands. The first ending holds."""
+        return self if self.ending else replace(self, ending=Ending("scored", reason))
+
+    def lost(self, error: EpisodeError, stage: str) -> Self:
+        """End without a reward. The first ending holds."""
+        return self if self.ending else self.voided(error, stage)
+
+    def voided(self, error: EpisodeError, stage: str) -> Self:
+        """End without a reward, whatever came before."""
+        message = shorten(valid_unicode(str(error)), 1500)
+        failure = Failure(kind=error.kind, stage=stage, message=message, is_setup_error=error.is_setup_error)
+        is_maskable = self.mode.masks_outages and isinstance(error, SandboxError | UserSimulatorError)
+        is_masked = is_maskable or isinstance(error, BrokenTaskError)
+        return replace(self, ending=Ending("masked" if is_masked else "failed", error.kind.partition(":")[2], failure))

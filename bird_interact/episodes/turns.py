@@ -5,7 +5,7 @@ import logging
 import uuid
 from typing import Any
 
-from bird_interact.core.actions import FUNCTION_TOOLS, Message, Observation, ToolCall
+from bird_interact.core.actions import Message, Observation, ToolCall
 from bird_interact.core.errors import (
     AgentUnavailableError,
     ContextOverflowError,
@@ -16,10 +16,10 @@ from bird_interact.core.errors import (
     TurnTimeoutError,
 )
 from bird_interact.core.ports import Agent, AgentSession, Seat
-from bird_interact.core.record import Record
+from bird_interact.core.record import Record, StopReason
 from bird_interact.core.settings import Settings
 from bird_interact.episodes.episode import Episode
-from bird_interact.episodes.state import StopReason
+from bird_interact.plugins import describe_crash
 
 log = logging.getLogger(__name__)
 
@@ -36,14 +36,13 @@ def direct_seat(episode: Episode, task_id: str, repeat: int, settings: Settings)
     async def call_tool(name: str, arguments: Any) -> Observation:
         return await episode.step(ToolCall(name, arguments))
 
-    tools = list(FUNCTION_TOOLS) if settings.mode == "a" else []
     return Seat(
         task_id,
         repeat,
         settings.mode,
         call_tool,
         lambda: episode.done,
-        tools,
+        episode.tools,
         rollout_id=uuid.uuid4().hex,
         request=episode.request,
     )
@@ -52,29 +51,31 @@ def direct_seat(episode: Episode, task_id: str, repeat: int, settings: Settings)
 async def play(episode: Episode, agent: Agent, seat: Seat, settings: Settings) -> Record:
     if episode.done:
         return await episode.finish()
-    session = agent.session(seat)
+    session: AgentSession | None = None
     stage = "seed"
     stop_reason: StopReason | None = None
     async with episode:
         try:
+            session = agent.session(seat)
             async with _turn_limit(settings):
                 await session.start()
             episode.faults.strike("seed")
             stage = "agent_turn"
-            stop_reason = await _converse(episode, session, settings)
+            stop_reason = await _converse(episode, session, seat, settings)
         except TimeoutError:
             episode.fail(TurnTimeoutError("the agent did not answer within turn_timeout_seconds"), stage)
         except ModelError as error:
             stop_reason = _settle_model_error(episode, seat, error, stage)
         except InfrastructureError as error:
             episode.fail(error, stage)
-        except Exception as error:  # an agent's crash must not end the other episodes
-            log.exception("the agent crashed in task %s", seat.task_id)
-            episode.fail(AgentUnavailableError(f"the agent crashed: {error!r}"), stage)
+        except (Exception, SystemExit) as error:  # an agent's crash must not end the other episodes
+            log.debug("the agent crashed in task %s", seat.task_id, exc_info=True)
+            episode.fail(AgentUnavailableError(f"the agent crashed: {describe_crash(error)}"), stage)
         finally:
             if stop_reason:
                 episode.stop_after_this_step(stop_reason)
-            await _close(episode, session)
+            if session:
+                await _close(episode, session)
         return await episode.finish(seat.report)
 
 
@@ -94,7 +95,7 @@ def _turn_limit(settings: Settings) -> asyncio.Timeout:
     return asyncio.timeout(settings.turn_timeout_seconds)
 
 
-async def _converse(episode: Episode, session: AgentSession, settings: Settings) -> StopReason | None:
+async def _converse(episode: Episode, session: AgentSession, seat: Seat, settings: Settings) -> StopReason | None:
     message = episode.opening
     try:
         async with asyncio.timeout(settings.interaction_timeout_seconds) as interaction:
@@ -104,7 +105,10 @@ async def _converse(episode: Episode, session: AgentSession, settings: Settings)
                     episode.faults.strike("turn")
                     reply = await session.turn(message)
                     episode.faults.strike("reply")
-                message = (await episode.step(Message(reply))).text
+                if not isinstance(reply, str):
+                    raise TypeError(f"a turn must return text, not {type(reply).__name__}")
+                seat.replies.append(await episode.step(Message(reply)))
+                message = seat.replies[-1].text
     except TimeoutError:
         if not interaction.expired():
             raise

@@ -1,67 +1,17 @@
-"""What graders share: verdicts, the states that they grade in, and the check of a task's own solution."""
+"""What graders share: test cases, and the check of a task's own solution."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Literal
 
 from bird_interact.core.actions import MAX_SQL_CHARACTERS
-from bird_interact.core.ports import CaseOutcome, Sandbox, Session
+from bird_interact.core.ports import Sandbox, Session
 from bird_interact.core.record import SolutionError
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase, Task
 from bird_interact.grading.test_cases import run_cases, run_in_order
+from bird_interact.grading.verdicts import Stage, Verdict
 from bird_interact.sandboxes.workspace import State, Workspace
-
-
-@dataclass(frozen=True)
-class Verdict:
-    reason: str
-    detail: str = ""  # never shown to the agent
-    error: str | None = None  # the answer's own error: the only part that the agent sees
-    answer_wrote: bool = False
-    solution_wrote: bool = False
-
-    @property
-    def passed(self) -> bool:
-        return self.reason == "passed"
-
-    @classmethod
-    def did_not_run(cls, result: Result) -> "Verdict":
-        return cls("timeout" if result.timed_out else "sql_error", result.error or "", result.error)
-
-    @classmethod
-    def of_cases(cls, outcome: CaseOutcome, answer_wrote: bool) -> "Verdict":
-        reason = {"passed": "passed", "failed": "test_failed", "broken": "test_case_broken"}[outcome.status]
-        return cls(reason, outcome.message, answer_wrote=answer_wrote)
-
-    def task_fault(self, phase_number: int) -> SolutionError | None:
-        kinds: dict[str, Literal["solution", "test_case"]] = {
-            "solution_broken": "solution",
-            "test_case_broken": "test_case",
-        }
-        kind = kinds.get(self.reason)
-        return kind and SolutionError(phase=phase_number, kind=kind, message=self.detail)
-
-
-@dataclass(frozen=True)
-class Stage:
-    """Where a phase starts, for the answer and for the solution."""
-
-    answer: State
-    solution: State
-
-    @classmethod
-    def first(cls, task: Task) -> "Stage":
-        return cls(State(task.preprocess_sql), State(task.preprocess_sql))
-
-    def next(self, phase: Phase, accepted: str, verdict: Verdict) -> "Stage":
-        answer = self.answer.after(accepted, by_agent=True) if verdict.answer_wrote else self.answer
-        if phase.category == "Management":
-            return Stage(answer, answer)
-        # Writes smuggled into a Query answer must not shape what the follow-up's solution sees.
-        solution = self.solution.after(*phase.sol_sql, by_agent=False) if verdict.solution_wrote else self.solution
-        return Stage(answer, solution)
 
 
 async def judge_by_tests(workspace: Workspace, stage: Stage, phase: Phase, sql: str, allow_imports: bool) -> Verdict:
@@ -77,13 +27,17 @@ async def judge_by_tests(workspace: Workspace, stage: Stage, phase: Phase, sql: 
 
 
 class Grader(ABC):
+    tests_see_their_imports = True
+
     async def grade(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
         if len(sql) > MAX_SQL_CHARACTERS:
             return Verdict.did_not_run(Result.failure(f"the SQL is longer than {MAX_SQL_CHARACTERS:,} characters"))
-        return await self._grade(workspace, stage, phase, sql)
+        if phase.judged_by_tests:
+            return await judge_by_tests(workspace, stage, phase, sql, self.tests_see_their_imports)
+        return await self._compare(workspace, stage, phase, sql)
 
     @abstractmethod
-    async def _grade(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict: ...
+    async def _compare(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict: ...
 
     async def check_task(self, workspace: Workspace, task: Task) -> list[SolutionError]:
         """Submit the task's own solutions, and list what is broken."""

@@ -9,9 +9,10 @@ from bird_interact.core.results import Result, Row
 from bird_interact.core.task import Phase
 from bird_interact.grading import official_comparison as official
 from bird_interact.grading.comparison import diff
-from bird_interact.grading.grader import Grader, Stage, Verdict, judge_by_tests
+from bird_interact.grading.grader import Grader
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.test_cases import run_in_order
+from bird_interact.grading.verdicts import Stage, Verdict
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import essence
 
@@ -42,13 +43,13 @@ async def _evaluate(session: Session, _: Workspace, phase: Phase) -> tuple[Resul
 
 
 class OfficialGrader(Grader):
+    tests_see_their_imports = False  # as in the benchmark
+
     def __init__(self) -> None:
         self._solutions = Solutions(_evaluate)
 
-    async def _grade(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
+    async def _compare(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
         database = workspace.database
-        if phase.judged_by_tests:
-            return await judge_by_tests(workspace, stage, phase, sql, allow_imports=False)
         if phase.category == "Management":
             return await workspace.use(
                 stage.answer, lambda sandbox: sandbox.trial(partial(_manage, database, phase, sql))

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bird_interact.core.actions import FUNCTION_TOOLS
 from bird_interact.core.errors import InputError
 from bird_interact.core.record import Record
 from bird_interact.core.task import Task
+from bird_interact.episodes.modes import MODES
 from bird_interact.llm.formats import chat_tools
+from bird_interact.prompts import SUFFIX, Prompts
 
 Json = dict[str, Any]
 
@@ -40,13 +41,19 @@ def write_rows(path: Path, rows: Iterable[Json]) -> int:
     return write_new(path, map(json.dumps, rows))
 
 
-def chat_rows(records: Iterable[Record], min_reward: float) -> Iterator[Json]:
+def write_prompts(folder: Path) -> int:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists; name a new folder")
+    return sum(write_new(folder / f"{name}{SUFFIX}", [text.rstrip("\n")]) for name, text in Prompts().sources.items())
+
+
+def chat_rows(records: Iterable[Record], min_reward: float, prompts: Prompts) -> Iterator[Json]:
     """Scored episodes as chat messages, holding only what the agent saw and said."""
     for record in records:
         if record.reward is None or record.reward < min_reward:
             continue
         if messages := record.agent.messages or _rebuilt_messages(record):
-            tools = {"tools": chat_tools(FUNCTION_TOOLS)} if record.mode == "a" else {}
+            tools = {"tools": chat_tools(prompts.tools)} if MODES[record.mode].has_tools else {}
             yield {"messages": messages, **tools, **record.model_dump(include={"task_id", "repeat", "reward"})}
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from bird_interact.core.record import FORMAT_VERSION, Usage
+from bird_interact.core.record import FORMAT_VERSION, Usage, phase_success
 from bird_interact.reports.statistics import clustered_mean, pass_rates
 from bird_interact.runs.brief import Brief
-from bird_interact.runs.manifest import changed_data, changed_settings
+from bird_interact.runs.manifest import changed_data, changed_settings, with_default_prompts
 from bird_interact.runs.model_warnings import model_warnings
 from bird_interact.runs.store import Manifest, read_manifest, read_records
 
@@ -40,6 +40,9 @@ def _figures(briefs: Sequence[Brief]) -> Json:
     def mean(value: Callable[[Brief], float]) -> float | None:
         return round(fmean(map(value, scored)), 6) if scored else None
 
+    def success(phase: int) -> float | None:
+        return round(phase_success((brief.passed for brief in scored), phase), 6) if scored else None
+
     reward, interval = clustered_mean(list(map(_rewards, tasks)))
     solved = [[all(brief.passed) for brief in task] for task in tasks]
     most = max(map(len, tasks), default=0)
@@ -52,8 +55,8 @@ def _figures(briefs: Sequence[Brief]) -> Json:
         "tasks": len(tasks),
         "mean_reward": reward,
         "reward_interval": interval,
-        "phase_1_success": mean(lambda brief: brief.passed[0]),
-        "phase_2_success": mean(lambda brief: brief.passed[1:] == (True,)),
+        "phase_1_success": success(0),
+        "phase_2_success": success(1),
         "pass_at_k": {k: some for k, (some, _) in rates.items()},
         "pass_all_k": {k: every for k, (_, every) in rates.items()},
         "mean_questions": mean(lambda brief: brief.questions),
@@ -115,8 +118,9 @@ def compare(first: Path, second: Path) -> Json:
     warnings = changed_settings(
         a.settings, b.settings, ignoring=("agent", "agent_model", "repeats", "only", "limit", "transport")
     )
-    shared = {name: value for name, value in a.hashes.items() if name in b.hashes and ":" in name}
-    warnings += changed_data(shared, {name: b.hashes[name] for name in shared})
+    hashes_a, hashes_b = with_default_prompts(a.hashes), with_default_prompts(b.hashes)
+    shared = {name: value for name, value in hashes_a.items() if name in hashes_b and ":" in name}
+    warnings += changed_data(shared, {name: hashes_b[name] for name in shared})
     if unpaired := len(means_a.keys() ^ means_b.keys()):
         warnings.append(f"{unpaired} tasks are scored in only one of the runs, and are left out")
     return {

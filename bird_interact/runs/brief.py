@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from bird_interact.core.errors import BrokenTaskError
 from bird_interact.core.record import Failure, Record, Usage
+from bird_interact.episodes.modes import MODES
 
 
 def is_settled(record: Record) -> bool:
     """Whether running the episode again could not give it a reward."""
-    return record.failure is None or record.failure.kind == BrokenTaskError.kind
+    return record.failure is None or record.failure.is_final
 
 
 def user_usage(record: Record) -> Usage:
@@ -74,6 +74,6 @@ class Brief:
             len(record.ambiguities_asked), record.coins_spent, record.duration_seconds, record.agent.usage,
             user_usage(record),
             cut_off=record.stop_reason == "reply_cut_off" or any(reply.cut_off for reply in replies),
-            tool_call_as_text=record.mode == "a" and any(reply.tool_call_as_text for reply in replies),
+            tool_call_as_text=MODES[record.mode].has_tools and any(reply.tool_call_as_text for reply in replies),
             adapted=frozenset(change for reply in all_replies for change in reply.adapted),
         )  # fmt: skip

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from bird_interact.agents.registry import as_agent
 from bird_interact.core.errors import InputError
 from bird_interact.core.ports import Agent
 from bird_interact.core.record import Record
@@ -32,16 +33,22 @@ async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], con
 
 
 async def run_many(
-    environment: Environment, tasks: Iterable[Task], agent: Agent, *, repeats: int = 1, concurrency: int = 8
+    environment: Environment,
+    tasks: Iterable[Task],
+    agent: Agent | Callable[[Any], Any],
+    *,
+    repeats: int = 1,
+    concurrency: int = 8,
 ) -> list[Record]:
     """Play every task `repeats` times. The records come in the order of the tasks."""
     if repeats < 1 or concurrency < 1:
         raise InputError("repeats and concurrency must be at least 1")
     jobs = [(task, repeat) for task in tasks for repeat in range(repeats)]
+    player = Player(environment, as_agent(agent, environment.settings))
     records: dict[int, Record] = {}
 
     async def one(index: int) -> None:
-        records[index] = await Player(environment, agent).play(*jobs[index])
+        records[index] = await player.play(*jobs[index])
 
     await for_each(range(len(jobs)), one, concurrency)
     return [records[index] for index in range(len(jobs))]

@@ -7,20 +7,24 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from bird_interact import plugins
 from bird_interact.agents.registry import script_path
 from bird_interact.core.database import Database
+from bird_interact.core.settings import PATH_SETTINGS, is_import_path
 from bird_interact.core.task import Task
 from bird_interact.datasets.databases import documentation_files
 from bird_interact.datasets.files import digest, validated
+from bird_interact.prompts import Prompts
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.store import Manifest
 from bird_interact.version import __version__
 
 # These say where and how fast a run goes, and cannot change a reward. Files are compared by their content.
-_FREE_SETTINGS = frozenset(
-    """tasks gold databases dumps task_list concurrency executor ray_address ray_workers max_tokens_spent provider
-    docker sandbox_retries base_url api_key_env timeout_seconds retries parallel_statements""".split()  # noqa: SIM905
+_FREE_SETTINGS = frozenset(PATH_SETTINGS) | frozenset(
+    """concurrency executor ray_address ray_workers max_tokens_spent provider docker sandbox_retries base_url
+    api_key_env timeout_seconds retries parallel_statements""".split()  # noqa: SIM905
 )
+_MAY_BE_CODE = ("agent", "grader", "user")
 _NAMED = 5
 
 
@@ -46,8 +50,33 @@ def _binding(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             continue
         if isinstance(value, dict) and name != "extra_body":
             yield from _binding(value, f"{prefix}{name}.")
-        else:  # a script is compared by its content, and an agent's address may move
-            yield prefix + name, value.partition(":")[0] if name == "agent" else value
+        elif name in _MAY_BE_CODE and isinstance(value, str) and is_import_path(value):
+            yield name, value.rpartition(":")[2]  # its file is compared by content
+        elif name == "agent":  # so is a script, and an agent's address may move
+            yield name, value.partition(":")[0]
+        else:
+            yield prefix + name, value
+
+
+def behaviour_hashes(settings: RunSettings) -> dict[str, str]:
+    """The prompts, and the user's own code."""
+    hashes = {f"prompt:{name}": value for name, value in Prompts(settings.prompts).hashes.items()}
+    for name in _MAY_BE_CODE:
+        path = getattr(settings, name) or ""
+        if is_import_path(path) and (file := plugins.source_file(path)):
+            hashes["agent" if name == "agent" else f"code:{name}"] = digest([file])
+    return hashes
+
+
+def stamp(settings: RunSettings) -> dict[str, Any]:
+    """The fields of a manifest that say who wrote it, when, and under which settings."""
+    recorded = settings.model_dump(mode="json")
+    return {
+        "package_version": __version__,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "settings": recorded,
+        "setting_hashes": setting_hashes(recorded),
+    }
 
 
 def setting_hashes(settings: dict[str, Any]) -> dict[str, str]:
@@ -58,17 +87,16 @@ def setting_hashes(settings: dict[str, Any]) -> dict[str, str]:
 def make_manifest(
     settings: RunSettings, tasks: list[Task], databases: list[Database], episodes: int, user: str
 ) -> Manifest:
-    script = script_path(settings.agent)
-    return Manifest(
-        package_version=__version__,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        episodes=episodes,
-        user=user,
-        settings=(recorded := settings.model_dump(mode="json")),
-        setting_hashes=setting_hashes(recorded),
-        hashes=data_hashes(settings, tasks, databases) | ({"script": digest([script])} if script else {}),
-        engines={database.source.name: database.facts.version for database in databases},
-    )
+    hashes = data_hashes(settings, tasks, databases) | behaviour_hashes(settings)
+    if script := script_path(settings.agent):
+        hashes["script"] = digest([script])
+    engines = {database.source.name: database.facts.version for database in databases}
+    return Manifest(**stamp(settings), episodes=episodes, user=user, hashes=hashes, engines=engines)
+
+
+def with_default_prompts(hashes: dict[str, str]) -> dict[str, str]:
+    """A prompt that a run's release did not hash counts as ours."""
+    return {f"prompt:{name}": value for name, value in Prompts().hashes.items()} | hashes
 
 
 def changed_data(old: dict[str, str], new: dict[str, str]) -> list[str]:
@@ -76,7 +104,9 @@ def changed_data(old: dict[str, str], new: dict[str, str]) -> list[str]:
         return "is new" if name not in old else "is gone" if name not in new else "has changed"
 
     changes = [f"{name.replace(':', ' ', 1)} {verb(name)}" for name in old | new if old.get(name) != new.get(name)]
-    return changes[:_NAMED] + [f"{len(changes) - _NAMED} more have changed"] * (len(changes) > _NAMED)
+    if len(changes) > _NAMED:
+        return [*changes[:_NAMED], f"{len(changes) - _NAMED} more have changed"]
+    return changes
 
 
 def changed_settings(old: dict[str, Any], new: dict[str, Any], ignoring: Sequence[str] = ()) -> list[str]:
@@ -99,4 +129,6 @@ def refusals_to_resume(old: Manifest, new: Manifest) -> list[str]:
     ]
     # A setting that the run's release lacked had its default.
     completed = validated(RunSettings, old.settings, "run.json").model_dump(mode="json")
-    return edited + changed_settings(completed, new.settings) + changed_data(old.hashes, new.hashes)
+    return (
+        edited + changed_settings(completed, new.settings) + changed_data(with_default_prompts(old.hashes), new.hashes)
+    )

@@ -11,6 +11,7 @@ from bird_interact.core.ports import Agent
 from bird_interact.core.record import Record
 from bird_interact.core.task import Task
 from bird_interact.environment import Environment
+from bird_interact.episodes.modes import MODES
 from bird_interact.episodes.turns import direct_seat, play
 from bird_interact.runs.plan import RunSettings
 
@@ -41,7 +42,7 @@ async def open_player(settings: RunSettings, tasks: list[Task], agent: Agent | N
     transport = settings.transport or usual or "in_process"
     async with AsyncExitStack() as stack:
         agent, door = agent or load_agent(settings.agent, tasks, settings), None
-        if transport != "in_process" and settings.mode == "a":
+        if transport != "in_process" and MODES[settings.mode].has_tools:
             from bird_interact.serving.door import open_door
 
             agent, door = routed(settings.agent, agent), await stack.enter_async_context(open_door(transport))

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import logging
 import os
+import sys
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any
@@ -37,7 +38,8 @@ class _Worker:
         self._stack = contextlib.AsyncExitStack()
         self._episodes: set[asyncio.Task[Any]] = set()
 
-    async def start(self) -> None:
+    async def start(self, search_path: list[str]) -> None:
+        sys.path += [folder for folder in search_path if folder not in sys.path]  # for a user's own modules
         self._player = await self._stack.enter_async_context(open_player(self._settings, list(self._tasks.values())))
         for name, expected in self._digests.items():
             database = await self._player.environment.database(name)
@@ -88,7 +90,7 @@ class RayPlayer:
         kind: Any = ray.remote(_Worker)
         actor = kind.options(num_cpus=0, max_concurrency=self._concurrency + 1, scheduling_strategy=place)
         started = actor.remote(*self._arguments)
-        return _Handle(started, asyncio.ensure_future(started.start.remote()))
+        return _Handle(started, asyncio.ensure_future(started.start.remote([os.getcwd(), *sys.path])))
 
     async def play(self, task: Task, repeat: int, attempt: str = "") -> Record:
         for _ in range(_TRIES):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +9,17 @@ from bird_interact.core.actions import Action, Message, ToolCall
 from bird_interact.core.errors import InputError
 from bird_interact.core.ports import Question
 from bird_interact.core.record import Exchange, Record
-from bird_interact.core.replies import sql_block
 from bird_interact.core.settings import FaultSettings
 from bird_interact.core.task import Task
 from bird_interact.datasets.tasks import load_tasks
 from bird_interact.environment import Environment
-from bird_interact.prompts.texts import REFUSAL
+from bird_interact.episodes.modes import MODES
 from bird_interact.runs.collect import for_each
-from bird_interact.runs.manifest import changed_data, data_hashes, setting_hashes
+from bird_interact.runs.manifest import behaviour_hashes, changed_data, data_hashes, stamp
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.preflight import load_databases
-from bird_interact.runs.runner import Progress, write_metrics
+from bird_interact.runs.runner import Progress, Reporter, write_metrics
 from bird_interact.runs.store import RunWriter, read_manifest, read_records, refuse_used_folder
-from bird_interact.version import __version__
 
 _DIVERGED = (
     "Regraded. A changed verdict means that the conversation would have gone otherwise; "
@@ -31,8 +28,8 @@ _DIVERGED = (
 
 
 class _RecordedUser:
-    def __init__(self, record: Record) -> None:
-        self.name, self._exchanges = record.user, list(record.exchanges)
+    def __init__(self, record: Record, refusal: str) -> None:
+        self.name, self._exchanges, self._refusal = record.user, list(record.exchanges), refusal
 
     async def answer(self, question: Question) -> Exchange:
         for index, exchange in enumerate(self._exchanges):
@@ -40,22 +37,23 @@ class _RecordedUser:
                 return self._exchanges.pop(index)
         # It was past the allowance then, and an earlier pass has made room for it.
         return Exchange(
-            phase=question.phase + 1, question=question.text, stage1="", action="unanswerable()", reply=REFUSAL
+            phase=question.phase + 1, question=question.text, stage1="", action="unanswerable()", reply=self._refusal
         )
 
 
 def _recorded_actions(record: Record) -> Iterator[tuple[int, Action]]:
     """Each action, with the index of the phase that it was meant for."""
     verdicts = [submission.passed for phase in record.phases for submission in phase.submissions]
-    phase = 0
+    # A call that cost nothing was refused, and so has no verdict.
     steps: list[tuple[Action, bool]] = [
-        (ToolCall(call.name, call.arguments), call.name == "submit" and call.coins > 0) for call in record.tool_calls
+        (ToolCall(call.name, call.arguments), call.coins > 0) for call in record.tool_calls
     ]
-    said = [turn.content for turn in record.turns if turn.role == "assistant"]
-    steps += [(Message(text), record.mode == "c" and sql_block(text) is not None) for text in said]
-    for action, is_submission in steps:
+    steps += [(Message(turn.content), True) for turn in record.turns if turn.role == "assistant"]
+    phase = 0
+    for action, was_taken in steps:
         yield phase, action
-        phase += bool(is_submission and verdicts and verdicts.pop(0))
+        if was_taken and MODES[record.mode].is_submission(action) and verdicts and verdicts.pop(0):
+            phase += 1
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,8 @@ class Change:
 
 
 async def _regrade(environment: Environment, task: Task, old: Record) -> tuple[Record, list[Change]]:
-    async with await environment.open(task, old.repeat, user=_RecordedUser(old)) as episode:
+    user = _RecordedUser(old, environment.prompts.render("user/refusal"))
+    async with await environment.open(task, old.repeat, user=user) as episode:
         for phase, action in _recorded_actions(old):
             if episode.done or phase > episode.phase:  # the rest answers a follow-up that would not have been asked
                 break
@@ -99,7 +98,7 @@ async def _regrade(environment: Environment, task: Task, old: Record) -> tuple[R
 
 
 async def regrade(
-    folder: Path, settings: RunSettings, out: Path, progress: Progress
+    folder: Path, settings: RunSettings, out: Path, progress: Progress, report: Reporter
 ) -> tuple[dict[str, Any], list[Change]]:
     manifest = read_manifest(folder)
     refuse_used_folder(out)
@@ -108,7 +107,7 @@ async def regrade(
         raise InputError(f"{folder} holds no episodes yet")
     loaded = load_tasks(settings.tasks, settings.gold, manifest.task_ids or recorded)
     tasks = {task.instance_id: task for task in loaded}
-    offline = settings.model_copy(update={"user_model": None, "faults": FaultSettings()})
+    offline = settings.model_copy(update={"user_model": None, "user": None, "faults": FaultSettings()})
     changes: list[Change] = []
     async with Environment(settings.database_folder, offline) as environment:
         databases = await load_databases(environment, loaded, progress.warn)
@@ -116,15 +115,9 @@ async def regrade(
         for difference in changed_data(manifest.hashes, hashes):
             progress.warn(f"{difference} since the run, so verdicts may change for that reason too")
         with RunWriter(out) as writer:
-            stored_settings = settings.model_dump(mode="json")
-            update = {
-                "created": datetime.now(UTC).isoformat(timespec="seconds"),
-                "package_version": __version__,
-                "settings": stored_settings,
-                "setting_hashes": setting_hashes(stored_settings),
-                "hashes": hashes,
-                "regraded_from": str(folder.absolute()),
-            }
+            hashes.pop("code:grader", None)
+            hashes |= behaviour_hashes(offline.model_copy(update={"agent": "nop"}))
+            update = stamp(settings) | {"hashes": hashes, "regraded_from": str(folder.absolute())}
             writer.begin(manifest.model_copy(update=update))
             progress.begin("Regrading", len(recorded))
 
@@ -138,5 +131,5 @@ async def regrade(
             try:
                 await for_each(read_records(folder), one, settings.concurrency)
             finally:
-                metrics = write_metrics(writer)
+                metrics = write_metrics(writer, report)
     return metrics, sorted(changes, key=lambda change: (change.task_id, change.repeat, change.phase))

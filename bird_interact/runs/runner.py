@@ -4,11 +4,12 @@ import contextlib
 import itertools
 import os
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
 from bird_interact.core.errors import InfrastructureError, InputError
-from bird_interact.reports.metrics import report
+from bird_interact.core.ports import Agent
 from bird_interact.runs.brief import Brief, is_settled
 from bird_interact.runs.collect import for_each
 from bird_interact.runs.manifest import make_manifest, refusals_to_resume
@@ -21,6 +22,8 @@ from bird_interact.runs.watchdog import Watchdog
 
 _EARLY_EPISODES = 20
 
+Reporter = Callable[[Path], dict[str, Any]]  # from a run folder to its metrics
+
 
 class Progress(Protocol):
     def begin(self, activity: str, total: int | None = None) -> None: ...
@@ -30,22 +33,34 @@ class Progress(Protocol):
     def warn(self, message: str) -> None: ...
 
 
-def write_metrics(writer: RunWriter) -> dict[str, Any]:
+def write_metrics(writer: RunWriter, report: Reporter) -> dict[str, Any]:
     metrics = report(writer.folder)
     with contextlib.suppress(StorageError):  # `report` can always work them out again
         writer.write_json(METRICS, metrics)
     return metrics
 
 
-async def run(settings: RunSettings, out: Path, progress: Progress, resume: bool = False) -> dict[str, Any]:
-    """Play the run into `out` and return its metrics, with `stopped_early` if it had to stop."""
+async def run(
+    settings: RunSettings,
+    out: Path,
+    progress: Progress,
+    report: Reporter,
+    resume: bool = False,
+    agent: Agent | None = None,
+) -> dict[str, Any]:
+    """Play the run into `out` and return its metrics, with `stopped_early` if it had to stop.
+
+    `agent` plays in place of the one that the settings name.
+    """
+    if agent and settings.executor == "ray" and settings.agent.startswith("<"):
+        raise InputError("Ray's workers load the agent themselves; name it as package.module:Name or file.py:Name")
     async with contextlib.AsyncExitStack() as stack:
         if resume:
             writer = stack.enter_context(RunWriter(out))
         else:
             refuse_used_folder(out)
         plan = make_plan(settings)
-        player = await stack.enter_async_context(open_player(settings, plan.tasks))
+        player = await stack.enter_async_context(open_player(settings, plan.tasks, agent))
         environment, jobs, watchdog = player.environment, plan.jobs, Watchdog(settings.max_tokens_spent)
         progress.begin("Loading databases")
         databases = await load_databases(environment, plan.tasks, progress.warn)
@@ -101,11 +116,15 @@ async def run(settings: RunSettings, out: Path, progress: Progress, resume: bool
         except InfrastructureError as error:
             watchdog.reason = str(error)
         finally:
-            metrics = write_metrics(writer)
+            metrics = write_metrics(writer, report)
     return metrics | ({"stopped_early": watchdog.reason} if metrics["episodes"] < metrics["planned"] else {})
 
 
 def _status(rewards: Counter[float | None]) -> str:
     scored = rewards.total() - rewards[None]
-    mean = [f"mean {sum((reward or 0) * count for reward, count in rewards.items()) / scored:.3f}"] if scored else []
-    return ", ".join(mean + [f"{rewards[None]} without a reward"] * bool(rewards[None]))
+    parts = []
+    if scored:
+        parts.append(f"mean {sum((reward or 0) * count for reward, count in rewards.items()) / scored:.3f}")
+    if rewards[None]:
+        parts.append(f"{rewards[None]} without a reward")
+    return ", ".join(parts)

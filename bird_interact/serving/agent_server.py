@@ -6,7 +6,6 @@ import secrets
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from aiohttp import web
@@ -14,15 +13,16 @@ from pydantic import BaseModel, Field
 
 from bird_interact.agents.registry import load_agent, routed
 from bird_interact.core.actions import Observation
-from bird_interact.core.errors import AgentUnavailableError, InputError, ModelError, ModelSetupError, ModelStoppedError
+from bird_interact.core.errors import InputError, ModelError, ModelSetupError, ModelStoppedError
 from bird_interact.core.ports import Agent, AgentSession, Seat
 from bird_interact.core.protocol import CONTINUES_HEADER
 from bird_interact.core.record import Usage
-from bird_interact.core.settings import Settings
+from bird_interact.core.settings import DataPaths, Settings
 from bird_interact.datasets.tasks import load_tasks
 from bird_interact.llm.classify import FINISH_REASONS, SETUP_CODE
 from bird_interact.llm.formats import as_items, message_item, text_of
-from bird_interact.prompts.texts import NO_TOOLS
+from bird_interact.plugins import describe_crash
+from bird_interact.prompts import Prompts
 from bird_interact.serving import http
 from bird_interact.serving.bodies import EpisodeId, Strict, TaskId
 from bird_interact.serving.responses import response_body
@@ -81,7 +81,7 @@ class _Hosted:
 
 
 async def _no_tools(name: str, arguments: Any) -> Observation:
-    return Observation(NO_TOOLS, is_error=True)
+    return Observation(Prompts().render("no_tools"), is_error=True)
 
 
 def _ending(error: ModelError) -> dict[str, Any]:
@@ -93,11 +93,9 @@ def _ending(error: ModelError) -> dict[str, Any]:
     raise http.Refusal(502, str(error))
 
 
-class AgentServerSettings(Settings, ServerSettings):
+class AgentServerSettings(Settings, DataPaths, ServerSettings):
     agent: str = "simple"
     port: int = Field(8081, ge=0, le=65_535)
-    tasks: Path | None = None  # only `oracle` needs them
-    gold: Path | None = None
 
 
 def serve_agent(settings: AgentServerSettings) -> contextlib.AbstractAsyncContextManager[str]:
@@ -152,13 +150,16 @@ class AgentServer:
         grants = [grant.model_dump() for grant in seed.tool_accesses]
         mode: Literal["a", "c"] = "a" if grants else "c"
         seat = Seat(seed.task_id.task_id, 0, mode, _no_tools, lambda: False, [], grants, **seed.episode_id.model_dump())
-        hosted = _Hosted(seed, seat, self._agent.session(seat))
+        try:
+            hosted = _Hosted(seed, seat, self._agent.session(seat))
+        except Exception as error:
+            raise http.Refusal(502, describe_crash(error)) from None
         self._by_id[seed.agent_session_id] = self._by_cookie[hosted.cookie] = hosted
         try:
             await hosted.session.start()
-        except AgentUnavailableError as error:
+        except Exception as error:
             await self._end(hosted)
-            raise http.Refusal(502, str(error)) from None
+            raise http.Refusal(502, describe_crash(error)) from None
         return hosted
 
     async def _turn(self, request: web.Request) -> web.Response:
@@ -180,8 +181,8 @@ class AgentServer:
                 reply = await hosted.session.turn(said[-1])
             except ModelError as error:
                 ending = _ending(error)
-            except AgentUnavailableError as error:
-                raise http.Refusal(502, str(error)) from None
+            except Exception as error:
+                raise http.Refusal(502, describe_crash(error)) from None
             finally:
                 hosted.turn = None
         used = Usage(**{name: count - getattr(before, name) for name, count in report.usage})

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import replace
-from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
@@ -13,8 +12,8 @@ from bird_interact.agents.registry import load_agent, routed, transport_for
 from bird_interact.agents.scripted import oracle
 from bird_interact.core.errors import AgentIncompatibleError, InfrastructureError, InputError
 from bird_interact.core.ports import Seat
-from bird_interact.core.record import Record
-from bird_interact.core.settings import Settings
+from bird_interact.core.record import Record, phase_success
+from bird_interact.core.settings import DataPaths, Settings
 from bird_interact.core.task import Task
 from bird_interact.datasets.files import validated
 from bird_interact.datasets.tasks import load_tasks
@@ -30,21 +29,16 @@ from bird_interact.serving.settings import ServerSettings
 _WIRE_STAGES: dict[str, FailureStage] = {"seed": "seed", "submit": "verification"}
 
 
-class ServeSettings(Settings, ServerSettings):
+class ServeSettings(Settings, DataPaths, ServerSettings):
+    """With `tasks`, a request may name a task instead of carrying it."""
+
     agent: str = "simple"
-    databases: Path | None = None
-    tasks: Path | None = None  # then a request may name a task instead of carrying it
-    gold: Path | None = None
 
     @model_validator(mode="after")
     def _has_databases(self) -> Self:
         if not (self.databases or self.tasks):
             raise ValueError("set `databases` to the folder that holds the databases, or `tasks` to a task file")
         return self
-
-    @property
-    def database_folder(self) -> Path:
-        return self.databases or Path(self.tasks or ".").parent
 
 
 class BirdInteractEnvironmentServer(BaseEnvironmentServerWithTools):
@@ -95,7 +89,7 @@ class BirdInteractEnvironmentServer(BaseEnvironmentServerWithTools):
         cleanup.push(episode.close)
         seat = direct_seat(episode, request.task.task_id.task_id, 0, self.settings)
         seat = replace(seat, taskset=request.task.task_id.taskset, **request.episode_id.model_dump())
-        if self.settings.mode == "a":
+        if seat.tools:
             served = self.serve_tools(request, BirdToolset(episode), cleanup)
             seat = replace(seat, grants=served.grants, tools=list(served.function_tools))
         cleanup.evidence = lambda reason: episode.interrupted(reason, seat.report).model_dump(mode="json")
@@ -104,9 +98,9 @@ class BirdInteractEnvironmentServer(BaseEnvironmentServerWithTools):
 
     def more_metrics(self, scored: list[dict[str, Any]]) -> dict[str, Any]:
         with contextlib.suppress(LookupError, TypeError, ValueError):  # no results, or not ours
-            passed = [[phase["passed"] for phase in result["phases"]] + [False] for result in scored]
+            passed = [[phase["passed"] for phase in result["phases"]] for result in scored]
             counts = ("questions_asked", "coins_spent")
-            return {f"mean/phase_{index + 1}_success": fmean(row[index] for row in passed) for index in (0, 1)} | {
+            return {f"mean/phase_{index + 1}_success": phase_success(passed, index) for index in (0, 1)} | {
                 f"mean/{name}": fmean(result[name] for result in scored) for name in counts
             }
         return {}

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from bird_interact.core.errors import InputError
+from bird_interact.core.settings import PATH_SETTINGS
 from bird_interact.datasets.files import validated
 from bird_interact.serving.bird import ServeSettings
 
@@ -45,6 +46,6 @@ def settings_from_gym(config: Json, name: str, root: Path) -> ServeSettings:
             values[role] = {"name": model["name"], **endpoint, **options}
         elif model:
             values[role] = model | options
-    for key in values.keys() & {"databases", "dumps", "tasks", "gold"}:
+    for key in values.keys() & PATH_SETTINGS:
         values[key] = root / Path(values[key]).expanduser()
     return validated(ServeSettings, values, f"Gym's configuration of {name}")

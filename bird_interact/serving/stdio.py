@@ -8,7 +8,6 @@ import threading
 from typing import Any
 
 from bird_interact.core.actions import NoArguments, Observation, function_tool
-from bird_interact.core.record import Mode
 from bird_interact.episodes.episode import Episode
 from bird_interact.serving import mcp
 from bird_interact.serving.bird_tools import call_or_end_turn, end_turn_tool
@@ -16,7 +15,7 @@ from bird_interact.serving.bird_tools import call_or_end_turn, end_turn_tool
 _GET_REQUEST = "get_request"  # a client may not show its model the server's instructions
 
 
-async def serve_stdio(episode: Episode, mode: Mode | None = None) -> None:
+async def serve_stdio(episode: Episode) -> None:
     """Serve until the client closes its end. `mode` is not needed: the episode knows its tools."""
     loop = asyncio.get_running_loop()
     get_request = function_tool(_GET_REQUEST, episode.prompts.render("tools/get_request"), NoArguments)

@@ -5,15 +5,9 @@ from bird_interact.core.replies import UserAction
 from bird_interact.users import leaks
 from bird_interact.users.matching import names_term
 
-CORRECTIONS = {
-    "sql": "Your last reply held SQL. Say it in plain words.",
-    "hidden_knowledge": "Your last reply defined something that was not asked about. Answer only the question.",
-    "fraction_as_percentage": "Your last reply spoke of a percentage, but the figure is not multiplied by 100.",
-}
-
 
 def objection(reply: str, question: Question, action: UserAction) -> str | None:
-    """The key in `CORRECTIONS` of what is wrong with a reply, or None."""
+    """What is wrong with a reply, or None. Each reason has a prompt, `user/correct_<reason>`."""
     solutions = [phase.solution for phase in question.task.phases]
     if any(leaks.shows_sql(reply, solution, question.engine) for solution in solutions):
         return "sql"

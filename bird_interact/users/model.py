@@ -13,10 +13,10 @@ from bird_interact.core.ports import Model, Question
 from bird_interact.core.record import Exchange, RejectedReply
 from bird_interact.core.replies import UserAction, names_user_action, user_action
 from bird_interact.core.text import shorten
-from bird_interact.prompts import texts as prompts
+from bird_interact.prompts import Prompts
 from bird_interact.sql.lexer import split
 from bird_interact.sql.rewriting import parse
-from bird_interact.users.guard import CORRECTIONS, objection
+from bird_interact.users.guard import objection
 
 _STAGE_1_TOKENS = 500
 _STAGE_2_TOKENS = 1024
@@ -43,9 +43,9 @@ def clauses(solution: str, engine: EngineName) -> tuple[str, ...]:
 
 
 class ModelUser:
-    def __init__(self, model: Model, name: str, is_guarded: bool = True) -> None:
+    def __init__(self, model: Model, name: str, prompts: Prompts, is_guarded: bool = True) -> None:
         self.name = f"model:{name}"
-        self._model, self._is_guarded = model, is_guarded
+        self._model, self._prompts, self._is_guarded = model, prompts, is_guarded
         self._first_room = 0  # a model that needed room to think once is given it from then on
 
     async def answer(self, question: Question) -> Exchange:
@@ -55,7 +55,7 @@ class ModelUser:
         exchange = Exchange(phase=question.phase + 1, question=question.text, stage1="", action="", reply="")
         exchange.stage1 = await self._call(
             exchange,
-            prompts.USER_STAGE_1,
+            "user/stage_1",
             _STAGE_1_TOKENS,
             names_user_action,
             request=request,
@@ -72,21 +72,21 @@ class ModelUser:
         material = {"what_you_asked": request, **hidden, "said_earlier": said, "decision": str(action)}
         for _ in range(_TRIES):
             exchange.reply = await self._call(
-                exchange, prompts.USER_STAGE_2, _STAGE_2_TOKENS, bool, **material, question=question.text
+                exchange, "user/stage_2", _STAGE_2_TOKENS, bool, **material, question=question.text
             )
             if not self._is_guarded or not (reason := objection(exchange.reply, question, action)):
                 return exchange
             exchange.rejected.append(RejectedReply(reason=reason, reply=exchange.reply))
-            material["correction"] = CORRECTIONS[reason]
-        exchange.reply, exchange.fell_back = prompts.REFUSAL, True
+            material["correction"] = self._prompts.render(f"user/correct_{reason}")
+        exchange.reply, exchange.fell_back = self._prompts.render("user/refusal"), True
         return exchange
 
     async def _call(
-        self, exchange: Exchange, instructions: str, max_tokens: int, is_whole: Callable[[str], bool], **material: Any
+        self, exchange: Exchange, prompt: str, max_tokens: int, is_whole: Callable[[str], bool], **material: Any
     ) -> str:
         """The model's words, without its thinking. A reply that is cut off or empty is asked for again."""
         content = json.dumps(material, ensure_ascii=False, indent=1)
-        messages = [{"role": "system", "content": instructions}, {"role": "user", "content": content}]
+        messages = [{"role": "system", "content": self._prompts.render(prompt)}, {"role": "user", "content": content}]
         was_cut_off = False
         for room in range(self._first_room, len(_ROOM_TO_THINK)):
             try:

@@ -26,8 +26,10 @@ from support.helpers import (
 from support.model_server import in_order
 
 from bird_interact import example_folder
-from bird_interact.prompts.texts import REFUSAL
+from bird_interact.prompts import Prompts
 from bird_interact.users import leaks
+
+REFUSAL = Prompts().render("user/refusal")
 
 DATABASES = "--databases", example_folder()
 

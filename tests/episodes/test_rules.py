@@ -4,9 +4,14 @@ from hypothesis import strategies as st
 from support.helpers import TASKS, task
 
 from bird_interact.core.actions import TOOLS
-from bird_interact.episodes.state import Ledger
+from bird_interact.episodes.state import EpisodeState
+from bird_interact.grading.verdicts import Verdict
 
 TWO_PHASES = task(follow_up={"query": "More.", "sol_sql": "SELECT 1"})
+
+
+def judged(state, passed):
+    return state.judged("SELECT 1", Verdict("passed" if passed else "wrong_rows"))
 
 
 def test_prices_are_the_benchmarks():
@@ -14,7 +19,7 @@ def test_prices_are_the_benchmarks():
 
 
 def test_only_critical_and_knowledge_ambiguities_are_paid_for():
-    hidden, ordered = (Ledger.open(TASKS[name], "a", 3, 60) for name in ("bikeshare_2", "bikeshare_3"))
+    hidden, ordered = (EpisodeState.open(TASKS[name], "a", 3, 60) for name in ("bikeshare_2", "bikeshare_3"))
     assert (hidden.budget, hidden.question_allowance) == (16, 5)
     assert (ordered.budget, ordered.question_allowance) == (14, 4)
 
@@ -36,20 +41,20 @@ def test_only_critical_and_knowledge_ambiguities_are_paid_for():
     ],
 )
 def test_rewards(mode, two, verdicts, reward, stop):
-    ledger = Ledger.open(TWO_PHASES if two else task(), mode, 3, 60)
+    ledger = EpisodeState.open(TWO_PHASES if two else task(), mode, 3, 60)
     for verdict in verdicts:
-        ledger.settle_submission(verdict == "P")
+        ledger = judged(ledger, verdict == "P")
     assert (ledger.reward, ledger.stop_reason) == (reward, stop)
 
 
 @given(st.lists(st.tuples(st.sampled_from(list(TOOLS.values())), st.booleans()), max_size=80), st.integers(0, 5))
 def test_only_a_last_submission_overdraws_and_each_phase_pays_once(calls, patience):
-    ledger = Ledger.open(TWO_PHASES, "a", patience, 1000)
+    ledger = EpisodeState.open(TWO_PHASES, "a", patience, 1000)
     for tool, passed in calls:
         if ledger.stop_reason is None and ledger.affords(tool):
-            ledger.charge(tool)
+            ledger = ledger.charged(tool)
             if tool.name == "submit":
-                ledger.settle_submission(passed)
+                ledger = judged(ledger, passed)
                 assert ledger.stop_reason or ledger.coins_left > 0
             else:
                 assert ledger.coins_spent <= ledger.budget

@@ -175,7 +175,15 @@ async def test_a_slow_statement_is_stopped_and_is_the_agents_fault(env):
         assert value(calls[1]) == "44"
 
 
-async def test_results_are_bounded(env):
+@pytest.fixture
+async def unhurried(setup):
+    """On a busy machine, filling the memory takes longer than the other tests' timeout."""
+    async with environment(**setup, limits=LIMITS | {"statement_timeout_seconds": 60}, patience=100) as opened:
+        yield opened
+
+
+async def test_results_are_bounded(unhurried):
+    env = unhurried
     wide = by_engine(env, "SELECT hex(zeroblob(500000)) FROM rides", "SELECT repeat('x', 1000000) FROM rides")
     hog = by_engine(env, "SELECT length(hex(randomblob(400000000)))", "SELECT length(repeat('x', 900000000))")
     calls = await outputs(

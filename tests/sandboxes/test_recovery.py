@@ -96,12 +96,20 @@ async def test_a_database_that_stays_down_is_never_a_zero(mode, outcome):
     assert (record.phases[0].passed, len(record.recoveries)) == (True, 1)
 
 
-async def test_a_test_case_whose_process_is_killed_runs_again():
+async def test_a_test_case_whose_process_is_killed_runs_again(tmp_path):
+    armed, waiting = tmp_path / "armed", tmp_path / "waiting"
+    waits_once = case(
+        "import os, signal",
+        f"if os.path.exists({str(armed)!r}):",
+        f"    os.rename({str(armed)!r}, {str(waiting)!r})",
+        "    signal.pause()",
+    )
     async with environment() as env:
-        sleepy = task(category="Management", test_cases=[case("import time; time.sleep(1)")])
+        sleepy = task(category="Management", test_cases=[waits_once])
         await env.check(sleepy)
+        armed.touch()
         under_way = asyncio.create_task(play(env, sleepy, submit("SELECT 1")))
-        await asyncio.sleep(0.3)
+        await asyncio.to_thread(wait_for, waiting.exists)
         kill_processes()
         record = await under_way
     assert (record.reward, len(record.recoveries)) == (1, 1)

@@ -2,8 +2,9 @@
 
 import contextlib
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from bird_interact.core.database import EngineName
 from bird_interact.core.errors import InputError
 from bird_interact.core.record import Record
 from bird_interact.core.replies import sql_block, user_action
@@ -29,16 +30,12 @@ def recorded_tasks(manifest: Manifest) -> dict[str, Task]:
     return {}
 
 
-def request_of(record: Record) -> str:
-    return record.turns[0].content.partition("\n# Request\n")[2] if record.turns else ""
-
-
 def row(record: Record) -> Json:
     coins: dict[str, float] = {}
     for call in record.tool_calls:
         if call.coins:
             coins[call.name] = coins.get(call.name, 0) + call.coins
-    said = [request_of(record), *(exchange.question for exchange in record.exchanges)]
+    said = [record.request, *(exchange.question for exchange in record.exchanges)]
     said += [submission.sql for phase in record.phases for submission in phase.submissions]
     return {
         "task": record.task_id,
@@ -60,7 +57,6 @@ def detail(record: Record, task: Task | None) -> Json:
     ]
     solutions = [phase.solution for phase in task.phases] if task else []
     return record.model_dump(exclude={"agent": {"observations", "messages"}}) | {
-        "request": request_of(record),
         "turns": turns,
         "solutions": solutions,
     }
@@ -71,7 +67,7 @@ def without_solutions(record: Record, task: Task | None, by_oracle: bool) -> Rec
     record = record.model_copy(deep=True)
 
     def plain(sql: str) -> str:
-        return "".join(essence(sql, "postgres")).lower().replace(";", "")
+        return "".join(essence(sql, cast(EngineName, record.engine))).lower().replace(";", "")
 
     submissions = [submission for phase in record.phases for submission in phase.submissions]
     if task and not by_oracle:

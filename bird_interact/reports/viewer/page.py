@@ -9,6 +9,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from bird_interact.core.settings import is_import_path
 from bird_interact.reports.viewer import data
 from bird_interact.runs.store import Manifest, read_manifest, read_records
 
@@ -17,7 +18,9 @@ _WORTH_SHARING = 200  # characters; the same schema stands in every episode
 
 def about(folder: Path, manifest: Manifest) -> data.Json:
     settings = manifest.settings
-    agent = (settings.get("agent_model") or {}).get("name") or str(settings.get("agent")).partition(":")[0]
+    name = str(settings.get("agent"))
+    kind = name.rpartition(":")[2] if is_import_path(name) else name.partition(":")[0]
+    agent = (settings.get("agent_model") or {}).get("name") or kind
     facts = {"agent": agent, "mode": settings.get("mode"), "grader": settings.get("grader"), "user": manifest.user}
     return {"name": folder.resolve().name, "planned": manifest.episodes, "facts": facts}
 
@@ -50,7 +53,7 @@ def exported_page(folder: Path, solutions: bool) -> Iterator[str]:
         if isinstance(value, str) and len(value) > _WORTH_SHARING:
             return {"$text": texts.setdefault(value, len(texts))}
         if isinstance(value, dict):  # an agent's arguments must not pass for a reference
-            return {key + " " * (key == "$text"): shared(item) for key, item in value.items()}
+            return {"$text " if key == "$text" else key: shared(item) for key, item in value.items()}
         return list(map(shared, value)) if isinstance(value, list) else value
 
     before, after = _frame()
