@@ -46,7 +46,8 @@ class Environment:
         self._root = Path(databases)
         if self.settings.dsn and self.settings.engine not in (None, SERVER_DIALECT.name):
             raise InputError(
-                f"--dsn names a {SERVER_DIALECT.title} server, so it cannot go with --engine {self.settings.engine}; drop one"
+                f"--dsn names a {SERVER_DIALECT.title} server, so it cannot go with "
+                f"--engine {self.settings.engine}; drop one"
             )
         if self.settings.dsn and self.settings.provider == "docker":
             raise InputError("containers have no network, so --provider docker cannot go with --dsn; drop one")

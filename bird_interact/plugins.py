@@ -1,6 +1,7 @@
 """A user's own agent, grader or simulated user, found as `package.module:Name` or `file.py:Name`."""
 
 import asyncio
+import contextlib
 import hashlib
 import importlib
 import importlib.util
@@ -8,7 +9,7 @@ import inspect
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -33,7 +34,9 @@ def describe_crash(error: BaseException) -> str:
     """An error of a user's code, with the last place outside ours."""
     ours = str(Path(__file__).parent)
     frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith((ours, "<"))
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((ours, "<", contextlib.__file__))
     ]
     return f"{error!r} at {frames[-1].filename}, line {frames[-1].lineno}" if frames else repr(error)
 
@@ -76,9 +79,12 @@ def _module(path: str) -> ModuleType:
         raise InputError(f"{path}: importing it failed: {describe_crash(error)}") from None
 
 
-def source_file(path: str) -> Path | None:
-    name = getattr(_module(path), "__file__", None)
-    return Path(name) if name else None
+def source_files(path: str) -> list[Path]:
+    """The module that `path` names, and the one that defines what it names."""
+    module = _module(path)
+    home = getattr(getattr(module, path.rpartition(":")[2], None), "__module__", "")
+    names = [getattr(found, "__file__", None) for found in (module, sys.modules.get(home))]
+    return [Path(name) for name in dict.fromkeys(names) if name]
 
 
 def load(path: str, settings: Settings) -> Any:
@@ -113,7 +119,31 @@ def is_async(function: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
+@contextlib.contextmanager
+def contained() -> Iterator[None]:
+    """Turn what would end a task or the whole loop into an ordinary error, unless it is we who cancel."""
+    try:
+        yield
+    except (SystemExit, StopIteration, asyncio.CancelledError) as error:
+        if isinstance(error, asyncio.CancelledError) and _is_being_cancelled():
+            raise
+        raise RuntimeError(repr(error)).with_traceback(error.__traceback__) from None
+
+
+def _is_being_cancelled() -> bool:
+    with contextlib.suppress(RuntimeError):  # a plain thread has no loop
+        task = asyncio.current_task()
+        return task is not None and task.cancelling() > 0
+    return False
+
+
 async def call(function: Callable[[Any], Any], argument: Any) -> Any:
     """A plain function runs in a thread, so that it cannot hold up other episodes."""
-    value = function(argument) if is_async(function) else await asyncio.to_thread(function, argument)
-    return await value if inspect.isawaitable(value) else value
+
+    def in_thread() -> Any:
+        with contained():
+            return function(argument)
+
+    with contained():
+        value = function(argument) if is_async(function) else await asyncio.to_thread(in_thread)
+        return await value if inspect.isawaitable(value) else value

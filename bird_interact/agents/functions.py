@@ -3,20 +3,26 @@
 import asyncio
 import contextlib
 import inspect
+import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any
 
 from bird_interact.core.actions import Action, Message, Observation, ToolCall
+from bird_interact.core.errors import AgentUnavailableError, InputError
 from bird_interact.core.ports import AgentSession, Seat
-from bird_interact.plugins import is_async
+from bird_interact.plugins import contained, describe_crash, is_async
+
+log = logging.getLogger(__name__)
 
 _WIND_DOWN_SECONDS = 5  # for what a function does after its last step
 
 
 class FunctionAgent:
     def __init__(self, function: Callable[[Any], Any]) -> None:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise InputError(f"the agent {function.__name__} is a generator; call `episode.step` without `yield`")
         self._function = function
 
     def session(self, seat: Seat) -> AgentSession:
@@ -31,7 +37,7 @@ class _EpisodeView:
 
     def __init__(self, seat: Seat, opening: str, step: Callable[[Action], Any], is_done: Callable[[], bool]) -> None:
         self.task_id, self.repeat, self.mode = seat.task_id, seat.repeat, seat.mode
-        self.tools, self.report, self.request = seat.tools, seat.report, seat.request
+        self.tools, self.report, self.request = seat.tools, seat.report, seat.request or opening
         self.opening, self.step, self._is_done = opening, step, is_done
 
     @property
@@ -47,7 +53,7 @@ class _Session:
         self._playing: asyncio.Task[None] | None = None
         self._said: asyncio.Future[str] | None = None
         self._reply: asyncio.Future[Observation] | None = None
-        self._is_closed = False
+        self._is_closed = self._was_over = False
         self._steps_after_the_end = 0
 
     async def start(self) -> None:
@@ -62,20 +68,22 @@ class _Session:
         await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
         if self._said.done():
             return self._said.result()
-        if self._playing.cancelled():
-            raise RuntimeError("the function was cancelled")
         self._playing.result()
         return ""
 
     async def close(self) -> None:
-        self._is_closed = True
+        self._is_closed, self._was_over = True, self._seat.is_over()
         if self._playing:
             self._deliver("")
             try:
                 await asyncio.wait([self._playing], timeout=_WIND_DOWN_SECONDS if self._seat.is_over() else 0)
             finally:
                 self._playing.cancel()
-                self._playing.add_done_callback(lambda task: task.cancelled() or task.exception())
+                self._playing.add_done_callback(self._tell_of_a_late_crash)
+
+    def _tell_of_a_late_crash(self, playing: "asyncio.Task[None]") -> None:
+        if not playing.cancelled() and (error := playing.exception()) and self._was_over:
+            log.warning("the agent crashed after the end of %s: %s", self._seat.task_id, describe_crash(error))
 
     def _deliver(self, text: str) -> None:
         if self._reply and not self._reply.done():
@@ -102,13 +110,25 @@ class _Session:
         return await self._reply
 
     async def _play(self, opening: str) -> None:
-        try:
+        with contained():
             if is_async(self._function):
-                await self._function(_EpisodeView(self._seat, opening, self._step, self._is_done))
+                await self._play_here(opening)
             else:
                 await self._play_in_a_thread(opening)
-        except SystemExit as error:  # it would end the loop, and every other episode
-            raise RuntimeError(f"the function called exit({error.code!r})") from None
+
+    async def _play_here(self, opening: str) -> None:
+        steps: list[Coroutine[Any, Any, Observation]] = []
+
+        def step(action: Action) -> Coroutine[Any, Any, Observation]:
+            steps.append(self._step(action))
+            return steps[-1]
+
+        await self._function(_EpisodeView(self._seat, opening, step, self._is_done))
+        forgotten = [step for step in steps if inspect.getcoroutinestate(step) == inspect.CORO_CREATED]
+        for unplayed in forgotten:
+            unplayed.close()
+        if forgotten:
+            raise AgentUnavailableError("in an `async def`, write `await episode.step(...)`", is_setup_error=True)
 
     async def _play_in_a_thread(self, opening: str) -> None:
         """A thread of its own: a shared pool would cap how many episodes are played at once."""
@@ -120,10 +140,10 @@ class _Session:
         def play() -> None:
             if outcome.set_running_or_notify_cancel():
                 try:
-                    outcome.set_result(self._function(_EpisodeView(self._seat, opening, step, self._is_done)))
-                except (Exception, SystemExit) as error:
-                    is_unraisable = isinstance(error, StopIteration)  # a future refuses to carry it
-                    outcome.set_exception(RuntimeError(repr(error)) if is_unraisable else error)
+                    with contained():
+                        outcome.set_result(self._function(_EpisodeView(self._seat, opening, step, self._is_done)))
+                except Exception as error:
+                    outcome.set_exception(error)
 
         threading.Thread(target=play, daemon=True).start()
         if inspect.iscoroutine(value := await asyncio.wrap_future(outcome)):

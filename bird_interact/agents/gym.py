@@ -4,6 +4,7 @@ import contextlib
 import json
 import uuid
 from typing import Any
+from urllib.parse import quote
 
 import aiohttp
 
@@ -17,7 +18,7 @@ from bird_interact.core.errors import (
     ModelStoppedError,
 )
 from bird_interact.core.ports import AgentSession, Completion, Seat
-from bird_interact.core.protocol import CONTINUES_HEADER, TOKEN_HEADER, capture_key
+from bird_interact.core.protocol import CONTINUES_HEADER, REPEAT_HEADER, REQUEST_HEADER, TOKEN_HEADER, capture_key
 from bird_interact.core.settings import Settings
 from bird_interact.core.text import shorten, storable
 from bird_interact.llm.classify import History, check_reply, last_words, provider_message, refusal
@@ -25,6 +26,7 @@ from bird_interact.llm.client import back_off
 from bird_interact.llm.formats import as_messages, completion_of, responses_ending
 
 _RETRIES = 2
+_MAX_HEADER_CHARACTERS = 6000
 _MAX_REPLY_BYTES = 256 * 2**20  # replies can carry token ids and log-probabilities
 
 
@@ -57,7 +59,10 @@ class _Session:
         seat = self._seat
         task_id = {"taskset": seat.taskset, "task_id": seat.task_id}
         seed = {**self._identity, "task_id": task_id, "tool_accesses": seat.grants, "sandbox_access": None}
-        _, continues = await self._post("/v1/agent_sessions", seed)
+        context = {REPEAT_HEADER: str(seat.repeat)}
+        if len(request := quote(seat.request)) <= _MAX_HEADER_CHARACTERS:
+            context[REQUEST_HEADER] = request
+        _, continues = await self._post("/v1/agent_sessions", seed, context)
         if not continues and not self._agent.settings.resend_conversation:
             raise AgentIncompatibleError(
                 f"the agent at {self._agent.url} does not say that it can continue a conversation "
@@ -116,11 +121,13 @@ class _Session:
             reply, _ = await self._post("/v1/agent_sessions/close", self._identity)
             self._seat.report.observations = reply.get("agent_observations")
 
-    async def _post(self, path: str, body: dict[str, Any]) -> tuple[dict[str, Any], bool]:
+    async def _post(
+        self, path: str, body: dict[str, Any], headers: dict[str, str] | None = None
+    ) -> tuple[dict[str, Any], bool]:
         url, raw = self._agent.url + path, bytearray()
         try:
             request = self._agent.web.session.post(
-                url, json=body, cookies=self._cookies, headers=self._headers, allow_redirects=False
+                url, json=body, cookies=self._cookies, headers=self._headers | (headers or {}), allow_redirects=False
             )
             async with request as reply:
                 async for chunk in reply.content.iter_any():

@@ -10,6 +10,8 @@ TOKEN_HEADER = "X-NeMo-Gym-Episode-Token"
 TOOL_ERROR_HEADER = "X-Tool-Error"
 EPISODE_OVER_HEADER = "X-Episode-Over"
 EPISODE_OVER_META = "bird-interact/episode-over"
+# What a seat knows and the body of a seeding has no field for. The request is percent-encoded.
+REPEAT_HEADER, REQUEST_HEADER = "X-Episode-Repeat", "X-Episode-Request"
 # An agent server sets this on its reply to seeding if it remembers a session's earlier turns.
 CONTINUES_HEADER = "X-Agent-Continues-Conversation"
 

@@ -1,9 +1,13 @@
 """The conversation between an agent and an episode. `run` and `serve` both play through here."""
 
 import asyncio
+import contextlib
 import logging
 import uuid
+from collections.abc import AsyncIterator
 from typing import Any
+
+from pydantic import BaseModel, ValidationError
 
 from bird_interact.core.actions import Message, Observation, ToolCall
 from bird_interact.core.errors import (
@@ -14,12 +18,14 @@ from bird_interact.core.errors import (
     ModelSetupError,
     ModelStoppedError,
     TurnTimeoutError,
+    describe_invalid,
 )
 from bird_interact.core.ports import Agent, AgentSession, Seat
-from bird_interact.core.record import Record, StopReason
+from bird_interact.core.record import AgentReport, Record, StopReason
 from bird_interact.core.settings import Settings
+from bird_interact.core.text import storable
 from bird_interact.episodes.episode import Episode
-from bird_interact.plugins import describe_crash
+from bird_interact.plugins import contained, describe_crash
 
 log = logging.getLogger(__name__)
 
@@ -56,19 +62,18 @@ async def play(episode: Episode, agent: Agent, seat: Seat, settings: Settings) -
     stop_reason: StopReason | None = None
     async with episode:
         try:
-            session = agent.session(seat)
-            async with _turn_limit(settings):
-                await session.start()
-            episode.faults.strike("seed")
-            stage = "agent_turn"
-            stop_reason = await _converse(episode, session, seat, settings)
-        except TimeoutError:
-            episode.fail(TurnTimeoutError("the agent did not answer within turn_timeout_seconds"), stage)
+            with contained():
+                session = agent.session(seat)
+                async with _turn_limit(settings):
+                    await session.start()
+                episode.faults.strike("seed")
+                stage = "agent_turn"
+                stop_reason = await _converse(episode, session, seat, settings)
         except ModelError as error:
             stop_reason = _settle_model_error(episode, seat, error, stage)
         except InfrastructureError as error:
             episode.fail(error, stage)
-        except (Exception, SystemExit) as error:  # an agent's crash must not end the other episodes
+        except Exception as error:  # an agent's crash must not end the other episodes
             log.debug("the agent crashed in task %s", seat.task_id, exc_info=True)
             episode.fail(AgentUnavailableError(f"the agent crashed: {describe_crash(error)}"), stage)
         finally:
@@ -76,7 +81,7 @@ async def play(episode: Episode, agent: Agent, seat: Seat, settings: Settings) -
                 episode.stop_after_this_step(stop_reason)
             if session:
                 await _close(episode, session)
-        return await episode.finish(seat.report)
+        return await episode.finish(storable_report(seat.report))
 
 
 def _settle_model_error(episode: Episode, seat: Seat, error: ModelError, stage: str) -> StopReason | None:
@@ -91,8 +96,32 @@ def _settle_model_error(episode: Episode, seat: Seat, error: ModelError, stage: 
     return None
 
 
-def _turn_limit(settings: Settings) -> asyncio.Timeout:
-    return asyncio.timeout(settings.turn_timeout_seconds)
+def storable_report(report: AgentReport) -> AgentReport:
+    """The report is the agent's to fill in, and may hold anything. What a record cannot hold is left out."""
+    fields = {}
+    for name, value in report:
+        plain = (
+            [item.model_dump() if isinstance(item, BaseModel) else item for item in value]
+            if isinstance(value, list)
+            else value
+        )
+        try:
+            checked = AgentReport.model_validate({name: plain if isinstance(value, BaseModel) else storable(plain)})
+            fields[name] = getattr(checked, name)
+        except ValidationError as error:
+            log.warning("the agent's report is left out of the record in part: %s", describe_invalid(error))
+    return AgentReport(**fields)
+
+
+@contextlib.asynccontextmanager
+async def _turn_limit(settings: Settings) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(settings.turn_timeout_seconds) as limit:
+            yield
+    except TimeoutError:
+        if limit.expired():
+            raise TurnTimeoutError("the agent did not answer within turn_timeout_seconds") from None
+        raise
 
 
 async def _converse(episode: Episode, session: AgentSession, seat: Seat, settings: Settings) -> StopReason | None:
@@ -121,7 +150,8 @@ async def _converse(episode: Episode, session: AgentSession, seat: Seat, setting
 async def _close(episode: Episode, session: AgentSession) -> None:
     try:
         async with asyncio.timeout(_CLOSE_SECONDS):
-            await session.close()
+            with contained():
+                await session.close()
         episode.faults.strike("close")
     except Exception as error:  # the verdicts stand, whatever becomes of the agent
         log.warning("could not close an agent's session: %r", error)

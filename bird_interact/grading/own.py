@@ -53,7 +53,7 @@ class OwnGrader(Grader):
         )
         try:
             passed = await plugins.call(self._judge, attempt)
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             raise GraderError(f"the grader crashed: {plugins.describe_crash(error)}") from None
         if not isinstance(passed, bool):
             raise GraderError(f"the grader must return True or False, not {type(passed).__name__}", is_setup_error=True)

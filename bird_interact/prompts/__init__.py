@@ -58,6 +58,11 @@ def _checked_override(name: str, file: Path) -> str:
     given = header[1].split(", ") if header else []
     if unknown := sorted(used - set(given)):
         raise InputError(f"{file}: {unknown[0]} is not defined; this prompt is given {', '.join(given) or 'no names'}")
+    try:
+        _compiled(source).render(dict.fromkeys(given, "1"))
+    except Exception as error:  # only a missing attribute is sure to be the template's fault and not the sample's
+        if isinstance(error, jinja2.UndefinedError) and "has no attribute" in str(error):
+            raise InputError(f"{file}: {error}; the names that a prompt is given hold plain text") from None
     return source
 
 
@@ -68,6 +73,8 @@ class Prompts:
         self._folder, self.sources = folder, dict(_defaults())
         if folder is None:
             return
+        if not folder.is_dir():
+            raise InputError(f"there is no folder {folder}; give the folder of the prompts with --prompts")
         if not (files := _templates_in(folder)):
             raise InputError(f"{folder} holds no prompts; `export --format prompts --out DIR` writes some to edit")
         for name, file in files.items():

@@ -63,8 +63,8 @@ def behaviour_hashes(settings: RunSettings) -> dict[str, str]:
     hashes = {f"prompt:{name}": value for name, value in Prompts(settings.prompts).hashes.items()}
     for name in _MAY_BE_CODE:
         path = getattr(settings, name) or ""
-        if is_import_path(path) and (file := plugins.source_file(path)):
-            hashes["agent" if name == "agent" else f"code:{name}"] = digest([file])
+        if is_import_path(path) and (files := plugins.source_files(path)):
+            hashes["agent" if name == "agent" else f"code:{name}"] = digest(files)
     return hashes
 
 

@@ -1,5 +1,6 @@
 """An environment and an agent, joined directly or through the tool routes."""
 
+import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -13,10 +14,13 @@ from bird_interact.core.task import Task
 from bird_interact.environment import Environment
 from bird_interact.episodes.modes import MODES
 from bird_interact.episodes.turns import direct_seat, play
+from bird_interact.plugins import contained, describe_crash
 from bird_interact.runs.plan import RunSettings
 
 if TYPE_CHECKING:
     from bird_interact.serving.door import Door
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,14 @@ class Player:
         return await play(episode, self.agent, seat, settings)
 
 
+async def _close(agent: Agent) -> None:
+    try:
+        with contained():
+            await agent.close()
+    except Exception as error:  # the episodes stand
+        log.warning("could not close the agent: %s", describe_crash(error))
+
+
 @asynccontextmanager
 async def open_player(settings: RunSettings, tasks: list[Task], agent: Agent | None = None) -> AsyncIterator[Player]:
     usual = transport_for(settings.agent)
@@ -46,5 +58,5 @@ async def open_player(settings: RunSettings, tasks: list[Task], agent: Agent | N
             from bird_interact.serving.door import open_door
 
             agent, door = routed(settings.agent, agent), await stack.enter_async_context(open_door(transport))
-        stack.push_async_callback(agent.close)
+        stack.push_async_callback(_close, agent)
         yield Player(await stack.enter_async_context(Environment(settings.database_folder, settings)), agent, door)

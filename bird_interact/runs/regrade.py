@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bird_interact import plugins
 from bird_interact.core.actions import Action, Message, ToolCall
 from bird_interact.core.errors import InputError
 from bird_interact.core.ports import Question
 from bird_interact.core.record import Exchange, Record
-from bird_interact.core.settings import FaultSettings
+from bird_interact.core.settings import FaultSettings, is_import_path
 from bird_interact.core.task import Task
+from bird_interact.datasets.files import digest
 from bird_interact.datasets.tasks import load_tasks
 from bird_interact.environment import Environment
 from bird_interact.episodes.modes import MODES
 from bird_interact.runs.collect import for_each
-from bird_interact.runs.manifest import behaviour_hashes, changed_data, data_hashes, stamp
+from bird_interact.runs.manifest import changed_data, data_hashes, stamp, with_default_prompts
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.preflight import load_databases
 from bird_interact.runs.runner import Progress, Reporter, write_metrics
@@ -112,11 +114,15 @@ async def regrade(
     async with Environment(settings.database_folder, offline) as environment:
         databases = await load_databases(environment, loaded, progress.warn)
         hashes = manifest.hashes | data_hashes(settings, loaded, databases)
+        prompts = {f"prompt:{name}": value for name, value in environment.prompts.hashes.items()}
+        for difference in changed_data(with_default_prompts(manifest.hashes), manifest.hashes | prompts):
+            progress.warn(f"{difference} since the run; an episode whose verdict changes is worded anew")
         for difference in changed_data(manifest.hashes, hashes):
             progress.warn(f"{difference} since the run, so verdicts may change for that reason too")
         with RunWriter(out) as writer:
             hashes.pop("code:grader", None)
-            hashes |= behaviour_hashes(offline.model_copy(update={"agent": "nop"}))
+            if is_import_path(settings.grader):
+                hashes["code:grader"] = digest(plugins.source_files(settings.grader))
             update = stamp(settings) | {"hashes": hashes, "regraded_from": str(folder.absolute())}
             writer.begin(manifest.model_copy(update=update))
             progress.begin("Regrading", len(recorded))

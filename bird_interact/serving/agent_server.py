@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import secrets
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 
 from aiohttp import web
 from pydantic import BaseModel, Field
@@ -15,13 +16,15 @@ from bird_interact.agents.registry import load_agent, routed
 from bird_interact.core.actions import Observation
 from bird_interact.core.errors import InputError, ModelError, ModelSetupError, ModelStoppedError
 from bird_interact.core.ports import Agent, AgentSession, Seat
-from bird_interact.core.protocol import CONTINUES_HEADER
+from bird_interact.core.protocol import CONTINUES_HEADER, REPEAT_HEADER, REQUEST_HEADER
 from bird_interact.core.record import Usage
+from bird_interact.core.replies import without_thinking
 from bird_interact.core.settings import DataPaths, Settings
 from bird_interact.datasets.tasks import load_tasks
+from bird_interact.episodes.turns import storable_report
 from bird_interact.llm.classify import FINISH_REASONS, SETUP_CODE
 from bird_interact.llm.formats import as_items, message_item, text_of
-from bird_interact.plugins import describe_crash
+from bird_interact.plugins import contained, describe_crash
 from bird_interact.prompts import Prompts
 from bird_interact.serving import http
 from bird_interact.serving.bodies import EpisodeId, Strict, TaskId
@@ -84,6 +87,16 @@ async def _no_tools(name: str, arguments: Any) -> Observation:
     return Observation(Prompts().render("no_tools"), is_error=True)
 
 
+def _turn_items(logged: list[dict[str, Any]], reply: str, has_ended: bool) -> list[dict[str, Any]]:
+    """What the agent's model did in a turn, if that ends in the agent's reply. Otherwise the reply alone."""
+    with contextlib.suppress(LookupError, TypeError, AttributeError):  # an agent may log what it likes
+        own = [message for message in logged if message["role"] in ("assistant", "tool")]
+        last_words = without_thinking(text_of(own[-1]["content"])) if own[-1]["role"] == "assistant" else ""
+        if has_ended or last_words == reply:
+            return as_items(own)
+    return [message_item(reply)]
+
+
 def _ending(error: ModelError) -> dict[str, Any]:
     """The fields of a response from which its reader draws the same conclusion as we did."""
     if isinstance(error, ModelStoppedError):
@@ -138,7 +151,7 @@ class AgentServer:
         oldest = next(iter(self._by_id.values()), None)
         if oldest and time.monotonic() - oldest.began > self._settings.default_episode_timeout_seconds:
             await self._end(oldest)  # its environment server has died without closing it
-        hosted = self._by_id.get(seed.agent_session_id) or await self._host(seed)
+        hosted = self._by_id.get(seed.agent_session_id) or await self._host(seed, request.headers)
         if hosted.seed != seed:
             raise http.Refusal(409, "that agent_session_id belongs to another episode")
         reply = http.json_reply({"agent_session_id": seed.agent_session_id})
@@ -146,17 +159,23 @@ class AgentServer:
         reply.set_cookie(_COOKIE, hosted.cookie)
         return reply
 
-    async def _host(self, seed: _Seed) -> _Hosted:
+    async def _host(self, seed: _Seed, headers: Mapping[str, str]) -> _Hosted:
         grants = [grant.model_dump() for grant in seed.tool_accesses]
         mode: Literal["a", "c"] = "a" if grants else "c"
-        seat = Seat(seed.task_id.task_id, 0, mode, _no_tools, lambda: False, [], grants, **seed.episode_id.model_dump())
+        repeat = headers.get(REPEAT_HEADER, "")[:9]
+        seat = Seat(
+            seed.task_id.task_id, int(repeat) if repeat.isdecimal() else 0, mode, _no_tools, lambda: False, [], grants,
+            request=unquote(headers.get(REQUEST_HEADER, "")), **seed.episode_id.model_dump(),
+        )  # fmt: skip
         try:
-            hosted = _Hosted(seed, seat, self._agent.session(seat))
+            with contained():
+                hosted = _Hosted(seed, seat, self._agent.session(seat))
         except Exception as error:
             raise http.Refusal(502, describe_crash(error)) from None
         self._by_id[seed.agent_session_id] = self._by_cookie[hosted.cookie] = hosted
         try:
-            await hosted.session.start()
+            with contained():
+                await hosted.session.start()
         except Exception as error:
             await self._end(hosted)
             raise http.Refusal(502, describe_crash(error)) from None
@@ -173,22 +192,24 @@ class AgentServer:
         if not said:
             raise http.Refusal(422, "input: holds no message from the user")
         async with hosted.lock:
-            seat, before = hosted.seat, hosted.seat.report.usage
+            seat, before = hosted.seat, storable_report(hosted.seat.report).usage
             seat.tools[:] = body.tools or seat.tools
             report, hosted.turn = seat.report, asyncio.current_task()
             start, reply, ending = len(report.messages), "", {}
             try:
-                reply = await hosted.session.turn(said[-1])
+                with contained():
+                    reply = await hosted.session.turn(said[-1])
             except ModelError as error:
                 ending = _ending(error)
             except Exception as error:
                 raise http.Refusal(502, describe_crash(error)) from None
             finally:
                 hosted.turn = None
+        report = storable_report(report)
         used = Usage(**{name: count - getattr(before, name) for name, count in report.usage})
-        output = as_items([message for message in report.messages[start:] if message["role"] in ("assistant", "tool")])
+        output = _turn_items(report.messages[start:], reply, has_ended=bool(ending))
         model = report.replies[-1].model if report.replies else ""
-        return http.json_reply(response_body(output or [message_item(reply)], used, model) | ending)
+        return http.json_reply(response_body(output, used, model) | ending)
 
     async def _close(self, request: web.Request) -> web.Response:
         http.require_key(request, self._settings)
@@ -206,4 +227,5 @@ class AgentServer:
             if hosted.turn:
                 hosted.turn.cancel()
             async with hosted.lock:
-                await hosted.session.close()
+                with contextlib.suppress(Exception), contained():  # the verdicts stand
+                    await hosted.session.close()

@@ -16,7 +16,7 @@ class OwnUser:
     async def answer(self, question: Question) -> Exchange:
         try:
             reply = await plugins.call(self._answer, question)
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             raise UserSimulatorError(f"the user crashed: {plugins.describe_crash(error)}") from None
         if not isinstance(reply, str):
             raise UserSimulatorError(f"the user must return text, not {type(reply).__name__}", is_setup_error=True)

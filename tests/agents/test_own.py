@@ -1,5 +1,6 @@
 """A user's own agent, grader, simulated user and prompts."""
 
+import asyncio
 import json
 import shutil
 
@@ -22,7 +23,8 @@ ANSWERS = {[phase.solution for phase in TASK.phases]!r}
 def plain(episode):
     if os.environ.get("CRASH") and episode.repeat:
         raise ValueError("oops")
-    for sql in ANSWERS:
+    for sql in ANSWERS if episode.request == {TASK.amb_user_query!r} else ():
+        episode.report.messages.append(dict(role="assistant", content=sql))
         episode.step(ToolCall("submit", {{"sql": sql}}) if episode.tools else Message(f"```sql\\n{{sql}}\\n```"))
 
 class Quiet:
@@ -42,7 +44,7 @@ async def echo(question):
     return question.text.upper()
 
 def crashing(_):
-    raise KeyError("oops")
+    return next(iter(()))
 
 number = 3
 """
@@ -122,10 +124,28 @@ async def test_no_kind_of_crash_ends_the_other_episodes(mine):
     def misusing(episode):
         episode.step("Done." if episode.repeat else Message("Done."))
 
+    async def forgetful(episode):
+        if episode.repeat:
+            episode.step(Message("Done."))
+
+    def cancelling(episode):
+        episode.report.messages.append(object())
+        episode.report.usage = "many"
+        if episode.repeat:
+            raise asyncio.CancelledError
+
     async with environment() as env:
-        for agent in (Fragile, leaving, misusing, lambda episode: episode.repeat and next(iter(()))):
+        for agent in (
+            Fragile,
+            leaving,
+            misusing,
+            forgetful,
+            cancelling,
+            lambda episode: episode.repeat and next(iter(())),
+        ):
             records = await run_many(env, [TASK], agent, repeats=2)
             assert [record.outcome for record in records] == ["scored", "failed"]
+            assert type(records[0]).model_validate_json(records[0].model_dump_json()) == records[0]
         [record] = await run_many(env, [TASK], load_agent(f"{mine}:Quiet"))
     assert record.turns[-1].content == "mode a"
 
@@ -200,6 +220,7 @@ def test_prompts_are_exported_overridden_and_noticed(model_server, tmp_path):
         ("opening.jinja", "Hello", "did you mean opening_"),
         ("opening_a.jinja", "{{ solution }}", "solution is not defined"),
         ("opening_a.jinja", "\n{% if %}", "line 2"),
+        ("opening_a.jinja", "{{ request.text }}", "has no attribute"),
         ("README.md", "Hello", "holds no prompts"),
     ],
 )
