@@ -11,6 +11,9 @@ DATA = """
 CREATE TABLE items (id serial PRIMARY KEY, kind int, note text);
 INSERT INTO items (kind, note) SELECT i % 7, 'n' || i FROM generate_series(1, 300) i;
 CREATE SEQUENCE tickets;
+"""
+# Functions like these can stop a database's copies being reused at all, so they have a database of their own.
+FUNCTIONS = """
 CREATE FUNCTION tune(name text, value text) RETURNS text LANGUAGE sql AS 'SELECT set_config(name, value, false)';
 CREATE FUNCTION sow() RETURNS void LANGUAGE sql AS 'SELECT setseed(0.25)';
 CREATE FUNCTION draw() RETURNS float8 LANGUAGE sql AS 'SELECT random()';
@@ -20,6 +23,10 @@ SEEDED = """
 WITH first AS MATERIALIZED (SELECT draw() AS value), sown AS MATERIALIZED (SELECT value, sow() FROM first)
 SELECT value = draw() FROM sown
 """
+SETTINGS = [
+    "SELECT current_setting('a.b', true), current_setting('c.d', true)",
+    "SELECT current_setting('enable_seqscan'), current_setting('work_mem')",
+]
 # Each family holds SQL that leaves state behind, and the probes that would show it.
 FAMILIES = {
     "row order": (
@@ -59,16 +66,13 @@ FAMILIES = {
             "SET a.b = '{n}'",
             "DO $$ BEGIN SET a.b = '{n}'; END $$",
             "DO $$ BEGIN EXECUTE 'SET enable_seqscan = off'; END $$",
-            "SELECT tune('a.b', '{n}')",
-            "SELECT tune('work_mem', '{n}MB')",
+            "CREATE FUNCTION f() RETURNS void LANGUAGE sql AS 'SET work_mem = {n}000'; SELECT f()",
             "CREATE FUNCTION f() RETURNS int LANGUAGE sql SET a.b = '{n}' AS 'SELECT 1'; SELECT f()",
             "ALTER ROLE SESSION_USER SET work_mem = '{n}MB'",
         ],
-        [
-            "SELECT current_setting('a.b', true) IS NULL, current_setting('a.b', true)",
-            "SELECT current_setting('enable_seqscan'), current_setting('work_mem')",
-        ],
+        SETTINGS,
     ),
+    "stored functions": (["SELECT tune('c.d', '{n}')", "SELECT tune('work_mem', '{n}MB')"], SETTINGS),
     "random seed": (["SELECT setseed(0.25)", "SELECT sow()", "DO $$ BEGIN PERFORM sow(); END $$"], [SEEDED]),
     "sequences": (
         [
@@ -82,14 +86,15 @@ FAMILIES = {
 }
 # Any answer that runs is accepted, so that phase 2 looks at what it did.
 ANYTHING = {"category": "Management", "test_cases": [case("assert pred_sqls")]}
-TASK = task("SELECT 1", selected_database="d", follow_up={"query": "More.", "sol_sql": "SELECT 1"}, **ANYTHING)
+FOLLOW_UP = {"query": "More.", "sol_sql": "SELECT 1"}
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     root = tmp_path_factory.mktemp("databases")
-    (root / "d").mkdir()
-    (root / "d" / "d_postgres.sql").write_text(DATA)
+    for name, script in {"plain": DATA, "functions": DATA + FUNCTIONS}.items():
+        (root / name).mkdir()
+        (root / name / f"{name}_postgres.sql").write_text(script)
     return root
 
 
@@ -116,8 +121,10 @@ def episodes_of(family, chance):
     return episodes
 
 
-async def record_of(env, actions):
-    [record] = comparable([(await play(env, TASK, *actions)).model_dump(mode="json")])
+async def record_of(env, family, actions):
+    database = "functions" if family in ("stored functions", "random seed") else "plain"
+    played = task("SELECT 1", selected_database=database, follow_up=FOLLOW_UP, **ANYTHING)
+    [record] = comparable([(await play(env, played, *actions)).model_dump(mode="json")])
     assert record["outcome"] == "scored", record["failure"]
     return record
 
@@ -126,7 +133,7 @@ async def record_of(env, actions):
 async def test_records_are_the_same_with_and_without_reuse_in_any_order(fresh, reused, family):
     chance = random.Random(family)
     episodes = episodes_of(family, chance)
-    expected = [await record_of(fresh, actions) for actions in episodes]
+    expected = [await record_of(fresh, family, actions) for actions in episodes]
     assert any(record["phases"][0]["passed"] for record in expected)
     # A leak that both sides have would otherwise pass: every episode must start from what the first one saw.
     openings = [record["tool_calls"][: len(FAMILIES[family][1])] for record in expected]
@@ -134,7 +141,7 @@ async def test_records_are_the_same_with_and_without_reuse_in_any_order(fresh, r
         assert opening == openings[0], "an earlier episode shows, even without reuse"
     order = chance.sample(range(len(episodes)), len(episodes))
     for index in order + order[::-1]:
-        found = await record_of(reused, episodes[index])
+        found = await record_of(reused, family, episodes[index])
         for call, wanted in zip(found["tool_calls"], expected[index]["tool_calls"], strict=True):
             assert call == wanted, f"in the episode {[action.arguments['sql'] for action in episodes[index]]}"
         assert found == expected[index]
