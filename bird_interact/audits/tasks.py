@@ -1,5 +1,6 @@
 """Auditing tasks: can their rewards be trusted?"""
 
+import contextlib
 import json
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,12 +9,14 @@ from bird_interact.core.ports import Session
 from bird_interact.core.task import Phase, Task
 from bird_interact.datasets.tasks import load_tasks
 from bird_interact.environment import Environment
+from bird_interact.grading.readings import has_open_ties
 from bird_interact.grading.semantic import SemanticGrader
 from bird_interact.grading.verdicts import Stage
 from bird_interact.runs.collect import for_each
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.preflight import load_databases
 from bird_interact.runs.runner import Progress
+from bird_interact.sandboxes.compute import TooHeavyError
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import essence, is_volatile
 from bird_interact.sql.mutants import Mutant, mutants
@@ -68,7 +71,7 @@ class Auditor:
         return audit
 
     async def _audit_phase(self, audit: Audit, number: int, workspace: Workspace, stage: Stage, phase: Phase) -> None:
-        database = workspace.database
+        database, compute = workspace.database, self._grader.compute
 
         def report(check: str, is_error: bool, message: str) -> None:
             audit.findings.append(Finding(number, check, "error" if is_error else "warning", message))
@@ -78,15 +81,17 @@ class Auditor:
 
         width = 1
         if not phase.judged_by_tests:
-            expected = await SemanticGrader().solutions.expect(workspace, stage.solution, phase)
-            width = len(expected.value[0].places) if expected.value else 1
-            if expected.value and expected.value[0].has_open_ties:
-                official = self._environment.settings.grader == "official"
-                report(
-                    "open_ties",
-                    official,
-                    "rows tie under the ORDER BY or LIMIT; only --grader semantic allows for that",
-                )
+            solution = (await SemanticGrader(compute).solutions.expect(workspace, stage.solution, phase)).value
+            official = self._environment.settings.grader == "official"
+            for reading in solution.readings[:1]:
+                width = len(reading.result.columns or ())
+                with contextlib.suppress(TooHeavyError):
+                    if await compute.on_rows(reading.results, has_open_ties, reading, phase.conditions):
+                        message = "rows tie under the ORDER BY or LIMIT; only --grader semantic allows for that"
+                        report("open_ties", official, message)
+            if solution.has_inner_ties:
+                message = "rows tie at an inner LIMIT; --grader semantic allows for the first and the last of them"
+                report("open_ties", official, message)
         code = " ".join(essence(phase.solution, database.source.engine))  # in a comment, "now" is only prose
         if is_volatile(code, database.facts.volatile_names):
             report("repeatable", not phase.judged_by_tests, "the solution depends on the clock or on chance")
@@ -95,7 +100,7 @@ class Auditor:
             if await passes(sql):
                 report("trivial_answer", True, f"`{sql}` passes")
                 break
-        for mutant in mutants(phase.solution, database.source.engine, _MOST_MUTANTS):
+        for mutant in await compute.parse(mutants, phase.solution, database.source.engine, _MOST_MUTANTS) or ():
             if not await _is_same_join(mutant, workspace, stage):
                 audit.mutants += 1
                 if await passes(mutant.sql):

@@ -1,8 +1,10 @@
 """The outcome of running SQL, and how an agent sees it."""
 
+import marshal
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Literal
 
 from bird_interact.core.text import shorten, valid_unicode
@@ -15,6 +17,34 @@ SHOWN_CELL_CHARACTERS = 100
 SHOWN_WORDS = 500
 _SHOWN_CHARACTERS = 60_000
 _ERROR_CHARACTERS = 2_000
+_INVALID_BYTE = re.compile("[\udc80-\udcff]")  # as surrogateescape keeps it
+
+
+class PackedRows(Sequence[Row]):
+    """Rows as marshalled batches. Millions of objects would be slow to build, send and collect, and few are needed."""
+
+    def __init__(self, batches: list[bytes], length: int) -> None:
+        self._batches, self._length = batches, length
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Row]:
+        return self._unpacked()
+
+    def __getitem__(self, index: Any) -> Any:
+        return list(self)[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def _unpacked(self) -> Iterator[Row]:
+        for batch in self._batches:
+            yield from marshal.loads(batch)
+
+    def to_show(self) -> Iterator[Row]:
+        """The rows, of which only the start of each cell need be right."""
+        return iter(self)
 
 
 @dataclass(slots=True)
@@ -26,6 +56,7 @@ class Result:
     truncated: bool = False
     affected: int = -1
     padded: frozenset[int] = frozenset()  # columns of type CHAR(n)
+    reals: frozenset[int] = frozenset()  # columns of single precision
     size: int = 0  # bytes in the kept rows
     fingerprint: bytes | None = None  # if two results have the same one, they have the same types and bytes
     error: str | None = None
@@ -65,14 +96,20 @@ def show_cell(value: Any) -> str:
         text = str(value)
     except RecursionError:
         text = "(nested too deeply)"
-    return valid_unicode(text[:SHOWN_CELL_CHARACTERS]).replace("\0", "\\0")
+    return valid_unicode(_INVALID_BYTE.sub("\ufffd", text[:SHOWN_CELL_CHARACTERS])).replace("\0", "\\0")
 
 
 def show_table(result: Result) -> tuple[str, bool]:
     """The first rows as text, and whether there is more."""
     header = " | ".join(map(show_cell, result.columns or ()))
     lines = [header, "-" * min(len(header), 200)]
-    lines += [" | ".join(map(show_cell, row)) for row in result.rows[:SHOWN_ROWS]]
+    rows = result.rows.to_show() if isinstance(result.rows, PackedRows) else result.rows
+    characters = 0
+    for row in islice(rows, SHOWN_ROWS):
+        lines.append(" | ".join(map(show_cell, row)))
+        characters += len(lines[-1])
+        if characters > 2 * _SHOWN_CHARACTERS:
+            break
     whole = "\n".join(lines)
     head = re.match(rf"(?:\s*+\S++){{0,{SHOWN_WORDS}}}", whole)
     text = head.group()[:_SHOWN_CHARACTERS] if head else whole

@@ -199,6 +199,10 @@ def _shown(row: Row) -> str:
     return shorten("(" + ", ".join("NULL" if cell is None else show_cell(cell) for cell in row) + ")", 300)
 
 
+def too_many_rows(expected: int) -> tuple[str, str]:
+    return "wrong_rows", f"expected {expected} rows, got more than {expected + 1}"
+
+
 def diff(answer: list[Row], solution: list[Row]) -> str:
     lines = [f"expected {len(solution)} rows, got {len(answer)}"]
     for sign, rows in (("-", Counter(solution) - Counter(answer)), ("+", Counter(answer) - Counter(solution))):

@@ -1,94 +1,115 @@
 """The benchmark's verdicts, except that on a Query task the solution never sees the answer's writes."""
 
-from dataclasses import dataclass
 from functools import partial
 
-from bird_interact.core.database import Database
+from bird_interact.core.database import EngineName
 from bird_interact.core.ports import Session
-from bird_interact.core.results import Result, Row
+from bird_interact.core.results import Result
 from bird_interact.core.task import Phase
 from bird_interact.grading import official_comparison as official
-from bird_interact.grading.comparison import diff
+from bird_interact.grading.comparison import diff, too_many_rows
 from bird_interact.grading.grader import Grader
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.test_cases import run_in_order
 from bird_interact.grading.verdicts import Stage, Verdict
+from bird_interact.sandboxes.compute import Compute, TooHeavyError, split_aside
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import essence
 
 
-@dataclass(frozen=True)
-class _Solution:
-    rows: list[Row] | None
-    fingerprint: bytes | None
-    against_itself: str | None  # even the same bytes fail if they are empty, NaN or not comparable
-
-    def mismatch(self, answer: Result, ordered: bool) -> tuple[str, str] | None:
-        if answer.fingerprint and answer.fingerprint == self.fingerprint:
-            return (self.against_itself, "") if self.against_itself else None
-        rows = official.normalise(answer.rows)
-        if not (reason := official.mismatch(rows, self.rows, ordered)):
-            return None
-        if reason != "wrong_rows" or not (rows and self.rows):
-            return reason, ""
-        return reason, diff(rows, self.rows) if ordered else diff(
-            list(dict.fromkeys(rows)), list(dict.fromkeys(self.rows))
-        )
+def _mismatch(answer: Result, solution: Result, ordered: bool) -> tuple[str, str] | None:
+    rows, expected = official.normalise(answer.rows), official.normalise(solution.rows)
+    if not (reason := official.mismatch(rows, expected, ordered)):
+        return None
+    if reason != "wrong_rows" or not (rows and expected):
+        return reason, ""
+    if not ordered:
+        rows, expected = list(dict.fromkeys(rows)), list(dict.fromkeys(expected))
+    return reason, diff(rows, expected)
 
 
-async def _evaluate(session: Session, _: Workspace, phase: Phase) -> tuple[Result, _Solution]:
-    result = await run_in_order(session, [official.clean(sql) for sql in phase.sol_sql])
-    rows, again = official.normalise(result.rows), official.normalise(result.rows)
-    return result, _Solution(rows, result.fingerprint, official.mismatch(again, rows, phase.conditions.order))
+def _cleaned(sql: str, engine: EngineName) -> tuple[str, bool]:
+    """The cleaned text, and whether it means the same."""
+    cleaned = official.clean(sql)
+    return cleaned, cleaned == sql or essence(cleaned, engine) == essence(sql, engine)
 
 
 class OfficialGrader(Grader):
     tests_see_their_imports = False  # as in the benchmark
 
-    def __init__(self) -> None:
-        self._solutions = Solutions(_evaluate)
+    def __init__(self, compute: Compute) -> None:
+        super().__init__(compute)
+        self._solutions = Solutions(self._evaluate)
+
+    async def _run_solution(self, session: Session, phase: Phase) -> Result:
+        return await run_in_order(session, [await self.compute.on_text(official.clean, sql) for sql in phase.sol_sql])
+
+    async def _evaluate(
+        self, session: Session, _: Workspace, phase: Phase
+    ) -> tuple[Result, tuple[Result, tuple[str, str] | None]]:
+        """The result, and how it fares against itself: even the same bytes fail if they are empty or NaN."""
+        result = await self._run_solution(session, phase)
+        return result, (result, await self._mismatch(result, result, phase))
+
+    async def _mismatch(self, answer: Result, solution: Result, phase: Phase) -> tuple[str, str] | None:
+        try:
+            return await self.compute.on_rows([answer, solution], _mismatch, answer, solution, phase.conditions.order)
+        except TooHeavyError as error:
+            return "not_comparable", str(error)
 
     async def _compare(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
-        database = workspace.database
+        engine = workspace.database.source.engine
         if phase.category == "Management":
-            return await workspace.use(
-                stage.answer, lambda sandbox: sandbox.trial(partial(_manage, database, phase, sql))
-            )
+            manage = partial(self._manage, engine, phase, sql)
+            return await workspace.use(stage.answer, lambda sandbox: sandbox.trial(manage))
+        expected = await self._solutions.expect(workspace, stage.solution, phase)
+        solution, against_itself = expected.value
+        # Only lists are settled by their length. As sets, any number of rows may equal the solution's.
+        enough_rows = len(solution.rows) + 1 if phase.conditions.order else None
 
         async def answer(session: Session) -> tuple[Verdict | Result, bool]:
-            return await _cleaned_answer(session, database, sql), session.may_have_written
+            return await self._run_answer(session, engine, sql, enough_rows), session.may_have_written
 
         result, wrote = await workspace.use(stage.answer, lambda sandbox: sandbox.trial(answer))
         if isinstance(result, Verdict):
             return result
-        expected = await self._solutions.expect(workspace, stage.solution, phase)
         if expected.error is not None:
             return Verdict("solution_broken", expected.error)
-        problem = expected.value.mismatch(result, phase.conditions.order)
+        if result.fingerprint and result.fingerprint == solution.fingerprint:
+            problem = against_itself
+        elif result.truncated and solution.rows and len(result.rows) == enough_rows:
+            problem = too_many_rows(len(solution.rows))
+        else:
+            problem = await self._mismatch(result, solution, phase)
         return Verdict(*(problem or ("passed", "")), answer_wrote=wrote, solution_wrote=expected.wrote)
 
+    async def _run_answer(
+        self, session: Session, engine: EngineName, sql: str, enough_rows: int | None = None
+    ) -> Verdict | Result:
+        """Run the answer as written, then cleaned. The second run is saved where it could only repeat the first."""
+        try:
+            cleaned, same = await self.compute.on_text(_cleaned, sql, engine)
+        except TooHeavyError as error:
+            return Verdict("not_comparable", str(error))
+        kept = min(filter(None, (official.compared_rows(cleaned), enough_rows)), default=None)
+        await split_aside(sql, engine)
+        first = await session.run(sql, kept if same else 0)
+        if first.error is not None:
+            return Verdict.did_not_run(first)
+        if same and not session.may_have_written:
+            return first
+        await split_aside(cleaned, engine)
+        second = await session.run(cleaned, kept) if cleaned.strip() else Result()
+        return second if second.error is None else Verdict("second_run_failed", second.error)
 
-async def _cleaned_answer(session: Session, database: Database, sql: str) -> Verdict | Result:
-    """Run the answer as written, then cleaned. The second run is saved where it could only repeat the first."""
-    cleaned, engine = official.clean(sql), database.source.engine
-    same = cleaned == sql or essence(cleaned, engine) == essence(sql, engine)
-    first = await session.run(sql, official.compared_rows(cleaned) if same else 0)
-    if first.error is not None:
-        return Verdict.did_not_run(first)
-    if same and not session.may_have_written:
-        return first
-    second = await run_in_order(session, [cleaned])
-    return second if second.error is None else Verdict("second_run_failed", second.error)
-
-
-async def _manage(database: Database, phase: Phase, sql: str, session: Session) -> Verdict:
-    """A Management task without test cases: the solution runs after the answer, on what it left."""
-    answer = await _cleaned_answer(session, database, sql)
-    if isinstance(answer, Verdict):
-        return answer
-    wrote = session.may_have_written
-    solution = await run_in_order(session, [official.clean(text) for text in phase.sol_sql])
-    if solution.error is not None:  # it ran after the answer, which may be the cause
-        return Verdict("solution_failed_after_answer", solution.error)
-    rows = official.normalise(answer.rows), official.normalise(solution.rows)
-    return Verdict(official.mismatch(*rows, phase.conditions.order) or "passed", answer_wrote=wrote)
+    async def _manage(self, engine: EngineName, phase: Phase, sql: str, session: Session) -> Verdict:
+        """A Management task without test cases: the solution runs after the answer, on what it left."""
+        answer = await self._run_answer(session, engine, sql)
+        if isinstance(answer, Verdict):
+            return answer
+        wrote = session.may_have_written
+        solution = await self._run_solution(session, phase)
+        if solution.error is not None:  # it ran after the answer, which may be the cause
+            return Verdict("solution_failed_after_answer", solution.error)
+        problem = await self._mismatch(answer, solution, phase)
+        return Verdict(problem[0] if problem else "passed", answer_wrote=wrote)

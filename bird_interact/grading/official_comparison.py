@@ -93,6 +93,10 @@ def normalise(rows: Iterable[Row]) -> list[Row] | None:
         return None
 
 
+def compare(answer: Iterable[Row], solution: Iterable[Row], ordered: bool) -> str | None:
+    return mismatch(normalise(answer), normalise(solution), ordered)
+
+
 def mismatch(answer: list[Row] | None, solution: list[Row] | None, ordered: bool) -> str | None:
     """Why two normalised results disagree, or None when they agree."""
     if answer is None or solution is None:

@@ -1,5 +1,6 @@
 """A user's own grader: a function from an attempt to whether it is right."""
 
+import asyncio
 from dataclasses import dataclass
 
 from bird_interact import plugins
@@ -12,6 +13,7 @@ from bird_interact.grading.grader import Grader
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.test_cases import run_in_order
 from bird_interact.grading.verdicts import Stage, Verdict
+from bird_interact.sandboxes.compute import Compute, is_light
 from bird_interact.sandboxes.workspace import Workspace
 
 
@@ -32,8 +34,14 @@ async def _evaluate(session: Session, _: Workspace, phase: Phase) -> tuple[Resul
     return result, result
 
 
+async def _rows(result: Result) -> list[Row]:
+    """The user's function runs in this process, so its rows must be built here."""
+    return list(result.rows) if is_light(result) else await asyncio.to_thread(list, result.rows)
+
+
 class OwnGrader(Grader):
-    def __init__(self, path: str, settings: Settings) -> None:
+    def __init__(self, path: str, settings: Settings, compute: Compute) -> None:
+        super().__init__(compute)
         self._judge = plugins.method_or_function(plugins.load(path, settings), "grade", path)
         self._solutions = Solutions(_evaluate)
 
@@ -49,7 +57,7 @@ class OwnGrader(Grader):
             return Verdict("solution_broken", expected.error)
         solution = expected.value
         attempt = Attempt(
-            sql, phase, result.columns or (), list(result.rows), solution.columns or (), list(solution.rows)
+            sql, phase, result.columns or (), await _rows(result), solution.columns or (), await _rows(solution)
         )
         try:
             passed = await plugins.call(self._judge, attempt)

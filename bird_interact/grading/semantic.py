@@ -1,70 +1,151 @@
 """A grader that judges what an answer returns, not how it is written."""
 
+from dataclasses import dataclass
+
 from bird_interact.core.database import EngineName
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase
-from bird_interact.grading.comparison import Expectation, states_precision
+from bird_interact.grading.comparison import states_precision, too_many_rows
 from bird_interact.grading.grader import Grader
+from bird_interact.grading.readings import Problem, Reading, mismatch, rounding_destroys
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.test_cases import run_in_order
 from bird_interact.grading.verdicts import Stage, Verdict
+from bird_interact.sandboxes.compute import Compute, TooHeavyError, split_aside
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.ranking import ranking
+from bird_interact.sql.lexer import words
+from bird_interact.sql.ranking import alias_probes, inner_tie_breaks, ranking
 from bird_interact.sql.rounding import without_formatting
+
+_CUTTING_WORDS = frozenset({"limit", "fetch", "offset"})
+
+
+@dataclass(frozen=True)
+class Solution:
+    readings: tuple[Reading, ...] = ()  # the first is the solution as written; none if it returns no table
+    error: str | None = None
+    has_inner_ties: bool = False
 
 
 class SemanticGrader(Grader):
-    def __init__(self) -> None:
-        self.solutions = Solutions(_evaluate)
+    def __init__(self, compute: Compute) -> None:
+        super().__init__(compute)
+        self.solutions = Solutions(self._evaluate)
+
+    async def _evaluate(self, session: Session, workspace: Workspace, phase: Phase) -> tuple[Result, Solution]:
+        return await evaluate_solution(self.compute, session, workspace.database.source.engine, phase)
 
     async def _compare(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
-        database = workspace.database
+        engine = workspace.database.source.engine
         expected = await self.solutions.expect(workspace, stage.solution, phase)
 
-        def mismatch(result: Result) -> tuple[str, str] | None:
-            found = [expectation.mismatch(result) for expectation in expected.value]
-            return found[0] if all(found) else None
-
         async def judge(session: Session) -> Verdict:
-            result = await session.run(sql)
-            if result.error is not None:
-                return Verdict.did_not_run(result)
-            if not expected.value:
-                return Verdict(
-                    "solution_broken", expected.error or "the solution returns no table and has no test cases"
-                )
-            wrote, problem = session.may_have_written, mismatch(result)
-            if (
-                problem
-                and problem[0] in ("wrong_rows", "wrong_order")
-                and (bare := _bare(sql, database.source.engine, phase))
-            ):
-                unrounded = await session.run(bare)
-                problem = problem if unrounded.error is not None or mismatch(unrounded) else None
-            return Verdict(*(problem or ("passed", "")), answer_wrote=wrote, solution_wrote=expected.wrote)
+            return await judge_answer(self.compute, session, engine, phase, expected.value, sql, expected.wrote)
 
         return await workspace.use(stage.answer, lambda sandbox: sandbox.trial(judge))
 
 
-def _bare(sql: str, engine: EngineName, phase: Phase) -> str | None:
-    return None if states_precision(phase.conditions) else without_formatting(sql, engine)
-
-
-async def _evaluate(session: Session, workspace: Workspace, phase: Phase) -> tuple[Result, list[Expectation]]:
-    """What the solution returns as written and, where no precision is asked for, without its formatting."""
-    engine = workspace.database.source.engine
-
-    async def expectation(sql: str, result: Result) -> Expectation:
-        matters = phase.conditions.order or any(word in sql.lower() for word in ("limit", "fetch", "offset"))
-        if matters and (ranked := ranking(sql, engine, result.columns or ())):
-            return Expectation.of(result, phase.conditions, await session.run(ranked.sql), ranked.offset)
-        return Expectation.of(result, phase.conditions)
-
+async def evaluate_solution(
+    compute: Compute, session: Session, engine: EngineName, phase: Phase
+) -> tuple[Result, Solution]:
+    """What the solution returns as written, and all that it may stand for."""
     result = await run_in_order(session, phase.sol_sql, whole=True)
     if result.columns is None:
-        return result, []
-    expectations = [await expectation(phase.solution, result)]
-    if (bare := _bare(phase.solution, engine, phase)) and (unrounded := await session.run(bare)).error is None:
-        expectations.append(await expectation(bare, unrounded))
-    return result, expectations
+        return result, Solution(error=result.error)
+    judge = _Judge(compute, session, engine, phase)
+    readings = await judge.readings(phase.solution, result)
+    as_written = len(readings)
+    try:
+        for sql in await judge.other_tie_breaks(phase.solution):
+            other = await session.run(sql)
+            if other.error is None and await judge.mismatch(readings, other):
+                readings += await judge.readings(sql, other)
+    except TooHeavyError:
+        pass  # the readings so far stand
+    return result, Solution(tuple(readings), has_inner_ties=len(readings) > as_written)
+
+
+async def judge_answer(
+    compute: Compute,
+    session: Session,
+    engine: EngineName,
+    phase: Phase,
+    solution: Solution,
+    sql: str,
+    solution_wrote: bool = False,
+) -> Verdict:
+    readings = list(solution.readings)
+    enough_rows = 1 + max((len(reading.result.rows) for reading in readings), default=0)
+    await split_aside(sql, engine)
+    result = await session.run(sql, enough_rows)
+    if result.error is not None:
+        return Verdict.did_not_run(result)
+    if not readings:
+        return Verdict("solution_broken", solution.error or "the solution returns no table and has no test cases")
+    wrote, judge = session.may_have_written, _Judge(compute, session, engine, phase)
+    try:
+        problem = await judge.mismatch(readings, result)
+        # Formatting changes no row count.
+        if problem and problem[0] in ("wrong_rows", "wrong_order") and len(result.rows) < enough_rows:
+            bare = await judge.unrounded(sql, result)
+            if bare and not await judge.mismatch(readings, bare[1]):
+                problem = None
+    except TooHeavyError as error:
+        problem = "not_comparable", str(error)
+    return Verdict(*(problem or ("passed", "")), answer_wrote=wrote, solution_wrote=solution_wrote)
+
+
+@dataclass(frozen=True)
+class _Judge:
+    compute: Compute
+    session: Session
+    engine: EngineName
+    phase: Phase
+
+    async def mismatch(self, readings: list[Reading], answer: Result) -> Problem | None:
+        first = readings[0].result
+        if answer.truncated and len(answer.columns or ()) == len(first.columns or ()):
+            return too_many_rows(len(first.rows))
+        if answer.fingerprint and answer.fingerprint == first.fingerprint:
+            return None
+        results = [answer, *(result for reading in readings for result in reading.results)]
+        return await self.compute.on_rows(results, mismatch, readings, self.phase.conditions, answer)
+
+    async def unrounded(self, sql: str, rounded: Result) -> tuple[str, Result] | None:
+        """The query without its formatting, and its result. None if it has none, or a precision is asked for."""
+        if states_precision(self.phase.conditions) or "round" not in sql.lower():
+            return None
+        if not (bare := await self.compute.parse(without_formatting, sql, self.engine)):
+            return None
+        result = await self.session.run(bare, len(rounded.rows) + 1)
+        if result.error is not None or len(result.rows) != len(rounded.rows):
+            return None
+        try:
+            is_destroyed = await self.compute.on_rows([rounded, result], rounding_destroys, rounded, result)
+        except TooHeavyError:
+            return None
+        return None if is_destroyed else (bare, result)
+
+    async def readings(self, sql: str, result: Result) -> list[Reading]:
+        readings = [await self._ranked(sql, result)]
+        if bare := await self.unrounded(sql, result):
+            readings.append(await self._ranked(*bare))
+        return readings
+
+    async def other_tie_breaks(self, sql: str) -> list[str]:
+        if words(sql).isdisjoint(_CUTTING_WORDS):
+            return []
+        return await self.compute.parse(inner_tie_breaks, sql, self.engine) or []
+
+    async def _ranked(self, sql: str, result: Result) -> Reading:
+        if not self.phase.conditions.order and words(sql).isdisjoint(_CUTTING_WORDS):
+            return Reading(result)
+        aliases = set()
+        for name, probe in (await self.compute.parse(alias_probes, sql, self.engine) or {}).items():
+            found = await self.session.run(probe)
+            # SQLite takes an unknown name in quotes for a string, and then names the column with the quotes.
+            if [column.lower() for column in found.columns or ()] != [name]:
+                aliases.add(name)
+        ranked = await self.compute.parse(ranking, sql, self.engine, result.columns or (), frozenset(aliases))
+        return Reading(result, await self.session.run(ranked.sql), ranked.offset) if ranked else Reading(result)

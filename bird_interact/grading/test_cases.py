@@ -1,7 +1,9 @@
 """Management test cases, and the helpers that the benchmark promises them."""
 
+import pickle
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from bird_interact.core.database import Database
@@ -9,6 +11,7 @@ from bird_interact.core.ports import CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import KEPT_NOTICES, NO_STATEMENT, Result
 from bird_interact.core.task import Phase
 from bird_interact.grading import official_comparison as official
+from bird_interact.sandboxes.compute import Compute, TooHeavyError, is_light
 
 _TEXT_HELPERS = {
     "remove_comments": official.drop_comments,
@@ -29,17 +32,32 @@ async def run_in_order(session: Session, sqls: Sequence[str], whole: bool = Fals
     return result
 
 
-async def compare_officially(session: Session, answer: Sequence[str], solution: Sequence[str], ordered: bool) -> bool:
-    results = [await run_in_order(session, sqls) for sqls in (answer, solution)]
-    answer_rows, solution_rows = (official.normalise(result.rows) for result in results)
-    return official.mismatch(answer_rows, solution_rows, ordered) is None
+async def run_for_cases(session: Session, phase: Phase, sql: str) -> Result:
+    """Run an answer, keeping its rows only if a test case reads them."""
+    if not sql.strip() or any("pred_query_result" in case for case in phase.test_cases):
+        return await run_in_order(session, [sql])
+    return await session.run(sql, 0)
+
+
+@dataclass(frozen=True)
+class _Pickled:
+    """Arrives in the test case's process as the value that was pickled."""
+
+    value: bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self.value,)
+
+
+async def _rows_to_send(compute: Compute, result: Result) -> Any:
+    return list(result.rows) if is_light(result) else _Pickled(await compute.pickled(list, result.rows))
 
 
 class _CaseSession:
     """The session behind `conn`, which the test cases of a phase share."""
 
-    def __init__(self, session: Session, answer: Result) -> None:
-        self._session = session
+    def __init__(self, compute: Compute, session: Session, answer: Result) -> None:
+        self._compute, self._session = compute, session
         self._notices = deque(answer.notices, maxlen=KEPT_NOTICES)  # not yet handed over
         self._transaction = answer.transaction
         self._left_by_last_case: Any = None
@@ -54,6 +72,9 @@ class _CaseSession:
         self._transaction = result.transaction
         return result
 
+    async def keep(self, sql: str) -> None:
+        return None
+
     async def help(self, name: str, arguments: Sequence[Any]) -> Any:
         value = await self._answer(name, arguments)
         notices = list(self._notices)
@@ -62,31 +83,45 @@ class _CaseSession:
 
     async def _answer(self, name: str, arguments: Sequence[Any]) -> Any:
         if name in _TEXT_HELPERS:
-            return [_TEXT_HELPERS[name](sql) for sql in arguments]
+            return [await self._compute.on_text(_TEXT_HELPERS[name], sql) for sql in arguments]
         if name == "hand_over":
             earlier, self._left_by_last_case = self._left_by_last_case, arguments
             return earlier
         if name == "ex_base":
-            return int(await compare_officially(self, *arguments))
+            return int(await self._agree(*arguments))
         if name == "execute_queries":
             result = await run_in_order(self, arguments)
-            rows = None if result.columns is None else list(result.rows)
+            rows = None if result.columns is None else await _rows_to_send(self._compute, result)
             return rows, None if result.timed_out else result.error, result.timed_out
         result = await self.run(arguments[0], commit=False)  # a cursor of `conn`
         facts = {fact: getattr(result, fact) for fact in _CURSOR_FACTS}
-        return facts | {"rows": list(result.rows), "empty": result.error == NO_STATEMENT}
+        return facts | {"rows": await _rows_to_send(self._compute, result), "empty": result.error == NO_STATEMENT}
+
+    async def _agree(self, answer: Sequence[str], solution: Sequence[str], ordered: bool) -> bool:
+        results = [await run_in_order(self, sqls) for sqls in (answer, solution)]
+        return await self._compute.on_rows(results, official.compare, results[0].rows, results[1].rows, ordered) is None
 
 
 async def run_cases(
-    sandbox: Sandbox, session: Session, database: Database, phase: Phase, sql: str, result: Result, allow_imports: bool
+    compute: Compute,
+    sandbox: Sandbox,
+    session: Session,
+    database: Database,
+    phase: Phase,
+    sql: str,
+    result: Result,
+    allow_imports: bool,
 ) -> CaseOutcome:
     """Run the phase's test cases on what `sql` left in `session`, up to the first that does not pass."""
     source = database.source
-    rows = None if result.columns is None else list(result.rows)
-    shared = _CaseSession(session, result)
+    shared = _CaseSession(compute, session, result)
     for number, case in enumerate(phase.test_cases, 1):
-        job = CaseJob(case, sql, phase.sol_sql, source.name, source.engine, rows, allow_imports)
-        outcome = await sandbox.run_case(job, shared.help)
+        try:
+            rows = None if result.columns is None else await _rows_to_send(compute, result)
+            job = CaseJob(case, sql, phase.sol_sql, source.name, source.engine, rows, allow_imports)
+            outcome = await sandbox.run_case(job, shared.help)
+        except TooHeavyError as error:
+            outcome = CaseOutcome("failed", f"a result could not be read: {error}")
         if outcome.status != "passed":
-            return CaseOutcome(outcome.status, f"test case {number}: {outcome.message}")
+            return CaseOutcome(outcome.status, f"test case {number}: {outcome.message}", outcome.timed_out)
     return CaseOutcome("passed")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from bird_interact.core.database import EngineName
@@ -127,7 +128,15 @@ def _with_end(found: Iterable[Span], length: int) -> Iterator[Span]:
 
 
 def split(sql: str, engine: EngineName) -> list[str]:
-    return [statement.text for statement in statements(sql, engine)]
+    return list(_split(sql, engine))
+
+
+@lru_cache(maxsize=64)  # one submission is split at several steps
+def _split(sql: str, engine: EngineName) -> tuple[str, ...]:
+    text = sql.lstrip()
+    if ";" not in text and not text.startswith(("--", "/*")):
+        return (text,) if text else ()
+    return tuple(statement.text for statement in statements(sql, engine))
 
 
 def first_word(statement: str) -> str:

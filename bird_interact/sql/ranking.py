@@ -16,6 +16,7 @@ from bird_interact.core.database import EngineName
 from bird_interact.sql.rewriting import Node, inner_queries, last_query, write
 
 _ALIAS = "bird_ranked"
+_MOST_INNER_CUTS = 4
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,19 @@ class Ranking:
     offset: int
 
 
-def ranking(sql: str, engine: EngineName, columns: tuple[str, ...]) -> Ranking | None:
-    """For the last statement, whose result has `columns`. None where its order cannot be told for sure."""
+def ranking(
+    sql: str, engine: EngineName, columns: tuple[str, ...], aliases: frozenset[str] = frozenset()
+) -> Ranking | None:
+    """For the last statement, whose result has `columns`. None where its order cannot be told for sure.
+
+    `aliases` are the names from `alias_probes` that no table has as a column.
+    """
     query = last_query(sql, engine)
     if query is None or not columns:
         return None
+    for mention, value in _aliases_computed_with(query):
+        if mention.name.lower() in aliases:
+            mention.replace(exp.Paren(this=value.copy()))
     _lift_inner_order(query)
     offset = _row_count(query.args["offset"]) if query.args.get("offset") else 0
     if offset is None or _is_ordered_only_further_in(query):
@@ -47,6 +56,63 @@ def ranking(sql: str, engine: EngineName, columns: tuple[str, ...]) -> Ranking |
     names = [exp.to_identifier(f"c{position}") for position in range(width)]
     text = write(ranked.with_(exp.TableAlias(this=exp.to_identifier(_ALIAS), columns=names), as_=query), engine)
     return Ranking(text, offset) if text else None
+
+
+def _aliases_computed_with(query: exp.Query) -> list[tuple[exp.Column, Node]]:
+    """Names inside an expression of ORDER BY that may be aliases, each with what it would stand for."""
+    if not isinstance(query, exp.Select) or not query.args.get("order"):
+        return []
+    values = {column.alias.lower(): column.this for column in reversed(query.expressions) if column.alias}
+    found = []
+    for mention in query.args["order"].find_all(exp.Column):
+        key = mention.parent if isinstance(mention.parent, exp.Collate) else mention
+        is_whole_key = isinstance(key.parent, exp.Ordered) and key.parent.parent is query.args["order"]
+        if not (is_whole_key or mention.table) and mention.parent_select is query and mention.name.lower() in values:
+            found.append((mention, values[mention.name.lower()]))
+    return found
+
+
+def alias_probes(sql: str, engine: EngineName) -> dict[str, str]:
+    """For each such name, a query that returns a column of that name if a table has one: it wins over the alias."""
+    query = last_query(sql, engine)
+    if query is None:
+        return {}
+    probes = {}
+    for mention, _ in _aliases_computed_with(query):
+        probe = exp.select(mention.copy()).limit(0)
+        for clause in ("with_", "from_", "joins"):
+            probe.set(clause, query.copy().args.get(clause))
+        if text := write(probe, engine):
+            probes[mention.name.lower()] = text
+    return probes
+
+
+def _inner_cuts(query: exp.Query) -> list[exp.Query]:
+    """The queries inside `query` whose LIMIT or OFFSET may fall among rows that tie."""
+    return [
+        inner
+        for inner in query.find_all(exp.Select, exp.SetOperation)
+        if inner is not query
+        and (inner.args.get("limit") or inner.args.get("offset"))
+        and (inner.args.get("order") or (isinstance(inner, exp.Select) and not _is_ordered_only_further_in(inner)))
+    ]
+
+
+def inner_tie_breaks(sql: str, engine: EngineName) -> list[str]:
+    """The last query with the ties at one inner LIMIT broken by that query's columns, upwards or downwards."""
+    query = last_query(sql, engine)
+    if query is None:
+        return []
+    found = []
+    for number in range(min(len(_inner_cuts(query)), _MOST_INNER_CUTS)):
+        for direction in ("ASC", "DESC"):
+            copy = query.copy()
+            inner = _inner_cuts(copy)[number]
+            keys = [f"{position} {direction}" for position in range(1, len(inner.selects) + 1)]
+            inner.order_by(*keys, dialect=engine, copy=False)
+            if text := write(copy, engine):
+                found.append(text)
+    return found
 
 
 def _ranked_rows(shown: int, keys: list[Node]) -> exp.Select:

@@ -17,6 +17,8 @@ Node = exp.Expr
 def parse(statement: str, engine: EngineName) -> Node | None:
     try:
         return sqlglot.parse_one(statement, read=engine)
+    except MemoryError:
+        raise
     except Exception:  # the text is anyone's, and the parser raises more than its own errors
         return None
 

@@ -1,7 +1,5 @@
 """Removing the ROUNDs that only format a query's output. One that decides which rows there are must stay."""
 
-from functools import lru_cache
-
 from sqlglot import exp
 
 from bird_interact.core.database import EngineName
@@ -25,7 +23,6 @@ _JSON_CARRIERS = frozenset(
 _CLAUSES_THAT_DECIDE_ROWS = ("where", "having", "group", "joins", "distinct")
 
 
-@lru_cache(maxsize=256)
 def without_formatting(sql: str, engine: EngineName) -> str | None:
     """The last statement without the ROUNDs that only format its output. None if it has none."""
     if "round" not in sql.lower():
@@ -69,7 +66,7 @@ def _rounds_of_select(select: exp.Select, shown: frozenset[str] | None, pinned: 
         decides_rows = _alias_is_among(column, deciding) or _is_group_key(select, position, column)
         if (only_shown or column.is_star) and not decides_rows:
             values += _carried(column)
-    rounds = [value for value in values if isinstance(value, exp.Round)]
+    rounds = [value for value in values if isinstance(value, exp.Round) and _keeps_whole_part(value)]
 
     # A column that is passed on unchanged may have been rounded further in.
     passed_on = [value for value in values if isinstance(value, exp.Column) and not value.is_star]
@@ -84,6 +81,14 @@ def _rounds_of_select(select: exp.Select, shown: frozenset[str] | None, pinned: 
     for source in sources:
         rounds += _formatting_rounds(source, inner_shown, inner_pinned)
     return rounds
+
+
+def _keeps_whole_part(node: exp.Round) -> bool:
+    """A ROUND to tens or more, or to places that are computed, does more than format."""
+    places = node.args.get("decimals")
+    while isinstance(places, exp.Paren | exp.Cast):
+        places = places.this
+    return places is None or (isinstance(places, exp.Literal) and places.name.isdecimal())
 
 
 def _merges_equal_rows(select: exp.Select) -> bool:

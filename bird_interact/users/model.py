@@ -2,20 +2,16 @@
 
 import json
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
-from sqlglot import exp
-
-from bird_interact.core.database import EngineName
 from bird_interact.core.errors import ModelError, ModelSetupError, UserSimulatorError
 from bird_interact.core.ports import Model, Question
 from bird_interact.core.record import Exchange, RejectedReply
 from bird_interact.core.replies import UserAction, names_user_action, user_action
 from bird_interact.core.text import shorten
 from bird_interact.prompts import Prompts
-from bird_interact.sql.lexer import split
-from bird_interact.sql.rewriting import parse
+from bird_interact.sandboxes.compute import Compute
+from bird_interact.sql.clauses import clauses
 from bird_interact.users.guard import objection
 
 _STAGE_1_TOKENS = 500
@@ -25,25 +21,9 @@ _TRIES = 2
 _ROOM_TO_THINK = (1, 16, 32)  # times the usual limit, on each try after a reply was cut off
 
 
-@lru_cache(maxsize=1024)
-def clauses(solution: str, engine: EngineName) -> tuple[str, ...]:
-    """The solution cut into clauses. A statement that holds no query, or does not parse, is one clause."""
-    found: list[str] = []
-    for statement in split(solution, engine):
-        tree = parse(statement, engine)
-        if not isinstance(tree, exp.Query):
-            found.append(statement.strip())
-            continue
-        for select in tree.find_all(exp.Select):
-            found.append("SELECT " + ", ".join(column.sql(engine, comments=False) for column in select.expressions))
-            kinds = (exp.From, exp.Join, exp.Where, exp.Group, exp.Having, exp.Order, exp.Limit)
-            parts = [child for child in select.iter_expressions() if isinstance(child, kinds)]
-            found += [part.sql(engine, comments=False).strip() for part in parts]
-    return tuple(found)
-
-
 class ModelUser:
-    def __init__(self, model: Model, name: str, prompts: Prompts, is_guarded: bool = True) -> None:
+    def __init__(self, model: Model, name: str, prompts: Prompts, compute: Compute, is_guarded: bool = True) -> None:
+        self._compute = compute
         self.name = f"model:{name}"
         self._model, self._prompts, self._is_guarded = model, prompts, is_guarded
         self._first_room = 0  # a model that needed room to think once is given it from then on
@@ -51,7 +31,8 @@ class ModelUser:
     async def answer(self, question: Question) -> Exchange:
         task, phase = question.task, question.task.phases[question.phase]
         request = task.amb_user_query if question.phase == 0 else phase.query
-        parts = {str(number): text for number, text in enumerate(clauses(phase.solution, question.engine), 1)}
+        found = await self._compute.parse(clauses, phase.solution, question.engine) or (phase.solution,)
+        parts = {str(number): text for number, text in enumerate(found, 1)}
         exchange = Exchange(phase=question.phase + 1, question=question.text, stage1="", action="", reply="")
         exchange.stage1 = await self._call(
             exchange,

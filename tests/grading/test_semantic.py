@@ -3,8 +3,9 @@ from decimal import Decimal
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.helpers import ENGINES, environment, play, submit, task
+from support.helpers import ENGINES, environment, execute, play, submit, task
 
+from bird_interact.audits.tasks import Auditor
 from bird_interact.core.results import Result
 from bird_interact.core.task import Conditions
 from bird_interact.grading.comparison import Expectation
@@ -166,3 +167,92 @@ async def test_the_diff_is_for_the_record_and_never_for_the_agent(env):
     record = await play(env, task("VALUES ('secret'), ('b')"), submit("VALUES ('b'), ('b')"))
     assert record.phases[0].submissions[0].detail == "expected 2 rows, got 2\n- (secret)\n+ (b)"
     assert record.tool_calls[0].output.startswith("That is not what I wanted.\n\n[")
+
+
+@pytest.mark.parametrize(
+    ("solution", "answer", "right"),
+    [
+        ("SELECT 0.26", "SELECT round(0.26)", False),
+        ("SELECT 0.04", "SELECT round(0.04, 1)", False),
+        ("SELECT 26.4", "SELECT round(26.4, 1 - 10)", False),
+        ("SELECT 26.4", "SELECT round(round(26.4, -9), 2)", False),
+        ("SELECT round(1234.5, -2)", "SELECT 1234.5", False),
+        ("VALUES (0.04), (7.26)", "SELECT round(0.04, 1) UNION ALL SELECT round(7.26, 1)", True),
+    ],
+)
+async def test_a_round_that_destroys_the_value_counts(env, solution, answer, right):
+    assert await passes(env, solution, answer) == right
+
+
+BY_DISTRICT = "SELECT district, count(*) AS n, min(station_id) AS station_id FROM stations GROUP BY district"
+
+
+@pytest.mark.parametrize(
+    ("order", "answer", "right"),
+    [
+        ("n * 1.0 / count(*)", "SELECT 'Harbour', 2, 1", True),
+        ("-n, length(district)", "SELECT 'Centre', 2, 3", True),
+        ("(n), length(district)", "SELECT 'Harbour', 2, 1", False),
+        ('"n" * length(district)', "SELECT 'Centre', 2, 3", True),
+        ('"n" * length(district)', "SELECT 'Harbour', 2, 1", False),
+        ("n + count(station_id)", "SELECT 'Harbour', 2, 1", True),  # the table's column, not the alias
+    ],
+)
+async def test_ties_under_an_order_that_computes_with_an_alias(order, answer, right):
+    async with environment(engine="sqlite", grader="semantic") as env:
+        assert await passes(env, f"{BY_DISTRICT} ORDER BY {order} LIMIT 1", answer, order=True) == right
+
+
+TOP = "SELECT district FROM stations GROUP BY district ORDER BY count(*) DESC LIMIT 1"
+NEIGHBOUR = f"{S} t WHERE t.district = s.district ORDER BY t.district LIMIT 1"
+
+
+@pytest.mark.parametrize(
+    ("solution", "answer", "right"),
+    [
+        (f"{S} WHERE district = ({TOP})", "VALUES (5), (6)", True),
+        (f"{S} WHERE district = ({TOP})", "VALUES (7), (8)", True),
+        (f"{S} WHERE district = ({TOP})", "VALUES (5), (8)", False),
+        (f"WITH top AS ({TOP}) {S} JOIN top USING (district)", "VALUES (7), (8)", True),
+        (f"SELECT ({NEIGHBOUR}) FROM stations s WHERE station_id = 1", "SELECT 2", True),
+        (f"SELECT ({NEIGHBOUR}) FROM stations s WHERE station_id = 1", "SELECT 3", False),
+    ],
+)
+async def test_ties_at_an_inner_limit(env, solution, answer, right):
+    assert await passes(env, solution, answer) == right
+
+
+@pytest.mark.parametrize(("inner", "is_open"), [(TOP, True), (TOP.replace("DESC", "DESC, district"), False)])
+async def test_the_audit_names_ties_at_an_inner_limit(env, inner, is_open):
+    audit = await Auditor(env).audit(task(f"{S} WHERE district = ({inner})"))
+    assert any(finding.check == "open_ties" for finding in audit.findings) == is_open
+
+
+@pytest.mark.postgres
+async def test_a_real_equals_itself_widened():
+    async with environment(engine="postgres", grader="semantic") as env:
+        for real in ("2.675::real", "1234567.9::real", "'NaN'::real", "3.4028235e38::real"):
+            for wide in (f"{real}::float8", f"{real}::float8::numeric"):
+                assert await passes(env, f"SELECT {real}", f"SELECT {wide}")
+                assert await passes(env, f"SELECT ARRAY[{wide}]", f"SELECT ARRAY[{real}]", decimal=9)
+        assert await passes(env, "SELECT 2.675::real", "SELECT 2.675")
+        assert await passes(env, "SELECT 1234567.875::float8", "SELECT 1234567.875")
+        assert not await passes(env, "SELECT 2.675::real", "SELECT 2.674::real::float8")
+
+
+async def test_different_invalid_bytes_differ():
+    first, second = "SELECT CAST(x'4dfc' AS text)", "SELECT CAST(x'4df6' AS text)"
+    async with environment(engine="sqlite", grader="semantic") as env:
+        assert await passes(env, first, first)
+        record = await play(env, task(first), execute(second), submit(second))
+    assert record.reward == 0
+    assert "M\ufffd" in record.tool_calls[0].output
+    assert record.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    "source", ["def testcase(*_): pass", "test_case = 1", "async def test_case(*_): pass", "def test_case(*_): yield"]
+)
+async def test_a_test_case_that_never_runs_is_broken(env, source):
+    record = await play(env, task(category="Management", test_cases=[source]), submit("SELECT 1"))
+    assert (record.reward, [error.kind for error in record.solution_errors]) == (0, ["test_case"])

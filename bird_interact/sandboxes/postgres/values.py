@@ -1,19 +1,23 @@
 """PostgreSQL's text output as Python values, typed as the benchmark's driver types them."""
 
-from collections.abc import Callable, Iterator, Sequence
+import hashlib
+import marshal
+from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 from psycopg import adapt, postgres, pq
 
+from bird_interact.core.results import PackedRows, Row
 from bird_interact.core.text import MAX_NESTING
 
 Decoder = Callable[[bytes], Any]
 
 _TYPES = postgres.types
 PADDED_OIDS = (_TYPES["bpchar"].oid, _TYPES["bpchar"].array_oid)
+REAL_OIDS = (_TYPES["float4"].oid, _TYPES["float4"].array_oid)
 # Every other type (uuid, inet, ranges, records, enums, hstore) stays text.
 _CONVERTED = "bool int2 int4 int8 oid float4 float8 numeric date time timetz timestamp timestamptz interval json jsonb"
 _CONVERTED_ARRAYS = _CONVERTED + " text varchar bpchar name inet cidr macaddr bytea"
@@ -21,10 +25,19 @@ _CONVERTED_OIDS = {_TYPES[name].oid for name in [*_CONVERTED.split(), "bytea"]} 
     _TYPES[name].array_oid for name in _CONVERTED_ARRAYS.split()
 }
 _ENDS_OF_TIME: dict[int, Any] = {_TYPES["date"].oid: date, _TYPES["timestamp"].oid: datetime}
+_BATCH_BYTES = 2**17
+_LARGEST_HASHED_BATCH = 2**23
+_DECODED_TO_SHOW_BYTES = 2**18
+_SHORT_CELL_BYTES = 400  # enough for all that is shown of a cell
 
 
 def text(raw: bytes) -> str:
     return raw.decode("utf-8", "replace")
+
+
+def _exact_text(raw: bytes) -> str:
+    """Different invalid bytes stay different."""
+    return raw.decode("utf-8", "surrogateescape")
 
 
 def _decimal(raw: bytes) -> Decimal:
@@ -51,40 +64,78 @@ def decoder(oid: int) -> Decoder:
     if oid in _QUICK:
         return _QUICK[oid]
     if oid not in _CONVERTED_OIDS:
-        return text
+        return _exact_text
     load = adapt.Transformer().get_loader(oid, pq.Format.TEXT).load
 
     def decode(raw: bytes) -> Any:
         try:
             value = load(raw)
-            return text(raw) if raw.count(b"[") + raw.count(b"{") > MAX_NESTING and _too_deep(value) else value
+            return _exact_text(raw) if raw.count(b"[") + raw.count(b"{") > MAX_NESTING and _too_deep(value) else value
         except Exception:  # a value that Python cannot hold, such as a year BC, stays text
             if raw.endswith(b"infinity") and oid in _ENDS_OF_TIME:
                 return _ENDS_OF_TIME[oid].min if raw.startswith(b"-") else _ENDS_OF_TIME[oid].max
-            return text(raw)
+            return _exact_text(raw)
 
     return decode
 
 
-class Rows(Sequence[Any]):
-    """Decoded on first use. Decoding is the larger part of a big result's cost, and is often not needed."""
+class Rows(PackedRows):
+    """Decoded on use. Decoding is the larger part of a big result's cost, and is often not needed."""
 
-    def __init__(self, types: list[int], raw: list[list[Any]]) -> None:
-        self._types, self._raw = types, raw
+    def __init__(self, types: list[int], batches: list[bytes], length: int) -> None:
+        super().__init__(batches, length)
+        self._types = types
 
-    @cached_property
-    def _decoded(self) -> list[tuple[Any, ...]]:
-        columns = [
-            [None if cell is None else decode(cell) for cell in cells]
-            for decode, cells in zip(map(decoder, self._types), zip(*self._raw, strict=True), strict=False)
-        ]
-        return list(zip(*columns, strict=True)) if self._types else [()] * len(self._raw)
+    def __iter__(self) -> Iterator[Row]:
+        decoders = list(map(decoder, self._types))
+        for row in self._unpacked():
+            yield tuple([None if cell is None else decode(cell) for decode, cell in zip(decoders, row, strict=True)])
 
-    def __len__(self) -> int:
-        return len(self._raw)
+    def to_show(self) -> Iterator[Row]:
+        """Past a budget, a long cell is shown as the server wrote it."""
+        budget = _DECODED_TO_SHOW_BYTES
+        for row in self._unpacked():
+            cells: list[Any] = []
+            for oid, cell in zip(self._types, row, strict=True):
+                if cell is None:
+                    cells.append(None)
+                elif len(cell) > max(budget, _SHORT_CELL_BYTES):
+                    cells.append(text(cell[:_SHORT_CELL_BYTES]))
+                else:
+                    budget -= len(cell)
+                    cells.append(decoder(oid)(cell))
+            yield tuple(cells)
 
-    def __getitem__(self, index: Any) -> Any:
-        return self._decoded[index]
 
-    def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        return iter(self._decoded)
+class RowPacker:
+    """Packs and hashes rows as they arrive, a little at a time."""
+
+    def __init__(self) -> None:
+        self.count = self.size = 0
+        self._batches: list[bytes] = []
+        self._pending: list[list[Any]] = []
+        self._pending_bytes = 0
+        self._hash = hashlib.sha256()
+        self._is_hashed = True
+
+    def add(self, cells: list[Any], size: int) -> None:
+        self._pending.append(cells)
+        self.count += 1
+        self.size += size
+        self._pending_bytes += size
+        if self._pending_bytes > _BATCH_BYTES:
+            self._pack()
+
+    def _pack(self) -> None:
+        batch = marshal.dumps(self._pending, 2)  # later versions write equal values in more than one way
+        self._batches.append(batch)
+        self._pending, self._pending_bytes = [], 0
+        self._is_hashed = self._is_hashed and len(batch) <= _LARGEST_HASHED_BATCH
+        if self._is_hashed:
+            self._hash.update(batch)
+
+    def finish(self, types: list[int]) -> tuple[Rows, bytes | None]:
+        """The rows and their fingerprint."""
+        self._pack()
+        self._hash.update(marshal.dumps(types, 2))
+        return Rows(types, self._batches, self.count), self._hash.digest() if self._is_hashed else None

@@ -1,5 +1,6 @@
 """Runs Management test cases. It holds no connection: every query goes through the parent."""
 
+import inspect
 import signal
 from typing import Any
 
@@ -41,8 +42,11 @@ def _run(parent: Parent, job: dict[str, Any]) -> tuple[str, str]:
         connection.take_over()
         exec(compile(job["source"], "<test case>", "exec"), shared, top_level)
         defined = True
-        if callable(test_case := top_level.get("test_case")):
-            test_case([job["answer"]], list(job["solution"]), job["database"], connection)
+        if not callable(test_case := top_level.get("test_case")):
+            return "broken", "it defines no function named test_case"
+        returned = test_case([job["answer"]], list(job["solution"]), job["database"], connection)
+        if inspect.iscoroutine(returned) or inspect.isgenerator(returned) or inspect.isasyncgen(returned):
+            return "broken", "test_case never runs; write it without async and yield"
         connection.hand_over()
     except BaseException as error:
         broken = not defined or isinstance(error, ImportError | NotOfferedError) or type(error) is NameError
