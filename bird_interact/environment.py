@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from bird_interact.core.database import Database, DataSource, EngineName
-from bird_interact.core.errors import BrokenTaskError, InputError
+from bird_interact.core.errors import BrokenTaskError, InputError, SolutionTimeoutError
 from bird_interact.core.ports import Provider, User
 from bird_interact.core.record import SolutionError
 from bird_interact.core.settings import DataPaths, Settings, is_import_path
@@ -19,7 +19,9 @@ from bird_interact.episodes.modes import MODES
 from bird_interact.grading.grader import Grader
 from bird_interact.grading.official import OfficialGrader
 from bird_interact.prompts import Prompts
+from bird_interact.sandboxes.compute import Compute
 from bird_interact.sandboxes.faults import Faults
+from bird_interact.sandboxes.gate import Gate
 from bird_interact.sandboxes.hosts import LocalHost
 from bird_interact.sandboxes.memo import Memo
 from bird_interact.sandboxes.places import Scratch
@@ -36,6 +38,10 @@ def dump_search(dumps: Path | None, tasks: Path | None, cleanup: ExitStack) -> D
         return folder.path
 
     return DumpSearch(dumps, tasks.parent if tasks else None, scratch)
+
+
+def _may_pass(errors: list[SolutionError]) -> bool:
+    return bool(errors) and all(error.timed_out for error in errors)
 
 
 class Environment:
@@ -58,9 +64,13 @@ class Environment:
         self._dumps = dump_search(self.settings.dumps, task_file, self._cleanup.enter_context(ExitStack()))
         self._providers: dict[EngineName, Provider] = {}
         self._databases: Memo[Database] = Memo(capacity=10_000)
-        self._checks: Memo[list[SolutionError]] = Memo(capacity=20_000)
+        self._checks: Memo[list[SolutionError]] = Memo(20_000, lambda errors: None if _may_pass(errors) else 1)
+        self._passing_troubles: dict[Task, list[SolutionError]] = {}
+        self._gate = Gate()
         self.prompts = Prompts(self.settings.prompts)
         self.tools = self.prompts.tools if MODES[self.settings.mode].has_tools else []
+        self._compute = Compute(self.settings.limits.memory_megabytes)
+        self._cleanup.push_async_callback(self._compute.close)
         self.grader = self._make_grader()
         self.user = self._make_user()
 
@@ -78,11 +88,15 @@ class Environment:
         task = self.as_played(task)
         workspace = await self.workspace(task, Faults(self.settings.faults, f"{task.instance_id}/{repeat}/{attempt}"))
         surroundings = Surroundings(
-            self.settings, self.prompts, workspace, self.grader, user or self.user, lambda: self.check(task)
+            self.settings, self.prompts, workspace, self.grader, user or self.user, lambda: self._last_check(task)
         )
         episode = Episode(task, repeat, surroundings)
         if self.settings.mask_broken_tasks and (errors := await self.check(task)):
-            episode.fail(BrokenTaskError(f"phase {errors[0].phase} of the task is broken; see solution_errors"), "open")
+            if _may_pass(errors):
+                episode.fail(SolutionTimeoutError(f"the task's solution ran out of time: {errors[0].message}"), "open")
+            else:
+                problem = f"phase {errors[0].phase} of the task is broken; see solution_errors"
+                episode.fail(BrokenTaskError(problem), "open")
         return episode
 
     async def check(self, task: Task) -> list[SolutionError]:
@@ -96,7 +110,16 @@ class Environment:
             finally:
                 await workspace.close()
 
-        return await self._checks.get(task, check)
+        errors = await self._checks.get(task, check)
+        if _may_pass(errors):
+            self._passing_troubles[task] = errors
+        else:
+            self._passing_troubles.pop(task, None)
+        return errors
+
+    async def _last_check(self, task: Task) -> list[SolutionError]:
+        """For the note in a record, which is not worth waiting out a timeout again."""
+        return self._passing_troubles.get(task) or await self.check(task)
 
     def as_played(self, task: Task) -> Task:
         if task.preprocess_sql and not self.settings.preprocess:
@@ -105,7 +128,9 @@ class Environment:
 
     async def workspace(self, task: Task, faults: Faults | None = None) -> Workspace:
         database = await self.database(task.selected_database)
-        return Workspace(self._provider(database.source.engine), database, self.settings.sandbox_retries, faults)
+        return Workspace(
+            self._provider(database.source.engine), self._gate, database, self.settings.sandbox_retries, faults
+        )
 
     async def database(self, name: str) -> Database:
         async def load() -> Database:
@@ -159,14 +184,14 @@ class Environment:
 
     def _make_grader(self) -> Grader:
         if self.settings.grader == "official":
-            return OfficialGrader()
+            return OfficialGrader(self._compute)
         if is_import_path(self.settings.grader):
             from bird_interact.grading.own import OwnGrader
 
-            return OwnGrader(self.settings.grader, self.settings)
+            return OwnGrader(self.settings.grader, self.settings, self._compute)
         from bird_interact.grading.semantic import SemanticGrader
 
-        return SemanticGrader()
+        return SemanticGrader(self._compute)
 
     def _make_user(self) -> User:
         if self.settings.user:
@@ -182,4 +207,6 @@ class Environment:
 
         model = OpenAIModel(self.settings.user_model)
         self._cleanup.push_async_callback(model.close)
-        return ModelUser(model, self.settings.user_model.name, self.prompts, self.settings.guard_user_replies)
+        return ModelUser(
+            model, self.settings.user_model.name, self.prompts, self._compute, self.settings.guard_user_replies
+        )

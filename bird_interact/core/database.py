@@ -26,6 +26,17 @@ class DataSource:
 
 
 @dataclass(frozen=True)
+class State:
+    """A database state, as the SQL that leads to it from the template."""
+
+    history: tuple[str, ...]
+    shaped_by_agent: bool = False  # then the last step is the answer that was accepted
+
+    def after(self, *sql: str, by_agent: bool) -> "State":
+        return State(self.history + sql, self.shaped_by_agent or by_agent)
+
+
+@dataclass(frozen=True)
 class LiveFacts:
     """What the engine found once the data was loaded."""
 

@@ -41,6 +41,22 @@ class SandboxError(InfrastructureError):
     kind = "bird_interact:sandbox_failed"
 
 
+class SuspectError(SandboxError):
+    """It looks like an outage, but the SQL under way may have caused it. If it did, the agent is `shown` this."""
+
+    def __init__(self, *arguments: object, shown: str | None = None) -> None:
+        super().__init__(*arguments)
+        self.shown = shown
+
+
+class ShortageError(SuspectError):
+    """Something that all sandboxes share ran out. This one is unharmed."""
+
+
+class SolutionTimeoutError(SandboxError):
+    """A task's own solution ran out of time, so there is nothing to judge an answer by."""
+
+
 class UserSimulatorError(InfrastructureError):
     kind = "bird_interact:user_simulator_failed"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeVar
 
 from bird_interact.core.actions import Observation
-from bird_interact.core.database import DataSource, EngineName, Knowledge, LiveFacts
+from bird_interact.core.database import DataSource, EngineName, Knowledge, LiveFacts, State
 from bird_interact.core.record import AgentReport, Exchange, Mode, ModelReply
 from bird_interact.core.results import Result, Row
 from bird_interact.core.task import Ambiguity, Task
@@ -30,6 +30,7 @@ class CaseJob:
 class CaseOutcome:
     status: Literal["passed", "failed", "broken"]  # broken: no answer could pass it
     message: str = ""
+    timed_out: bool = False
 
 
 CaseHelper = Callable[[str, Sequence[Any]], Awaitable[Any]]
@@ -46,6 +47,9 @@ class Session(Protocol):
 
         Without `commit` the text goes as it is, and transactions are the caller's to begin and end.
         """
+
+    async def keep(self, sql: str) -> "Sandbox | None":
+        """A sandbox of the state that `sql`, an answer, has just left. None if a replay will have to do."""
 
 
 class Sandbox(Protocol):
@@ -67,8 +71,8 @@ class Provider(Protocol):
     async def prepare(self, source: DataSource) -> LiveFacts:
         """Load the data into a template, once."""
 
-    def open(self, source: DataSource, history: tuple[str, ...]) -> Sandbox:
-        """The template after the SQL in `history`. A step that fails is passed over. Costs nothing until used."""
+    def open(self, source: DataSource, state: State) -> Sandbox:
+        """The template after the state's history. Costs nothing until used."""
 
     async def close(self) -> None: ...
 

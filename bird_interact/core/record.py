@@ -93,6 +93,7 @@ class SolutionError(BaseModel):
     phase: int
     kind: Literal["preprocess", "solution", "test_case", "rejected"]
     message: str
+    timed_out: bool = False  # so it may pass another time
 
 
 def is_final(failure_kind: str) -> bool:

@@ -59,6 +59,7 @@ class Limits(Section):
     result_rows: int = Field(1_000_000, ge=10_000)
     result_megabytes: int = Field(64, gt=0)
     memory_megabytes: int = Field(2048, ge=256)  # for each database or test process that we start
+    disk_megabytes: int = Field(1024, gt=0)  # for the growth of one copy, and for one statement's temporary files
     parallel_statements: int = Field(16, gt=0)
 
 

@@ -63,6 +63,7 @@ class Episode:
         self._running: set[asyncio.Task[Observation]] = set()
         self._stop_wanted: StopReason | None = None  # it waits for the step that is under way
         self.on_overrun: Callable[[], None] | None = None  # for an agent that will not stop calling tools
+        self.on_work: Callable[[bool], None] | None = None  # told when steps begin to be under way, and cease to
 
     @property
     def done(self) -> bool:
@@ -72,6 +73,10 @@ class Episode:
     def phase(self) -> int:
         """How many phases have passed."""
         return self._state.phase
+
+    @property
+    def is_at_work(self) -> bool:
+        return bool(self._running)
 
     @property
     def has_begun(self) -> bool:
@@ -89,8 +94,21 @@ class Episode:
             raise TypeError(f"an action is a ToolCall or a Message, not {type(action).__name__}")
         running = asyncio.create_task(self._step(action))
         self._running.add(running)
-        running.add_done_callback(self._running.discard)
-        return await asyncio.shield(running)
+        running.add_done_callback(self._step_ended)
+        if self.on_work and len(self._running) == 1:
+            self.on_work(True)
+        try:
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            caller = asyncio.current_task()
+            if running.cancelled() and caller and not caller.cancelling():  # it is the episode that was closed
+                return replace(self._refusal("interrupted"), done=True)
+            raise
+
+    def _step_ended(self, running: "asyncio.Task[Observation]") -> None:
+        self._running.discard(running)
+        if self.on_work and not self._running:
+            self.on_work(False)
 
     def fail(self, error: EpisodeError, stage: str) -> None:
         """End without a reward. An episode that is already over keeps its outcome."""
@@ -248,7 +266,7 @@ class Episode:
 
     async def _submit(self, sql: str) -> Observation:
         task, index = self._state.task, self._state.phase
-        verdict = await self._around.grader.grade(self._around.workspace, self._state.stage, task.phases[index], sql)
+        verdict = await self._around.grader.submit(self._around.workspace, task, index, self._state.stage, sql)
         state = self._state = self._state.judged(sql, verdict)
         if verdict.passed:
             follow_up = "" if self.done else task.phases[index + 1].query
@@ -262,7 +280,8 @@ class Episode:
         if ending and ending.failure and not ending.failure.is_final:
             return []
         try:
-            return await self._around.check_task()
+            faults = await self._around.check_task()
+            return [fault for fault in faults if not (fault.timed_out and fault.phase <= self.phase)]
         except InfrastructureError:  # the reward is settled; only this note on the task is lost
             return []
 

@@ -64,7 +64,7 @@ async def play(episode: Episode, agent: Agent, seat: Seat, settings: Settings) -
         try:
             with contained():
                 session = agent.session(seat)
-                async with _turn_limit(settings):
+                async with _turn_limit(episode, settings):
                     await session.start()
                 episode.faults.strike("seed")
                 stage = "agent_turn"
@@ -114,10 +114,28 @@ def storable_report(report: AgentReport) -> AgentReport:
 
 
 @contextlib.asynccontextmanager
-async def _turn_limit(settings: Settings) -> AsyncIterator[None]:
+async def _turn_limit(episode: Episode, settings: Settings) -> AsyncIterator[None]:
+    """The clock stops while our tools work. Otherwise slow SQL would turn a zero into an episode without a reward."""
+    left, now = settings.turn_timeout_seconds, asyncio.get_running_loop().time
+
+    def on_work(is_at_work: bool) -> None:
+        nonlocal left
+        if left is None or limit.expired():
+            return
+        if not is_at_work:
+            limit.reschedule(now() + left)
+        elif (deadline := limit.when()) is not None:
+            left = deadline - now()
+            limit.reschedule(None)
+
     try:
-        async with asyncio.timeout(settings.turn_timeout_seconds) as limit:
-            yield
+        async with asyncio.timeout(left) as limit:
+            episode.on_work = on_work
+            on_work(episode.is_at_work)
+            try:
+                yield
+            finally:
+                episode.on_work = None
     except TimeoutError:
         if limit.expired():
             raise TurnTimeoutError("the agent did not answer within turn_timeout_seconds") from None
@@ -130,7 +148,7 @@ async def _converse(episode: Episode, session: AgentSession, seat: Seat, setting
         async with asyncio.timeout(settings.interaction_timeout_seconds) as interaction:
             episode.on_overrun = lambda: None if interaction.expired() else interaction.reschedule(0)
             while not episode.done:
-                async with _turn_limit(settings):
+                async with _turn_limit(episode, settings):
                     episode.faults.strike("turn")
                     reply = await session.turn(message)
                     episode.faults.strike("reply")

@@ -5,22 +5,28 @@ from dataclasses import replace
 from functools import partial
 
 from bird_interact.core.actions import MAX_SQL_CHARACTERS
+from bird_interact.core.database import State
+from bird_interact.core.errors import SolutionTimeoutError
 from bird_interact.core.ports import Sandbox, Session
 from bird_interact.core.record import SolutionError
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase, Task
-from bird_interact.grading.test_cases import run_cases, run_in_order
+from bird_interact.grading.test_cases import run_cases, run_for_cases, run_in_order
 from bird_interact.grading.verdicts import Stage, Verdict
-from bird_interact.sandboxes.workspace import State, Workspace
+from bird_interact.sandboxes.compute import Compute, split_aside
+from bird_interact.sandboxes.workspace import Workspace
 
 
-async def judge_by_tests(workspace: Workspace, stage: Stage, phase: Phase, sql: str, allow_imports: bool) -> Verdict:
+async def judge_by_tests(
+    compute: Compute, workspace: Workspace, stage: Stage, phase: Phase, sql: str, allow_imports: bool
+) -> Verdict:
     async def judge(sandbox: Sandbox, session: Session) -> Verdict:
-        result = await run_in_order(session, [sql])
+        await split_aside(sql, workspace.database.source.engine)
+        result = await run_for_cases(session, phase, sql)
         if result.error is not None:
             return Verdict.did_not_run(result)
         wrote = session.may_have_written
-        outcome = await run_cases(sandbox, session, workspace.database, phase, sql, result, allow_imports)
+        outcome = await run_cases(compute, sandbox, session, workspace.database, phase, sql, result, allow_imports)
         return Verdict.of_cases(outcome, wrote)
 
     return await workspace.use(stage.answer, lambda sandbox: sandbox.trial(partial(judge, sandbox)))
@@ -29,11 +35,22 @@ async def judge_by_tests(workspace: Workspace, stage: Stage, phase: Phase, sql: 
 class Grader(ABC):
     tests_see_their_imports = True
 
+    def __init__(self, compute: Compute) -> None:
+        self.compute = compute
+
+    async def submit(self, workspace: Workspace, task: Task, index: int, stage: Stage, sql: str) -> Verdict:
+        """Grade an answer. If it passes, the next phase starts from the very state that it was graded on."""
+        if index + 1 < len(task.phases):
+            workspace.keep_after(stage.answer, sql)
+        verdict = await self.grade(workspace, stage, task.phases[index], sql)
+        await workspace.settle(verdict.passed)
+        return verdict
+
     async def grade(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
         if len(sql) > MAX_SQL_CHARACTERS:
             return Verdict.did_not_run(Result.failure(f"the SQL is longer than {MAX_SQL_CHARACTERS:,} characters"))
         if phase.judged_by_tests:
-            return await judge_by_tests(workspace, stage, phase, sql, self.tests_see_their_imports)
+            return await judge_by_tests(self.compute, workspace, stage, phase, sql, self.tests_see_their_imports)
         return await self._compare(workspace, stage, phase, sql)
 
     @abstractmethod
@@ -49,18 +66,24 @@ class Grader(ABC):
 
             result = await workspace.use(State(()), lambda sandbox: sandbox.trial(preprocess))
             if result.error is not None:
-                errors.append(SolutionError(phase=1, kind="preprocess", message=result.error))
+                errors.append(
+                    SolutionError(phase=1, kind="preprocess", message=result.error, timed_out=result.timed_out)
+                )
         stage = Stage.first(task)
         for number, phase in enumerate(task.phases, 1):
-            verdict = await self.grade(workspace, stage, phase, phase.solution)
+            try:
+                verdict = await self.submit(workspace, task, number - 1, stage, phase.solution)
+            except SolutionTimeoutError as error:
+                verdict = Verdict("timeout", error=str(error), timed_out=True)
             if verdict.error is not None:
-                errors.append(SolutionError(phase=number, kind="solution", message=verdict.error))
+                errors.append(
+                    SolutionError(phase=number, kind="solution", message=verdict.error, timed_out=verdict.timed_out)
+                )
                 break  # the next phase would be judged in the wrong state
             if not verdict.passed:
                 message = f"the solution fails as its own answer ({verdict.reason}) {verdict.detail}".strip()
-                errors.append(
-                    verdict.task_fault(number) or SolutionError(phase=number, kind="rejected", message=message)
-                )
+                rejected = SolutionError(phase=number, kind="rejected", message=message, timed_out=verdict.timed_out)
+                errors.append(verdict.task_fault(number) or rejected)
                 verdict = replace(verdict, answer_wrote=True)
             stage = stage.next(phase, phase.solution, verdict)
         return errors

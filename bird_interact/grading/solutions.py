@@ -4,11 +4,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from bird_interact.core.database import State
+from bird_interact.core.errors import SolutionTimeoutError
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase
 from bird_interact.sandboxes.memo import Memo
-from bird_interact.sandboxes.workspace import State, Workspace
+from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import is_volatile
 
 T = TypeVar("T")
@@ -25,6 +27,26 @@ class Expected(Generic[T]):
     weight: int | None  # None: do not remember
 
 
+@dataclass
+class _Troubles:
+    """A grader may run more than the solution, to learn its ties. If that timed out, what it learnt is not whole."""
+
+    session: Session
+    timed_out: bool = False
+
+    @property
+    def may_have_written(self) -> bool:
+        return self.session.may_have_written
+
+    async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
+        result = await self.session.run(sql, keep_rows, commit)
+        self.timed_out |= result.timed_out
+        return result
+
+    async def keep(self, sql: str) -> None:
+        return None
+
+
 class Solutions(Generic[T]):
     def __init__(self, evaluate: Callable[[Session, Workspace, Phase], Awaitable[tuple[Result, T]]]) -> None:
         """`evaluate` runs a phase's solution, and returns its result and what a grader keeps of it."""
@@ -34,16 +56,24 @@ class Solutions(Generic[T]):
     async def expect(self, workspace: Workspace, state: State, phase: Phase) -> Expected[T]:
         source, volatile_names = workspace.database.source, workspace.database.facts.volatile_names
 
+        timed_out = False
+
         async def run(session: Session) -> Expected[T]:
-            result, value = await self._evaluate(session, workspace, phase)
+            watched = _Troubles(session)
+            result, value = await self._evaluate(watched, workspace, phase)
+            nonlocal timed_out
+            timed_out = watched.timed_out
             volatile = any(is_volatile(sql, volatile_names) for sql in state.history + phase.sol_sql)
             weight = 1000 + result.size + _BYTES_PER_CELL * len(result.rows) * len(result.columns or ())
-            return Expected(
-                value, result.error, session.may_have_written, None if volatile or result.timed_out else weight
-            )
+            return Expected(value, result.error, session.may_have_written, None if volatile or timed_out else weight)
 
         async def compute() -> Expected[T]:
-            return await workspace.use(state, lambda sandbox: sandbox.trial(run))
+            expected = await workspace.use(state, lambda sandbox: sandbox.trial(run))
+            if timed_out and not state.shaped_by_agent:
+                raise SolutionTimeoutError(
+                    "the task's solution ran out of time twice; raise limits.statement_timeout_seconds"
+                )
+            return expected
 
         if state.shaped_by_agent:
             return await compute()

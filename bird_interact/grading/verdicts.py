@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from bird_interact.core.database import State
 from bird_interact.core.ports import CaseOutcome
 from bird_interact.core.record import SolutionError, Submission
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase, Task
-from bird_interact.sandboxes.workspace import State
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Verdict:
     error: str | None = None  # the answer's own error: the only part that the agent sees
     answer_wrote: bool = False
     solution_wrote: bool = False
+    timed_out: bool = False
 
     @property
     def passed(self) -> bool:
@@ -24,12 +25,14 @@ class Verdict:
 
     @classmethod
     def did_not_run(cls, result: Result) -> "Verdict":
-        return cls("timeout" if result.timed_out else "sql_error", result.error or "", result.error)
+        return cls(
+            "timeout" if result.timed_out else "sql_error", result.error or "", result.error, timed_out=result.timed_out
+        )
 
     @classmethod
     def of_cases(cls, outcome: CaseOutcome, answer_wrote: bool) -> "Verdict":
         reason = {"passed": "passed", "failed": "test_failed", "broken": "test_case_broken"}[outcome.status]
-        return cls(reason, outcome.message, answer_wrote=answer_wrote)
+        return cls(reason, outcome.message, answer_wrote=answer_wrote, timed_out=outcome.timed_out)
 
     def submission(self, sql: str) -> Submission:
         return Submission(sql=sql, passed=self.passed, reason=self.reason, detail=self.detail)

@@ -1,7 +1,6 @@
 """The parent's side of running a test case."""
 
 import asyncio
-import signal
 import time
 
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome
@@ -10,7 +9,6 @@ from bird_interact.core.text import valid_unicode
 from bird_interact.sandboxes.hosts import Host
 from bird_interact.sandboxes.worker_pool import Worker, WorkerDiedError, WorkerPool
 
-_KILLED_FROM_OUTSIDE = (None, -signal.SIGKILL, -signal.SIGTERM)
 _PATIENCE_WHEN_ABANDONING = 20
 _MODULES = ["dbapi", "sqlite_driver", "pg_errors", "pg_sql", "pg_driver", "pg_extras", "pg_package", "case_worker"]
 
@@ -35,10 +33,10 @@ class CaseRunner:
                 return await self._serve(worker, job, helper)
         except TimeoutError:
             await self._host.check()  # a frozen host is an outage, not a slow test
-            return CaseOutcome("failed", f"stopped after {self._seconds:g} seconds")
+            return CaseOutcome("failed", f"stopped after {self._seconds:g} seconds", timed_out=True)
         except WorkerDiedError as error:
             await self._host.check()
-            if error.status in _KILLED_FROM_OUTSIDE:
+            if error.was_killed_from_outside:
                 raise
             return CaseOutcome("broken", f"it ended its own process (status {error.status})")
 

@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 import pickle
+import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.resources import files
@@ -29,6 +30,7 @@ class WorkerDiedError(SandboxError):
     def __init__(self, status: int | None) -> None:
         super().__init__(f"a worker process ended with status {status}")
         self.status = status
+        self.was_killed_from_outside = status in (None, -signal.SIGKILL, -signal.SIGTERM)
 
 
 class _PlainData(pickle.Unpickler):
@@ -105,14 +107,12 @@ class WorkerPool:
         worker = await self._take()
         try:
             yield worker
-        except WorkerDiedError:
-            await self.close()  # whatever killed it may have killed the idle ones
-            raise
         finally:
             if worker.usable:
                 self._idle.append(worker)
             else:
                 await worker.end()
+                await self.close()  # whatever killed or froze it may have done so to the idle ones
 
     async def _take(self) -> Worker:
         while self._idle:

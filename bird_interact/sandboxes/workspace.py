@@ -1,55 +1,123 @@
-"""Running a command again on a fresh sandbox when infrastructure fails under it."""
+"""The sandboxes of one episode, and the one place that decides whose doing a failed command is.
 
+- An outage: the command runs again on a fresh sandbox, and if that fails too there is no reward.
+- A failure that the SQL may have caused: it runs again alone. If it fails so again, and a harmless command then
+  succeeds, it was the SQL's doing.
+- A timeout in a trial: it runs again with a core to itself, and that second result stands.
+"""
+
+import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import TypeVar
 
-from bird_interact.core.database import Database
-from bird_interact.core.errors import SandboxError
-from bird_interact.core.ports import Provider, Sandbox
+from bird_interact.core.database import Database, State
+from bird_interact.core.errors import EpisodeError, InputError, SandboxError, ShortageError, SuspectError
+from bird_interact.core.ports import Provider, Sandbox, Session
 from bird_interact.sandboxes.faults import Faults
+from bird_interact.sandboxes.gate import Gate
+from bird_interact.sandboxes.standins import Refusing, Watched
 
 T = TypeVar("T")
+Command = Callable[[Sandbox], Awaitable[T]]
 
-
-@dataclass(frozen=True)
-class State:
-    """A database state, as the SQL that leads to it from the template."""
-
-    history: tuple[str, ...]
-    shaped_by_agent: bool = False
-
-    def after(self, *sql: str, by_agent: bool) -> "State":
-        return State(self.history + sql, self.shaped_by_agent or by_agent)
+log = logging.getLogger(__name__)
+_HARMLESS = "CREATE TABLE bird_interact_harmless (a int); INSERT INTO bird_interact_harmless VALUES (1)"
 
 
 class Workspace:
-    """The sandboxes of one episode. Any of them can be rebuilt from its state."""
+    """Any of its sandboxes can be rebuilt from its state."""
 
-    def __init__(self, provider: Provider, database: Database, retries: int, faults: Faults | None = None) -> None:
+    def __init__(
+        self, provider: Provider, gate: Gate, database: Database, retries: int, faults: Faults | None = None
+    ) -> None:
         self.database = database
         self.faults = faults or Faults()
         self.recoveries: list[str] = []
-        self._provider = provider
-        self._retries = retries
-        self._sandboxes: dict[tuple[str, ...], Sandbox] = {}
+        self._provider, self._gate, self._retries = provider, gate, retries
+        self._sandboxes: dict[State, Sandbox] = {}
+        self._to_keep: tuple[State, str] | None = None
 
-    async def use(self, state: State, command: Callable[[Sandbox], Awaitable[T]]) -> T:
-        retries_left = self._retries
+    def keep_after(self, state: State, answer: str) -> None:
+        """Keep what `answer` leaves when it is next tried in `state`: running it again might leave something else."""
+        self._to_keep = state, answer
+
+    async def settle(self, is_accepted: bool) -> None:
+        """The answer of `keep_after` has its verdict."""
+        if self._to_keep and not is_accepted:
+            state, answer = self._to_keep
+            await self._drop(state.after(answer, by_agent=True))
+        self._to_keep = None
+
+    async def use(self, state: State, command: Command[T]) -> T:
+        """Never call this from inside a command, which may be running alone."""
+        failures: list[SandboxError] = []
+        timeouts: set[str] = set()
         while True:
-            if state.history not in self._sandboxes:
-                self._sandboxes[state.history] = self._provider.open(self.database.source, state.history)
-            try:
-                self.faults.strike("before_command")
-                outcome = await command(self._sandboxes[state.history])
-                self.faults.strike("after_command")
-                return outcome
-            except SandboxError as error:
-                await self.close()  # what broke one sandbox has probably broken the others
-                if not retries_left:
-                    raise
-                retries_left -= 1
-                self.recoveries.append(str(error))
+            is_on_trial = bool(failures) and isinstance(failures[-1], SuspectError)
+            turn = self._gate.uncrowded if timeouts else self._gate.shared
+            if is_on_trial:
+                turn = self._gate.alone
+            async with turn():
+                try:
+                    outcome, timed_out = await self._attempt(state, command)
+                    if timed_out <= timeouts:
+                        return outcome
+                    timeouts |= timed_out
+                    continue
+                except SandboxError as error:
+                    failure = error
+                if not isinstance(failure, ShortageError):
+                    await self.close()  # what broke one sandbox has probably broken the others
+                is_suspect = isinstance(failure, SuspectError)
+                if is_on_trial and isinstance(failure, SuspectError) and failure.shown and await self._is_healthy():
+                    self.recoveries.pop()  # there was no outage
+                    return await command(Refusing(failure.shown))
+            # A suspect is owed its trial, even if an outage has used up the retries.
+            is_owed_a_trial = is_suspect and not any(isinstance(earlier, SuspectError) for earlier in failures)
+            if len(failures) >= self._retries and not is_owed_a_trial:
+                raise failure
+            failures.append(failure)
+            self.recoveries.append(str(failure))
+
+    async def _attempt(self, state: State, command: Command[T]) -> tuple[T, set[str]]:
+        if state not in self._sandboxes:
+            self._sandboxes[state] = self._provider.open(self.database.source, state)
+        answer = self._to_keep[1] if self._to_keep and self._to_keep[0] == state else None
+        watched = Watched(self._sandboxes[state], answer)
+        try:
+            self.faults.strike("before_command")
+            outcome = await command(watched)
+            self.faults.strike("after_command")
+            if answer and watched.kept:
+                after = state.after(answer, by_agent=True)
+                await self._drop(after)
+                self._sandboxes[after], watched.kept = watched.kept, None
+            return outcome, watched.timed_out
+        except (EpisodeError, InputError):
+            raise
+        except Exception as error:  # our own fault, but one that SQL may have brought on
+            log.exception("a command crashed")
+            raise SuspectError(repr(error), shown="its result could not be read") from error
+        finally:
+            await watched.close()
+
+    async def _is_healthy(self) -> bool:
+        """Whether the database as it was loaded takes a write."""
+
+        async def write(session: Session) -> bool:
+            return (await session.run(_HARMLESS)).error is None
+
+        sandbox = self._provider.open(self.database.source, State(()))
+        try:
+            return await sandbox.trial(write)
+        except SandboxError:
+            return False
+        finally:
+            await sandbox.close()
+
+    async def _drop(self, state: State) -> None:
+        if sandbox := self._sandboxes.pop(state, None):
+            await sandbox.close()
 
     async def close(self) -> None:
         while self._sandboxes:

@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import itertools
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import TypeVar
 
-from bird_interact.core.database import DataSource, EngineName, LiveFacts
+from bird_interact.core.database import DataSource, EngineName, LiveFacts, State
 from bird_interact.core.errors import SandboxError
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Provider, Sandbox, Session
 from bird_interact.core.results import Result
@@ -81,8 +82,8 @@ class DockerProvider:
     async def prepare(self, source: DataSource) -> LiveFacts:
         return [await self.guarded(member, lambda inner: inner.prepare(source)) for member in list(self._members)][0]
 
-    def open(self, source: DataSource, history: tuple[str, ...]) -> Sandbox:
-        return _Sandbox(self, self._members[next(self._turns)], source, history)
+    def open(self, source: DataSource, state: State) -> Sandbox:
+        return _Sandbox(self, self._members[next(self._turns)], source, state)
 
     def current(self, member: _Member) -> _Member:
         return member if member in self._members else self._members[next(self._turns)]
@@ -113,8 +114,8 @@ class DockerProvider:
 
 
 class _Sandbox:
-    def __init__(self, pool: DockerProvider, member: _Member, source: DataSource, history: tuple[str, ...]) -> None:
-        self._pool, self._member, self._source, self._history = pool, member, source, history
+    def __init__(self, pool: DockerProvider, member: _Member, source: DataSource, state: State) -> None:
+        self._pool, self._member, self._source, self._state = pool, member, source, state
         self._inner: Sandbox | None = None
 
     async def _use(self, work: Callable[[Sandbox], Awaitable[T]]) -> T:
@@ -122,7 +123,7 @@ class _Sandbox:
             self._member, self._inner = member, None
 
         async def inside(provider: Provider) -> T:
-            self._inner = self._inner or provider.open(self._source, self._history)
+            self._inner = self._inner or provider.open(self._source, self._state)
             return await work(self._inner)
 
         return await self._pool.guarded(self._member, inside)
@@ -131,7 +132,12 @@ class _Sandbox:
         return await self._use(lambda sandbox: sandbox.read(sql))
 
     async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
-        return await self._use(lambda sandbox: sandbox.trial(work))
+        return await self._use(lambda sandbox: sandbox.trial(lambda session: work(_Session(self, session))))
+
+    def after(self, sql: str, inner: Sandbox) -> "_Sandbox":
+        kept = _Sandbox(self._pool, self._member, self._source, self._state.after(sql, by_agent=True))
+        kept._inner = inner
+        return kept
 
     async def run_case(self, job: CaseJob, helper: CaseHelper) -> CaseOutcome:
         assert self._inner, "test cases run inside a trial"
@@ -141,3 +147,22 @@ class _Sandbox:
         if self._inner and self._pool.current(self._member) is self._member:
             with contextlib.suppress(SandboxError):
                 await self._inner.close()
+
+
+@dataclass
+class _Session:
+    """A state that is kept lies in the same container, and must be guarded like it."""
+
+    sandbox: _Sandbox
+    inner: Session
+
+    @property
+    def may_have_written(self) -> bool:
+        return self.inner.may_have_written
+
+    async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
+        return await self.inner.run(sql, keep_rows, commit)
+
+    async def keep(self, sql: str) -> Sandbox | None:
+        kept = await self.inner.keep(sql)
+        return kept and self.sandbox.after(sql, kept)

@@ -13,10 +13,10 @@ from typing import Any
 import psycopg
 from psycopg.sql import SQL, Identifier, Literal
 
-from bird_interact.core.errors import InputError, SandboxError
+from bird_interact.core.errors import InputError, SandboxError, ShortageError
 from bird_interact.core.settings import Limits
 from bird_interact.sandboxes.postgres.binaries import OLDEST_MAJOR
-from bird_interact.sandboxes.postgres.connection import Connection
+from bird_interact.sandboxes.postgres.connection import SHORTAGES, Connection
 from bird_interact.sandboxes.postgres.database_settings import (
     DEFAULT_ZONE,
     date_style,
@@ -66,6 +66,8 @@ class Admin:
             try:
                 return await psycopg.AsyncConnection.connect(autocommit=True, prepare_threshold=None, **parameters)
             except psycopg.Error as error:
+                if re.search("out of (shared )?memory|too many|connection slots", str(error)):
+                    raise ShortageError(f"cannot connect to PostgreSQL: {' '.join(str(error).split())}") from None
                 coming_back = re.search("starting up|recovery mode|not yet accepting|shutting down", str(error))
                 if time.monotonic() > give_up or (restarted and not coming_back):
                     raise SandboxError(f"cannot connect to PostgreSQL: {' '.join(str(error).split())}") from None
@@ -78,7 +80,8 @@ class Admin:
         try:
             yield driver
         except psycopg.Error as error:
-            raise SandboxError(f"PostgreSQL failed: {error}") from error
+            kind = ShortageError if error.sqlstate in SHORTAGES else SandboxError
+            raise kind(f"PostgreSQL failed: {error}") from error
         finally:
             await driver.close()
 
@@ -130,8 +133,9 @@ class Admin:
             await driver.execute(SQL("CREATE DATABASE {} TEMPLATE {}").format(Identifier(name), Identifier(template)))
             statement = SQL("REVOKE ALL ON DATABASE {0} FROM PUBLIC; GRANT {1} ON DATABASE {0} TO {2}")
             await driver.execute(statement.format(Identifier(name), SQL(grant), Identifier(to)))
-            if settings := await settings_of(driver, template):
-                await give_settings(driver, name, settings)
+            settings = await settings_of(driver, template)
+            await give_settings(driver, name, settings | {"temp_file_limit": f"{self._limits.disk_megabytes}MB"})
+            if settings:
                 self._settings[name] = settings
 
     async def connect(self, database: str, login: Login) -> Connection:
@@ -164,6 +168,8 @@ class Admin:
             for name in databases:
                 self._settings.pop(name, None)
                 await driver.execute(SQL("DROP DATABASE IF EXISTS {} WITH (FORCE)").format(Identifier(name)))
+            if roles:  # they acted as the owner, and may have stored settings on it
+                await driver.execute("DELETE FROM pg_db_role_setting WHERE setrole = to_regrole(%s)", [self.owner])
             for name in roles:
                 # A role that a surviving copy refers to goes when everything does.
                 with contextlib.suppress(psycopg.errors.DependentObjectsStillExist):

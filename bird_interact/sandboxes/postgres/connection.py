@@ -4,8 +4,6 @@ It drives libpq directly, because a driver's cursor holds a whole result before 
 """
 
 import asyncio
-import hashlib
-import marshal
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -16,16 +14,21 @@ import psycopg
 from psycopg.pq import ConnStatus, DiagnosticField, ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
-from bird_interact.core.errors import SandboxError
+from bird_interact.core.errors import SandboxError, ShortageError, SuspectError
 from bird_interact.core.results import KEPT_NOTICES, NO_STATEMENT, Result
 from bird_interact.core.settings import Limits
 from bird_interact.sandboxes.postgres import values
 
 _GRACE_SECONDS = 1.0
+_TURN_SECONDS = 0.005
 _HOUSEKEEPING_SECONDS = 30.0
+_OWN_ROWS = 1_000_000
 _WORTH_DRAINING = 5_000  # past this many unwanted rows, a new connection is cheaper
 _ROW = int(ExecStatus.SINGLE_TUPLE)
-_DISK_FAULTS = frozenset({"53100", "58030", "XX001", "XX002"})
+_DISK_FAULTS = frozenset({"53100", "58030"})
+_CORRUPTIONS = frozenset({"XX001", "XX002"})
+# Out of memory, locks or files; or a deadlock, which takes another session.
+SHORTAGES = frozenset({"53000", "53200", "53300", "40P01"})
 _SHUTDOWNS = frozenset({"57P01", "57P02", "57P03", "57P04", "08006"})
 _CANCELLED = "57014"
 _MESSAGE_BYTES = 8_000
@@ -49,8 +52,7 @@ class _Collector:
     max_bytes: int
     unwanted_rows_left: float
     result: Result = field(default_factory=Result)
-    raw: list[list[Any]] = field(default_factory=list)
-    size: int = 0
+    kept: values.RowPacker = field(default_factory=values.RowPacker)
     truncated: bool = False
     sqlstate: str = ""
     origin: bytes = b""
@@ -62,13 +64,14 @@ class _Collector:
         return self.origin == b"exec_stmt_raise"
 
     def take_row(self, row: PGresult) -> None:
-        if len(self.raw) < self.keep_rows:
+        if self.kept.count < self.keep_rows:
             value = row.get_value
             cells = [value(0, column) for column in range(row.nfields)]
-            self.size += sum(map(len, filter(None, cells)))
-            self.raw.append(cells)
-            if self.size > self.max_bytes:
+            size = sum([len(cell) if cell else 1 for cell in cells])
+            if self.kept.size + size > self.max_bytes:
                 self.result, self.abandoned = Result.too_large(f"{self.max_bytes // 2**20} MB"), True
+            else:
+                self.kept.add(cells, size)
             return
         self.truncated = True
         self.unwanted_rows_left -= 1
@@ -91,21 +94,24 @@ class _Collector:
             self.result = _failure(end)
 
     def _take_table(self, described: PGresult) -> None:
-        types = [described.ftype(column) for column in range(described.nfields)]
+        # A binary cursor sends what no decoder reads, so its values count as being of no known type.
+        types = [0 if described.fformat(column) else described.ftype(column) for column in range(described.nfields)]
+        rows, fingerprint = self.kept.finish(types)
         self.result = Result(
             columns=tuple(values.text(described.fname(column) or b"") for column in range(len(types))),
-            rows=values.Rows(types, self.raw),
-            fingerprint=hashlib.sha256(marshal.dumps((types, self.raw), 2)).digest(),
+            rows=rows,
+            fingerprint=fingerprint,
             truncated=self.truncated,
             padded=frozenset(column for column, oid in enumerate(types) if oid in values.PADDED_OIDS),
-            size=self.size,
+            reals=frozenset(column for column, oid in enumerate(types) if oid in values.REAL_OIDS),
+            size=self.kept.size,
             column_facts=tuple(
                 (oid, described.fsize(at), described.fmod(at), described.ftable(at), described.ftablecol(at))
                 for at, oid in enumerate(types)
             ),
             status=_status(described),
         )
-        self.raw, self.size, self.truncated = [], 0, False
+        self.kept, self.truncated = values.RowPacker(), False
 
 
 class Connection:
@@ -117,12 +123,13 @@ class Connection:
         self._libpq.notice_handler = self._on_notice
         self._libpq.notify_handler = None
         self._limits, self._terminate = limits, terminate
-        self._pid = self._libpq.backend_pid
+        self.pid = self._libpq.backend_pid
         self._last_words = ""
         self._notices: deque[bytes] = deque(maxlen=KEPT_NOTICES)
         self._foreign_sql_ran = False
         self._ended_by: Result | None = None
         self.sqlstate = ""  # of the last error
+        self.may_hold_state = False  # of a kind that neither a rollback nor any reset removes
 
     def _on_notice(self, notice: PGresult) -> None:
         if notice.error_field(DiagnosticField.SEVERITY_NONLOCALIZED) == b"FATAL":
@@ -161,23 +168,34 @@ class Connection:
     def close(self) -> None:
         self._libpq.finish()
 
-    async def command(self, sql: str) -> None:
+    async def command(self, sql: str) -> Result:
         """Run our own SQL, which has no reason to fail unless foreign SQL has already ended the session."""
         try:
             async with asyncio.timeout(_HOUSEKEEPING_SECONDS):
-                collector = await self._exchange(sql, False, _Collector(0, 0, float("inf")))
+                collector = await self._exchange(sql, False, _Collector(_OWN_ROWS, 2**30, float("inf")))
         except TimeoutError:
             raise SandboxError("PostgreSQL stopped answering") from None
         if collector.sqlstate == _CANCELLED and self._foreign_sql_ran:
             self._end_by_own_settings()
         if collector.result.error is not None and not self._ended_by:
-            raise SandboxError(f"PostgreSQL failed: {collector.result.error}")
+            problem = f"PostgreSQL failed: {collector.result.error}"
+            if collector.sqlstate in SHORTAGES:
+                raise ShortageError(problem)
+            if self._foreign_sql_ran and collector.sqlstate not in _DISK_FAULTS:
+                raise SuspectError(problem, shown=collector.result.error)
+            raise SandboxError(problem)
+        return collector.result
 
-    async def reset(self, sql: str) -> None:
+    async def reset(self, sql: str) -> Result:
         """Run `sql`, which must undo all that foreign SQL did to the session."""
-        await self.command(sql)
-        self._notices.clear()
+        result = await self.command(sql)
         self._foreign_sql_ran = False
+        return result
+
+    async def end(self, reason: str) -> None:
+        """Stop the session for something that its SQL did. Whatever it runs fails with `reason`."""
+        self._ended_by = self._ended_by or Result.failure(reason)
+        await self._terminate(self.pid)
 
     def _end_by_own_settings(self) -> Result:
         # A session may give itself a timeout of a millisecond, or make every error fatal.
@@ -199,16 +217,20 @@ class Connection:
                 await self._exchange(sql, single, collector)
         except TimeoutError:
             self._ended_by = Result.timeout(limits.statement_timeout_seconds)
-            await self._terminate(self._pid)  # if even this fails, the server is at fault
+            await self._terminate(self.pid)  # if even this fails, the server is at fault
             return self._ended_by
         if collector.abandoned:
             self._ended_by = Result.failure("the connection was closed after an oversized result")
-            await self._terminate(self._pid)
+            await self._terminate(self.pid)
         if keep_rows is None and collector.result.truncated:
             return Result.too_large(f"{limits.result_rows:,} rows")
         self.sqlstate = collector.sqlstate
+        problem = f"PostgreSQL failed: {collector.result.error}"
         if not collector.forged and self.sqlstate in _DISK_FAULTS:
-            raise SandboxError(f"PostgreSQL failed: {collector.result.error}")
+            raise SandboxError(problem)
+        if not collector.forged and self.sqlstate in SHORTAGES | _CORRUPTIONS:
+            kind = ShortageError if self.sqlstate in SHORTAGES else SuspectError
+            raise kind(problem, shown=collector.result.error)
         if collector.origin == b"ProcessInterrupts" and self.sqlstate == _CANCELLED:
             if time.monotonic() >= deadline:
                 return Result.timeout(limits.statement_timeout_seconds)
@@ -233,10 +255,16 @@ class Connection:
             raise
         if collector.abandoned:
             self.close()
+        elif self._ended_by:  # from outside, meanwhile
+            self.close()
+            collector.result, collector.sqlstate = self._ended_by, ""
         elif not self.open:
             cause = collector.sqlstate or self._last_words
-            if not cause or (cause in _SHUTDOWNS | _DISK_FAULTS and not collector.forged) or not self._foreign_sql_ran:
-                raise SandboxError(f"the connection to PostgreSQL was lost: {collector.result.error}")
+            problem = f"the connection to PostgreSQL was lost: {collector.result.error}"
+            if not self._foreign_sql_ran or (cause in _SHUTDOWNS | _DISK_FAULTS and not collector.forged):
+                raise SandboxError(problem)
+            if not cause:
+                raise SuspectError(problem, shown="it crashed the database")
             collector.result = self._end_by_own_settings()
         return collector
 
@@ -253,7 +281,11 @@ class Connection:
     async def _receive(self, collector: _Collector) -> None:
         libpq, loop = self._libpq, asyncio.get_running_loop()
         is_busy, get_result = libpq.is_busy, libpq.get_result
+        pause_at = time.monotonic() + _TURN_SECONDS
         while not collector.abandoned:
+            if time.monotonic() > pause_at:  # libpq may hold any number of rows already
+                await asyncio.sleep(0)
+                pause_at = time.monotonic() + _TURN_SECONDS
             while is_busy():
                 await self._until(loop.add_reader, loop.remove_reader)
                 libpq.consume_input()
@@ -278,4 +310,4 @@ class Connection:
     async def stop_if_abandoned(self) -> None:
         """After a cancellation, the server may still be at work on the closed connection."""
         if not self.open and not self._ended_by:
-            await self._terminate(self._pid)
+            await self._terminate(self.pid)

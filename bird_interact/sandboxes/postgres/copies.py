@@ -9,16 +9,16 @@ from typing import Any
 
 from psycopg.sql import SQL, Identifier
 
-from bird_interact.core.errors import SandboxError
+from bird_interact.core.errors import SandboxError, ShortageError
 from bird_interact.sandboxes.memo import Memo
+from bird_interact.sandboxes.postgres import restoring
 from bird_interact.sandboxes.postgres.admin import Admin, Login
 from bird_interact.sandboxes.postgres.connection import Connection
 from bird_interact.sandboxes.postgres.template import Template
 
 log = logging.getLogger(__name__)
 
-_RESET = "ROLLBACK; DEALLOCATE ALL; SELECT pg_advisory_unlock_all();"
-_LOANS_PER_COPY = 100  # rolled-back writes leave dead rows behind
+_LOANS_PER_COPY = 100  # rolled-back definitions leave dead rows in the catalog
 _SPARE_COPIES = 4
 
 
@@ -36,6 +36,8 @@ class _Loan:
     template: str
     connection: Connection
     copy: Copy | None  # None for the shared database
+    login: Login
+    as_new: restoring.Fingerprint
     uses: int = 0
 
 
@@ -109,8 +111,9 @@ class Copies:
         connection, reusable = loan.connection, False
         try:
             yield connection
-        except SandboxError:
-            self.retire_idle()  # they have probably gone the same way
+        except SandboxError as error:
+            if not isinstance(error, ShortageError):
+                self.retire_idle()  # they have probably gone the same way
             connection.close()
             raise
         finally:
@@ -118,10 +121,8 @@ class Copies:
                 if writable:
                     loan.uses += 1
                 if connection.open and loan.uses < _LOANS_PER_COPY:
-                    with contextlib.suppress(SandboxError):  # the work is done; only the connection is lost
-                        sequences = f"DISCARD SEQUENCES; {template.restore_sequences}" if writable else ""
-                        await connection.reset(_RESET + sequences)
-                        reusable = connection.open
+                    with contextlib.suppress(SandboxError):  # the work is done; only the loan is lost
+                        reusable = await self._restore(loan, template)
             finally:
                 if reusable:
                     self._idle.append(loan)
@@ -129,6 +130,19 @@ class Copies:
                     self._retire(loan)
                 if len(self._idle) > self._idle_limit:
                     self._retire(self._idle.pop(0))
+
+    async def _restore(self, loan: _Loan, template: Template) -> bool:
+        """Returns whether the loan is as good as new."""
+        connection = loan.connection
+        if not loan.copy:
+            await restoring.restore_session(connection)
+            return connection.open and not connection.may_hold_state
+        if not (await restoring.restore_copy(connection, template, loan.as_new) and connection.open):
+            return False
+        if connection.may_hold_state:
+            connection.close()
+            loan.connection = await self._admin.connect(loan.copy.name, loan.login)
+        return True
 
     def _take_idle(self, template: Template, writable: bool) -> _Loan | None:
         for index in reversed(range(len(self._idle))):
@@ -155,7 +169,9 @@ class Copies:
         copy = await self.copy(template.name, keep_one_warm=False) if writable else None
         try:
             name = copy.name if copy else await self._shared.get(template.name, lambda: self._share(template, login))
-            return _Loan(template.name, await self._admin.connect(name, login), copy)
+            connection = await self._admin.connect(name, login)
+            as_new = await restoring.fingerprint(connection) if copy else {}
+            return _Loan(template.name, connection, copy, login, as_new)
         except BaseException as error:
             if copy:
                 self.discard(copy)

@@ -10,10 +10,10 @@ import contextlib
 import dataclasses
 import hashlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
-from bird_interact.core.database import DataSource, LiveFacts
+from bird_interact.core.database import DataSource, LiveFacts, State
 from bird_interact.core.errors import InputError, SandboxError
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import Result
@@ -23,10 +23,13 @@ from bird_interact.sandboxes.hosts import Host
 from bird_interact.sandboxes.memo import Memo
 from bird_interact.sandboxes.postgres import shortcuts
 from bird_interact.sandboxes.postgres.admin import Admin
+from bird_interact.sandboxes.postgres.connection import Connection
 from bird_interact.sandboxes.postgres.copies import Copies, Copy
+from bird_interact.sandboxes.postgres.monitor import Monitor
 from bird_interact.sandboxes.postgres.server import Server
 from bird_interact.sandboxes.postgres.sessions import GuardedSession, NeedsOwnCopy, NeedsWritableCopy, OwnSession
 from bird_interact.sandboxes.postgres.template import Template, load_template
+from bird_interact.sandboxes.replay import replay
 
 T = TypeVar("T")
 
@@ -38,6 +41,7 @@ class PostgresProvider:
         self.seconds, self.reuse_copies = limits.statement_timeout_seconds, reuse_copies
         self._admin = Admin(server, limits, time_zone)
         self.copies = Copies(self._admin, idle_limit=2 * limits.parallel_statements)
+        self.monitor = Monitor(self._admin, limits.disk_megabytes)
         self.cases = CaseRunner(host, limits)
         self.slots = asyncio.Semaphore(limits.parallel_statements)
         self._templates: Memo[Template] = Memo(capacity=10_000)
@@ -68,12 +72,12 @@ class PostgresProvider:
                 ) from None
             raise
 
-    def open(self, source: DataSource, history: tuple[str, ...]) -> Sandbox:
-        return _Sandbox(self, source, history)
+    def open(self, source: DataSource, state: State) -> Sandbox:
+        return _Sandbox(self, source, state)
 
     async def close(self) -> None:
         try:
-            await asyncio.gather(self.cases.close(), self.copies.close())
+            await asyncio.gather(self.cases.close(), self.monitor.close(), self.copies.close())
         finally:
             await self._admin.close()
 
@@ -82,16 +86,16 @@ class PostgresProvider:
 class _Sandbox:
     provider: PostgresProvider
     source: DataSource
-    history: tuple[str, ...]
+    state: State
     replay_is_cheap: bool = True
-    own_state: Copy | None = None  # the history, committed; made only when it cannot be replayed
+    own_state: Copy | None = None  # the history, committed: as it was graded, or made when it cannot be replayed
 
     async def read(self, sql: str) -> Result:
         async def read(session: GuardedSession) -> Result:
             return await session.read(sql)
 
         async def attempt(template: Template) -> Result:
-            if not self.history:
+            if not self.state.history:
                 return await self._borrowed(template, read, writable=shortcuts.needs_owner(sql))
             if self._can_roll_back(template):
                 with contextlib.suppress(NeedsOwnCopy):
@@ -104,20 +108,42 @@ class _Sandbox:
     async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
         async def attempt(template: Template) -> T:
             with contextlib.suppress(NeedsOwnCopy):
-                if not self.history:
+                if not self.state.history:
                     with contextlib.suppress(NeedsWritableCopy):
                         return await self._borrowed(template, work, writable=False)
                 if self._can_roll_back(template):
                     return await self._borrowed(template, work, writable=True)
-            origin = (await self._committed_state(template)).name if self.history else template.name
-            copy = await self.provider.copies.copy(origin, keep_one_warm=not self.history)
-            try:
-                async with self.provider.copies.connect(copy) as connection:
-                    return await work(OwnSession(connection, self.provider.seconds))
-            finally:
-                self.provider.copies.discard(copy)
+            return await self._on_own_copy(template, work)
 
         return await self._with_template(attempt)
+
+    async def _on_own_copy(self, template: Template, work: Callable[[Session], Awaitable[T]]) -> T:
+        copies, history = self.provider.copies, self.state.history
+        origin = (await self._committed_state(template)).name if history else template.name
+        copy = await copies.copy(origin, keep_one_warm=not history)
+        async with contextlib.AsyncExitStack() as stack:
+            stack.callback(copies.discard, copy)
+
+            async def snapshot(sql: str, connection: Connection) -> tuple[Sandbox, Connection]:
+                connection.close()
+                kept = await copies.copy(copy.name, keep_one_warm=False)
+                try:
+                    connection = await stack.enter_async_context(self._connected(copy, template))
+                except BaseException:
+                    copies.discard(kept)
+                    raise
+                return _Sandbox(
+                    self.provider, self.source, self.state.after(sql, by_agent=True), False, kept
+                ), connection
+
+            connection = await stack.enter_async_context(self._connected(copy, template))
+            return await work(OwnSession(connection, self.provider.seconds, snapshot))
+
+    @contextlib.asynccontextmanager
+    async def _connected(self, copy: Copy, template: Template) -> AsyncIterator[Connection]:
+        async with self.provider.copies.connect(copy) as connection:
+            with self.provider.monitor.watching(connection, template.size):
+                yield connection
 
     async def _with_template(self, attempt: Callable[[Template], Awaitable[T]]) -> T:
         template = await self.provider.template(self.source)
@@ -133,23 +159,26 @@ class _Sandbox:
         return self.provider.reuse_copies and template.rollback_is_faithful and self.replay_is_cheap
 
     async def _borrowed(self, template: Template, work: Callable[[GuardedSession], Awaitable[T]], writable: bool) -> T:
-        trust_guard = not (template.hides_write_errors or any(map(shortcuts.may_hide_errors, self.history)))
+        trust_guard = not (template.hides_write_errors or any(map(shortcuts.may_hide_errors, self.state.history)))
         async with self.provider.copies.borrow(template, writable) as connection:
-            session = GuardedSession(connection, self.provider.seconds, writable, trust_guard)
-            if self.history:
-                started, self.replay_is_cheap = time.monotonic(), False
-                await session.replay(self.history)
-                self.replay_is_cheap = time.monotonic() - started < _SLOW_REPLAY_SECONDS
-            return await work(session)
+            session = GuardedSession(connection, self.provider.seconds, writable, trust_guard, template.hiding_names)
+            if not writable:
+                return await work(session)
+            with self.provider.monitor.watching(connection, template.size):
+                if self.state.history:
+                    started, self.replay_is_cheap = time.monotonic(), False
+                    await session.replay(self.state)
+                    self.replay_is_cheap = time.monotonic() - started < _SLOW_REPLAY_SECONDS
+                return await work(session)
 
     async def _committed_state(self, template: Template) -> Copy:
         if not self.own_state:
             copies = self.provider.copies
             copy = await copies.copy(template.name, keep_one_warm=True)
             try:
-                async with copies.connect(copy) as connection:
-                    for sql in self.history:
-                        await OwnSession(connection, self.provider.seconds).run(sql, keep_rows=0)
+                async with self._connected(copy, template) as connection:
+                    session = OwnSession(connection, self.provider.seconds)
+                    await replay(self.state, lambda sql: session.run(sql, keep_rows=0))
             except BaseException:
                 copies.discard(copy)
                 raise

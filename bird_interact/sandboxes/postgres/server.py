@@ -20,7 +20,8 @@ SERVER_OPTIONS = [
     f"--{setting}"
     for setting in (
         "listen_addresses=", "port=5432", "fsync=off", "full_page_writes=off", "wal_level=minimal", "max_wal_senders=0",
-        "wal_init_zero=off", "max_wal_size=512MB", "autovacuum=off", "max_connections=300", "temp_file_limit=4GB",
+        "wal_init_zero=off", "max_wal_size=512MB", "autovacuum=off", "max_connections=300",
+        "max_locks_per_transaction=192",
         "dynamic_shared_memory_type=mmap", "lc_messages=C", "log_min_messages=fatal", "log_min_error_statement=panic",
     )
 ]  # fmt: skip

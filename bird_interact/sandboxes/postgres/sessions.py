@@ -1,14 +1,28 @@
 """The two ways to run SQL: inside a transaction that never commits, and on a copy of one's own."""
 
+import re
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from bird_interact.core.database import State
+from bird_interact.core.ports import Sandbox
 from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, Result, unsendable
 from bird_interact.sandboxes.postgres import shortcuts
 from bird_interact.sandboxes.postgres.connection import Connection
+from bird_interact.sandboxes.replay import replay
 from bird_interact.sql.lexer import split
 
 _READ_ONLY = "SET TRANSACTION READ ONLY;"
+_HOLDS_STATE = """
+    SELECT EXISTS (SELECT FROM pg_catalog.pg_class WHERE relnamespace = pg_catalog.pg_my_temp_schema())
+        OR EXISTS (SELECT FROM pg_catalog.pg_settings WHERE source = 'session')
+        OR EXISTS (SELECT FROM pg_catalog.pg_prepared_statements)
+        OR EXISTS (SELECT FROM pg_catalog.pg_cursors WHERE is_holdable)"""
+_NAMES_A_SETTING = re.compile(r"\bset\s+(session\s+)?\w+\.\w+", re.IGNORECASE)  # one that no catalog lists
+
+# Given an answer and its connection, a sandbox of the state and a new connection.
+Snapshot = Callable[[str, Connection], Awaitable[tuple[Sandbox, Connection]]]
 
 
 class NeedsWritableCopy(Exception):
@@ -22,15 +36,26 @@ class NeedsOwnCopy(Exception):
 class GuardedSession:
     """Statements go one at a time, by a protocol that admits only one, and none that could commit is ever sent."""
 
-    def __init__(self, connection: Connection, seconds: float, writable: bool, trust_guard: bool) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        seconds: float,
+        writable: bool,
+        trust_guard: bool,
+        hiding_names: frozenset[str] = frozenset(),
+    ) -> None:
+        self._hiding_names = hiding_names
         self._connection, self._seconds = connection, seconds
         self._writable, self._trust_guard = writable, trust_guard
         self._pending = "BEGIN;"  # sent with the next guard, to save a round trip
         self.may_have_written = False
 
-    async def replay(self, history: tuple[str, ...]) -> None:
-        for sql in history:
-            await self._write(split(sql, "postgres"), 0)
+    async def replay(self, state: State) -> None:
+        await replay(state, lambda sql: self._write(split(sql, "postgres"), 0))
+        self._pending += "RESET ALL;"  # on a fresh copy, the history's session would have ended
+
+    async def keep(self, sql: str) -> None:
+        """What runs here can be replayed."""
 
     async def read(self, sql: str) -> Result:
         statements = split(sql, "postgres")
@@ -77,6 +102,7 @@ class GuardedSession:
             if guard:
                 await self._connection.command(guard)
             guard = ""
+            self._connection.may_hold_state |= not shortcuts.runs_only_what_it_says(statement, self._hiding_names)
             result = await self._connection.query(statement, keep_rows, deadline, single=True, drain=drain)
             if result.error is not None:
                 break
@@ -93,8 +119,19 @@ class OwnSession:
 
     may_have_written = True
 
-    def __init__(self, connection: Connection, seconds: float) -> None:
-        self._connection, self._seconds = connection, seconds
+    def __init__(self, connection: Connection, seconds: float, snapshot: Snapshot | None = None) -> None:
+        self._connection, self._seconds, self._snapshot = connection, seconds, snapshot
+
+    async def keep(self, sql: str) -> Sandbox | None:
+        """A database can be copied only with nobody connected, so this session must have nothing to lose."""
+        if not self._snapshot or "set_config" in sql.lower():
+            return None
+        deadline = time.monotonic() + self._seconds
+        found = await self._connection.query(_HOLDS_STATE, 1, deadline, single=True, drain=True)
+        if found.error is not None or list(found.rows) != [(False,)] or _NAMES_A_SETTING.search(sql):
+            return None
+        kept, self._connection = await self._snapshot(sql, self._connection)
+        return kept
 
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
         if problem := unsendable(sql):

@@ -3,19 +3,23 @@
 These rules choose only where SQL runs. What keeps episodes apart is the database's privileges and its rollback.
 """
 
+import re
+
 from bird_interact.sql.lexer import first_word, is_volatile, words
 
 _TRANSACTION_CONTROL = frozenset({"begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release"})
 _READS = frozenset({"select", "with", "values", "table", "show", "explain", ""})
-_WRITES = frozenset(
-    {"insert", "update", "delete", "merge", "create", "alter", "drop", "comment", "do", "call", "refresh"}
-)
+_WRITES = frozenset({"insert", "update", "delete", "merge", "create", "alter", "drop", "comment", "refresh"})
 # State that belongs to a session or waits for a commit, and views of the storage or of who we are.
 _NOTICES_TRANSACTIONS = frozenset(
     """temp temporary pg_temp set_config deferrable deferred commit rollback concurrently local truncate analyze
     ctid cmin cmax currval lastval refcursor""".split()  # noqa: SIM905
 )
-_NOTICING_PREFIXES = ("pg_advisory", "pg_try_advisory", "pg_stat", "pg_relation_size", "pg_total_relation_size", "lo_")
+_NOTICING_PREFIXES = ("pg_stat", "pg_relation_size", "pg_total_relation_size", "lo_")
+_ROW_CHANGES = frozenset({"insert", "update", "delete", "merge"})
+_PLAIN_DEFINITION = re.compile(r"(create|alter|drop)\s+(or\s+replace\s+|unique\s+)?(table|view|index)\b", re.I)
+_HIDES_SQL = re.compile(r'set_config|u&"|_to_xml|ts_stat|ts_rewrite', re.I)
+_SETS_OR_EXECUTES = re.compile(r"\bexecute\b|\bset\s+(local\s+|session\s+)?\"?\w+\.\w+", re.I)
 # What these show depends on the role that looks.
 _NOTICES_ROLE = frozenset({"information_schema", "current_user", "session_user", "current_role", "pg_stats"})
 
@@ -43,9 +47,37 @@ def only_reads(statements: list[str]) -> bool:
     return all(first_word(text) in _READS and "set_config" not in text.lower() for text in statements)
 
 
+def names_of_hidden_sql(definitions: list[tuple[str, str]]) -> frozenset[str]:
+    """The words that name a database's own routines and views that may run any SQL, directly or through another."""
+    names: set[str] = set()
+    while True:
+        hiding = [
+            name
+            for name, text in definitions
+            if _HIDES_SQL.search(text) or _SETS_OR_EXECUTES.search(text) or not names.isdisjoint(words(text))
+        ]
+        if names >= (found := words(" ".join(hiding))):
+            return frozenset(names)
+        names |= found
+
+
+def runs_only_what_it_says(statement: str, hiding_names: frozenset[str]) -> bool:
+    """Whether a statement is of a kind that can neither define code nor run SQL that it holds as text.
+
+    Any other can name a new setting, which no reset removes and no catalog lists. Its connection is not used again.
+    """
+    if _HIDES_SQL.search(statement) or (hiding_names and not hiding_names.isdisjoint(words(statement))):
+        return False
+    return first_word(statement) in _READS | _ROW_CHANGES or _PLAIN_DEFINITION.match(statement) is not None
+
+
 def same_in_one_transaction(sql: str) -> bool:
     found = words(sql)
-    if not found.isdisjoint(_NOTICES_TRANSACTIONS) or any(word.startswith(_NOTICING_PREFIXES) for word in found):
+    if (
+        _HIDES_SQL.search(sql)
+        or not found.isdisjoint(_NOTICES_TRANSACTIONS)
+        or any(word.startswith(_NOTICING_PREFIXES) for word in found)
+    ):
         return False
     return not is_volatile(sql)
 

@@ -12,11 +12,13 @@ from bird_interact.core.errors import InputError, SandboxError
 from bird_interact.sandboxes.postgres import dumps, shortcuts
 from bird_interact.sandboxes.postgres.admin import Admin, Driver
 from bird_interact.sandboxes.postgres.catalog import RELATIONS, ROUTINES, USER_SCHEMA, own, read_catalog
+from bird_interact.sandboxes.postgres.confining import confine
 from bird_interact.sandboxes.postgres.reading import read_scripts
 from bird_interact.sql.lexer import volatile_objects
 from bird_interact.sql.schema_text import schema_text
 
-_LAYOUT = 2  # raise it when templates are built differently, so that cached ones are not reused
+REWRITTEN_BYTES = 4 * 2**20  # up to here, rewriting a table is cheaper than a new copy of its database
+_LAYOUT = 3  # raise it when templates are built differently, so that cached ones are not reused
 
 _OWNABLE = f"""
     SELECT 'SCHEMA ' || quote_ident(nspname) FROM pg_namespace n WHERE {USER_SCHEMA}
@@ -27,14 +29,11 @@ _OWNABLE = f"""
     UNION ALL SELECT 'ROUTINE ' || o.oid::regprocedure FROM {ROUTINES} WHERE {own("pg_proc", "'e', 'i'")}
     UNION ALL SELECT 'TYPE ' || o.oid::regtype FROM pg_type o JOIN pg_namespace n ON n.oid = o.typnamespace
         WHERE {own("pg_type", "'e', 'i'")}"""
-# These would let an agent end other sessions, read the solutions that they run, leave its database, or write
-# to the shared one: large objects pass the read-only guard.
-_FORBIDDEN = """
-    SELECT oid::regprocedure::text FROM pg_proc o WHERE proname IN ('pg_terminate_backend', 'pg_cancel_backend',
-        'pg_stat_get_activity', 'pg_stat_get_backend_activity', 'pg_logical_emit_message',
-        'lo_create', 'lo_creat', 'lo_from_bytea')
-    OR oid IN (SELECT objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid WHERE classid = 'pg_proc'::regclass
-        AND extname IN ('dblink', 'adminpack', 'pg_stat_statements', 'postgres_fdw', 'http'))"""
+# Rewritten once here, a table is laid out as it will be whenever a borrowed copy's is rewritten.
+_SMALL_TABLES = f"""
+    SELECT o.oid::regclass::text FROM pg_class o JOIN pg_namespace n ON n.oid = o.relnamespace
+    WHERE relkind IN ('r', 'm') AND {USER_SCHEMA} AND pg_relation_size(o.oid) <= {REWRITTEN_BYTES // 2}"""
+
 _READ_DEFINITIONS = f"""
     SELECT relname, pg_get_viewdef(o.oid) FROM {RELATIONS} WHERE relkind = 'v' AND {own("pg_class")}
     UNION ALL SELECT proname, pg_get_functiondef(o.oid) FROM {ROUTINES} WHERE prokind <> 'a' AND {own("pg_proc")}"""
@@ -57,6 +56,8 @@ class Template:
     restore_sequences: str  # a rollback does not undo nextval
     rollback_is_faithful: bool
     hides_write_errors: bool
+    hiding_names: frozenset[str]
+    size: int  # in bytes
 
 
 async def _rows(driver: Driver, query: str) -> list[Any]:
@@ -105,8 +106,10 @@ async def _build(admin: Admin, source: DataSource, draft: str) -> list[str]:
     async with admin.session(draft) as driver:
         owner = Identifier(admin.owner).as_string(driver)
         changes = [f"ALTER {thing} OWNER TO {owner}" for thing in await _column(driver, _OWNABLE)]
-        changes += [f"REVOKE ALL ON FUNCTION {function} FROM PUBLIC" for function in await _column(driver, _FORBIDDEN)]
         await driver.execute(";".join(changes).encode())
+        await confine(driver)
+        if small := await _column(driver, _SMALL_TABLES):
+            await driver.execute(f"VACUUM (FULL) {', '.join(small)}".encode())
         await driver.execute("VACUUM (FREEZE, ANALYZE)")
     return warnings
 
@@ -127,4 +130,6 @@ async def _inspect(driver: Driver, name: str, warnings: tuple[str, ...]) -> Temp
         f"SELECT count(setval(s, v, c)) FROM (VALUES {', '.join(restores)}) t (s, v, c)" if restores else "",
         shortcuts.same_in_one_transaction(definitions),
         shortcuts.may_hide_errors(definitions),
+        shortcuts.names_of_hidden_sql(readable),
+        (await _rows(driver, "SELECT pg_database_size(current_database())"))[0][0],
     )

@@ -8,17 +8,19 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from bird_interact.core.database import DataSource, LiveFacts
-from bird_interact.core.errors import SandboxError
+from bird_interact.core.database import DataSource, LiveFacts, State
+from bird_interact.core.errors import SandboxError, SuspectError
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Sandbox, Session
-from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, Result, unsendable
+from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, PackedRows, Result, unsendable
 from bird_interact.core.settings import Limits
 from bird_interact.sandboxes.case_runner import CaseRunner
+from bird_interact.sandboxes.compute import split_aside
 from bird_interact.sandboxes.hosts import Host
 from bird_interact.sandboxes.memo import Memo
+from bird_interact.sandboxes.replay import replay
 from bird_interact.sandboxes.sqlite.template import hold_templates, load_template
-from bird_interact.sandboxes.worker_pool import Worker, WorkerPool
-from bird_interact.sql.lexer import first_word, split
+from bird_interact.sandboxes.worker_pool import Worker, WorkerDiedError, WorkerPool
+from bird_interact.sql.lexer import first_word
 
 T = TypeVar("T")
 
@@ -45,19 +47,19 @@ class SqliteProvider:
     async def prepare(self, source: DataSource) -> LiveFacts:
         return (await self.template(source))[1]
 
-    def open(self, source: DataSource, history: tuple[str, ...]) -> Sandbox:
-        return _Sandbox(self, source, history)
+    def open(self, source: DataSource, state: State) -> Sandbox:
+        return _Sandbox(self, source, state)
 
     def new_path(self) -> str:
         return f"{self.host.folder}/copy-{next(self._numbers)}.sqlite"
 
     @contextlib.asynccontextmanager
-    async def session(self, path: str) -> AsyncIterator["_Session"]:
+    async def session(self, sandbox: "_Sandbox", path: str) -> AsyncIterator["_Session"]:
         async with self._slots:
             session = None
             try:
                 async with self._workers.lease() as worker:
-                    session = _Session(self, worker, path)
+                    session = _Session(self, worker, sandbox, path)
                     try:
                         yield session
                     finally:
@@ -65,9 +67,13 @@ class SqliteProvider:
                             await _call(worker, "release")
             finally:
                 if session and session.copy and not session.keep_copy:
-                    await self.remove(session.copy)
+                    await self._remove(session.copy)
 
     async def remove(self, path: str) -> None:
+        async with self._slots:  # or many episodes that close at once would each start a worker
+            await self._remove(path)
+
+    async def _remove(self, path: str) -> None:
         with contextlib.suppress(SandboxError):  # the whole folder goes at the end
             async with self._workers.lease() as worker:
                 await _call(worker, "remove", path)
@@ -78,15 +84,23 @@ class SqliteProvider:
 
 
 async def _call(worker: Worker, *message: Any) -> Any:
-    succeeded, value = await worker.exchange(message)
+    try:
+        succeeded, value = await worker.exchange(message)
+    except WorkerDiedError as error:
+        if error.was_killed_from_outside or message[0] != "run":
+            raise
+        raise SuspectError(str(error), shown="it crashed the database") from None
     if not succeeded:
-        raise SandboxError(f"SQLite failed: {value}")
+        problem, is_corrupt = value
+        if is_corrupt:  # SQL can corrupt its own copy; it cannot break a disk
+            raise SuspectError(f"SQLite failed: {problem}", shown=problem)
+        raise SandboxError(f"SQLite failed: {problem}")
     return value
 
 
 class _Session:
-    def __init__(self, provider: SqliteProvider, worker: Worker, path: str) -> None:
-        self._provider, self._worker, self._path = provider, worker, path
+    def __init__(self, provider: SqliteProvider, worker: Worker, sandbox: "_Sandbox", path: str) -> None:
+        self._provider, self._worker, self._sandbox, self._path = provider, worker, sandbox, path
         self.copy: str | None = None
         self.keep_copy = False
 
@@ -101,15 +115,22 @@ class _Session:
         result, refused = await self._send(sql, keep_rows, commit, drain=keep_rows is not None)
         if refused and not self.copy:
             self.copy = self._provider.new_path()
-            await _call(self._worker, "copy", self._path, self.copy)
+            await _call(self._worker, "copy", self._path, self.copy, self._provider.limits.disk_megabytes)
             return await self.run(sql, keep_rows, commit)
         return result
+
+    async def keep(self, sql: str) -> Sandbox | None:
+        if not self.copy:
+            return None
+        path = self._provider.new_path()
+        await _call(self._worker, "duplicate", self.copy, path)
+        return self._sandbox.after(sql, path)
 
     async def _send(self, sql: str, keep_rows: int | None, commit: bool, drain: bool) -> tuple[Result, bool]:
         """The result, and whether the read-only guard refused the SQL."""
         limits = self._provider.limits
         seconds = limits.statement_timeout_seconds
-        statements = [(first_word(text), text) for text in split(sql, "sqlite")]
+        statements = [(first_word(text), text) for text in await split_aside(sql, "sqlite")]
         if self._worker.ended:
             return Result.timeout(seconds), False
         if (problem := unsendable(sql)) or not statements:
@@ -131,32 +152,37 @@ class _Session:
             return Result.too_large(f"{limits.result_megabytes} MB"), False
         if keep_rows is None and reply.get("truncated"):
             return Result.too_large(f"{limits.result_rows:,} rows"), False
+        if "rows" in reply:
+            reply["rows"] = PackedRows(*reply["rows"])
+            if reply["size"] > 2**20:
+                await asyncio.sleep(0.001)  # receiving it took a turn of the loop, and reading it takes another
         return Result(**reply), False
 
 
 class _Sandbox:
-    def __init__(self, provider: SqliteProvider, source: DataSource, history: tuple[str, ...]) -> None:
-        self._provider, self._source, self._history = provider, source, history
-        self._path: str | None = None
-        self._own_copy: str | None = None
+    def __init__(self, provider: SqliteProvider, source: DataSource, state: State, own_copy: str | None = None) -> None:
+        self._provider, self._source, self._state = provider, source, state
+        self._path = self._own_copy = own_copy
+
+    def after(self, sql: str, copy: str) -> "_Sandbox":
+        return _Sandbox(self._provider, self._source, self._state.after(sql, by_agent=True), copy)
 
     async def _file(self) -> str:
         if self._path is None:
             template, _ = await self._provider.template(self._source)
-            if self._history:
-                async with self._provider.session(template) as session:
-                    for sql in self._history:
-                        await session.run(sql, keep_rows=0)
+            if self._state.history:
+                async with self._provider.session(self, template) as session:
+                    await replay(self._state, lambda sql: session.run(sql, keep_rows=0))
                     session.keep_copy, self._own_copy = True, session.copy
             self._path = self._own_copy or template
         return self._path
 
     async def read(self, sql: str) -> Result:
-        async with self._provider.session(await self._file()) as session:
+        async with self._provider.session(self, await self._file()) as session:
             return await session.read(sql)
 
     async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
-        async with self._provider.session(await self._file()) as session:
+        async with self._provider.session(self, await self._file()) as session:
             return await work(session)
 
     async def run_case(self, job: CaseJob, helper: CaseHelper) -> CaseOutcome:

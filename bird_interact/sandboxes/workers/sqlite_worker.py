@@ -1,6 +1,7 @@
 """Runs SQLite. In its own process, a statement can be limited in memory and always be stopped."""
 
 import contextlib
+import marshal
 import os
 import shutil
 import sqlite3
@@ -16,9 +17,10 @@ _INSPECTING_PRAGMAS = frozenset(
 )
 _SESSION_PRAGMAS = frozenset({"foreign_keys", "defer_foreign_keys", "recursive_triggers", "legacy_alter_table"})
 _OUTAGES = frozenset({10, 11, 14, 26})  # IOERR, CORRUPT, CANTOPEN, NOTADB
+_CORRUPTIONS = frozenset({11, 26})
 _READONLY, _INTERRUPT, _FULL, _AUTH = 8, 9, 13, 23
-_GROWTH_BYTES = 2**30
 _KEPT_READERS = 8
+_BATCH_BYTES = 2**17
 
 
 def _authorizer(writable: bool) -> Any:
@@ -38,14 +40,14 @@ def _authorizer(writable: bool) -> Any:
     return decide
 
 
-def _connect(path: str, writable: bool) -> sqlite3.Connection:
+def _connect(path: str, writable: bool, growth_megabytes: int = 0) -> sqlite3.Connection:
     uri = Path(path).as_uri() + ("?mode=rw" if writable else "?mode=ro&immutable=1")
     connection = sqlite3.connect(uri, uri=True, isolation_level=None, cached_statements=0)
-    connection.text_factory = lambda raw: raw.decode("utf-8", "replace")
+    connection.text_factory = lambda raw: raw.decode("utf-8", "surrogateescape")  # different bytes stay different
     connection.execute("PRAGMA temp_store = MEMORY")  # so that the memory limit bounds sorts
     if writable:
         page_size = connection.execute("PRAGMA page_size").fetchone()[0]
-        connection.execute(f"PRAGMA max_page_count = {(os.path.getsize(path) + _GROWTH_BYTES) // page_size}")
+        connection.execute(f"PRAGMA max_page_count = {(os.path.getsize(path) + growth_megabytes * 2**20) // page_size}")
         connection.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
     else:
         connection.execute("PRAGMA query_only = ON")
@@ -55,19 +57,25 @@ def _connect(path: str, writable: bool) -> sqlite3.Connection:
 
 def _fetch(cursor: sqlite3.Cursor, keep_rows: int, drain: bool, max_bytes: int) -> dict[str, Any]:
     rows: list[Any] = []
-    size, truncated = 0, False
+    batches: list[bytes] = []
+    count, size, packed_size, truncated = 0, 0, 0, False
     for row in cursor:
-        if len(rows) >= keep_rows:
+        if count >= keep_rows:
             truncated = True
             if drain:
                 continue
             break
-        size += sum([len(cell) if isinstance(cell, str | bytes) else 8 for cell in row])
+        size += sum([(len(cell) or 1) if isinstance(cell, str | bytes) else 8 for cell in row])
         if size > max_bytes:
             return {"too_large": True}
         rows.append(row)
+        count += 1
+        if size - packed_size > _BATCH_BYTES:
+            batches.append(marshal.dumps(rows, 2))
+            rows, packed_size = [], size
+    packed = [*batches, marshal.dumps(rows, 2)], count
     columns = cursor.description and tuple(column[0] for column in cursor.description)
-    return {"columns": columns, "rows": rows, "truncated": truncated, "affected": cursor.rowcount, "size": size}
+    return {"columns": columns, "rows": packed, "truncated": truncated, "affected": cursor.rowcount, "size": size}
 
 
 class Databases:
@@ -75,10 +83,13 @@ class Databases:
         self._readers: dict[str, sqlite3.Connection] = {}
         self._writer: sqlite3.Connection | None = None
 
-    def copy(self, source: str, target: str) -> None:
+    def copy(self, source: str, target: str, growth_megabytes: int) -> None:
         """Make a private copy, which `run` uses until `release`."""
         shutil.copyfile(source, target)
-        self._writer = _connect(target, writable=True)
+        self._writer = _connect(target, True, growth_megabytes)
+
+    def duplicate(self, source: str, target: str) -> None:
+        shutil.copyfile(source, target)
 
     def release(self) -> None:
         if self._writer:
@@ -87,6 +98,8 @@ class Databases:
 
     def remove(self, path: str) -> None:
         self.release()
+        if reader := self._readers.pop(path, None):
+            reader.close()
         Path(path).unlink(missing_ok=True)
 
     def _reader(self, path: str) -> sqlite3.Connection:
@@ -135,4 +148,4 @@ def main() -> None:
         try:
             parent.send((True, getattr(databases, method)(*arguments)))
         except (OSError, sqlite3.Error) as error:
-            parent.send((False, str(error)))
+            parent.send((False, (str(error), getattr(error, "sqlite_errorcode", 0) & 0xFF in _CORRUPTIONS)))

@@ -1,0 +1,91 @@
+"""What a workspace hands a command in place of a sandbox: one that is watched, and one that only refuses."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Sandbox, Session
+from bird_interact.core.results import Result
+
+T = TypeVar("T")
+
+
+@dataclass
+class Watched:
+    """Notes whether a trial ran out of time, and keeps the state that the first run of `answer` leaves."""
+
+    sandbox: Sandbox
+    answer: str | None
+    timed_out: set[str] = field(default_factory=set)  # what did
+    kept: Sandbox | None = None
+
+    async def read(self, sql: str) -> Result:
+        return await self.sandbox.read(sql)
+
+    async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
+        async def watched(session: Session) -> T:
+            await self.close()  # the work may have been started afresh
+            return await work(_WatchedSession(self, session, self.answer))
+
+        return await self.sandbox.trial(watched)
+
+    async def run_case(self, job: CaseJob, helper: CaseHelper) -> CaseOutcome:
+        outcome = await self.sandbox.run_case(job, helper)
+        if outcome.timed_out:
+            self.timed_out.add("a test case")
+        return outcome
+
+    async def close(self) -> None:
+        kept, self.kept = self.kept, None
+        if kept:
+            await kept.close()
+
+
+@dataclass
+class _WatchedSession:
+    watch: Watched
+    session: Session
+    answer: str | None
+
+    @property
+    def may_have_written(self) -> bool:
+        return self.session.may_have_written
+
+    async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
+        result = await self.session.run(sql, keep_rows, commit)
+        if result.timed_out:
+            self.watch.timed_out.add("a statement")
+        if sql == self.answer:
+            self.answer = None
+            if result.error is None and self.may_have_written:
+                self.watch.kept = await self.keep(sql)
+        return result
+
+    async def keep(self, sql: str) -> Sandbox | None:
+        return await self.session.keep(sql)
+
+
+@dataclass(frozen=True)
+class Refusing:
+    """Every statement fails with one error. A command that broke its sandbox gets its verdict from this."""
+
+    message: str
+    may_have_written = False
+
+    async def read(self, sql: str) -> Result:
+        return Result.failure(self.message)
+
+    async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
+        return Result.failure(self.message)
+
+    async def keep(self, sql: str) -> None:
+        return None
+
+    async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
+        return await work(self)
+
+    async def run_case(self, job: CaseJob, helper: CaseHelper) -> CaseOutcome:
+        return CaseOutcome("failed", self.message)
+
+    async def close(self) -> None:
+        """It holds nothing."""
