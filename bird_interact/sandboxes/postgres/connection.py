@@ -3,7 +3,10 @@
 It drives libpq directly, because a driver's cursor holds a whole result before anyone can measure it.
 """
 
+import array
 import asyncio
+import fcntl
+import termios
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -22,6 +25,8 @@ from bird_interact.sandboxes.postgres import values
 _GRACE_SECONDS = 1.0
 _TURN_SECONDS = 0.005
 _HOUSEKEEPING_SECONDS = 30.0
+_WAITS_FOR_A_SMALL_MESSAGE = 8
+_OVERCOUNT = 1.25  # bytes that one read leaves waiting are counted again
 _OWN_ROWS = 1_000_000
 _WORTH_DRAINING = 5_000  # past this many unwanted rows, a new connection is cheaper
 _ROW = int(ExecStatus.SINGLE_TUPLE)
@@ -63,13 +68,16 @@ class _Collector:
         """RAISE can give any error code, so it matters where in the server an error arose."""
         return self.origin == b"exec_stmt_raise"
 
+    def refuse_for_size(self) -> None:
+        self.result, self.abandoned = Result.too_large(f"{self.max_bytes // 2**20} MB"), True
+
     def take_row(self, row: PGresult) -> None:
         if self.kept.count < self.keep_rows:
             value = row.get_value
             cells = [value(0, column) for column in range(row.nfields)]
             size = sum([len(cell) if cell else 1 for cell in cells])
             if self.kept.size + size > self.max_bytes:
-                self.result, self.abandoned = Result.too_large(f"{self.max_bytes // 2**20} MB"), True
+                self.refuse_for_size()
             else:
                 self.kept.add(cells, size)
             return
@@ -125,6 +133,7 @@ class Connection:
         self._limits, self._terminate = limits, terminate
         self.pid = self._libpq.backend_pid
         self._last_words = ""
+        self._message_bytes = 0
         self._notices: deque[bytes] = deque(maxlen=KEPT_NOTICES)
         self._foreign_sql_ran = False
         self._ended_by: Result | None = None
@@ -134,6 +143,7 @@ class Connection:
     def _on_notice(self, notice: PGresult) -> None:
         if notice.error_field(DiagnosticField.SEVERITY_NONLOCALIZED) == b"FATAL":
             self._last_words = (notice.error_field(DiagnosticField.SQLSTATE) or b"").decode()
+        self._message_bytes = 0
         self._notices.append(notice.error_message[:_MESSAGE_BYTES])
 
     def take_notices(self) -> tuple[str, ...]:
@@ -206,7 +216,9 @@ class Connection:
     async def query(self, sql: str, keep_rows: int | None, deadline: float, *, single: bool, drain: bool) -> Result:
         """Run foreign SQL. With `single`, the server refuses more than one statement."""
         limits = self._limits
-        unwanted = 0 if keep_rows is None else float("inf") if drain else _WORTH_DRAINING
+        unwanted = limits.result_rows if drain else _WORTH_DRAINING
+        if keep_rows is None:
+            unwanted = 0
         kept = limits.result_rows if keep_rows is None else keep_rows
         collector = _Collector(kept, limits.result_megabytes * 2**20, unwanted)
         self.sqlstate, started = "", time.monotonic()
@@ -222,7 +234,7 @@ class Connection:
         if collector.abandoned:
             self._ended_by = Result.failure("the connection was closed after an oversized result")
             await self._terminate(self.pid)
-        if keep_rows is None and collector.result.truncated:
+        if collector.result.truncated and (keep_rows is None or (drain and collector.abandoned)):
             return Result.too_large(f"{limits.result_rows:,} rows")
         self.sqlstate = collector.sqlstate
         problem = f"PostgreSQL failed: {collector.result.error}"
@@ -286,8 +298,13 @@ class Connection:
             if time.monotonic() > pause_at:  # libpq may hold any number of rows already
                 await asyncio.sleep(0)
                 pause_at = time.monotonic() + _TURN_SECONDS
+            waits = self._message_bytes = 0
             while is_busy():
                 await self._until(loop.add_reader, loop.remove_reader)
+                waits += 1
+                if waits > _WAITS_FOR_A_SMALL_MESSAGE and self._is_message_past(collector.max_bytes):
+                    collector.refuse_for_size()
+                    return
                 libpq.consume_input()
                 while libpq.notifies():
                     pass
@@ -297,6 +314,13 @@ class Connection:
                 collector.take_row(result)
             else:
                 collector.take_end(result)
+
+    def _is_message_past(self, most_bytes: int) -> bool:
+        """libpq gathers a whole row before it shows any of it, so a huge one is measured at the socket."""
+        waiting = array.array("i", [0])
+        fcntl.ioctl(self._libpq.socket, termios.FIONREAD, waiting)
+        self._message_bytes += waiting[0]
+        return self._message_bytes > _OVERCOUNT * most_bytes
 
     async def _until(self, watch: Callable[..., None], unwatch: Callable[[int], bool]) -> None:
         ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()

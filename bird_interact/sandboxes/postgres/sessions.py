@@ -8,11 +8,12 @@ from dataclasses import replace
 from bird_interact.core.database import State
 from bird_interact.core.ports import Sandbox
 from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, Result, unsendable
+from bird_interact.sandboxes.compute import split_aside
 from bird_interact.sandboxes.postgres import shortcuts
 from bird_interact.sandboxes.postgres.connection import Connection
 from bird_interact.sandboxes.replay import replay
-from bird_interact.sql.lexer import split
 
+_MOST_STATEMENTS = 500
 _READ_ONLY = "SET TRANSACTION READ ONLY;"
 _HOLDS_STATE = """
     SELECT EXISTS (SELECT FROM pg_catalog.pg_class WHERE relnamespace = pg_catalog.pg_my_temp_schema())
@@ -33,6 +34,13 @@ class NeedsOwnCopy(Exception):
     """A rollback would not be faithful. Start again on a copy that can commit."""
 
 
+async def _few_statements(sql: str) -> list[str]:
+    statements = await split_aside(sql, "postgres")
+    if len(statements) > _MOST_STATEMENTS:  # sending them whole is cheaper than checking each
+        raise NeedsOwnCopy
+    return statements
+
+
 class GuardedSession:
     """Statements go one at a time, by a protocol that admits only one, and none that could commit is ever sent."""
 
@@ -51,14 +59,19 @@ class GuardedSession:
         self.may_have_written = False
 
     async def replay(self, state: State) -> None:
-        await replay(state, lambda sql: self._write(split(sql, "postgres"), 0))
+        async def run(sql: str) -> Result:
+            return await self._write(await _few_statements(sql), 0)
+
+        await replay(state, run)
         self._pending += "RESET ALL;"  # on a fresh copy, the history's session would have ended
 
     async def keep(self, sql: str) -> None:
         """What runs here can be replayed."""
 
     async def read(self, sql: str) -> Result:
-        statements = split(sql, "postgres")
+        statements = await split_aside(sql, "postgres")
+        if len(statements) > _MOST_STATEMENTS:
+            return Result.failure(f"this tool takes at most {_MOST_STATEMENTS} statements at once")
         if any(map(shortcuts.controls_transactions, statements)):
             return Result.failure("this tool is read-only, so it takes no BEGIN, COMMIT or other transaction control")
         return unsendable(sql) or await self._attempt(statements, SHOWN_ROWS, read_only=True, drain=False)
@@ -68,7 +81,7 @@ class GuardedSession:
             return problem
         if not commit:
             raise NeedsOwnCopy
-        statements = split(sql, "postgres")
+        statements = await _few_statements(sql)
         if not self._writable and shortcuts.needs_owner(sql):
             raise NeedsWritableCopy
         if self._trust_guard and not self.may_have_written and shortcuts.only_reads(statements):

@@ -135,7 +135,8 @@ class _Session:
             return Result.timeout(seconds), False
         if (problem := unsendable(sql)) or not statements:
             return problem or Result.failure(NO_STATEMENT), False
-        bounds = limits.result_rows if keep_rows is None else keep_rows, drain, limits.result_megabytes * 2**20
+        spare_rows = limits.result_rows if drain else 0
+        bounds = limits.result_rows if keep_rows is None else keep_rows, spare_rows, limits.result_megabytes * 2**20
         try:
             async with asyncio.timeout(seconds + _GRACE_SECONDS):
                 reply = await _call(self._worker, "run", self._path, statements, commit, seconds, *bounds)
@@ -150,7 +151,7 @@ class _Session:
             ]
         if "too_large" in reply:
             return Result.too_large(f"{limits.result_megabytes} MB"), False
-        if keep_rows is None and reply.get("truncated"):
+        if "too_long" in reply or (keep_rows is None and reply.get("truncated")):
             return Result.too_large(f"{limits.result_rows:,} rows"), False
         if "rows" in reply:
             reply["rows"] = PackedRows(*reply["rows"])

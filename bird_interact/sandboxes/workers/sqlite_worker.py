@@ -55,14 +55,17 @@ def _connect(path: str, writable: bool, growth_megabytes: int = 0) -> sqlite3.Co
     return connection
 
 
-def _fetch(cursor: sqlite3.Cursor, keep_rows: int, drain: bool, max_bytes: int) -> dict[str, Any]:
+def _fetch(cursor: sqlite3.Cursor, keep_rows: int, spare_rows: int, max_bytes: int) -> dict[str, Any]:
     rows: list[Any] = []
     batches: list[bytes] = []
     count, size, packed_size, truncated = 0, 0, 0, False
     for row in cursor:
         if count >= keep_rows:
             truncated = True
-            if drain:
+            if spare_rows > 0:  # read on, as a later row may hold an error
+                spare_rows -= 1
+                if not spare_rows:
+                    return {"too_long": True}
                 continue
             break
         size += sum([(len(cell) or 1) if isinstance(cell, str | bytes) else 8 for cell in row])
