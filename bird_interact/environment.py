@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from bird_interact.core.database import Database, DataSource, EngineName
-from bird_interact.core.errors import BrokenTaskError, InputError, SolutionTimeoutError
+from bird_interact.core.errors import BrokenTaskError, InputError, SolutionTroubleError
 from bird_interact.core.ports import Provider, User
 from bird_interact.core.record import SolutionError
 from bird_interact.core.settings import DataPaths, Settings, is_import_path
@@ -41,7 +41,7 @@ def dump_search(dumps: Path | None, tasks: Path | None, cleanup: ExitStack) -> D
 
 
 def _may_pass(errors: list[SolutionError]) -> bool:
-    return bool(errors) and all(error.timed_out for error in errors)
+    return bool(errors) and all(error.may_pass for error in errors)
 
 
 class Environment:
@@ -93,7 +93,7 @@ class Environment:
         episode = Episode(task, repeat, surroundings)
         if self.settings.mask_broken_tasks and (errors := await self.check(task)):
             if _may_pass(errors):
-                episode.fail(SolutionTimeoutError(f"the task's solution ran out of time: {errors[0].message}"), "open")
+                episode.fail(SolutionTroubleError(f"the task's solution did not finish: {errors[0].message}"), "open")
             else:
                 problem = f"phase {errors[0].phase} of the task is broken; see solution_errors"
                 episode.fail(BrokenTaskError(problem), "open")

@@ -53,8 +53,8 @@ class ShortageError(SuspectError):
     """Something that all sandboxes share ran out. This one is unharmed."""
 
 
-class SolutionTimeoutError(SandboxError):
-    """A task's own solution ran out of time, so there is nothing to judge an answer by."""
+class SolutionTroubleError(SandboxError):
+    """A task's own solution ran out of time or broke its sandbox, so there is nothing to judge an answer by."""
 
 
 class UserSimulatorError(InfrastructureError):

@@ -93,7 +93,7 @@ class SolutionError(BaseModel):
     phase: int
     kind: Literal["preprocess", "solution", "test_case", "rejected"]
     message: str
-    timed_out: bool = False  # so it may pass another time
+    may_pass: bool = False  # it was a timeout or a crash, which another try may not meet
 
 
 def is_final(failure_kind: str) -> bool:

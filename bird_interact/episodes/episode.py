@@ -281,7 +281,7 @@ class Episode:
             return []
         try:
             faults = await self._around.check_task()
-            return [fault for fault in faults if not (fault.timed_out and fault.phase <= self.phase)]
+            return [fault for fault in faults if not (fault.may_pass and fault.phase <= self.phase)]
         except InfrastructureError:  # the reward is settled; only this note on the task is lost
             return []
 

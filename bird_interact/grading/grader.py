@@ -6,7 +6,7 @@ from functools import partial
 
 from bird_interact.core.actions import MAX_SQL_CHARACTERS
 from bird_interact.core.database import State
-from bird_interact.core.errors import SolutionTimeoutError
+from bird_interact.core.errors import SolutionTroubleError
 from bird_interact.core.ports import Sandbox, Session
 from bird_interact.core.record import SolutionError
 from bird_interact.core.results import Result
@@ -67,23 +67,25 @@ class Grader(ABC):
             result = await workspace.use(State(()), lambda sandbox: sandbox.trial(preprocess))
             if result.error is not None:
                 errors.append(
-                    SolutionError(phase=1, kind="preprocess", message=result.error, timed_out=result.timed_out)
+                    SolutionError(phase=1, kind="preprocess", message=result.error, may_pass=result.timed_out)
                 )
         stage = Stage.first(task)
         for number, phase in enumerate(task.phases, 1):
             try:
                 verdict = await self.submit(workspace, task, number - 1, stage, phase.solution)
-            except SolutionTimeoutError as error:
+            except SolutionTroubleError as error:
                 verdict = Verdict("timeout", error=str(error), timed_out=True)
             if verdict.error is not None:
                 errors.append(
-                    SolutionError(phase=number, kind="solution", message=verdict.error, timed_out=verdict.timed_out)
+                    SolutionError(phase=number, kind="solution", message=verdict.error, may_pass=verdict.timed_out)
                 )
                 break  # the next phase would be judged in the wrong state
             if not verdict.passed:
                 message = f"the solution fails as its own answer ({verdict.reason}) {verdict.detail}".strip()
-                rejected = SolutionError(phase=number, kind="rejected", message=message, timed_out=verdict.timed_out)
+                rejected = SolutionError(phase=number, kind="rejected", message=message, may_pass=verdict.timed_out)
                 errors.append(verdict.task_fault(number) or rejected)
                 verdict = replace(verdict, answer_wrote=True)
             stage = stage.next(phase, phase.solution, verdict)
+        if workspace.blames:
+            return [error.model_copy(update={"may_pass": True}) for error in errors]
         return errors

@@ -78,11 +78,16 @@ def _nearest_real(value: float) -> float:
 
 
 def rounding_destroys(rounded: Result, unrounded: Result) -> bool:
-    """Whether a column's numbers moved by over a third of their size. Keeping a leading digit never does that."""
+    """Whether, in a column, the sum or most of the numbers moved by over a third, or three or more became one.
+
+    Keeping a leading digit never moves a number so far.
+    """
     for column in range(min(len(rounded.columns or ()), len(unrounded.columns or ()))):
         after, before = (sorted(_numbers([row[column] for row in result.rows])) for result in (rounded, unrounded))
-        moved = sum(abs(new - old) for new, old in zip(after, before, strict=False))
-        if 3 * moved > sum(map(abs, before)):
+        moves = [abs(new - old) for new, old in zip(after, before, strict=False)]
+        far_moves = sum(3 * move > abs(old) for move, old in zip(moves, before, strict=False))
+        has_collapsed = len(set(after)) == 1 and len({round(number, 2) for number in before}) >= 3
+        if 3 * sum(moves) > sum(map(abs, before)) or 2 * far_moves > len(before) or has_collapsed:
             return True
     return False
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from bird_interact.core.database import State
-from bird_interact.core.errors import SolutionTimeoutError
+from bird_interact.core.errors import SolutionTroubleError
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase
@@ -68,9 +68,12 @@ class Solutions(Generic[T]):
             return Expected(value, result.error, session.may_have_written, None if volatile or timed_out else weight)
 
         async def compute() -> Expected[T]:
+            blames = workspace.blames
             expected = await workspace.use(state, lambda sandbox: sandbox.trial(run))
+            if workspace.blames > blames and not state.shaped_by_agent:
+                raise SolutionTroubleError(f"the task's solution broke its sandbox twice: {expected.error}")
             if timed_out and not state.shaped_by_agent:
-                raise SolutionTimeoutError(
+                raise SolutionTroubleError(
                     "the task's solution ran out of time twice; raise limits.statement_timeout_seconds"
                 )
             return expected

@@ -22,7 +22,7 @@ def _first_line(error: SolutionError) -> str:
 
 
 def _does_not_run(errors: list[SolutionError]) -> bool:
-    return any(error.phase == 1 and error.kind == "solution" and not error.timed_out for error in errors)
+    return any(error.phase == 1 and error.kind == "solution" and not error.may_pass for error in errors)
 
 
 async def load_databases(environment: Environment, tasks: list[Task], warn: Callable[[str], None]) -> list[Database]:

@@ -33,6 +33,7 @@ class Workspace:
         self.database = database
         self.faults = faults or Faults()
         self.recoveries: list[str] = []
+        self.blames = 0  # how many failures were found to be the SQL's doing
         self._provider, self._gate, self._retries = provider, gate, retries
         self._sandboxes: dict[State, Sandbox] = {}
         self._to_keep: tuple[State, str] | None = None
@@ -71,6 +72,7 @@ class Workspace:
                 is_suspect = isinstance(failure, SuspectError)
                 if is_on_trial and isinstance(failure, SuspectError) and failure.shown and await self._is_healthy():
                     self.recoveries.pop()  # there was no outage
+                    self.blames += 1
                     return await command(Refusing(failure.shown))
             # A suspect is owed its trial, even if an outage has used up the retries.
             is_owed_a_trial = is_suspect and not any(isinstance(earlier, SuspectError) for earlier in failures)

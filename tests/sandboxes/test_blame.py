@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 
 import psutil
 import pytest
@@ -225,3 +226,33 @@ async def test_nothing_is_left_behind(pg, sql, probe):
     record = await play(pg, task(), execute(sql), submit(sql))
     assert "does not exist" not in record.tool_calls[1].output
     assert await look() == before
+
+
+@postgres
+async def test_sql_cannot_pass_its_own_timeout_off_as_a_cancellation(pg):
+    sql = "SET statement_timeout = 1200; DO $$ BEGIN PERFORM pg_sleep(5), 'user request'; END $$"
+    assert (await play(pg, task(), execute(sql))).outcome == "scored"
+
+
+@postgres
+async def test_a_solution_whose_backend_is_killed_twice_is_no_verdict_and_is_not_remembered():
+    def running_it():
+        return [process for process in our_processes("postgres:") if "SELECT" in " ".join(process.cmdline())]
+
+    def kill_twice():
+        for _ in range(2):
+            wait_for(lambda: running_it() and time.sleep(0.3) is None and running_it())[0].kill()
+
+    slow = task("SELECT 7 FROM pg_sleep(2)")
+    async with environment(engine="postgres") as env:
+        await env.database("bikeshare")
+        record, _ = await asyncio.gather(play(env, slow, submit("SELECT 7")), asyncio.to_thread(kill_twice))
+        assert record.reward is None
+        assert (await play(env, slow, submit("SELECT 7"))).reward == 1
+
+
+@pytest.mark.parametrize("values", ["(0.7), (0.8), (0.9)", "(1000), (0.1), (0.2), (0.3)"])
+async def test_rounding_that_loses_most_values_is_no_formatting(values):
+    query = f"WITH t(v) AS (VALUES {values}) SELECT {{}} FROM t"
+    async with environment(grader="semantic") as env:
+        assert (await play(env, task(query.format("v")), submit(query.format("round(v)")))).reward == 0

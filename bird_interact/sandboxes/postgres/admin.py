@@ -169,7 +169,11 @@ class Admin:
                 self._settings.pop(name, None)
                 await driver.execute(SQL("DROP DATABASE IF EXISTS {} WITH (FORCE)").format(Identifier(name)))
             if roles:  # they acted as the owner, and may have stored settings on it
-                await driver.execute("DELETE FROM pg_db_role_setting WHERE setrole = to_regrole(%s)", [self.owner])
+                await driver.execute(
+                    "DELETE FROM pg_db_role_setting WHERE ctid IN (SELECT ctid FROM pg_db_role_setting "
+                    "WHERE setrole = to_regrole(%s) FOR UPDATE SKIP LOCKED)",
+                    [self.owner],
+                )
             for name in roles:
                 # A role that a surviving copy refers to goes when everything does.
                 with contextlib.suppress(psycopg.errors.DependentObjectsStillExist):

@@ -61,6 +61,7 @@ class _Collector:
     truncated: bool = False
     sqlstate: str = ""
     origin: bytes = b""
+    primary_message: str = ""  # without the context, which quotes the SQL
     abandoned: bool = False
 
     @property
@@ -98,6 +99,7 @@ class _Collector:
             self.result, self.abandoned = Result.failure("COPY to or from the client is not available"), True
         elif not self.sqlstate:
             self.sqlstate = (end.error_field(DiagnosticField.SQLSTATE) or b"").decode()
+            self.primary_message = values.text((end.error_field(DiagnosticField.MESSAGE_PRIMARY) or b"")[:200])
             self.origin = end.error_field(DiagnosticField.SOURCE_FUNCTION) or b""
             self.result = _failure(end)
 
@@ -248,7 +250,7 @@ class Connection:
                 return Result.timeout(limits.statement_timeout_seconds)
             # A session's own timeout, firing just as a statement ends, shows up as a cancel of the next one.
             stray = may_have_own_timeout and time.monotonic() - started < _GRACE_SECONDS
-            if "user request" in (collector.result.error or "") and not stray:
+            if "user request" in collector.primary_message and not stray:
                 raise SandboxError("someone else cancelled the statement")
         return collector.result
 

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _LOANS_PER_COPY = 100  # rolled-back definitions leave dead rows in the catalog
 _SPARE_COPIES = 4
+_DROPS_AT_ONCE = 8  # each takes a connection
 
 
 @dataclass
@@ -48,6 +49,7 @@ class Copies:
         self._logins: Memo[Login] = Memo(capacity=2)
         self._shared: Memo[str] = Memo(capacity=10_000)
         self._spares: dict[str, Copy] = {}
+        self._drops = asyncio.Semaphore(_DROPS_AT_ONCE)
         self._chores: set[asyncio.Task[None]] = set()
 
     def _in_background(self, chore: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
@@ -83,7 +85,8 @@ class Copies:
     def discard(self, copy: Copy) -> None:
         async def drop() -> None:
             await asyncio.wait([copy.made])
-            await self._admin.drop([copy.name], copy.roles)
+            async with self._drops:
+                await self._admin.drop([copy.name], copy.roles)
 
         self._in_background(drop())
 
