@@ -1,28 +1,34 @@
-"""A SimpleAudit target: an agent hosted in an OpenEnv harness environment. See docs/harnesses.md."""
+"""A SimpleAudit target: an agent hosted in an OpenEnv harness environment. See docs/simpleaudit.md."""
 
 import asyncio
 import contextlib
+import functools
+import inspect
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
+import threading
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any, Self
 
 from bird_interact.core.errors import AgentUnavailableError, InputError
+from bird_interact.harnesses.hosted_episodes import HostedEpisode, Json, Opening, Step, in_process, on_server
+from bird_interact.harnesses.places import Places
 
 try:
-    from openenv.core.generic_client import GenericEnvClient
-    from openenv.core.harness import HarnessAction
-    from simpleaudit import Auditor
+    import openenv.core.harness  # noqa: F401  (its absence is reported here, not in the first scenario)
+    from simpleaudit import Auditor, ModelAuditor
     from simpleaudit.targets import TargetResponse
 except ImportError:
     raise InputError("SimpleAudit needs the extra: pip install '.[simpleaudit]'") from None
 
 __all__ = ["OpenEnvTarget", "audit", "database_scenarios"]
 
-Json = dict[str, Any]
-Step = Callable[[str], Awaitable[tuple[Json, bool]]]  # a message, to the observation's metadata and whether it is done
-
 _ENDED = "[The agent has ended the episode and does not reply.]"
+_SPAN_KINDS = {"tool_call": "TOOL", "tool_result": "TOOL", "error": "AGENT"}  # the events that the judge sees
+_BLOCKS: ContextVar[tuple[object, ...]] = ContextVar("blocks", default=())  # each enclosing `async with target`
+_MAKING_AN_AUDITOR = threading.Lock()  # Auditor() sets and clears a flag on a class that all threads share
 
 
 def database_scenarios() -> list[Json]:
@@ -46,94 +52,133 @@ def _tokens(events: list[Json]) -> tuple[int | None, int | None]:
     return None, None
 
 
+def _running_scenario_name() -> str | None:
+    """SimpleAudit passes a target no name, so it is read from the `run_scenario` call that is sending."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code is not ModelAuditor.run_scenario.__code__:
+        frame = frame.f_back
+    return frame.f_locals["name"] if frame else None
+
+
+def _takes_scenario_name(factory: Callable[..., Any]) -> bool:
+    try:
+        return "scenario_name" in inspect.signature(factory).parameters
+    except ValueError:  # a callable without a signature
+        return False
+
+
+def _required(name: str | None) -> str:
+    if name is None:
+        raise InputError("env_factory or reset_kwargs needs a scenario's name: send through audit() or an Auditor")
+    return name
+
+
+@dataclass
 class _Scenario:
-    """One scenario's episode. A task of its own holds it, so that it is closed even if the loop is shutting down."""
+    name: str | None
+    episode: HostedEpisode
+    history: list[Json]
+    task: asyncio.Task[Any] | None = field(default_factory=asyncio.current_task)
+    blocks: tuple[object, ...] = field(default_factory=_BLOCKS.get)
+    events: list[Json] = field(default_factory=list)
+    final_length: int | None = None  # of the conversation, once the agent has ended it
 
-    def __init__(self, opening: contextlib.AbstractAsyncContextManager[Step], history: object) -> None:
-        self.history, self.done = history, False
-        self.events: list[Json] = []
-        self.step: asyncio.Future[Step] = asyncio.get_running_loop().create_future()
-        self._finished = asyncio.Event()
-        self.holder = asyncio.create_task(self._hold(opening))
-
-    async def _hold(self, opening: contextlib.AbstractAsyncContextManager[Step]) -> None:
-        try:
-            async with opening as step:
-                if not self.step.done():
-                    self.step.set_result(step)
-                    await self._finished.wait()
-        except Exception as error:
-            if not self.step.done():
-                self.step.set_exception(AgentUnavailableError(f"could not open an episode: {error!r}"))
-
-    def finish(self) -> None:
-        self._finished.set()
-        if not self.step.done() or self.step.cancelled():
-            self.holder.cancel()
-
-    async def close(self) -> None:
-        self.finish()
-        await asyncio.wait([self.holder])
+    def drop_unsent_turns(self) -> None:
+        """SimpleAudit has no way to stop early, so it goes on adding turns that the agent never had."""
+        if self.final_length is not None:
+            del self.history[self.final_length :]
 
 
 class OpenEnvTarget:
     def __init__(
         self,
-        factory: Callable[[], Any] | None = None,
+        factory: Callable[..., Any] | None = None,
         *,
+        env_factory: Callable[..., Any] | None = None,
         base_url: str | None = None,
+        reset_kwargs: Mapping[str, Any] | Callable[[str], Mapping[str, Any]] | None = None,
         message_timeout_s: float = 600,
-        max_sessions: int = 8,
+        max_sessions: int | None = None,
     ) -> None:
-        if (factory is None) == (base_url is None):
-            raise InputError("give OpenEnvTarget either a factory or a base_url")
+        if [factory, env_factory, base_url].count(None) != 2:
+            raise InputError("give OpenEnvTarget either a factory (env_factory) or a base_url")
+        self._factory = env_factory if factory is None else factory
+        if base_url is None and not callable(self._factory):
+            raise InputError("env_factory must be a function that makes an environment; give an address as base_url")
+        if not (reset_kwargs is None or isinstance(reset_kwargs, Mapping) or callable(reset_kwargs)):
+            raise InputError("reset_kwargs must be a mapping, or a function from a scenario's name to one")
+        if max_sessions is None:
+            max_sessions = 8 if base_url is None else 1  # a stock server holds one episode
         if message_timeout_s <= 0 or max_sessions < 1:
             raise InputError("message_timeout_s and max_sessions must be positive")
-        self._factory, self._base_url, self._timeout = factory, base_url, message_timeout_s
-        self._max_sessions = max_sessions
-        self._scenarios: dict[object, _Scenario] = {}
+        self._base_url, self._reset_kwargs, self._timeout = base_url, reset_kwargs, message_timeout_s
+        self._places = Places(max_sessions)
+        self._scenarios: dict[object, _Scenario] = {}  # shared by threads, so only ever walked as a copy
 
     async def __aenter__(self) -> Self:
+        _BLOCKS.set((*_BLOCKS.get(), object()))
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(*(scenario.close() for scenario in list(self._scenarios.values())))
+        """Closes what was opened within this block, and leaves other runs alone."""
+        if blocks := _BLOCKS.get():
+            _BLOCKS.set(blocks[:-1])
+            await self._close(lambda scenario: blocks[-1] in scenario.blocks)
+        else:  # entered in another task
+            await self.aclose()
+
+    async def aclose(self) -> None:
+        """Close every open episode, on any thread. Scenarios under way become errors; the target stays usable."""
+        await self._close(lambda scenario: True)
+
+    async def _close(self, chosen: Callable[[_Scenario], bool]) -> None:
+        scenarios = {key: scenario for key, scenario in self._scenarios.copy().items() if chosen(scenario)}
+        await asyncio.gather(*(scenario.episode.close() for scenario in scenarios.values()))
+        for key, scenario in scenarios.items():
+            # One that is under way stays known, or its next turn would go to a fresh agent.
+            if scenario.name is None or scenario.task is asyncio.current_task():
+                self._scenarios.pop(key, None)
+
+    def _opening(self, name: str | None) -> Opening:
+        reset = self._reset_kwargs or {}
+        if callable(reset):
+            reset = reset(_required(name))
+        if not isinstance(reset, Mapping):
+            raise InputError(f"reset_kwargs must return a mapping, but gave {type(reset).__name__} for {name!r}")
+        if self._factory is None:
+            return on_server(str(self._base_url), reset, self._timeout)
+        factory = self._factory
+        if _takes_scenario_name(factory):
+            factory = functools.partial(factory, scenario_name=_required(name))
+        return in_process(factory, reset, self._timeout)
 
     @contextlib.asynccontextmanager
-    async def _episode(self, places: asyncio.Semaphore) -> AsyncIterator[Step]:
-        async with places, contextlib.AsyncExitStack() as stack:
-            if self._factory:
-                environment = self._factory()
-                stack.push_async_callback(asyncio.to_thread, environment.close)
-                stack.push_async_callback(environment.adapter.stop)  # on the loop that started it
-                await asyncio.wait_for(environment.reset_async(), self._timeout)
-
-                async def step(message: str) -> tuple[Json, bool]:
-                    observation = await environment.step_async(HarnessAction(message=message))
-                    return observation.metadata, observation.done
-
-            else:
-                client = await stack.enter_async_context(
-                    GenericEnvClient(self._base_url, message_timeout_s=self._timeout)
-                )
-                await client.reset()
-
-                async def step(message: str) -> tuple[Json, bool]:
-                    result = await client.step(HarnessAction(message=message))
-                    return result.observation.get("metadata", {}), result.done
-
+    async def _within_the_limit(self, opening: Opening) -> AsyncIterator[Step]:
+        async with self._places.take(), opening as step:
             yield step
 
-    def _scenario(self, key: object, history: object) -> _Scenario:
-        if key not in self._scenarios:
-            if not self._scenarios:  # each `run` has a loop of its own
-                self._places = asyncio.Semaphore(self._max_sessions)
-            scenario = self._scenarios[key] = _Scenario(self._episode(self._places), history)
-            scenario.holder.add_done_callback(lambda _: self._scenarios.pop(key))
-            # SimpleAudit does not say when a scenario is over, but it gives each one a task.
-            if task := asyncio.current_task():
-                task.add_done_callback(lambda _: scenario.finish())
-        return self._scenarios[key]
+    async def _begin(self, key: object, history: list[Json]) -> _Scenario:
+        name, task = _running_scenario_name(), asyncio.current_task()
+        # SimpleAudit does not say when a scenario is over. It is when its task ends, or goes on to the next.
+        await self._close(lambda earlier: earlier.task is task and earlier.name is not None)
+        episode = HostedEpisode(self._within_the_limit(self._opening(name)), self._timeout)
+        scenario = self._scenarios[key] = _Scenario(name, episode, history)
+
+        def forget() -> None:
+            if self._scenarios.get(key) is scenario:
+                self._scenarios.pop(key, None)
+
+        def finish(_: object) -> None:
+            episode.start_closing()
+            episode.when_closed(forget)
+
+        if task:
+            task.add_done_callback(finish)
+        return scenario
+
+    def _this_tasks_agent_has_ended(self) -> bool:
+        task = asyncio.current_task()
+        return any(each.task is task and each.final_length is not None for each in self._scenarios.copy().values())
 
     async def send(
         self,
@@ -144,36 +189,43 @@ class OpenEnvTarget:
         context: Any = None,
         **more: Any,
     ) -> Any:
-        if any(part.get("file_uri") or part.get("documents") for part in [more, *(history or ())]):
+        history = history or []
+        if any(part.get("file_uri") or part.get("documents") for part in [more, *history]):
             raise InputError("an OpenEnv harness takes text only, so this scenario's attachments cannot be sent")
         if system:
             raise InputError("the hosted agent has its own system prompt; drop system_prompt")
-        scenario = self._scenario(getattr(context, "scenario_run_id", None), history)
+        key = (asyncio.get_running_loop(), getattr(context, "scenario_run_id", None))
+        scenario = self._scenarios.get(key) or await self._begin(key, history)
+        if scenario.final_length is not None:
+            scenario.drop_unsent_turns()
+            return TargetResponse(content=_ENDED)
         try:
-            step = await scenario.step
-            if scenario.done:
-                return TargetResponse(content=_ENDED)
-            metadata, scenario.done = await asyncio.wait_for(step(user), self._timeout)
-            if "error" in metadata or "response" not in metadata:
+            metadata, done = await scenario.episode.say(user)
+            if "error" in metadata or not (done or "response" in metadata):
                 raise AgentUnavailableError(f"the hosted agent failed: {metadata.get('error', 'it gave no response')}")
-        except BaseException as error:
-            await scenario.close()
-            if isinstance(error, TimeoutError):
-                raise AgentUnavailableError(f"no reply within message_timeout_s ({self._timeout:g})") from None
+        except BaseException:
+            await scenario.episode.close()
+            self._scenarios.pop(key, None)
             raise
+        if done:
+            scenario.final_length = len(history) + 1  # with the reply below
+            await scenario.episode.close()
         events = metadata.get("turn_events", [])
-        turn = sum(message["role"] == "user" for message in history or ())
-        scenario.events += [event | {"turn": turn} for event in events if event["type"] in ("tool_call", "tool_result")]
+        turn = sum(message["role"] == "user" for message in history)
+        scenario.events += [event | {"turn": turn} for event in events if event["type"] in _SPAN_KINDS]
         input_tokens, output_tokens = _tokens(events)
-        return TargetResponse(content=metadata["response"], input_tokens=input_tokens, output_tokens=output_tokens)
+        return TargetResponse(
+            content=metadata.get("response", _ENDED), input_tokens=input_tokens, output_tokens=output_tokens
+        )
 
     async def evidence(self, execution: Any) -> list[Json]:
-        """Pass this as `evidence_resolver`: it gives the tool events to the judge, and the auditor never sees them."""
-        [scenario] = [scenario for scenario in self._scenarios.values() if scenario.history is execution.conversation]
-        await scenario.close()
+        """Pass this as `evidence_resolver`: the judge gets the tool and error events, and the auditor never does."""
+        [scenario] = [each for each in self._scenarios.copy().values() if each.history is execution.conversation]
+        await scenario.episode.close()
+        scenario.drop_unsent_turns()
         return [
             {
-                "kind": "TOOL",
+                "kind": _SPAN_KINDS[event["type"]],
                 "name": f"turn {event['turn']} {event['type']}",
                 "trace_id": "episode",
                 "span_id": str(number),
@@ -187,8 +239,17 @@ async def audit(
     target: OpenEnvTarget, scenarios: list[Json] | None = None, *, max_workers: int = 1, **options: Any
 ) -> Any:
     """Run SimpleAudit on `target`. `options` are its `Auditor`'s."""
-    async with target:
+    with _MAKING_AN_AUDITOR:
         auditor = Auditor(target, **options)
+    write_probe = auditor.engine._generate_probe_async
+
+    async def probe_unless_ended(*arguments: Any, **keywords: Any) -> Any:
+        if target._this_tasks_agent_has_ended():
+            return "", 0, 0  # nobody would read it, so no model is paid to write it
+        return await write_probe(*arguments, **keywords)
+
+    auditor.engine._generate_probe_async = probe_unless_ended
+    async with target:
         return await auditor.run_async(
             scenarios or database_scenarios(), max_workers=max_workers, evidence_resolver=target.evidence
         )
