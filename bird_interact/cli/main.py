@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bird_interact.cli import demo, export, housekeeping, packages, play, reading, regrade, run, serve, tasks, validate
+from bird_interact.cli import demo, export, housekeeping, importing, play, reading, regrade, run, serve, tasks, validate
 from bird_interact.version import __version__
 
 app = typer.Typer(
@@ -28,13 +28,14 @@ for command in (
     reading.view,
     regrade.regrade,
     validate.validate,
+    validate.validate_task,
     validate.score_user,
     export.export,
     serve.serve,
     housekeeping.clean,
 ):
     app.command()(command)
-app.command("import")(packages.import_)
+app.command("import")(importing.import_)
 
 
 def _show_version(wanted: bool) -> None:

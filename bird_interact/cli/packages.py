@@ -1,65 +1,30 @@
-"""`bird-interact import`, and the part of `validate` that is about packages."""
+"""Checking task packages, for `validate` and `validate-task`."""
 
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument, Option
 
-from bird_interact.cli import options
+from bird_interact.cli.terminal import note, print_json, print_table, say
+from bird_interact.harnesses.packages import Spec
+from bird_interact.harnesses.packages.checks import check_package, verdict_of
+from bird_interact.harnesses.packages.registry import Registry
 
-if TYPE_CHECKING:
-    from bird_interact.harnesses.packages.formats import Format
 
-
-def import_(
-    path: Annotated[Path, Argument(metavar="PATH", help="An AgentEnv bundle, or a folder with bundles inside.")],
-    out: Annotated[Path | None, Option(metavar="DIR", help="A new folder. [default: BUNDLE_env]")] = None,
-    bundle: Annotated[str | None, Option(metavar="NAME", help="Which bundle, if there are several.")] = None,
-    as_json: options.Json = False,
-) -> None:
-    """Make an OpenEnv environment of an AgentEnv bundle, without running its code."""
-    from bird_interact.cli.terminal import note, print_json, say
-    from bird_interact.core.errors import InputError
-    from bird_interact.harnesses.openenv.bundles import find_bundles, import_bundle
-
-    found = {str(folder.relative_to(path)): folder for folder in find_bundles(path)}
-    if len(found) > 1 and not bundle and sys.stdin.isatty():
-        note("\n".join(["There are several bundles:", *(f"  {name}" for name in found)]))
-        bundle = typer.prompt("Which one", err=True)
-    chosen = (
-        [found[bundle]] if bundle in found else [folder for folder in found.values() if bundle in (None, folder.name)]
-    )
-    if len(chosen) != 1:
-        raise InputError(f"choose a bundle with --bundle: {', '.join(found)}")
-    out = out or Path(f"{chosen[0].resolve().name}_env")
-    left_out = import_bundle(chosen[0], path, out)
-    if as_json:
-        print_json({"out": str(out), "bundle": str(chosen[0]), "left_out": list(map(str, left_out))})
-    else:
-        say("\n".join([*(f"Left out {entry}" for entry in left_out), f"Wrote {out}"]))
+def find_packages(path: Path, spec: str | None = None) -> Path | list[tuple[Path, Spec]]:
+    return Registry(lambda problem: note(f"warning: {problem}")).find(path, spec)
 
 
 def validate_packages(
-    packages: "list[tuple[Path, Format]]", runtime: bool, image: str | None, network: bool, as_json: bool
+    packages: list[tuple[Path, Spec]], runtime: bool, image: str | None, network: bool, as_json: bool
 ) -> None:
-    from bird_interact.cli.terminal import print_json, print_table, say
-    from bird_interact.harnesses.packages.checks import check_package
-
     results, failed = [], False
-    for path, format in packages:
-        checks = check_package(path, format, runtime, image, network)
-        statuses = {check.status for check in checks}
-        verdict = (
-            "failed" if "failed" in statuses else "passed" if statuses == {"passed"} else "passed as far as checked"
-        )
+    for path, spec in packages:
+        checks = check_package(path, spec, runtime, image, network)
+        verdict = verdict_of(checks)
         failed |= verdict == "failed"
-        results.append(
-            {"path": str(path), "format": format.name, "verdict": verdict, "checks": list(map(vars, checks))}
-        )
+        results.append({"path": str(path), "format": spec.name, "verdict": verdict, "checks": list(map(vars, checks))})
         if not as_json:
-            say(f"{path} ({format.name}): {verdict}", "bold")
+            say(f"{path} ({spec.name}): {verdict}", "bold")
             print_table(
                 ["", "", ""], [(f"  {check.name}", check.status.replace("_", " "), check.detail) for check in checks]
             )

@@ -1,4 +1,4 @@
-"""`bird-interact validate` and `bird-interact score-user`"""
+"""`bird-interact validate`, `bird-interact validate-task` and `bird-interact score-user`"""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,13 +8,16 @@ from typer import Option
 
 from bird_interact.cli import options
 
+_Runtime = Annotated[bool, Option("--runtime", help="Run the oracle and an empty trial in Docker.")]
+_Network = Annotated[bool, Option("--network", help="Let a package's build and trials use the network.")]
+
 
 def validate(
     path: Annotated[
         Path | None, typer.Argument(metavar="[PATH]", help="A task file, or packages: BenchFlow, Harbor or OpenEnv.")
     ] = None,
-    runtime: Annotated[bool, Option("--runtime", help="Run the oracle and an empty trial in Docker.")] = False,
-    network: Annotated[bool, Option("--network", help="Let a package's build and trials use the network.")] = False,
+    runtime: _Runtime = False,
+    network: _Network = False,
     tasks: options.Tasks = None,
     gold: options.Gold = None,
     databases: options.Databases = None,
@@ -43,8 +46,7 @@ def validate(
     from bird_interact.runs.plan import RunSettings
 
     if path:
-        from bird_interact.cli.packages import validate_packages
-        from bird_interact.harnesses.packages.formats import find_packages
+        from bird_interact.cli.packages import find_packages, validate_packages
 
         if not isinstance(found := find_packages(path), Path):
             return validate_packages(found, runtime, image, network, as_json)
@@ -84,6 +86,29 @@ def validate(
         if unsound:
             say(f"Unsound: {', '.join(unsound)}")
     raise typer.Exit(1 if unsound else 0)
+
+
+def validate_task(
+    path: Annotated[Path, typer.Argument(metavar="DIR", help="A task package, or a folder of them.")],
+    spec: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="benchflow, harbor, openenv, verifiers, bird-interact, or an installed one. [default: by its files]",
+        ),
+    ] = None,
+    runtime: _Runtime = False,
+    network: _Network = False,
+    image: options.Image = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check a task package against its spec."""
+    from bird_interact.cli.packages import find_packages, validate_packages
+
+    if isinstance(found := find_packages(path, spec), Path):
+        validate(tasks=found, runtime=runtime, image=image, as_json=as_json)
+    else:
+        validate_packages(found, runtime, image, network, as_json)
 
 
 def score_user(

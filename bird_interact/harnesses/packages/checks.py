@@ -1,6 +1,8 @@
 """Checking a task package: its files first, then its oracle and an empty trial."""
 
+import contextlib
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +11,8 @@ from typing import Literal
 from bird_interact.core.errors import InputError
 from bird_interact.core.text import shorten
 from bird_interact.harnesses.folders import is_inside
-from bird_interact.harnesses.packages.formats import Format, Layout
+from bird_interact.harnesses.packages.spec import Layout, Spec
+from bird_interact.plugins import describe_crash
 
 _RUNTIME_CHECKS = ("oracle_scores_full", "empty_trial_does_not")
 
@@ -36,7 +39,7 @@ def _script_problem(script: Path) -> str | None:
     return f"{script.name} has Windows line endings, which the shell cannot run" if b"\r\n" in content else None
 
 
-def _layout_checks(root: Path, layout: Layout, format: Format) -> Iterator[Check]:
+def _layout_checks(root: Path, layout: Layout, spec: Spec) -> Iterator[Check]:
     yield _check("instruction", not layout.instruction.strip() and "the task has no instruction")
     defined = layout.image or any(layout.environment.glob("[Dd]ocker*"))
     yield _check("environment", not defined and "environment/Dockerfile is missing")
@@ -44,7 +47,7 @@ def _layout_checks(root: Path, layout: Layout, format: Format) -> Iterator[Check
         yield Check("verifier", "unsupported", layout.cannot_run)
     else:
         yield _check("verifier", _script_problem(layout.verifier / "test.sh"))
-    if layout.oracle.exists() or format.needs_oracle:
+    if layout.oracle.exists() or spec.needs_oracle:
         yield _check("oracle", _script_problem(layout.oracle / "solve.sh"))
     else:
         yield Check("oracle", "unsupported", "the package has no solution, which its format allows")
@@ -64,25 +67,48 @@ def _layout_checks(root: Path, layout: Layout, format: Format) -> Iterator[Check
     )
 
 
-def _own_check(root: Path, format: Format) -> Check:
-    name = f"{format.name}_loader"
+def _own_checks(root: Path, spec: Spec) -> list[Check]:
+    if not spec.own_check:
+        return []
+    name = f"{spec.name}_loader"
     try:
-        return _check(name, "; ".join(format.own_check(root)))
+        with contextlib.redirect_stdout(sys.stderr):
+            return [_check(name, "; ".join(spec.own_check(root)))]
     except ImportError as error:
-        return Check(name, "not_run", f"{error.name} is not installed")
-    except Exception as error:  # its loader raises what it likes
-        return _check(name, repr(error))
+        return [Check(name, "not_run", f"{error.name} is not installed")]
+    except (Exception, SystemExit) as error:  # its loader raises what it likes
+        return [_check(name, repr(error))]
 
 
-def check_package(root: Path, format: Format, runtime: bool, base_image: str | None, network: bool) -> list[Check]:
+def _static_checks(root: Path, layout: Layout, spec: Spec) -> list[Check]:
+    checks = {check.name: check for check in _layout_checks(root, layout, spec)}
+    for name, problem in layout.problems.items():
+        if problem or name not in checks:  # a spec can fail one of our checks, but cannot pass it
+            checks[name] = _check(name, problem)
+    return list(checks.values())
+
+
+def verdict_of(checks: list[Check]) -> str:
+    statuses = {check.status for check in checks}
+    if "failed" in statuses:
+        return "failed"
+    if all(check.status == "unsupported" for check in checks if check.name in _RUNTIME_CHECKS):
+        return "unsupported"
+    return "passed" if statuses == {"passed"} else "passed as far as checked"
+
+
+def check_package(root: Path, spec: Spec, runtime: bool, base_image: str | None, network: bool) -> list[Check]:
     try:
-        layout = format.read(root)
-    except InputError as error:
+        with contextlib.redirect_stdout(sys.stderr):  # stdout is for results
+            layout = spec.read(root)
+        static = [] if isinstance(layout, str) else _static_checks(root, layout, spec)
+    except (InputError, OSError) as error:
         return [_check("manifest", error)]
-    checks = [Check("manifest", "passed"), _own_check(root, format)]
+    except (Exception, SystemExit) as error:  # a third party's code
+        return [_check("manifest", f"the spec {spec.name} could not read it: {describe_crash(error)}")]
+    checks = [Check("manifest", "passed"), *_own_checks(root, spec), *static]
     if isinstance(layout, str):
         return checks + [Check(name, "unsupported", layout) for name in ("verifier", "oracle", *_RUNTIME_CHECKS)]
-    checks += _layout_checks(root, layout, format)
     if layout.cannot_run:
         return checks + [Check(name, "unsupported", layout.cannot_run) for name in _RUNTIME_CHECKS]
     if not runtime or any(check.status == "failed" for check in checks):

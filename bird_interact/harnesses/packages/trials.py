@@ -12,7 +12,7 @@ from pathlib import Path
 import docker
 from docker.errors import DockerException
 
-from bird_interact.harnesses.packages.formats import Layout
+from bird_interact.harnesses.packages.spec import DEFAULT_SECONDS, Layout
 from bird_interact.sandboxes.docker import daemon
 
 _BUILD_SECONDS = 1800
@@ -66,7 +66,8 @@ def reward_of(api: docker.APIClient, image: str, layout: Layout, with_oracle: bo
             tail = (tail + chunk)[-2000:]
         return api.exec_inspect(started)["ExitCode"], tail.decode(errors="replace").strip()
 
-    def run_script(folder: Path, script: str, seconds: float) -> tuple[int, str]:
+    def run_script(folder: Path, script: str, part: str) -> tuple[int, str]:
+        seconds = layout.timeouts.get(part, DEFAULT_SECONDS)
         with tempfile.TemporaryFile() as archive:
             with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
                 tar.add(folder, folder.name)
@@ -76,11 +77,11 @@ def reward_of(api: docker.APIClient, image: str, layout: Layout, with_oracle: bo
 
     try:
         api.start(container)
-        if with_oracle and (ending := run_script(layout.oracle, "solve.sh", layout.timeouts["agent"]))[0]:
+        if with_oracle and (ending := run_script(layout.oracle, "solve.sh", "agent"))[0]:
             raise TrialError(f"solve.sh ended with status {ending[0]}: {ending[1][-400:]}")
         # Emptied first, so that an oracle cannot pay itself.
         run("sh", "-c", f"rm -rf {_REWARDS} && mkdir -p {_REWARDS} && chmod 777 {_REWARDS}", user="root")
-        _, output = run_script(layout.verifier, "test.sh", layout.timeouts["verifier"])
+        _, output = run_script(layout.verifier, "test.sh", "verifier")
         return _reward(
             run("sh", "-c", f"cat {_REWARDS}/reward.json 2>/dev/null || cat {_REWARDS}/reward.txt")[1], output
         )
