@@ -16,10 +16,13 @@ def import_(
     bundle: Annotated[str | None, Option(metavar="NAME", help="Which bundle, if there are several.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Make an OpenEnv environment of an AgentEnv bundle, without running its code."""
+    """Make an OpenEnv environment of an AgentEnv bundle, without running its code.
+
+    Its server needs Docker on its host.
+    """
     from bird_interact.cli.terminal import note, print_json, say
     from bird_interact.core.errors import InputError
-    from bird_interact.harnesses.openenv.bundles import find_bundles, import_bundle
+    from bird_interact.harnesses.openenv.bundles import DOCKER_NOTICE, find_bundles, import_bundle
 
     found = {str(folder.relative_to(path)): folder for folder in find_bundles(path)}
     if len(found) > 1 and not bundle and sys.stdin.isatty():
@@ -31,8 +34,10 @@ def import_(
     if len(chosen) != 1:
         raise InputError(f"choose a bundle with --bundle: {', '.join(found)}")
     out = out or Path(f"{chosen[0].resolve().name}_env")
-    left_out = import_bundle(chosen[0], path, out)
+    left_out = import_bundle(chosen[0], out)
     if as_json:
-        print_json({"out": str(out), "bundle": str(chosen[0]), "left_out": list(map(str, left_out))})
+        print_json(
+            {"out": str(out), "bundle": str(chosen[0]), "left_out": list(map(str, left_out)), "notice": DOCKER_NOTICE}
+        )
     else:
-        say("\n".join([*(f"Left out {entry}" for entry in left_out), f"Wrote {out}"]))
+        say("\n".join([*(f"Left out {entry}" for entry in left_out), f"Wrote {out}", DOCKER_NOTICE]))

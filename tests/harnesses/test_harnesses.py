@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -59,21 +60,45 @@ def openenv_validate(*arguments):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def isolated(home):
+    """Nothing of this checkout can be imported, and no state is shared."""
+    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    return inherited | {"HOME": str(home), "XDG_STATE_HOME": str(home)}
+
+
+def installed(package):
+    """A plain install into a fresh environment, from the cache that .ci/install-harnesses fills. Returns its bin."""
+    fresh = package.with_name("fresh")
+    subprocess.run(["uv", "venv", "-q", "--python", sys.executable, fresh], check=True)
+    subprocess.run(["uv", "pip", "install", "-q", "--python", fresh, package], check=True)
+    shutil.rmtree(package)
+    return fresh / "bin"
+
+
 @contextlib.contextmanager
-def running(package):
-    port = free_port()
-    environment = os.environ | {"PORT": str(port), "HOME": str(package.parent), "XDG_STATE_HOME": str(package.parent)}
-    with subprocess.Popen([sys.executable, "-m", "server.app"], cwd=package, env=environment) as server:
+def running(command, folder, host, port, **variables):
+    with subprocess.Popen(command, cwd=folder, env=isolated(folder) | variables) as server:
 
         def listening():
+            assert server.poll() is None
             with socket.socket() as probe:
-                return server.poll() is not None or probe.connect_ex(("127.0.0.1", port)) == 0
+                return probe.connect_ex((host, port)) == 0
 
         try:
-            wait_for(listening)
-            yield f"http://127.0.0.1:{port}"
+            wait_for(listening, 120)
+            yield f"http://{host}:{port}"
         finally:
             server.terminate()
+
+
+def running_in_place(package):
+    port = free_port()
+    return running([sys.executable, "-m", "server.app"], package, "127.0.0.1", port, PORT=str(port))
+
+
+def running_installed(programs, home):
+    host, port = "127.0.0.2", free_port()
+    return running([programs / "server", "--host", host, "--port", str(port)], home, host, port, PORT="1")
 
 
 @pytest.mark.parametrize("mode", ["a", "c"])
@@ -128,12 +153,13 @@ async def test_our_export_validates_and_serves(tmp_path):
     openenv_validate(tmp_path / "env")
     checks = json.loads(cli("validate", tmp_path / "env", "--runtime", "--json").stdout)["packages"][0]["checks"]
     assert [check["status"] for check in checks] == ["passed"] * 2 + ["unsupported"] * 4
-    with running(tmp_path / "env") as url:
+    with running_installed(installed(tmp_path / "env"), tmp_path) as url:
         openenv_validate("--url", url)
         assert set((await play_the_script(url, "a")).values()) == {1}
 
 
-async def test_an_imported_bundle_runs_to_a_reward_in_agentenv(tmp_path):
+@pytest.fixture
+def imported_quiz(tmp_path):
     steps = [
         {"id": "deploy", "type": "deploy_agent", "a2a_agent_id": "player", "env_ids": [], "sandbox_type": "local"},
         {
@@ -155,8 +181,39 @@ async def test_an_imported_bundle_runs_to_a_reward_in_agentenv(tmp_path):
     (tmp_path / "quiz" / "tasks").mkdir(parents=True)
     (tmp_path / "quiz" / "tasks" / "sorting.json").write_text(json.dumps(steps))
     cli("import", tmp_path / "quiz", "--out", tmp_path / "env")
-    openenv_validate(tmp_path / "env")
-    with running(tmp_path / "env") as url:
+    return tmp_path / "env"
+
+
+PLAY_THE_QUIZ = """
+import asyncio, json, sys
+from openenv.core.mcp_client import MCPToolClient
+from quiz_env import CallToolAction, ListToolsAction, QuizEnv
+
+async def play(response):
+    async with QuizEnv(base_url=sys.argv[1]) as client:
+        opening = await client.reset(split="all", index=0)
+        tools = (await client.step(ListToolsAction())).observation.tools
+        last = await client.step(CallToolAction(tool_name="end_turn", arguments={"response": response}))
+        return opening.metadata["prompt"], [tool.name for tool in tools], last.done, last.reward
+
+assert MCPToolClient in QuizEnv.__bases__
+print(json.dumps([asyncio.run(play(response)) for response in ("ORDER BY", "WHERE")]))
+"""
+
+
+def test_an_installed_bundle_is_served_on_a_chosen_port_and_played_through_its_own_client(imported_quiz, tmp_path):
+    programs = installed(imported_quiz)
+    shutil.rmtree(tmp_path / "quiz")
+    with running_installed(programs, tmp_path) as url:
+        played = subprocess.check_output([programs / "python", "-c", PLAY_THE_QUIZ, url], env=isolated(tmp_path))
+    assert json.loads(played) == [["Which clause sorts rows?", ["end_turn"], True, reward] for reward in (1, 0)]
+    refused = subprocess.run([programs / "server", "--port", "70000"], capture_output=True, text=True)
+    assert (refused.returncode, "--port: give a number from 0 to 65535" in refused.stderr) == (2, True)
+
+
+async def test_an_imported_bundle_runs_to_a_reward_in_agentenv(imported_quiz):
+    openenv_validate(imported_quiz)
+    with running_in_place(imported_quiz) as url:
         async with client_of(url) as client:
             for response, reward in (("ORDER BY", 1), ("WHERE", 0)):
                 assert (await client.reset(split="all", index=0)).metadata["prompt"] == "Which clause sorts rows?"

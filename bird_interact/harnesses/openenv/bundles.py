@@ -15,7 +15,12 @@ from bird_interact.datasets.files import read_objects, read_text
 from bird_interact.harnesses import folders
 from bird_interact.harnesses.openenv.export import write_skeleton
 
-_FRAMEWORK, _OLDEST = "agentenv-framework", "0.9.1366"
+_FRAMEWORK, _OLDEST = "agentenv-framework", "0.9.1364"
+DOCKER_NOTICE = (
+    "The server needs Docker on its host, where AgentEnv deploys each task, so its image cannot serve by itself.\n"
+    "AgentEnv's adapter: https://github.com/scaleapi/agentenv-framework#openenv"
+)
+_ITSELF = re.compile(r"(-e\s*|--editable[\s=]+)?\./?")  # the bundle, whose pyproject.toml is read anyway
 _NEVER_COPIED = re.compile(r"\.git|\.venv|venv|node_modules|__pycache__|\.env(\..*)?")  # .env holds secrets
 
 
@@ -49,7 +54,8 @@ def find_bundles(root: Path) -> list[Path]:
 def _declared(folder: Path) -> Iterator[tuple[Path, str]]:
     if (file := folder / "requirements.txt").is_file() and folders.is_inside(file, folder):
         for line in read_text(file).replace("\\\n", " ").splitlines():
-            if line := re.sub(r"(^|\s)(#|--hash).*", "", line).strip():
+            line = re.sub(r"(^|\s)(#|--hash).*", "", line).strip()
+            if line and not _ITSELF.fullmatch(line):
                 yield file, line
     if (file := folder / "pyproject.toml").is_file() and folders.is_inside(file, folder):
         try:
@@ -60,9 +66,9 @@ def _declared(folder: Path) -> Iterator[tuple[Path, str]]:
             raise InputError(f"{file}: cannot be parsed ({error})") from None
 
 
-def merged_requirements(places: list[Path]) -> list[str]:
+def merged_requirements(bundle: Path) -> list[str]:
     framework, others = Requirement(f"{_FRAMEWORK}[openenv]>={_OLDEST}"), []
-    for file, line in (found for place in places for found in _declared(place)):
+    for file, line in _declared(bundle):
         try:
             requirement = Requirement(line)
         except InvalidRequirement:
@@ -99,16 +105,20 @@ def _copy(source: Path, target: Path, bundle: Path, ancestors: tuple[Path, ...] 
             yield entry
 
 
-def import_bundle(bundle: Path, root: Path, out: Path) -> list[Path]:
+def _package_name(bundle_name: str) -> str:
+    """One that Python can import, and that is not the framework's own `agent_env`."""
+    stem = re.sub("[^a-z0-9]+", "_", bundle_name.lower()).strip("_") or "bundle"
+    return f"bundle_{stem}_env" if stem[0].isdigit() or stem == "agent" else f"{stem}_env"
+
+
+def import_bundle(bundle: Path, out: Path) -> list[Path]:
     """Returns what was left out: links that lead out of the bundle, secrets and caches."""
     if folders.is_inside(out, bundle):
         raise InputError(f"{out} is inside the bundle; give --out a folder elsewhere")
-    requirements = merged_requirements(list(dict.fromkeys([root, bundle])))
+    requirements = merged_requirements(bundle)
     name = bundle.resolve().name
     with folders.new_folder(out) as folder:
         left_out = list(_copy(bundle, folder / "bundle" / name, bundle))
         app = folders.template("openenv_bundle_app", name=repr(name))
-        write_skeleton(
-            folder, f"{re.sub('[^a-z0-9]+', '_', name.lower()).strip('_') or 'bundle'}_env", app, requirements
-        )
+        write_skeleton(folder, _package_name(name), app, requirements, notice=DOCKER_NOTICE)
     return left_out

@@ -11,17 +11,23 @@ from bird_interact.datasets.databases import find_source
 from bird_interact.harnesses import folders
 
 
-def write_skeleton(folder: Path, name: str, app: str, requirements: Sequence[str], system_packages: str = "") -> None:
-    """`app` is the source that defines `app`, given the package's folder as ROOT."""
+def write_skeleton(
+    folder: Path, name: str, app: str, requirements: Sequence[str], system_packages: str = "", notice: str = ""
+) -> None:
+    """Make a package of what `folder` holds. `app` is the body of a function that returns the app, given ROOT."""
+    client = name.title().replace("_", "")
+    installed = sorted(["__init__.py", "client.py", "server", *(entry.name for entry in folder.iterdir())])
     contents = {
         "openenv.yaml": folders.template("openenv_yaml", name=name),
         "pyproject.toml": folders.template(
-            "openenv_pyproject", name=name, requirements=json.dumps(list(requirements), indent=4)
+            "openenv_pyproject", name=name, requirements=json.dumps(list(requirements), indent=4), installed=installed
         ),
+        "__init__.py": folders.template("openenv_init", client=client),
+        "client.py": folders.template("openenv_client", name=name, client=client),
         "server/__init__.py": "",
-        "server/app.py": folders.template("openenv_app", app=app),
+        "server/app.py": folders.template("openenv_app", name=name, app=app),
         "server/Dockerfile": folders.template("openenv_dockerfile", system_packages=system_packages),
-        "README.md": folders.template("openenv_readme", name=name),
+        "README.md": folders.template("openenv_readme", name=name, client=client, notice=notice),
     }
     for path, text in contents.items():
         folders.write(folder / path, text)
@@ -40,10 +46,10 @@ def export_openenv(
     ]
     requirements = [str(requirement) for requirement in folders.requirements_of("bird-interact", ["openenv"])]
     with folders.new_folder(out) as folder:
-        app = folders.template("openenv_bird_app")
-        write_skeleton(folder, "bird_interact_env", app, requirements, folders.system_packages(sources))
         folders.copy_this_project(folder)
         folders.write(folder / "settings.json", json.dumps(settings | ({"engine": engine} if engine else {}), indent=2))
         folders.write(folder / "data" / "tasks.jsonl", "".join(task.model_dump_json() + "\n" for task in tasks))
         for source in sources:
             folders.copy_database(source, root, folder / "data")
+        app = folders.template("openenv_bird_app")
+        write_skeleton(folder, "bird_interact_env", app, requirements, folders.system_packages(sources))
