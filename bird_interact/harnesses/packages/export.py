@@ -14,6 +14,8 @@ import sqlite3
 import sys
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from bird_interact.core.database import DataSource, EngineName
 from bird_interact.core.errors import InputError
 from bird_interact.core.task import Task
@@ -93,9 +95,9 @@ def export_packages(
         name: find_source(root, name, engine, search)
         for name in dict.fromkeys(task.selected_database for task in tasks)
     }
-    needs = [
-        requirement for requirement in folders.requirements_of("bird-interact") if requirement.name in _VERIFIER_NEEDS
-    ]
+    declared = {requirement.name: requirement for requirement in folders.requirements_of("bird-interact")}
+    # An editable install's metadata can be older than its code.
+    needs = [declared.get(name) or Requirement(name) for name in sorted(_VERIFIER_NEEDS)]
     verifier, oracle = _FOLDERS[format]
     with folders.new_folder(out) as draft:
         shared = draft / ".shared"
