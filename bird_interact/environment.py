@@ -26,7 +26,7 @@ from bird_interact.sandboxes.hosts import LocalHost
 from bird_interact.sandboxes.memo import Memo
 from bird_interact.sandboxes.places import Scratch
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.dialects import DIALECTS, SERVER_DIALECT
+from bird_interact.sql.dialects import DIALECTS, SERVER_DIALECT, other_dialects
 
 
 def dump_search(dumps: Path | None, tasks: Path | None, cleanup: ExitStack) -> DumpSearch:
@@ -82,6 +82,14 @@ class Environment:
 
     async def close(self) -> None:
         await self._cleanup.aclose()
+
+    async def start(self) -> None:
+        """Start the engine that the settings name, so that a fault of the setup shows before any episode."""
+        engine = SERVER_DIALECT.name if self.settings.dsn else self.settings.engine
+        if engine is None and self.settings.provider == "docker":
+            engine = other_dialects(SERVER_DIALECT.name)[0].name  # any container will show a missing Docker or image
+        if engine:
+            await self._provider(engine).start()
 
     async def open(self, task: Task, repeat: int = 0, *, attempt: str = "", user: User | None = None) -> Episode:
         """`attempt` tells tries of one episode apart, so that an injected fault does not return on every try."""

@@ -7,12 +7,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from bird_interact.agents.registry import as_agent
+from bird_interact.agents.registry import anchored, as_agent
 from bird_interact.core.settings import Settings
 from bird_interact.datasets.files import validated
 from bird_interact.reports.metrics import report
 from bird_interact.runs import runner
-from bird_interact.runs.plan import RunSettings, anchored
+from bird_interact.runs.plan import RunSettings
 
 log = logging.getLogger("bird_interact")
 

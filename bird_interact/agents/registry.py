@@ -10,7 +10,7 @@ from bird_interact.agents.scripted import ScriptedAgent, oracle
 from bird_interact.core.errors import InputError
 from bird_interact.core.ports import Agent
 from bird_interact.core.protocol import Transport
-from bird_interact.core.settings import ModelSettings, Settings, checked_url, is_import_path
+from bird_interact.core.settings import PATH_SETTINGS, ModelSettings, Settings, checked_url, is_import_path
 from bird_interact.core.task import Task
 from bird_interact.datasets.scripts import read_script
 from bird_interact.prompts import Prompts
@@ -18,6 +18,20 @@ from bird_interact.prompts import Prompts
 
 def script_path(name: str) -> Path | None:
     return Path(name.removeprefix("script:")).expanduser() if name.startswith("script:") else None
+
+
+def anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Settings with their paths made absolute, so that a run's record means the same from any folder."""
+    values = dict(values)
+    for name in PATH_SETTINGS:
+        if isinstance(values.get(name), str | Path):
+            values[name] = (folder / Path(values[name]).expanduser()).absolute()
+    for name in ("agent", "grader", "user"):
+        if isinstance(values.get(name), str):
+            values[name] = plugins.anchored(values[name], folder)
+    if isinstance(values.get("agent"), str) and (script := script_path(values["agent"])):
+        values["agent"] = f"script:{(folder / script).absolute()}"
+    return values
 
 
 def _model(name: str, settings: Settings) -> ModelSettings:

@@ -78,10 +78,10 @@ def model_flags(
 def settings_from(
     kind: type[SettingsType], config: Path | None, recorded: dict[str, Any] | None = None, **flags: Any
 ) -> SettingsType:
+    from bird_interact.agents.registry import anchored
     from bird_interact.core.errors import InputError
     from bird_interact.datasets.config import overlaid, read_config
     from bird_interact.datasets.files import validated
-    from bird_interact.runs.plan import anchored
 
     from_file = anchored(read_config(config), config.parent) if config else {}
     values = overlaid(overlaid(recorded or {}, from_file, none_counts=True), anchored(flags, Path()))

@@ -12,6 +12,10 @@ class InputError(Exception):
     """The user's files, flags or settings are wrong. The message names the place and the cure."""
 
 
+class SetupError(InputError):
+    """This machine lacks something, such as Docker or PostgreSQL. No task is at fault."""
+
+
 class EpisodeError(Exception):
     """A reason why an episode has no reward. The subclass says whose fault it is."""
 

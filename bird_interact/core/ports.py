@@ -68,6 +68,9 @@ class Sandbox(Protocol):
 
 
 class Provider(Protocol):
+    async def start(self) -> None:
+        """Start now what would start on first use, to learn whether it can."""
+
     async def prepare(self, source: DataSource) -> LiveFacts:
         """Load the data into a template, once."""
 

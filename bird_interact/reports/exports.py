@@ -8,6 +8,7 @@ from typing import Any
 from bird_interact.core.errors import InputError
 from bird_interact.core.record import Record
 from bird_interact.core.task import Task
+from bird_interact.episodes.conversation import rebuilt_messages
 from bird_interact.episodes.modes import MODES
 from bird_interact.llm.formats import chat_tools
 from bird_interact.prompts import SUFFIX, Prompts
@@ -52,21 +53,13 @@ def chat_rows(records: Iterable[Record], min_reward: float, prompts: Prompts) ->
     for record in records:
         if record.reward is None or record.reward < min_reward:
             continue
-        if messages := record.agent.messages or _rebuilt_messages(record):
+        if messages := record.agent.messages or _up_to_the_last_reply(rebuilt_messages(record)):
             tools = {"tools": chat_tools(prompts.tools)} if MODES[record.mode].has_tools else {}
             yield {"messages": messages, **tools, **record.model_dump(include={"task_id", "repeat", "reward"})}
 
 
-def _rebuilt_messages(record: Record) -> list[Json]:
-    """For an agent that keeps no conversation of its own. Each tool call is one message."""
-    opening, *later = (turn.model_dump() for turn in record.turns)
-    messages = [opening]
-    for number, call in enumerate(record.tool_calls, 1):
-        function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
-        request = {"id": f"call_{number}", "type": "function", "function": function}
-        messages.append({"role": "assistant", "content": None, "tool_calls": [request]})
-        messages.append({"role": "tool", "tool_call_id": request["id"], "content": call.output})
-    messages += later
-    while messages and messages[-1]["role"] != "assistant":  # there is nothing to learn after the last reply
+def _up_to_the_last_reply(messages: list[Json]) -> list[Json]:
+    """There is nothing to learn after it."""
+    while messages and messages[-1]["role"] != "assistant":
         messages.pop()
     return messages

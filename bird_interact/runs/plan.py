@@ -3,33 +3,18 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from bird_interact import plugins
 from bird_interact.agents.registry import script_path
 from bird_interact.core.errors import InputError
-from bird_interact.core.settings import PATH_SETTINGS, DataPaths, Settings
+from bird_interact.core.settings import DataPaths, Settings
 from bird_interact.core.task import Task
 from bird_interact.datasets.scripts import read_script
 from bird_interact.datasets.tasks import load_tasks, read_task_list
 
 Job = tuple[Task, int]  # a task and its repeat
-
-
-def anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Settings with their paths made absolute, so that a run's record means the same from any folder."""
-    values = dict(values)
-    for name in PATH_SETTINGS:
-        if isinstance(values.get(name), str | Path):
-            values[name] = (folder / Path(values[name]).expanduser()).absolute()
-    for name in ("agent", "grader", "user"):
-        if isinstance(values.get(name), str):
-            values[name] = plugins.anchored(values[name], folder)
-    if isinstance(values.get("agent"), str) and (script := script_path(values["agent"])):
-        values["agent"] = f"script:{(folder / script).absolute()}"
-    return values
 
 
 class RunSettings(Settings, DataPaths):

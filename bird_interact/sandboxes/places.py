@@ -8,7 +8,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from bird_interact.core.errors import InputError
+from bird_interact.core.errors import SetupError
 
 _SCRATCH_PREFIX = "bird-interact-"
 _LOCK_NAME = "bird-interact.lock"
@@ -20,7 +20,7 @@ def cache_folder() -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(
+        raise SetupError(
             f"cannot make {folder} ({error.strerror}); set BIRD_INTERACT_CACHE to another folder"
         ) from None
     return folder

@@ -10,8 +10,7 @@ from pydantic import model_validator
 
 from bird_interact.agents.registry import load_agent, routed, transport_for
 from bird_interact.agents.scripted import oracle
-from bird_interact.core.errors import AgentIncompatibleError, InfrastructureError, InputError
-from bird_interact.core.ports import Seat
+from bird_interact.core.errors import AgentIncompatibleError, InfrastructureError, InputError, SandboxError, SetupError
 from bird_interact.core.record import Record, phase_success
 from bird_interact.core.settings import DataPaths, Settings
 from bird_interact.core.task import Task
@@ -23,7 +22,7 @@ from bird_interact.sandboxes.leftovers import remove_leftovers
 from bird_interact.serving.base import BaseEnvironmentServerWithTools, Cleanup
 from bird_interact.serving.bird_tools import BirdToolset
 from bird_interact.serving.bodies import EpisodeFailedError, FailureStage, RunRequest
-from bird_interact.serving.responses import response_body
+from bird_interact.serving.rollouts import rollout_fields
 from bird_interact.serving.settings import ServerSettings
 
 _WIRE_STAGES: dict[str, FailureStage] = {"seed": "seed", "submit": "verification"}
@@ -33,6 +32,7 @@ class ServeSettings(Settings, DataPaths, ServerSettings):
     """With `tasks`, a request may name a task instead of carrying it."""
 
     agent: str = "simple"
+    retry_sandbox_outages: bool = False  # answer with a failure where mode a would mask
 
     @model_validator(mode="after")
     def _has_databases(self) -> Self:
@@ -64,6 +64,8 @@ class BirdInteractEnvironmentServer(BaseEnvironmentServerWithTools):
             self._environment = await stack.enter_async_context(Environment(settings.database_folder, settings))
             for task in tasks:
                 await self._environment.database(task.selected_database)
+            if not tasks:
+                await self._environment.start()
             yield
 
     async def after_worker_died(self) -> None:
@@ -82,6 +84,8 @@ class BirdInteractEnvironmentServer(BaseEnvironmentServerWithTools):
         try:
             task = self._task(request)
             episode = await self._environment.open(task, attempt=request.episode_id.capture_key)
+        except SetupError as error:
+            raise EpisodeFailedError(str(error), kind=SandboxError.kind, stage="seed") from None
         except InputError as error:
             raise EpisodeFailedError(str(error), terminal=True, kind="bird_interact:bad_task", stage="seed") from None
         except InfrastructureError as error:
@@ -94,7 +98,8 @@ class BirdInteractEnvironmentServer(BaseEnvironmentServerWithTools):
             seat = replace(seat, grants=served.grants, tools=list(served.function_tools))
         cleanup.evidence = lambda reason: episode.interrupted(reason, seat.report).model_dump(mode="json")
         agent = oracle([task], seat.task_id) if self.settings.agent == "oracle" else self._agent
-        return _result(await play(episode, agent, seat, self.settings), seat)
+        record = await play(episode, agent, seat, self.settings)
+        return _result(record, self.settings.retry_sandbox_outages) | rollout_fields(record, seat, episode.tools)
 
     def more_metrics(self, scored: list[dict[str, Any]]) -> dict[str, Any]:
         with contextlib.suppress(LookupError, TypeError, ValueError):  # no results, or not ours
@@ -106,9 +111,10 @@ class BirdInteractEnvironmentServer(BaseEnvironmentServerWithTools):
         return {}
 
 
-def _result(record: Record, seat: Seat) -> dict[str, Any]:
+def _result(record: Record, retry_sandbox_outages: bool) -> dict[str, Any]:
     result = record.model_dump(mode="json")
-    if record.outcome == "failed":
+    is_sandbox_outage = record.failure is not None and record.failure.kind == SandboxError.kind
+    if record.failure and (record.outcome == "failed" or (is_sandbox_outage and retry_sandbox_outages)):
         raise EpisodeFailedError(
             record.failure.message,
             terminal=record.failure.kind == AgentIncompatibleError.kind,
@@ -119,8 +125,4 @@ def _result(record: Record, seat: Seat) -> dict[str, Any]:
     result["mask_sample"] = record.outcome == "masked"
     if record.failure:
         result |= {"failure_kind": record.failure.kind, "failure_reason": record.failure.message}
-    if seat.items:  # the conversation as the agent's model saw it, token ids included, for trainers
-        result["responses_create_params"] = {"input": seat.items[:1], "tools": seat.tools}
-        result["response"] = response_body(seat.items[1:], record.agent.usage)
-        result["ng_agent_observations"] = record.agent.observations
     return result

@@ -3,14 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+from bird_interact.agents.registry import anchored
 from bird_interact.core.errors import InputError
-from bird_interact.core.settings import PATH_SETTINGS
 from bird_interact.datasets.files import validated
 from bird_interact.serving.bird import ServeSettings
 
 Json = dict[str, Any]
 
 _GYMS_OWN = ("entrypoint", "domain", "description", "value", "verified")
+_SHARED = "bird_interact_settings"
+_PER_SERVER = frozenset({"mode", "host", "port"})
 _RENAMED = {"database_dir": "databases", "sandbox_provider": "provider", "num_workers": "workers"}
 
 
@@ -24,6 +26,13 @@ def _server(config: Json, name: str) -> Json:
     return dict(settings)
 
 
+def _in_our_names(block: Json) -> Json:
+    """Null is not given. Our name for a setting wins over Gym's, which the shipped files fill with defaults."""
+    given = {key: value for key, value in block.items() if value is not None}
+    renamed = {_RENAMED[key]: value for key, value in given.items() if key in _RENAMED}
+    return renamed | {key: value for key, value in given.items() if key not in _RENAMED}
+
+
 def _url(config: Json, reference: Json) -> str:
     server = _server(config, reference["name"])
     return f"http://{'127.0.0.1' if server['host'] == '0.0.0.0' else server['host']}:{server['port']}"
@@ -31,8 +40,12 @@ def _url(config: Json, reference: Json) -> str:
 
 def settings_from_gym(config: Json, name: str, root: Path) -> ServeSettings:
     """The settings of the server `name`. Relative paths start at `root`."""
-    given = {_RENAMED.get(key, key): value for key, value in _server(config, name).items() if key not in _GYMS_OWN}
-    values = {key: value for key, value in given.items() if value is not None}
+    shared = _in_our_names(config.get(_SHARED) or {})
+    if fixed := sorted(shared.keys() & _PER_SERVER):
+        raise InputError(f"{_SHARED}.{fixed[0]} differs from server to server; set it on bird_interact_a or _c")
+    own = {key: value for key, value in _server(config, name).items() if key not in _GYMS_OWN}
+    # Gym never runs a masked rollout again, and a sandbox that is down comes back.
+    values: Json = {"retry_sandbox_outages": True} | shared | _in_our_names(own)
     if agent := values.pop("agent_server", None):
         values.setdefault("agent", f"gym:{_url(config, agent)}")
         capture = config.get("token_id_capture") or {}
@@ -46,6 +59,5 @@ def settings_from_gym(config: Json, name: str, root: Path) -> ServeSettings:
             values[role] = {"name": model["name"], **endpoint, **options}
         elif model:
             values[role] = model | options
-    for key in values.keys() & PATH_SETTINGS:
-        values[key] = root / Path(values[key]).expanduser()
+    values = anchored(values, root)
     return validated(ServeSettings, values, f"Gym's configuration of {name}")

@@ -54,7 +54,8 @@ def _work(serve: Serve, settings: ServerSettings, path: str, url: str, name: str
     try:
         asyncio.run(main())
     except (InputError, InfrastructureError) as error:
-        front.send(error)
+        with contextlib.suppress(BrokenPipeError):  # the front has heard it from another worker, and gone
+            front.send(error)
 
 
 async def _readable(descriptor: int) -> None:

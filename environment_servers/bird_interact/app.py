@@ -4,9 +4,10 @@ import os
 import sys
 from pathlib import Path
 
-from bird_interact import InputError
+from bird_interact import InfrastructureError, InputError
 from bird_interact.serving import BirdInteractEnvironmentServer
 from bird_interact.serving.gym import settings_from_gym
+from bird_interact.serving.janitor import janitor
 
 
 def main() -> None:
@@ -17,8 +18,9 @@ def main() -> None:
     try:
         settings = settings_from_gym(config, os.environ[NEMO_GYM_CONFIG_PATH_ENV_VAR_NAME], Path(__file__).parents[2])
         if not config.get("dry_run"):
-            BirdInteractEnvironmentServer(settings).run_forever()
-    except InputError as error:
+            with janitor(settings):
+                BirdInteractEnvironmentServer(settings).run_forever()
+    except (InputError, InfrastructureError) as error:
         sys.exit(f"error: {error}")
 
 

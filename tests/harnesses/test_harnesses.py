@@ -70,7 +70,9 @@ def installed(package):
     """A plain install into a fresh environment, from the cache that .ci/install-harnesses fills. Returns its bin."""
     fresh = package.with_name("fresh")
     subprocess.run(["uv", "venv", "-q", "--python", sys.executable, fresh], check=True)
-    subprocess.run(["uv", "pip", "install", "-q", "--python", fresh, package], check=True)
+    any_framework = package.with_name("overrides.txt")  # an index may not have the release that a bundle asks for yet
+    any_framework.write_text("agentenv-framework[openenv]")
+    subprocess.run(["uv", "pip", "install", "-q", "--python", fresh, "--overrides", any_framework, package], check=True)
     shutil.rmtree(package)
     return fresh / "bin"
 

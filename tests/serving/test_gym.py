@@ -6,13 +6,30 @@ import os
 import shutil
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
 
 import psutil
 import pytest
-from support.helpers import EXAMPLE, ROOT, SCRIPT, alive, cli, free_port, read_lines, rewards, wait_for, write_lines
+from support.helpers import (
+    EXAMPLE,
+    IN_DOCKER,
+    ROOT,
+    SCRIPT,
+    SHARED,
+    TASKS,
+    alive,
+    cli,
+    free_port,
+    read_lines,
+    rewards,
+    wait_for,
+    write_lines,
+)
 from support.model_server import ModelServer
 from support.script_model import play_the_script
+
+from bird_interact.sandboxes.docker.daemon import OWNER_LABEL
 
 pytestmark = pytest.mark.gym
 
@@ -21,12 +38,19 @@ CONFIG = f"{SERVER}/configs/bird_interact.yaml"
 ROUTES = f"{SERVER}/configs/routes.yaml"
 
 
+def is_our_server(process):
+    with contextlib.suppress(psutil.Error):
+        return process.cwd().endswith(SERVER) and "app.py" in process.cmdline()
+    return False
+
+
 class Gym:
-    def __init__(self, checkout):
+    def __init__(self, checkout, temporary):
         home = Path(os.environ["GYM_HOME"])
         self.checkout = checkout
         self.env = os.environ | {"PATH": f"{home}/python/bin:{os.environ['PATH']}", "UV_CACHE_DIR": str(home / "uv")}
         self.env["RAY_ADDRESS"] = "local"  # or Gym would join any cluster that is running
+        self.temporary, self.env["TMPDIR"] = temporary, str(temporary)
         self.env.pop("VIRTUAL_ENV", None)
         self.common = [f"+uv_cache_dir={home}/uv", f"+head_server.port={free_port()}", "+head_server.host=127.0.0.1"]
 
@@ -45,7 +69,12 @@ class Gym:
         command += ["--model", "scripted", "--model-url", model.url, "--model-api-key", "none", *self.common]
         with log.open("w") as file:
             head = subprocess.Popen(
-                command, cwd=self.checkout, env=self.env | {"PYTHONUNBUFFERED": "1"}, stdout=file, stderr=file
+                command,
+                cwd=self.checkout,
+                env=self.env | {"PYTHONUNBUFFERED": "1"},
+                stdout=file,
+                stderr=file,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
             )
         try:
             wait_for(lambda: "servers ready!" in log.read_text() or head.poll() is not None, 400)
@@ -53,13 +82,19 @@ class Gym:
             yield
         finally:
             started = psutil.Process(head.pid).children(recursive=True) if head.poll() is None else []
+            servers = [process for process in started if is_our_server(process)]
+            ours = servers + [child for server in servers for child in server.children(recursive=True)]
             head.send_signal(signal.SIGINT)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 head.wait(60)
             head.kill()
-            for process in started:
-                if process.is_running() and alive(process.pid):
-                    process.kill()
+            try:
+                wait_for(lambda: not any(process.is_running() and alive(process.pid) for process in ours), 90)
+                assert list(self.temporary.glob("bird-interact-*")) == []
+            finally:
+                for process in started:
+                    if process.is_running() and alive(process.pid):
+                        process.kill()
 
     def collect(self, rows, out, *flags, ok=True):
         self("gym", "eval", "run", "--no-serve", "--config", ROUTES, "--input", rows, "--output", out, *flags, ok=ok)
@@ -70,7 +105,9 @@ class Gym:
 def gym(tmp_path_factory):
     checkout = tmp_path_factory.mktemp("gym") / "checkout"
     shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".*", "__pycache__", "node_modules"))
-    return Gym(checkout)
+    with tempfile.TemporaryDirectory(prefix="g", dir="/tmp") as temporary:  # short, as it holds sockets
+        os.chmod(temporary, 0o755)
+        yield Gym(checkout, Path(temporary))
 
 
 def exported(tmp_path, *modes):
@@ -156,8 +193,68 @@ def test_rollouts_in_both_modes_and_an_outage_of_the_user(gym, tmp_path):
     assert all(row["agent"]["capture_key"].endswith("-a1") for row in after)
 
 
-@pytest.mark.parametrize("variant", ["codex"])
+def variant_config(name):
+    return f"{SERVER}/configs/bird_interact_{name}.yaml"
+
+
+def assert_whole(rollouts):
+    for row in rollouts:
+        assert row["reward"] == 1
+        assert row["responses_create_params"]["input"]
+        assert "submit" in [item.get("name") for item in row["response"]["output"]]
+        trajectory = row["ng_trajectory"]
+        assert not [gap for gap in trajectory["gaps"] if "invalid" in gap["code"]]
+        assert trajectory["invocations"]
+        assert "submit" in [call["tool_name"] for call in trajectory["tool_calls"]]
+
+
+@pytest.mark.parametrize("variant", ["codex", "mcp", "postgres"])
 def test_a_variant_collects_rollouts(gym, tmp_path, variant):
-    with ModelServer(play_the_script) as model, gym.servers(model, f"{SERVER}/configs/bird_interact_{variant}.yaml"):
+    (tmp_path / "more.yaml").write_text("bird_interact_settings: {grader: semantic, patience: 4}")
+    with ModelServer(play_the_script) as model, gym.servers(model, variant_config(variant), tmp_path / "more.yaml"):
         rollouts = gym.collect(exported(tmp_path, "a"), tmp_path / "rollouts.jsonl")
-    assert [row["reward"] for row in rollouts] == [1] * 5
+    assert_whole(rollouts)
+    assert sorted((row["grader"], row["budget"]) for row in rollouts) == [("semantic", n) for n in (16, 16, 18, 18, 18)]
+
+
+def docker_engine(action):
+    subprocess.run([SHARED / "tools" / "docker-engine", action], check=True, stdout=subprocess.DEVNULL)
+
+
+def docker_is_down():
+    return not Path(os.environ["DOCKER_HOST"].removeprefix("unix://")).with_name("pid").exists()
+
+
+@pytest.mark.docker
+@pytest.mark.shared
+def test_four_docker_workers_outlast_an_outage_of_docker(gym, tmp_path, monkeypatch):
+    image = f"bird-interact-test-{os.getpid()}"
+    build = "build", "--network=none", f"--build-arg=BASE_IMAGE={IN_DOCKER['docker']['image']}", f"--tag={image}"
+    subprocess.run(["docker", *build, ROOT / "configs"], check=True, capture_output=True)
+    monkeypatch.setitem(gym.env, "BIRD_INTERACT_IMAGE", image)
+    (tmp_path / "more.yaml").write_text("bird_interact_settings: {num_workers: 4}")
+    rows, out, is_stopped = exported(tmp_path, "a"), tmp_path / "rollouts.jsonl", []
+
+    def stop_docker_during_the_third_row(request):
+        if not is_stopped and TASKS["bikeshare_3"].amb_user_query in json.dumps(request, ensure_ascii=False):
+            is_stopped.append(docker_engine("stop"))
+            wait_for(docker_is_down)
+        return play_the_script(request)
+
+    with ModelServer(stop_docker_during_the_third_row) as model:
+        with gym.servers(model, variant_config("docker"), tmp_path / "more.yaml"):
+            assert len(containers()) == 8
+            try:
+                assert len(gym.collect(rows, out, "--concurrency", 1, ok=None)) == 2
+            finally:
+                docker_engine("start")
+            rollouts = gym.collect(rows, out, "--resume")
+        assert len(rollouts) == 5
+        assert_whole(rollouts)
+    assert containers() == []
+    subprocess.run(["docker", "rmi", image], check=True, capture_output=True)
+
+
+def containers():
+    listed = subprocess.run(["docker", "ps", "-aq", f"--filter=label={OWNER_LABEL}"], check=True, capture_output=True)
+    return listed.stdout.split()

@@ -15,7 +15,7 @@ from bird_interact.datasets.files import read_objects, read_text
 from bird_interact.harnesses import folders
 from bird_interact.harnesses.openenv.export import write_skeleton
 
-_FRAMEWORK, _OLDEST = "agentenv-framework", "0.9.1364"
+_FRAMEWORK, _OLDEST = "agentenv-framework", "0.9.1366"
 DOCKER_NOTICE = (
     "The server needs Docker on its host, where AgentEnv deploys each task, so its image cannot serve by itself.\n"
     "AgentEnv's adapter: https://github.com/scaleapi/agentenv-framework#openenv"

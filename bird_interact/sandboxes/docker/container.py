@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import docker
 from docker.errors import ImageNotFound
 
-from bird_interact.core.errors import InputError, SandboxError
+from bird_interact.core.errors import SandboxError, SetupError
 from bird_interact.core.settings import DockerSettings
 from bird_interact.sandboxes.docker import daemon
 from bird_interact.sandboxes.hosts import Process
@@ -37,7 +37,7 @@ def _own_socket(stream: Any) -> socket.socket:
     """Take over the connection behind one of the SDK's raw streams."""
     inner = getattr(stream, "_sock", stream)
     if isinstance(inner, ssl.SSLSocket) or not isinstance(inner, socket.socket):
-        raise InputError("Docker over TLS or SSH is not supported; point DOCKER_HOST at a Unix socket")
+        raise SetupError("Docker over TLS or SSH is not supported; point DOCKER_HOST at a Unix socket")
     own = socket.socket(fileno=os.dup(inner.fileno()))
     stream._response.close()
     inner.close()
@@ -116,7 +116,7 @@ class Container:
                 host_config=limits, use_config_proxy=False,
             )  # fmt: skip
         except ImageNotFound:
-            raise InputError(
+            raise SetupError(
                 f"Docker has no image {settings.image}. Build one with `docker build -t {settings.image} configs` in "
                 "the project's folder, or name another with --image; it needs python3, and PostgreSQL for that engine"
             ) from None

@@ -8,7 +8,7 @@ import docker
 import psutil
 from docker.errors import DockerException, NotFound
 
-from bird_interact.core.errors import InputError, SandboxError
+from bird_interact.core.errors import SandboxError, SetupError
 
 OWNER_LABEL = "bird-interact.owner"
 
@@ -17,7 +17,7 @@ def connect() -> docker.APIClient:
     try:
         return docker.from_env(timeout=120, max_pool_size=32).api
     except (DockerException, OSError):
-        raise InputError("cannot reach Docker; start it or set DOCKER_HOST, or use --provider local") from None
+        raise SetupError("cannot reach Docker; start it or set DOCKER_HOST, or use --provider local") from None
 
 
 @contextlib.contextmanager
@@ -59,7 +59,7 @@ def remove(api: docker.APIClient, container: str) -> None:
 def remove_dead_containers() -> list[str]:
     try:
         api = connect()
-    except InputError:  # no Docker, so no containers
+    except SetupError:  # no Docker, so no containers
         return []
     with outages(), contextlib.closing(api):
         ours = api.containers(all=True, filters={"label": OWNER_LABEL})

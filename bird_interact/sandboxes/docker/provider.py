@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from bird_interact.core.database import DataSource, EngineName, LiveFacts, State
-from bird_interact.core.errors import SandboxError
+from bird_interact.core.errors import SandboxError, SetupError
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Provider, Sandbox, Session
 from bird_interact.core.results import Result
 from bird_interact.core.settings import Settings
@@ -79,8 +79,18 @@ class DockerProvider:
     def _new_member(self) -> _Member:
         return _Member(Container(self._api, self._settings.docker), self._engine, self._settings)
 
+    async def start(self) -> None:
+        await self._on_each(lambda inner: inner.start())
+
     async def prepare(self, source: DataSource) -> LiveFacts:
-        return [await self.guarded(member, lambda inner: inner.prepare(source)) for member in list(self._members)][0]
+        try:
+            return await self._on_each(lambda inner: inner.prepare(source))
+        except SandboxError:  # a container that died while idle has now been replaced
+            return await self._on_each(lambda inner: inner.prepare(source))
+
+    async def _on_each(self, work: Callable[[Provider], Awaitable[T]]) -> T:
+        results = [await self.guarded(member, work) for member in list(self._members)]
+        return results[0]
 
     def open(self, source: DataSource, state: State) -> Sandbox:
         return _Sandbox(self, self._members[next(self._turns)], source, state)
@@ -91,7 +101,7 @@ class DockerProvider:
     async def guarded(self, member: _Member, work: Callable[[Provider], Awaitable[T]]) -> T:
         try:
             return await work(await member.provider())
-        except SandboxError:
+        except (SandboxError, SetupError):  # a missing image may yet be built
             if not self._inspection or self._inspection.done():
                 self._inspection = asyncio.create_task(self._replace_the_dead())
             await asyncio.shield(self._inspection)

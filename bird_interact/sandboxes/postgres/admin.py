@@ -13,7 +13,7 @@ from typing import Any
 import psycopg
 from psycopg.sql import SQL, Identifier, Literal
 
-from bird_interact.core.errors import InputError, SandboxError, ShortageError
+from bird_interact.core.errors import SandboxError, SetupError, ShortageError
 from bird_interact.core.settings import Limits
 from bird_interact.sandboxes.postgres.binaries import OLDEST_MAJOR
 from bird_interact.sandboxes.postgres.connection import SHORTAGES, Connection
@@ -97,7 +97,7 @@ class Admin:
             self._major = self._presence.info.server_version // 10_000
             if self._presence.info.parameter_status("is_superuser") != "on" or self._major < OLDEST_MAJOR:
                 await self._presence.close()
-                raise InputError(
+                raise SetupError(
                     f"--dsn must name a superuser on PostgreSQL {OLDEST_MAJOR} or later: it makes databases and the "
                     "unprivileged roles that agents run as. Without --dsn, a private server is started for you"
                 )
@@ -113,7 +113,7 @@ class Admin:
         async with self.session() as driver:  # SET would take any word with a number as an offset
             query = "SELECT 1 FROM pg_timezone_names WHERE lower(name) = lower(%s)"
             if not await (await driver.execute(query, [self.time_zone])).fetchone():
-                raise InputError(f"time_zone: PostgreSQL knows no zone {self.time_zone}; name one as in Asia/Hong_Kong")
+                raise SetupError(f"time_zone: PostgreSQL knows no zone {self.time_zone}; name one as in Asia/Hong_Kong")
 
     async def create_login(self, reader: bool) -> Login:
         """A reader can only read. Any other login acts as the owner of the tables, and of nothing else."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from glob import glob
 from pathlib import Path
 
-from bird_interact.core.errors import InputError
+from bird_interact.core.errors import SetupError
 
 OLDEST_MAJOR = 13
 _USUAL_FOLDERS = (
@@ -54,6 +54,6 @@ def find_binaries() -> Binaries:
             version = subprocess.run([folder / "postgres", "--version"], capture_output=True, text=True).stdout
             if (major := re.search(r"\) (\d+)", version)) and int(major.group(1)) >= OLDEST_MAJOR:
                 return Binaries(folder.absolute(), int(major.group(1)))
-    raise InputError(
+    raise SetupError(
         f"PostgreSQL {OLDEST_MAJOR} or later was not found{f' in {chosen}' if chosen else ''}. {_HOW_TO_GET}"
     )

@@ -14,7 +14,7 @@ from typing import Any
 
 import psutil
 
-from bird_interact.core.errors import InputError, SandboxError
+from bird_interact.core.errors import SandboxError, SetupError
 from bird_interact.sandboxes.places import Scratch, cache_folder, others_can_enter, try_lock
 from bird_interact.sandboxes.postgres.binaries import find_binaries
 from bird_interact.sandboxes.postgres.server import ADMIN_USER, INITDB_OPTIONS, LOCALE_CHOICES, SERVER_OPTIONS
@@ -34,7 +34,7 @@ def clusters_folder() -> Path:
     folder.mkdir(exist_ok=True)
     found = folder.lstat()
     if found.st_uid != os.geteuid() or not stat.S_ISDIR(found.st_mode):
-        raise InputError(f"{folder} belongs to someone else; remove it, or set BIRD_INTERACT_CACHE")
+        raise SetupError(f"{folder} belongs to someone else; remove it, or set BIRD_INTERACT_CACHE")
     folder.chmod(0o711)
     return folder
 
@@ -57,7 +57,7 @@ def _server_account() -> pwd.struct_passwd | None:
     for name in ("postgres", "nobody"):
         with contextlib.suppress(KeyError):
             return pwd.getpwnam(name)
-    raise InputError("PostgreSQL cannot run as root; add a user named postgres, or give a server with --dsn")
+    raise SetupError("PostgreSQL cannot run as root; add a user named postgres, or give a server with --dsn")
 
 
 class PrivateCluster:

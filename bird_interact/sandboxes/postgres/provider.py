@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
 from bird_interact.core.database import DataSource, LiveFacts, State
-from bird_interact.core.errors import InputError, SandboxError
+from bird_interact.core.errors import SandboxError, SetupError
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import Result
 from bird_interact.core.settings import Limits
@@ -46,6 +46,10 @@ class PostgresProvider:
         self.slots = asyncio.Semaphore(limits.parallel_statements)
         self._templates: Memo[Template] = Memo(capacity=10_000)
 
+    async def start(self) -> None:
+        await self._admin.start()
+        await self._admin.check_time_zone()
+
     async def server_template(self, name: str) -> DataSource | None:
         """`<name>_template` on the server, if it is there. Its content cannot be hashed, so its identity stands in."""
         async with self._admin.session() as driver:
@@ -67,7 +71,7 @@ class PostgresProvider:
                 return template.facts
         except SandboxError as error:
             if "authentication failed" in str(error) or "pg_hba.conf" in str(error):
-                raise InputError(
+                raise SetupError(
                     f"the server refuses the roles that agents run as; give --dsn a host that takes passwords. {error}"
                 ) from None
             raise

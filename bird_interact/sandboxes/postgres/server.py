@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from bird_interact.core.errors import InputError
+from bird_interact.core.errors import SetupError
 
 ADMIN_USER = "bird_interact"
 INITDB_OPTIONS = ["--username", ADMIN_USER, "--encoding=UTF8", "--no-sync", "--auth=trust"]
@@ -45,7 +45,7 @@ class UserServer:
         try:
             self._parameters = conninfo_to_dict(dsn)
         except psycopg.Error:  # its message quotes the DSN, password and all
-            raise InputError("--dsn is not valid; write it as postgresql://user:password@host:port/database") from None
+            raise SetupError("--dsn is not valid; write it as postgresql://user:password@host:port/database") from None
 
     async def start(self) -> dict[str, Any]:
         return {"dbname": "postgres", **self._parameters}

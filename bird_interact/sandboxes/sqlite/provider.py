@@ -37,6 +37,10 @@ class SqliteProvider:
         self._numbers = itertools.count()
         self._hold = hold_templates()
 
+    async def start(self) -> None:
+        async with self._workers.lease():
+            """That a worker starts is all there is to know."""
+
     async def template(self, source: DataSource) -> tuple[str, LiveFacts]:
         async def load() -> tuple[str, LiveFacts]:
             file, facts = await asyncio.to_thread(load_template, source)

@@ -1,14 +1,15 @@
 # A server for each mode, played by Gym's simple_agent on the example database.
-# Any setting of `bird-interact serve` may be added to a server; see docs/gym.md.
 config_paths: [environment_servers/bird_interact/configs/routes.yaml]
 
-# What the two servers share. The other files in this folder override parts of it.
+# What the two servers share: any setting of `bird-interact serve`; see docs/gym.md. A server's own settings win.
+# The other files in this folder override parts of it.
 bird_interact_settings:
   database_dir: data/example
   sandbox_provider: local
   engine: null
   docker: {}
   tool_transports: [direct_http]
+  resend_conversation: true # simple_agent keeps no history between turns
   agent: null # a built-in agent in place of agent_server
   agent_model: null
   user_model: null # the offline user; or {type: responses_api_models, name: ...}
@@ -20,16 +21,6 @@ bird_interact_a:
       entrypoint: app.py
       mode: a
       agent_server: {type: responses_api_agents, name: bird_interact_simple_agent}
-      resend_conversation: true # simple_agent keeps no history between turns
-      database_dir: ${bird_interact_settings.database_dir}
-      sandbox_provider: ${bird_interact_settings.sandbox_provider}
-      engine: ${bird_interact_settings.engine}
-      docker: ${bird_interact_settings.docker}
-      tool_transports: ${bird_interact_settings.tool_transports}
-      agent: ${bird_interact_settings.agent}
-      agent_model: ${bird_interact_settings.agent_model}
-      user_model: ${bird_interact_settings.user_model}
-      user_model_options: ${bird_interact_settings.user_model_options}
 
 bird_interact_c:
   environment_servers:
@@ -37,16 +28,6 @@ bird_interact_c:
       entrypoint: app.py
       mode: c
       agent_server: {type: responses_api_agents, name: bird_interact_simple_agent}
-      resend_conversation: true # simple_agent keeps no history between turns
-      database_dir: ${bird_interact_settings.database_dir}
-      sandbox_provider: ${bird_interact_settings.sandbox_provider}
-      engine: ${bird_interact_settings.engine}
-      docker: ${bird_interact_settings.docker}
-      tool_transports: ${bird_interact_settings.tool_transports}
-      agent: ${bird_interact_settings.agent}
-      agent_model: ${bird_interact_settings.agent_model}
-      user_model: ${bird_interact_settings.user_model}
-      user_model_options: ${bird_interact_settings.user_model_options}
 
 bird_interact_simple_agent:
   responses_api_agents:
