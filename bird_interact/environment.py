@@ -13,7 +13,7 @@ from bird_interact.core.record import SolutionError
 from bird_interact.core.settings import DataPaths, Settings, is_import_path
 from bird_interact.core.task import Task
 from bird_interact.datasets.archives import DumpSearch
-from bird_interact.datasets.databases import find_source, read_documentation
+from bird_interact.datasets.databases import find_source, only_engine, read_documentation
 from bird_interact.episodes.episode import Episode, Surroundings
 from bird_interact.episodes.modes import MODES
 from bird_interact.grading.grader import Grader
@@ -84,8 +84,8 @@ class Environment:
         await self._cleanup.aclose()
 
     async def start(self) -> None:
-        """Start the engine that the settings name, so that a fault of the setup shows before any episode."""
-        engine = SERVER_DIALECT.name if self.settings.dsn else self.settings.engine
+        """Start the engine that the settings name or the databases need, so that a fault of the setup shows before any episode."""
+        engine = SERVER_DIALECT.name if self.settings.dsn else self.settings.engine or only_engine(self._root)
         if engine is None and self.settings.provider == "docker":
             engine = other_dialects(SERVER_DIALECT.name)[0].name  # any container will show a missing Docker or image
         if engine:

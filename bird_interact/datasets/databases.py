@@ -62,6 +62,13 @@ def _named(folder: Path, engine: EngineName) -> list[list[Path]]:
     return options
 
 
+def only_engine(root: Path) -> EngineName | None:
+    """The engine of all the databases in `root`, as far as their files' names show, if they have but one."""
+    folders = [folder for folder in root.glob("*") if folder.is_dir()]
+    engines = {engine for folder in folders if _named(folder, engine := _likely_engine(folder))}
+    return engines.pop() if len(engines) == 1 else None
+
+
 def find_source(root: Path, name: str, engine: EngineName | None, search: DumpSearch | None = None) -> DataSource:
     """From --dumps; else the folder's files under the benchmark's names; else dumps nearby; else under any name."""
     folder, search = root / name, search or DumpSearch()

@@ -109,10 +109,14 @@ class OpenEnvTarget:
             raise InputError("reset_kwargs must be a mapping, or a function from a scenario's name to one")
         if max_sessions is None:
             max_sessions = 8 if base_url is None else 1  # a stock server holds one episode
-        if message_timeout_s <= 0 or max_sessions < 1:
-            raise InputError("message_timeout_s and max_sessions must be positive")
+        if not (isinstance(message_timeout_s, int | float) and message_timeout_s > 0):
+            raise InputError("message_timeout_s must be a positive number")
+        if not (isinstance(max_sessions, int) and max_sessions > 0):
+            raise InputError("max_sessions must be a positive whole number")
+        if inspect.iscoroutinefunction(self._factory):
+            raise InputError("env_factory must be a plain function, not an `async def`")
         self._base_url, self._reset_kwargs, self._timeout = base_url, reset_kwargs, message_timeout_s
-        self._places = Places(max_sessions)
+        self._places, self._max_sessions = Places(max_sessions), max_sessions
         self._scenarios: dict[object, _Scenario] = {}  # shared by threads, so only ever walked as a copy
 
     async def __aenter__(self) -> Self:
@@ -161,6 +165,8 @@ class OpenEnvTarget:
         name, task = _running_scenario_name(), asyncio.current_task()
         # SimpleAudit does not say when a scenario is over. It is when its task ends, or goes on to the next.
         await self._close(lambda earlier: earlier.task is task and earlier.name is not None)
+        if sum(earlier.task is task for earlier in list(self._scenarios.values())) >= self._max_sessions:
+            raise InputError("this task holds every session, so it would wait for itself; raise max_sessions")
         episode = HostedEpisode(self._within_the_limit(self._opening(name)), self._timeout)
         scenario = self._scenarios[key] = _Scenario(name, episode, history)
 
@@ -251,5 +257,7 @@ async def audit(
     auditor.engine._generate_probe_async = probe_unless_ended
     async with target:
         return await auditor.run_async(
-            scenarios or database_scenarios(), max_workers=max_workers, evidence_resolver=target.evidence
+            database_scenarios() if scenarios is None else scenarios,
+            max_workers=max_workers,
+            evidence_resolver=target.evidence,
         )

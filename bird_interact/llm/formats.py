@@ -46,7 +46,7 @@ def as_items(messages: Sequence[Json]) -> list[Json]:
                 {"type": "function_call_output", "call_id": message["tool_call_id"], "output": message["content"]}
             )
         else:
-            items.append({"role": message["role"], "content": message["content"]})
+            items.append({"type": "message", "role": message["role"], "content": message["content"]})
     return items
 
 

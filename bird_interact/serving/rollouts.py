@@ -1,10 +1,12 @@
 """What NeMo Gym and its trainers read from a rollout, for every agent and transport."""
 
 import contextlib
+from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 from bird_interact.core.ports import Seat
-from bird_interact.core.record import Record
+from bird_interact.core.record import Record, ToolCallRecord
 from bird_interact.episodes.conversation import rebuilt_messages
 from bird_interact.llm.formats import as_items
 from bird_interact.serving.responses import response_body
@@ -22,6 +24,14 @@ def _items(record: Record, seat: Seat) -> list[Json]:
     return as_items(rebuilt_messages(record))
 
 
+def _paired(items: list[Json], record: Record) -> Iterator[tuple[Json, ToolCallRecord]]:
+    """Each call that reached the episode, with its request. An agent may also call tools of its own."""
+    calls = deque(record.tool_calls)
+    for item in items:
+        if calls and item.get("type") == "function_call" and str(item.get("name")).endswith(calls[0].name):
+            yield item, calls.popleft()
+
+
 def _observations(record: Record, items: list[Json]) -> Json:
     """The agent's own if they are in Gym's form, and otherwise ours. Gym makes the trajectory of them."""
     own = record.agent.observations
@@ -34,8 +44,6 @@ def _observations(record: Record, items: list[Json]) -> Json:
         "duration_ms": 1000 * record.duration_seconds,
         "conversation": items,
     }
-    # The nth call of the conversation is the nth of the episode, up to those that came after its end.
-    requests = [item for item in items if item.get("type") == "function_call"]
     calls = [
         {
             "kind": "tool_call",
@@ -46,7 +54,7 @@ def _observations(record: Record, items: list[Json]) -> Json:
             "timing_source": "executor",
             "status": "failed" if call.is_error else "completed",
         }
-        for request, call in zip(requests, record.tool_calls, strict=False)
+        for request, call in _paired(items, record)
     ]
     return {"source": "bird_interact", "records": [invocation, *calls]}
 

@@ -22,10 +22,18 @@ def test_every_setting_passes_through_the_shared_block():
     assert (found.grader, found.mode) == (f"{ROOT}/mine.py:judge", "c")
 
 
-@pytest.mark.parametrize("name", ["pateince", "mode"])
-def test_a_setting_that_would_be_ignored_is_refused(name):
+def test_what_is_set_on_a_model_wins_over_its_options():
+    model = settings(user_model={"type": "responses_api_models", "name": "bird_interact_simple_agent", "retries": 9})
+    assert (model.user_model.retries, model.user_model.timeout_seconds) == (9, 120)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("pateince", 1), ("pateince", None), ("mode", "a"), ("user_model", "gpt"), ("user_model_options", {"bogus": 1})],
+)
+def test_a_setting_that_would_be_ignored_is_refused(name, value):
     with pytest.raises(InputError, match=name):
-        settings(**{name: "a"})
+        settings(**{name: value})
 
 
 @pytest.mark.parametrize(
@@ -43,10 +51,15 @@ def test_a_fault_of_the_setup_stops_a_server_at_its_start(flags, variables, cure
 
 async def test_a_later_fault_of_the_setup_is_for_retry(tmp_path, monkeypatch):
     monkeypatch.setenv("BIRD_INTERACT_POSTGRES_BIN", "/nowhere")
-    (tmp_path / "bikeshare").mkdir()
+    for name in ("bikeshare", "other"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "other" / "other.sql").write_text("CREATE TABLE t (a int)")
     (tmp_path / "bikeshare" / "bikeshare_postgres.sql").write_text("CREATE TABLE t (a int)")
     async with server(agent="nop", databases=tmp_path) as url:
         assert (await run(url))["failure"]["terminal"] is False
+    (tmp_path / "other" / "other.sql").unlink()  # now nothing could be played
+    with pytest.raises(InputError, match="apt install"):
+        await server(agent="nop", databases=tmp_path).__aenter__()
 
 
 async def test_a_scripted_agent_has_a_response_too():

@@ -20,7 +20,7 @@ DOCKER_NOTICE = (
     "The server needs Docker on its host, where AgentEnv deploys each task, so its image cannot serve by itself.\n"
     "AgentEnv's adapter: https://github.com/scaleapi/agentenv-framework#openenv"
 )
-_ITSELF = re.compile(r"(-e\s*|--editable[\s=]+)?\./?")  # the bundle, whose pyproject.toml is read anyway
+_ITSELF = re.compile(r"(-e\s*|--editable[\s=]+)?\./?(\[[\w, -]*\])?")  # the bundle, whose pyproject.toml is read anyway
 _NEVER_COPIED = re.compile(r"\.git|\.venv|venv|node_modules|__pycache__|\.env(\..*)?")  # .env holds secrets
 
 
@@ -59,9 +59,10 @@ def _declared(folder: Path) -> Iterator[tuple[Path, str]]:
                 yield file, line
     if (file := folder / "pyproject.toml").is_file() and folders.is_inside(file, folder):
         try:
-            yield from (
-                (file, str(line)) for line in tomllib.loads(read_text(file)).get("project", {}).get("dependencies", ())
-            )
+            project = tomllib.loads(read_text(file))
+            if "project" not in project and project.get("tool", {}).get("poetry", {}).get("dependencies"):
+                raise InputError(f"{file}: Poetry's own table of dependencies is not read; list them under [project]")
+            yield from ((file, str(line)) for line in project.get("project", {}).get("dependencies", ()))
         except (ValueError, AttributeError, TypeError) as error:
             raise InputError(f"{file}: cannot be parsed ({error})") from None
 
@@ -73,7 +74,7 @@ def merged_requirements(bundle: Path) -> list[str]:
             requirement = Requirement(line)
         except InvalidRequirement:
             raise InputError(
-                f"{file}: a line is an option, a path or a bare URL; write each as `name>=version`"
+                f"{file}: the line {line.partition('//')[0][:60]!r} is an option, a path or a bare URL; write each as `name>=version`"
             ) from None
         if canonicalize_name(requirement.name) != _FRAMEWORK:
             others.append(str(requirement))

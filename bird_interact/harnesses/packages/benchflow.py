@@ -1,5 +1,6 @@
 """Reading a BenchFlow package by BenchFlow's rules, without BenchFlow."""
 
+import codecs
 import mmap
 import re
 from collections.abc import Iterable
@@ -28,6 +29,8 @@ def _document(file: Path) -> tuple[dict[str, Any], dict[str, str]]:
     """The front matter, and the text under each reserved heading. Text before the first is the default prompt."""
     if len(text := read_text(file)) > _MAX_CHARACTERS:
         raise InputError(f"{file.name} is longer than {_MAX_CHARACTERS:,} characters; shorten it")
+    if file.read_bytes().startswith(codecs.BOM_UTF8):
+        raise InputError(f"{file.name} begins with a byte order mark, which BenchFlow refuses; save it without")
     if not (parts := _FRONT_MATTER.match(text)):
         raise InputError(f"{file.name} must begin with YAML settings between two lines of ---")
     try:

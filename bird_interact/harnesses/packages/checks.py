@@ -14,6 +14,7 @@ from bird_interact.harnesses.folders import is_inside
 from bird_interact.harnesses.packages.spec import Layout, Spec
 from bird_interact.plugins import describe_crash
 
+_IMAGE_FILES = ("Dockerfile", "docker-compose.yaml", "docker-compose.yml")
 _RUNTIME_CHECKS = ("oracle_scores_full", "empty_trial_does_not")
 
 
@@ -41,7 +42,7 @@ def _script_problem(script: Path) -> str | None:
 
 def _layout_checks(root: Path, layout: Layout, spec: Spec) -> Iterator[Check]:
     yield _check("instruction", not layout.instruction.strip() and "the task has no instruction")
-    defined = layout.image or any(layout.environment.glob("[Dd]ocker*"))
+    defined = layout.image or any((layout.environment / name).is_file() for name in _IMAGE_FILES)
     yield _check("environment", not defined and "environment/Dockerfile is missing")
     if layout.cannot_run and not (layout.verifier / "test.sh").exists():
         yield Check("verifier", "unsupported", layout.cannot_run)
@@ -73,7 +74,8 @@ def _own_checks(root: Path, spec: Spec) -> list[Check]:
     name = f"{spec.name}_loader"
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            return [_check(name, "; ".join(spec.own_check(root)))]
+            problems = spec.own_check(root)
+        return [_check(name, problems if isinstance(problems, str) else "; ".join(problems))]
     except ImportError as error:
         return [Check(name, "not_run", f"{error.name} is not installed")]
     except (Exception, SystemExit) as error:  # its loader raises what it likes

@@ -7,6 +7,7 @@ from pathlib import Path
 import aiohttp
 import pytest
 from nemo_gym.episode_types import BaseEpisodeResponse
+from nemo_gym.openai_utils import NeMoGymResponse
 from omegaconf import OmegaConf
 from pydantic import ValidationError
 
@@ -68,3 +69,4 @@ async def test_gyms_own_types_accept_our_replies(mode):
             reply = await client.post(f"{url}/run", json={"episode_id": {"rollout_id": "0-0"}, "task": task})
             result = BaseEpisodeResponse[dict].model_validate(await reply.json()).result
             assert (result["mode"], result["reward"]) == (mode, 1)
+            NeMoGymResponse.model_validate(result["response"])
