@@ -84,7 +84,7 @@ class Environment:
         await self._cleanup.aclose()
 
     async def start(self) -> None:
-        """Start the engine that the settings name or the databases need, so that a fault of the setup shows before any episode."""
+        """Start the engine that will be needed, so that a fault of the setup shows before any episode."""
         engine = SERVER_DIALECT.name if self.settings.dsn else self.settings.engine or only_engine(self._root)
         if engine is None and self.settings.provider == "docker":
             engine = other_dialects(SERVER_DIALECT.name)[0].name  # any container will show a missing Docker or image

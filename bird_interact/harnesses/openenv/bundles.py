@@ -74,7 +74,8 @@ def merged_requirements(bundle: Path) -> list[str]:
             requirement = Requirement(line)
         except InvalidRequirement:
             raise InputError(
-                f"{file}: the line {line.partition('//')[0][:60]!r} is an option, a path or a bare URL; write each as `name>=version`"
+                f"{file}: the line {line.partition('//')[0][:60]!r} is an option, a path or a bare URL; "
+                "write each as `name>=version`"
             ) from None
         if canonicalize_name(requirement.name) != _FRAMEWORK:
             others.append(str(requirement))
