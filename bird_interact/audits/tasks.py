@@ -2,12 +2,16 @@
 
 import contextlib
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from bird_interact.audits.constants import unlearnable
+from bird_interact.audits.spelling import misspelt_fields
+from bird_interact.core.database import Database, Knowledge
 from bird_interact.core.ports import Session
 from bird_interact.core.task import Phase, Task
-from bird_interact.datasets.tasks import load_tasks
+from bird_interact.datasets.tasks import load_tasks, rows_as_written
 from bird_interact.environment import Environment
 from bird_interact.grading.readings import has_open_ties
 from bird_interact.grading.semantic import SemanticGrader
@@ -65,10 +69,31 @@ class Auditor:
                     )
                     break
                 await self._audit_phase(audit, number, workspace, stage, phase)
+                audit.findings += await self._unlearnable_constants(task, number, workspace.database)
+                if number > 1 and (await self._grader.grade(workspace, stage, phase, task.solution)).passed:
+                    message = "the answer to phase 1 passes the follow-up too"
+                    audit.findings.append(Finding(number, "same_answer", "warning", message))
                 stage = stage.next(phase, phase.solution, verdict)
         finally:
             await workspace.close()
         return audit
+
+    async def _unlearnable_constants(self, task: Task, number: int, database: Database) -> list[Finding]:
+        phases, docs = task.phases[:number], database.docs
+        told = [task.amb_user_query, *(phase.query for phase in phases)]
+        if not task.query:  # a snippet is cut from the solution, so it counts only where the user has nothing else
+            told += [item.sql_snippet for item in task.ambiguities]
+        told += [earlier.solution for earlier in phases[:-1]]  # reported there, if at all
+        # A knowledge base holds most small numbers somewhere, so only the entries that the task builds on count.
+        wanted = {name for phase in phases for name in phase.external_knowledge}
+        entries = _with_those_named(docs.knowledge, wanted) if wanted else docs.knowledge
+        told += [f"{entry.description} {entry.definition}" for entry in (*entries, *docs.hidden_knowledge(task))]
+        solution, engine = phases[-1].solution, database.source.engine
+        numbers = await self._grader.compute.parse(unlearnable, solution, engine, tuple(told))
+        if not numbers:
+            return []
+        message = f"the solution needs {', '.join(numbers)}, which neither the request nor the knowledge gives"
+        return [Finding(number, "unlearnable_constant", "warning", message)]
 
     async def _audit_phase(self, audit: Audit, number: int, workspace: Workspace, stage: Stage, phase: Phase) -> None:
         database, compute = workspace.database, self._grader.compute
@@ -107,8 +132,20 @@ class Auditor:
                     report("mutant", False, f"{mutant.kind} survives: {mutant.place}")
 
 
+def _with_those_named(knowledge: tuple[Knowledge, ...], ids: set[str]) -> list[Knowledge]:
+    """The entries with these ids, and those that their definitions name, by name or abbreviation, and so on."""
+    chosen = [entry for entry in knowledge if entry.id in ids]
+    for entry in chosen:  # which grows
+        for other in knowledge:
+            names = [re.escape(half.strip()) for half in re.split(r"[()]", other.knowledge) if half.strip()]
+            if names and other not in chosen and re.search(rf"\b({'|'.join(names)})\b", entry.definition, re.I):
+                chosen.append(other)
+    return chosen
+
+
 async def audit_tasks(settings: RunSettings, progress: Progress) -> list[Audit]:
     tasks = load_tasks(settings.tasks, settings.gold, settings.selected())
+    rows = rows_as_written(settings.tasks, settings.gold)
     audits: dict[str, Audit] = {}
     async with Environment(settings.database_folder, settings.model_copy(update={"user_model": None})) as environment:
         await load_databases(environment, tasks, progress.warn)
@@ -116,6 +153,10 @@ async def audit_tasks(settings: RunSettings, progress: Progress) -> list[Audit]:
 
         async def one(task: Task) -> None:
             audits[task.instance_id] = await Auditor(environment).audit(task)
+            audits[task.instance_id].findings += [
+                Finding(1, "misspelt_field", "warning", f"{slip} is ignored; did you mean {meant}?")
+                for slip, meant in dict(misspelt_fields(rows[task.instance_id])).items()
+            ]
             progress.advance()
 
         await for_each(tasks, one, _AT_ONCE)

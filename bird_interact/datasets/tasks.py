@@ -69,6 +69,12 @@ def _read_tasks(path: Path, gold: str | PathLike[str] | None, only: Sequence[str
     return tasks
 
 
+def rows_as_written(path: Path, gold: Path | None) -> dict[str, dict[str, Any]]:
+    """Each task by its id, with the fields that `Task` ignores."""
+    solutions = _by_id(gold) if gold else {}
+    return {name: _merged(row, solutions.get(name, ("", {}))[1]) for name, (_, row) in _by_id(path).items()}
+
+
 def read_task_list(path: Path) -> tuple[str, ...]:
     """Task ids, one to a line."""
     ids = tuple(filter(None, map(str.strip, read_text(path).split("\n"))))

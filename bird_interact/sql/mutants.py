@@ -35,6 +35,11 @@ class Mutant:
     row_counts: tuple[str, str] | None = None
 
 
+def is_value(node: Node) -> bool:
+    """Whether it is a number that a query computes with, and not a count of digits or the position of a column."""
+    return isinstance(node, exp.Literal) and node.is_number and not isinstance(node.parent, _NOT_VALUES)
+
+
 def _conjuncts(node: Node) -> list[Node]:
     return _conjuncts(node.this) + _conjuncts(node.expression) if isinstance(node, exp.And) else [node]
 
@@ -57,7 +62,7 @@ def _changes(node: Node) -> Iterator[tuple[str, Node, Change]]:
         yield "other aggregate", node, lambda old: _OTHER_AGGREGATE[type(old)](this=old.this)
     elif isinstance(node, exp.Join) and (node.args.get("on") or node.args.get("using")):
         yield "other join", node, _other_join
-    elif isinstance(node, exp.Literal) and node.is_number and not isinstance(node.parent, _NOT_VALUES):
+    elif is_value(node):
         yield "changed constant", node, lambda old: exp.Literal.number(old.to_py() * 2 + 1)
 
 

@@ -80,12 +80,6 @@ def test_a_crash_fails_one_episode_and_resume_finishes_the_run_unless_the_code_c
     assert "agent has changed" in cli("resume", tmp_path / "r", expect=2).stderr
 
 
-@pytest.mark.ray
-def test_on_ray(mine, tmp_path):
-    one_task(tmp_path / "r", "--agent", "mine:plain", "--executor", "ray", cwd=tmp_path)
-    assert rewards(tmp_path / "r") == {"bikeshare_1": 1}
-
-
 async def test_served_with_every_flag_and_as_an_agent_server(mine, tmp_path):
     with served(tmp_path, "--protocol", "agent", "--agent", f"{mine}:plain") as (_, agent_url):
         for agent, mode in ((f"{mine}:plain", "a"), (f"gym:{agent_url}", "c")):

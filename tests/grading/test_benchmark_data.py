@@ -70,3 +70,5 @@ def test_validate_names_the_broken_alien_tasks():
     }
     assert broken == {"alien_8", "alien_M_2"}
     assert broken <= set(result["unsound"])
+    [alien_6] = [audit["findings"] for audit in result["tasks"] if audit["task_id"] == "alien_6"]
+    assert any(item["check"] == "unlearnable_constant" and "3.5" in item["message"] for item in alien_6)

@@ -53,10 +53,20 @@ def test_two_nodes_with_one_killed_give_the_same_run(tmp_path):
             def playing_there():
                 return any("bird-interact worker" in str(child.cmdline()) for child in raylet.children(recursive=True))
 
-            wait_for(lambda: lines_so_far(tmp_path / "ray") > 100 and playing_there(), 120)
+            wait_for(lambda: lines_so_far(tmp_path / "ray") > 100 or command.process.poll() is not None, 300)
+            wait_for(lambda: playing_there() or command.process.poll() is not None, 120)
+            assert command.process.poll() is None, command.output
             cluster.remove_node(doomed, allow_graceful=False)
             assert lines_so_far(tmp_path / "ray") < 2000
             assert command.process.wait(240) == 0, command.output
     finally:
         cluster.shutdown()
     assert_same_run(tmp_path / "local", tmp_path / "ray")
+
+
+def test_a_users_own_agent_is_found_from_the_working_folder(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from bird_interact import Message\ndef agent(episode):\n    episode.step(Message('Mine.'))"
+    )
+    cli("run", "--tasks", EXAMPLE, "--agent", "mine:agent", "--executor", "ray", "--out", "r", cwd=tmp_path)
+    assert [line["turns"][-1]["content"] for line in read_lines(tmp_path / "r" / "rollouts.jsonl")] == ["Mine."] * 5

@@ -1,0 +1,44 @@
+"""Numbers that a solution depends on, and that nothing which an agent can read or be told gives."""
+
+import re
+from decimal import Decimal
+
+from sqlglot import exp
+
+from bird_interact.core.database import EngineName
+from bird_interact.sql.lexer import split
+from bird_interact.sql.mutants import is_value
+from bird_interact.sql.rewriting import parse
+
+_FIGURE = re.compile(r"(?<![\d.])(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+)([eE][-+]?\d{1,2}\b)?")
+_COUNTING = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
+    "eighteen nineteen twenty"
+)
+_WORDS = {word: Decimal(number) for number, word in enumerate(_COUNTING.split())} | {
+    word: Decimal(number)
+    for word, number in {
+        "thirty": "30", "forty": "40", "fifty": "50", "sixty": "60", "seventy": "70", "eighty": "80", "ninety": "90",
+        "dozen": "12", "second": "2", "third": "3", "twice": "2", "double": "2", "square": "2", "squared": "2",
+        "half": "0.5", "median": "0.5", "quarter": "0.25", "quartile": "4", "quartiles": "4", "decile": "10",
+    }.items()
+}  # fmt: skip
+# Anyone may need these to count, to make a percentage or to change a unit.
+_COMMON_KNOWLEDGE = frozenset(
+    map(Decimal, ("0", "1", "7", "12", "24", "60", "100", "365", "1000", "3600", "86400", "1e6", "1e9"))
+)
+
+
+def _stated(text: str) -> set[Decimal]:
+    figures = {Decimal(digits.replace(",", "") + power) for digits, power in _FIGURE.findall(text)}
+    figures |= {Decimal(digits) for digits in re.findall(r"\d+(?:\.\d+)?", text)}  # "1,2,300" may be a list
+    figures |= {_WORDS[word] for word in re.findall("[a-z]+", text.lower()) if word in _WORDS}
+    return figures | {figure / 100 for figure in figures if "%" in text or "percent" in text.lower()}
+
+
+def unlearnable(solution: str, engine: EngineName, told: tuple[str, ...]) -> list[str]:
+    """The solution's numbers that no text in `told` states. Bodies of functions are strings, and are not read."""
+    known = _COMMON_KNOWLEDGE.union(*map(_stated, told))
+    trees = [tree for statement in split(solution, engine) if (tree := parse(statement, engine))]
+    numbers = [literal.name for tree in trees for literal in tree.find_all(exp.Literal) if is_value(literal)]
+    return [number for number in dict.fromkeys(numbers) if Decimal(number) not in known]
