@@ -1,6 +1,7 @@
 """No answer holds the event loop, and each gets a verdict."""
 
 import asyncio
+import gc
 import os
 import signal
 import subprocess
@@ -24,10 +25,14 @@ def numbers(count):
 async def longest_stall(work):
     """In this thread's processor time, which a busy machine does not stretch."""
     running, longest = asyncio.ensure_future(work), 0
-    while not running.done():
-        before = time.thread_time()
-        await asyncio.sleep(0.001)
-        longest = max(longest, time.thread_time() - before)
+    gc.freeze()  # or collecting what earlier tests left in this process would count against the episode
+    try:
+        while not running.done():
+            before = time.thread_time()
+            await asyncio.sleep(0.001)
+            longest = max(longest, time.thread_time() - before)
+    finally:
+        gc.unfreeze()
     return await running, longest
 
 
