@@ -84,6 +84,7 @@ class RayPlayer:
 
     def _spawn(self) -> _Handle:
         alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+        alive.sort(key=lambda node: node["NodeID"])  # Ray lists them in an order that changes from call to call
         candidates = [node for node in alive if node["Resources"].get("CPU")] or alive
         place = NodeAffinitySchedulingStrategy(candidates[next(self._turn) % len(candidates)]["NodeID"], soft=True)
         # It reserves no CPU, so that a replacement always finds room on the nodes that are left.
