@@ -86,7 +86,8 @@ class RayPlayer:
         alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
         alive.sort(key=lambda node: node["NodeID"])  # Ray lists them in an order that changes from call to call
         candidates = [node for node in alive if node["Resources"].get("CPU")] or alive
-        place = NodeAffinitySchedulingStrategy(candidates[next(self._turn) % len(candidates)]["NodeID"], soft=True)
+        # Strictly: with a soft wish, Ray may still put every worker on one node.
+        place = NodeAffinitySchedulingStrategy(candidates[next(self._turn) % len(candidates)]["NodeID"], soft=False)
         # It reserves no CPU, so that a replacement always finds room on the nodes that are left.
         kind: Any = ray.remote(_Worker)
         actor = kind.options(num_cpus=0, max_concurrency=self._concurrency + 1, scheduling_strategy=place)
