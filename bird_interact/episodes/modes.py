@@ -29,6 +29,10 @@ class ModeRules(Protocol):
     def is_submission(self, action: Action) -> bool: ...
 
 
+def _full_tenths(phase_count: int, phase: int) -> int:
+    return 10 if phase_count == 1 else (7, 3)[phase]
+
+
 @dataclass(frozen=True)
 class ToolMode:
     """a-Interact: the agent leads, on a budget."""
@@ -38,7 +42,7 @@ class ToolMode:
     masks_outages: bool = True
 
     def tenths(self, phase_count: int, phase: int, attempt: int) -> int:
-        return 10 if phase_count == 1 else (7, 3)[phase]
+        return _full_tenths(phase_count, phase)
 
     def stop_after_submission(self, passed: bool, attempt: int, coins_left: float) -> StopReason | None:
         return "budget_exhausted" if coins_left <= 0 else None
@@ -57,7 +61,7 @@ class ConversationMode:
 
     def tenths(self, phase_count: int, phase: int, attempt: int) -> int:
         if attempt == 1:
-            return 10 if phase_count == 1 else (7, 3)[phase]
+            return _full_tenths(phase_count, phase)
         return (5, 2)[phase]
 
     def stop_after_submission(self, passed: bool, attempt: int, coins_left: float) -> StopReason | None:
