@@ -58,9 +58,13 @@ def _binding(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + name, value
 
 
+def prompt_hashes(prompts: Prompts) -> dict[str, str]:
+    return {f"prompt:{name}": value for name, value in prompts.hashes.items()}
+
+
 def behaviour_hashes(settings: RunSettings) -> dict[str, str]:
     """The prompts, and the user's own code."""
-    hashes = {f"prompt:{name}": value for name, value in Prompts(settings.prompts).hashes.items()}
+    hashes = prompt_hashes(Prompts(settings.prompts))
     for name in _MAY_BE_CODE:
         path = getattr(settings, name) or ""
         if is_import_path(path) and (files := plugins.source_files(path)):
@@ -96,7 +100,7 @@ def make_manifest(
 
 def with_default_prompts(hashes: dict[str, str]) -> dict[str, str]:
     """A prompt that a run's release did not hash counts as ours."""
-    return {f"prompt:{name}": value for name, value in Prompts().hashes.items()} | hashes
+    return prompt_hashes(Prompts()) | hashes
 
 
 def changed_data(old: dict[str, str], new: dict[str, str]) -> list[str]:

@@ -17,7 +17,7 @@ from bird_interact.datasets.tasks import load_tasks
 from bird_interact.environment import Environment
 from bird_interact.episodes.modes import MODES
 from bird_interact.runs.collect import for_each
-from bird_interact.runs.manifest import changed_data, data_hashes, stamp, with_default_prompts
+from bird_interact.runs.manifest import changed_data, data_hashes, prompt_hashes, stamp, with_default_prompts
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.preflight import load_databases
 from bird_interact.runs.runner import Progress, Reporter, write_metrics
@@ -114,7 +114,7 @@ async def regrade(
     async with Environment(settings.database_folder, offline) as environment:
         databases = await load_databases(environment, loaded, progress.warn)
         hashes = manifest.hashes | data_hashes(settings, loaded, databases)
-        prompts = {f"prompt:{name}": value for name, value in environment.prompts.hashes.items()}
+        prompts = prompt_hashes(environment.prompts)
         for difference in changed_data(with_default_prompts(manifest.hashes), manifest.hashes | prompts):
             progress.warn(f"{difference} since the run; an episode whose verdict changes is worded anew")
         for difference in changed_data(manifest.hashes, hashes):
