@@ -2,7 +2,7 @@
 
 import random
 
-from bird_interact.sandboxes.postgres.catalog import USER_SCHEMA
+from bird_interact.sandboxes.postgres.catalog import RELATIONS, USER_SCHEMA
 from bird_interact.sandboxes.postgres.connection import Connection
 from bird_interact.sandboxes.postgres.template import REWRITTEN_BYTES, Template
 
@@ -13,7 +13,7 @@ _TABLES = f"""
             (SELECT sum(pg_relation_size(indexrelid)) FROM pg_index WHERE indrelid = o.oid)),
         pg_stat_get_xact_tuples_inserted(o.oid) + pg_stat_get_xact_tuples_updated(o.oid)
             + pg_stat_get_xact_tuples_deleted(o.oid) > 0
-    FROM pg_class o JOIN pg_namespace n ON n.oid = o.relnamespace WHERE relkind IN ('r', 'm') AND {USER_SCHEMA}"""
+    FROM {RELATIONS} WHERE relkind IN ('r', 'm') AND {USER_SCHEMA}"""
 
 Fingerprint = dict[str, str]  # by table
 

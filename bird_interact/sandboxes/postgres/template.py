@@ -31,7 +31,7 @@ _OWNABLE = f"""
         WHERE {own("pg_type", "'e', 'i'")}"""
 # Rewritten once here, a table is laid out as it will be whenever a borrowed copy's is rewritten.
 _SMALL_TABLES = f"""
-    SELECT o.oid::regclass::text FROM pg_class o JOIN pg_namespace n ON n.oid = o.relnamespace
+    SELECT o.oid::regclass::text FROM {RELATIONS}
     WHERE relkind IN ('r', 'm') AND {USER_SCHEMA} AND pg_relation_size(o.oid) <= {REWRITTEN_BYTES // 2}"""
 
 _READ_DEFINITIONS = f"""
