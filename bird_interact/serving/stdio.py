@@ -16,7 +16,7 @@ _GET_REQUEST = "get_request"  # a client may not show its model the server's ins
 
 
 async def serve_stdio(episode: Episode) -> None:
-    """Serve until the client closes its end. `mode` is not needed: the episode knows its tools."""
+    """Serve until the client closes its end."""
     loop = asyncio.get_running_loop()
     get_request = function_tool(_GET_REQUEST, episode.prompts.render("tools/get_request"), NoArguments)
     tools = [get_request, end_turn_tool(episode.prompts), *episode.tools]
