@@ -4,7 +4,7 @@ import json
 import threading
 
 import pytest
-from support.helpers import EXAMPLE, SCRIPT, Watched, cli, our_processes, read_lines, rewards, wait_for
+from support.helpers import EXAMPLE, SCRIPT, Watched, cli, named, our_processes, read_lines, rewards, wait_for
 from support.model_server import Call, Raw, in_order
 from support.script_model import play_the_script
 from support.serving import run, served
@@ -57,7 +57,7 @@ def test_codex_is_killed_on_a_timeout(tmp_path, model_server):
         *flags(model_server, tmp_path / "r"), "--task", "bikeshare_1", "--config", tmp_path / "c.yaml"
     ) as command:
         wait_for(lambda: model_server.requests)
-        assert any("codex" in process.name() for process in command.descendants())
+        assert named("codex", command.descendants())
         assert command.process.wait(60) == 1
         assert (command.survivors(), command.files()) == ([], [])
     release.set()

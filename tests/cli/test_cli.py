@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.helpers import ENGINES, EXAMPLE, ROOT, Watched, cli, read_lines, row, wait_for, write_lines
+from support.helpers import ENGINES, EXAMPLE, ROOT, Watched, cli, named, of_each, read_lines, row, wait_for, write_lines
 
 import bird_interact
 from bird_interact.runs.store import read_manifest, read_records
@@ -96,7 +96,7 @@ def test_ctrl_c_keeps_finished_episodes_and_leaves_nothing(tmp_path, engine):
     with busy_run(tmp_path, engine) as run:
         wait_for_episodes(tmp_path / "r", 3)
         started = run.descendants()
-        data = [Path(process.cwd()) for process in started if process.name() == "postgres"]
+        data = list(of_each(named("postgres", started), lambda process: Path(process.cwd())).values())
         assert started
         assert cli("clean", env=run.env).stdout.count(str(run.temporary)) == 0
         for _ in range(2):

@@ -4,7 +4,7 @@ import ipaddress
 import json
 
 import pytest
-from support.helpers import EXAMPLE, SCRIPT, Watched, cli, comparable, read_lines, wait_for
+from support.helpers import EXAMPLE, SCRIPT, Watched, cli, comparable, holding, read_lines, wait_for
 
 pytestmark = pytest.mark.ray
 
@@ -51,7 +51,7 @@ def test_two_nodes_with_one_killed_give_the_same_run(tmp_path):
         with Watched(*flags, env={"RAY_ADDRESS": cluster.address}) as command:
 
             def playing_there():
-                return any("bird-interact worker" in str(child.cmdline()) for child in raylet.children(recursive=True))
+                return holding("bird-interact worker", raylet.children(recursive=True))
 
             wait_for(lambda: lines_so_far(tmp_path / "ray") > 100 or command.process.poll() is not None, 300)
             wait_for(lambda: playing_there() or command.process.poll() is not None, 120)

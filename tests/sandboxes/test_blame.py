@@ -6,7 +6,7 @@ import time
 
 import psutil
 import pytest
-from support.helpers import ENGINES, case, environment, execute, our_processes, play, submit, task, wait_for
+from support.helpers import ENGINES, case, environment, execute, holding, our_processes, play, submit, task, wait_for
 
 from bird_interact import run_many
 from bird_interact.core.database import State
@@ -237,7 +237,7 @@ async def test_sql_cannot_pass_its_own_timeout_off_as_a_cancellation(pg):
 @postgres
 async def test_a_solution_whose_backend_is_killed_twice_is_no_verdict_and_is_not_remembered():
     def running_it():
-        return [process for process in our_processes("postgres:") if "SELECT" in " ".join(process.cmdline())]
+        return holding("SELECT", our_processes("postgres:"))
 
     def kill_twice():
         for _ in range(2):

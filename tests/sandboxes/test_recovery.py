@@ -20,6 +20,9 @@ from support.helpers import (
     containers_of,
     environment,
     execute,
+    holding,
+    named,
+    of_each,
     our_processes,
     play,
     rewards,
@@ -41,12 +44,10 @@ DOCKER, POSTGRES = pytest.mark.docker, pytest.mark.postgres
 
 def kill_processes():
     victims = our_processes("bird-interact worker")
-    for process in our_processes("listen_addresses"):
-        victims += [process, *process.children()] if process.name() == "postgres" else []
+    for process in named("postgres", our_processes("listen_addresses")):
+        victims += [process, *process.children()]
     assert victims
-    for process in victims:
-        with contextlib.suppress(psutil.Error):
-            process.kill()
+    of_each(victims, psutil.Process.kill)
 
 
 def kill_containers():
@@ -187,7 +188,7 @@ def test_the_alien_oracle_scores_the_same_on_both_providers(tmp_path, engine):
 
 
 def workers_of(command):
-    return [child for child in psutil.Process(command.process.pid).children() if "spawn_main" in str(child.cmdline())]
+    return holding("spawn_main", psutil.Process(command.process.pid).children())
 
 
 def inventory(dsn):

@@ -21,6 +21,7 @@ from support.helpers import (
     alive,
     cli,
     free_port,
+    of_each,
     read_lines,
     rewards,
     wait_for,
@@ -92,9 +93,7 @@ class Gym:
                 wait_for(lambda: not any(process.is_running() and alive(process.pid) for process in ours), 90)
                 assert list(self.temporary.glob("bird-interact-*")) == []
             finally:
-                for process in started:
-                    if process.is_running() and alive(process.pid):
-                        process.kill()
+                of_each(started, psutil.Process.kill)
 
     def collect(self, rows, out, *flags, ok=True):
         self("gym", "eval", "run", "--no-serve", "--config", ROUTES, "--input", rows, "--output", out, *flags, ok=ok)

@@ -141,8 +141,7 @@ class Watched:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(60)
         self.process.kill()
-        for process in self.survivors():
-            process.kill()
+        of_each(self.survivors(), psutil.Process.kill)
         self._folder.cleanup()
         self._log.close()
 
@@ -162,14 +161,27 @@ class Watched:
         return list(self.temporary.iterdir())
 
 
+def of_each(processes, action):
+    """What `action` gives for each process. Any process may end between being listed and being asked."""
+    found = {}
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            found[process] = action(process)
+    return found
+
+
+def holding(word, processes):
+    """Those whose command line holds `word`."""
+    return [process for process, line in of_each(processes, psutil.Process.cmdline).items() if word in " ".join(line)]
+
+
+def named(word, processes):
+    return [process for process, name in of_each(processes, psutil.Process.name).items() if word in name]
+
+
 def our_processes(word):
     """Live descendants of the test process whose command line holds `word`."""
-    found = []
-    for process in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            if word in " ".join(process.cmdline()):
-                found.append(process)
-    return found
+    return holding(word, psutil.Process().children(recursive=True))
 
 
 @contextlib.contextmanager
