@@ -197,6 +197,10 @@ class Environment:
             from bird_interact.grading.own import OwnGrader
 
             return OwnGrader(self.settings.grader, self.settings, self._compute)
+        if self.settings.grader == "strict":
+            from bird_interact.grading.strict import StrictGrader
+
+            return StrictGrader(self._compute)
         from bird_interact.grading.semantic import SemanticGrader
 
         return SemanticGrader(self._compute)

@@ -15,6 +15,7 @@ from bird_interact.datasets.tasks import load_tasks, rows_as_written
 from bird_interact.environment import Environment
 from bird_interact.grading.readings import has_open_ties
 from bird_interact.grading.semantic import SemanticGrader
+from bird_interact.grading.twins.judge import NO_TWIN
 from bird_interact.grading.verdicts import Stage
 from bird_interact.runs.collect import for_each
 from bird_interact.runs.plan import RunSettings
@@ -23,10 +24,9 @@ from bird_interact.runs.runner import Progress
 from bird_interact.sandboxes.compute import TooHeavyError
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import essence, is_volatile
-from bird_interact.sql.mutants import Mutant, mutants
+from bird_interact.sql.mutants import Mutant, contested_edges, mutants
 from bird_interact.users.leaks import reveals
 
-_MOST_MUTANTS = 30
 _AT_ONCE = 4
 
 
@@ -51,6 +51,8 @@ class Audit:
 class Auditor:
     def __init__(self, environment: Environment) -> None:
         self._environment, self._grader = environment, environment.grader
+        grader = self._grader
+        self._solutions = (grader if isinstance(grader, SemanticGrader) else SemanticGrader(grader.compute)).solutions
 
     async def audit(self, task: Task) -> Audit:
         audit, task = Audit(task.instance_id), self._environment.as_played(task)
@@ -68,6 +70,9 @@ class Auditor:
                         Finding(number, "repeatable", "error", "the solution passed once, then failed")
                     )
                     break
+                if verdict.detail == NO_TWIN:
+                    message = "no twin decides the solution, so answers are judged on the real data alone"
+                    audit.findings.append(Finding(number, "no_twin", "warning", message))
                 await self._audit_phase(audit, number, workspace, stage, phase)
                 audit.findings += await self._unlearnable_constants(task, number, workspace.database)
                 if number > 1 and (await self._grader.grade(workspace, stage, phase, task.solution)).passed:
@@ -102,11 +107,11 @@ class Auditor:
             audit.findings.append(Finding(number, check, "error" if is_error else "warning", message))
 
         async def passes(sql: str) -> bool:
-            return (await self._grader.grade(workspace, stage, phase, sql)).passed
+            return bool(await self._grader.passing(workspace, stage, phase, [sql]))
 
         width = 1
         if not phase.judged_by_tests:
-            solution = (await SemanticGrader(compute).solutions.expect(workspace, stage.solution, phase)).value
+            solution = (await self._solutions.expect(workspace, stage.solution, phase)).value
             official = self._environment.settings.grader == "official"
             for reading in solution.readings[:1]:
                 width = len(reading.result.columns or ())
@@ -125,11 +130,15 @@ class Auditor:
             if await passes(sql):
                 report("trivial_answer", True, f"`{sql}` passes")
                 break
-        for mutant in await compute.parse(mutants, phase.solution, database.source.engine, _MOST_MUTANTS) or ():
-            if not await _is_same_join(mutant, workspace, stage):
-                audit.mutants += 1
-                if await passes(mutant.sql):
-                    report("mutant", False, f"{mutant.kind} survives: {mutant.place}")
+        for rival in await compute.parse(contested_edges, phase.solution, database.source.engine, phase.request) or ():
+            report("contested_edge", False, f'the request says "{rival.kind}", and the solution {rival.place}')
+        found = await compute.parse(mutants, phase.solution, database.source.engine) or []
+        tried = [mutant for mutant in found if not await _is_same_join(mutant, workspace, stage)]
+        audit.mutants += len(tried)
+        survivors = await self._grader.passing(workspace, stage, phase, [mutant.sql for mutant in tried])
+        for mutant in tried:
+            if mutant.sql in survivors:
+                report("mutant", False, f"{mutant.kind} survives: {mutant.place}")
 
 
 def _with_those_named(knowledge: tuple[Knowledge, ...], ids: set[str]) -> list[Knowledge]:

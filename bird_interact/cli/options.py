@@ -33,7 +33,9 @@ Mode = Annotated[ModeName | None, Option(help="a: tools on a budget. c: a conver
 Engine = Annotated[EngineName | None, Option(help="[default: the edition present; postgres if both are]")]
 Provider = Annotated[ProviderName | None, Option(help="Where databases and test cases run. [default: local]")]
 _OWN = "your own as package.module:Name or file.py:Name"
-Grader = Annotated[str | None, Option(metavar="NAME", help=f"official, semantic, or {_OWN}. [default: official]")]
+Grader = Annotated[
+    str | None, Option(metavar="NAME", help=f"official, semantic, strict, or {_OWN}. [default: official]")
+]
 User = Annotated[str | None, Option(metavar="NAME", help=f"A simulated user of {_OWN}.")]
 Prompts = Annotated[Path | None, Option(metavar="DIR", help="Templates to use in place of ours.")]
 Transport = Annotated[TransportName | None, Option(help="How tool calls travel. [default: in_process]")]

@@ -6,9 +6,11 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from bird_interact.core.actions import Observation
 from bird_interact.core.database import DataSource, EngineName, Knowledge, LiveFacts, State
+from bird_interact.core.outline import Outline
 from bird_interact.core.record import AgentReport, Exchange, Mode, ModelReply
 from bird_interact.core.results import Result, Row
 from bird_interact.core.task import Ambiguity, Task
+from bird_interact.core.twin import Twin
 
 T = TypeVar("T")
 
@@ -51,6 +53,9 @@ class Session(Protocol):
     async def keep(self, sql: str) -> "Sandbox | None":
         """A sandbox of the state that `sql`, an answer, has just left. None if a replay will have to do."""
 
+    async def outline(self) -> Outline:
+        """What the database defines now."""
+
 
 class Sandbox(Protocol):
     """A database in one fixed state. Nothing done through it changes that state. Outages raise `SandboxError`."""
@@ -60,6 +65,12 @@ class Sandbox(Protocol):
 
     async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
         """Let `work` read and write, then discard its writes. `work` may be interrupted and started afresh."""
+
+    async def read_twins(self, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:
+        """Run each query on its twin. This and the next are for a state without a history."""
+
+    async def trial_on_twin(self, twin: Twin, work: Callable[[Session], Awaitable[T]]) -> T:
+        """A trial on the twin's rows. If the schema refuses them, every statement fails with that error."""
 
     async def run_case(self, job: CaseJob, helper: CaseHelper) -> CaseOutcome:
         """Run a test case in another process, answering its calls with `helper`."""

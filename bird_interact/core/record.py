@@ -63,6 +63,7 @@ class Submission(BaseModel):
     passed: bool
     reason: str
     detail: str = ""  # for the run's owner, never for the agent: it can hold parts of the solution
+    evidence: str = ""  # likewise: the rows of a twin on which it is wrong, as a script
 
 
 class PhaseRecord(BaseModel):

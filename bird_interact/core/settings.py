@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 from bird_interact.core.database import EngineName
 from bird_interact.core.record import Mode
 
-GRADERS = ("official", "semantic")
+GRADERS = ("official", "semantic", "strict")
 PATH_SETTINGS = ("tasks", "gold", "databases", "dumps", "task_list", "prompts")
 
 

@@ -84,6 +84,11 @@ class Phase(Lenient):
         return "\n;\n".join(self.sol_sql)
 
     @property
+    def request(self) -> str:
+        """All the words in which it is asked for."""
+        return self.query
+
+    @property
     def judged_by_tests(self) -> bool:
         return self.category == "Management" and bool(self.test_cases)
 
@@ -126,6 +131,10 @@ class Task(Phase):
         if self.follow_up and not self.follow_up.query.strip():
             raise ValueError("follow_up.query is empty; add the follow-up request")
         return self
+
+    @property
+    def request(self) -> str:
+        return f"{self.amb_user_query}\n{self.query}"
 
     @property
     def phases(self) -> tuple[Phase, ...]:

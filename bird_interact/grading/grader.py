@@ -1,6 +1,7 @@
 """What graders share: test cases, and the check of a task's own solution."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -49,6 +50,13 @@ class Grader(ABC):
     async def grade(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
         if len(sql) > MAX_SQL_CHARACTERS:
             return Verdict.did_not_run(Result.failure(f"the SQL is longer than {MAX_SQL_CHARACTERS:,} characters"))
+        return await self._judge(workspace, stage, phase, sql)
+
+    async def passing(self, workspace: Workspace, stage: Stage, phase: Phase, sqls: Sequence[str]) -> list[str]:
+        """Those of many variants of the solution that pass."""
+        return [sql for sql in sqls if (await self.grade(workspace, stage, phase, sql)).passed]
+
+    async def _judge(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
         if phase.judged_by_tests:
             return await judge_by_tests(self.compute, workspace, stage, phase, sql, self.tests_see_their_imports)
         return await self._compare(workspace, stage, phase, sql)

@@ -42,7 +42,7 @@ async def _rows(result: Result) -> list[Row]:
 class OwnGrader(Grader):
     def __init__(self, path: str, settings: Settings, compute: Compute) -> None:
         super().__init__(compute)
-        self._judge = plugins.method_or_function(plugins.load(path, settings), "grade", path)
+        self._function = plugins.method_or_function(plugins.load(path, settings), "grade", path)
         self._solutions = Solutions(_evaluate)
 
     async def _compare(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
@@ -60,7 +60,7 @@ class OwnGrader(Grader):
             sql, phase, result.columns or (), await _rows(result), solution.columns or (), await _rows(solution)
         )
         try:
-            passed = await plugins.call(self._judge, attempt)
+            passed = await plugins.call(self._function, attempt)
         except Exception as error:
             raise GraderError(f"the grader crashed: {plugins.describe_crash(error)}") from None
         if not isinstance(passed, bool):

@@ -10,15 +10,18 @@ from bird_interact.grading.comparison import states_precision, too_many_rows
 from bird_interact.grading.grader import Grader
 from bird_interact.grading.readings import Problem, Reading, mismatch, rounding_destroys
 from bird_interact.grading.solutions import Solutions
+from bird_interact.grading.states.judge import WriteJudge
 from bird_interact.grading.test_cases import run_in_order
+from bird_interact.grading.ties import CUTTING_WORDS, ranked_reading
+from bird_interact.grading.twins.judge import TwinJudge
 from bird_interact.grading.verdicts import Stage, Verdict
 from bird_interact.sandboxes.compute import Compute, TooHeavyError, split_aside
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.lexer import words
-from bird_interact.sql.ranking import alias_probes, inner_tie_breaks, ranking
+from bird_interact.sql.lexer import first_word, words
+from bird_interact.sql.ranking import inner_tie_breaks
 from bird_interact.sql.rounding import without_formatting
 
-_CUTTING_WORDS = frozenset({"limit", "fetch", "offset"})
+_READS = ("select", "with", "values", "table", "show", "explain", "pragma", "call", "")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,20 @@ class SemanticGrader(Grader):
     def __init__(self, compute: Compute) -> None:
         super().__init__(compute)
         self.solutions = Solutions(self._evaluate)
+        self.twins = TwinJudge(compute)
+        self.writes = WriteJudge(compute, self.twins)
+
+    async def _judge(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
+        if phase.category == "Query" or phase.judged_by_tests:
+            return await super()._judge(workspace, stage, phase, sql)
+        last = (await split_aside(phase.solution, workspace.database.source.engine))[-1:]
+        may_return_table = any(first_word(text) in _READS or "returning" in words(text) for text in last)
+        is_compared = may_return_table and bool(
+            (await self.solutions.expect(workspace, stage.solution, phase)).value.readings
+        )
+        if is_compared and not (verdict := await self._compare(workspace, stage, phase, sql)).passed:
+            return verdict
+        return await self.writes.judge(workspace, stage, phase, sql, is_only_check=not is_compared)
 
     async def _evaluate(self, session: Session, workspace: Workspace, phase: Phase) -> tuple[Result, Solution]:
         return await evaluate_solution(self.compute, session, workspace.database.source.engine, phase)
@@ -134,18 +151,10 @@ class _Judge:
         return readings
 
     async def other_tie_breaks(self, sql: str) -> list[str]:
-        if words(sql).isdisjoint(_CUTTING_WORDS):
+        if words(sql).isdisjoint(CUTTING_WORDS):
             return []
         return await self.compute.parse(inner_tie_breaks, sql, self.engine) or []
 
     async def _ranked(self, sql: str, result: Result) -> Reading:
-        if not self.phase.conditions.order and words(sql).isdisjoint(_CUTTING_WORDS):
-            return Reading(result)
-        aliases = set()
-        for name, probe in (await self.compute.parse(alias_probes, sql, self.engine) or {}).items():
-            found = await self.session.run(probe)
-            # SQLite takes an unknown name in quotes for a string, and then names the column with the quotes.
-            if [column.lower() for column in found.columns or ()] != [name]:
-                aliases.add(name)
-        ranked = await self.compute.parse(ranking, sql, self.engine, result.columns or (), frozenset(aliases))
-        return Reading(result, await self.session.run(ranked.sql), ranked.offset) if ranked else Reading(result)
+        is_ordered = self.phase.conditions.order
+        return await ranked_reading(self.compute, self.session.run, self.engine, sql, result, is_ordered)

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from bird_interact.core.database import State
 from bird_interact.core.errors import SolutionTroubleError
+from bird_interact.core.outline import Outline
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase
@@ -45,6 +46,9 @@ class _Troubles:
 
     async def keep(self, sql: str) -> None:
         return None
+
+    async def outline(self) -> Outline:
+        return await self.session.outline()
 
 
 class Solutions(Generic[T]):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bird_interact.core.database import Database
+from bird_interact.core.outline import Outline
 from bird_interact.core.ports import CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import KEPT_NOTICES, NO_STATEMENT, Result
 from bird_interact.core.task import Phase
@@ -74,6 +75,9 @@ class _CaseSession:
 
     async def keep(self, sql: str) -> None:
         return None
+
+    async def outline(self) -> Outline:
+        return await self._session.outline()
 
     async def help(self, name: str, arguments: Sequence[Any]) -> Any:
         value = await self._answer(name, arguments)

@@ -18,6 +18,7 @@ class Verdict:
     answer_wrote: bool = False
     solution_wrote: bool = False
     timed_out: bool = False
+    evidence: str = ""  # a script that shows why a twin refused the answer
 
     @property
     def passed(self) -> bool:
@@ -35,7 +36,7 @@ class Verdict:
         return cls(reason, outcome.message, answer_wrote=answer_wrote, timed_out=outcome.timed_out)
 
     def submission(self, sql: str) -> Submission:
-        return Submission(sql=sql, passed=self.passed, reason=self.reason, detail=self.detail)
+        return Submission(sql=sql, passed=self.passed, reason=self.reason, detail=self.detail, evidence=self.evidence)
 
     def task_fault(self, phase_number: int) -> SolutionError | None:
         kinds: dict[str, Literal["solution", "test_case"]] = {
@@ -52,15 +53,16 @@ class Stage:
 
     answer: State
     solution: State
+    reference: tuple[str, ...] = ()  # the history, had the task's own solutions been submitted
 
     @classmethod
     def first(cls, task: Task) -> "Stage":
-        return cls(State(task.preprocess_sql), State(task.preprocess_sql))
+        return cls(State(task.preprocess_sql), State(task.preprocess_sql), task.preprocess_sql)
 
     def next(self, phase: Phase, accepted: str, verdict: Verdict) -> "Stage":
         answer = self.answer.after(accepted, by_agent=True) if verdict.answer_wrote else self.answer
         if phase.category == "Management":
-            return Stage(answer, answer)
+            return Stage(answer, answer, self.reference + phase.sol_sql)
         # Writes smuggled into a Query answer must not shape what the follow-up's solution sees.
         solution = self.solution.after(*phase.sol_sql, by_agent=False) if verdict.solution_wrote else self.solution
-        return Stage(answer, solution)
+        return Stage(answer, solution, solution.history)

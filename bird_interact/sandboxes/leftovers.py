@@ -1,9 +1,10 @@
 """Removing what killed processes left behind, and nothing that a live one is using."""
 
 import asyncio
+import shutil
 
 from bird_interact.core.settings import Limits
-from bird_interact.sandboxes.places import remove_dead_scratch
+from bird_interact.sandboxes.places import remove_dead_scratch, twins_folder
 from bird_interact.sandboxes.postgres.admin import Admin
 from bird_interact.sandboxes.postgres.cluster import remove_idle_clusters
 from bird_interact.sandboxes.postgres.server import UserServer
@@ -20,4 +21,7 @@ async def remove_leftovers(dsn: str | None, cache: bool = False, containers: boo
         removed += await asyncio.to_thread(remove_dead_containers)
     if cache:
         removed += remove_idle_templates()
+        if twins_folder().exists():  # a run that is using them has them in memory, or makes them again
+            shutil.rmtree(twins_folder(), ignore_errors=True)
+            removed.append(str(twins_folder()))
     return removed

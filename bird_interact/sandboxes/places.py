@@ -26,6 +26,10 @@ def cache_folder() -> Path:
     return folder
 
 
+def twins_folder() -> Path:
+    return cache_folder() / "twins"
+
+
 def others_can_enter(folder: Path) -> bool:
     return all(part.stat().st_mode & 0o001 for part in (folder.resolve(), *folder.resolve().parents))
 

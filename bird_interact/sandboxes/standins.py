@@ -1,11 +1,13 @@
 """What a workspace hands a command in place of a sandbox: one that is watched, and one that only refuses."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from bird_interact.core.outline import Outline
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import Result
+from bird_interact.core.twin import Twin
 
 T = TypeVar("T")
 
@@ -28,6 +30,15 @@ class Watched:
             return await work(_WatchedSession(self, session, self.answer))
 
         return await self.sandbox.trial(watched)
+
+    async def read_twins(self, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:
+        results = await self.sandbox.read_twins(jobs)
+        if any(result.timed_out for result in results):
+            self.timed_out.add("a statement")
+        return results
+
+    async def trial_on_twin(self, twin: Twin, work: Callable[[Session], Awaitable[T]]) -> T:
+        return await self.sandbox.trial_on_twin(twin, lambda session: work(_WatchedSession(self, session, None)))
 
     async def run_case(self, job: CaseJob, helper: CaseHelper) -> CaseOutcome:
         outcome = await self.sandbox.run_case(job, helper)
@@ -64,6 +75,9 @@ class _WatchedSession:
     async def keep(self, sql: str) -> Sandbox | None:
         return await self.session.keep(sql)
 
+    async def outline(self) -> Outline:
+        return await self.session.outline()
+
 
 @dataclass(frozen=True)
 class Refusing:
@@ -82,6 +96,15 @@ class Refusing:
         return None
 
     async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
+        return await work(self)
+
+    async def outline(self) -> Outline:
+        return Outline(error=self.message)
+
+    async def read_twins(self, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:
+        return [Result.failure(self.message) for _ in jobs]
+
+    async def trial_on_twin(self, twin: Twin, work: Callable[[Session], Awaitable[T]]) -> T:
         return await work(self)
 
     async def run_case(self, job: CaseJob, helper: CaseHelper) -> CaseOutcome:

@@ -19,10 +19,27 @@ class Syntax:
 
 
 @dataclass(frozen=True)
+class RowSyntax:
+    """How rows are read out of a table, and put back exactly."""
+
+    stored: str  # selects a `{column}` as a `Cell`
+    are_text: bool  # whether every such cell is text
+    typed: str  # makes a `{cell}` a value of a `{type}` again
+    spread: str  # ends `FROM table`, to take the same `{percent}` of it, or one row in `{step}`, every time
+    in_turn: str  # ends a query of one table, so that its rows come in the same order every time
+    values: str  # in an INSERT that gives every column
+    are_read_as_inserted: bool
+    emptying: str  # removes all rows of a `{table}`
+    without_triggers: str  # turns off triggers and the checks of references, until the transaction ends
+
+
+@dataclass(frozen=True)
 class Dialect:
     name: EngineName  # also sqlglot's name for it
     needs_server: bool  # else a database is a file
+    quotes_may_be_text: bool  # a name in double quotes that no column has is a string
     syntax: Syntax
+    rows: RowSyntax
     type_kinds: tuple[tuple[str, ColumnKind], ...]  # patterns for the start of a type; the first that matches holds
 
     @property
@@ -42,12 +59,24 @@ class Dialect:
 SQLITE = Dialect(
     name="sqlite",
     needs_server=False,
+    quotes_may_be_text=True,
     syntax=Syntax(
         openers=re.compile(r"""--|/\*|['"`\[;()]"""),
         line_end=re.compile(r"\n"),
         comments_nest=False,
         semicolons_in_parentheses=False,
         statement_with_body=re.compile(r"create\s+(temp\s+|temporary\s+)?trigger\b"),
+    ),
+    rows=RowSyntax(
+        stored="{column}",
+        are_text=False,
+        typed="{cell}",
+        spread="WHERE (_rowid_ * 7919) % 1000003 % {step} = 0",
+        in_turn="",
+        values="VALUES",
+        are_read_as_inserted=False,
+        emptying="DELETE FROM {table}",
+        without_triggers="",
     ),
     # Any words are a type here. First those that say what is meant, then SQLite's own rules of affinity.
     type_kinds=(
@@ -67,6 +96,7 @@ SQLITE = Dialect(
 POSTGRES = Dialect(
     name="postgres",
     needs_server=True,
+    quotes_may_be_text=False,
     syntax=Syntax(
         openers=re.compile(r"""--|/\*|(?<![\w$])[eE]'|['";()]|(?<![\w$])\$(?:[^\W\d]\w*)?\$"""),
         line_end=re.compile(r"[\r\n]"),
@@ -75,6 +105,17 @@ POSTGRES = Dialect(
         statement_with_body=re.compile(
             r"create\s+(or\s+replace\s+)?(function|procedure)\b.*?\bbegin\s+atomic\b", re.DOTALL
         ),
+    ),
+    rows=RowSyntax(
+        stored="CAST({column} AS text)",
+        are_text=True,
+        typed="CAST({cell} AS {type})",
+        spread="TABLESAMPLE BERNOULLI ({percent}) REPEATABLE (1)",
+        in_turn="ORDER BY tableoid, ctid",
+        values="OVERRIDING SYSTEM VALUE VALUES",
+        are_read_as_inserted=True,
+        emptying="TRUNCATE {table} CASCADE",
+        without_triggers="SET LOCAL session_replication_role = replica",
     ),
     # The names are those that format_type gives.
     type_kinds=(

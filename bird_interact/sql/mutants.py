@@ -1,14 +1,16 @@
 """Wrong variants of a solution. A task whose grading accepts one cannot tell it from the right answer."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from sqlglot import exp
 
 from bird_interact.core.database import EngineName
+from bird_interact.core.schema import Table
 from bird_interact.core.text import shorten
-from bird_interact.sql.lexer import split
+from bird_interact.sql.lexer import split, words
 from bird_interact.sql.rewriting import Node, parse, write
 
 _FLIPPED: dict[type, type[exp.Binary]] = {
@@ -23,7 +25,18 @@ _OTHER_AGGREGATE: dict[type, type[exp.AggFunc]] = {
 
 _NOT_VALUES = (exp.Round, exp.Ordered, exp.Group, exp.DataTypeParam, exp.Count)  # digits and positions
 
+_OTHER_EDGE: dict[type, type[exp.Binary]] = {exp.GT: exp.GTE, exp.GTE: exp.GT, exp.LT: exp.LTE, exp.LTE: exp.LT}
+_EDGE_WORDS: dict[type, str] = {
+    exp.GT: r"(?<!no )(?<!not )\b(more than|greater than|over|above|exceed\w*) {0}(?![.,]?\d)",
+    exp.GTE: r"\b(at least|no (less|fewer) than|minimum of) {0}(?![.,]?\d)|\b{0} or (more|above|higher|greater)",
+    exp.LT: r"(?<!no )(?<!not )\b(less than|fewer than|under|below) {0}(?![.,]?\d)",
+    exp.LTE: r"\b(at most|no more than|up to|maximum of) {0}(?![.,]?\d)|\b{0} or (less|fewer|below|lower)",
+}
+_READERS = (exp.Predicate, exp.AggFunc, exp.Ordered)
+MOST_MUTANTS = 30
+
 Change = Callable[[Node], Node]
+Changes = Callable[[Node], Iterator[tuple[str, Node, Change]]]
 
 
 @dataclass(frozen=True)
@@ -82,29 +95,97 @@ def _row_count(join: Node, engine: EngineName) -> str | None:
     return write(count, engine)
 
 
-def mutants(solution: str, engine: EngineName, most: int) -> list[Mutant]:
-    """Up to `most`, spread over the solution. Bodies of functions are strings to the parser, and are left alone."""
+def _closer_changes(node: Node, siblings: dict[str, str]) -> Iterator[tuple[str, Node, Change]]:
+    """Slips that real data seldom shows."""
+    if type(node) in _OTHER_EDGE:
+        yield "other edge", node, lambda old: _OTHER_EDGE[type(old)](**old.args)
+    elif isinstance(node, exp.Between):
+        yield "other edge", node, lambda old: exp.Paren(this=exp.and_(old.copy(), old.this.neq(old.args["low"])))
+        yield "other edge", node, lambda old: exp.Paren(this=exp.and_(old.copy(), old.this.neq(old.args["high"])))
+    elif isinstance(node, exp.And) and not any(map(_joins_tables, _conjuncts(node))):
+        yield "OR for AND", node, lambda old: exp.Paren(this=exp.Or(**old.args))
+    elif isinstance(node, exp.Or):
+        yield "AND for OR", node, lambda old: exp.And(**old.args)
+        yield "dropped choice", node, lambda old: old.this
+        yield "dropped choice", node, lambda old: old.expression
+    elif isinstance(node, exp.In) and len(node.expressions) > 1:
+        yield "dropped choice", node, lambda old: exp.In(this=old.this, expressions=old.expressions[:-1])
+    elif isinstance(node, exp.Distinct) and len(node.expressions) == 1:
+        yield "dropped DISTINCT", node, lambda old: old.expressions[0]
+    elif isinstance(node, exp.Select | exp.Union) and node.args.get("distinct") and node.parent:
+        yield "dropped DISTINCT", node, lambda old: type(old)(**(old.args | {"distinct": None}))
+    elif isinstance(node, exp.Count) and isinstance(node.this, exp.Column):
+        yield "count of rows", node, lambda _: exp.Count(this=exp.Star())
+    elif isinstance(node, exp.Rank | exp.DenseRank):
+        yield "other rank", node, lambda old: exp.DenseRank() if isinstance(old, exp.Rank) else exp.Rank()
+    elif isinstance(node, exp.Ordered) and (order := node.parent) and len(order.expressions) == 1:
+        yield "other direction", node, lambda old: exp.Ordered(**(old.args | {"desc": not old.args.get("desc")}))
+    elif isinstance(node, exp.Column) and node.name.lower() in siblings and isinstance(node.parent, _READERS):
+        other = exp.to_identifier(siblings[node.name.lower()], quoted=True)
+        if not _joins_tables(node.parent):
+            yield "swapped column", node, lambda old: exp.Column(**(old.args | {"this": other}))
+
+
+def _siblings(tables: tuple[Table, ...]) -> dict[str, str]:
+    """For each column's name, the nearest column of its kind in its table."""
+    found = {}
+    for table in tables:
+        for at, column in enumerate(table.columns):
+            near = [*table.columns[at + 1 : at + 2], *table.columns[:at][::-1], *table.columns[at + 2 :]]
+            if other := next((other for other in near if other.kind == column.kind), None):
+                found[column.name.lower()] = other.name
+    return found
+
+
+def _mutants(solution: str, engine: EngineName, most: int, changes: Changes, is_described: bool) -> list[Mutant]:
     statements = split(solution, engine)
     sites = []
     for index, statement in enumerate(statements):
         if tree := parse(statement, engine):
-            order = {id(node): number for number, node in enumerate(tree.walk())}
-            sites += [
-                (index, tree, order[id(target)], kind, change)
-                for node in tree.walk()
-                for kind, target, change in _changes(node)
-            ]
+            sites += [(index, tree, *site) for node in tree.walk() for site in changes(node)]
     found = []
     stride = max(1, math.ceil(len(sites) / most))
-    for index, tree, number, kind, change in sites[::stride]:
-        copy = tree.copy()
-        old = list(copy.walk())[number]
+    for index, tree, kind, old, change in sites[::stride]:
         context = old.parent if kind == "changed constant" and old.parent else old
-        place, before = shorten(write(context, engine) or "", 100).strip(), _row_count(old, engine)
-        new = old.replace(change(old))
+        place = shorten(write(context, engine) or "", 100).strip() if is_described else ""
+        before = _row_count(old, engine) if is_described else None
+        new = old.replace(change(old.copy()))
         counts = (before, after) if before and (after := _row_count(new, engine)) else None
-        if text := write(copy, engine):
-            found.append(
-                Mutant(kind, place, "\n;\n".join([*statements[:index], text, *statements[index + 1 :]]), counts)
-            )
+        if text := write(tree, engine):
+            sql = "\n;\n".join([*statements[:index], text, *statements[index + 1 :]])
+            found.append(Mutant(kind, place, sql, counts))
+        new.replace(old)
     return found
+
+
+def mutants(solution: str, engine: EngineName, most: int = MOST_MUTANTS) -> list[Mutant]:
+    """Up to `most`, spread over the solution. Bodies of functions are strings to the parser, and are left alone."""
+    return _mutants(solution, engine, most, _changes, True)
+
+
+def close_mutants(solution: str, engine: EngineName, tables: tuple[Table, ...]) -> list[str]:
+    """The mutants, and finer ones, that twins are chosen against. A recursive query is left alone: it might not end."""
+    siblings = _siblings(tables)
+
+    def finer(node: Node) -> Iterator[tuple[str, Node, Change]]:
+        return _closer_changes(node, siblings)
+
+    if not words(solution).isdisjoint({"recursive", "generate_series"}):
+        return []
+    found = [
+        mutant.sql for kinds in (_changes, finer) for mutant in _mutants(solution, engine, MOST_MUTANTS, kinds, False)
+    ]
+    return list(dict.fromkeys(found))
+
+
+def contested_edges(solution: str, engine: EngineName, request: str) -> list[Mutant]:
+    """The solution as the request words it, where the one says "at least 10" and the other `> 10`."""
+
+    def changes(node: Node) -> Iterator[tuple[str, Node, Change]]:
+        if type(node) in _OTHER_EDGE and node.expression.is_number:
+            kinds, number = (type(node), _OTHER_EDGE[type(node)]), re.escape(node.expression.name)
+            as_solved, otherwise = (re.search(_EDGE_WORDS[kind].format(number), request, re.I) for kind in kinds)
+            if otherwise and not as_solved:
+                yield otherwise[0], node, lambda old: _OTHER_EDGE[type(old)](**old.args)
+
+    return _mutants(solution, engine, MOST_MUTANTS, changes, True) if re.search(r"\d", request) else []

@@ -98,6 +98,20 @@ def _inner_cuts(query: exp.Query) -> list[exp.Query]:
     ]
 
 
+def inner_cut_queries(sql: str, engine: EngineName) -> list[str]:
+    """Each inner query that has a LIMIT, to be run by itself."""
+    query = last_query(sql, engine)
+    if query is None:
+        return []
+    found = []
+    for inner in _inner_cuts(query)[:_MOST_INNER_CUTS]:
+        alone = inner.copy()
+        if query.args.get("with_") and not alone.args.get("with_"):
+            alone.set("with_", query.args["with_"].copy())
+        found.append(write(alone, engine))
+    return list(filter(None, found))
+
+
 def inner_tie_breaks(sql: str, engine: EngineName) -> list[str]:
     """The last query with the ties at one inner LIMIT broken by that query's columns, upwards or downwards."""
     query = last_query(sql, engine)

@@ -77,6 +77,7 @@ def without_solutions(record: Record, task: Task | None, by_oracle: bool) -> Rec
     for submission in submissions:
         own_error = submission.reason in ("sql_error", "timeout") and plain(submission.sql) not in secrets
         submission.detail = submission.detail if own_error else ""
+        submission.evidence = ""
         submission.sql = WITHHELD if plain(submission.sql) in secrets else submission.sql
     for call in record.tool_calls:
         if (

@@ -173,6 +173,8 @@ function verdict(submission) {
   return [
     el("p", submission.passed ? "good" : "bad", `Phase ${submission.phase}: ${words(submission.reason)}`),
     showsDiff && el("pre", "diff", ...submission.detail.split("\n").map((line) => el("span", tone(line), `${line}\n`))),
+    submission.evidence && el("p", "", "The rows on which the two differ, as a script to run on a copy of the database:"),
+    submission.evidence && el("pre", "evidence", submission.evidence),
   ];
 }
 

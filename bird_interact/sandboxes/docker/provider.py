@@ -3,15 +3,17 @@
 import asyncio
 import contextlib
 import itertools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from bird_interact.core.database import DataSource, EngineName, LiveFacts, State
 from bird_interact.core.errors import SandboxError, SetupError
+from bird_interact.core.outline import Outline
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Provider, Sandbox, Session
 from bird_interact.core.results import Result
 from bird_interact.core.settings import Settings
+from bird_interact.core.twin import Twin
 from bird_interact.sandboxes.docker import daemon
 from bird_interact.sandboxes.docker.container import Container
 from bird_interact.sandboxes.docker.postgres import ContainerServer
@@ -144,6 +146,12 @@ class _Sandbox:
     async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
         return await self._use(lambda sandbox: sandbox.trial(lambda session: work(_Session(self, session))))
 
+    async def read_twins(self, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:
+        return await self._use(lambda sandbox: sandbox.read_twins(jobs))
+
+    async def trial_on_twin(self, twin: Twin, work: Callable[[Session], Awaitable[T]]) -> T:
+        return await self._use(lambda sandbox: sandbox.trial_on_twin(twin, work))
+
     def after(self, sql: str, inner: Sandbox) -> "_Sandbox":
         kept = _Sandbox(self._pool, self._member, self._source, self._state.after(sql, by_agent=True))
         kept._inner = inner
@@ -176,3 +184,6 @@ class _Session:
     async def keep(self, sql: str) -> Sandbox | None:
         kept = await self.inner.keep(sql)
         return kept and self.sandbox.after(sql, kept)
+
+    async def outline(self) -> Outline:
+        return await self.inner.outline()

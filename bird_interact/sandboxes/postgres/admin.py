@@ -115,11 +115,12 @@ class Admin:
             if not await (await driver.execute(query, [self.time_zone])).fetchone():
                 raise SetupError(f"time_zone: PostgreSQL knows no zone {self.time_zone}; name one as in Asia/Hong_Kong")
 
-    async def create_login(self, reader: bool) -> Login:
+    async def create_login(self, reader: bool, sees_all_rows: bool = True) -> Login:
         """A reader can only read. Any other login acts as the owner of the tables, and of nothing else."""
         password = None if self.server.private else secrets.token_urlsafe()
         login = Login(self.new_name("login"), password, None if reader else self.owner)
-        rights = SQL("BYPASSRLS") if reader else SQL("IN ROLE {}").format(Identifier(self.owner))
+        reading = SQL("BYPASSRLS" if sees_all_rows else "NOBYPASSRLS")
+        rights = reading if reader else SQL("IN ROLE {}").format(Identifier(self.owner))
         async with self.session() as driver:
             secret = password and driver.pgconn.encrypt_password(password.encode(), login.name.encode()).decode()
             statement = SQL("CREATE ROLE {} LOGIN PASSWORD {} {}")
@@ -138,7 +139,8 @@ class Admin:
             if settings:
                 self._settings[name] = settings
 
-    async def connect(self, database: str, login: Login) -> Connection:
+    async def connect(self, database: str, login: Login | None) -> Connection:
+        """Without a login it is the superuser's, for our own SQL alone."""
         own = self._settings.get(database, {})
         settings = {
             "statement_timeout": max(1, round(self._limits.statement_timeout_seconds * 1000)),
@@ -150,10 +152,11 @@ class Admin:
             "standard_conforming_strings": "on",
             "client_min_messages": "notice",  # the default, which test cases count on
             **({"idle_session_timeout": 0} if self._major >= 14 else {}),
-            **({"role": login.acts_as} if login.acts_as else {}),
+            **({"role": login.acts_as} if login and login.acts_as else {}),
         }
         options = " ".join(f"-c {name}={value}" for name, value in settings.items())
-        driver = await self._connect(dbname=database, user=login.name, password=login.password, options=options)
+        who = {"user": login.name, "password": login.password} if login else {}
+        driver = await self._connect(dbname=database, options=options, **who)
         return Connection(driver, self._limits, self._terminate)
 
     async def _terminate(self, pid: int) -> None:

@@ -7,19 +7,9 @@ from psycopg.rows import namedtuple_row
 
 from bird_interact.core.schema import Catalog, Column, ForeignKey, Routine, Table, TableKind, Trigger
 from bird_interact.sandboxes.postgres.admin import Driver
+from bird_interact.sandboxes.postgres.system_tables import RELATIONS, ROUTINES, USER_SCHEMA, own
 from bird_interact.sql.dialects import POSTGRES
 
-USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
-
-
-def own(catalog: str, kinds: str = "'e'") -> str:
-    """Objects in user schemas that are not part of an extension or, with more `kinds`, of another object."""
-    return f"""{USER_SCHEMA} AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = '{catalog}'::regclass
-        AND d.objid = o.oid AND d.objsubid = 0 AND d.deptype IN ({kinds}))"""
-
-
-RELATIONS = "pg_class o JOIN pg_namespace n ON n.oid = o.relnamespace"
-ROUTINES = "pg_proc o JOIN pg_namespace n ON n.oid = o.pronamespace"
 _TABLE_KINDS: dict[str, TableKind] = {
     "r": "table",
     "p": "table",
@@ -36,7 +26,8 @@ def _column_names(table: str, numbers: str) -> str:
 
 
 _TABLES = f"""
-    SELECT o.oid, nspname, relname, o.oid::regclass::text AS sql_name, relkind::text, relispartition,
+    SELECT o.oid, nspname, relname, o.oid::regclass::text AS sql_name, relkind::text,
+        EXISTS (SELECT FROM pg_inherits WHERE inhrelid = o.oid) AS is_partition,
         coalesce(obj_description(o.oid, 'pg_class'), '') AS comment
     FROM {RELATIONS} WHERE {_IS_TABLE} ORDER BY nspname, relname"""
 # `bases` follows each domain down to the type that it restricts.
@@ -122,7 +113,7 @@ def _table(row: Any, columns: list[Any], constraints: list[Any], unique_keys: li
         ),
         checks=tuple(check.expression for check in constraints if check.contype == "c"),
         constraints=tuple(constraint.definition for constraint in constraints),
-        is_partition=row.relispartition,
+        is_partition=row.is_partition,
     )
 
 

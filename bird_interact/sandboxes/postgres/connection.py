@@ -163,6 +163,11 @@ class Connection:
         return self._libpq.transaction_status != TransactionStatus.IDLE
 
     @property
+    def is_idle(self) -> bool:
+        """Whether no statement is under way."""
+        return self._libpq.transaction_status != TransactionStatus.ACTIVE
+
+    @property
     def transaction(self) -> Literal["idle", "open", "failed"]:
         if not self.in_transaction:
             return "idle"

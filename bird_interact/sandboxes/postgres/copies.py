@@ -48,6 +48,7 @@ class Copies:
         self._idle: list[_Loan] = []  # the least recently used first
         self._logins: Memo[Login] = Memo(capacity=2)
         self._shared: Memo[str] = Memo(capacity=10_000)
+        self._own_readers: dict[str, Login] = {}  # of the databases from `share_as`
         self._spares: dict[str, Copy] = {}
         self._drops = asyncio.Semaphore(_DROPS_AT_ONCE)
         self._chores: set[asyncio.Task[None]] = set()
@@ -168,6 +169,8 @@ class Copies:
 
     async def _new_loan(self, template: Template, writable: bool) -> _Loan:
         await self._admin.start()
+        if reader := self._own_readers.get(template.name):
+            return _Loan(template.name, await self._admin.connect(template.name, reader), None, reader, {})
         login = await self._logins.get(writable, lambda: self._admin.create_login(reader=not writable))
         copy = await self.copy(template.name, keep_one_warm=False) if writable else None
         try:
@@ -182,9 +185,20 @@ class Copies:
                 self._shared.forget(template.name)
             raise
 
-    async def _share(self, template: Template, reader: Login) -> str:
+    async def share_as(self, template: Template, name: str, reader: Login) -> None:
+        """Make a copy that is borrowed under its own name, by a reader of its own."""
+        await self._share(template, reader, name)
+        self._own_readers[name] = reader
+
+    def unshare(self, name: str) -> None:
+        for loan in [loan for loan in self._idle if loan.template == name]:
+            self._idle.remove(loan)
+            self._retire(loan)
+        self._in_background(self._admin.drop([name], [self._own_readers.pop(name).name]))
+
+    async def _share(self, template: Template, reader: Login, name: str = "") -> str:
         """The copy that all episodes read. No one connects to a template, or it could not be copied."""
-        name = self._admin.new_name("shared")
+        name = name or self._admin.new_name("shared")
         await self._admin.clone(template.name, name, reader)
         grants = SQL(
             "GRANT USAGE ON SCHEMA {0} TO {1}; GRANT SELECT ON ALL TABLES IN SCHEMA {0} TO {1};"

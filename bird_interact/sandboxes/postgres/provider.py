@@ -10,7 +10,7 @@ import contextlib
 import dataclasses
 import hashlib
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from bird_interact.core.database import DataSource, LiveFacts, State
@@ -18,18 +18,22 @@ from bird_interact.core.errors import SandboxError, SetupError
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import Result
 from bird_interact.core.settings import Limits
+from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
 from bird_interact.sandboxes.case_runner import CaseRunner
 from bird_interact.sandboxes.hosts import Host
 from bird_interact.sandboxes.memo import Memo
 from bird_interact.sandboxes.postgres import shortcuts
 from bird_interact.sandboxes.postgres.admin import Admin
+from bird_interact.sandboxes.postgres.blank import loading_script
 from bird_interact.sandboxes.postgres.connection import Connection
 from bird_interact.sandboxes.postgres.copies import Copies, Copy
 from bird_interact.sandboxes.postgres.monitor import Monitor
 from bird_interact.sandboxes.postgres.server import Server
 from bird_interact.sandboxes.postgres.sessions import GuardedSession, NeedsOwnCopy, NeedsWritableCopy, OwnSession
 from bird_interact.sandboxes.postgres.template import Template, load_template
+from bird_interact.sandboxes.postgres.twins import TwinPlaces
 from bird_interact.sandboxes.replay import replay
+from bird_interact.sandboxes.standins import Refusing
 
 T = TypeVar("T")
 
@@ -42,6 +46,7 @@ class PostgresProvider:
         self._admin = Admin(server, limits, time_zone)
         self.copies = Copies(self._admin, idle_limit=2 * limits.parallel_statements)
         self.monitor = Monitor(self._admin, limits.disk_megabytes)
+        self.twins = TwinPlaces(self._admin, self.copies, self.seconds)
         self.cases = CaseRunner(host, limits)
         self.slots = asyncio.Semaphore(limits.parallel_statements)
         self._templates: Memo[Template] = Memo(capacity=10_000)
@@ -81,6 +86,7 @@ class PostgresProvider:
 
     async def close(self) -> None:
         try:
+            self.twins.close()
             await asyncio.gather(self.cases.close(), self.monitor.close(), self.copies.close())
         finally:
             await self._admin.close()
@@ -121,6 +127,37 @@ class _Sandbox:
 
         return await self._with_template(attempt)
 
+    async def read_twins(self, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:
+        async def attempt(template: Template) -> list[Result]:
+            shelved = await self.provider.twins.read(template, jobs)
+            return [result or await self._read_twin(template, *job) for result, job in zip(shelved, jobs, strict=True)]
+
+        return await self._with_template(attempt)
+
+    async def _read_twin(self, template: Template, twin: Twin, sql: str) -> Result:
+        return await self._on_twin(template, twin, lambda session: session.run(sql, TWIN_RESULT_ROWS))
+
+    async def trial_on_twin(self, twin: Twin, work: Callable[[Session], Awaitable[T]]) -> T:
+        return await self._with_template(lambda template: self._on_twin(template, twin, work))
+
+    async def _on_twin(self, template: Template, twin: Twin, work: Callable[[Session], Awaitable[T]]) -> T:
+        blank = await self.provider.twins.blank(template)
+        script = loading_script(blank, twin)
+
+        async def after(loaded: Result, session: Session) -> T:
+            return await work(session if loaded.error is None else Refusing(loaded.error))
+
+        async def uncommitted(session: GuardedSession) -> T:
+            return await after(await session.load(script), session)
+
+        async def committed(session: Session) -> T:
+            return await after(await session.run(script), session)
+
+        if self._can_roll_back(blank):
+            with contextlib.suppress(NeedsOwnCopy):
+                return await self._borrowed(blank, uncommitted, writable=True)
+        return await self._on_own_copy(blank, committed)
+
     async def _on_own_copy(self, template: Template, work: Callable[[Session], Awaitable[T]]) -> T:
         copies, history = self.provider.copies, self.state.history
         origin = (await self._committed_state(template)).name if history else template.name
@@ -157,6 +194,8 @@ class _Sandbox:
         except SandboxError as error:
             if f'"{template.name}" does not exist' in str(error):
                 self.provider.forget(self.source)
+            if "does not exist" in str(error):
+                self.provider.twins.forget(template)
             raise
 
     def _can_roll_back(self, template: Template) -> bool:

@@ -2,8 +2,8 @@
 
 import random
 
-from bird_interact.sandboxes.postgres.catalog import RELATIONS, USER_SCHEMA
 from bird_interact.sandboxes.postgres.connection import Connection
+from bird_interact.sandboxes.postgres.system_tables import RELATIONS, USER_SCHEMA
 from bird_interact.sandboxes.postgres.template import REWRITTEN_BYTES, Template
 
 # A rollback leaves dead rows, and what was written in place: both steer the planner, and so the order of rows.
@@ -36,6 +36,9 @@ async def restore_copy(connection: Connection, template: Template, as_new: Finge
     tables = (await connection.reset(reset)).rows
     changed = [name for name, _, facts, was_written in tables if was_written or facts != as_new.get(name)]
     if not changed:
+        return True
+    if template.is_blank and not template.stored_views:
+        await connection.command(f"SELECT bird_interact_twin.loading(true); TRUNCATE {', '.join(changed)} CASCADE")
         return True
     await connection.command(f"VACUUM (FREEZE, INDEX_CLEANUP ON) {', '.join(changed)}")
     tables = (await connection.command(_TABLES)).rows

@@ -6,11 +6,14 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from bird_interact.core.database import State
+from bird_interact.core.outline import Outline
 from bird_interact.core.ports import Sandbox
 from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, Result, unsendable
+from bird_interact.core.twin import TWIN_RESULT_ROWS
 from bird_interact.sandboxes.compute import split_aside
 from bird_interact.sandboxes.postgres import shortcuts
 from bird_interact.sandboxes.postgres.connection import Connection
+from bird_interact.sandboxes.postgres.outlining import OUTLINE, read_outline
 from bird_interact.sandboxes.replay import replay
 
 _MOST_STATEMENTS = 500
@@ -67,6 +70,38 @@ class GuardedSession:
 
     async def keep(self, sql: str) -> None:
         """What runs here can be replayed."""
+
+    async def _send_own(self, sql: str) -> Result:
+        pending, self._pending = self._pending, ""
+        deadline = time.monotonic() + self._seconds
+        return await self._connection.query(pending + sql, 1, deadline, single=False, drain=True)
+
+    async def load(self, script: str) -> Result:
+        """Run our own writes, as the state that all else starts from."""
+        return await self._send_own(script)
+
+    async def outline(self) -> Outline:
+        result = await self._send_own(f"SAVEPOINT step; {OUTLINE}")
+        self._pending = "ROLLBACK TO step;"
+        return read_outline(result, is_uncommitted=True)
+
+    async def read_after(self, setting: str, sql: str) -> Result | None:
+        """Read a twin, which `setting` shows. None if that cannot be done here."""
+        if not self._connection.open:
+            return None
+        try:
+            statements = await _few_statements(sql)
+        except NeedsOwnCopy:
+            return None
+        if (
+            unsendable(sql)
+            or shortcuts.needs_owner(sql)
+            or not (self._trust_guard and shortcuts.only_reads(statements))
+        ):
+            return None
+        self._pending += setting
+        result = await self._attempt(statements, TWIN_RESULT_ROWS, read_only=True, drain=False)
+        return None if self._connection.sqlstate in shortcuts.GUARD_ERRORS else result
 
     async def read(self, sql: str) -> Result:
         statements = await split_aside(sql, "postgres")
@@ -145,6 +180,10 @@ class OwnSession:
             return None
         kept, self._connection = await self._snapshot(sql, self._connection)
         return kept
+
+    async def outline(self) -> Outline:
+        """Sent as one message, it is one transaction."""
+        return read_outline(await self.run(OUTLINE, commit=False), is_uncommitted=False)
 
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
         if problem := unsendable(sql):

@@ -11,9 +11,10 @@ from bird_interact.core.database import DataSource, LiveFacts
 from bird_interact.core.errors import InputError, SandboxError
 from bird_interact.sandboxes.postgres import dumps, shortcuts
 from bird_interact.sandboxes.postgres.admin import Admin, Driver
-from bird_interact.sandboxes.postgres.catalog import RELATIONS, ROUTINES, USER_SCHEMA, own, read_catalog
+from bird_interact.sandboxes.postgres.catalog import read_catalog
 from bird_interact.sandboxes.postgres.confining import confine
 from bird_interact.sandboxes.postgres.reading import read_scripts
+from bird_interact.sandboxes.postgres.system_tables import RELATIONS, ROUTINES, USER_SCHEMA, own
 from bird_interact.sql.lexer import volatile_objects
 from bird_interact.sql.schema_text import schema_text
 
@@ -58,6 +59,8 @@ class Template:
     hides_write_errors: bool
     hiding_names: frozenset[str]
     size: int  # in bytes
+    is_blank: bool = False  # its tables are empty
+    stored_views: tuple[str, ...] = ()  # in a blank, the materialized views to fill after its tables
 
 
 async def _rows(driver: Driver, query: str) -> list[Any]:

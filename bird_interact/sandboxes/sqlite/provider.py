@@ -4,23 +4,30 @@ import asyncio
 import contextlib
 import itertools
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from bird_interact.core.database import DataSource, LiveFacts, State
 from bird_interact.core.errors import SandboxError, SuspectError
+from bird_interact.core.outline import Outline
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, PackedRows, Result, unsendable
 from bird_interact.core.settings import Limits
+from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
 from bird_interact.sandboxes.case_runner import CaseRunner
 from bird_interact.sandboxes.compute import split_aside
 from bird_interact.sandboxes.hosts import Host
 from bird_interact.sandboxes.memo import Memo
 from bird_interact.sandboxes.replay import replay
+from bird_interact.sandboxes.sqlite.outlining import read_outline
 from bird_interact.sandboxes.sqlite.template import hold_templates, load_template
+from bird_interact.sandboxes.standins import Refusing
 from bird_interact.sandboxes.worker_pool import Worker, WorkerDiedError, WorkerPool
+from bird_interact.sql.dialects import SQLITE
 from bird_interact.sql.lexer import first_word
+from bird_interact.sql.rows import inserts
 
 T = TypeVar("T")
 
@@ -67,7 +74,7 @@ class SqliteProvider:
                     try:
                         yield session
                     finally:
-                        if session.copy and worker.usable:
+                        if session.may_have_written and worker.usable:
                             await _call(worker, "release")
             finally:
                 if session and session.copy and not session.keep_copy:
@@ -91,7 +98,7 @@ async def _call(worker: Worker, *message: Any) -> Any:
     try:
         succeeded, value = await worker.exchange(message)
     except WorkerDiedError as error:
-        if error.was_killed_from_outside or message[0] != "run":
+        if error.was_killed_from_outside or message[0] not in ("run", "read_twins"):
             raise
         raise SuspectError(str(error), shown="it crashed the database") from None
     if not succeeded:
@@ -102,22 +109,32 @@ async def _call(worker: Worker, *message: Any) -> Any:
     return value
 
 
+@lru_cache(maxsize=4096)
+def _rows_of(twin: Twin) -> tuple[list[str], bool]:
+    return inserts(twin, SQLITE), twin.backwards
+
+
+async def _statements(sql: str) -> list[tuple[str, str]]:
+    return [(first_word(text), text) for text in await split_aside(sql, "sqlite")]
+
+
 class _Session:
     def __init__(self, provider: SqliteProvider, worker: Worker, sandbox: "_Sandbox", path: str) -> None:
         self._provider, self._worker, self._sandbox, self._path = provider, worker, sandbox, path
         self.copy: str | None = None
         self.keep_copy = False
+        self._is_on_twin = False
 
     @property
     def may_have_written(self) -> bool:
-        return self.copy is not None
+        return self.copy is not None or self._is_on_twin
 
     async def read(self, sql: str) -> Result:
         return (await self._send(sql, SHOWN_ROWS, commit=False, drain=False))[0]
 
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
         result, refused = await self._send(sql, keep_rows, commit, drain=keep_rows is not None)
-        if refused and not self.copy:
+        if refused and not self.may_have_written:
             self.copy = self._provider.new_path()
             await _call(self._worker, "copy", self._path, self.copy, self._provider.limits.disk_megabytes)
             return await self.run(sql, keep_rows, commit)
@@ -130,38 +147,67 @@ class _Session:
         await _call(self._worker, "duplicate", self.copy, path)
         return self._sandbox.after(sql, path)
 
+    async def outline(self) -> Outline:
+        if self._worker.ended:
+            return Outline(error="the session ran out of time")
+        return read_outline(*await _call(self._worker, "outline", self._path))
+
+    async def load(self, twin: Twin) -> str | None:
+        """Go on with the twin's rows. Returns the error, if the schema refuses them."""
+        self._is_on_twin = True
+        growth = self._provider.limits.disk_megabytes
+        error: str | None = await _call(self._worker, "copy_twin", self._path, *_rows_of(twin), growth)
+        return error
+
+    async def read_twins(self, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:
+        limits = self._provider.limits
+        twins = {twin.digest: _rows_of(twin) for twin, _ in jobs}
+        work = [(twin.digest, await _statements(sql)) for twin, sql in jobs]
+        bounds = limits.statement_timeout_seconds, TWIN_RESULT_ROWS, 0, limits.result_megabytes * 2**20
+        replies = await self._in_time("read_twins", self._path, twins, work, *bounds)
+        return [self._result(reply, TWIN_RESULT_ROWS) for reply in replies or [None] * len(jobs)]
+
     async def _send(self, sql: str, keep_rows: int | None, commit: bool, drain: bool) -> tuple[Result, bool]:
         """The result, and whether the read-only guard refused the SQL."""
         limits = self._provider.limits
         seconds = limits.statement_timeout_seconds
-        statements = [(first_word(text), text) for text in await split_aside(sql, "sqlite")]
+        statements = await _statements(sql)
         if self._worker.ended:
             return Result.timeout(seconds), False
         if (problem := unsendable(sql)) or not statements:
             return problem or Result.failure(NO_STATEMENT), False
         spare_rows = limits.result_rows if drain else 0
         bounds = limits.result_rows if keep_rows is None else keep_rows, spare_rows, limits.result_megabytes * 2**20
+        reply = await self._in_time("run", self._path, statements, commit, seconds, *bounds)
+        result = self._result(reply, keep_rows)
+        if result.size > 2**20:
+            await asyncio.sleep(0.001)  # receiving it took a turn of the loop, and reading it takes another
+        return result, bool(reply and reply.get("refused"))
+
+    async def _in_time(self, *message: Any) -> Any:
+        """None if the worker is stuck inside one operation, where SQLite does not look at the clock."""
         try:
-            async with asyncio.timeout(seconds + _GRACE_SECONDS):
-                reply = await _call(self._worker, "run", self._path, statements, commit, seconds, *bounds)
-        except TimeoutError:  # stuck inside one operation, where SQLite does not look at the clock
+            async with asyncio.timeout(self._provider.limits.statement_timeout_seconds + _GRACE_SECONDS):
+                return await _call(self._worker, *message)
+        except TimeoutError:
             await self._worker.end()
             await self._provider.host.check()
-            return Result.timeout(seconds), False
-        if "error" in reply:
-            failure = Result.timeout(seconds) if reply["timed_out"] else Result.failure(reply["error"])
-            return replace(failure, diagnostics=reply["diagnostics"], transaction=reply["transaction"]), reply[
-                "refused"
-            ]
+            return None
+
+    def _result(self, reply: dict[str, Any] | None, keep_rows: int | None) -> Result:
+        limits = self._provider.limits
+        timeout = Result.timeout(limits.statement_timeout_seconds) if reply is None or reply.get("timed_out") else None
+        if reply is None or "error" in reply:
+            facts = reply or {}
+            failure = timeout or Result.failure(facts["error"])
+            return replace(failure, diagnostics=facts.get("diagnostics"), transaction=facts.get("transaction", "idle"))
         if "too_large" in reply:
-            return Result.too_large(f"{limits.result_megabytes} MB"), False
+            return Result.too_large(f"{limits.result_megabytes} MB")
         if "too_long" in reply or (keep_rows is None and reply.get("truncated")):
-            return Result.too_large(f"{limits.result_rows:,} rows"), False
+            return Result.too_large(f"{limits.result_rows:,} rows")
         if "rows" in reply:
             reply["rows"] = PackedRows(*reply["rows"])
-            if reply["size"] > 2**20:
-                await asyncio.sleep(0.001)  # receiving it took a turn of the loop, and reading it takes another
-        return Result(**reply), False
+        return Result(**reply)
 
 
 class _Sandbox:
@@ -189,6 +235,15 @@ class _Sandbox:
     async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
         async with self._provider.session(self, await self._file()) as session:
             return await work(session)
+
+    async def read_twins(self, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:
+        async with self._provider.session(self, await self._file()) as session:
+            return await session.read_twins(jobs)
+
+    async def trial_on_twin(self, twin: Twin, work: Callable[[Session], Awaitable[T]]) -> T:
+        async with self._provider.session(self, await self._file()) as session:
+            error = await session.load(twin)
+            return await work(session if error is None else Refusing(error))
 
     async def run_case(self, job: CaseJob, helper: CaseHelper) -> CaseOutcome:
         return await self._provider.cases.run(job, helper)

@@ -1,8 +1,8 @@
 """Runs SQLite. In its own process, a statement can be limited in memory and always be stopped."""
 
 import contextlib
+import hashlib
 import marshal
-import os
 import shutil
 import sqlite3
 import time
@@ -20,13 +20,21 @@ _OUTAGES = frozenset({10, 11, 14, 26})  # IOERR, CORRUPT, CANTOPEN, NOTADB
 _CORRUPTIONS = frozenset({11, 26})
 _READONLY, _INTERRUPT, _FULL, _AUTH = 8, 9, 13, 23
 _KEPT_READERS = 8
+_KEPT_TWINS = 128
 _BATCH_BYTES = 2**17
+_CHANGES = frozenset({sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE, sqlite3.SQLITE_DROP_TABLE})
+_OBJECTS = """SELECT type, name, tbl_name, sql FROM main.sqlite_master
+    WHERE sql IS NOT NULL AND name NOT GLOB 'sqlite_*' ORDER BY rowid"""
 
 
-def _authorizer(writable: bool) -> Any:
+def _authorizer(written: set[str] | None) -> Any:
+    """Without `written`, where it notes the tables that statements would change, it guards a reader."""
+    writable = written is not None
     pragmas = _INSPECTING_PRAGMAS | _SESSION_PRAGMAS if writable else _INSPECTING_PRAGMAS
 
     def decide(action: int, first: str | None, second: str | None, *_: object) -> int:
+        if written is not None and (action in _CHANGES or action == sqlite3.SQLITE_ALTER_TABLE):
+            written.add((first if action in _CHANGES else second) or "")
         if action == sqlite3.SQLITE_PRAGMA:
             allowed = (first or "").lower() in pragmas
         elif action == sqlite3.SQLITE_FUNCTION:
@@ -40,19 +48,72 @@ def _authorizer(writable: bool) -> Any:
     return decide
 
 
-def _connect(path: str, writable: bool, growth_megabytes: int = 0) -> sqlite3.Connection:
-    uri = Path(path).as_uri() + ("?mode=rw" if writable else "?mode=ro&immutable=1")
+def _open(uri: str) -> sqlite3.Connection:
     connection = sqlite3.connect(uri, uri=True, isolation_level=None, cached_statements=0)
     connection.text_factory = lambda raw: raw.decode("utf-8", "surrogateescape")  # different bytes stay different
     connection.execute("PRAGMA temp_store = MEMORY")  # so that the memory limit bounds sorts
-    if writable:
-        page_size = connection.execute("PRAGMA page_size").fetchone()[0]
-        connection.execute(f"PRAGMA max_page_count = {(os.path.getsize(path) + growth_megabytes * 2**20) // page_size}")
-        connection.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
-    else:
-        connection.execute("PRAGMA query_only = ON")
-    connection.set_authorizer(_authorizer(writable))
     return connection
+
+
+def _for_reading(connection: sqlite3.Connection) -> sqlite3.Connection:
+    connection.execute("PRAGMA query_only = ON")
+    connection.set_authorizer(_authorizer(None))
+    return connection
+
+
+def _for_writing(connection: sqlite3.Connection, growth_megabytes: int, written: set[str]) -> sqlite3.Connection:
+    pages, page_size = (connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "page_size"))
+    connection.execute(f"PRAGMA max_page_count = {pages + growth_megabytes * 2**20 // page_size}")
+    connection.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
+    connection.set_authorizer(_authorizer(written))
+    return connection
+
+
+def _kept(store: dict[Any, sqlite3.Connection], most: int, key: Any, make: Any) -> sqlite3.Connection:
+    store[key] = store.pop(key) if key in store else make()
+    if len(store) > most:
+        store.pop(next(iter(store))).close()
+    return store[key]
+
+
+def _own_fault(error: sqlite3.Error) -> str:
+    """The message of an error that SQL caused. An outage is raised again."""
+    if getattr(error, "sqlite_errorcode", 0) & 0xFF in _OUTAGES:
+        raise error
+    return str(error)
+
+
+class Twins:
+    """Twins are databases in memory, so they leave nothing behind and any worker can make any of them."""
+
+    def __init__(self) -> None:
+        self._blanks: dict[str, tuple[sqlite3.Connection, list[str]]] = {}
+        self._readers: dict[tuple[str, str], sqlite3.Connection] = {}
+
+    def _blank(self, path: str) -> tuple[sqlite3.Connection, list[str]]:
+        """The schema without its triggers, and those."""
+        if path not in self._blanks:
+            with contextlib.closing(_open(Path(path).as_uri() + "?mode=ro&immutable=1")) as template:
+                objects = template.execute(_OBJECTS).fetchall()
+            blank = _open(":memory:")
+            blank.execute("PRAGMA page_size = 1024")
+            for kind, _, _, sql in sorted(objects, key=lambda found: not found[3].startswith("CREATE VIRTUAL")):
+                if kind != "trigger":
+                    with contextlib.suppress(sqlite3.OperationalError):  # a virtual table has made its own tables
+                        blank.execute(sql)
+            self._blanks[path] = blank, [sql for kind, _, _, sql in objects if kind == "trigger"]
+        return self._blanks[path]
+
+    def make(self, path: str, inserts: list[str], backwards: bool) -> sqlite3.Connection:
+        blank, triggers = self._blank(path)
+        twin = _open(":memory:")
+        blank.backup(twin)
+        for statement in [*inserts, *triggers, f"PRAGMA reverse_unordered_selects = {int(backwards)}"]:
+            twin.execute(statement)
+        return twin
+
+    def reader(self, path: str, digest: str, *rows: Any) -> sqlite3.Connection:
+        return _kept(self._readers, _KEPT_TWINS, (path, digest), lambda: _for_reading(self.make(path, *rows)))
 
 
 def _fetch(cursor: sqlite3.Cursor, keep_rows: int, spare_rows: int, max_bytes: int) -> dict[str, Any]:
@@ -78,18 +139,59 @@ def _fetch(cursor: sqlite3.Cursor, keep_rows: int, spare_rows: int, max_bytes: i
             rows, packed_size = [], size
     packed = [*batches, marshal.dumps(rows, 2)], count
     columns = cursor.description and tuple(column[0] for column in cursor.description)
-    return {"columns": columns, "rows": packed, "truncated": truncated, "affected": cursor.rowcount, "size": size}
+    found = {"columns": columns, "rows": packed, "truncated": truncated, "affected": cursor.rowcount, "size": size}
+    if columns:
+        fingerprint = hashlib.sha256(b"%d" % len(columns))
+        for batch in packed[0]:
+            fingerprint.update(batch)
+        found["fingerprint"] = fingerprint.digest()
+    return found
 
 
 class Databases:
     def __init__(self) -> None:
         self._readers: dict[str, sqlite3.Connection] = {}
         self._writer: sqlite3.Connection | None = None
+        self._written: set[str] = set()
+        self._twins = Twins()
 
     def copy(self, source: str, target: str, growth_megabytes: int) -> None:
         """Make a private copy, which `run` uses until `release`."""
         shutil.copyfile(source, target)
-        self._writer = _connect(target, True, growth_megabytes)
+        self._writer = _for_writing(_open(Path(target).as_uri() + "?mode=rw"), growth_megabytes, self._written)
+
+    def copy_twin(self, path: str, inserts: list[str], backwards: bool, growth_megabytes: int) -> str | None:
+        """As `copy`, with a twin's rows. Returns the error, if the schema refuses them."""
+        try:
+            self._writer = _for_writing(self._twins.make(path, inserts, backwards), growth_megabytes, self._written)
+        except sqlite3.Error as error:
+            return _own_fault(error)
+        return None
+
+    def read_twins(
+        self, path: str, twins: dict[str, Any], jobs: list[tuple[str, Any]], seconds: float, *bounds: Any
+    ) -> list[dict[str, Any]]:
+        """Each job is a twin's digest and statements. They share the time."""
+        deadline, replies = time.monotonic() + seconds, []
+        for digest, statements in jobs:
+            try:
+                twin = self._twins.reader(path, digest, *twins[digest])
+            except sqlite3.Error as error:
+                replies.append({"error": _own_fault(error), "timed_out": False, "refused": False})
+            else:
+                replies.append(self._run(twin, statements, False, deadline, bounds))
+        return replies
+
+    def outline(self, path: str) -> tuple[list[Any], list[str]]:
+        connection, objects = self._writer or self._reader(path), []
+        connection.set_progress_handler(None, 0)
+        for kind, name, table, sql in connection.execute(_OBJECTS).fetchall():
+            columns = []
+            if kind in ("table", "view"):
+                with contextlib.suppress(sqlite3.OperationalError):  # a view of a table that is gone
+                    columns = connection.execute('PRAGMA main.table_xinfo("%s")' % name.replace('"', '""')).fetchall()  # noqa: UP031
+            objects.append((kind, name, table, sql, columns))
+        return objects, sorted(self._written)
 
     def duplicate(self, source: str, target: str) -> None:
         shutil.copyfile(source, target)
@@ -98,6 +200,7 @@ class Databases:
         if self._writer:
             self._writer.close()
         self._writer = None
+        self._written.clear()
 
     def remove(self, path: str) -> None:
         self.release()
@@ -106,17 +209,23 @@ class Databases:
         Path(path).unlink(missing_ok=True)
 
     def _reader(self, path: str) -> sqlite3.Connection:
-        self._readers[path] = self._readers.pop(path) if path in self._readers else _connect(path, writable=False)
-        if len(self._readers) > _KEPT_READERS:
-            self._readers.pop(next(iter(self._readers))).close()
-        return self._readers[path]
+        uri = Path(path).as_uri() + "?mode=ro&immutable=1" if path not in self._readers else ""
+        return _kept(self._readers, _KEPT_READERS, path, lambda: _for_reading(_open(uri)))
 
     def run(
         self, path: str, statements: list[tuple[str, str]], commit: bool, seconds: float, *bounds: Any
     ) -> dict[str, Any]:
         """Run (first word, text) pairs and describe the last result. With `commit`, they are one transaction."""
-        connection = self._writer or self._reader(path)
-        deadline = time.monotonic() + seconds
+        return self._run(self._writer or self._reader(path), statements, commit, time.monotonic() + seconds, bounds)
+
+    def _run(
+        self,
+        connection: sqlite3.Connection,
+        statements: list[tuple[str, str]],
+        commit: bool,
+        deadline: float,
+        bounds: Any,
+    ) -> dict[str, Any]:
         connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
         result: dict[str, Any] = {}
         try:

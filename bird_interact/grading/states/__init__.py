@@ -1,0 +1,1 @@
+"""Judging writes by the state that they leave."""

@@ -1,0 +1,1 @@
+"""Twins: small hidden databases on which an answer must agree with the solution."""

@@ -1,0 +1,101 @@
+"""Choosing, from many drafts, the few twins that tell a solution from its mutants. Only counts bound the search."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+
+from bird_interact.grading.twins.drafting import Drafter
+from bird_interact.grading.twins.drafts import Draft
+from bird_interact.grading.twins.examiner import NOTHING, Examiner
+
+_MOST_DRAFTS = 40
+_MOST_FAILURES = 6
+_PATIENCE = 10  # drafts in a row that tell nothing new
+_MILD_PATIENCE = 2  # after so many, every other draft has extreme numbers
+_MOST_TWINS = 8
+_DIFFERENT_RESULTS = 2  # then no constant answer can pass
+
+
+@dataclass
+class _Choice:
+    examiner: Examiner
+    is_loadable: Callable[[Draft], Awaitable[bool]]
+    alive: list[str]
+    rivals: Sequence[str]
+    kills: list[tuple[Draft, list[str]]] = field(default_factory=list)
+    results: set[Hashable] = field(default_factory=set)
+
+    @property
+    def is_varied(self) -> bool:
+        return len(self.results) >= _DIFFERENT_RESULTS
+
+    async def survivors(self, draft: Draft, mutants: Sequence[str]) -> list[str]:
+        found = await self.examiner.differences([(draft, sql) for sql in mutants], is_hasty=True)
+        return [sql for sql, difference in zip(mutants, found, strict=True) if difference is None]
+
+    async def consider(self, draft: Draft, signature: Hashable) -> bool:
+        """Take the draft if it tells something new."""
+        if len(await self.survivors(draft, self.rivals)) < len(self.rivals):
+            return False
+        alive = await self.survivors(draft, self.alive)
+        is_wanted = len(alive) < len(self.alive) or not (self.is_varied or signature in self.results)
+        if not (is_wanted and await self.examiner.is_decided(draft) and await self.is_loadable(draft)):
+            return False
+        self.kills.append(
+            (replace(draft, is_idle=signature == NOTHING), [sql for sql in self.alive if sql not in alive])
+        )
+        self.alive = alive
+        self.results.add(signature)
+        return True
+
+    async def drop_the_needless(self) -> None:
+        """A later twin may do an earlier one's work. The first two differ in their results, and stay."""
+        for draft, killed in self.kills[_DIFFERENT_RESULTS:-1]:
+            at = next(at for at, (other, _) in enumerate(self.kills) if other is draft)
+            left = killed
+            for later, _ in self.kills[at + 1 :]:
+                left = await self.survivors(later, left)
+            if killed and not left:
+                del self.kills[at]
+                self.kills[at][1].extend(killed)
+
+
+async def choose(
+    drafter: Drafter,
+    examiner: Examiner,
+    mutants: Sequence[str],
+    rivals: Sequence[str],
+    is_loadable: Callable[[Draft], Awaitable[bool]],
+) -> list[Draft]:
+    """`rivals` follow the request where the solution does not. No twin may tell them from it."""
+    choice = _Choice(examiner, is_loadable, [sql for sql in mutants if sql not in rivals], rivals)
+    empty: list[Draft] = []
+    idle = failures = 0
+    for seed in range(_MOST_DRAFTS):
+        is_extreme = seed % 2 == 1 and (idle >= _MILD_PATIENCE or len(empty) > 2 * _MILD_PATIENCE)
+        # A table that the solution does not read may be what the schema refuses.
+        draft = await drafter.checked(await asyncio.to_thread(drafter.draft, seed, is_extreme, failures % 2 == 0))
+        signature = await examiner.signature(draft)
+        if signature is None:
+            failures += 1
+        elif signature == NOTHING:
+            empty.append(draft)
+        elif await choice.consider(draft, signature):
+            idle = 0
+        elif choice.is_varied or await examiner.is_decided(draft):
+            idle += 1
+        is_done = choice.is_varied and not choice.alive
+        if (
+            is_done
+            or idle >= _PATIENCE
+            or len(choice.kills) == _MOST_TWINS
+            or (failures >= _MOST_FAILURES and not idle)
+        ):
+            break
+    # A solution that looks up one row gives the same on every twin that has it, as a copied answer does.
+    lacking = [draft.without(row for row in draft.rows if row.is_pinned) for draft, _ in choice.kills[:1]]
+    for draft in [*empty[:_PATIENCE], *lacking]:
+        if not choice.is_varied and (signature := await examiner.signature(draft)) is not None:
+            await choice.consider(draft, signature)
+    await choice.drop_the_needless()
+    return [draft for draft, _ in choice.kills]

@@ -1,0 +1,48 @@
+"""A twin whose rows know which others they need, so that rows can be taken out of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from bird_interact.core.twin import StoredRow, Twin, TwinTable
+
+
+@dataclass(eq=False)
+class Row:
+    table: str
+    cells: StoredRow
+    is_kept: bool  # it is a row of the real database
+    needs: list["Row"] = field(default_factory=list, repr=False)  # those that it refers to, or pairs with
+    is_pinned: bool = False  # it alone has a value that the solution names
+
+
+@dataclass(frozen=True)
+class Draft:
+    rows: tuple[Row, ...]  # a row comes after those that it refers to, where that is possible
+    columns: dict[str, tuple[str, ...]]  # of each table
+    is_extreme: bool = False  # it has numbers far outside the real ones
+    is_idle: bool = False  # the solution finds nothing on it
+    spares: tuple[str, ...] = ()  # it has these values as the solution misspells them, and spares answers that do too
+
+    def judges(self, sql: str) -> bool:
+        return not any(f"{quote}{value}{quote}" in sql for value in self.spares for quote in "'\"")
+
+    def without(self, removed: Iterable[Row]) -> "Draft":
+        """Without these rows and all that need them."""
+        gone = set(removed)
+        while lost := {row for row in self.rows if row not in gone and not gone.isdisjoint(row.needs)}:
+            gone |= lost
+        return replace(self, rows=tuple(row for row in self.rows if row not in gone)) if gone else self
+
+    def by_table(self) -> dict[str, list[Row]]:
+        tables: dict[str, list[Row]] = {}
+        for row in self.rows:
+            tables.setdefault(row.table, []).append(row)
+        return tables
+
+    @cached_property
+    def twin(self) -> Twin:
+        tables = self.by_table().items()
+        return Twin(
+            tuple(TwinTable(name, self.columns[name], tuple(row.cells for row in rows)) for name, rows in tables)
+        )

@@ -1,0 +1,66 @@
+"""The few rows on which an answer and the solution differ, as a script that anyone can run."""
+
+from collections.abc import Sequence
+
+from bird_interact.core.database import Database
+from bird_interact.grading.twins.drafts import Draft
+from bird_interact.grading.twins.examiner import Examiner
+from bird_interact.sql.dialects import DIALECTS
+from bird_interact.sql.lexer import first_word, split
+from bird_interact.sql.rows import inserts
+
+_TRANSACTION_CONTROL = ("begin", "start", "commit", "end")
+
+
+async def shrink(examiner: Examiner, draft: Draft, sql: str, difference: str, tries: int) -> tuple[Draft, str]:
+    """Take rows out, in ever smaller parts, for as long as the two still differ. What is left is a fair twin too."""
+
+    async def attempt(smaller: Draft) -> bool:
+        nonlocal draft, difference, tries
+        if sum(row.is_pinned for row in smaller.rows) < sum(row.is_pinned for row in draft.rows) or tries <= 0:
+            return False
+        tries -= 1
+        [found] = await examiner.differences([(smaller, sql)])
+        if found is not None:
+            draft, difference = smaller, found
+        return found is not None
+
+    size = len(draft.rows)
+    while size > 1 and tries > 0:
+        size, kept = (size + 1) // 2, {row for row in draft.rows if row.is_pinned}
+        while tries > 0 and (part := [row for row in reversed(draft.rows) if row not in kept][:size]):
+            if not await attempt(draft.without(part)):
+                kept.update(part)
+    return draft, difference
+
+
+def script(
+    database: Database, draft: Draft, history: Sequence[str], solution: str, answer: str, checks: Sequence[str]
+) -> str:
+    dialect, catalog = DIALECTS[database.source.engine], database.facts.catalog
+    tables = [table.sql_name for table in catalog.tables if table.kind == "table" and not table.is_partition]
+    before, after = [], []
+    has_circle = any(
+        draft.rows.index(other) > at
+        for at, row in enumerate(draft.rows)
+        for other in row.needs
+        if row not in other.needs
+    )
+    if not dialect.rows.without_triggers:
+        before = [f"DROP TRIGGER {dialect.quote(trigger.name)}" for trigger in catalog.triggers]
+        after = [trigger.definition for trigger in catalog.triggers]
+    elif catalog.triggers or has_circle:
+        before, after = [dialect.rows.without_triggers], [dialect.rows.without_triggers.replace("replica", "origin")]
+
+    def statements(*texts: str) -> str:
+        found = [part.strip() for text in texts for part in split(text, dialect.name)]
+        kept = [part for part in found if first_word(part) not in _TRANSACTION_CONTROL]
+        return "".join(f"{part}\n;\n" if "--" in part.rpartition("\n")[2] else f"{part};\n" for part in kept)
+
+    emptying = [dialect.rows.emptying.format(table=table) for table in tables]
+    return (
+        "-- Run this on a copy of the database. It changes nothing in the end.\nBEGIN;\n"
+        + statements(*before, *emptying, *inserts(draft.twin, dialect, "\n  "), *after, *history)
+        + f"SAVEPOINT twin;\n-- The solution\n{statements(solution, *checks)}ROLLBACK TO twin;\n"
+        + f"-- The answer\n{statements(answer, *checks)}ROLLBACK;\n"
+    )

@@ -1,0 +1,44 @@
+"""What choosing twins, and judging on them, need to know of a phase."""
+
+import re
+from collections.abc import Hashable, Sequence
+from typing import Protocol
+
+from bird_interact.core.ports import Session
+from bird_interact.core.results import Result
+from bird_interact.grading.twins.drafts import Draft
+
+NOTHING = "nothing"
+_OVERFLOW = re.compile("overflow|out of range", re.IGNORECASE)
+
+
+class Examiner(Protocol):
+    """The solution of one phase, in the state that it starts from."""
+
+    async def signature(self, draft: Draft) -> Hashable | None:
+        """What the solution gives on the twin: `NOTHING`, a value that stands for its result, or None if it fails."""
+
+    async def is_decided(self, draft: Draft) -> bool:
+        """Whether the solution could give nothing else there."""
+
+    async def differences(self, jobs: Sequence[tuple[Draft, str]], is_hasty: bool = False) -> list[str | None]:
+        """How each answer differs from the solution on its twin. None also where the solution is undecided.
+
+        With `is_hasty`, an answer gets no second chance without its formatting or with all the rows that tie.
+        """
+
+    async def checks(self, draft: Draft, sql: str) -> tuple[Draft, Sequence[str]]:
+        """The rows to start from, and the statements that show the difference once either side has run."""
+
+
+async def replay_on_twin(session: Session, history: Sequence[str]) -> None:
+    """A step that does not suit the twin's rows is passed over, for the answer and the solution alike."""
+    for sql in history:
+        await session.run(sql, 0)
+
+
+def failure_on(draft: Draft, result: Result) -> str | None:
+    """An answer need not be ready for numbers far beyond the real ones."""
+    if draft.is_extreme and _OVERFLOW.search(result.error or ""):
+        return None
+    return f"the answer fails: {result.error}"

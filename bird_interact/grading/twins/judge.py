@@ -1,0 +1,176 @@
+"""The twins of each phase, made once, and the verdicts that they give."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bird_interact.core.database import State
+from bird_interact.core.ports import Session
+from bird_interact.core.task import Phase
+from bird_interact.grading.states.examiner import StateExaminer, StateMemory
+from bird_interact.grading.twins import store
+from bird_interact.grading.twins.choosing import choose
+from bird_interact.grading.twins.drafting import Drafter
+from bird_interact.grading.twins.drafts import Draft
+from bird_interact.grading.twins.evidence import script, shrink
+from bird_interact.grading.twins.examiner import Examiner
+from bird_interact.grading.twins.queries import QueryExaminer, QueryMemory, Side
+from bird_interact.grading.twins.sampling import Sampler
+from bird_interact.grading.twins.sheets import Sample
+from bird_interact.grading.twins.wishes import Brief
+from bird_interact.grading.verdicts import Stage, Verdict
+from bird_interact.sandboxes.compute import Compute
+from bird_interact.sandboxes.memo import Memo
+from bird_interact.sandboxes.workspace import Workspace
+from bird_interact.sql.lexer import is_volatile
+from bird_interact.sql.mutants import close_mutants, contested_edges
+from bird_interact.sql.study import Study, constants_in, study
+
+_REMEMBERED_CELLS = 5_000_000
+_REMEMBERED_SAMPLES = 64
+_TRIES_TO_SHRINK_QUERIES, _TRIES_TO_SHRINK_WRITES = 120, 30
+NO_TWIN = "judged on the real data alone: no twin decides the solution"
+
+
+@dataclass(frozen=True)
+class _Twins:
+    drafts: list[Draft]
+    queries: QueryMemory
+    states: StateMemory
+    is_volatile: bool
+    shows_something: bool = False
+
+    @property
+    def cells(self) -> int:
+        return 100 + sum(len(row.cells) for draft in self.drafts for row in draft.rows)
+
+
+@dataclass(frozen=True)
+class Case:
+    """One phase as an episode has reached it."""
+
+    workspace: Workspace
+    stage: Stage
+    phase: Phase
+    solution_writes: bool = False
+    answer_writes: bool = False
+
+
+class TwinJudge:
+    def __init__(self, compute: Compute) -> None:
+        self._compute = compute
+        self._samples: Memo[Sample] = Memo(_REMEMBERED_SAMPLES)
+        self._twins: Memo[_Twins] = Memo(_REMEMBERED_CELLS, lambda twins: twins.cells)
+        self._refusals: Memo[tuple[str, str]] = Memo(1_000)
+
+    async def sample(self, workspace: Workspace) -> Sample:
+        database = workspace.database
+
+        async def read() -> Sample:
+            return await Sampler.of(workspace).sample(database.facts.catalog)
+
+        return await self._samples.get((database.source.engine, database.source.digest), read, share_errors=False)
+
+    async def shows_something(self, case: Case) -> bool:
+        """Whether the solution returns or changes anything on a twin."""
+        return (await self._twins_of(case)).shows_something
+
+    async def drafts(self, case: Case) -> list[Draft]:
+        return (await self._twins_of(case)).drafts
+
+    async def _twins_of(self, case: Case) -> _Twins:
+        database, phase = case.workspace.database, case.phase
+        facts = case.stage.reference, phase.sol_sql, phase.conditions, phase.category, phase.request
+        key = database.source.engine, database.source.digest, database.facts.version, *facts
+
+        async def make() -> _Twins:
+            volatile = any(
+                is_volatile(sql, database.facts.volatile_names) for sql in case.stage.reference + phase.sol_sql
+            )
+            twins = _Twins([], QueryMemory(), StateMemory(), volatile)
+            if (drafts := await asyncio.to_thread(store.load, key)) is None:
+                drafts = await self._choose(case, twins)
+                await asyncio.to_thread(store.save, key, drafts)
+            chosen = [draft.twin for draft in drafts]
+            twins = replace(twins, shows_something=any(not draft.is_idle for draft in drafts))
+            return replace(twins, drafts=drafts, queries=twins.queries.only(chosen), states=twins.states.only(chosen))
+
+        return await self._twins.get(key, make, share_errors=False)
+
+    async def _choose(self, case: Case, twins: _Twins) -> list[Draft]:
+        workspace, phase, reference = case.workspace, case.phase, State(case.stage.reference)
+        engine, tables = workspace.database.source.engine, workspace.database.facts.catalog.tables
+        sqls = (*reference.history, *phase.sol_sql)
+        studied = await self._compute.parse(study, sqls, tables, engine) or Study([table.sql_name for table in tables])
+        read = tuple(table for table in tables if table.sql_name in studied.tables)
+        mutants = await self._compute.parse(close_mutants, phase.solution, engine, read) or []
+        rivals = await self._compute.parse(contested_edges, phase.solution, engine, phase.request) or []
+        contested = frozenset(float(number) for rival in rivals for number in constants_in(rival.kind)[0])
+        sampler, sample, brief = Sampler.of(workspace), await self.sample(workspace), Brief(studied, contested)
+        own = Case(workspace, Stage(reference, reference), phase, case.solution_writes, case.solution_writes)
+
+        async def takes_it(session: Session) -> bool:
+            return (await session.run("SELECT 1")).error is None
+
+        async def is_loadable(draft: Draft) -> bool:
+            return await workspace.use(State(()), lambda sandbox: sandbox.trial_on_twin(draft.twin, takes_it))
+
+        examiner, drafter = self._examiner(own, twins, True), await Drafter.prepare(sampler, sample, brief)
+        drafts = await choose(drafter, examiner, mutants, [rival.sql for rival in rivals], is_loadable)
+        if (misspelt := tuple(drafter.wishlist.misspelt)) and all(draft.is_idle for draft in drafts):
+            # The solution finds nothing in any database like this one. An answer must at least look for the same.
+            drafter = await Drafter.prepare(sampler, sample, replace(brief, takes_misspelt=True))
+            drafts += [
+                replace(draft, spares=misspelt) for draft in await choose(drafter, examiner, [], [], is_loadable)
+            ]
+        return drafts
+
+    def _examiner(self, case: Case, twins: _Twins, may_remember: bool) -> Examiner:
+        workspace, stage, phase = case.workspace, case.stage, case.phase
+        if phase.category == "Management":
+            memory = twins.states if may_remember else StateMemory()
+            return StateExaminer(self._compute, workspace, phase, stage.answer, memory)
+        sides = Side(stage.solution.history, case.solution_writes), Side(stage.answer.history, case.answer_writes)
+        return QueryExaminer(self._compute, workspace, phase, *sides, twins.queries if may_remember else QueryMemory())
+
+    def _examiner_for_answers(self, case: Case, twins: _Twins) -> Examiner:
+        start = case.stage.answer if case.phase.category == "Management" else case.stage.solution
+        return self._examiner(case, twins, start.history == case.stage.reference and not twins.is_volatile)
+
+    async def survivors(self, case: Case, sqls: Sequence[str]) -> list[str]:
+        """Those that no twin tells from the solution."""
+        twins = await self._twins_of(case)
+        examiner = self._examiner_for_answers(case, twins)
+        for draft in twins.drafts:
+            asked = [sql for sql in sqls if draft.judges(sql)]
+            found = dict(zip(asked, await examiner.differences([(draft, sql) for sql in asked]), strict=True))
+            sqls = [sql for sql in sqls if found.get(sql) is None]
+        return list(sqls)
+
+    async def confirm(self, case: Case, sql: str, verdict: Verdict) -> Verdict:
+        """The verdict on an answer that is right on the real data."""
+        twins = await self._twins_of(case)
+        if not twins.drafts:
+            return replace(verdict, detail=NO_TWIN)
+        examiner = self._examiner_for_answers(case, twins)
+        drafts = [draft for draft in twins.drafts if draft.judges(sql)]
+        for draft, difference in zip(
+            drafts, await examiner.differences([(draft, sql) for draft in drafts]), strict=True
+        ):
+            if difference is not None:
+                detail, evidence = await self._explain(case, twins, draft, sql, difference)
+                return Verdict("wrong_on_twin", detail, evidence=evidence)
+        return verdict
+
+    async def _explain(self, case: Case, twins: _Twins, draft: Draft, sql: str, difference: str) -> tuple[str, str]:
+        async def explain() -> tuple[str, str]:
+            examiner = self._examiner(case, twins, False)  # what it learns of smaller twins is of no further use
+            is_slow = case.phase.category == "Management" or bool(case.stage.answer.history) or case.answer_writes
+            tries = _TRIES_TO_SHRINK_WRITES if is_slow else _TRIES_TO_SHRINK_QUERIES
+            is_stopped = "was stopped after" in difference  # each try would wait as long again
+            small, found = await shrink(examiner, draft, sql, difference, 0 if is_stopped else tries)
+            small, checks = (small, ()) if is_stopped else await examiner.checks(small, sql)
+            text = script(case.workspace.database, small, case.stage.answer.history, case.phase.solution, sql, checks)
+            return f"on a twin of {len(small.rows)} {'row' if len(small.rows) == 1 else 'rows'}: {found}", text
+
+        return await self._refusals.get((draft.twin, case.stage, case.phase.sol_sql, sql), explain, share_errors=False)

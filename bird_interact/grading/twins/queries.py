@@ -1,0 +1,211 @@
+"""Examining the answers to a Query phase on twins."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from bird_interact.core.database import State
+from bird_interact.core.ports import Session
+from bird_interact.core.results import Result
+from bird_interact.core.task import Conditions, Phase
+from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
+from bird_interact.grading.agreement import disagreement, is_nothing, is_same
+from bird_interact.grading.comparison import canonical_rows, places_by_column
+from bird_interact.grading.readings import Reading
+from bird_interact.grading.ties import CUTTING_WORDS, ranked_reading
+from bird_interact.grading.twins.drafts import Draft
+from bird_interact.grading.twins.examiner import NOTHING, failure_on, replay_on_twin
+from bird_interact.sandboxes.compute import Compute, TooHeavyError
+from bird_interact.sandboxes.workspace import Workspace
+from bird_interact.sql.lexer import split, words
+from bird_interact.sql.ranking import inner_cut_queries, inner_tie_breaks
+from bird_interact.sql.rounding import without_formatting
+
+_LOADED = State(())
+
+
+@dataclass(frozen=True)
+class Side:
+    """How the answer, or the solution, is to be run."""
+
+    history: tuple[str, ...] = ()
+    writes: bool = False
+
+
+@dataclass(frozen=True)
+class _Decided:
+    readings: list[Reading]
+    is_loose: bool
+
+
+@dataclass
+class QueryMemory:
+    """What the solution gives on each twin."""
+
+    results: dict[Twin, Result] = field(default_factory=dict)
+    decided: dict[Twin, _Decided | None] = field(default_factory=dict)
+
+    def only(self, twins: Sequence[Twin]) -> "QueryMemory":
+        return QueryMemory(
+            {twin: self.results[twin] for twin in twins if twin in self.results},
+            {twin: self.decided[twin] for twin in twins if twin in self.decided},
+        )
+
+
+@dataclass
+class QueryExaminer:
+    compute: Compute
+    workspace: Workspace
+    phase: Phase
+    solution: Side
+    answer: Side
+    memory: QueryMemory
+
+    async def _run(self, side: Side, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:
+        if not jobs:
+            return []
+        if not (side.history or side.writes):
+            return await self.workspace.use(_LOADED, lambda sandbox: sandbox.read_twins(jobs))
+
+        async def work(sqls: list[str], session: Session) -> list[Result]:
+            await replay_on_twin(session, side.history)
+            return [await session.run(sql, TWIN_RESULT_ROWS) for sql in sqls]
+
+        async def trial(twin: Twin, sqls: list[str]) -> list[Result]:
+            return await self.workspace.use(_LOADED, lambda sandbox: sandbox.trial_on_twin(twin, partial(work, sqls)))
+
+        if not side.writes and len({twin for twin, _ in jobs}) == 1:
+            return await trial(jobs[0][0], [sql for _, sql in jobs])
+        return [(await trial(twin, [sql]))[0] for twin, sql in jobs]
+
+    async def _derived(self, side: Side, twin: Twin, original: str, query: str) -> Result:
+        """Run a variant of the last statement of `original`, after its other statements."""
+        earlier = split(original, self.workspace.database.source.engine)[:-1]
+        return (await self._run(side, [(twin, "\n;\n".join([*earlier, query]))]))[0]
+
+    async def _results(self, twins: Sequence[Twin]) -> list[Result]:
+        known = self.memory.results
+        missing = [twin for twin in dict.fromkeys(twins) if twin not in known]
+        found = dict(
+            zip(missing, await self._run(self.solution, [(t, self.phase.solution) for t in missing]), strict=True)
+        )
+        known |= {twin: result for twin, result in found.items() if not result.timed_out}
+        return [found.get(twin) or known[twin] for twin in twins]
+
+    async def signature(self, draft: Draft) -> Hashable | None:
+        [result] = await self._results([draft.twin])
+        if result.columns is None or result.truncated:
+            return None
+        if is_nothing(result):
+            return NOTHING
+        rows = canonical_rows(result.rows, places_by_column(self.phase.conditions, result), result.padded)
+        return tuple(sorted(map(repr, rows)))
+
+    async def is_decided(self, draft: Draft) -> bool:
+        return await self._decided(draft.twin) is not None
+
+    async def _decided(self, twin: Twin) -> _Decided | None:
+        if twin not in self.memory.decided:
+            self.memory.decided[twin] = await self._decide(twin)
+        return self.memory.decided[twin]
+
+    async def _ranked(
+        self, side: Side, twin: Twin, original: str, sql: str, result: Result, is_ordered: bool
+    ) -> Reading:
+        engine, run = self.workspace.database.source.engine, partial(self._derived, side, twin, original)
+        return await ranked_reading(self.compute, run, engine, sql, result, is_ordered)
+
+    async def _unrounded(self, side: Side, twin: Twin, sql: str) -> tuple[str, Result] | None:
+        engine = self.workspace.database.source.engine
+        if "round" not in sql.lower() or not (bare := await self.compute.parse(without_formatting, sql, engine)):
+            return None
+        result = await self._derived(side, twin, sql, bare)
+        return (bare, result) if result.error is None else None
+
+    async def _decide(self, twin: Twin) -> _Decided | None:
+        sql, side, conditions = self.phase.solution, self.solution, self.phase.conditions
+        [result] = await self._results([twin])
+        if result.columns is None or result.truncated:
+            return None
+        forms = [(sql, result), *filter(None, [await self._unrounded(side, twin, sql)])]
+        readings = [await self._ranked(side, twin, sql, *form, conditions.order) for form in forms]
+        if any(map(_is_cut_among_ties, readings)) or await self._has_inner_ties(twin, result):
+            return None
+        [backwards] = await self._run(side, [(replace(twin, backwards=True), sql)])
+        for is_loose in (False, True):
+            decided = _Decided(readings, is_loose)
+            if is_same(result, backwards, conditions.order) or not await self._problem(decided, backwards):
+                return decided
+        return None
+
+    async def _has_inner_ties(self, twin: Twin, result: Result) -> bool:
+        sql, engine = self.phase.solution, self.workspace.database.source.engine
+        if words(sql).isdisjoint(CUTTING_WORDS):
+            return False
+        for inner in await self.compute.parse(inner_cut_queries, sql, engine) or ():
+            alone = await self._derived(self.solution, twin, sql, inner)
+            if alone.error is None and _is_cut_among_ties(
+                await self._ranked(self.solution, twin, sql, inner, alone, True)
+            ):
+                return True
+        for other in await self.compute.parse(inner_tie_breaks, sql, engine) or ():  # those that do not run alone
+            broken_otherwise = await self._derived(self.solution, twin, sql, other)
+            if broken_otherwise.error is None and not is_same(result, broken_otherwise, False):
+                return True
+        return False
+
+    async def _problem(self, decided: _Decided, answer: Result, conditions: Conditions | None = None) -> str | None:
+        if answer.error is not None:
+            return answer.error
+        arguments = decided.readings, conditions or self.phase.conditions, answer, decided.is_loose
+        try:
+            problem = await self.compute.on_rows([decided.readings[0].result, answer], disagreement, *arguments)
+        except TooHeavyError as error:
+            return f"the results cannot be compared: {error}"
+        return problem and problem[1]
+
+    async def differences(self, jobs: Sequence[tuple[Draft, str]], is_hasty: bool = False) -> list[str | None]:
+        expected = await self._results([draft.twin for draft, _ in jobs])
+        results = await self._run(self.answer, [(draft.twin, sql) for draft, sql in jobs])
+        return [
+            None
+            if is_same(solution, result, self.phase.conditions.order)
+            else await self._differ(*job, result, is_hasty)
+            for job, solution, result in zip(jobs, expected, results, strict=True)
+        ]
+
+    async def _differ(self, draft: Draft, sql: str, result: Result, is_hasty: bool) -> str | None:
+        if not (decided := await self._decided(draft.twin)):
+            return None
+        if result.error is not None:
+            return failure_on(draft, result)
+        solution = decided.readings[0].result
+        if is_hasty and len(result.rows) != len(solution.rows) and not is_nothing(solution):
+            return "another number of rows"
+        problem = await self._problem(decided, result)
+        if problem is None or is_hasty:
+            return problem
+        bare = await self._unrounded(self.answer, draft.twin, sql)
+        if bare and not await self._problem(decided, bare[1]):
+            return None
+        # `ORDER BY x LIMIT 1` for `x = max(x)`: they differ only where rows tie, which the real data did not ask for.
+        if len(result.rows) < len(solution.rows) and not words(sql).isdisjoint(CUTTING_WORDS):
+            ranked = (await self._ranked(self.answer, draft.twin, sql, sql, result, False)).ranked
+            if ranked and ranked.error is None:
+                with_ties = replace(result, rows=[row[:-1] for row in ranked.rows], fingerprint=None)
+                if not await self._problem(
+                    decided, with_ties, self.phase.conditions.model_copy(update={"order": False})
+                ):
+                    return None
+        return problem
+
+    async def checks(self, draft: Draft, sql: str) -> tuple[Draft, Sequence[str]]:
+        return draft, ()
+
+
+def _is_cut_among_ties(reading: Reading) -> bool:
+    if not reading.ranked or reading.ranked.error is not None:
+        return False
+    ranks = [row[-1] for row in reading.ranked.rows]
+    edges = (reading.offset, reading.offset + len(reading.result.rows))
+    return any(0 < edge < len(ranks) and ranks[edge - 1] == ranks[edge] for edge in edges)

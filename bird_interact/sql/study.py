@@ -1,0 +1,249 @@
+"""What SQL asks of the data: the tables that it reads, how it joins them, and the tests that it puts to their rows."""
+
+import itertools
+import re
+from dataclasses import dataclass, field
+from decimal import Decimal, InvalidOperation
+from typing import Literal
+
+from sqlglot import exp
+
+from bird_interact.core.database import EngineName
+from bird_interact.core.schema import Table
+from bird_interact.sql.dialects import DIALECTS
+from bird_interact.sql.lexer import split, words
+from bird_interact.sql.lineage import STAND_IN, Lineage, Place
+from bird_interact.sql.rewriting import Node, parse, write
+
+_ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
+_PATTERNS = (exp.Like, exp.ILike)
+_OF_ONE_ROW = (exp.Sum, exp.Avg, exp.Min, exp.Max)  # of a group of one row, each is that row's value
+_MOST_TESTS = 60
+_LONGEST_LIST = 12
+_IN_A_BODY = re.compile(r"\b(?:IF|ELSIF|WHEN)\s+(?!(?:NOT\s+)?EXISTS)([^;]{3,600}?)\s+(?:THEN|BEGIN|EXECUTE)\b", re.I)
+_QUERY_IN_A_BODY = re.compile(r"\b(?:SELECT|UPDATE|DELETE\s+FROM)\b[^;$]{3,4000}", re.I)
+_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?![\w.])")
+_STRING = re.compile(r"'([^'\n]{1,60})'")
+
+
+@dataclass(frozen=True)
+class Test:
+    """A condition with no AND, OR or NOT in it. In its SQL, columns are stand-ins."""
+
+    sql: str
+    places: tuple[Place, ...]
+    kind: Literal["equal", "order", "pattern", "other"]
+    constants: tuple[str, ...]
+    sides: tuple[str, str] | None = None  # of an ordering
+    is_plain: bool = False  # it sets a bare column against a constant
+    is_of_a_sum: bool = False
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A test's index, or formulas joined. With neither, it is a condition that cannot be followed."""
+
+    joint: Literal["test", "and", "or", "not"]
+    parts: tuple["Formula", ...] = ()
+    test: int | None = None
+
+
+@dataclass
+class Study:
+    tables: list[str] = field(default_factory=list)
+    places: list[Place] = field(default_factory=list)  # every column that it names, in the order of the stand-ins
+    joins: list[tuple[Place, Place]] = field(default_factory=list)
+    tests: list[Test] = field(default_factory=list)
+    filters: list[Formula] = field(default_factory=list)  # a row that fails one is not seen
+    branches: list[Formula] = field(default_factory=list)  # they decide what becomes of a row
+    grouped: list[Place] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)  # the sizes that groups are held against
+    cut: int = 0  # the largest LIMIT, OFFSET or rank
+    numbers: list[str] = field(default_factory=list)  # wherever they stand, in bodies of functions too
+    texts: list[str] = field(default_factory=list)
+    words: set[str] = field(default_factory=set)
+
+    def with_columns(self, sql: str, names: dict[Place, str]) -> str:
+        """A test's SQL with these in place of the stand-ins."""
+        return re.sub(rf"\b{STAND_IN}(\d+)\b", lambda found: names[self.places[int(found[1])]], sql)
+
+
+def as_number(text: object) -> Decimal | None:
+    try:
+        number = Decimal(str(text))
+    except InvalidOperation:
+        return None
+    return number if number.is_finite() and abs(number.adjusted()) < 30 else None
+
+
+def constants_in(sql: str) -> tuple[list[str], list[str]]:
+    """Its numbers and its strings, wherever they stand."""
+    return list(dict.fromkeys(_NUMBER.findall(sql))), list(dict.fromkeys(_STRING.findall(sql)))
+
+
+def _constants(node: Node) -> tuple[str, ...]:
+    found = [
+        f"-{item.name}" if isinstance(item.parent, exp.Neg) else item.name
+        for item in node.find_all(exp.Literal)
+        if not item.find_ancestor(exp.DataType)
+    ]
+    return tuple(dict.fromkeys(found))
+
+
+class _Reader:
+    def __init__(self, tables: tuple[Table, ...], engine: EngineName) -> None:
+        self._engine, self._tables = engine, tables
+        self._lineage = Lineage(tables, DIALECTS[engine].quotes_may_be_text)
+        self.study = Study(places=self._lineage.places)
+
+    def read(self, statement: str) -> None:
+        tree = parse(statement, self._engine)
+        is_code = re.match(r"do\b|create\b[\w\s]{0,30}\b(function|procedure|trigger)\b", statement, re.I)
+        if tree and not is_code and not isinstance(tree, exp.Command):
+            self._read_tree(tree)
+            return
+        for query in _QUERY_IN_A_BODY.findall(statement):
+            if inner := parse(re.sub(r"\bINTO\s+\w+(\s*,\s*\w+)*", "", query, flags=re.I), self._engine):
+                self._read_tree(inner)
+        self._read_loose(_IN_A_BODY.findall(statement))
+
+    def _read_loose(self, conditions: list[str]) -> None:
+        """Conditions on the NEW row of a trigger, or of a CHECK: of any table that has their columns."""
+        for condition in conditions:
+            bare = re.sub(r"\b(NEW|OLD)\.", "", condition, flags=re.I)
+            for table in self._tables:
+                has_one = any(column.name.lower() in words(bare) for column in table.columns)
+                if has_one and table.name.lower() in self.study.words:
+                    sql = f"SELECT CASE WHEN {bare} THEN 1 END FROM {table.sql_name}"
+                    if tree := parse(sql, self._engine):
+                        self._read_tree(tree)
+
+    def _read_tree(self, tree: Node) -> None:
+        lineage, study = self._lineage, self.study
+        lineage.queries |= {cte.alias.lower(): cte for cte in tree.find_all(exp.CTE)}
+        for node in tree.walk():
+            if (table := lineage.table(node)) and table.sql_name not in study.tables:
+                study.tables.append(table.sql_name)
+            elif isinstance(node, exp.Column):
+                lineage.traced(node)
+            elif isinstance(node, exp.Where | exp.Having):
+                is_branch = isinstance(node.parent, exp.Filter)
+                (study.branches if is_branch else study.filters).append(self._formula(lineage.traced(node.this)))
+            elif isinstance(node, exp.Join):
+                self._read_join(node)
+            elif isinstance(node, exp.Case):
+                self._read_case(node)
+            elif isinstance(node, exp.If) and not isinstance(node.parent, exp.Case):
+                study.branches.append(self._formula(lineage.traced(node.this)))
+            elif isinstance(node, exp.Predicate | exp.Connector) and isinstance(node.parent, exp.Alias | exp.AggFunc):
+                study.branches.append(self._formula(lineage.traced(node)))
+            elif isinstance(node, exp.Group | exp.Window):
+                self._read_grouping(node)
+            elif isinstance(node, exp.Limit | exp.Offset | exp.Fetch):
+                study.cut += max([0, *(int(text) for text in _constants(node) if text.isdecimal())])
+            elif isinstance(node, exp.CheckColumnConstraint):
+                self._read_loose([node.this.sql(self._engine)])
+        if isinstance(tree, exp.Create) and tree.expression and (made := tree.find(exp.Table)):
+            lineage.queries[made.name.lower()] = tree.expression
+
+    def _read_join(self, join: exp.Join) -> None:
+        if condition := join.args.get("on"):
+            self.study.filters.append(self._formula(self._lineage.traced(condition)))
+        for name in join.args.get("using") or ():
+            shared = self._lineage.shared_by(join, name.name)
+            self.study.joins += itertools.pairwise(shared)
+
+    def _read_case(self, case: exp.Case) -> None:
+        earlier: list[Formula] = []
+        for branch in case.args["ifs"]:
+            condition = self._lineage.traced(branch.this)
+            if case.this:
+                condition = exp.EQ(this=self._lineage.traced(case.this), expression=condition)
+            formula = self._formula(condition)
+            self.study.branches.append(Formula("and", (formula, *earlier)))
+            earlier.append(Formula("not", (formula,)))
+
+    def _read_grouping(self, node: Node) -> None:
+        for key in node.expressions or node.args.get("partition_by") or ():
+            if key.is_int and (select := node.parent_select) and 0 < int(key.name) <= len(select.expressions):
+                key = select.expressions[int(key.name) - 1]
+            self.study.grouped += self._lineage.places_in(self._lineage.traced(key))
+
+    def _formula(self, node: Node) -> Formula:
+        node = node.unnest()
+        if isinstance(node, exp.And | exp.Or):
+            parts = tuple(map(self._formula, node.flatten()))
+            return Formula("and" if isinstance(node, exp.And) else "or", parts)
+        if isinstance(node, exp.Not):
+            return Formula("not", (self._formula(node.this),))
+        if isinstance(node, exp.NEQ):
+            return Formula("not", (self._formula(exp.EQ(this=node.this, expression=node.expression)),))
+        if isinstance(node, exp.Between):
+            ends = (exp.GTE, node.args["low"]), (exp.LTE, node.args["high"])
+            return Formula("and", tuple(self._test(kind(this=node.this.copy(), expression=end)) for kind, end in ends))
+        if isinstance(node, exp.In) and node.expressions:
+            tests = [exp.EQ(this=node.this.copy(), expression=item) for item in node.expressions[:_LONGEST_LIST]]
+            return Formula("or", tuple(map(self._test, tests)))
+        return self._test(node)
+
+    def _test(self, node: Node) -> Formula:
+        lineage, study, unknown = self._lineage, self.study, Formula("test")
+        query = node.args.get("query") if isinstance(node, exp.In) else node.args.get("expression")
+        inner = query.unnest() if isinstance(query, Node) else None
+        other = inner.expressions[0].unalias() if isinstance(inner, exp.Select) and inner.expressions else inner
+        left, right = lineage.place_of(node.this) if isinstance(node.this, Node) else None, lineage.place_of(other)
+        if isinstance(node, exp.EQ | exp.In) and left and right:
+            study.joins.append((left, right))
+            return unknown
+        if node.find(exp.Count, exp.Window):
+            sizes = [int(text) for text in _constants(node) if text.isdecimal()]
+            study.counts += sizes[-1:]
+            study.cut = max([study.cut, *sizes[-1:]]) if node.find(exp.Window) else study.cut
+            return unknown
+        is_of_a_sum = bool(node.find(exp.Sum))
+        node = node.transform(lambda part: exp.Paren(this=part.this) if isinstance(part, _OF_ONE_ROW) else part)
+        columns = list(node.find_all(exp.Column))
+        is_followed = columns and all(map(lineage.place_of, columns)) and not node.find(exp.Select, exp.AggFunc)
+        if not (is_followed and (sql := write(node, self._engine))):
+            return unknown
+        kinds: dict[Literal["equal", "order", "pattern"], tuple[type, ...]] = {
+            "equal": (exp.EQ,),
+            "order": _ORDERINGS,
+            "pattern": _PATTERNS,
+        }
+        sides = (
+            (node.this.sql(self._engine), node.expression.sql(self._engine)) if isinstance(node, _ORDERINGS) else None
+        )
+        kind = next((kind for kind, types in kinds.items() if isinstance(node, types)), None)
+        test = Test(
+            sql,
+            lineage.places_in(node),
+            "equal" if kind == "pattern" and "%" not in sql else kind or "other",
+            _constants(node),
+            sides,
+            len(columns) == 1 and any(map(lineage.place_of, node.iter_expressions())),
+            is_of_a_sum,
+        )
+        if test not in study.tests:
+            if len(study.tests) == _MOST_TESTS:
+                return unknown
+            study.tests.append(test)
+        return Formula("test", test=study.tests.index(test))
+
+
+def study(sqls: tuple[str, ...], tables: tuple[Table, ...], engine: EngineName) -> Study:
+    """`sqls` run in turn, so a later one may read what an earlier one defines."""
+    reader, text = _Reader(tables, engine), "\n".join(sqls)
+    found = reader.study
+    found.words = words(text)
+    views = [table for table in tables if table.is_view and table.name.lower() in found.words]
+    for sql in (*(view.definition for view in views), *sqls):
+        for statement in split(sql, engine):
+            reader.read(statement)
+    is_all_read = bool(found.tables) and all(view.definition for view in views)
+    for table in tables:
+        is_named = table.name.lower() in found.words and re.search(r"\b(trigger|function|procedure)\b", text, re.I)
+        if not table.is_view and table.sql_name not in found.tables and (is_named or not is_all_read):
+            found.tables.append(table.sql_name)
+    found.numbers, found.texts = constants_in(text)
+    return found
