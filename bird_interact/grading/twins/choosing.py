@@ -10,7 +10,7 @@ from bird_interact.grading.twins.examiner import NOTHING, Examiner
 
 _MOST_DRAFTS = 40
 _MOST_FAILURES = 6
-_PATIENCE = 10  # drafts in a row that tell nothing new
+_PATIENCE = 9  # drafts in a row that tell nothing new
 _MILD_PATIENCE = 2  # after so many, every other draft has extreme numbers
 _MOST_TWINS = 8
 _DIFFERENT_RESULTS = 2  # then no constant answer can pass

@@ -56,16 +56,19 @@ _FITTINGS = f"""
         UNION ALL SELECT 'policy', polname, concat_ws(' ', polrelid::regclass, polcmd, pg_get_expr(polqual, polrelid))
             FROM pg_policy
     ) found (kind, name, description)"""
-# Until a transaction ends, it holds a lock on each table that it wrote.
-_WRITTEN = """
-    SELECT json_agg(relname) FROM pg_class WHERE oid IN (
-        SELECT unnest(ARRAY[relation, pg_partition_root(relation)::oid]) FROM pg_locks
-        WHERE pid = pg_backend_pid() AND mode NOT IN ('AccessShareLock', 'RowShareLock'))"""
+# Until a transaction ends, it holds a lock on each table that it wrote. Where it is the lock of plain writes, the
+# count of written rows tells whether there have been any since a twin was loaded.
+WRITES = """
+    SELECT json_agg(json_build_array(relname, CASE WHEN mode = 'RowExclusiveLock' AND current_setting('track_counts')::bool
+        THEN pg_stat_get_xact_tuples_inserted(relation) + pg_stat_get_xact_tuples_updated(relation)
+            + pg_stat_get_xact_tuples_deleted(relation) END))
+    FROM pg_locks JOIN pg_class ON oid = coalesce(pg_partition_root(relation)::oid, relation)
+    WHERE pid = pg_backend_pid() AND mode NOT IN ('AccessShareLock', 'RowShareLock')"""
 
 # The path keeps out whatever foreign SQL named like a part of the catalog. It lasts until the savepoint is rolled back.
 OUTLINE = (
     "SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL jit = off;"
-    f"SELECT json_build_array(({_RELATIONS}), ({_FUNCTIONS}), ({_FITTINGS}), ({_WRITTEN}))::text"
+    f"SELECT json_build_array(({_RELATIONS}), ({_FUNCTIONS}), ({_FITTINGS}), ({WRITES}))::text"
 )
 
 
@@ -75,7 +78,8 @@ def _column(name: str, sql_name: str, declared: str, *facts: Any) -> Column:
     return Column(name, sql_name, declared, kind, not_null, default, generated, "by default" if is_numbered else None)
 
 
-def read_outline(result: Result, is_uncommitted: bool) -> Outline:
+def read_outline(result: Result, earlier_writes: list[Any] | None) -> Outline:
+    """`earlier_writes` is what `WRITES` gave before foreign SQL ran. None if the session has committed since."""
     if result.error is not None:
         return Outline(error=result.error)
     relations, functions, fittings, written = (part or [] for part in json.loads(result.rows[0][0]))
@@ -89,5 +93,7 @@ def read_outline(result: Result, is_uncommitted: bool) -> Outline:
             for name, sql_name, kind, types, names, optional, body in functions
         ),
         tuple(Fitting(*fitting) for fitting in fittings),
-        frozenset(written) if is_uncommitted else None,
+        None
+        if earlier_writes is None
+        else frozenset(name for name, count in written if not count or [name, count] not in earlier_writes),
     )

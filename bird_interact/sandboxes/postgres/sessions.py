@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from typing import Any
 
 from bird_interact.core.database import State
 from bird_interact.core.outline import Outline
@@ -13,7 +14,7 @@ from bird_interact.core.twin import TWIN_RESULT_ROWS
 from bird_interact.sandboxes.compute import split_aside
 from bird_interact.sandboxes.postgres import shortcuts
 from bird_interact.sandboxes.postgres.connection import Connection
-from bird_interact.sandboxes.postgres.outlining import OUTLINE, read_outline
+from bird_interact.sandboxes.postgres.outlining import OUTLINE, WRITES, read_outline
 from bird_interact.sandboxes.replay import replay
 
 _MOST_STATEMENTS = 500
@@ -59,6 +60,7 @@ class GuardedSession:
         self._connection, self._seconds = connection, seconds
         self._writable, self._trust_guard = writable, trust_guard
         self._pending = "BEGIN;"  # sent with the next guard, to save a round trip
+        self._loaded: list[Any] = []  # the writes of `load`
         self.may_have_written = False
 
     async def replay(self, state: State) -> None:
@@ -78,12 +80,14 @@ class GuardedSession:
 
     async def load(self, script: str) -> Result:
         """Run our own writes, as the state that all else starts from."""
-        return await self._send_own(script)
+        result = await self._send_own(f"{script}; {WRITES}")
+        self._loaded = (result.rows[0][0] or []) if result.error is None else []
+        return result
 
     async def outline(self) -> Outline:
         result = await self._send_own(f"SAVEPOINT step; {OUTLINE}")
         self._pending = "ROLLBACK TO step;"
-        return read_outline(result, is_uncommitted=True)
+        return read_outline(result, self._loaded)
 
     async def read_after(self, setting: str, sql: str) -> Result | None:
         """Read a twin, which `setting` shows. None if that cannot be done here."""
@@ -183,7 +187,7 @@ class OwnSession:
 
     async def outline(self) -> Outline:
         """Sent as one message, it is one transaction."""
-        return read_outline(await self.run(OUTLINE, commit=False), is_uncommitted=False)
+        return read_outline(await self.run(OUTLINE, commit=False), None)
 
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
         if problem := unsendable(sql):
