@@ -5,11 +5,11 @@ import asyncio
 import json
 from pathlib import Path
 
-from benchmarks import scale, throughput
+from benchmarks import scale, strict, throughput
 from bird_interact import example_folder
 from bird_interact.runs.plan import RunSettings
 
-PARTS = ("throughput", "opening", "waiting", "memory", "task_count", "startup", "reading")
+PARTS = ("throughput", "strict", "opening", "waiting", "memory", "task_count", "startup", "reading")
 
 
 def print_rates(rows):
@@ -44,6 +44,10 @@ async def main():
         workload = await throughput.Workload.load(RunSettings(tasks=options.tasks, gold=options.gold, engine=engine))
         if "throughput" in options.only:
             print_rates(await throughput.measure(workload, options.seconds, options.passes, options.groups))
+        if "strict" in options.only:
+            show(f"strict, {engine}", await strict.measure(options.tasks, engine, options.gold))
+            with strict.million_rows(engine) as tasks:
+                show(f"strict on a million rows, {engine}", await strict.measure(tasks, engine))
         if "opening" in options.only:
             show(f"opening, {engine}", await scale.opening(engine))
         if engine != options.engines[0]:

@@ -1,6 +1,7 @@
 """The benchmark's own tasks, and the cases whose official verdicts are known."""
 
 import json
+from collections import Counter
 
 import pytest
 from support.helpers import ALIEN, SHARED, cli, read_lines, rewards
@@ -72,3 +73,30 @@ def test_validate_names_the_broken_alien_tasks():
     assert broken <= set(result["unsound"])
     [alien_6] = [audit["findings"] for audit in result["tasks"] if audit["task_id"] == "alien_6"]
     assert any(item["check"] == "unlearnable_constant" and "3.5" in item["message"] for item in alien_6)
+
+
+def test_the_strict_grader_on_published_answers_to_spider(tmp_path):
+    spider = SHARED / "data" / "spider"
+    script = f"script:{spider / 'script.jsonl'}"
+    cli("run", "--tasks", spider / "tasks.jsonl", "--agent", script, "--grader", "strict", "--out", tmp_path)
+    found = {(line["task_id"], line["repeat"]): line["reward"] for line in read_lines(tmp_path / "rollouts.jsonl")}
+    paid = Counter()
+    for line in read_lines(spider / "expected.jsonl"):
+        paid[line["label"]] += found[line["task_id"], line["repeat"]]
+    assert (paid["copied"], paid["fair"]) == (0, 6)
+    assert paid["wrong"] <= 2
+    assert paid["right"] >= 0.995 * 606
+
+
+@pytest.mark.postgres
+def test_the_strict_grader_on_the_alien_tasks(tmp_path):
+    flags = "--tasks", ALIEN, "--grader", "strict"
+    done = cli("validate", *flags, "--json", expect=1)
+    audits = json.loads(done.stdout)["tasks"]
+    assert sum(audit["mutants"] for audit in audits) == 373
+    assert sum(item["check"] == "mutant" for audit in audits for item in audit["findings"]) <= 15
+    cli("run", *flags, "--agent", "oracle", "--out", tmp_path / "oracle")
+    short = {name: reward for name, reward in rewards(tmp_path / "oracle").items() if reward != 1}
+    assert short == {"alien_8": 0.7, "alien_M_2": 0.7}
+    cli("run", *flags, "--agent", f"script:{ALIEN.parent / 'wrong_management.jsonl'}", "--out", tmp_path / "wrong")
+    assert [line["reward"] for line in read_lines(tmp_path / "wrong" / "rollouts.jsonl")] == [0] * 5

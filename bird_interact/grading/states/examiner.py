@@ -108,6 +108,7 @@ class StateExaminer:
     phase: Phase
     state: State
     memory: StateMemory
+    is_slow = True
 
     async def _trial(self, twin: Twin | None, work: Callable[[Session], Awaitable[T]]) -> T:
         if twin is None:

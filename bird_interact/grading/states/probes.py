@@ -17,7 +17,7 @@ from bird_interact.sql.dialects import Dialect
 from bird_interact.sql.rows import insert, literal
 from bird_interact.sql.study import as_number, constants_in
 
-_CALLS = 24
+_CALLS, _EDGE_CALLS = 12, 24
 _WITHHELD, _UPDATES, _DELETES, _NEW_ROWS = 8, 24, 2, 4
 _MOST_ODD_WRITES = 80
 _CONSTRAINING = re.compile(r"\b(key|unique|constrain|check|null|must|only|referen|valid|requir|default|trigger)", re.I)
@@ -77,14 +77,24 @@ class Prober:
         relations = {self._tables[mine.name].sql_name: mine for mine, _ in match.relations if mine.name in self._tables}
         for name, rows in self._rows.items():
             if (relation := relations.get(name)) and (missing := [row for row in rows if row not in present]):
-                remaining = {column.sql_name for column in relation.columns if not column.generated}
-                kept = [at for at, column in enumerate(self._draft.columns[name]) if column in remaining]
-                columns = [self._draft.columns[name][at] for at in kept]
-                cells = [tuple(row.cells[at] for at in kept) for row in missing]
-                for part in [[row] for row in cells] if relation.sql_name in match.redefined else [cells]:
-                    sql = insert(relation.sql_name, columns, part, self._dialect)
+                parts = [[row] for row in missing] if relation.sql_name in match.redefined else [missing]
+                for number, part in enumerate(parts):
+                    # Every third leaves a default that the solution speaks of to do its work.
+                    given = {
+                        column.sql_name
+                        for column in relation.columns
+                        if not column.generated and not (number % 3 == 1 and self._has_default(column))
+                    }
+                    kept = [at for at, column in enumerate(self._draft.columns[name]) if column in given]
+                    cells = [tuple(row.cells[at] for at in kept) for row in part]
+                    sql = insert(
+                        relation.sql_name, [self._draft.columns[name][at] for at in kept], cells, self._dialect
+                    )
                     probes.append(Probe("write", sql, sql))
         return probes
+
+    def _has_default(self, column: Column) -> bool:
+        return "default" in self._solution and column.name.lower() in self._solution
 
     def _writes_to_old(
         self, table: Table, relation: Relation, columns: list[tuple[Column, Column]], start: Draft
@@ -200,8 +210,13 @@ class Prober:
                 "integer" if kinds[at] in _NUMERIC and self._dialect.kind_of(declared) == "integer" else kinds[at]
             )
         names, probes = [*mine.argument_names, *[""] * len(kinds)], []
-        for number in range(_CALLS):
+        edges = [(at, cell) for at, kind in enumerate(kinds) if kind in _NUMERIC for cell in self._near_constants(kind)]
+        edges += [(at, text) for at, kind in enumerate(kinds) if kind == "text" for text in self._texts]
+        edges = self._chance.sample(edges, min(len(edges), _EDGE_CALLS))
+        for number in range(_CALLS + len(edges)):
             cells = [self._usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)]
+            for at, cell in edges[number : number + 1]:
+                cells[at] = cell
             cells = cells[: len(cells) - (mine.optional_arguments if number % 4 == 3 else 0)]
             sides = []
             for function in (mine, theirs):

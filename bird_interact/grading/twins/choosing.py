@@ -11,6 +11,7 @@ from bird_interact.grading.twins.examiner import NOTHING, Examiner
 _MOST_DRAFTS = 40
 _MOST_FAILURES = 6
 _PATIENCE = 9  # drafts in a row that tell nothing new
+_SHORT_PATIENCE = 4
 _MILD_PATIENCE = 2  # after so many, every other draft has extreme numbers
 _MOST_TWINS = 8
 _DIFFERENT_RESULTS = 2  # then no constant answer can pass
@@ -70,7 +71,7 @@ async def choose(
     """`rivals` follow the request where the solution does not. No twin may tell them from it."""
     choice = _Choice(examiner, is_loadable, [sql for sql in mutants if sql not in rivals], rivals)
     empty: list[Draft] = []
-    idle = failures = 0
+    idle, failures, patience = 0, 0, _SHORT_PATIENCE if examiner.is_slow else _PATIENCE
     for seed in range(_MOST_DRAFTS):
         is_extreme = seed % 2 == 1 and (idle >= _MILD_PATIENCE or len(empty) > 2 * _MILD_PATIENCE)
         # A table that the solution does not read may be what the schema refuses.

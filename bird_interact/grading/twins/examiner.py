@@ -15,6 +15,10 @@ _OVERFLOW = re.compile("overflow|out of range", re.IGNORECASE)
 class Examiner(Protocol):
     """The solution of one phase, in the state that it starts from."""
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether each answer needs the twin loaded afresh."""
+
     async def signature(self, draft: Draft) -> Hashable | None:
         """What the solution gives on the twin: `NOTHING`, a value that stands for its result, or None if it fails."""
 

@@ -28,7 +28,7 @@ from bird_interact.sql.study import Study, constants_in, study
 
 _REMEMBERED_CELLS = 5_000_000
 _REMEMBERED_SAMPLES = 64
-_TRIES_TO_SHRINK_QUERIES, _TRIES_TO_SHRINK_WRITES = 120, 30
+_TRIES_TO_SHRINK_QUERIES, _TRIES_TO_SHRINK_WRITES = 120, 14
 NO_TWIN = "judged on the real data alone: no twin decides the solution"
 
 
@@ -165,8 +165,7 @@ class TwinJudge:
     async def _explain(self, case: Case, twins: _Twins, draft: Draft, sql: str, difference: str) -> tuple[str, str]:
         async def explain() -> tuple[str, str]:
             examiner = self._examiner(case, twins, False)  # what it learns of smaller twins is of no further use
-            is_slow = case.phase.category == "Management" or bool(case.stage.answer.history) or case.answer_writes
-            tries = _TRIES_TO_SHRINK_WRITES if is_slow else _TRIES_TO_SHRINK_QUERIES
+            tries = _TRIES_TO_SHRINK_WRITES if examiner.is_slow else _TRIES_TO_SHRINK_QUERIES
             is_stopped = "was stopped after" in difference  # each try would wait as long again
             small, found = await shrink(examiner, draft, sql, difference, 0 if is_stopped else tries)
             small, checks = (small, ()) if is_stopped else await examiner.checks(small, sql)

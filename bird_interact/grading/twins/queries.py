@@ -61,6 +61,10 @@ class QueryExaminer:
     answer: Side
     memory: QueryMemory
 
+    @property
+    def is_slow(self) -> bool:
+        return self.answer != Side() or self.solution != Side()
+
     async def _run(self, side: Side, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:
         if not jobs:
             return []

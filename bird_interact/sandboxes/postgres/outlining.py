@@ -59,7 +59,8 @@ _FITTINGS = f"""
 # Until a transaction ends, it holds a lock on each table that it wrote. Where it is the lock of plain writes, the
 # count of written rows tells whether there have been any since a twin was loaded.
 WRITES = """
-    SELECT json_agg(json_build_array(relname, CASE WHEN mode = 'RowExclusiveLock' AND current_setting('track_counts')::bool
+    SELECT json_agg(json_build_array(relname,
+        CASE WHEN mode = 'RowExclusiveLock' AND current_setting('track_counts')::bool
         THEN pg_stat_get_xact_tuples_inserted(relation) + pg_stat_get_xact_tuples_updated(relation)
             + pg_stat_get_xact_tuples_deleted(relation) END))
     FROM pg_locks JOIN pg_class ON oid = coalesce(pg_partition_root(relation)::oid, relation)
