@@ -53,8 +53,8 @@ class Session(Protocol):
     async def keep(self, sql: str) -> "Sandbox | None":
         """A sandbox of the state that `sql`, an answer, has just left. None if a replay will have to do."""
 
-    async def outline(self) -> Outline:
-        """What the database defines now."""
+    async def outline(self, known: Outline | None = None) -> Outline:
+        """What the database defines now. If that is `known`, only which tables were written need be found out."""
 
 
 class Sandbox(Protocol):

@@ -47,8 +47,8 @@ class _Troubles:
     async def keep(self, sql: str) -> None:
         return None
 
-    async def outline(self) -> Outline:
-        return await self.session.outline()
+    async def outline(self, known: Outline | None = None) -> Outline:
+        return await self.session.outline(known)
 
 
 class Solutions(Generic[T]):

@@ -76,8 +76,8 @@ class _CaseSession:
     async def keep(self, sql: str) -> None:
         return None
 
-    async def outline(self) -> Outline:
-        return await self._session.outline()
+    async def outline(self, known: Outline | None = None) -> Outline:
+        return await self._session.outline(known)
 
     async def help(self, name: str, arguments: Sequence[Any]) -> Any:
         value = await self._answer(name, arguments)

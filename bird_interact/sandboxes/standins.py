@@ -75,8 +75,8 @@ class _WatchedSession:
     async def keep(self, sql: str) -> Sandbox | None:
         return await self.session.keep(sql)
 
-    async def outline(self) -> Outline:
-        return await self.session.outline()
+    async def outline(self, known: Outline | None = None) -> Outline:
+        return await self.session.outline(known)
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Refusing:
     async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
         return await work(self)
 
-    async def outline(self) -> Outline:
+    async def outline(self, known: Outline | None = None) -> Outline:
         return Outline(error=self.message)
 
     async def read_twins(self, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:

@@ -27,6 +27,8 @@ from bird_interact.sql.lexer import first_word, is_volatile, words
 T = TypeVar("T")
 
 _ROW_CHANGES = ("insert", "update", "delete", "merge", "truncate", "replace", "with", "do", "call", "select")
+_PLAIN_WRITES = ("insert", "update", "delete", "merge", "begin", "commit")
+_DEFINING = {"execute", "alter", "drop", "table", "view", "index"}
 _RAISED = "P0001"
 _REMEMBERED_PLANS = 8
 
@@ -122,14 +124,24 @@ class StateExaminer:
 
     async def _effect(self, twin: Twin | None) -> _Effect:
         async def work(session: Session) -> _Effect:
-            before = await session.outline()
-            return _Effect(await _run(session, self.phase.sol_sql), before, await session.outline())
+            # Every twin starts with the same definitions, unless a step of the history fails on one.
+            others = [] if self.state.history or not twin else [e for other, e in self.memory.effects.items() if other]
+            before = others[0].before if others and others[0].before.error is None else await session.outline()
+            result = await _run(session, self.phase.sol_sql)
+            return _Effect(result, before, await self._outline(session, self.phase.sol_sql, before))
 
         if twin not in self.memory.effects:
             effect = await self._trial(twin, work)
             self._check_in_time(twin, [effect.result])
             self.memory.effects[twin] = effect
         return self.memory.effects[twin]
+
+    async def _outline(self, session: Session, sqls: Sequence[str], before: Outline) -> Outline:
+        """Reading definitions costs more than most writes, and plain changes of rows cannot alter them."""
+        statements = await split_aside("\n;\n".join(sqls), self.workspace.database.source.engine)
+        only_changes_rows = all(first_word(statement) in _PLAIN_WRITES for statement in statements)
+        may_define = any(words(function.body) & _DEFINING for function in before.functions)
+        return await session.outline(before if only_changes_rows and not may_define and not before.error else None)
 
     def _check_in_time(self, twin: Twin | None, results: Sequence[Result]) -> None:
         if twin is None and not self.state.shaped_by_agent and any(result.timed_out for result in results):
@@ -175,7 +187,7 @@ class StateExaminer:
         async def work(session: Session) -> _Finding | tuple[Match, list[Probe], list[_Plan], _Seen, bool]:
             if (result := await _run(session, sqls)).error is not None:
                 return _Finding(failure=result)
-            wrote, after = session.may_have_written, await session.outline()
+            wrote, after = session.may_have_written, await self._outline(session, sqls, effect.before)
             try:
                 found = match(effect.before, effect.after, after, self.phase.request, changes_rows)
             except MismatchError as error:

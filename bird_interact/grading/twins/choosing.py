@@ -86,12 +86,7 @@ async def choose(
         elif choice.is_varied or await examiner.is_decided(draft):
             idle += 1
         is_done = choice.is_varied and not choice.alive
-        if (
-            is_done
-            or idle >= _PATIENCE
-            or len(choice.kills) == _MOST_TWINS
-            or (failures >= _MOST_FAILURES and not idle)
-        ):
+        if is_done or idle >= patience or len(choice.kills) == _MOST_TWINS or (failures >= _MOST_FAILURES and not idle):
             break
     # A solution that looks up one row gives the same on every twin that has it, as a copied answer does.
     lacking = [draft.without(row for row in draft.rows if row.is_pinned) for draft, _ in choice.kills[:1]]

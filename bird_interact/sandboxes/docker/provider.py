@@ -185,5 +185,5 @@ class _Session:
         kept = await self.inner.keep(sql)
         return kept and self.sandbox.after(sql, kept)
 
-    async def outline(self) -> Outline:
-        return await self.inner.outline()
+    async def outline(self, known: Outline | None = None) -> Outline:
+        return await self.inner.outline(known)

@@ -1,6 +1,7 @@
 """Reading the outline of a database through a session that foreign SQL has used."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from bird_interact.core.outline import Fitting, Function, Outline, Relation
@@ -66,11 +67,12 @@ WRITES = """
     FROM pg_locks JOIN pg_class ON oid = coalesce(pg_partition_root(relation)::oid, relation)
     WHERE pid = pg_backend_pid() AND mode NOT IN ('AccessShareLock', 'RowShareLock')"""
 
-# The path keeps out whatever foreign SQL named like a part of the catalog. It lasts until the savepoint is rolled back.
-OUTLINE = (
-    "SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL jit = off;"
-    f"SELECT json_build_array(({_RELATIONS}), ({_FUNCTIONS}), ({_FITTINGS}), ({WRITES}))::text"
-)
+
+def outline_query(known: Outline | None) -> str:
+    """The path keeps out whatever foreign SQL named like a part of the catalog. It lasts until a rollback."""
+    definitions = "NULL, NULL, NULL" if known else f"({_RELATIONS}), ({_FUNCTIONS}), ({_FITTINGS})"
+    settings = "SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL jit = off"
+    return f"{settings}; SELECT json_build_array({definitions}, ({WRITES}))::text"
 
 
 def _column(name: str, sql_name: str, declared: str, *facts: Any) -> Column:
@@ -79,12 +81,13 @@ def _column(name: str, sql_name: str, declared: str, *facts: Any) -> Column:
     return Column(name, sql_name, declared, kind, not_null, default, generated, "by default" if is_numbered else None)
 
 
-def read_outline(result: Result, earlier_writes: list[Any] | None) -> Outline:
+def read_outline(result: Result, known: Outline | None, earlier_writes: list[Any] | None) -> Outline:
     """`earlier_writes` is what `WRITES` gave before foreign SQL ran. None if the session has committed since."""
     if result.error is not None:
         return Outline(error=result.error)
     relations, functions, fittings, written = (part or [] for part in json.loads(result.rows[0][0]))
-    return Outline(
+    changed = frozenset(name for name, count in written if not count or [name, count] not in (earlier_writes or ()))
+    defined = known or Outline(
         tuple(
             Relation(name, sql_name, _KINDS[kind], tuple(_column(*column) for column in columns or ()), rules)
             for name, sql_name, kind, columns, rules in relations
@@ -94,7 +97,5 @@ def read_outline(result: Result, earlier_writes: list[Any] | None) -> Outline:
             for name, sql_name, kind, types, names, optional, body in functions
         ),
         tuple(Fitting(*fitting) for fitting in fittings),
-        None
-        if earlier_writes is None
-        else frozenset(name for name, count in written if not count or [name, count] not in earlier_writes),
     )
+    return replace(defined, written=None if earlier_writes is None else changed)

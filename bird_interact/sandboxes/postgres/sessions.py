@@ -14,7 +14,7 @@ from bird_interact.core.twin import TWIN_RESULT_ROWS
 from bird_interact.sandboxes.compute import split_aside
 from bird_interact.sandboxes.postgres import shortcuts
 from bird_interact.sandboxes.postgres.connection import Connection
-from bird_interact.sandboxes.postgres.outlining import OUTLINE, WRITES, read_outline
+from bird_interact.sandboxes.postgres.outlining import WRITES, outline_query, read_outline
 from bird_interact.sandboxes.replay import replay
 
 _MOST_STATEMENTS = 500
@@ -84,10 +84,10 @@ class GuardedSession:
         self._loaded = (result.rows[0][0] or []) if result.error is None else []
         return result
 
-    async def outline(self) -> Outline:
-        result = await self._send_own(f"SAVEPOINT step; {OUTLINE}")
+    async def outline(self, known: Outline | None = None) -> Outline:
+        result = await self._send_own(f"SAVEPOINT step; {outline_query(known)}")
         self._pending = "ROLLBACK TO step;"
-        return read_outline(result, self._loaded)
+        return read_outline(result, known, self._loaded)
 
     async def read_after(self, setting: str, sql: str) -> Result | None:
         """Read a twin, which `setting` shows. None if that cannot be done here."""
@@ -185,9 +185,9 @@ class OwnSession:
         kept, self._connection = await self._snapshot(sql, self._connection)
         return kept
 
-    async def outline(self) -> Outline:
+    async def outline(self, known: Outline | None = None) -> Outline:
         """Sent as one message, it is one transaction."""
-        return read_outline(await self.run(OUTLINE, commit=False), None)
+        return read_outline(await self.run(outline_query(known), commit=False), known, None)
 
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
         if problem := unsendable(sql):

@@ -147,9 +147,11 @@ class _Session:
         await _call(self._worker, "duplicate", self.copy, path)
         return self._sandbox.after(sql, path)
 
-    async def outline(self) -> Outline:
+    async def outline(self, known: Outline | None = None) -> Outline:
         if self._worker.ended:
             return Outline(error="the session ran out of time")
+        if known:
+            return replace(known, written=frozenset(await _call(self._worker, "written")))
         return read_outline(*await _call(self._worker, "outline", self._path))
 
     async def load(self, twin: Twin) -> str | None:

@@ -191,7 +191,10 @@ class Databases:
                 with contextlib.suppress(sqlite3.OperationalError):  # a view of a table that is gone
                     columns = connection.execute('PRAGMA main.table_xinfo("%s")' % name.replace('"', '""')).fetchall()  # noqa: UP031
             objects.append((kind, name, table, sql, columns))
-        return objects, sorted(self._written)
+        return objects, self.written()
+
+    def written(self) -> list[str]:
+        return sorted(self._written)
 
     def duplicate(self, source: str, target: str) -> None:
         shutil.copyfile(source, target)
