@@ -48,6 +48,7 @@ class Table:
     checks: tuple[str, ...] = ()  # SQL expressions
     constraints: tuple[str, ...] = ()  # every constraint in the engine's words, where there is no `definition`
     definition: str = ""  # the CREATE statement as it was written, where the engine keeps it
+    query: str = ""  # of a view, where there is no `definition`
     is_partition: bool = False  # its rows are also those of another table
 
     @property

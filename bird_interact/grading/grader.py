@@ -50,7 +50,7 @@ class Grader(ABC):
     async def grade(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
         if len(sql) > MAX_SQL_CHARACTERS:
             return Verdict.did_not_run(Result.failure(f"the SQL is longer than {MAX_SQL_CHARACTERS:,} characters"))
-        return await self._judge(workspace, stage, phase, sql)
+        return await self._judge(workspace, stage, stage.adapted(phase, workspace.database.source.engine), sql)
 
     async def passing(self, workspace: Workspace, stage: Stage, phase: Phase, sqls: Sequence[str]) -> list[str]:
         """Those of many variants of the solution that pass."""

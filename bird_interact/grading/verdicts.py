@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bird_interact.core.database import State
+from bird_interact.core.database import EngineName, State
 from bird_interact.core.ports import CaseOutcome
 from bird_interact.core.record import SolutionError, Submission
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase, Task
+from bird_interact.sql.lexer import renamed
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Verdict:
     answer_wrote: bool = False
     solution_wrote: bool = False
     timed_out: bool = False
+    renames: tuple[tuple[str, str], ...] = ()  # of what the solution made, where the answer was free to choose
     evidence: str = ""  # a script that shows why a twin refused the answer
 
     @property
@@ -54,15 +56,23 @@ class Stage:
     answer: State
     solution: State
     reference: tuple[str, ...] = ()  # the history, had the task's own solutions been submitted
+    renames: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def first(cls, task: Task) -> "Stage":
         return cls(State(task.preprocess_sql), State(task.preprocess_sql), task.preprocess_sql)
 
+    def adapted(self, phase: Phase, engine: EngineName) -> Phase:
+        """The phase, with the accepted answer's names in its solution."""
+        if not self.renames:
+            return phase
+        return phase.model_copy(update={"sol_sql": tuple(renamed(sql, engine, self.renames) for sql in phase.sol_sql)})
+
     def next(self, phase: Phase, accepted: str, verdict: Verdict) -> "Stage":
         answer = self.answer.after(accepted, by_agent=True) if verdict.answer_wrote else self.answer
         if phase.category == "Management":
-            return Stage(answer, answer, self.reference + phase.sol_sql)
+            reference = answer.history if verdict.renames else self.reference + phase.sol_sql
+            return Stage(answer, answer, reference, verdict.renames)
         # Writes smuggled into a Query answer must not shape what the follow-up's solution sees.
         solution = self.solution.after(*phase.sol_sql, by_agent=False) if verdict.solution_wrote else self.solution
         return Stage(answer, solution, solution.history)

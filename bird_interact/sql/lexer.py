@@ -161,6 +161,22 @@ def words(sql: str) -> set[str]:
     return set(_WORD.findall(sql.lower()))
 
 
+def renamed(sql: str, engine: EngineName, names: Iterable[tuple[str, str]]) -> str:
+    """With other names for some things. Strings and comments stay as they are."""
+    others = {old.lower(): DIALECTS[engine].quote(new) for old, new in names}
+    parts, position = [], 0
+    for span in _with_end(spans(sql, engine), len(sql)):
+        parts.append(_WORD.sub(lambda word: others.get(word[0].lower(), word[0]), sql[position : span.start]))
+        text, position = sql[span.start : span.end], span.end
+        parts.append(others.get(text[1:-1].lower(), text) if text[:1] in ('"', "`", "[") else text)
+    return "".join(parts)
+
+
+def mentions(sql: str, name: str) -> bool:
+    """For a name of any form, such as one with a space in it."""
+    return name.lower() in sql.lower() and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE) is not None
+
+
 def is_volatile(sql: str, volatile_names: frozenset[str] = frozenset()) -> bool:
     found = words(sql)
     if not (found.isdisjoint(VOLATILE_WORDS) and found.isdisjoint(volatile_names)):

@@ -99,6 +99,8 @@ def _closer_changes(node: Node, siblings: dict[str, str]) -> Iterator[tuple[str,
     """Slips that real data seldom shows."""
     if type(node) in _OTHER_EDGE:
         yield "other edge", node, lambda old: _OTHER_EDGE[type(old)](**old.args)
+        if isinstance(node, exp.GTE | exp.LTE) and node.find(exp.Count):
+            yield "only the edge", node, lambda old: exp.EQ(**old.args)
     elif isinstance(node, exp.Between):
         yield "other edge", node, lambda old: exp.Paren(this=exp.and_(old.copy(), old.this.neq(old.args["low"])))
         yield "other edge", node, lambda old: exp.Paren(this=exp.and_(old.copy(), old.this.neq(old.args["high"])))
@@ -118,6 +120,7 @@ def _closer_changes(node: Node, siblings: dict[str, str]) -> Iterator[tuple[str,
         yield "count of rows", node, lambda _: exp.Count(this=exp.Star())
     elif isinstance(node, exp.Rank | exp.DenseRank):
         yield "other rank", node, lambda old: exp.DenseRank() if isinstance(old, exp.Rank) else exp.Rank()
+        yield "other rank", node, lambda _: exp.RowNumber()
     elif isinstance(node, exp.Ordered) and (order := node.parent) and len(order.expressions) == 1:
         yield "other direction", node, lambda old: exp.Ordered(**(old.args | {"desc": not old.args.get("desc")}))
     elif isinstance(node, exp.Column) and node.name.lower() in siblings and isinstance(node.parent, _READERS):

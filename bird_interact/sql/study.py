@@ -11,7 +11,7 @@ from sqlglot import exp
 from bird_interact.core.database import EngineName
 from bird_interact.core.schema import Table
 from bird_interact.sql.dialects import DIALECTS
-from bird_interact.sql.lexer import split, words
+from bird_interact.sql.lexer import mentions, split, words
 from bird_interact.sql.lineage import STAND_IN, Lineage, Place
 from bird_interact.sql.rewriting import Node, parse, write
 
@@ -57,6 +57,7 @@ class Study:
     filters: list[Formula] = field(default_factory=list)  # a row that fails one is not seen
     branches: list[Formula] = field(default_factory=list)  # they decide what becomes of a row
     grouped: list[Place] = field(default_factory=list)
+    inserted: dict[str, list[Test]] = field(default_factory=dict)  # by table, the values that INSERTs give outright
     counts: list[int] = field(default_factory=list)  # the sizes that groups are held against
     cut: int = 0  # the largest LIMIT, OFFSET or rank
     numbers: list[str] = field(default_factory=list)  # wherever they stand, in bodies of functions too
@@ -90,9 +91,17 @@ def _constants(node: Node) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found))
 
 
+def _without_correlation(node: Node) -> Node:
+    """`(SELECT sum(x) FROM children WHERE ...)` tests the children's rows as `sum(x)` does."""
+    inner = node.this if isinstance(node, exp.Subquery) else None
+    if isinstance(inner, exp.Select) and inner.args.get("where") and inner.expressions[0].find(exp.AggFunc):
+        return exp.Paren(this=inner.expressions[0].unalias())
+    return node
+
+
 class _Reader:
-    def __init__(self, tables: tuple[Table, ...], engine: EngineName) -> None:
-        self._engine, self._tables = engine, tables
+    def __init__(self, tables: tuple[Table, ...], engine: EngineName, text: str) -> None:
+        self._engine, self._tables, self._text = engine, tables, text
         self._lineage = Lineage(tables, DIALECTS[engine].quotes_may_be_text)
         self.study = Study(places=self._lineage.places)
 
@@ -112,8 +121,8 @@ class _Reader:
         for condition in conditions:
             bare = re.sub(r"\b(NEW|OLD)\.", "", condition, flags=re.I)
             for table in self._tables:
-                has_one = any(column.name.lower() in words(bare) for column in table.columns)
-                if has_one and table.name.lower() in self.study.words:
+                has_one = any(mentions(bare, column.name) for column in table.columns)
+                if has_one and mentions(self._text, table.name):
                     sql = f"SELECT CASE WHEN {bare} THEN 1 END FROM {table.sql_name}"
                     if tree := parse(sql, self._engine):
                         self._read_tree(tree)
@@ -141,10 +150,36 @@ class _Reader:
                 self._read_grouping(node)
             elif isinstance(node, exp.Limit | exp.Offset | exp.Fetch):
                 study.cut += max([0, *(int(text) for text in _constants(node) if text.isdecimal())])
+            elif isinstance(node, exp.Insert):
+                self._read_insert(node)
+            elif isinstance(node, exp.ForeignKey):
+                self._read_reference(node)
             elif isinstance(node, exp.CheckColumnConstraint):
                 self._read_loose([node.this.sql(self._engine)])
         if isinstance(tree, exp.Create) and tree.expression and (made := tree.find(exp.Table)):
             lineage.queries[made.name.lower()] = tree.expression
+
+    def _read_insert(self, insert: exp.Insert) -> None:
+        target = insert.this.find(exp.Table)
+        if not (table := self._lineage.table(target)):
+            return
+        given = self.study.inserted.setdefault(table.sql_name, [])
+        names = [name.name for name in insert.this.expressions] or [column.name for column in table.columns]
+        for row in insert.expression.expressions[:_LONGEST_LIST] if isinstance(insert.expression, exp.Values) else ():
+            for name, value in zip(names, row.expressions, strict=False):
+                if isinstance(value, exp.Literal) and (column := self._lineage.output(target, name.lower())):
+                    sql = exp.EQ(this=column, expression=value.copy()).sql(self._engine)
+                    given.append(Test(sql, self._lineage.places_in(column), "equal", (value.name,)))
+
+    def _read_reference(self, key: exp.ForeignKey) -> None:
+        child, reference = key.root().find(exp.Table), key.args.get("reference")
+        if child and reference and (parent := reference.find(exp.Table)):
+            for mine, theirs in zip(key.expressions, reference.this.expressions, strict=False):
+                ends = [
+                    self._lineage.output(table, name.name.lower()) for table, name in ((child, mine), (parent, theirs))
+                ]
+                if (first := self._lineage.place_of(ends[0])) and (last := self._lineage.place_of(ends[1])):
+                    self.study.joins.append((first, last))
 
     def _read_join(self, join: exp.Join) -> None:
         if condition := join.args.get("on"):
@@ -200,6 +235,7 @@ class _Reader:
             study.counts += sizes[-1:]
             study.cut = max([study.cut, *sizes[-1:]]) if node.find(exp.Window) else study.cut
             return unknown
+        node = node.transform(_without_correlation)
         is_of_a_sum = bool(node.find(exp.Sum))
         node = node.transform(lambda part: exp.Paren(this=part.this) if isinstance(part, _OF_ONE_ROW) else part)
         columns = list(node.find_all(exp.Column))
@@ -233,17 +269,20 @@ class _Reader:
 
 def study(sqls: tuple[str, ...], tables: tuple[Table, ...], engine: EngineName) -> Study:
     """`sqls` run in turn, so a later one may read what an earlier one defines."""
-    reader, text = _Reader(tables, engine), "\n".join(sqls)
+    text = "\n".join(sqls)
+    reader = _Reader(tables, engine, text)
     found = reader.study
     found.words = words(text)
-    views = [table for table in tables if table.is_view and table.name.lower() in found.words]
-    for sql in (*(view.definition for view in views), *sqls):
+    views = [table for table in tables if table.is_view and mentions(text, table.name)]
+    for view in views:  # which grows
+        defined = view.definition + view.query
+        views += [table for table in tables if table.is_view and table not in views and mentions(defined, table.name)]
+    for sql in (*(view.definition or f"CREATE VIEW {view.sql_name} AS {view.query}" for view in views[::-1]), *sqls):
         for statement in split(sql, engine):
             reader.read(statement)
-    is_all_read = bool(found.tables) and all(view.definition for view in views)
-    for table in tables:
-        is_named = table.name.lower() in found.words and re.search(r"\b(trigger|function|procedure)\b", text, re.I)
-        if not table.is_view and table.sql_name not in found.tables and (is_named or not is_all_read):
-            found.tables.append(table.sql_name)
+    is_code = not found.tables or re.search(r"\b(trigger|function|procedure)\b", text, re.I)
+    stored = [table for table in tables if not table.is_view]
+    named = [table.sql_name for table in stored if is_code and mentions(text, table.name)]
+    found.tables = list(dict.fromkeys(found.tables + named)) or [table.sql_name for table in stored]
     found.numbers, found.texts = constants_in(text)
     return found

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 import pytest
-from support.helpers import ALIEN, SHARED, cli, read_lines, rewards
+from support.helpers import ALIEN, SHARED, cli, environment, play, read_lines, rewards, submit, task
 
 pytestmark = pytest.mark.shared
 CASES = SHARED / "cases"
@@ -100,3 +100,26 @@ def test_the_strict_grader_on_the_alien_tasks(tmp_path):
     assert short == {"alien_8": 0.7, "alien_M_2": 0.7}
     cli("run", *flags, "--agent", f"script:{ALIEN.parent / 'wrong_management.jsonl'}", "--out", tmp_path / "wrong")
     assert [line["reward"] for line in read_lines(tmp_path / "wrong" / "rollouts.jsonl")] == [0] * 5
+
+
+@pytest.mark.postgres
+async def test_twins_of_a_database_with_circular_references_and_views():
+    pairs = {
+        "SELECT count(*) FROM staff JOIN store USING (store_id) JOIN customer USING (store_id)": "SELECT 599",
+        "SELECT count(*) FROM customer_list WHERE country = 'Spain'": "SELECT 5",
+    }
+    async with environment(SHARED / "data" / "samples", grader="strict") as env:
+        for solution, copied in pairs.items():
+            record = await play(env, task(solution, selected_database="sakila"), submit(copied), submit(solution))
+            assert [item.reason for item in record.phases[0].submissions] == ["wrong_on_twin", "passed"]
+
+
+async def test_a_named_row_gets_new_descendants_in_a_table_that_is_only_sampled():
+    solution = (
+        "SELECT t.Name FROM Track t JOIN Album USING (AlbumId) JOIN Artist a USING (ArtistId) WHERE a.Name = 'AC/DC'"
+    )
+    async with environment(SHARED / "data" / "samples", engine="sqlite", grader="strict") as env:
+        record = await play(
+            env, task(solution, selected_database="chinook"), submit("SELECT Name FROM Track WHERE AlbumId IN (1, 4)")
+        )
+    assert record.phases[0].submissions[0].reason == "wrong_on_twin"

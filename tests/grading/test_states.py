@@ -35,6 +35,20 @@ WRITES = [
     ("Store the months.", COLUMN.format("months", "age * 12"), COLUMN.format("m", "12 * age"), "passed"),
     ("Add a column months.", COLUMN.format("months", "age * 12"), COLUMN.format("m", "12 * age"), "wrong_state"),
     ("Store the months.", COLUMN.format("months", "age * 12"), COLUMN.format("months", "age"), "wrong_state"),
+    ("Store it.", COLUMN.format("m", "age"), COLUMN.format("m", "age").replace("integer", "int DEFAULT 0"), "passed"),
+    (
+        "",
+        "INSERT INTO friends VALUES (1, 8)",
+        "INSERT INTO friends SELECT id, 8 FROM pupils WHERE name = 'Kyle'",
+        "passed",
+    ),
+    (
+        "",
+        "INSERT INTO marks (id, score) VALUES (13, 5)",
+        "INSERT INTO marks (id, score) SELECT max(id) + 1, 5 FROM marks",
+        "passed",
+    ),
+    ("", f"{INDEX} WHERE day IS NOT NULL", f"{INDEX} WHERE (day NOTNULL)", "passed"),
     ("Speed it up.", INDEX, "create index other on marks(DAY)", "passed"),
     ("Speed it up.", INDEX, "CREATE INDEX by_day ON marks (term)", "wrong_state"),
     ("Raise them.", f"{RAISE}; {INDEX}", RAISE, "passed"),
@@ -52,11 +66,13 @@ TRIGGER = """CREATE FUNCTION {0}() RETURNS trigger LANGUAGE plpgsql AS $$
 FUNCTION = "CREATE FUNCTION grade(score {}) RETURNS text LANGUAGE sql AS $$ SELECT {} $$"
 GRADE = FUNCTION.format("integer", "CASE WHEN score >= 50 THEN 'pass' ELSE 'fail' END")
 CHECK = "ALTER TABLE pupils ADD CHECK ({})"
+KEY = """ALTER TABLE marks DROP CONSTRAINT marks_pupil_fkey,
+    ADD FOREIGN KEY (pupil) REFERENCES pupils (id) ON DELETE {}"""
 BY_ENGINE = {
     "sqlite": [
         ("", SQLITE_TRIGGER.format("a", "> 80"), SQLITE_TRIGGER.format("b", ">= 81"), "passed"),
         ("", SQLITE_TRIGGER.format("a", "> 80"), SQLITE_TRIGGER.format("a", "> 200"), "wrong_on_twin"),
-        ("", SQLITE_TRIGGER.format("a", "> 80"), "SELECT 1", "wrong_on_twin"),
+        ("", SQLITE_TRIGGER.format("a", "> 80"), "SELECT 1", "wrong_state"),
         ("", LOG.format("integer PRIMARY KEY", ""), LOG.format("integer PRIMARY KEY", "DESC"), "passed"),
     ],
     "postgres": [
@@ -79,7 +95,7 @@ BY_ENGINE = {
         ("", CHECK.format("age >= 5"), CHECK.format("age > 5"), "wrong_on_twin"),
         ("", CHECK.format("age >= 5"), CHECK.format("false") + " NOT VALID", "wrong_on_twin"),
         ("", "ALTER TABLE pupils ALTER age SET NOT NULL", CHECK.format("age IS NOT NULL"), "passed"),
-        ("", "ALTER TABLE pupils ALTER age SET NOT NULL", "SELECT 1", "wrong_on_twin"),
+        ("", "ALTER TABLE pupils ALTER age SET NOT NULL", "SELECT 1", "wrong_state"),
         (
             "",
             "ALTER TABLE marks ALTER term SET DEFAULT 1",
@@ -87,6 +103,8 @@ BY_ENGINE = {
             "wrong_on_twin",
         ),
         ("", RAISE, f"{RAISE}; ALTER TABLE pupils ALTER age TYPE integer USING age + 1", "wrong_state"),
+        ("", KEY.format("CASCADE"), KEY.format("CASCADE").replace("ADD", "ADD CONSTRAINT k"), "passed"),
+        ("", KEY.format("CASCADE"), KEY.format("SET NULL"), "wrong_on_twin"),
         ("", RAISE, "TRUNCATE marks", "wrong_state"),
         ("", LOG.format("serial", ""), LOG.format("serial", "DESC"), "passed"),
     ],
@@ -134,3 +152,33 @@ async def test_under_strict_the_test_cases_and_the_state_must_both_pass(folder):
             for answer, test in ((RAISE, lenient), ("DELETE FROM marks", lenient), (RAISE, harsh))
         ]
     assert [item.reason for item in found] == ["passed", "wrong_state", "test_failed"]
+
+
+@pytest.mark.parametrize(
+    ("category", "solution", "answer"),
+    [
+        ("Query", "SELECT count(*) FROM older", "SELECT count(*) FROM mine"),
+        ("Management", "DROP VIEW older", "DROP VIEW mine"),
+    ],
+)
+async def test_a_follow_up_goes_on_with_the_names_that_the_answer_chose(env, category, solution, answer):
+    follow_up = {"query": "And now?", "sol_sql": solution, "category": category}
+    two = task(VIEW, selected_database="school", category="Management", follow_up=follow_up)
+    assert (await play(env, two, submit(VIEW.replace("older", "mine")), submit(answer))).reward == 1
+
+
+async def test_virtual_tables_and_names_with_spaces(tmp_path):
+    (tmp_path / "school").mkdir()
+    (tmp_path / "school" / "school.sql").write_text(
+        """CREATE VIRTUAL TABLE notes USING fts5(body); INSERT INTO notes VALUES ('red fox'), ('blue jay');
+        CREATE TABLE "all marks" (id integer PRIMARY KEY AUTOINCREMENT, term int, score int);
+        INSERT INTO "all marks" (term, score) VALUES (1, 5), (2, 95), (1, 60);"""
+    )
+    trigger = SQLITE_TRIGGER.replace("marks", '"all marks"')
+    async with environment(tmp_path, engine="sqlite", grader="strict") as env:
+        found = [
+            await judged(env, "", trigger.format("a", "> 80"), trigger.format("a", edge)) for edge in (">= 81", "> 200")
+        ]
+        search = task("SELECT body FROM notes WHERE notes MATCH 'fox'", selected_database="school")
+        assert (await play(env, search, submit(search.solution))).reward == 1
+    assert [item.reason for item in found] == ["passed", "wrong_on_twin"]

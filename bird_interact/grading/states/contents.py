@@ -44,6 +44,7 @@ class Layout:
     pairs: tuple[tuple[int, int], ...]  # the positions of each column, the solution's first
     open: tuple[int, ...] = ()  # the solution's columns that were paired by position alone
     numbered: tuple[int, ...] = ()  # those that the engine numbers, in whatever order rows were inserted
+    unsaid: tuple[int, ...] = ()  # new columns, where the request does not say what they hold in rows written later
 
 
 def _column(rows: Sequence[Row], at: int) -> Counter[object]:
@@ -68,6 +69,11 @@ def _lined_up(expected: list[Row], answer: Result, layout: Layout) -> Result:
     )
 
 
+def _blanked(result: Result, columns: tuple[int, ...]) -> Result:
+    rows = [tuple([None if at in columns else cell for at, cell in enumerate(row)]) for row in result.rows]
+    return replace(result, rows=rows, fingerprint=None)
+
+
 def _masked(result: Result, steady: dict[int, set[object]]) -> Result:
     def shown(at: int, cell: object) -> object:
         return _VARIES if at in steady and cell is not None and canonical(cell, 9) not in steady[at] else cell
@@ -82,6 +88,9 @@ def difference(
     """`again` is what the solution left when run once more, after the answer: it shows what the clock decides."""
     rows, conditions = list(expected.rows), conditions.model_copy(update={"order": False})
     answer = _lined_up(rows, answer, layout)
+    if layout.unsaid:
+        expected, answer = (_blanked(result, layout.unsaid) for result in (expected, answer))
+        rows = list(expected.rows)
     if is_same(expected, answer, False):
         return None
     steady: dict[int, set[object]] = {}

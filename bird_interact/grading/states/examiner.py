@@ -14,8 +14,8 @@ from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
 from bird_interact.grading.agreement import disagreement, is_same
 from bird_interact.grading.readings import Reading
 from bird_interact.grading.states.contents import Layout, difference, read_contents
-from bird_interact.grading.states.matching import Match, MismatchError, match, paired_columns
-from bird_interact.grading.states.probes import Probe, Prober
+from bird_interact.grading.states.matching import Match, MismatchError, match, paired_columns, renames
+from bird_interact.grading.states.probes import Probe, Prober, speaks_of_later_rows
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, failure_on, replay_on_twin
 from bird_interact.grading.verdicts import Verdict
@@ -63,6 +63,7 @@ class _Finding:
     difference: str | None = None
     failure: Result | None = None  # the answer's own error
     wrote: bool = True
+    renames: tuple[tuple[str, str], ...] = ()
     checks: tuple[str, ...] = ()  # the statements that show the difference
 
 
@@ -211,7 +212,7 @@ class StateExaminer:
             if outcome[2] == plans and not is_backwards:
                 theirs = outcome[3]
             finding = await self._compare(effect.before, found, probes, plans, (mine, again, theirs))
-        return replace(finding, wrote=wrote)
+        return replace(finding, wrote=wrote, renames=renames(effect.before, found, self.phase.request))
 
     def _may_vary(self, outline: Outline) -> bool:
         texts = [*self.state.history, self.phase.solution, *(function.body for function in outline.functions)]
@@ -231,12 +232,14 @@ class StateExaminer:
         early, odd = _in_turn(probes)
         pairs, old = dict(found.relations), {relation.sql_name: relation for relation in before.relations}
 
-        async def contents(relation: Relation, expected: Result, later: Result | None, given: Result) -> str | None:
+        async def contents(
+            relation: Relation, expected: Result, later: Result | None, given: Result, is_probed: bool = False
+        ) -> str | None:
             if expected.error is not None:
                 return None
             if given.error is not None:
                 return f"{relation.name} cannot be read: {given.error}"
-            layout = self._layout(old.get(relation.sql_name), relation, pairs[relation], bool(probes))
+            layout = self._layout(old.get(relation.sql_name), relation, pairs[relation], is_probed)
             if (
                 all(at == other for at, other in layout.pairs)
                 and expected.fingerprint
@@ -260,7 +263,9 @@ class StateExaminer:
             if is_steady and (problem := self._outcome(probe, mine.probes[at], theirs.probes[at])):
                 return _Finding(problem, checks=_needed(early[: at + 1]))
         for at, relation in enumerate(plans[0].last):
-            if problem := await contents(relation, mine.last[at], again.last[at] if again else None, theirs.last[at]):
+            if problem := await contents(
+                relation, mine.last[at], again.last[at] if again else None, theirs.last[at], True
+            ):
                 checks = (*(probe.solution for probe in early), f"SELECT * FROM {relation.sql_name}")
                 return _Finding(f"after sampled calls and writes, {problem}", checks=checks)
         for at, probe in enumerate(odd):
@@ -273,7 +278,11 @@ class StateExaminer:
         renamed = [at for at, other in pairs if mine.columns[at].name.lower() != theirs.columns[other].name.lower()]
         is_numbered = [bool(column.identity) or "nextval" in (column.default or "") for column in mine.columns]
         inserts = was_probed or "insert" in words(self.phase.solution)
-        return Layout(tuple(pairs), tuple(renamed), tuple(at for at, _ in pairs if inserts and is_numbered[at]))
+        numbered = tuple(at for at, _ in pairs if inserts and is_numbered[at])
+        old = {column.name for column in (before or mine).columns}
+        is_open = was_probed and not speaks_of_later_rows(self.phase.request, self.phase.solution)
+        unsaid = tuple(at for at, _ in pairs if is_open and mine.columns[at].name not in old)
+        return Layout(tuple(pairs), tuple(renamed), numbered, unsaid)
 
     def _outcome(self, probe: Probe, mine: Result, theirs: Result) -> str | None:
         if mine.error is not None:
@@ -299,7 +308,9 @@ class StateExaminer:
         finding = await self._examine(None, [sql])
         if finding.failure:
             return Verdict.did_not_run(finding.failure)
-        return Verdict("wrong_state" if finding.difference else "passed", finding.difference or "", None, finding.wrote)
+        if finding.difference:
+            return Verdict("wrong_state", finding.difference)
+        return Verdict("passed", answer_wrote=finding.wrote, renames=finding.renames)
 
     async def does_something(self, draft: Draft | None) -> bool:
         return (await self._examine(draft, [])).difference is not None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from bird_interact.core.outline import Fitting, Function, Outline, Relation
@@ -93,6 +93,8 @@ def match(before: Outline, solution: Outline, answer: Outline, request: str, cha
         solution.functions,
     )
     _check_fittings(before, solution, answer, request, is_all_it_does)
+    if not (changes_rows or is_all_it_does) and replace(answer, written=None) == replace(before, written=None):
+        raise MismatchError("the answer changes no definition")
     return found
 
 
@@ -181,3 +183,18 @@ def _check_fittings(before: Outline, solution: Outline, answer: Outline, request
         counts = is_requested if is_changed else kind in ("index", "policy")
         if kind != "trigger" and counts and (does(fitting) in mine) != (does(fitting) in theirs):
             raise MismatchError(f"the {kind} {what} should {'be there' if does(fitting) in mine else 'be gone'}")
+
+
+def renames(before: Outline, found: Match, request: str) -> tuple[tuple[str, str], ...]:
+    """The solution's names for which the answer chose others, each with that other."""
+    old = {relation.sql_name: relation for relation in before.relations}
+    in_use = {_key(column) for relation in before.relations for column in relation.columns}
+    pairs: list[tuple[Relation | Function | Column, Relation | Function | Column]] = [
+        *found.relations,
+        *found.functions,
+    ]
+    for mine, theirs in found.relations:
+        for at, other in paired_columns(old.get(mine.sql_name), mine, theirs, request):
+            if _key(mine.columns[at]) not in in_use:
+                pairs.append((mine.columns[at], theirs.columns[other]))
+    return tuple((mine.name, theirs.name) for mine, theirs in pairs if mine.name.lower() != theirs.name.lower())

@@ -14,13 +14,15 @@ from bird_interact.grading.states.matching import Match, paired_columns
 from bird_interact.grading.twins.domains import MADE_UP_VALUES
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.sql.dialects import Dialect
+from bird_interact.sql.lexer import mentions
 from bird_interact.sql.rows import insert, literal
 from bird_interact.sql.study import as_number, constants_in
 
 _CALLS, _EDGE_CALLS = 12, 24
-_WITHHELD, _UPDATES, _DELETES, _NEW_ROWS = 8, 24, 2, 4
+_WITHHELD, _UPDATES, _DELETES, _NEW_ROWS = 8, 24, 3, 4
 _MOST_ODD_WRITES = 80
 _CONSTRAINING = re.compile(r"\b(key|unique|constrain|check|null|must|only|referen|valid|requir|default|trigger)", re.I)
+_AUTOMATIC = re.compile(r"\b(default|automatic|generated|always|whenever|future)", re.I)
 _NUMERIC = ("integer", "real", "decimal")
 
 
@@ -35,6 +37,10 @@ class Probe:
     kind: Literal["call", "write", "odd", "limit"]
     solution: str
     answer: str
+
+
+def speaks_of_later_rows(request: str, solution: str) -> bool:
+    return "trigger" in solution.lower() or _AUTOMATIC.search(request) is not None
 
 
 class Prober:
@@ -61,6 +67,11 @@ class Prober:
         probes = [probe for pair in match.functions for probe in self._calls(*pair)]
         changed = [pair for pair in match.relations if pair[0].kind == "table" and pair[0].sql_name in match.redefined]
         probes += self._inserts(start, match)
+        if changed and "references" in self._solution:  # what a key does shows when its parents go
+            parents = [
+                pair for pair in match.relations if pair not in changed and mentions(self._solution, pair[0].name)
+            ]
+            changed += [pair for pair in parents if pair[0].kind == "table"]
         for mine, theirs in changed:
             pairs = paired_columns(old.get(mine.sql_name), mine, theirs, self._request)
             columns = [
@@ -125,6 +136,8 @@ class Prober:
         odd = []
         for column, other_column in columns:
             is_old = column.sql_name in names
+            if not (is_old or _CONSTRAINING.search(self._request)):
+                continue
             values: list[Cell] = [None, rows[-1].cells[names.index(column.sql_name)]] if is_old else [None]
             values += self._odd_values(column.kind) if column.name.lower() in self._solution else []
             for cell in values:

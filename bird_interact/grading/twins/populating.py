@@ -13,6 +13,7 @@ from bird_interact.grading.twins.wishes import Wishes, Wishlist, varied_document
 from bird_interact.sql.lineage import Place
 
 _ATTEMPTS = 6
+_MOST_ATTEMPTS = 6_000  # for a whole draft
 _DEEPEST = 12
 _PALETTE = 4
 _ROWS_TO_SHOW_A_PAIR = 10
@@ -74,6 +75,8 @@ class Population:
         self._by_key: dict[tuple[Sheet, Columns], dict[Key, Row]] = {}
         self._unpaired: list[tuple[Row, Link, Story]] = []
         self._placed: dict[tuple[Sheet, int, Cell], Row] = {}  # the rows that have a value that occurs once
+        self._under_way: set[Sheet] = set()
+        self._attempts_left = _MOST_ATTEMPTS
         self._palettes: dict[Place, list[Cell]] = {}
         self.broken: list[Row] = []  # they lack a row that they need
 
@@ -161,7 +164,9 @@ class Population:
             )
             if cell is not None and (is_meant or is_enough) and (row := self._holder(sheet, at, cell)):
                 return story.rows.setdefault(sheet, row)
-        row = self._add(sheet, story, depth, {})
+        row = self._add(sheet, story, depth, {}) or (
+            self.keep_any(sheet) if depth or sheet.name in self._wishlist.numbered else None
+        )
         return row and story.rows.setdefault(sheet, row)
 
     def _fits(self, row: Row, story: Story, depth: int = 0) -> bool:
@@ -227,8 +232,15 @@ class Population:
 
     def _add(self, sheet: Sheet, story: Story, depth: int, forced: dict[Link, Row]) -> Row | None:
         rules = self._rules[sheet]
+        if sheet in self._under_way or sheet.name in self._wishlist.numbered:  # the first: references run in a circle
+            return None
         for attempt in range(_ATTEMPTS if depth < 3 else 2):
+            self._attempts_left -= 1
+            if self._attempts_left < 0:
+                return None
+            self._under_way.add(sheet)
             parents = self._parents(sheet, story, depth, forced, attempt)
+            self._under_way.remove(sheet)
             cells = self._cells(sheet, story, attempt)
             for link, parent in parents.items():
                 for at, target in zip(link.columns, link.targets, strict=True):
@@ -243,7 +255,11 @@ class Population:
         """A real row, with other values in the columns that the solution reads."""
         chance, rules = self._chance, self._rules[sheet]
         cells = list(chance.choice(sheet.rows)) if sheet.rows else [domain.drawn(chance) for domain in sheet.domains]
-        changes = {at: self._value(sheet, at) for at in rules.read if attempt < 3 and chance.random() < 0.85}
+        changes = {
+            at: self._value(sheet, at)
+            for at in rules.read
+            if at not in rules.identifying | rules.referring and attempt < 3 and chance.random() < 0.85
+        }
         for at, cell in (changes | story.of(sheet)).items():
             cells[at] = cell
         for at in [*changes, *story.of(sheet)]:

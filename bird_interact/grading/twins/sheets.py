@@ -15,6 +15,7 @@ Key = tuple[Cell, ...]
 
 ENOUGH_ROWS = 20  # with fewer, a pattern among columns is likely to be chance
 _LOOKED_AT = 400
+_CENT = Decimal("0.01")
 
 
 def key_of(row: Sequence[Cell], columns: Columns) -> Key:
@@ -57,7 +58,7 @@ class Sheet:
     @cached_property
     def followers(self) -> dict[int, Columns]:
         """For a column, those that its value settles, as a postcode settles a city."""
-        rows, found = self.rows[:_LOOKED_AT], {}
+        rows, found = self.rows[:: 1 + len(self.rows) // _LOOKED_AT], {}
         for leader in range(len(self.columns)):
             firsts = {row[leader]: row for row in reversed(rows)}
             if len(firsts) > 1 and len(rows) - len(firsts) >= max(ENOUGH_ROWS // 2, len(rows) // 4):
@@ -78,14 +79,20 @@ class Sheet:
     @cached_property
     def totals(self) -> list["Total"]:
         """Columns that are the sum or the product of two others."""
-        numeric = [at for at, domain in enumerate(self.domains) if domain.shape == "number" and len(domain.seen) > 1]
-        rows = [{at: self.domains[at].number(row[at]) for at in numeric[:30]} for row in self.rows[:40]]
+        some = self.rows[:: 1 + len(self.rows) // 40]
+        numeric = [
+            at
+            for at, domain in enumerate(self.domains)
+            if domain.shape == "number" and len({row[at] for row in some}) > 1
+        ]
+        rows = [{at: self.domains[at].number(row[at]) for at in numeric[:30]} for row in some]
         candidates = (
             Total(whole, parts, is_product)
-            for parts in itertools.combinations(numeric[:30], 2)
             for whole in numeric[:30]
+            if len({row[whole] for row in some}) > 4 and (whole,) not in self.declared_keys
+            for parts in itertools.combinations(numeric[:30], 2)
             for is_product in (False, True)
-            if whole not in parts and len(self.domains[whole].seen) > 4 and (whole,) not in self.declared_keys
+            if whole not in parts
         )
         return [total for total in candidates if all(total.holds(row, self.domains[total.whole].step) for row in rows)]
 
@@ -105,7 +112,10 @@ class Total:
 
     def holds(self, row: dict[int, Decimal | None], step: Decimal) -> bool:
         whole, first, second = row[self.whole], row[self.parts[0]], row[self.parts[1]]
-        return not (whole is None or first is None or second is None) and abs(whole - self.of(first, second)) < step
+        return (
+            not (whole is None or first is None or second is None)
+            and abs(whole - self.of(first, second)) <= min(step, _CENT) / 2
+        )
 
 
 @dataclass(frozen=True, eq=False)

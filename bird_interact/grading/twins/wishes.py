@@ -82,6 +82,9 @@ class Wishlist:
     found: list[tuple[Sheet, StoredRow]] = field(default_factory=list)  # real rows that have a named value
     pinned: list[tuple[Sheet, StoredRow]] = field(default_factory=list)  # those that are alone in having it
     excluded: list[tuple[Sheet, StoredRow]] = field(default_factory=list)  # so that they are
+    numbered: set[str] = field(
+        default_factory=set
+    )  # tables that get no added row, so that their next id is the real one
     misspelt: list[str] = field(default_factory=list)  # named values that the data has with other spaces or capitals
 
     def goals(self, chance: Random) -> list[Goal]:
@@ -197,6 +200,20 @@ class _Seeker:
             if link.child is sheet and link.columns == (at,):
                 await self.look_up(test, (link.parent.name, link.parent.columns[link.targets[0]].name), False)
         return bool(rows)
+
+    async def make_room(self, sheet: Sheet, values: list[Test]) -> None:
+        """An inserted row must find what it refers to, and get the id that it would get in the real table."""
+        for test in values:
+            for link in self._sample.links:
+                if link.child is sheet and link.columns == sheet.at([test.places[0][1]]):
+                    await self.look_up(test, (link.parent.name, link.parent.columns[link.targets[0]].name), False)
+        key = [sheet.columns[at] for at in sheet.at(sheet.table.primary_key)]
+        if values and len(key) == 1 and key[0].kind == "integer":
+            last = f"WHERE {key[0].sql_name} = (SELECT max({key[0].sql_name}) FROM {sheet.name})"
+            rows = [(sheet, row) for row in await self._sampler.select(sheet.table, last, 1) or ()]
+            self.wishlist.numbered.add(sheet.name)
+            self.wishlist.found += rows
+            self.wishlist.pinned += rows
 
     def _offer(self, place: Place, tests: list[Test]) -> list[Cell]:
         """The values worth trying in a column."""
@@ -330,6 +347,9 @@ async def seek(sampler: Sampler, sample: Sample, brief: Brief) -> Wishlist:
     for test in tests.values():
         if test.kind in ("equal", "pattern") and len(test.places) == 1:
             await seeker.look_up(test, test.places[0])
+    for table, values in study.inserted.items():
+        if table in sample.sheets:
+            await seeker.make_room(sample.sheets[table], values)
     seeker.wishlist.clusters = _clusters(tests)
     for cluster in seeker.wishlist.clusters:
         await seeker.fill(cluster)

@@ -28,6 +28,7 @@ def _column_names(table: str, numbers: str) -> str:
 _TABLES = f"""
     SELECT o.oid, nspname, relname, o.oid::regclass::text AS sql_name, relkind::text,
         EXISTS (SELECT FROM pg_inherits WHERE inhrelid = o.oid) AS is_partition,
+        CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(o.oid) ELSE '' END AS query,
         coalesce(obj_description(o.oid, 'pg_class'), '') AS comment
     FROM {RELATIONS} WHERE {_IS_TABLE} ORDER BY nspname, relname"""
 # `bases` follows each domain down to the type that it restricts.
@@ -113,6 +114,7 @@ def _table(row: Any, columns: list[Any], constraints: list[Any], unique_keys: li
         ),
         checks=tuple(check.expression for check in constraints if check.contype == "c"),
         constraints=tuple(constraint.definition for constraint in constraints),
+        query=row.query,
         is_partition=row.is_partition,
     )
 

@@ -25,7 +25,8 @@ def _columns(rows: list[Any]) -> tuple[Column, ...]:
 def _index(table: str, sql: str) -> str:
     """What it covers, whatever the spelling."""
     parts = [part.strip('"`[]').lower() for part in essence(sql, SQLITE.name)]
-    covered = "".join(part for part in parts[parts.index("(") :] if part not in ("asc", ";")).replace("asc,", ",")
+    covered = "".join(part for part in parts[parts.index("(") :] if part not in ("asc", ";", "(", ")"))
+    covered = covered.replace("asc,", ",").replace("isnotnull", "notnull")
     return f"{table.lower()}{' unique' if 'unique' in parts[:2] else ''} {covered}"
 
 

@@ -13,7 +13,7 @@ from bird_interact.sandboxes.workers.frames import Parent
 
 _INSPECTING_PRAGMAS = frozenset(
     """table_info table_xinfo table_list index_list index_info index_xinfo foreign_key_list foreign_key_check
-    collation_list function_list""".split()  # noqa: SIM905
+    collation_list function_list data_version""".split()  # noqa: SIM905
 )
 _SESSION_PRAGMAS = frozenset({"foreign_keys", "defer_foreign_keys", "recursive_triggers", "legacy_alter_table"})
 _OUTAGES = frozenset({10, 11, 14, 26})  # IOERR, CORRUPT, CANTOPEN, NOTADB
@@ -95,12 +95,17 @@ class Twins:
         if path not in self._blanks:
             with contextlib.closing(_open(Path(path).as_uri() + "?mode=ro&immutable=1")) as template:
                 objects = template.execute(_OBJECTS).fetchall()
+                counts = any("autoincrement" in sql.lower() for *_, sql in objects)
+                has_counters = counts and template.execute("PRAGMA table_info(sqlite_sequence)").fetchall()
+                counters = template.execute("SELECT * FROM sqlite_sequence").fetchall() if has_counters else []
             blank = _open(":memory:")
             blank.execute("PRAGMA page_size = 1024")
             for kind, _, _, sql in sorted(objects, key=lambda found: not found[3].startswith("CREATE VIRTUAL")):
                 if kind != "trigger":
                     with contextlib.suppress(sqlite3.OperationalError):  # a virtual table has made its own tables
                         blank.execute(sql)
+            for counter in counters:
+                blank.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", counter)
             self._blanks[path] = blank, [sql for kind, _, _, sql in objects if kind == "trigger"]
         return self._blanks[path]
 
@@ -188,7 +193,7 @@ class Databases:
         for kind, name, table, sql in connection.execute(_OBJECTS).fetchall():
             columns = []
             if kind in ("table", "view"):
-                with contextlib.suppress(sqlite3.OperationalError):  # a view of a table that is gone
+                with contextlib.suppress(sqlite3.Error):  # a view of a table that is gone, or a missing module
                     columns = connection.execute('PRAGMA main.table_xinfo("%s")' % name.replace('"', '""')).fetchall()  # noqa: UP031
             objects.append((kind, name, table, sql, columns))
         return objects, self.written()
