@@ -52,9 +52,10 @@ class Knowledge(Lenient):
     knowledge: str
     description: str = ""
     definition: str = ""
+    hidden: bool = False  # from every task, so that one task's secret cannot be read in another
 
     def shown(self) -> dict[str, Any]:
-        return self.model_dump() | {"id": int(self.id) if self.id.isdecimal() else self.id}
+        return self.model_dump(exclude={"hidden"}) | {"id": int(self.id) if self.id.isdecimal() else self.id}
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,10 @@ class Documentation:
         # The first part of a key is not always the database's name, so it is not matched.
         return {tuple(part.strip() for part in key.split("|")[-2:]): text for key, text in self.meanings.items()}
 
+    @cached_property
+    def _shown(self) -> tuple[Knowledge, ...]:
+        return tuple(entry for entry in self.knowledge if not entry.hidden)
+
     def meaning(self, table: str, column: str) -> str | None:
         found = self._by_column.get(tuple(name.strip().strip('"').lower() for name in (table, column)))
         return found if found is None or isinstance(found, str) else json.dumps(found, ensure_ascii=False)
@@ -83,7 +88,7 @@ class Documentation:
     def visible_knowledge(self, task: Task) -> tuple[Knowledge, ...]:
         # Matched by content, so that a hidden entry repeated under another id stays hidden.
         hidden = {(entry.knowledge, entry.definition) for entry in self.hidden_knowledge(task)}
-        return tuple(entry for entry in self.knowledge if (entry.knowledge, entry.definition) not in hidden)
+        return tuple(entry for entry in self._shown if (entry.knowledge, entry.definition) not in hidden)
 
 
 @dataclass(frozen=True)

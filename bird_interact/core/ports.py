@@ -140,8 +140,9 @@ class Question:
 
     @property
     def ambiguities(self) -> tuple[Ambiguity, ...]:
-        """The follow-up has none listed."""
-        return self.task.ambiguities if self.phase == 0 else ()
+        """Those of the open phase."""
+        listed = self.task.phases[self.phase].user_query_ambiguity
+        return self.task.ambiguities if self.phase == 0 else listed.critical_ambiguity + listed.non_critical_ambiguity
 
 
 class User(Protocol):

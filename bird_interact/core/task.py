@@ -44,6 +44,7 @@ class Ambiguity(Lenient):
     term: str = ""
     sql_snippet: str = ""
     type: str = ""
+    answer: str = ""  # what the user says when asked, in words
     deleted_knowledge: Ids = ()
 
     @field_validator("sql_snippet", mode="before")
@@ -67,6 +68,7 @@ class Phase(Lenient):
     conditions: Conditions = Conditions()
     external_knowledge: Ids = ()
     difficulty_tier: str = ""
+    user_query_ambiguity: QueryAmbiguities = QueryAmbiguities()  # a follow-up's add nothing to the budget
 
     @field_validator("category", mode="before")
     @classmethod
@@ -100,7 +102,7 @@ class Task(Phase):
     selected_database: Id
     amb_user_query: str = Field(min_length=1)
     preprocess_sql: Texts = ()
-    user_query_ambiguity: QueryAmbiguities = QueryAmbiguities()
+    split: str = ""
     knowledge_ambiguity: tuple[Ambiguity, ...] = ()
     follow_up: Phase | None = None
 
