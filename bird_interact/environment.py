@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
-from bird_interact.core.database import Database, DataSource, EngineName
+from bird_interact.core.database import Database, DataSource, EngineName, LiveFacts
 from bird_interact.core.errors import BrokenTaskError, InputError, SolutionTroubleError
 from bird_interact.core.ports import Provider, User
 from bird_interact.core.record import SolutionError
@@ -144,9 +144,12 @@ class Environment:
         async def load() -> Database:
             docs = await asyncio.to_thread(read_documentation, self._root, name)
             source = await self._source(name)
-            return Database(source, docs, await self._provider(source.engine).prepare(source))
+            return Database(source, docs, await self.prepare(source))
 
         return await self._databases.get(name, load)
+
+    async def prepare(self, source: DataSource) -> LiveFacts:
+        return await self._provider(source.engine).prepare(source)
 
     async def _source(self, name: str) -> DataSource:
         if not self.settings.dsn:

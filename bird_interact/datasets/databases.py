@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bird_interact.core.database import DataSource, Documentation, EngineName, Knowledge
+from bird_interact.core.database import ENGINE_TITLES, DataSource, Documentation, EngineName, Knowledge
 from bird_interact.core.dump import SQLITE_HEADER
 from bird_interact.core.errors import InputError
 from bird_interact.datasets import editions
@@ -24,7 +24,7 @@ def _source(name: str, engine: EngineName, options: list[list[Path]], folder: Pa
     heads = [check_file(path) for path in files]
     if not any(head.strip() for head in heads):
         raise InputError(f"{files[0]} is empty; download the database again")
-    if files[0].suffix.lower() in SQLITE_SUFFIXES:
+    if files[0].suffix.lower() in SQLITE_SUFFIXES or heads[0].startswith(SQLITE_HEADER):
         if not heads[0].startswith(SQLITE_HEADER):
             raise InputError(f"{files[0]} is not a SQLite database; download it again")
         log = Path(f"{files[0]}-wal")
@@ -90,6 +90,20 @@ def find_source(root: Path, name: str, engine: EngineName | None, search: DumpSe
     if named:
         return _source(name, chosen, named, folder)
     raise _not_found(folder, chosen, search)
+
+
+def file_source(path: Path, name: str, engine: EngineName | None) -> DataSource:
+    """One file, wherever it lies. A script that holds no rows brings those beside it that fill its tables."""
+    head = check_file(path)
+    binary = next((found for found, conventions in CONVENTIONS.items() if conventions.is_binary(head)), None)
+    if binary and engine not in (None, binary):
+        raise InputError(f"{path} is a {ENGINE_TITLES[binary]} database; drop --engine {engine}")
+    if binary or path.suffix.lower() in SQLITE_SUFFIXES:
+        return _source(name, binary or FALLBACK_ENGINE, [[path]], path.parent)
+    if path.suffix.lower() != ".sql":
+        raise InputError(f"{path} is not a SQLite file, a .sql script or a pg_dump archive; unpack or convert it")
+    engine = engine or editions.script_engine(path) or FALLBACK_ENGINE
+    return _source(name, engine, [editions.with_data_files(path, engine)], path.parent)
 
 
 def _not_found(folder: Path, engine: EngineName, search: DumpSearch) -> InputError:

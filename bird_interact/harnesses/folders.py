@@ -1,11 +1,9 @@
-"""Writing a package's folder: whole or not at all, with what it needs of this project and of a database."""
+"""Filling a package's folder with what it needs of this project and of a database."""
 
-import contextlib
 import importlib.metadata
 import os
 import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import jinja2
@@ -13,12 +11,9 @@ from packaging.requirements import Requirement
 
 from bird_interact.core.database import DataSource, EngineName
 from bird_interact.core.dump import is_archive
-from bird_interact.core.errors import InputError
 from bird_interact.datasets.databases import documentation_files
 from bird_interact.datasets.files import check_file
-from bird_interact.sandboxes.postgres.reading import as_plain_sql, read_scripts
-from bird_interact.sandboxes.sqlite.template import load_template
-from bird_interact.sql.dialects import DIALECTS
+from bird_interact.sandboxes.standalone import write_edition
 
 _NOT_CODE = shutil.ignore_patterns("__pycache__", "example_data")
 # They make scripts and settings, not HTML, so nothing is escaped.
@@ -29,17 +24,6 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
 )
 _DEBIAN_PACKAGES: dict[EngineName, tuple[str, ...]] = {"sqlite": (), "postgres": ("postgresql",)}
-
-
-@contextlib.contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise InputError(f"{path} exists; name a new folder")
-    path.absolute().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.absolute().parent) as parent:
-        (draft := Path(parent, "package")).mkdir()
-        yield draft
-        draft.rename(path)
 
 
 def is_inside(path: Path, root: Path) -> bool:
@@ -75,12 +59,6 @@ def link_tree(source: Path, target: Path) -> None:
     shutil.copytree(source, target, copy_function=link, dirs_exist_ok=True)
 
 
-def write_plain_dumps(source: DataSource, folder: Path) -> None:
-    """Scripts that stand alone, whatever the files include, and whichever format and encoding they have."""
-    for number, script in enumerate(read_scripts(source)):
-        write(folder / f"{number:04}.sql", as_plain_sql(script, "postgres"))
-
-
 def copy_database(source: DataSource, root: Path, target: Path) -> None:
     folder = target / source.name
     folder.mkdir(parents=True, exist_ok=True)
@@ -88,10 +66,8 @@ def copy_database(source: DataSource, root: Path, target: Path) -> None:
     stands_alone = not source.included and not any(is_archive(check_file(file)) for file in source.files)
     if stands_alone and all(file.is_relative_to(root / source.name) for file in source.files):
         files += source.files
-    elif DIALECTS[source.engine].needs_server:
-        write_plain_dumps(source, folder / f"{source.name}_template")
     else:
-        shutil.copyfile(load_template(source)[0], folder / f"{source.name}.sqlite")
+        write_edition(source, folder)
     for file in files:
         (target / file.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, target / file.relative_to(root))

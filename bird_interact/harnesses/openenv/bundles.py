@@ -11,6 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from bird_interact.core.errors import InputError
+from bird_interact.datasets.drafts import new_folder
 from bird_interact.datasets.files import read_objects, read_text
 from bird_interact.harnesses import folders
 from bird_interact.harnesses.openenv.export import write_skeleton
@@ -119,7 +120,7 @@ def import_bundle(bundle: Path, out: Path) -> list[Path]:
         raise InputError(f"{out} is inside the bundle; give --out a folder elsewhere")
     requirements = merged_requirements(bundle)
     name = bundle.resolve().name
-    with folders.new_folder(out) as folder:
+    with new_folder(out) as folder:
         left_out = list(_copy(bundle, folder / "bundle" / name, bundle))
         app = folders.template("openenv_bundle_app", name=repr(name))
         write_skeleton(folder, _package_name(name), app, requirements, notice=DOCKER_NOTICE)

@@ -8,6 +8,7 @@ from bird_interact.core.database import EngineName
 from bird_interact.core.task import Task
 from bird_interact.datasets.archives import DumpSearch
 from bird_interact.datasets.databases import find_source
+from bird_interact.datasets.drafts import new_folder
 from bird_interact.harnesses import folders
 
 
@@ -45,7 +46,7 @@ def export_openenv(
         find_source(root, name, engine, search) for name in dict.fromkeys(task.selected_database for task in tasks)
     ]
     requirements = [str(requirement) for requirement in folders.requirements_of("bird-interact", ["openenv"])]
-    with folders.new_folder(out) as folder:
+    with new_folder(out) as folder:
         folders.copy_this_project(folder)
         folders.write(folder / "settings.json", json.dumps(settings | ({"engine": engine} if engine else {}), indent=2))
         folders.write(folder / "data" / "tasks.jsonl", "".join(task.model_dump_json() + "\n" for task in tasks))

@@ -21,8 +21,10 @@ from bird_interact.core.errors import InputError
 from bird_interact.core.task import Task
 from bird_interact.datasets.archives import DumpSearch
 from bird_interact.datasets.databases import documentation_files, find_source
+from bird_interact.datasets.drafts import new_folder
 from bird_interact.harnesses import folders
 from bird_interact.harnesses.packages.verifier import ANSWER_FILES
+from bird_interact.sandboxes.postgres.reading import read_scripts, write_plain_scripts
 from bird_interact.sandboxes.sqlite.template import load_template
 from bird_interact.sql.dialects import DIALECTS
 
@@ -99,14 +101,14 @@ def export_packages(
     # An editable install's metadata can be older than its code.
     needs = [declared.get(name) or Requirement(name) for name in sorted(_VERIFIER_NEEDS)]
     verifier, oracle = _FOLDERS[format]
-    with folders.new_folder(out) as draft:
+    with new_folder(out) as draft:
         shared = draft / ".shared"
         folders.copy_this_project(shared / "runtime")
         folders.copy_installed(needs if image else (), shared / "runtime")
         for source in sources.values():
             folders.copy_database(source, root, shared / "data")
             if DIALECTS[source.engine].needs_server:
-                folders.write_plain_dumps(source, shared / "dumps" / source.name)
+                write_plain_scripts(read_scripts(source), shared / "dumps" / source.name)
         for task in tasks:
             folder, source = draft / _folder_name(task.instance_id), sources[task.selected_database]
             _write_manifest(folder, format, _instruction(task, source.engine))

@@ -41,9 +41,9 @@ def _folders(program: str) -> list[Path]:
     return list(map(Path, folders))
 
 
-def find_restorers() -> list[Path]:
-    """Every pg_restore, since only the latest may read an archive."""
-    programs = [folder / "pg_restore" for folder in _folders("pg_restore")]
+def find_programs(name: str) -> list[Path]:
+    """Every one of this name, since only the latest may read an archive or a server."""
+    programs = [folder / name for folder in _folders(name)]
     return [program for program in programs if os.access(program, os.X_OK)]
 
 

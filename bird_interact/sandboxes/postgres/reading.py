@@ -11,7 +11,7 @@ from bird_interact.core.dump import Step, is_archive
 from bird_interact.core.errors import InputError
 from bird_interact.core.text import shorten
 from bird_interact.sandboxes.included import follower
-from bird_interact.sandboxes.postgres.binaries import find_restorers
+from bird_interact.sandboxes.postgres.binaries import find_programs
 from bird_interact.sql.scripts.psql import read_psql
 
 _DUMPED_FROM = re.compile(rb"^-- Dumped (?:from database|by pg_dump) version (\d+)", re.MULTILINE)
@@ -33,7 +33,7 @@ class Script:
 
 def _restored(path: Path) -> bytes:
     problems = []
-    for program in find_restorers():
+    for program in find_programs("pg_restore"):
         # --create brings the database's settings along.
         command = [str(program), "--create", "--no-owner", "--no-privileges", "--no-tablespaces", "-f", "-"]
         done = subprocess.run([*command, path.absolute()], capture_output=True, stdin=subprocess.DEVNULL)
@@ -77,3 +77,10 @@ def as_plain_sql(script: Script, database: str) -> str:
             rows = step.data.replace("\r\n", "\n").removesuffix("\n")
             parts.append(f"{step.sql};\n{rows}\n\\.\n" if step.data else "")
     return "".join(parts)
+
+
+def write_plain_scripts(scripts: list[Script], folder: Path) -> None:
+    """Scripts that stand alone, whatever the files include, and whichever format and encoding they have."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, script in enumerate(scripts):
+        (folder / f"{number:04}.sql").write_text(as_plain_sql(script, "postgres"), encoding="utf-8")
