@@ -7,6 +7,7 @@ from typing import Any
 from bird_interact import plugins
 from bird_interact.agents.functions import FunctionAgent
 from bird_interact.agents.scripted import ScriptedAgent, oracle
+from bird_interact.agents.teacher import Teacher
 from bird_interact.core.errors import InputError
 from bird_interact.core.ports import Agent
 from bird_interact.core.protocol import Transport
@@ -14,6 +15,8 @@ from bird_interact.core.settings import PATH_SETTINGS, ModelSettings, Settings, 
 from bird_interact.core.task import Task
 from bird_interact.datasets.scripts import read_script
 from bird_interact.prompts import Prompts
+
+KNOW_SOLUTIONS = ("oracle", "teacher")
 
 
 def script_path(name: str) -> Path | None:
@@ -40,11 +43,16 @@ def _model(name: str, settings: Settings) -> ModelSettings:
     return settings.agent_model
 
 
+def knowing_agent(name: str, tasks: Iterable[Task], settings: Settings, known_as: str | None = None) -> Agent:
+    """One of `KNOW_SOLUTIONS`. `known_as` is the id that its seat will have, if that is not the task's own."""
+    return oracle(tasks, known_as) if name == "oracle" else Teacher(tasks, settings, known_as)
+
+
 def load_agent(name: str, tasks: Iterable[Task] = (), settings: Settings | None = None) -> Agent:
-    """An agent by its name on the command line. Only `oracle` looks at `tasks`."""
+    """An agent by its name on the command line. Only `oracle` and `teacher` look at `tasks`."""
     settings = settings or Settings()
-    if name == "oracle":
-        return oracle(tasks)
+    if name in KNOW_SOLUTIONS:
+        return knowing_agent(name, tasks, settings)
     if name == "nop":
         return ScriptedAgent({})
     if path := script_path(name):
@@ -70,7 +78,7 @@ def load_agent(name: str, tasks: Iterable[Task] = (), settings: Settings | None 
     if name.startswith("<"):
         raise InputError(f"the agent {name} was an object in a program; name it as --agent file.py:Name")
     raise InputError(
-        f"there is no agent {name!r}; choose oracle, nop, script:FILE, simple, codex, gym:URL, "
+        f"there is no agent {name!r}; choose oracle, teacher, nop, script:FILE, simple, codex, gym:URL, "
         "or your own as package.module:Name or file.py:Name"
     )
 

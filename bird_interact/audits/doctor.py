@@ -95,7 +95,7 @@ async def examine(settings: RunSettings) -> list[Check]:
         on_it = settings.model_copy(update={"engine": dialect.name, "dsn": dsn, "user_model": None})
         probes.append((dialect.title, is_required, partial(_engine, on_it)))
     prompts = Prompts(settings.prompts)
-    if settings.tasks.parent != example_folder():
+    if settings.tasks.parent != example_folder() or settings.split:
         probes.append(("Data", True, partial(describe_data, settings)))
     if settings.agent_model and MODES[settings.mode].has_tools:
         probes.append(("Tool calls", True, partial(_tool_calls, settings.agent_model, prompts)))

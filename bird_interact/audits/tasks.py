@@ -153,7 +153,7 @@ def _with_those_named(knowledge: tuple[Knowledge, ...], ids: set[str]) -> list[K
 
 
 async def audit_tasks(settings: RunSettings, progress: Progress) -> list[Audit]:
-    tasks = load_tasks(settings.tasks, settings.gold, settings.selected())
+    tasks = load_tasks(settings.tasks, settings.gold, settings.selected(), settings.split)
     rows = rows_as_written(settings.tasks, settings.gold)
     audits: dict[str, Audit] = {}
     async with Environment(settings.database_folder, settings.model_copy(update={"user_model": None})) as environment:

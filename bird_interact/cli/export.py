@@ -32,6 +32,7 @@ def export(
     databases: options.Databases = None,
     dumps: options.Dumps = None,
     only: options.Only = None,
+    split: options.Split = None,
     engine: options.Engine = None,
     grader: options.Grader = None,
     image: Annotated[str | None, Option(help="harbor, benchflow: build on this image, downloading nothing.")] = None,
@@ -53,6 +54,8 @@ def export(
     from bird_interact.runs.store import read_manifest, read_records
 
     if format == Format.messages:
+        if split:
+            raise InputError("--split selects tasks, not a run's episodes; give it to `run`, and export that run")
         if not run:
             raise InputError("name the run folder: bird-interact export RUN --format messages --out FILE")
         folder = prompts or read_manifest(run).settings.get("prompts")  # they hold the tools' descriptions
@@ -70,7 +73,7 @@ def export(
         from bird_interact.harnesses.packages.export import export_packages
 
         loaded, root, edition = (
-            load_tasks(tasks, gold, only or ()),
+            load_tasks(tasks, gold, only or (), split),
             databases or tasks.parent,
             cast(Any, engine and engine.value),
         )
@@ -85,7 +88,7 @@ def export(
         count = len(loaded)
     else:
         name = None if flat else taskset or f"bird_interact_{mode or 'a'}"
-        count = exports.write_rows(out, exports.gym_rows(load_tasks(tasks, gold, only or ()), name))
+        count = exports.write_rows(out, exports.gym_rows(load_tasks(tasks, gold, only or (), split), name))
     if as_json:
         print_json({"out": str(out), "count": count})
     else:

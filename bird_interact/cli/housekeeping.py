@@ -12,6 +12,7 @@ def doctor(
     gold: options.Gold = None,
     databases: options.Databases = None,
     dumps: options.Dumps = None,
+    split: options.Split = None,
     mode: options.Mode = None,
     engine: options.Engine = None,
     provider: options.Provider = None,
@@ -39,7 +40,7 @@ def doctor(
     )
     settings = options.settings_from(
         RunSettings, config, tasks=tasks, gold=gold, databases=databases, dumps=dumps, mode=mode, engine=engine,
-        provider=provider, dsn=dsn, docker={"image": image}, **models,
+        provider=provider, dsn=dsn, split=split, docker={"image": image}, **models,
     )  # fmt: skip
     checks = run_until_signal(examine(settings))
     healthy = all(check.ok for check in checks if check.required)

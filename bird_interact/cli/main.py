@@ -7,7 +7,20 @@ from typing import Annotated
 
 import typer
 
-from bird_interact.cli import demo, export, housekeeping, importing, play, reading, regrade, run, serve, tasks, validate
+from bird_interact.cli import (
+    demo,
+    export,
+    housekeeping,
+    importing,
+    init,
+    play,
+    reading,
+    regrade,
+    run,
+    serve,
+    tasks,
+    validate,
+)
 from bird_interact.version import __version__
 
 app = typer.Typer(
@@ -20,6 +33,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     housekeeping.doctor,
+    init.init,
     tasks.tasks,
     play.play,
     run.run,

@@ -29,6 +29,7 @@ Dumps = Annotated[
     Path | None, Option(metavar="FOLDER|ZIP", help="The PostgreSQL dumps. [default: found beside the databases]")
 ]
 Only = Annotated[list[str] | None, Option("--task", metavar="ID", help="Only this task. May be repeated.")]
+Split = Annotated[str | None, Option(metavar="NAME", help="Only the tasks of this split, such as train or test.")]
 Mode = Annotated[ModeName | None, Option(help="a: tools on a budget. c: a conversation. [default: a]")]
 Engine = Annotated[EngineName | None, Option(help="[default: the edition present; postgres if both are]")]
 Provider = Annotated[ProviderName | None, Option(help="Where databases and test cases run. [default: local]")]
@@ -44,7 +45,7 @@ TaskList = Annotated[Path | None, Option(metavar="FILE", help="Only these ids, o
 Dsn = Annotated[str | None, Option(envvar="BIRD_INTERACT_DSN", help="Your own PostgreSQL server, as a superuser.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML, JSON or TOML. Flags win over it.")]
 Agent = Annotated[
-    str | None, Option(help=f"oracle, nop, script:FILE, simple, codex, gym:URL, or {_OWN}. [default: simple]")
+    str | None, Option(help=f"oracle, teacher, nop, script:FILE, simple, codex, gym:URL, or {_OWN}. [default: simple]")
 ]
 Image = Annotated[str | None, Option(envvar="BIRD_INTERACT_IMAGE", help="The image for --provider docker.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]

@@ -11,6 +11,7 @@ from bird_interact.cli import options
 def play(
     tasks: options.Tasks = None,
     task: Annotated[str | None, Option(metavar="ID", help="[default: the first]")] = None,
+    split: options.Split = None,
     gold: options.Gold = None,
     databases: options.Databases = None,
     dumps: options.Dumps = None,
@@ -35,9 +36,9 @@ def play(
     settings = options.settings_from(
         RunSettings, config, tasks=options.tasks_or_example(tasks, config), gold=gold, databases=databases,
         dumps=dumps, mode=mode, engine=engine, dsn=dsn, grader=grader, prompts=prompts, user=user,
-        user_model={"name": user_model, "base_url": base_url},
+        user_model={"name": user_model, "base_url": base_url}, split=split,
     )  # fmt: skip
-    chosen = load_tasks(settings.tasks, settings.gold, [task] if task else settings.selected())[0]
+    chosen = load_tasks(settings.tasks, settings.gold, [task] if task else settings.selected(), settings.split)[0]
 
     async def one_episode() -> Record:
         async with (

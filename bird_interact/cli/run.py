@@ -38,6 +38,7 @@ def run(
     grader: options.Grader = None,
     patience: options.Patience = None,
     only: options.Only = None,
+    split: options.Split = None,
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the first N of the tasks.")] = None,
     task_list: options.TaskList = None,
     clarified: Annotated[
@@ -65,7 +66,7 @@ def run(
         engine=engine, provider=provider, dsn=dsn, grader=grader, patience=patience, only=only or None, limit=limit,
         repeats=repeats, concurrency=concurrency, task_list=task_list, clarified=clarified or None,
         mask_broken_tasks=mask_broken_tasks or None, max_tokens_spent=max_tokens_spent, transport=transport,
-        executor=executor, user=user, prompts=prompts, docker={"image": image}, **models,
+        executor=executor, user=user, split=split, prompts=prompts, docker={"image": image}, **models,
     )  # fmt: skip
     _play(settings, out, as_json, resuming=False)
 
@@ -78,6 +79,7 @@ def resume(
     gold: options.Gold = None,
     databases: options.Databases = None,
     dumps: options.Dumps = None,
+    split: options.Split = None,
     task_list: options.TaskList = None,
     prompts: options.Prompts = None,
     agent: options.Agent = None,
@@ -105,7 +107,7 @@ def resume(
         run, config, concurrency=concurrency, max_tokens_spent=max_tokens_spent, tasks=tasks, gold=gold,
         databases=databases, dumps=dumps, task_list=task_list, prompts=prompts, agent=agent, grader=grader, user=user,
         agent_model={"base_url": base_url}, user_model={"base_url": user_base_url}, executor=executor,
-        provider=provider, docker={"image": image}, dsn=dsn,
+        provider=provider, docker={"image": image}, dsn=dsn, split=split,
     )  # fmt: skip
     _play(settings, run, as_json, resuming=True)
 

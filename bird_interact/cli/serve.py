@@ -44,6 +44,7 @@ def serve(
     gold: options.Gold = None,
     databases: options.Databases = None,
     dumps: options.Dumps = None,
+    split: options.Split = None,
 ) -> None:
     """Serve episodes over HTTP, or serve an agent that plays them."""
     import asyncio
@@ -55,7 +56,7 @@ def serve(
     flags: dict[str, Any] = {
         "host": host, "port": port, "workers": workers, "mode": mode, "agent": agent, "user": user, "grader": grader,
         "engine": engine, "provider": provider, "docker": {"image": image}, "dsn": dsn, "patience": patience,
-        "prompts": prompts, "tasks": tasks, "gold": gold, "databases": databases, "dumps": dumps,
+        "prompts": prompts, "tasks": tasks, "gold": gold, "databases": databases, "dumps": dumps, "split": split,
     }  # fmt: skip
     flags |= options.model_flags(
         model, base_url, api, user_model, user_base_url, temperature=temperature, max_tokens=max_tokens, seed=seed

@@ -4,7 +4,11 @@ from bird_interact.cli import options
 
 
 def tasks(
-    tasks: options.Tasks = None, gold: options.Gold = None, only: options.Only = None, as_json: options.Json = False
+    tasks: options.Tasks = None,
+    gold: options.Gold = None,
+    only: options.Only = None,
+    split: options.Split = None,
+    as_json: options.Json = False,
 ) -> None:
     """List the tasks of a file, or the example tasks. Shows nothing that is hidden from agents."""
     from bird_interact.cli.terminal import print_json, print_table
@@ -17,7 +21,7 @@ def tasks(
     defaults = Settings()
     rows = [
         task.public_view() | {"budget": EpisodeState.open(task, "a", defaults.patience, defaults.max_turns).budget}
-        for task in list_tasks(tasks or example_folder() / "tasks.jsonl", gold, only or ())
+        for task in list_tasks(tasks or example_folder() / "tasks.jsonl", gold, only or (), split)
     ]
     if as_json:
         print_json(rows)

@@ -23,6 +23,7 @@ def validate(
     databases: options.Databases = None,
     dumps: options.Dumps = None,
     only: options.Only = None,
+    split: options.Split = None,
     engine: options.Engine = None,
     provider: options.Provider = None,
     image: options.Image = None,
@@ -54,7 +55,7 @@ def validate(
     provider = options.ProviderName.docker if runtime else provider
     settings = options.settings_from(
         RunSettings, config, tasks=tasks, gold=gold, databases=databases, dumps=dumps, only=only or None, engine=engine,
-        provider=provider, dsn=dsn, grader=grader, docker={"image": image},
+        provider=provider, dsn=dsn, grader=grader, split=split, docker={"image": image},
     )  # fmt: skip
     if out and out.exists():
         raise InputError(f"{out} exists; give --out a new file")

@@ -1,10 +1,10 @@
 """Everything that can be configured. Secrets are left out of every dump."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from bird_interact.core.database import EngineName
 from bird_interact.core.record import Mode
@@ -130,6 +130,13 @@ class DataPaths(Section):
     tasks: Path | None = None
     gold: Path | None = None
     databases: Path | None = None
+    split: str | None = Field(None, min_length=1)
+
+    @model_validator(mode="after")
+    def _split_of_a_file(self) -> Self:
+        if self.split and not self.tasks:
+            raise ValueError("`split` selects from a task file; give `tasks` too")
+        return self
 
     @property
     def database_folder(self) -> Path:

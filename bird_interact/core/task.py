@@ -20,6 +20,7 @@ def _as_list(value: Any) -> list[Any]:
 
 Id = Annotated[str, BeforeValidator(_as_id), Field(min_length=1, max_length=500)]
 Ids = Annotated[tuple[Id, ...], BeforeValidator(_as_list)]
+Split = Annotated[str, BeforeValidator(_as_id)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
@@ -102,7 +103,7 @@ class Task(Phase):
     selected_database: Id
     amb_user_query: str = Field(min_length=1)
     preprocess_sql: Texts = ()
-    split: str = ""
+    split: Split = ""
     knowledge_ambiguity: tuple[Ambiguity, ...] = ()
     follow_up: Phase | None = None
 

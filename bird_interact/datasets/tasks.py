@@ -7,12 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from bird_interact.core.errors import InputError
-from bird_interact.core.task import MAY_BE_UNSOLVED, Id, Lenient, Task
+from bird_interact.core.task import MAY_BE_UNSOLVED, Id, Lenient, Split, Task
 from bird_interact.datasets.files import read_objects, read_text, validated
 
 
 class _Identified(Lenient):
     instance_id: Id
+
+
+class _InSplit(Lenient):
+    split: Split = ""
 
 
 def _by_id(path: Path) -> dict[str, tuple[str, dict[str, Any]]]:
@@ -38,18 +42,23 @@ def _merged(public: dict[str, Any], gold: dict[str, Any]) -> dict[str, Any]:
 
 
 def load_tasks(
-    path: str | PathLike[str], gold: str | PathLike[str] | None = None, only: Sequence[str] = ()
+    path: str | PathLike[str],
+    gold: str | PathLike[str] | None = None,
+    only: Sequence[str] = (),
+    split: str | None = None,
 ) -> list[Task]:
-    """Read a task file. `gold` holds the solutions if the file does not; `only` selects tasks by id."""
-    return _read_tasks(Path(path), gold, only, None)
+    """Read a task file. `gold` holds the solutions if the file does not; `only` selects by id, and `split` by split."""
+    return _read_tasks(Path(path), gold, only, split, None)
 
 
-def list_tasks(path: Path, gold: Path | None = None, only: Sequence[str] = ()) -> list[Task]:
+def list_tasks(path: Path, gold: Path | None = None, only: Sequence[str] = (), split: str | None = None) -> list[Task]:
     """The same, for looking and not for playing: the tasks may lack their solutions, as the public files do."""
-    return _read_tasks(path, gold, only, MAY_BE_UNSOLVED)
+    return _read_tasks(path, gold, only, split, MAY_BE_UNSOLVED)
 
 
-def _read_tasks(path: Path, gold: str | PathLike[str] | None, only: Sequence[str], context: str | None) -> list[Task]:
+def _read_tasks(
+    path: Path, gold: str | PathLike[str] | None, only: Sequence[str], split: str | None, context: str | None
+) -> list[Task]:
     rows = _by_id(path)
     solutions = _by_id(Path(gold)) if gold else {}
     wanted = set(only)
@@ -57,15 +66,23 @@ def _read_tasks(path: Path, gold: str | PathLike[str] | None, only: Sequence[str
         close = difflib.get_close_matches(task_id, rows, n=3)
         hint = f"did you mean {' or '.join(close)}?" if close else "`bird-interact tasks` lists them"
         raise InputError(f"{path} has no task {task_id}; {hint}")
-    tasks = []
+    tasks, splits = [], set()
     for task_id, (place, row) in rows.items():
         if wanted and task_id not in wanted:
             continue
         if task_id in solutions:
             place, row = f"{place} with {solutions[task_id][0]}", _merged(row, solutions[task_id][1])
-        elif gold and not row.get("sol_sql"):
+        # Before the whole task is checked, as another split may come without its solutions.
+        splits.add(own_split := validated(_InSplit, row, place).split)
+        if split not in (None, own_split):
+            continue
+        if gold and task_id not in solutions and not row.get("sol_sql"):
             raise InputError(f"{place}: task {task_id} has no solution in {gold}; use the gold file for this task set")
         tasks.append(validated(Task, row, place, context))
+    if not tasks:
+        names = ", ".join(sorted(splits - {""}))
+        cure = f"their splits are: {names}" if names else "none has a `split`, so drop --split"
+        raise InputError(f"{path}: none of the {'selected ' if wanted else ''}tasks is in the split {split!r}; {cure}")
     return tasks
 
 

@@ -19,11 +19,13 @@ from bird_interact.sandboxes.postgres.reading import write_plain_scripts
 from bird_interact.sandboxes.standalone import write_edition
 from bird_interact.sql.dialects import SERVER_DIALECT
 
+log = logging.getLogger(__name__)
+
 Warn = Callable[[str], None]
 
 
 async def make_folder(
-    database: str, out: Path, engine: EngineName | None = None, warn: Warn = logging.getLogger(__name__).warning
+    database: str, out: Path, engine: EngineName | None = None, warn: Warn = log.warning
 ) -> tuple[str, EngineName]:
     """Make `out/<name>` from a SQLite file, a dump, a database folder or a postgresql:// address."""
     if database.startswith(("postgresql://", "postgres://")):

@@ -53,10 +53,11 @@ class Plan:
 
 def make_plan(settings: RunSettings) -> Plan:
     if not (path := script_path(settings.agent)):
-        tasks = load_tasks(settings.tasks, settings.gold, settings.selected())[: settings.limit]
+        tasks = load_tasks(settings.tasks, settings.gold, settings.selected(), settings.split)[: settings.limit]
         return Plan(settings, tasks, {task.instance_id: settings.repeats for task in tasks})
     script = read_script(path)
     if unscripted := [task_id for task_id in settings.selected() if task_id not in script]:
         raise InputError(f"{path} has no line for task {unscripted[0]}; add one, or drop that --task")
-    tasks = load_tasks(settings.tasks, settings.gold, settings.selected() or list(script))[: settings.limit]
+    tasks = load_tasks(settings.tasks, settings.gold, settings.selected() or list(script), settings.split)
+    tasks = tasks[: settings.limit]
     return Plan(settings, tasks, {task.instance_id: len(script[task.instance_id]) * settings.repeats for task in tasks})

@@ -70,7 +70,7 @@ async def check_solutions(
 
 async def describe_data(settings: RunSettings) -> str:
     """Load every database and run every solution that there is: the public task files have none."""
-    tasks = list_tasks(settings.tasks, settings.gold, settings.selected())
+    tasks = list_tasks(settings.tasks, settings.gold, settings.selected(), settings.split)
     solved = [task for task in tasks if all(phase.sol_sql for phase in task.phases)]
     warnings: list[str] = []
     async with Environment(settings.database_folder, settings.model_copy(update={"user_model": None})) as environment:

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from aiohttp import web
 from pydantic import BaseModel, Field
 
-from bird_interact.agents.registry import load_agent, routed
+from bird_interact.agents.registry import KNOW_SOLUTIONS, load_agent, routed
 from bird_interact.core.actions import Observation
 from bird_interact.core.errors import InputError, ModelError, ModelSetupError, ModelStoppedError
 from bird_interact.core.ports import Agent, AgentSession, Seat
@@ -114,9 +114,10 @@ class AgentServerSettings(Settings, DataPaths, ServerSettings):
 def serve_agent(settings: AgentServerSettings) -> contextlib.AbstractAsyncContextManager[str]:
     if settings.workers > 1:
         raise InputError("an agent server keeps its sessions in one process; drop --workers")
-    if settings.agent == "oracle" and not settings.tasks:
-        raise InputError("the oracle needs the solutions; give --tasks")
-    agent = load_agent(settings.agent, load_tasks(settings.tasks, settings.gold) if settings.tasks else (), settings)
+    if settings.agent in KNOW_SOLUTIONS and not settings.tasks:
+        raise InputError(f"the {settings.agent} needs the solutions; give --tasks")
+    tasks = load_tasks(settings.tasks, settings.gold, split=settings.split) if settings.tasks else []
+    agent = load_agent(settings.agent, tasks, settings)
     return AgentServer(routed(settings.agent, agent), settings).running()
 
 

@@ -8,8 +8,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from bird_interact.agents.registry import load_agent, routed, transport_for
-from bird_interact.agents.scripted import oracle
+from bird_interact.agents.registry import KNOW_SOLUTIONS, knowing_agent, load_agent, routed, transport_for
 from bird_interact.core.errors import AgentIncompatibleError, InfrastructureError, InputError, SandboxError, SetupError
 from bird_interact.core.record import Record, phase_success
 from bird_interact.core.settings import DataPaths, Settings
@@ -56,7 +55,7 @@ class BirdInteractEnvironmentServer(BaseEnvironmentServerWithTools):
         settings = self.settings
         if not settings.dsn and not settings.database_folder.is_dir():
             raise InputError(f"databases: there is no folder {settings.database_folder}")
-        tasks = load_tasks(settings.tasks, settings.gold) if settings.tasks else []
+        tasks = load_tasks(settings.tasks, settings.gold, split=settings.split) if settings.tasks else []
         self._tasks = {task.instance_id: task for task in tasks}
         self._agent = routed(settings.agent, load_agent(settings.agent, (), settings))
         async with contextlib.AsyncExitStack() as stack:
@@ -77,7 +76,8 @@ class BirdInteractEnvironmentServer(BaseEnvironmentServerWithTools):
         if given.keys() - {"instance_id"}:
             return validated(Task, {"instance_id": task_id} | given, "task_input")
         if task_id not in self._tasks:
-            raise InputError(f"task_input is empty and the server's `tasks` file has no task {task_id}")
+            within = f" in the split {self.settings.split}" if self.settings.split else ""
+            raise InputError(f"task_input is empty and the server's `tasks` file has no task {task_id}{within}")
         return self._tasks[task_id]
 
     async def run_episode(self, request: RunRequest, cleanup: Cleanup) -> dict[str, Any]:
@@ -97,7 +97,8 @@ class BirdInteractEnvironmentServer(BaseEnvironmentServerWithTools):
             served = self.serve_tools(request, BirdToolset(episode), cleanup)
             seat = replace(seat, grants=served.grants, tools=list(served.function_tools))
         cleanup.evidence = lambda reason: episode.interrupted(reason, seat.report).model_dump(mode="json")
-        agent = oracle([task], seat.task_id) if self.settings.agent == "oracle" else self._agent
+        name = self.settings.agent
+        agent = knowing_agent(name, [task], self.settings, seat.task_id) if name in KNOW_SOLUTIONS else self._agent
         record = await play(episode, agent, seat, self.settings)
         return _result(record, self.settings.retry_sandbox_outages) | rollout_fields(record, seat, episode.tools)
 

@@ -41,11 +41,11 @@ class _Shared:
     """What the sessions of one server share."""
 
     def __init__(self, settings: OpenEnvSettings) -> None:
-        tasks = load_tasks(settings.tasks, settings.gold)
+        tasks = load_tasks(settings.tasks, settings.gold, split=settings.split)
         self.splits = {"all": list(tasks)}
         for task in tasks:
-            if task.selected_database != "all":
-                self.splits.setdefault(task.selected_database, []).append(task)
+            for name in sorted({task.selected_database, task.split} - {"all", ""}):
+                self.splits.setdefault(name, []).append(task)
         self.environment = Environment(settings.database_folder, settings)
         self.episodes: set[Episode] = set()
 

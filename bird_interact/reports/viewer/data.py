@@ -83,9 +83,10 @@ def without_solutions(record: Record, task: Task | None, by_oracle: bool) -> Rec
         if (
             isinstance(call.arguments, dict)
             and isinstance(sql := call.arguments.get("sql"), str)
-            and plain(sql) in secrets
+            and (by_oracle or plain(sql) in secrets)
         ):
-            call.arguments["sql"], call.output = WITHHELD, WITHHELD if call.is_error else call.output
+            tells = call.is_error or (by_oracle and call.name == "execute")  # the teacher's try shows the right rows
+            call.arguments["sql"], call.output = WITHHELD, WITHHELD if tells else call.output
     for turn, reply in zip(record.turns[1::2], [*record.turns[2::2], None], strict=False):
         if (sql := sql_block(turn.content)) and plain(sql) in secrets:
             turn.content = f"```sql\n{WITHHELD}\n```"

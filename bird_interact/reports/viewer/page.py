@@ -9,6 +9,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from bird_interact.agents.registry import KNOW_SOLUTIONS
 from bird_interact.core.settings import is_import_path
 from bird_interact.reports.viewer import data
 from bird_interact.runs.store import Manifest, read_manifest, read_records
@@ -61,7 +62,7 @@ def exported_page(folder: Path, solutions: bool) -> Iterator[str]:
     for number, record in enumerate(read_records(folder)):
         task = tasks.get(record.task_id)
         if not solutions:
-            record, task = data.without_solutions(record, task, manifest.settings.get("agent") == "oracle"), None
+            record, task = data.without_solutions(record, task, manifest.settings.get("agent") in KNOW_SOLUTIONS), None
         rows.append(shared(data.row(record)))
         yield _embedded(f"episode-{number}", shared(data.detail(record, task)))
     yield _embedded("texts", list(texts))
