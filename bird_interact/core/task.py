@@ -5,6 +5,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 MAY_BE_UNSOLVED = "may be unsolved"  # the validation context for a task that is listed and not played
+_ANSWERS = {"__all__": {"answer"}}
+# The fields of a task that the benchmark's files lack, as `exclude` takes them.
+OUR_FIELDS: dict[str, Any] = {
+    "split": True,
+    "user_query_ambiguity": {"critical_ambiguity": _ANSWERS, "non_critical_ambiguity": _ANSWERS},
+    "knowledge_ambiguity": _ANSWERS,
+    "follow_up": {"user_query_ambiguity"},
+}
 
 
 def _as_id(value: Any) -> Any:

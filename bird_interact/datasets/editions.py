@@ -108,8 +108,10 @@ def with_data_files(script: Path, engine: EngineName) -> list[Path]:
         return [script]
     included = included_by(script, script.parent, engine).values()
     schema = Outline("\n".join(_text(path) for path in [script, *included] if path == script or path.suffix == ".sql"))
+    if schema.fills:
+        return [script]
     outlines = {path: Outline(_text(path)) for path in _scripts_for(script.parent, engine, insist=True)}
-    if schema.fills or script not in outlines:
+    if script not in outlines:
         return [script]
     # One that makes the same tables is another edition, not the rows of this one.
     data = [path for path, other in outlines.items() if other.fills & schema.makes and not other.makes & schema.makes]

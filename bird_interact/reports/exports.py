@@ -7,7 +7,7 @@ from typing import Any
 
 from bird_interact.core.errors import InputError
 from bird_interact.core.record import Record
-from bird_interact.core.task import Task
+from bird_interact.core.task import OUR_FIELDS, Task
 from bird_interact.episodes.conversation import rebuilt_messages
 from bird_interact.episodes.modes import MODES
 from bird_interact.llm.formats import chat_tools
@@ -19,7 +19,9 @@ Json = dict[str, Any]
 def gym_rows(tasks: Iterable[Task], taskset: str | None) -> Iterator[Json]:
     """Rows for `gym eval run`; without a taskset, the flat rows that `gym dataset collate` wraps itself."""
     for task in tasks:
-        flat = task.model_dump(mode="json")
+        # Gym stores statistics of every field of a dataset, so empty ones would break its check of older rows.
+        is_plain = task.model_dump(exclude_defaults=True) == task.model_dump(exclude_defaults=True, exclude=OUR_FIELDS)
+        flat = task.model_dump(mode="json", exclude=OUR_FIELDS if is_plain else None)
         yield {"task_id": {"taskset": taskset, "task_id": task.instance_id}, "task_input": flat} if taskset else flat
 
 

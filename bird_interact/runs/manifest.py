@@ -11,7 +11,7 @@ from bird_interact import plugins
 from bird_interact.agents.registry import script_path
 from bird_interact.core.database import Database
 from bird_interact.core.settings import PATH_SETTINGS, is_import_path
-from bird_interact.core.task import Task
+from bird_interact.core.task import OUR_FIELDS, Task
 from bird_interact.datasets.databases import documentation_files
 from bird_interact.datasets.files import digest, validated
 from bird_interact.prompts import Prompts
@@ -25,6 +25,7 @@ _FREE_SETTINGS = frozenset(PATH_SETTINGS) | frozenset(
     api_key_env timeout_seconds retries parallel_statements""".split()  # noqa: SIM905
 )
 _MAY_BE_CODE = ("agent", "grader", "user")
+_ANSWERS = "dialogue of task:"
 _NAMED = 5
 
 
@@ -32,9 +33,17 @@ def _hash(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def data_hashes(settings: RunSettings, tasks: list[Task], databases: list[Database]) -> dict[str, str]:
+def _task_hashes(task: Task) -> Iterator[tuple[str, str]]:
     # Without defaults, so that a field added in a later release leaves the hash as it was.
-    hashes = {f"task:{task.instance_id}": _hash(task.model_dump(mode="json", exclude_defaults=True)) for task in tasks}
+    plain = task.model_dump(mode="json", exclude_defaults=True, exclude=OUR_FIELDS)
+    yield f"task:{task.instance_id}", _hash(plain)
+    # Apart, as a file may have held these while earlier releases ignored them. A split only selects.
+    if (whole := task.model_dump(mode="json", exclude_defaults=True, exclude={"split"})) != plain:
+        yield f"{_ANSWERS}{task.instance_id}", _hash(whole)
+
+
+def data_hashes(settings: RunSettings, tasks: list[Task], databases: list[Database]) -> dict[str, str]:
+    hashes = dict(pair for task in tasks for pair in _task_hashes(task))
     for database in databases:
         name = database.source.name
         hashes[f"database:{name}"] = database.source.digest
@@ -133,6 +142,7 @@ def refusals_to_resume(old: Manifest, new: Manifest) -> list[str]:
     ]
     # A setting that the run's release lacked had its default.
     completed = validated(RunSettings, old.settings, "run.json").model_dump(mode="json")
-    return (
-        edited + changed_settings(completed, new.settings) + changed_data(with_default_prompts(old.hashes), new.hashes)
-    )
+    before = with_default_prompts(old.hashes)
+    if "split" not in old.settings:  # then its release read no answers either
+        before |= {name: value for name, value in new.hashes.items() if name.startswith(_ANSWERS)}
+    return edited + changed_settings(completed, new.settings) + changed_data(before, new.hashes)
