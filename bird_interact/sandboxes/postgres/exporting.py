@@ -73,7 +73,7 @@ def _parameters(address: str) -> dict[str, Any]:
         raise InputError(f"the address names no database; {_FORM}")
     if "sslpassword" in parameters:
         raise InputError("sslpassword would show on pg_dump's command line; put it in a service file, or give a dump")
-    return {"connect_timeout": 10} | parameters
+    return {"connect_timeout": 10, **parameters, "client_encoding": "UTF8"}
 
 
 def database_of(address: str) -> str:
@@ -103,7 +103,7 @@ def _dump(parameters: dict[str, Any], options: list[str]) -> bytes:
 def read_server(address: str, warn: Callable[[str], None]) -> Script:
     parameters = _parameters(address)
     try:
-        with psycopg.connect(**parameters | {"client_encoding": "UTF8"}) as connection:
+        with psycopg.connect(**parameters) as connection:
             connection.read_only = True
             left_out, tables, sequences = (
                 connection.execute(query.encode()).fetchall() for query in (_LEFT_OUT, _TABLES, _CLOSED_SEQUENCES)
