@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 
 from bird_interact.core.database import EngineName, Knowledge
 from bird_interact.sql.lexer import essence
@@ -22,6 +23,7 @@ _STATEMENT = re.compile(
     r"|(?i:\bcount\(\*\))",
     re.DOTALL,
 )
+_SURELY_CODE = re.compile(r"[<>=*]|^\s*(?:select|update|delete|with)\b", re.IGNORECASE)
 _END_OF_FORMULA = re.compile(r", where\b|(?<=[a-z$])\. ")
 # The share of a definition's wording that gives it away.
 _SHARE_WITHOUT_NUMBERS = 0.8
@@ -54,10 +56,12 @@ def _shared_clauses(said: list[str], hidden: list[str], length: int) -> list[tup
     return [run for run in shared if _CLAUSE_WORDS.intersection(run)]
 
 
+@lru_cache(maxsize=256)
 def _code_of(solution: str, engine: EngineName) -> str:
     return " ".join(essence(solution, engine)).lower()
 
 
+@lru_cache(maxsize=1024)
 def shows_sql(reply: str, solution: str, engine: EngineName) -> bool:
     """Whether a reply is written in SQL, or quotes a clause of the solution in any case. A formula alone is not SQL."""
     if _STATEMENT.search(reply):
@@ -70,10 +74,16 @@ def shows_sql(reply: str, solution: str, engine: EngineName) -> bool:
     return any(_looks_like_code(token) for run in _shared_clauses(said, hidden, _RUN) for token in run)
 
 
+def is_sql(text: str, solution: str, engine: EngineName) -> bool:
+    """Stricter than `shows_sql`: prose that happens to run along the solution is not SQL."""
+    return bool(_STATEMENT.search(text) or (_SURELY_CODE.search(text) and shows_sql(text, solution, engine)))
+
+
 def numbers(text: str) -> set[Decimal]:
     return set(map(Decimal, _NUMBER.findall(text)))
 
 
+@lru_cache(maxsize=1024)
 def reveals(text: str, entry: Knowledge, closely: bool = False) -> bool:
     """Whether `text` holds an entry's definition, word for word or, unless `closely`, reworded around its numbers."""
     definition = _LATEX_COMMAND.sub(" ", entry.definition or entry.description)

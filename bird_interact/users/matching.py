@@ -1,9 +1,6 @@
-"""Matching plain-language questions to listed terms, by their words."""
+"""The words of a text as the leak checks compare them: strictly, without the synonyms that questions are allowed."""
 
 import re
-from collections.abc import Sequence
-
-from bird_interact.core.task import Ambiguity
 
 _FILLER = frozenset(
     """a an the of to in on by for and or is are be do does did you your i me my we our it its that this these those
@@ -29,10 +26,3 @@ def _fit(asked: set[str], term: str) -> tuple[float, int]:
 
 def names_term(question: str, term: str) -> bool:
     return _fit(stems(question), term)[0] > 0.5
-
-
-def best_match(question: str, ambiguities: Sequence[Ambiguity]) -> Ambiguity | None:
-    """The term of which the question names the largest share, if that is more than half."""
-    asked = stems(question)
-    best = max(ambiguities, key=lambda item: _fit(asked, item.term), default=None)
-    return best if best and names_term(question, best.term) else None

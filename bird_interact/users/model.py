@@ -8,11 +8,13 @@ from bird_interact.core.errors import ModelError, ModelSetupError, UserSimulator
 from bird_interact.core.ports import Model, Question
 from bird_interact.core.record import Exchange, RejectedReply
 from bird_interact.core.replies import UserAction, names_user_action, user_action
+from bird_interact.core.task import Ambiguity
 from bird_interact.core.text import shorten
 from bird_interact.prompts import Prompts
 from bird_interact.sandboxes.compute import Compute
 from bird_interact.sql.clauses import clauses
 from bird_interact.users.guard import objection
+from bird_interact.users.points import askable
 
 _STAGE_1_TOKENS = 500
 _STAGE_2_TOKENS = 1024
@@ -40,7 +42,7 @@ class ModelUser:
             _STAGE_1_TOKENS,
             names_user_action,
             request=request,
-            unclear_terms=[{"term": item.term, "sql": item.sql_snippet} for item in question.ambiguities],
+            unclear_terms=[{"term": item.term, "sql": item.sql_snippet} for item in _listed(question)],
             parts=parts,
             question=question.text,
         )
@@ -89,14 +91,20 @@ class ModelUser:
         raise UserSimulatorError("the user model replied with no text")
 
 
+def _listed(question: Question) -> list[Ambiguity]:
+    """A follow-up's own clauses settle phase 1's terms, as in the benchmark, unless those carry their answers."""
+    return [item for item in askable(question) if item.answer or item in question.ambiguities]
+
+
 def _resolve(action: UserAction, question: Question, parts: dict[str, str]) -> tuple[UserAction, list[Any]]:
     """The material that an action points to. An action that points to nothing is unanswerable."""
     subject = action.subject.casefold()
     relevant: list[Any] = []
     if action.kind == "labeled":
-        for item in question.ambiguities:
+        for item in _listed(question):
             if item.term.casefold() == subject:
                 action = UserAction("labeled", item.term)
+                relevant += [item.answer] if item.answer else []
                 relevant.append(item.sql_snippet or item.term)
                 relevant += [entry.shown() for entry in question.hidden_knowledge if entry.id in item.deleted_knowledge]
     elif action.kind == "unlabeled" and subject:
