@@ -54,15 +54,15 @@ class Auditor:
         grader = self._grader
         self._solutions = (grader if isinstance(grader, SemanticGrader) else SemanticGrader(grader.compute)).solutions
 
-    async def audit(self, task: Task) -> Audit:
+    async def audit(self, task: Task, stop_at_first: bool = False) -> Audit:
         audit, task = Audit(task.instance_id), self._environment.as_played(task)
-        errors = await self._environment.check(task)
-        audit.findings += [Finding(error.phase, error.kind, "error", error.message) for error in errors]
         workspace, stage = await self._environment.workspace(task), Stage.first(task)
-        audit.findings += _hidden_knowledge(task, workspace)
+        leaks = _hidden_knowledge(task, workspace)
+        errors = [] if leaks and stop_at_first else await self._environment.check(task)
+        audit.findings += [Finding(error.phase, error.kind, "error", error.message) for error in errors] + leaks
         try:
             for number, phase in enumerate(task.phases, 1):
-                if any(error.phase <= number for error in errors):
+                if any(error.phase <= number for error in errors) or (stop_at_first and audit.findings):
                     break
                 verdict = await self._grader.grade(workspace, stage, phase, phase.solution)
                 if not verdict.passed:
@@ -88,6 +88,8 @@ class Auditor:
         told = [task.amb_user_query, *(phase.query for phase in phases)]
         if not task.query:  # a snippet is cut from the solution, so it counts only where the user has nothing else
             told += [item.sql_snippet for item in task.ambiguities]
+        told += [item.answer for phase in phases for item in phase.user_query_ambiguity.critical_ambiguity]
+        told += [item.answer for item in task.ambiguities]
         told += [earlier.solution for earlier in phases[:-1]]  # reported there, if at all
         # A knowledge base holds most small numbers somewhere, so only the entries that the task builds on count.
         wanted = {name for phase in phases for name in phase.external_knowledge}

@@ -10,6 +10,7 @@ import typer
 from bird_interact.cli import (
     demo,
     export,
+    forge,
     housekeeping,
     importing,
     init,
@@ -34,6 +35,7 @@ for command in (
     demo.demo,
     housekeeping.doctor,
     init.init,
+    forge.forge,
     tasks.tasks,
     play.play,
     run.run,

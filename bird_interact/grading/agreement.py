@@ -39,6 +39,19 @@ def is_same(first: Result, second: Result, is_ordered: bool) -> bool:
     return False
 
 
+def are_far_apart(first: Result, second: Result, conditions: Conditions) -> bool:
+    """The quick look that settles most wrong answers: no rounding or order could make a column's sums agree."""
+    if len(first.rows) != len(second.rows) or len(first.columns or ()) != len(second.columns or ()):
+        return not (is_nothing(first) and is_nothing(second))
+    slack = len(first.rows) * 10.0 ** -min(places_by_column(conditions, first), default=0)
+    for mine, theirs in zip(zip(*first.rows, strict=True), zip(*second.rows, strict=True), strict=False):
+        if {*map(type, mine), *map(type, theirs)} <= {int, float, Decimal}:
+            sums, size = [sum(map(float, column)) for column in (mine, theirs)], sum(map(abs, map(float, mine)))
+            if abs(sums[0] - sums[1]) > slack + _NOISE * size:
+                return True
+    return False
+
+
 def disagreement(readings: Sequence[Reading], conditions: Conditions, answer: Result, is_loose: bool) -> Problem | None:
     """With `is_loose`, the order inside an array or a text does not count."""
     first = readings[0].result
@@ -52,7 +65,7 @@ def disagreement(readings: Sequence[Reading], conditions: Conditions, answer: Re
     problem = mismatch(readings, conditions, answer)
     if problem and len(answer.rows) == len(first.rows) and problem[0] == "wrong_rows":
         for reading in readings:
-            if _are_close(reading, answer, conditions):
+            if not are_far_apart(reading.result, answer, conditions) and _are_close(reading, answer, conditions):
                 return None
     return problem
 

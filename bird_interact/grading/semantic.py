@@ -50,6 +50,12 @@ class SemanticGrader(Grader):
             return verdict
         return await self.writes.judge(workspace, stage, phase, sql, is_only_check=not is_compared)
 
+    async def passes_on_real_data(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> bool:
+        """For a phase without test cases."""
+        if phase.category == "Query":
+            return (await self._compare(workspace, stage, phase, sql)).passed
+        return (await (await self.writes.examiner(workspace, stage, phase)).judge(sql)).passed
+
     async def _evaluate(self, session: Session, workspace: Workspace, phase: Phase) -> tuple[Result, Solution]:
         return await evaluate_solution(self.compute, session, workspace.database.source.engine, phase)
 

@@ -1,10 +1,17 @@
 """What differs between the engines' SQL. Code outside the sandboxes asks a `Dialect`, and names no engine."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bird_interact.core.database import ENGINE_TITLES, EngineName
 from bird_interact.core.schema import ColumnKind
+
+# Those that sqlglot reads in pairs, or as names.
+_RESERVED = frozenset(
+    """add analyse both check column constraint default deferrable do foreign group index initially leading only order
+    placing primary raise references symmetric to trailing transaction user variadic""".split()  # noqa: SIM905
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,10 @@ class Dialect:
     quotes_may_be_text: bool  # a name in double quotes that no column has is a string
     syntax: Syntax
     rows: RowSyntax
+    year: str  # of the date `{}`, as a number
+    month: str  # as in 2020-07
+    json_value: Callable[[str, Sequence[str], bool], str]  # of a column, under plain keys; as a number, or as text
+    plain_name: re.Pattern[str]  # needs no quotes, unless it is a keyword
     type_kinds: tuple[tuple[str, ColumnKind], ...]  # patterns for the start of a type; the first that matches holds
 
     @property
@@ -49,11 +60,30 @@ class Dialect:
     def quote(self, identifier: str) -> str:
         return '"' + identifier.replace('"', '""') + '"'
 
+    def plain(self, sql_name: str) -> str:
+        """Without quotes that it does not need."""
+        from sqlglot import Dialect as Grammar
+
+        name = sql_name.strip('"')
+        is_keyword = (
+            name.upper() in Grammar.get_or_raise(self.name).tokenizer_class.KEYWORDS or name.lower() in _RESERVED
+        )
+        return name if self.plain_name.fullmatch(name) and not is_keyword else sql_name
+
     def kind_of(self, declared_type: str) -> ColumnKind:
         for pattern, kind in self.type_kinds:
             if re.match(pattern, declared_type, re.IGNORECASE):
                 return kind
         return "other"
+
+
+def _sqlite_json(column: str, keys: Sequence[str], is_number: bool) -> str:
+    return f"json_extract({column}, '$.{'.'.join(keys)}')"
+
+
+def _postgres_json(column: str, keys: Sequence[str], is_number: bool) -> str:
+    text = "".join([column, *(f" -> '{key}'" for key in keys[:-1]), f" ->> '{keys[-1]}'"])
+    return f"CAST({text} AS numeric)" if is_number else f"({text})"
 
 
 SQLITE = Dialect(
@@ -78,6 +108,10 @@ SQLITE = Dialect(
         emptying="DELETE FROM {table}",
         without_triggers="",
     ),
+    year="CAST(strftime('%Y', {}) AS INTEGER)",
+    month="strftime('%Y-%m', {})",
+    json_value=_sqlite_json,
+    plain_name=re.compile(r"[A-Za-z_][A-Za-z_0-9]*"),
     # Any words are a type here. First those that say what is meant, then SQLite's own rules of affinity.
     type_kinds=(
         ("bool", "boolean"),
@@ -117,6 +151,10 @@ POSTGRES = Dialect(
         emptying="TRUNCATE {table} CASCADE",
         without_triggers="SET LOCAL session_replication_role = replica",
     ),
+    year="CAST(EXTRACT(YEAR FROM {}) AS INTEGER)",
+    month="to_char({}, 'YYYY-MM')",
+    json_value=_postgres_json,
+    plain_name=re.compile(r"[a-z_][a-z_0-9]*"),
     # The names are those that format_type gives.
     type_kinds=(
         (r".*\[\]$", "array"),

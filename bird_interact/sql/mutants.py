@@ -166,7 +166,7 @@ def mutants(solution: str, engine: EngineName, most: int = MOST_MUTANTS) -> list
     return _mutants(solution, engine, most, _changes, True)
 
 
-def close_mutants(solution: str, engine: EngineName, tables: tuple[Table, ...]) -> list[str]:
+def close_mutants(solution: str, engine: EngineName, tables: tuple[Table, ...]) -> tuple[list[str], list[str]]:
     """The mutants, and finer ones, that twins are chosen against. A recursive query is left alone: it might not end."""
     siblings = _siblings(tables)
 
@@ -174,11 +174,9 @@ def close_mutants(solution: str, engine: EngineName, tables: tuple[Table, ...]) 
         return _closer_changes(node, siblings)
 
     if not words(solution).isdisjoint({"recursive", "generate_series"}):
-        return []
-    found = [
-        mutant.sql for kinds in (_changes, finer) for mutant in _mutants(solution, engine, MOST_MUTANTS, kinds, False)
-    ]
-    return list(dict.fromkeys(found))
+        return [], []
+    coarse, fine = (_mutants(solution, engine, MOST_MUTANTS, kinds, False) for kinds in (_changes, finer))
+    return [mutant.sql for mutant in coarse], [mutant.sql for mutant in fine]
 
 
 def contested_edges(solution: str, engine: EngineName, request: str) -> list[Mutant]:

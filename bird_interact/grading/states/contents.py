@@ -1,5 +1,6 @@
 """Reading what a table or a view holds, and comparing two of them."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,11 +9,12 @@ from bird_interact.core.outline import Relation
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result, Row
 from bird_interact.core.task import Conditions
-from bird_interact.grading.agreement import disagreement, is_same
-from bird_interact.grading.comparison import canonical
+from bird_interact.grading.agreement import are_far_apart, disagreement, is_same
+from bird_interact.grading.comparison import canonical, diff
 from bird_interact.grading.readings import Reading
 
 MOST_ROWS = 50_000
+_SHOWN_ROWS = 3
 _VARIES = "(differs from run to run)"
 
 
@@ -69,6 +71,10 @@ def _lined_up(expected: list[Row], answer: Result, layout: Layout) -> Result:
     )
 
 
+def _left_over(result: Result, other: Result) -> Result:
+    return replace(result, rows=list((Counter(result.rows) - Counter(other.rows)).elements()), fingerprint=None)
+
+
 def _blanked(result: Result, columns: tuple[int, ...]) -> Result:
     rows = [tuple([None if at in columns else cell for at, cell in enumerate(row)]) for row in result.rows]
     return replace(result, rows=rows, fingerprint=None)
@@ -93,8 +99,16 @@ def difference(
         rows = list(expected.rows)
     if is_same(expected, answer, False):
         return None
+    if again is None and not layout.numbered:  # rows that are the same on both sides need no closer look
+        with contextlib.suppress(TypeError):  # an array or an object
+            mine, theirs = _left_over(expected, answer), _left_over(answer, expected)
+            some = [replace(side, rows=side.rows[:_SHOWN_ROWS]) for side in (mine, theirs)]
+            if len(rows) != len(answer.rows) or are_far_apart(mine, theirs, conditions):
+                lines = diff(*(list(side.rows) for side in some[::-1])).split("\n")[1:]
+                return "\n".join([f"expected {len(rows)} rows, got {len(answer.rows)}", *lines])
+            expected, answer, rows = mine, theirs, list(mine.rows)
     steady: dict[int, set[object]] = {}
-    for at in range(len(layout.pairs)):
+    for at in range(len(layout.pairs) if again else 0):
         values = {canonical(row[at], 9) for row in rows}
         if again and again.error is None and (later := {canonical(row[at], 9) for row in again.rows}) != values:
             steady[at] = values & later

@@ -18,7 +18,7 @@ class WriteJudge:
         self._compute, self._twins = compute, twins
         self._memories: Memo[StateMemory] = Memo(_REMEMBERED_PHASES)
 
-    async def _examiner(self, workspace: Workspace, stage: Stage, phase: Phase) -> StateExaminer:
+    async def examiner(self, workspace: Workspace, stage: Stage, phase: Phase) -> StateExaminer:
         async def empty() -> StateMemory:
             return StateMemory()
 
@@ -30,7 +30,7 @@ class WriteJudge:
 
     async def judge(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str, is_only_check: bool) -> Verdict:
         """With `is_only_check`, a solution that does nothing is broken, since doing nothing would pass."""
-        examiner, case = await self._examiner(workspace, stage, phase), Case(workspace, stage, phase)
+        examiner, case = await self.examiner(workspace, stage, phase), Case(workspace, stage, phase)
         verdict = await examiner.judge(sql)
         if not verdict.passed:
             return verdict

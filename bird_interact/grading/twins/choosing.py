@@ -11,7 +11,7 @@ from bird_interact.grading.twins.examiner import NOTHING, Examiner
 _MOST_DRAFTS = 40
 _MOST_FAILURES = 6
 _PATIENCE = 9  # drafts in a row that tell nothing new
-_SHORT_PATIENCE = 4
+_SHORT_PATIENCE = 3  # where each draft costs much, or only finer mutants are left
 _MILD_PATIENCE = 2  # after so many, every other draft has extreme numbers
 _MOST_TWINS = 8
 _DIFFERENT_RESULTS = 2  # then no constant answer can pass
@@ -64,14 +64,16 @@ class _Choice:
 async def choose(
     drafter: Drafter,
     examiner: Examiner,
-    mutants: Sequence[str],
+    mutants: tuple[list[str], list[str]],
     rivals: Sequence[str],
     is_loadable: Callable[[Draft], Awaitable[bool]],
 ) -> list[Draft]:
     """`rivals` follow the request where the solution does not. No twin may tell them from it."""
-    choice = _Choice(examiner, is_loadable, [sql for sql in mutants if sql not in rivals], rivals)
+    choice = _Choice(
+        examiner, is_loadable, [sql for sql in dict.fromkeys(mutants[0] + mutants[1]) if sql not in rivals], rivals
+    )
     empty: list[Draft] = []
-    idle, failures, patience = 0, 0, _SHORT_PATIENCE if examiner.is_slow else _PATIENCE
+    idle = failures = 0
     for seed in range(_MOST_DRAFTS):
         is_extreme = seed % 2 == 1 and (idle >= _MILD_PATIENCE or len(empty) > 2 * _MILD_PATIENCE)
         # A table that the solution does not read may be what the schema refuses.
@@ -85,6 +87,8 @@ async def choose(
             idle = 0
         elif choice.is_varied or await examiner.is_decided(draft):
             idle += 1
+        is_keen = not choice.is_varied or not set(mutants[0]).isdisjoint(choice.alive)
+        patience = _SHORT_PATIENCE if examiner.is_slow or not is_keen else _PATIENCE
         is_done = choice.is_varied and not choice.alive
         if is_done or idle >= patience or len(choice.kills) == _MOST_TWINS or (failures >= _MOST_FAILURES and not idle):
             break

@@ -103,7 +103,7 @@ class TwinJudge:
         sqls = (*reference.history, *phase.sol_sql)
         studied = await self._compute.parse(study, sqls, tables, engine) or Study([table.sql_name for table in tables])
         read = tuple(table for table in tables if table.sql_name in studied.tables)
-        mutants = await self._compute.parse(close_mutants, phase.solution, engine, read) or []
+        mutants = await self._compute.parse(close_mutants, phase.solution, engine, read) or ([], [])
         rivals = await self._compute.parse(contested_edges, phase.solution, engine, phase.request) or []
         contested = frozenset(float(number) for rival in rivals for number in constants_in(rival.kind)[0])
         sampler, sample, brief = Sampler.of(workspace), await self.sample(workspace), Brief(studied, contested)
@@ -121,7 +121,7 @@ class TwinJudge:
             # The solution finds nothing in any database like this one. An answer must at least look for the same.
             drafter = await Drafter.prepare(sampler, sample, replace(brief, takes_misspelt=True))
             drafts += [
-                replace(draft, spares=misspelt) for draft in await choose(drafter, examiner, [], [], is_loadable)
+                replace(draft, spares=misspelt) for draft in await choose(drafter, examiner, ([], []), [], is_loadable)
             ]
         return drafts
 

@@ -9,7 +9,7 @@ from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Conditions, Phase
 from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
-from bird_interact.grading.agreement import disagreement, is_nothing, is_same
+from bird_interact.grading.agreement import are_far_apart, disagreement, is_nothing, is_same
 from bird_interact.grading.comparison import canonical_rows, places_by_column
 from bird_interact.grading.readings import Reading
 from bird_interact.grading.ties import CUTTING_WORDS, ranked_reading
@@ -184,8 +184,8 @@ class QueryExaminer:
         if result.error is not None:
             return failure_on(draft, result)
         solution = decided.readings[0].result
-        if is_hasty and len(result.rows) != len(solution.rows) and not is_nothing(solution):
-            return "another number of rows"
+        if is_hasty and all(are_far_apart(item.result, result, self.phase.conditions) for item in decided.readings):
+            return "other rows"
         problem = await self._problem(decided, result)
         if problem is None or is_hasty:
             return problem

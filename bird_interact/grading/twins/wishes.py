@@ -116,7 +116,13 @@ class Wishlist:
         for cluster in self.clusters:
             for test in cluster.tests:
                 sides = [item.sides[test] for item in cluster.outcomes if test in item.sides and not item.is_extreme]
-                if self.study.tests[test].is_of_a_sum and sides and (usual := median(left for left, _ in sides)):
+                is_reached = any(left > right for left, right in sides)  # by a single row
+                if (
+                    self.study.tests[test].is_of_a_sum
+                    and not is_reached
+                    and sides
+                    and (usual := median(left for left, _ in sides))
+                ):
                     sizes.append(math.ceil(abs(sides[0][1] / usual)))
         return list(dict.fromkeys(sizes))
 
