@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 _GRID_POINTS = 60
 _FEWEST_THRESHOLDS = 3
-_LARGEST_GROUP = 30
+_LARGEST_GROUP = 20
 _NOISE = Decimal("1e-7")
 _MEASURE_WORDS = ("size", "importance", "weight", "strength", "standing", "scale", "footprint")
 _GROUP_WORDS = ("segment", "bucket", "cohort", "slice")
@@ -220,6 +220,8 @@ class Chooser:
     async def formulas(self) -> list[p.Weighted]:
         """Two measures, brought to a like size and given every pair of weights."""
         measures, scales = [self.measure(), self.measure()], []
+        if min([len(set(await self.values(measure))) for measure in measures]) < _FEWEST_THRESHOLDS:
+            raise NoPlanError  # its weight would hardly show
         for measure in measures:
             values = await self.values(measure)
             usual = abs(values[len(values) * 3 // 4]) if values else Decimal(0)

@@ -1,6 +1,7 @@
 """Smiths in processes of their own, one for each core."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -28,6 +29,7 @@ def _end_with_the_parent() -> None:
 def _start(commission: Commission) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends us in good order
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
+    gc.set_threshold(50_000)  # drafts make many small objects, and samples keep many alive
     loop, smith = asyncio.new_event_loop(), Smith(commission)
     asyncio.set_event_loop(loop)
     _here.append((loop, smith))

@@ -55,11 +55,14 @@ class Lineage:
         found = (self.place_of(column) for column in node.find_all(exp.Column))
         return tuple(dict.fromkeys(place for place in found if place))
 
+    def follow(self, column: exp.Column, depth: int = 0) -> Node | None:
+        return self.column(column.name, column.table, column.find_ancestor(*_HOLDERS), depth, column)
+
     def traced(self, node: Node, depth: int = 0) -> Node:
         """A copy with a stand-in for each column of a table, and with what each alias stands for."""
         copy = exp.Paren(this=node.copy())
         for old, new in zip(list(node.find_all(exp.Column)), list(copy.find_all(exp.Column)), strict=True):
-            if found := self.column(old.name, old.table, old.find_ancestor(*_HOLDERS), depth, old):
+            if found := self.follow(old, depth):
                 new.replace(found)
             elif self._quotes_may_be_text and not old.table and old.this.args.get("quoted"):
                 new.replace(exp.Literal.string(old.name))

@@ -176,7 +176,8 @@ def close_mutants(solution: str, engine: EngineName, tables: tuple[Table, ...]) 
     if not words(solution).isdisjoint({"recursive", "generate_series"}):
         return [], []
     coarse, fine = (_mutants(solution, engine, MOST_MUTANTS, kinds, False) for kinds in (_changes, finer))
-    return [mutant.sql for mutant in coarse], [mutant.sql for mutant in fine]
+    joins = [mutant for mutant in coarse if mutant.kind == "other join"]  # along a key, most often the same query
+    return [mutant.sql for mutant in coarse if mutant not in joins], [mutant.sql for mutant in joins + fine]
 
 
 def contested_edges(solution: str, engine: EngineName, request: str) -> list[Mutant]:

@@ -59,6 +59,7 @@ class Study:
     grouped: list[Place] = field(default_factory=list)
     inserted: dict[str, list[Test]] = field(default_factory=dict)  # by table, the values that INSERTs give outright
     counts: list[int] = field(default_factory=list)  # the sizes that groups are held against
+    counts_children: bool = False  # a subquery does, for each parent
     cut: int = 0  # the largest LIMIT, OFFSET or rank
     numbers: list[str] = field(default_factory=list)  # wherever they stand, in bodies of functions too
     texts: list[str] = field(default_factory=list)
@@ -92,9 +93,9 @@ def _constants(node: Node) -> tuple[str, ...]:
 
 
 def _without_correlation(node: Node) -> Node:
-    """`(SELECT sum(x) FROM children WHERE ...)` tests the children's rows as `sum(x)` does."""
+    """`(SELECT sum(x) FROM children WHERE ...)` tests the children's rows as `sum(x)` does; likewise a parent's `x`."""
     inner = node.this if isinstance(node, exp.Subquery) else None
-    if isinstance(inner, exp.Select) and inner.args.get("where") and inner.expressions[0].find(exp.AggFunc):
+    if isinstance(inner, exp.Select) and inner.args.get("where") and node.arg_key != "query":
         return exp.Paren(this=inner.expressions[0].unalias())
     return node
 
@@ -134,7 +135,7 @@ class _Reader:
             if (table := lineage.table(node)) and table.sql_name not in study.tables:
                 study.tables.append(table.sql_name)
             elif isinstance(node, exp.Column):
-                lineage.traced(node)
+                lineage.follow(node)
             elif isinstance(node, exp.Where | exp.Having):
                 is_branch = isinstance(node.parent, exp.Filter)
                 (study.branches if is_branch else study.filters).append(self._formula(lineage.traced(node.this)))
@@ -230,6 +231,7 @@ class _Reader:
         if isinstance(node, exp.EQ | exp.In) and left and right:
             study.joins.append((left, right))
             return unknown
+        study.counts_children |= any(inner.find(exp.Count, exp.Sum) for inner in node.find_all(exp.Subquery))
         if node.find(exp.Count, exp.Window):
             sizes = [int(text) for text in _constants(node) if text.isdecimal()]
             study.counts += sizes[-1:]

@@ -11,7 +11,8 @@ from bird_interact.grading.twins.examiner import NOTHING, Examiner
 _MOST_DRAFTS = 40
 _MOST_FAILURES = 6
 _PATIENCE = 9  # drafts in a row that tell nothing new
-_SHORT_PATIENCE = 3  # where each draft costs much, or only finer mutants are left
+_SHORT_PATIENCE = 4  # where each draft costs much
+_LEAST_PATIENCE = 2  # once only finer mutants are left, most of which are the same query
 _MILD_PATIENCE = 2  # after so many, every other draft has extreme numbers
 _MOST_TWINS = 8
 _DIFFERENT_RESULTS = 2  # then no constant answer can pass
@@ -88,7 +89,7 @@ async def choose(
         elif choice.is_varied or await examiner.is_decided(draft):
             idle += 1
         is_keen = not choice.is_varied or not set(mutants[0]).isdisjoint(choice.alive)
-        patience = _SHORT_PATIENCE if examiner.is_slow or not is_keen else _PATIENCE
+        patience = (_SHORT_PATIENCE if examiner.is_slow else _PATIENCE) if is_keen else _LEAST_PATIENCE
         is_done = choice.is_varied and not choice.alive
         if is_done or idle >= patience or len(choice.kills) == _MOST_TWINS or (failures >= _MOST_FAILURES and not idle):
             break

@@ -34,9 +34,11 @@ MADE_UP_VALUES: dict[str, list[Cell]] = {
 
 def same(cell: Cell) -> Cell:
     """A value as keys are matched: the text '7' refers to the number 7."""
-    if isinstance(cell, float) and cell.is_integer():
-        cell = int(cell)
-    return str(cell) if isinstance(cell, int | float) else cell
+    if type(cell) is int:
+        return str(cell)
+    if type(cell) is float:
+        return str(int(cell) if cell.is_integer() else cell)
+    return cell
 
 
 def day_of(cell: Cell) -> date | None:
@@ -211,7 +213,9 @@ class Domain:
         # The engine will number its next rows just past the last.
         gap = 1000 if self.column.identity or "nextval" in (self.column.default or "") else 0
         start = max(self.numbers[-1], self.largest or Decimal(0)) + gap
-        return self.with_number(start + chance.randint(1, 20 + 40 * attempt))
+        number = start + chance.randint(1, 60 * 4 ** min(attempt, 3))
+        is_plain = type(self.seen[0]) is int and number <= self._bound
+        return int(number) if is_plain else self.with_number(number)
 
     def _varied(self, like: Cell, attempt: int, chance: Random) -> Cell:
         steps = chance.randint(1, 2 + attempt * attempt) * chance.choice((-1, 1))

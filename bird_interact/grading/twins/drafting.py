@@ -13,7 +13,7 @@ from bird_interact.sql.rows import literal
 _MOST_GOALS = 30
 _MOST_LEAVES = 4
 _LONGEST_CUT = 150
-_LARGEST_GROUP, _LARGEST_EXACT_GROUP = 600, 40
+_LARGEST_GROUP, _LARGEST_EXACT_GROUP, _SMALL_GROUP = 600, 40, 12
 _KEPT_OF_OTHERS = 4
 
 
@@ -100,7 +100,7 @@ class Drafter:
         aimed = chance.sample(goals, min(len(goals), _MOST_GOALS))
         stories = [wishlist.wishes(goal, chance, extreme, at_the_edge=True) for goal in aimed]
         cut = min(self.study.cut, _LONGEST_CUT)
-        for _ in range(chance.randint(4, 10) + cut * chance.randint(1, 3)):
+        for _ in range(chance.randint(4, 8) + cut + chance.randint(0, cut)):
             stories.append(self._passing(population, chance))
         if goals:
             stories += [wishlist.wishes([], chance, extreme) for _ in range(chance.randint(0, 3))]
@@ -117,7 +117,10 @@ class Drafter:
     def _fill_groups(self, population: Population, chance: Random) -> None:
         """Groups just short of each size that the solution asks for, of that size, and past it."""
         for size in self.wishlist.group_sizes()[:4]:
-            counts = (size - 1, size, size + 1) if size <= _LARGEST_EXACT_GROUP else (size + size // 4,)
+            counts: tuple[int, ...] = (
+                (size - 1, size, size + 1) if size <= _LARGEST_EXACT_GROUP else (size + size // 4,)
+            )
+            counts = counts[1:] if size > _SMALL_GROUP and len(counts) > 1 else counts
             for count in (count for count in counts if count not in self._contested):
                 first = Story(self._passing(population, chance), is_apart=True)
                 self._tell(population, first, chance)
@@ -128,7 +131,11 @@ class Drafter:
                     if (sheet.name, name) in self.study.grouped
                 }
                 for _ in range(count - 1 if count <= _LARGEST_GROUP else 0):
-                    parents = {} if group else {s: row for s, row in first.rows.items() if s not in self._leaves}
+                    parents = (
+                        {}
+                        if group and not self.study.counts_children
+                        else {s: row for s, row in first.rows.items() if s not in self._leaves}
+                    )
                     self._tell(population, Story(first.wishes | group, frozenset(group), parents), chance)
 
     def _keep_related(self, population: Population, sheet: Sheet) -> None:

@@ -1,6 +1,7 @@
 """Keeping real rows and adding new ones, so that every rule of the real data still holds."""
 
 import itertools
+from collections import defaultdict
 from dataclasses import dataclass, field
 from random import Random
 
@@ -58,6 +59,7 @@ class Rules:
         self.identifying |= {
             link.targets[0] for link in sample.links if link.parent is sheet and len(link.targets) == 1
         }
+        self.varied = [at for at in self.read if at not in self.identifying | self.referring]
         self.once = {
             sheet.positions[name]: values for (table, name), values in wishlist.once.items() if table == sheet.name
         }
@@ -72,7 +74,7 @@ class Population:
         self.is_extreme = is_extreme
         self.rows: dict[Sheet, list[Row]] = {sheet: [] for sheet in sample.sheets.values()}
         self._kept: dict[tuple[Sheet, StoredRow], Row] = {}
-        self._by_key: dict[tuple[Sheet, Columns], dict[Key, Row]] = {}
+        self._by_key: dict[tuple[Sheet, Columns], dict[Key, Row]] = defaultdict(dict)
         self._unpaired: list[tuple[Row, Link, Story]] = []
         self._placed: dict[tuple[Sheet, int, Cell], Row] = {}  # the rows that have a value that occurs once
         self._under_way: set[Sheet] = set()
@@ -81,7 +83,7 @@ class Population:
         self.broken: list[Row] = []  # they lack a row that they need
 
     def _index(self, sheet: Sheet, columns: Columns) -> dict[Key, Row]:
-        return self._by_key.setdefault((sheet, columns), {})
+        return self._by_key[sheet, columns]
 
     def _enter(self, sheet: Sheet, cells: StoredRow, is_kept: bool, needs: list[Row]) -> Row:
         row = Row(sheet.name, cells, is_kept, needs)
@@ -151,8 +153,9 @@ class Population:
         return self.keep(sheet, real) if real else None
 
     def _real(self, sheet: Sheet, columns: Columns, key: Key) -> StoredRow | None:
-        found = (row for row in self._rules[sheet].found if key_of(row, columns) == key)
-        return self._sample.row(sheet, columns, key) or next(found, None)
+        if (row := self._sample.row(sheet, columns, key)) or sheet.is_whole:
+            return row
+        return next((row for row in self._rules[sheet].found if key_of(row, columns) == key), None)
 
     def _row_for(self, sheet: Sheet, story: Story, depth: int) -> Row | None:
         wishes, rules = story.of(sheet), self._rules[sheet]
@@ -255,14 +258,12 @@ class Population:
         """A real row, with other values in the columns that the solution reads."""
         chance, rules = self._chance, self._rules[sheet]
         cells = list(chance.choice(sheet.rows)) if sheet.rows else [domain.drawn(chance) for domain in sheet.domains]
-        changes = {
-            at: self._value(sheet, at)
-            for at in rules.read
-            if at not in rules.identifying | rules.referring and attempt < 3 and chance.random() < 0.85
-        }
-        for at, cell in (changes | story.of(sheet)).items():
+        wishes = story.of(sheet)
+        varied = [at for at in rules.varied if at not in wishes and attempt < 3 and chance.random() < 0.85]
+        changes = {at: self._value(sheet, at) for at in varied} | wishes
+        for at, cell in changes.items():
             cells[at] = cell
-        for at in [*changes, *story.of(sheet)]:
+        for at in changes:
             if (followers := sheet.followers.get(at)) and (like := sheet.by((at,)).get((same(cells[at]),))):
                 for follower in followers:
                     cells[follower] = like[follower]

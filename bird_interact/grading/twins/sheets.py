@@ -19,7 +19,7 @@ _CENT = Decimal("0.01")
 
 
 def key_of(row: Sequence[Cell], columns: Columns) -> Key:
-    return tuple([same(row[at]) for at in columns])
+    return (same(row[columns[0]]),) if len(columns) == 1 else tuple([same(row[at]) for at in columns])
 
 
 class Sheet:

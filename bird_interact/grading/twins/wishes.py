@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from random import Random
-from statistics import median
 from typing import Any
 
 from bird_interact.core.twin import Cell, StoredRow
@@ -121,7 +120,7 @@ class Wishlist:
                     self.study.tests[test].is_of_a_sum
                     and not is_reached
                     and sides
-                    and (usual := median(left for left, _ in sides))
+                    and (usual := sorted(left for left, _ in sides)[len(sides) // 3])
                 ):
                     sizes.append(math.ceil(abs(sides[0][1] / usual)))
         return list(dict.fromkeys(sizes))

@@ -1,5 +1,6 @@
 """Runs our own parsing and comparing, where it can be limited and stopped. It never runs foreign code."""
 
+import gc
 import os
 import pickle
 import select
@@ -34,6 +35,7 @@ def _work(job: bytes, cpu_seconds: float) -> tuple[str, bytes | str]:
 
 def main() -> None:
     parent = Parent()
+    gc.set_threshold(20_000)  # trees and rows are many small objects
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     while True:
         job = b"".join(iter(parent.receive, None))
