@@ -60,7 +60,7 @@ class Stock:
 
 def _grid(values: list[Decimal], operator: str, is_computed: bool) -> list[Decimal]:
     """Round numbers through the middle of the values, no two of which pick the same rows."""
-    low, high = values[len(values) // 12], values[-1 - len(values) // 12]
+    low, high = values[len(values) // 9], values[-1 - len(values) // 9]
     if high <= low:
         return []
     rough = (high - low) / _GRID_POINTS

@@ -44,7 +44,7 @@ def _summed_up(subject: p.Subject, filters: tuple[p.Condition, ...], choose: Cho
         opening = f"Now break {those} down by {Voice(subject, True).value(plan.groups[0])}."
         return _said(
             plan,
-            lambda voice: f"{opening} Show {voice.columns(plan.groups + plan.figures)}, leaving out empty groups.",
+            lambda voice: f"{opening} Show {voice.columns(plan.groups + plan.figures)}, {voice.skipping}.",
             figure,
         )
     plan = p.Summary(subject, filters, (), (figure,))
@@ -79,7 +79,7 @@ def _after_a_write(plan: p.Update | p.Delete | p.NewColumn, choose: Chooser) -> 
         after = p.Summary(subject, (), (changed,), (_COUNT,))
     opening = f"With that done, group all {subject.plural} by {Voice(subject, True).value(after.groups[0])}."
     return _said(
-        after, lambda voice: f"{opening} Show {voice.columns(after.groups + after.figures)}, leaving out empty groups."
+        after, lambda voice: f"{opening} Show {voice.columns(after.groups + after.figures)}, {voice.skipping}."
     )
 
 
@@ -97,7 +97,7 @@ async def follow_up(plan: p.Plan, choose: Chooser, may_be_vague: bool) -> Follow
                 "And which turn up among the first of those two sets, but never among the second?",
             )
         return FollowUp(replace(plan, operator="INTERSECT"), "And which turn up among both of those two sets?")
-    if isinstance(plan, p.Leaders) or roll < 0.4:
+    if isinstance(plan, p.Leaders) or roll < 0.35:
         return await _narrowed(plan, choose, may_be_vague)
     if isinstance(plan, p.Listing) and plan.filters and not plan.top and roll < 0.75:
         return _summed_up(plan.subject, plan.filters, choose, f"those {plan.subject.plural}")

@@ -2,11 +2,21 @@
 
 import json
 import re
+from collections.abc import Iterable
 from functools import cache
 
 from bird_interact.core.database import Documentation
 
 _FULL_NAME = re.compile(r"Full name: '([^']{2,60})'")
+_FORMER_NAME = re.compile(r"\(was '(\w{2,60})'\)")
+# As in "REAL. Engagement rate." or "A FLOAT representing the water temperature (e.g., 4.5)."
+_GLOSS = re.compile(
+    r"(?:^[\w(), ]{3,30}\. |\b(?:representing|specifying|capturing|naming|measuring|indicating|storing|for) )"
+    r"(?:the |an? )?([A-Za-z]+(?: [A-Za-z]+){1,5})(?= ?[.(,])"
+)
+_NO_NOUN_PHRASE = re.compile(
+    r"\b(is|are|was|if|how|when|whether|which|that|can|each|this|key|values?|indicates|be)\b", re.I
+)
 _PIECE = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _IRREGULAR = {"person": "people", "child": "children", "staff": "staff members", "analysis": "analyses"}
 _SHORTEST_WORD = 4
@@ -25,12 +35,18 @@ def plural(noun: str) -> str:
 
 def singular(noun: str) -> str:
     head, _, last = noun.rpartition(" ")
-    if last in ("data", "info", "information", "news", "series") or last.endswith(("ics", "ing")):
+    if last in ("data", "info", "information", "news", "series") or last.endswith(
+        ("ics", "ing", "ical", "ance", "ence", "ility")
+    ):
         return f"{noun} record"
     for one, many in _IRREGULAR.items():
         last = one if last == many else last
     if not last.endswith(("ss", "us", "is")):
-        last = re.sub("(?<=..)ies$", "y", last) if last.endswith("ies") else re.sub("(?<=ss|sh|ch|.x)es$|s$", "", last)
+        last = (
+            re.sub("(?<=..)ies$", "y", last)
+            if last.endswith("ies")
+            else re.sub("(?<=ss|sh|ch|.x)es$|(?<=tus)es$|s$", "", last)
+        )
     return f"{head} {last}".strip() or noun
 
 
@@ -39,11 +55,14 @@ def article(noun: str) -> str:
 
 
 class Namer:
-    def __init__(self, docs: Documentation) -> None:
+    def __init__(self, docs: Documentation, names: Iterable[str]) -> None:
+        """`names` are all those of the tables and columns."""
         self._docs = docs
         prose = json.dumps(list(docs.meanings.values())) + " ".join(entry.description for entry in docs.knowledge)
         # The documentation's own prose is the dictionary by which names such as `signalquality` are cut up.
         self._vocabulary = frozenset(re.findall(r"(?<= )[a-z]+(?=[ .,])", prose.lower()))
+        parted = [pieces for name in names if len(pieces := _PIECE.findall(name)) > 1 or name.istitle()]
+        self._pieces = self._vocabulary | {piece.lower() for pieces in parted for piece in pieces}
         self._cut = cache(self._cut_up)
 
     def _cut_up(self, glued: str) -> tuple[str, ...] | None:
@@ -51,17 +70,33 @@ class Namer:
             return (glued,)
         for end in range(len(glued) - 2, _SHORTEST_WORD - 1, -1):
             is_long_enough = len(glued) - end >= _SHORTEST_WORD or glued[end:] == "id"
-            if is_long_enough and glued[:end] in self._vocabulary and (rest := self._cut(glued[end:])):
+            if (
+                is_long_enough
+                and glued[:end] in self._pieces
+                and (rest := self._cut(glued[end:]) or self._known(glued[end:]))
+            ):
                 return (glued[:end], *rest)
         return None
+
+    def _known(self, piece: str) -> tuple[str, ...] | None:
+        return (piece,) if piece in self._pieces else None
 
     def words(self, name: str) -> str:
         pieces = [word for piece in _PIECE.findall(name) for word in self._cut(piece.lower()) or (piece.lower(),)]
         return " ".join("ID" if piece == "id" else piece for piece in pieces) or name
 
     def column(self, table: str, column: str) -> str:
-        """By the full name in its meaning, where the documentation gives one."""
-        if not (found := _FULL_NAME.search(self._docs.meaning(table, column) or "")):
-            return self.words(column)
-        name = re.sub(r"\s*\(.*?\)", "", found[1])
-        return " ".join(word if word.isupper() else word.lower() for word in name.split()) or self.words(column)
+        """A name that is made of no words gives way to what the column's meaning calls it."""
+        meaning, own = self._docs.meaning(table, column) or "", self.words(column)
+        if found := _FULL_NAME.search(meaning):
+            return _in_lower_case(re.sub(r"\s*\(.*?\)", "", found[1])) or own
+        if all(self._cut(word.lower()) for word in own.split()):
+            return own
+        if found := _FORMER_NAME.search(meaning):
+            return self.words(found[1])
+        found = _GLOSS.search(meaning)
+        return _in_lower_case(found[1]) if found and not _NO_NOUN_PHRASE.search(found[1]) else own
+
+
+def _in_lower_case(name: str) -> str:
+    return " ".join(word if word.isupper() else word.lower() for word in name.split())

@@ -128,7 +128,7 @@ class _Planner:
             return p.Leaders(self._subject, await self._filters(False), *parts)
         summed = choose.unused([item for item in self._entity.measures if isinstance(item, p.Field) and item.adds_up])
         figure = p.Figure("sum", choose.pick(summed)) if summed and self._chance.random() < 0.6 else p.Figure("count")
-        if not choose.unused(self._entity.dates) or self._chance.random() < 0.3:
+        if not self._entity.dates or self._chance.random() < 0.3:
             return p.Summary(
                 self._subject, await self._filters(), (self._group(),), (figure, p.Across(figure, "share"))
             )
@@ -145,7 +145,7 @@ class _Planner:
         choose = self._choose
         if self._entity.children and self._chance.random() < 0.4:
             return self._rows((await choose.child_condition(False, True), *await self._filters(False)))
-        is_small = self._entity.count <= 1_000  # each row reads all the others
+        is_small = self._entity.count <= 450  # each row reads all the others
         among = choose.category() if is_small and self._chance.random() < 0.4 else None
         value = await self._number()
         filters = (p.AboveAverage(value, among), *await self._filters(not p.vague_points(value)))
@@ -164,8 +164,10 @@ class _Planner:
         return p.Summary(self._subject, await self._filters(False), groups, (*count, share))
 
     def _period(self) -> p.Period:
+        if not self._entity.dates:
+            raise NoPlanError
         unit: Any = self._chance.choice(("year", "month"))
-        return p.Period(self._choose.pick(self._entity.dates), unit)
+        return p.Period(self._chance.choice(self._entity.dates), unit)
 
     async def dates(self) -> p.Plan:
         period = self._period()

@@ -67,7 +67,9 @@ def _json_leaves(document: Any, keys: tuple[str, ...] = ()) -> dict[tuple[str, .
 
 class _Profiler:
     def __init__(self, database: Database, sampler: Sampler, sample: Sample) -> None:
-        self._sampler, self._sample, self._namer = sampler, sample, Namer(database.docs)
+        tables = database.facts.catalog.tables
+        names = [table.name for table in tables] + [column.name for table in tables for column in table.columns]
+        self._sampler, self._sample, self._namer = sampler, sample, Namer(database.docs, names)
 
     def _name(self, sql_name: str) -> str:
         return self._sampler.dialect.plain(sql_name)
@@ -112,14 +114,19 @@ class _Profiler:
             is_serial = (
                 domain.is_unique and domain.step == 1 and domain.numbers[-1] - domain.numbers[0] < 2 * sheet.count
             )
-            if not (is_key or is_serial or _NO_MEASURE.search(own.words) or _NO_MEASURE.search(domain.column.name)):
+            if not (
+                is_key
+                or is_serial
+                or _NO_MEASURE.search(own.words)
+                or _NO_MEASURE.search(self._namer.words(domain.column.name))
+            ):
                 measure = self._measure(entity, own, is_filled, len(domain.seen), domain.numbers[0] > 0)
                 entity.changeable += [measure] if is_free and is_filled and len(domain.seen) > 2 else []
         elif domain.shape == "day" and (kind in ("date", "timestamp") or not is_typed):
             if is_filled and str(domain.seen[0])[4] == "-" and len({str(cell)[:7] for cell in domain.seen}) > 2:
                 entity.dates.append(own)
         elif domain.shape == "json" and (kind == "json" or not is_typed):
-            self._sort_json(entity, sheet, own, domain, is_filled)
+            self._sort_json(entity, sheet, replace(own, words=self._namer.words(domain.column.name)), domain, is_filled)
         elif (domain.shape == "text" and kind != "other") or kind == "enum":
             if _is_plain(domain.seen[:50]) or "name" in own.words or "title" in own.words:
                 entity.details.append(own)

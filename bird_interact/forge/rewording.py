@@ -22,7 +22,7 @@ _OFFERS = 6
 # Words that carry a fact. A rewording must have each as often as the original.
 _BEARING = re.compile(
     r"\b(at least|at most|above|below|before|on or after|no|not|never|only|or|both|highest|lowest|ascending|descending|"
-    r"average|overall|combined|percentage|different|empty|ties?|once|delete|remove|raise|set|view|column)\b",
+    r"average|overall|combined|percentage|different|skipping|ties?|once|delete|remove|raise|set|view|column)\b",
     re.IGNORECASE,
 )
 

@@ -1,5 +1,6 @@
 """A plan as a person would ask for it: vaguely, as the agent is told it, or clearly, as the user means it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -35,6 +36,10 @@ class Voice:
     subject: p.Subject
     is_vague: bool
 
+    @property
+    def skipping(self) -> str:
+        return f"skipping groups that have no such {self.subject.plural}"
+
     def value(self, value: p.Value) -> str:
         """A noun phrase without its article."""
         match value:
@@ -69,7 +74,7 @@ class Voice:
                     return f"number of {self.subject.plural}"
                 inside = self.value(value.value)
                 return (
-                    f"number of different {inside} values"
+                    f"number of different values of the {inside}"
                     if value.function == "distinct"
                     else f"{_FUNCTIONS[value.function]} {inside}"
                 )
@@ -79,7 +84,7 @@ class Voice:
                 figure = self.value(value.figure)
                 ways = {
                     "running": f"running total of the {figure}",
-                    "share": f"{figure} as a percentage of that of all the groups together",
+                    "share": f"percentage that its {figure} makes up of all the groups' total",
                     "change": f"change in the {figure} since the previous one listed (blank for the first)",
                 }
                 return ways[value.way]
@@ -121,7 +126,10 @@ class Voice:
         # A clause about children comes last, or what follows would seem to be about them too.
         others = sorted((item for item in filters if item is not label), key=lambda item: isinstance(item, p.Has))
         noun = plural(_name_of(label)) if label else self.subject.plural
-        return f"{noun} {' and '.join(map(self.condition, others))}".strip()
+        clauses = list(map(self.condition, others))
+        if len(clauses) > 1:  # so that they are built alike
+            clauses = [re.sub("^with ", "that have ", clause) for clause in clauses]
+        return f"{noun} {' and '.join(clauses)}".strip()
 
     def columns(self, values: Sequence[p.Value]) -> str:
         return listed(
@@ -234,7 +242,7 @@ def _summary(plan: p.Summary, voice: Voice, chance: Random) -> str:
     has_empty_groups = not plan.having and (
         plan.filters or any(isinstance(part, p.Field) and part.path for part in p.parts(plan.groups))
     )
-    columns = voice.columns(plan.groups + plan.figures) + (", leaving out empty groups" if has_empty_groups else "")
+    columns = voice.columns(plan.groups + plan.figures) + (f", {voice.skipping}" if has_empty_groups else "")
     return f"{opening}{having} {show} {columns}.{voice.ending(plan)}"
 
 
@@ -248,7 +256,7 @@ def _query(plan: p.Query, voice: Voice, chance: Random) -> str:
             return (
                 f"Take the {voice.those(plan.filters)}. Within each {voice.value(plan.group)}, "
                 f"which are the {voice.top(plan.top)} "
-                f"by highest {voice.value(plan.value)}? Those that tie share a place, as in a race. "
+                f"by {voice.value(plan.value)}, highest first? Those that tie share a place, as in a race. "
                 f"{chance.choice(_SHOW)} {voice.columns(outputs_of(plan))}."
             )
         case p.Overlap():
@@ -304,5 +312,6 @@ def answer(point: p.Vague[Any], subject: p.Subject) -> str:
     if isinstance(reading, p.Order):
         return f"The {point.term} is {voice.order(reading)}."
     if isinstance(reading, p.Compare | p.Dated):
-        return f"By {article(point.term)} I mean those {voice.condition(reading)}."
+        edge = voice.condition(reading).rpartition(" is ")[2]
+        return f"For me, {article(point.term)} is {edge}."
     return f"By {point.term} I mean the {voice.value(reading)}.{remarks(reading, voice)}"

@@ -40,7 +40,7 @@ def is_same(first: Result, second: Result, is_ordered: bool) -> bool:
 
 
 def are_far_apart(first: Result, second: Result, conditions: Conditions) -> bool:
-    """The quick look that settles most wrong answers: no rounding or order could make a column's sums agree."""
+    """The quick look that settles most wrong answers: no rounding or order could make a column agree."""
     if len(first.rows) != len(second.rows) or len(first.columns or ()) != len(second.columns or ()):
         return not (is_nothing(first) and is_nothing(second))
     slack = len(first.rows) * 10.0 ** -min(places_by_column(conditions, first), default=0)
@@ -48,6 +48,10 @@ def are_far_apart(first: Result, second: Result, conditions: Conditions) -> bool
         if {*map(type, mine), *map(type, theirs)} <= {int, float, Decimal}:
             sums, size = [sum(map(float, column)) for column in (mine, theirs)], sum(map(abs, map(float, mine)))
             if abs(sums[0] - sums[1]) > slack + _NOISE * size:
+                return True
+        elif {*map(type, mine), *map(type, theirs)} == {str}:  # sorted letters, as an aggregate's order may be open
+            letters = [Counter("".join(sorted(text.rstrip())) for text in column) for column in (mine, theirs)]
+            if letters[0] != letters[1]:
                 return True
     return False
 

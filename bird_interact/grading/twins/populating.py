@@ -79,6 +79,7 @@ class Population:
         self._placed: dict[tuple[Sheet, int, Cell], Row] = {}  # the rows that have a value that occurs once
         self._under_way: set[Sheet] = set()
         self._attempts_left = _MOST_ATTEMPTS
+        self._bundles: dict[Row, dict[Sheet, Row]] = {}  # for an added row, those that pair off with it, by table
         self._palettes: dict[Place, list[Cell]] = {}
         self.broken: list[Row] = []  # they lack a row that they need
 
@@ -136,7 +137,8 @@ class Population:
         while self._unpaired:
             row, link, story = self._unpaired.pop()
             key = key_of(row.cells, link.targets)
-            child = self._index(link.child, link.columns).get(key) or self._add(link.child, story, 0, {link: row})
+            bundle = self._bundles[row]
+            child = self._index(link.child, link.columns).get(key) or self._add(link.child, story, 0, bundle)
             if child:
                 row.needs.append(child)
             else:
@@ -167,7 +169,10 @@ class Population:
             )
             if cell is not None and (is_meant or is_enough) and (row := self._holder(sheet, at, cell)):
                 return story.rows.setdefault(sheet, row)
-        row = self._add(sheet, story, depth, {}) or (
+        partners = [link.parent for link in rules.links if link.is_pairing] + [link.child for link in rules.pairings]
+        bundles = [self._bundles.get(story.rows[other], {}) for other in partners if other in story.rows]
+        bundle = next((bundle for bundle in bundles if bundle and sheet not in bundle), {})
+        row = self._add(sheet, story, depth, bundle) or (
             self.keep_any(sheet) if depth or sheet.name in self._wishlist.numbered else None
         )
         return row and story.rows.setdefault(sheet, row)
@@ -194,11 +199,15 @@ class Population:
         return self._row_for(parent, story, depth + 1)
 
     def _parents(
-        self, sheet: Sheet, story: Story, depth: int, forced: dict[Link, Row], attempt: int
+        self, sheet: Sheet, story: Story, depth: int, bundle: dict[Sheet, Row], attempt: int
     ) -> dict[Link, Row | None]:
         chance, wishes = self._chance, story.of(sheet)
-        parents: dict[Link, Row | None] = dict(forced)
-        links = [link for link in self._rules[sheet].links if link not in forced]
+        parents: dict[Link, Row | None] = {
+            link: bundle.get(link.parent) or self._add(link.parent, story, depth + 1, bundle)
+            for link in self._rules[sheet].links
+            if link.is_pairing
+        }
+        links = [link for link in self._rules[sheet].links if not link.is_pairing]
         for link in chance.sample(links, len(links)):
             is_optional = any(sheet.domains[at].has_nulls for at in link.columns)
             is_second = any(other.parent is link.parent for other in parents)
@@ -233,7 +242,7 @@ class Population:
             return self._parent(link, story, depth, False)
         return self._add(parent, Story(story.wishes | {place: stored_as(parent, target, cell)}), depth + 1, {})
 
-    def _add(self, sheet: Sheet, story: Story, depth: int, forced: dict[Link, Row]) -> Row | None:
+    def _add(self, sheet: Sheet, story: Story, depth: int, bundle: dict[Sheet, Row]) -> Row | None:
         rules = self._rules[sheet]
         if sheet in self._under_way or sheet.name in self._wishlist.numbered:  # the first: references run in a circle
             return None
@@ -242,7 +251,7 @@ class Population:
             if self._attempts_left < 0:
                 return None
             self._under_way.add(sheet)
-            parents = self._parents(sheet, story, depth, forced, attempt)
+            parents = self._parents(sheet, story, depth, bundle, attempt)
             self._under_way.remove(sheet)
             cells = self._cells(sheet, story, attempt)
             for link, parent in parents.items():
@@ -250,6 +259,8 @@ class Population:
                     cells[at] = stored_as(sheet, at, parent.cells[target]) if parent else None
             if self._settle(sheet, cells, parents):
                 row = self._enter(sheet, tuple(cells), False, [parent for parent in parents.values() if parent])
+                bundle[sheet], self._bundles[row] = row, bundle
+                story.rows.setdefault(sheet, row)
                 self._unpaired += [(row, link, story) for link in rules.pairings]
                 return row
         return None
