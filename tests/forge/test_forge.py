@@ -110,7 +110,7 @@ async def test_every_kind_can_be_drawn_runs_and_reads_as_prose(shop):
                         continue
     finally:
         await smith.close()
-    assert len(drawn) == 17
+    assert len(drawn) == 18
     for kind, designs in drawn.items():
         assert designs, kind
         for one in designs[:8]:

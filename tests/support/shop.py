@@ -8,7 +8,8 @@ from bird_interact.sql.rows import listed
 
 SCHEMA = """
 CREATE TABLE customers (id integer PRIMARY KEY, name text, region text, plan text, postcode integer, credit integer);
-CREATE TABLE products (id integer PRIMARY KEY, title text, colour text, price numeric(7, 2), weight integer, specs json);
+CREATE TABLE products (
+    id integer PRIMARY KEY, title text, colour text, price numeric(7, 2), weight integer, specs json);
 CREATE TABLE orders (
     id integer PRIMARY KEY, customer_id integer REFERENCES customers (id), product_id integer REFERENCES products (id),
     placed_on date, status text, quantity integer, amount numeric(8, 2), note text);
