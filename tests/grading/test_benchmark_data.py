@@ -60,21 +60,6 @@ def test_regrading_the_cases_gives_the_semantic_verdicts(tmp_path):
     }
 
 
-@pytest.mark.postgres
-def test_validate_names_the_broken_alien_tasks():
-    result = json.loads(cli("validate", "--tasks", ALIEN, "--json", expect=1).stdout)
-    broken = {
-        audit["task_id"]
-        for audit in result["tasks"]
-        for item in audit["findings"]
-        if item["check"] in ("solution", "test_case")
-    }
-    assert broken == {"alien_8", "alien_M_2"}
-    assert broken <= set(result["unsound"])
-    [alien_6] = [audit["findings"] for audit in result["tasks"] if audit["task_id"] == "alien_6"]
-    assert any(item["check"] == "unlearnable_constant" and "3.5" in item["message"] for item in alien_6)
-
-
 def test_the_strict_grader_on_published_answers_to_spider(tmp_path):
     spider = SHARED / "data" / "spider"
     script = f"script:{spider / 'script.jsonl'}"
@@ -93,8 +78,12 @@ def test_the_strict_grader_on_the_alien_tasks(tmp_path):
     flags = "--tasks", ALIEN, "--grader", "strict"
     done = cli("validate", *flags, "--json", expect=1)
     audits = json.loads(done.stdout)["tasks"]
+    findings = [item | {"task": audit["task_id"]} for audit in audits for item in audit["findings"]]
+    broken = {item["task"] for item in findings if item["check"] in ("solution", "test_case")}
+    assert broken == set(json.loads(done.stdout)["unsound"]) == {"alien_8", "alien_M_2"}
+    assert any(item["task"] == "alien_6" and "needs 3.5" in item["message"] for item in findings)
     assert sum(audit["mutants"] for audit in audits) == 373
-    assert sum(item["check"] == "mutant" for audit in audits for item in audit["findings"]) <= 15
+    assert sum(item["check"] == "mutant" for item in findings) <= 15
     cli("run", *flags, "--agent", "oracle", "--out", tmp_path / "oracle")
     short = {name: reward for name, reward in rewards(tmp_path / "oracle").items() if reward != 1}
     assert short == {"alien_8": 0.7, "alien_M_2": 0.7}

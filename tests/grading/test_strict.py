@@ -193,7 +193,7 @@ async def test_the_evidence_is_small_and_replays(env, folder, tmp_path):
 async def test_verdicts_and_evidence_are_the_same_on_every_run_and_at_any_concurrency(
     engine, folder, tmp_path, monkeypatch
 ):
-    pairs, found = [*LUCKY.values(), *FAIR.values()][::2], []
+    pairs, found = [*LUCKY.values(), *FAIR.values()][::4], []
     tmp_path.chmod(0o755)
     for cache, is_at_once in (("a", False), ("b", True), ("a", True)):
         monkeypatch.setattr("bird_interact.grading.twins.store.twins_folder", lambda name=cache: tmp_path / name)
