@@ -35,6 +35,16 @@ async def call(client, tool, **arguments):
 async def play_the_script(url, mode):
     scores = {}
     async with client_of(url) as client:
+
+        async def opened(**arguments):
+            return (await client.reset(**arguments)).metadata["task"]["task_id"]
+
+        assert await opened(task_id="bikeshare_4") == "bikeshare_4"
+        drawn = [await opened(seed=seed) for seed in (0, 1, 2, 0)]
+        assert drawn[0] == drawn[3] != drawn[1]
+        for wrong, named in (({"task": "bikeshare_4"}, "does not take task"), ({"task_id": "none"}, "no task 'none'")):
+            with pytest.raises(RuntimeError, match=named):
+                await client.reset(**wrong)
         for index, line in enumerate(read_lines(SCRIPT)):
             assert (
                 TASKS[line["task_id"]].amb_user_query

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import random
 from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from pydantic import Field
 from bird_interact.core.errors import InfrastructureError, InputError
 from bird_interact.core.settings import DataPaths, Settings
 from bird_interact.core.task import Task
+from bird_interact.core.text import shorten
 from bird_interact.datasets.tasks import load_tasks
 from bird_interact.environment import Environment
 from bird_interact.episodes.episode import Episode
@@ -97,9 +99,31 @@ class BirdInteractEnvironment(interfaces.Environment):  # type: ignore[misc]
     def list_tasks(self, split: str) -> list[dict[str, Any]]:
         return self.get_task_range(split)
 
+    def _index(self, split: str, index: int | None, task_id: object, seed: int | None) -> int:
+        """The one that is named; else the one that the seed draws; else the first."""
+        if task_id is None:
+            drawn = 0 if seed is None else random.Random(seed).randrange(self.num_tasks(split))
+            return drawn if index is None else index
+        ids = [task.instance_id for task in self._split(split)]
+        if str(task_id) not in ids:
+            raise IndexError(f"the split {split!r} has no task {shorten(str(task_id), 100)!r}")
+        if index not in (None, ids.index(str(task_id))):
+            raise ValueError("task_id and index name different tasks; give one")
+        return ids.index(str(task_id))
+
     async def reset_async(
-        self, seed: int | None = None, episode_id: str | None = None, split: str = "all", index: int = 0, **_: Any
+        self,
+        seed: int | None = None,
+        episode_id: str | None = None,
+        split: str = "all",
+        index: int | None = None,
+        task_id: str | None = None,
+        **unknown: Any,
     ) -> Any:
+        if unknown:
+            names = shorten(", ".join(unknown), 200)
+            raise ValueError(f"reset does not take {names}; it takes task_id, split, index, seed and episode_id")
+        index = self._index(split, index, task_id, seed)
         task = self._task(split, index)
         if previous := self._take_episode():
             await self._shared.drop(previous)
