@@ -5,11 +5,11 @@ import asyncio
 import json
 from pathlib import Path
 
-from benchmarks import scale, strict, throughput
+from benchmarks import scale, strict, throughput, training
 from bird_interact import example_folder
 from bird_interact.runs.plan import RunSettings
 
-PARTS = ("throughput", "strict", "opening", "waiting", "memory", "task_count", "startup", "reading")
+PARTS = ("throughput", "strict", "training", "opening", "waiting", "memory", "task_count", "startup", "reading")
 
 
 def print_rates(rows):
@@ -48,6 +48,8 @@ async def main():
             show(f"strict, {engine}", await strict.measure(options.tasks, engine, options.gold))
             with strict.million_rows(engine) as tasks:
                 show(f"strict on a million rows, {engine}", await strict.measure(tasks, engine))
+        if "training" in options.only:
+            show(f"training, {engine}", await training.measure(workload, options.seconds, options.passes))
         if "opening" in options.only:
             show(f"opening, {engine}", await scale.opening(engine))
         if engine != options.engines[0]:

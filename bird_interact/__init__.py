@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from bird_interact.core.record import Failed, Masked, Record, Scored
     from bird_interact.core.settings import Settings
     from bird_interact.core.task import Task
+    from bird_interact.core.tool_calls import parse_tool_calls
     from bird_interact.datasets.example import example_folder
     from bird_interact.datasets.tasks import load_tasks
     from bird_interact.environment import Environment
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from bird_interact.grading.own import Attempt
     from bird_interact.runs.collect import run_many
     from bird_interact.runs.store import read_records
+    from bird_interact.sync import SyncEnvironment, SyncEpisode
 
 __all__ = [
     "Agent",
@@ -40,12 +42,15 @@ __all__ = [
     "Scored",
     "Seat",
     "Settings",
+    "SyncEnvironment",
+    "SyncEpisode",
     "Task",
     "ToolCall",
     "__version__",
     "example_folder",
     "load_agent",
     "load_tasks",
+    "parse_tool_calls",
     "read_records",
     "run_many",
     "run_to_folder",
@@ -67,5 +72,7 @@ _HOMES = {
     "grading.own": ["Attempt"],
     "runs.collect": ["run_many"],
     "runs.store": ["read_records"],
+    "core.tool_calls": ["parse_tool_calls"],
+    "sync": ["SyncEnvironment", "SyncEpisode"],
 }
 __getattr__ = lazy_names(__name__, _HOMES)

@@ -1,6 +1,7 @@
 """Where the parts are put together: databases, engines, a grader and a user, from which episodes are opened."""
 
 import asyncio
+from collections.abc import Iterable
 from contextlib import AsyncExitStack, ExitStack
 from os import PathLike
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import Self
 
 from bird_interact.core.database import Database, DataSource, EngineName, LiveFacts
 from bird_interact.core.errors import BrokenTaskError, InputError, SolutionTroubleError
+from bird_interact.core.loops import OneLoop
 from bird_interact.core.ports import Provider, User
 from bird_interact.core.record import SolutionError
 from bird_interact.core.settings import DataPaths, Settings, is_import_path
 from bird_interact.core.task import Task
 from bird_interact.datasets.archives import DumpSearch
 from bird_interact.datasets.databases import find_source, only_engine, read_documentation
+from bird_interact.episodes import snapshots
 from bird_interact.episodes.episode import Episode, Surroundings
 from bird_interact.episodes.modes import MODES
 from bird_interact.grading.grader import Grader
@@ -66,7 +69,7 @@ class Environment:
         self._databases: Memo[Database] = Memo(capacity=10_000)
         self._checks: Memo[list[SolutionError]] = Memo(20_000, lambda errors: None if _may_pass(errors) else 1)
         self._passing_troubles: dict[Task, list[SolutionError]] = {}
-        self._gate = Gate()
+        self._gate, self._home = Gate(), OneLoop()
         self.prompts = Prompts(self.settings.prompts)
         self.tools = self.prompts.tools if MODES[self.settings.mode].has_tools else []
         self._compute = Compute(self.settings.limits.memory_megabytes)
@@ -82,6 +85,7 @@ class Environment:
 
     async def close(self) -> None:
         await self._cleanup.aclose()
+        self._home.release()
 
     async def start(self) -> None:
         """Start the engine that will be needed, so that a fault of the setup shows before any episode."""
@@ -96,7 +100,13 @@ class Environment:
         task = self.as_played(task)
         workspace = await self.workspace(task, Faults(self.settings.faults, f"{task.instance_id}/{repeat}/{attempt}"))
         surroundings = Surroundings(
-            self.settings, self.prompts, workspace, self.grader, user or self.user, lambda: self._last_check(task)
+            self.settings,
+            self.prompts,
+            workspace,
+            self.grader,
+            user or self.user,
+            lambda: self._last_check(task),
+            self._home,
         )
         episode = Episode(task, repeat, surroundings)
         if self.settings.mask_broken_tasks and (errors := await self.check(task)):
@@ -105,6 +115,20 @@ class Environment:
             else:
                 problem = f"phase {errors[0].phase} of the task is broken; see solution_errors"
                 episode.fail(BrokenTaskError(problem), "open")
+        return episode
+
+    async def restore(self, snapshot: str | bytes, tasks: Task | Iterable[Task]) -> Episode:
+        """Open what `Episode.snapshot` gave. A snapshot holds no solution, so its task must be among `tasks`."""
+        saved = snapshots.read(snapshot, self.settings)
+        known = [tasks] if isinstance(tasks, Task) else tasks
+        if not (task := next((task for task in known if task.instance_id == saved.task_id), None)):
+            raise InputError(f"the snapshot is of task {saved.task_id}; give that task")
+        episode = await self.open(task, saved.repeat, user=snapshots.Remembering(self.user, saved.replies))
+        try:
+            await episode.catch_up(saved)
+        except BaseException:
+            await episode.close()
+            raise
         return episode
 
     async def check(self, task: Task) -> list[SolutionError]:
@@ -141,6 +165,8 @@ class Environment:
         )
 
     async def database(self, name: str) -> Database:
+        self._home.check(asyncio.get_running_loop())
+
         async def load() -> Database:
             docs = await asyncio.to_thread(read_documentation, self._root, name)
             source = await self._source(name)

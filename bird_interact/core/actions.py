@@ -33,6 +33,7 @@ class Observation:
     is_error: bool = False
     done: bool = False
     refusal: Literal["unknown_tool", "bad_arguments"] | None = field(default=None, compare=False)  # of a malformed call
+    reward: float | None = field(default=0.0, compare=False)  # what this step earned; None after an outage
 
 
 class NoArguments(BaseModel):

@@ -164,6 +164,8 @@ class Evidence(BaseModel):
     injected_faults: list[str] = Field(default_factory=list)
     note: str | None = None
     request: str = ""
+    shaped_reward: float | None = None  # where the settings shape it
+    reward_parts: dict[str, float] | None = None
 
     @model_validator(mode="after")
     def _migrate_request(self) -> Self:

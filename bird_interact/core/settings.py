@@ -79,6 +79,14 @@ class FaultSettings(Section):
     )
 
 
+class RewardSettings(Section):
+    phase_1: float = Field(0.7, ge=0)  # a task without a follow-up pays both
+    phase_2: float = Field(0.3, ge=0)
+    coin_cost: float = Field(0, ge=0)
+    wrong_submission_cost: float = Field(0, ge=0)
+    malformed_call_cost: float = Field(0, ge=0)
+
+
 class Settings(Section):
     mode: Mode = "a"
     grader: str = "official"
@@ -105,6 +113,7 @@ class Settings(Section):
     resend_conversation: bool = False
     capture_token_ids: bool = False
     agent_api_key: SecretStr | None = Field(None, exclude=True, min_length=1)
+    rewards: RewardSettings = RewardSettings()
     limits: Limits = Limits()
     docker: DockerSettings = DockerSettings()
     faults: FaultSettings = FaultSettings()

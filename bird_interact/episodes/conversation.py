@@ -4,9 +4,10 @@ import json
 from typing import Any
 
 from bird_interact.core.record import Record
+from bird_interact.episodes.state import EpisodeState
 
 
-def rebuilt_messages(record: Record) -> list[dict[str, Any]]:
+def rebuilt_messages(record: Record | EpisodeState) -> list[dict[str, Any]]:
     """For an agent that keeps no conversation of its own. Each tool call is one message."""
     opening, *later = (turn.model_dump() for turn in record.turns)
     messages = [opening]

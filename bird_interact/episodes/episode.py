@@ -1,6 +1,7 @@
 """One episode. Every action, from any door, goes through `Episode.step`."""
 
 import asyncio
+import copy
 import logging
 import time
 from collections.abc import Awaitable, Callable
@@ -18,17 +19,20 @@ from bird_interact.core.errors import (
     InterruptedEpisodeError,
     describe_invalid,
 )
+from bird_interact.core.loops import OneLoop
 from bird_interact.core.ports import Question, User
 from bird_interact.core.record import AgentReport, Record, SolutionError, StopReason, ToolCallRecord
 from bird_interact.core.replies import sql_block, without_thinking
 from bird_interact.core.settings import Settings
 from bird_interact.core.task import Task
 from bird_interact.core.text import shorten, storable, valid_unicode
-from bird_interact.episodes import wording
+from bird_interact.episodes import shaping, snapshots, wording
+from bird_interact.episodes.conversation import rebuilt_messages
 from bird_interact.episodes.lookups import look_up
 from bird_interact.episodes.records import record_of
 from bird_interact.episodes.state import EpisodeState
 from bird_interact.grading.grader import Grader
+from bird_interact.llm.formats import chat_tools
 from bird_interact.prompts import Prompts
 from bird_interact.sandboxes.workspace import Workspace
 
@@ -45,6 +49,7 @@ class Surroundings:
     grader: Grader
     user: User
     check_task: Callable[[], Awaitable[list[SolutionError]]]
+    home: OneLoop
 
 
 class Episode:
@@ -59,6 +64,10 @@ class Episode:
         self.opening = wording.opening(self.prompts, state, self._database, settings, self.request)
         self._state = state.said("user", self.opening)
         self._started = time.monotonic()
+        self._actions: tuple[Action, ...] = ()
+        self._stand_by()
+
+    def _stand_by(self) -> None:
         self._one_at_a_time = asyncio.Lock()
         self._running: set[asyncio.Task[Observation]] = set()
         self._stop_wanted: StopReason | None = None  # it waits for the step that is under way
@@ -88,8 +97,59 @@ class Episode:
         """As the Responses API declares them. A conversation has none."""
         return list(self.prompts.tools) if self._state.mode.has_tools else []
 
+    @property
+    def chat_tools(self) -> list[dict[str, Any]]:
+        """As Chat Completions and chat templates take them."""
+        return chat_tools(self.tools)
+
+    @property
+    def prices(self) -> dict[str, float]:
+        """Of each tool, in coins."""
+        return {name: tool.coins for name, tool in TOOLS.items()} if self._state.mode.has_tools else {}
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """So far, in chat form."""
+        return rebuilt_messages(self._state)
+
+    def fork(self) -> "Episode":
+        """An independent episode in the same state. It must be finished or closed like any other."""
+        self._check_at_rest("forked")
+        other = copy.copy(self)
+        other._around = replace(self._around, workspace=self._around.workspace.fork())
+        other.faults = other._around.workspace.faults
+        other._stand_by()
+        other._stop_wanted = self._stop_wanted
+        return other
+
+    def snapshot(self) -> str:
+        """JSON for `Environment.restore`. It holds nothing that the agent has not seen."""
+        self._check_at_rest("saved")
+        if self._state.ending and self._state.ending.failure:
+            raise InputError("an episode that has lost its reward cannot be saved; open it again")
+        return snapshots.write(self._state, self._actions, self._repeat, self._around.settings)
+
+    def _check_at_rest(self, verb: str) -> None:
+        if any(not running.done() for running in self._running):
+            raise InputError(f"an episode cannot be {verb} during a step; wait for the step first")
+
+    async def catch_up(self, snapshot: snapshots.Snapshot) -> None:
+        """Play a snapshot's actions. What the agent saw then stands, though a query may give other rows now."""
+        snapshots.check_task(snapshot, self._state)
+        for action in snapshot.actions:
+            await self.step(action.played())
+        if (ending := self._state.ending) and ending.failure:
+            raise InfrastructureError(f"the snapshot could not be restored: {ending.failure.message}")
+        played, saved = (
+            [(call.name, call.coins) for call in calls] for calls in (self._state.tool_calls, snapshot.tool_calls)
+        )
+        if (self.phase, played) != (snapshot.phases_passed, saved):
+            raise InputError("the snapshot's actions now end otherwise; its task or database has changed")
+        self._state = replace(self._state, tool_calls=tuple(snapshot.tool_calls))
+
     async def step(self, action: Action) -> Observation:
         """Play one action. Steps run one at a time, and a caller that goes away does not leave one half done."""
+        self._around.home.check(asyncio.get_running_loop())
         if not isinstance(action, ToolCall | Message):
             raise TypeError(f"an action is a ToolCall or a Message, not {type(action).__name__}")
         running = asyncio.create_task(self._step(action))
@@ -102,7 +162,7 @@ class Episode:
         except asyncio.CancelledError:
             caller = asyncio.current_task()
             if running.cancelled() and caller and not caller.cancelling():  # it is the episode that was closed
-                return replace(self._refusal("interrupted"), done=True)
+                return replace(self._refusal("interrupted"), done=True, reward=None)
             raise
 
     def _step_ended(self, running: "asyncio.Task[Observation]") -> None:
@@ -125,6 +185,7 @@ class Episode:
 
     async def finish(self, report: AgentReport | None = None) -> Record:
         """End the episode if it has not ended, free its sandboxes and return its record."""
+        self._around.home.check(asyncio.get_running_loop())
         try:
             # A step under way counts: it may be a right answer, or an outage that must not become a zero.
             async with self._one_at_a_time:
@@ -163,11 +224,16 @@ class Episode:
     async def _step(self, action: Action) -> Observation:
         async with self._one_at_a_time:
             self._stop_if_wanted()
+            before = self._state
             if isinstance(action, Message):
-                reply = await self._take_message(valid_unicode(action.text))
+                action = Message(valid_unicode(action.text))
+                reply = await self._take_message(action.text)
             else:
-                reply = await self._take_call(ToolCall(valid_unicode(str(action.name)), storable(action.arguments)))
-            return replace(reply, done=True) if self.done else reply
+                action = ToolCall(valid_unicode(str(action.name)), storable(action.arguments))
+                reply = await self._take_call(action)
+            self._actions += () if before.is_overrun else (action,)
+            reward = shaping.earned(before, self._state, self._around.settings.rewards)
+            return replace(reply, done=self.done, reward=reward)
 
     async def _guarded(self, stage: str, work: Callable[[], Awaitable[Observation]]) -> Observation:
         """Do one action's work. Here, and only here, an outage becomes the episode's outcome."""
@@ -204,7 +270,7 @@ class Episode:
     async def _take_call(self, call: ToolCall) -> Observation:
         started, spent = time.perf_counter(), self._state.coins_spent
         reply = await self._guarded(call.name, lambda: self._check_and_call(call))
-        state = self._state
+        state = self._state.slipped() if reply.refusal else self._state
         if state.mode.has_tools:
             left, budget = f"{state.coins_left:g}", f"{state.budget:g}"
             reply = replace(reply, text=self.prompts.render("coins_left", text=reply.text, left=left, budget=budget))
@@ -298,4 +364,5 @@ class Episode:
             agent=report,
             injected_faults=self.faults.struck,
             duration_seconds=round(time.monotonic() - self._started, 6),
+            **shaping.for_the_record(self._state, self._around.settings.rewards),
         )

@@ -41,6 +41,7 @@ class EpisodeState:
     coins_spent: float = 0
     questions_asked: int = 0
     actions_taken: int = 0
+    malformed_calls: int = 0
     tenths: int = 0
     submissions: tuple[tuple[int, Submission], ...] = ()  # each with the index of its phase
     turns: tuple[Turn, ...] = ()
@@ -97,6 +98,9 @@ class EpisodeState:
 
     def called(self, call: ToolCallRecord) -> Self:
         return self if self.is_overrun else replace(self, tool_calls=(*self.tool_calls, call))
+
+    def slipped(self) -> Self:
+        return replace(self, malformed_calls=self.malformed_calls + 1)
 
     def asked(self) -> Self:
         return replace(self, questions_asked=self.questions_asked + 1)

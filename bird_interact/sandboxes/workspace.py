@@ -6,6 +6,7 @@
 - A timeout in a trial: it runs again with a core to itself, and that second result stands.
 """
 
+import copy
 import logging
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -15,6 +16,7 @@ from bird_interact.core.errors import EpisodeError, InputError, SandboxError, Sh
 from bird_interact.core.ports import Provider, Sandbox, Session
 from bird_interact.sandboxes.faults import Faults
 from bird_interact.sandboxes.gate import Gate
+from bird_interact.sandboxes.sharing import SharedSandbox
 from bird_interact.sandboxes.standins import Refusing, Watched
 
 T = TypeVar("T")
@@ -37,6 +39,18 @@ class Workspace:
         self._provider, self._gate, self._retries = provider, gate, retries
         self._sandboxes: dict[State, Sandbox] = {}
         self._to_keep: tuple[State, str] | None = None
+
+    def fork(self) -> "Workspace":
+        """It shares what an accepted answer left, since running that again might leave something else."""
+        other = Workspace(self._provider, self._gate, self.database, self._retries, copy.deepcopy(self.faults))
+        other.recoveries, other.blames = list(self.recoveries), self.blames
+        for state, sandbox in self._sandboxes.items():
+            if state.history:
+                shared = self._sandboxes[state] = (
+                    sandbox if isinstance(sandbox, SharedSandbox) else SharedSandbox(sandbox)
+                )
+                other._sandboxes[state] = shared.held_again()
+        return other
 
     def keep_after(self, state: State, answer: str) -> None:
         """Keep what `answer` leaves when it is next tried in `state`: running it again might leave something else."""
