@@ -66,9 +66,11 @@ def write(state: EpisodeState, actions: Sequence[Action], repeat: int, settings:
 
 def read(text: str | bytes, settings: Settings) -> Snapshot:
     try:
-        snapshot = Snapshot.model_validate_json(text)
+        snapshot = Snapshot.model_validate(json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text))
     except ValidationError as error:
         raise InputError(f"this is no snapshot that this release can open ({describe_invalid(error)})") from None
+    except (ValueError, TypeError, RecursionError):
+        raise InputError("a snapshot is JSON text; give it as `episode.snapshot()` returned it") from None
     for name in _RULES:
         if snapshot.rules.get(name) != getattr(settings, name):
             raise InputError(

@@ -94,6 +94,10 @@ async def test_a_snapshot_holds_nothing_hidden_and_cannot_be_edited_into_a_rewar
         ]:
             with pytest.raises(InputError, match=message):
                 await env.restore(json.dumps(json.loads(snapshot) | change), ONE)
+        with pytest.raises(InputError, match="JSON text"):
+            await env.restore(snapshot[:-5], ONE)
+        async with await env.restore(snapshot.encode("utf-16"), ONE) as restored:
+            assert restored.messages == episode.messages
         step = asyncio.create_task(episode.step(execute("SELECT 1")))
         await asyncio.sleep(0)
         with pytest.raises(InputError, match="during a step"):

@@ -5,6 +5,7 @@ import json
 import sqlite3
 import subprocess
 
+import psutil
 import pytest
 from support.helpers import (
     ENGINES,
@@ -12,6 +13,9 @@ from support.helpers import (
     IN_DOCKER,
     cli,
     environment,
+    named,
+    of_each,
+    our_processes,
     play,
     read_lines,
     row,
@@ -255,3 +259,14 @@ def test_the_example_tasks_are_sound():
     result = json.loads(cli("validate", "--tasks", EXAMPLE, "--grader", "strict", "--json").stdout)
     assert len(result["sound"]) == 5
     assert "no_twin" not in [item["check"] for audit in result["tasks"] for item in audit["findings"]]
+
+
+@pytest.mark.postgres
+async def test_twins_outlive_a_crash_of_the_server(folder):
+    async with environment(folder, engine="postgres", grader="strict") as env:
+        before = set(our_processes("listen_addresses"))
+        assert (await submission(env, *LUCKY["boundary"])).reason == "wrong_on_twin"
+        [server] = named("postgres", set(our_processes("listen_addresses")) - before)
+        of_each([server, *server.children()], psutil.Process.kill)
+        found = [await submission(env, OLDER, sql) for sql in (LUCKY["copied"][1], OLDER)]
+    assert [item.reason for item in found] == ["wrong_on_twin", "passed"]

@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from support.helpers import EXAMPLE, SCRIPT, TASKS, Watched, cli, read_lines, wait_for, write_lines
+from support.helpers import EXAMPLE, SCRIPT, TASKS, Watched, cli, read_lines, row, wait_for, write_lines
 
 MARKUP = '</script><img src=x onerror="document.title=1"><b>bold</b>'
 
@@ -111,3 +111,15 @@ def test_solutions_are_left_out_of_an_export_unless_asked_for(tmp_path, mode):
         line = json.dumps(max(phase.solution.splitlines(), key=len))[1:-1].replace("<", "\\u003c")
         assert line in (tmp_path / "with.html").read_text()
         assert line not in (tmp_path / "without.html").read_text()
+
+
+@pytest.mark.browser
+def test_a_refusal_on_a_twin_shows_its_evidence(page, tmp_path):
+    copied = [{"tool": "submit", "arguments": {"sql": "SELECT 24"}}]
+    script = write_lines(tmp_path / "s.jsonl", [{"task_id": "t", "actions": copied}])
+    tasks = write_lines(tmp_path / "t.jsonl", [row("SELECT count(*) FROM bikes")])
+    flags = "--databases", EXAMPLE.parent, "--engine", "sqlite", "--grader", "strict", "--out", tmp_path / "r"
+    cli("run", "--tasks", tasks, "--agent", f"script:{script}", *flags)
+    with viewing(tmp_path / "r") as url:
+        page.goto(f"{url}#t/0")
+        assert "-- The solution\nSELECT count(*) FROM bikes;" in page.locator("pre.evidence").inner_text()

@@ -90,11 +90,14 @@ class Shelf:
 
     async def showing(self, twin: Twin) -> str | Result:
         """The statement after which a reader sees this twin, or the error of loading it."""
-        if twin.digest not in self._shown_by:
-            async with self._loading:
-                if twin.digest not in self._shown_by and (failure := await asyncio.shield(self._load(twin))):
-                    return failure
+        # A caller that goes away must not leave the loader, which all share, in the middle of a statement.
+        if twin.digest not in self._shown_by and (failure := await asyncio.shield(self._load_in_turn(twin))):
+            return failure
         return self._shown_by[twin.digest]
+
+    async def _load_in_turn(self, twin: Twin) -> Result | None:
+        async with self._loading:
+            return None if twin.digest in self._shown_by else await self._load(twin)
 
     async def _load(self, twin: Twin) -> Result | None:
         names = [table.name for table in twin.tables if table.rows]
