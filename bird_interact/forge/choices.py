@@ -146,7 +146,7 @@ class Chooser:
             True if isinstance(value, p.Rollup) and value.summed else is_high
         )  # a sum of no rows is not low, but NULL
         operator: Any = ">=" if (self.chance.random() < 0.7 if is_high is None else is_high) else "<="
-        points = _grid(values, operator, not isinstance(value, p.Field)) if values else []
+        points = _grid(values, operator, not isinstance(value, p.Field) or value.is_inexact) if values else []
         if isinstance(value, p.Rollup) or (
             isinstance(value, p.Figure) and value.function in ("count", "distinct", "sum")
         ):

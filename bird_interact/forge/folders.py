@@ -5,6 +5,7 @@ import json
 import logging
 import re
 import shutil
+import zlib
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -37,7 +38,7 @@ async def make_folder(
         raise InputError(f"{database}: no such file or folder; give a SQLite file, a dump, a folder or an address")
     folder = path.resolve() if path.is_dir() else None
     name = _plain(folder.name if folder else path.stem.removesuffix("_template"))
-    with ExitStack() as cleanup, new_folder(out / name) as draft:
+    with ExitStack() as cleanup, new_folder(_free(out, name)) as draft:
         if folder:
             search = dump_search(None, None, cleanup)
             source = await asyncio.to_thread(find_source, folder.parent, folder.name, engine, search)
@@ -53,15 +54,21 @@ async def _from_server(address: str, out: Path, engine: EngineName | None, warn:
     if engine not in (None, SERVER_DIALECT.name):
         raise InputError(f"the address names a {SERVER_DIALECT.title} server; drop --engine {engine}")
     name = _plain(database_of(address))
-    with new_folder(out / name) as draft:
+    with new_folder(_free(out, name)) as draft:
         write_plain_scripts([await asyncio.to_thread(read_server, address, warn)], draft / f"{name}_template")
         _document(draft, await _load(draft, warn))
     return name, SERVER_DIALECT.name
 
 
+def _free(out: Path, name: str) -> Path:
+    if (out / name).exists():
+        raise InputError(f"a database called {name} exists already; give each database a name of its own")
+    return out / name
+
+
 def _plain(name: str) -> str:
     # PostgreSQL's names end at 63 bytes, and `_template` is added to this one.
-    return re.sub(r"[^a-z0-9]+", "_", name.lower())[:50].strip("_") or "database"
+    return re.sub(r"[^a-z0-9]+", "_", name.lower())[:50].strip("_") or f"database_{zlib.crc32(ascii(name).encode()):x}"
 
 
 async def _load(draft: Path, warn: Warn, original: DataSource | None = None) -> LiveFacts:

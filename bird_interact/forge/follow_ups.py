@@ -48,6 +48,8 @@ def _summed_up(subject: p.Subject, filters: tuple[p.Condition, ...], choose: Cho
             figure,
         )
     plan = p.Summary(subject, filters, (), (figure,))
+    if figure == _COUNT:
+        return FollowUp(plan, f"And how many of {those} are there?")
     return _said(plan, lambda voice: f"Across {those}, what is the {voice.value(figure)}?", figure)
 
 
@@ -85,6 +87,8 @@ def _after_a_write(plan: p.Update | p.Delete | p.NewColumn, choose: Chooser) -> 
 
 async def follow_up(plan: p.Plan, choose: Chooser, may_be_vague: bool) -> FollowUp:
     roll = choose.chance.random()
+    if not choose.unused([*choose.entity.measures, *choose.entity.categories]):  # a narrow table
+        choose.used.clear()
     if isinstance(plan, p.Update | p.Delete | p.NewColumn):
         return _after_a_write(plan, choose)
     if isinstance(plan, p.View):

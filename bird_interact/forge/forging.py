@@ -31,7 +31,8 @@ _ONE_TEST_TASK_IN = 5
 _NO_PLAN = "no plan could be drawn"
 _LACKS = (
     f"a task needs a table of {FEWEST_ROWS} rows or more with numbers or dates to be vague about: not ids or codes, "
-    "stored as such and not as text, and with enough different values that a threshold cannot be guessed"
+    "every one a finite number or an ISO date and none stray text, "
+    "and with enough different values that a threshold cannot be guessed"
 )
 
 

@@ -24,8 +24,8 @@ _SHORTEST_WORD = 4
 
 def plural(noun: str) -> str:
     head, _, last = noun.rpartition(" ")
-    if last in _IRREGULAR:
-        last = _IRREGULAR[last]
+    if last.lower() in _IRREGULAR:
+        last = _IRREGULAR[last.lower()].title() if last.istitle() else _IRREGULAR[last.lower()]
     elif re.search("[^aeiou]y$", last):
         last = f"{last[:-1]}ies"
     else:
@@ -35,8 +35,10 @@ def plural(noun: str) -> str:
 
 def singular(noun: str) -> str:
     head, _, last = noun.rpartition(" ")
-    if last in ("data", "info", "information", "news", "series") or last.endswith(
-        ("ics", "ing", "ical", "ance", "ence", "ility")
+    if (
+        not last[-1:].isascii()
+        or last in ("data", "info", "information", "news", "series")
+        or last.endswith(("ics", "ing", "ical", "ance", "ence", "ility"))
     ):
         return f"{noun} record"
     for one, many in _IRREGULAR.items():
@@ -82,6 +84,8 @@ class Namer:
         return (piece,) if piece in self._pieces else None
 
     def words(self, name: str) -> str:
+        if not name.isascii():  # only English is cut up
+            return name.replace("_", " ").lower()
         pieces = [word for piece in _PIECE.findall(name) for word in self._cut(piece.lower()) or (piece.lower(),)]
         return " ".join("ID" if piece == "id" else piece for piece in pieces) or name
 

@@ -56,6 +56,7 @@ class Field:
     keys: tuple[str, ...] = ()  # into its JSON
     is_number: bool = False
     adds_up: bool = False  # its sum means something
+    is_inexact: bool = False  # of single precision, so that 2.2 is not quite 2.2
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ _MOST_PAIRS_IN_A_ROLLUP = 2_500_000  # without an index, each parent reads all t
 _MOST_JSON_FIELDS = 12
 _NO_MEASURE = re.compile(
     r"\b(ID|ids?|code|zip|postal|postcode|phone|fax|ssn|key|ref|no|num|nr|year|yr|month|day|version|rank|position|"
-    r"seq|lat|lon|lng|long|latitude|longitude|flag|identifier|by|to|advisor|major|port)\b(?! (of|per))"
+    r"seq|lat|lon|lng|long|latitude|longitude|flag|identifier|by|to|advisor|major|port|"
+    r"sku|plz|fips|isbn|ean|upc|ymd|at|epoch|timestamp|date)\b(?! (of|per))"
     r"|(number|id|code|ref|no|key|year)$"
 )
 _UNITS = dict.fromkeys(("milliseconds", "seconds", "minutes", "hours"), "length") | {"bytes": "size", "km": "distance"}
@@ -58,6 +59,12 @@ def _is_plain(texts: list[Any]) -> bool:
     return are_tidy and len({text.lower() for text in texts}) == len(texts)
 
 
+def _told_apart(names: list[str], others: list[str]) -> list[str]:
+    """Two things with one name each get their other one."""
+    uses = Counter(name.lower() for name in names)
+    return [name if uses[name.lower()] == 1 else other for name, other in zip(names, others, strict=True)]
+
+
 def _json_leaves(document: Any, keys: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
     if not isinstance(document, dict):
         return {keys: document}
@@ -70,12 +77,16 @@ class _Profiler:
         tables = database.facts.catalog.tables
         names = [table.name for table in tables] + [column.name for table in tables for column in table.columns]
         self._sampler, self._sample, self._namer = sampler, sample, Namer(database.docs, names)
+        sheets = list(sample.sheets.values())
+        nouns = [singular(self._namer.words(sheet.table.name)) for sheet in sheets]
+        exact = ['"' + sheet.name.replace('"', "") + '" row' for sheet in sheets]
+        self._nouns = dict(zip(sheets, _told_apart(nouns, exact), strict=True))
 
     def _name(self, sql_name: str) -> str:
         return self._sampler.dialect.plain(sql_name)
 
     async def own(self, sheet: Sheet) -> Entity:
-        noun = singular(self._namer.words(sheet.table.name))
+        noun = self._nouns[sheet]
         entity = Entity(Subject(self._name(sheet.name), noun, plural(noun)), sheet.count)
         entity.column_names = frozenset(column.name.lower() for column in sheet.table.columns)
         entity.is_referred_to = any(link.parent is sheet for link in self._sample.links)
@@ -85,9 +96,10 @@ class _Profiler:
         keys = {at for key in sheet.declared_keys for at in key}
         keys |= {at for link in self._sample.links if link.parent is sheet for at in link.targets}
         names = [self._namer.column(sheet.table.name, column.name) for column in sheet.columns]
-        uses = Counter(names)
+        names = _told_apart(names, [self._namer.words(column.name) for column in sheet.columns])
+        names = _told_apart(names, [f'"{column.name}"' for column in sheet.columns])
         for at, domain in enumerate(sheet.domains):
-            words = names[at] if uses[names[at]] == 1 else self._namer.words(domain.column.name)
+            words = names[at]
             own, is_filled = Field(self._name(domain.column.sql_name), words), filled[at] == sheet.count
             if not filled[at] or _PRIVATE.search(words):
                 continue
@@ -114,6 +126,11 @@ class _Profiler:
             is_serial = (
                 domain.is_unique and domain.step == 1 and domain.numbers[-1] - domain.numbers[0] < 2 * sheet.count
             )
+            # As long as a date or a bar code, and all of one length.
+            is_serial |= domain.step == 1 and domain.numbers[0].adjusted() == domain.numbers[-1].adjusted() >= 7
+            if await self._has_odd_values(sheet, own, self._sampler.dialect.is_odd_number):
+                return
+            own = replace(own, is_inexact=is_typed and domain.column.type == "real")
             if not (
                 is_key
                 or is_serial
@@ -123,7 +140,8 @@ class _Profiler:
                 measure = self._measure(entity, own, is_filled, len(domain.seen), domain.numbers[0] > 0)
                 entity.changeable += [measure] if is_free and is_filled and len(domain.seen) > 2 else []
         elif domain.shape == "day" and (kind in ("date", "timestamp") or not is_typed):
-            if is_filled and str(domain.seen[0])[4] == "-" and len({str(cell)[:7] for cell in domain.seen}) > 2:
+            is_varied = is_filled and len({str(cell)[:7] for cell in domain.seen}) > 2
+            if is_varied and not await self._has_odd_values(sheet, own, self._sampler.dialect.is_odd_day):
                 entity.dates.append(own)
         elif domain.shape == "json" and (kind == "json" or not is_typed):
             self._sort_json(entity, sheet, replace(own, words=self._namer.words(domain.column.name)), domain, is_filled)
@@ -137,6 +155,10 @@ class _Profiler:
                     (0,)
                 ]
                 entity.identity = own if distinct == sheet.count else entity.identity
+
+    async def _has_odd_values(self, sheet: Sheet, own: Field, test: str) -> bool:
+        """In the whole table: one stray value would make a solution disagree with its words."""
+        return await self._sampler.rows(f"SELECT 1 FROM {sheet.name} WHERE {test.format(own.column)} LIMIT 1") != []
 
     def _measure(self, entity: Entity, own: Field, is_filled: bool, distinct: int, is_positive: bool) -> Field:
         adds_up = bool(_ADDS_UP.search(own.words)) and not _IS_RELATIVE.search(own.words)

@@ -38,7 +38,7 @@ class Voice:
 
     @property
     def skipping(self) -> str:
-        return f"skipping groups that have no such {self.subject.plural}"
+        return f"skipping groups without any {self.subject.plural}"
 
     def value(self, value: p.Value) -> str:
         """A noun phrase without its article."""

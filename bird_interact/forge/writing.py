@@ -65,7 +65,9 @@ def _phase(plan: p.Plan, points: list[p.Vague[Any]], dialect: Dialect, known: di
         "conditions": {"decimal": -1, "distinct": False, "order": bool(getattr(plan, "order", None))},
         "user_query_ambiguity": {
             "critical_ambiguity": [_ambiguity(plan, point, dialect) for point in points if point.kind != "knowledge"],
-            "non_critical_ambiguity": [columns | {"answer": f"I want {voice.columns(outputs)}, in that order."}]
+            "non_critical_ambiguity": [
+                columns | {"answer": f"I want {voice.columns(outputs)}{', in that order' if outputs[1:] else ''}."}
+            ]
             if outputs
             else [],
         },

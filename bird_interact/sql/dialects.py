@@ -50,6 +50,8 @@ class Dialect:
     year: str  # of the date `{}`, as a number
     month: str  # as in 2020-07
     json_value: Callable[[str, Sequence[str], bool], str]  # of a column, under plain keys; as a number, or as text
+    is_odd_number: str  # of `{0}`, in a column of numbers: it is none, or no finite one
+    is_odd_day: str  # likewise
     plain_name: re.Pattern[str]  # needs no quotes, unless it is a keyword
     type_kinds: tuple[tuple[str, ColumnKind], ...]  # patterns for the start of a type; the first that matches holds
 
@@ -111,6 +113,8 @@ SQLITE = Dialect(
     year="CAST(strftime('%Y', {}) AS INTEGER)",
     month="strftime('%Y-%m', {})",
     json_value=_sqlite_json,
+    is_odd_number="typeof({0}) NOT IN ('integer', 'real', 'null') OR NOT {0} BETWEEN -1e15 AND 1e15",
+    is_odd_day="{0} NOT GLOB '[12][0-9][0-9][0-9]-*' OR date({0}) IS NOT substr({0}, 1, 10)",
     plain_name=re.compile(r"[A-Za-z_][A-Za-z_0-9]*"),
     # Any words are a type here. First those that say what is meant, then SQLite's own rules of affinity.
     type_kinds=(
@@ -154,6 +158,8 @@ POSTGRES = Dialect(
     year="CAST(EXTRACT(YEAR FROM {}) AS INTEGER)",
     month="to_char({}, 'YYYY-MM')",
     json_value=_postgres_json,
+    is_odd_number="NOT {0} BETWEEN -1e15 AND 1e15",
+    is_odd_day="NOT {0} BETWEEN '1000-01-01' AND '2999-12-31'",
     plain_name=re.compile(r"[a-z_][a-z_0-9]*"),
     # The names are those that format_type gives.
     type_kinds=(

@@ -81,6 +81,7 @@ def _point(items: list[Ambiguity], hidden: tuple[Knowledge, ...]) -> Point:
     halves = [half for name in (term, *(entry.knowledge for entry in entries)) for half in re.split(r"[()]", name)]
     texts = [f"{item.answer} {item.sql_snippet}" for item in items]
     texts += [f"{entry.description} {entry.definition}" for entry in entries]
+    texts += ["date" for item in items if re.search(r"'\d{4}-\d\d-\d\d", item.sql_snippet)]
     names = tuple(filter(None, map(meanings, halves)))
     related = meanings(" ".join(texts)[:_LONGEST]).difference(*names)
     settled = frozenset().union(*map(topics.settled_by, items))
@@ -129,11 +130,24 @@ def choose(question: Question) -> Choice:
         lead = _IN_FOCUS * _share_named(point, focus, "") + _STILL_OPEN * (str(point.action) not in answered)
         return is_meant, evidence(point) + lead, len(point.term)
 
+    if "order" in asked and not quoted and (key := _sorted_by(question, candidates)):
+        return Choice(key)
     likely = [p for p in candidates if p in quoted or _is_enough(p, evidence(p), shares[p.term], asked, rest, defines)]
     if best := max(likely, key=standing, default=None):
         others = [point for point in likely if point is not best and _SEVERAL_PARTS.search(rest)]
         return Choice(best, asks_more=any(_is_apart(point, best, shares[point.term], asked) for point in others))
     return Choice(topic=_detail(rest, asked, is_on_task))
+
+
+def _sorted_by(question: Question, points: Sequence[Point]) -> Point | None:
+    """Where the request says to sort by something vague, a question on the order is one on that."""
+    request = question.task.phases[question.phase].query if question.phase else question.task.amb_user_query
+    keys = re.findall(
+        r"\b(?:sort|order|rank)(?: them| these)? by (?:the )?([^,.?]{1,60})", request[:_LONGEST].casefold()
+    )
+    if any("order" in point.topics for point in points):
+        return None
+    return next((point for point in points if point.term.casefold() in keys), None)
 
 
 def _focus(text: str) -> frozenset[str]:

@@ -204,3 +204,31 @@ def test_a_set_in_format_1_still_plays(tmp_path):
     sample = ROOT / "tests" / "samples" / "forged-v1"
     cli("run", "--tasks", sample / "tasks.jsonl", "--agent", "teacher", "--grader", "strict", "--out", tmp_path)
     assert list(rewards(tmp_path).values()) == [1] * 3
+
+
+async def test_columns_and_tables_are_told_apart_and_odd_ones_are_left_out(tmp_path):
+    (tmp_path / "odd").mkdir()
+    (tmp_path / "odd" / "odd.sql").write_text(
+        """CREATE TABLE orders ("margin %" int, "margin $" int, PRÉNOM_ÂGE int, sku int, stamp int, stray int,
+            day text);
+        WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 9000) INSERT INTO orders
+            SELECT i % 90, i % 70, i % 50, i % 30, 1678000000 + i % 99, i % 80,
+                date('2020-01-01', i % 400 || ' days') FROM n;
+        UPDATE orders SET stray = '', day = 'unknown' WHERE rowid = 8998;
+        CREATE TABLE "order" AS SELECT "margin %" AS size FROM orders LIMIT 99;""",
+        encoding="utf-8",
+    )
+    smith = Smith(Commission(tmp_path, 0, ("Easy",)))
+    try:
+        many, one = (await smith._bench("odd")).stock.entities
+        smith._benches["odd"].stock.entities[:] = [one]
+        assert await smith.draw("odd", 0), "one column is enough"
+    finally:
+        await smith.close()
+    assert (many.subject.plural, one.subject.plural) == ('"orders" rows', '"order" rows')
+    assert ([item.words for item in many.measures], many.dates) == (['"margin %"', '"margin $"', "prénom âge"], [])
+
+
+def test_two_databases_of_one_name_are_refused(shop, tmp_path):
+    done = cli("forge", shop, shop, "--engine", "sqlite", "--out", tmp_path / "set", expect=2)
+    assert "a name of its own" in done.stderr

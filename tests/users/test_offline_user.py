@@ -385,3 +385,19 @@ async def test_the_critical_terms_of_mini():
             told.append(holds_the_facts(exchange.reply, item, hidden))
     print(f"{sum(told)} of {len(told)}")
     assert sum(told) >= 0.8 * len(told)
+
+
+@pytest.mark.parametrize(
+    ("text", "reply"), [("What is the cutoff date?", "From June on."), ("Which column should I sort by?", "The area.")]
+)
+async def test_a_point_is_found_by_what_it_does_where_its_name_says_little(text, reply):
+    odd = task(
+        amb_user_query="List the orders with a high price and a recent when. Sort them by the size, highest first.",
+        user_query_ambiguity=listed(
+            point("high price", "threshold_ambiguity", "price >= 5", "At least 5."),
+            point("recent when", "threshold_ambiguity", "\"when\" >= '2021-06-01'", "From June on."),
+            point("size", "measure_ambiguity", "area", "The area."),
+            columns="The id.",
+        ),
+    )
+    assert (await USER.answer(Question(text, odd, 0, "sqlite", ()))).reply == reply

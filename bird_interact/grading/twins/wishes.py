@@ -314,6 +314,7 @@ class _Seeker:
         study, tries = self._study, list(dict.fromkeys(tries))
         domains = [self._domain(place) for place in cluster.places]
         names = {place: self._typed(f"column{at + 2}", domains[at]) for at, place in enumerate(cluster.places)}
+        is_single = self._sampler.dialect.rows.are_text and any(domain.column.type == "real" for domain in domains)
         measured = [test for test in cluster.tests if study.tests[test].sides]
         outputs = [study.tests[test].sql for test in cluster.tests]
         outputs += [side for test in measured for side in study.tests[test].sides or ()]
@@ -331,6 +332,8 @@ class _Seeker:
             # On the very edge of a computed fraction, two right ways to compute it may fall on different sides.
             has_fractions = any(domain.shape == "number" and domain.step < 1 for domain in domains)
             is_contested = any(left == right and right in self._brief.contested for left, right in sides.values())
+            # So does a number of single precision, by whether it is widened first.
+            is_contested |= is_single and any(left == right and right % 1 for left, right in sides.values())
             if not is_contested and not (
                 has_fractions and any(outcome.margin(t) < _NOISE and not study.tests[t].is_plain for t in sides)
             ):
