@@ -35,6 +35,7 @@ from support.model_server import ModelServer, Raw, in_order
 from support.serving import Puppet, eventually, run, send, served
 
 from bird_interact.sandboxes.docker import daemon
+from bird_interact.sandboxes.worker_pool import Worker
 
 TASK = TASKS["bikeshare_4"]
 IN_WORKSHOP = "SELECT count(*) FROM bikes WHERE status = 'workshop'"
@@ -97,7 +98,9 @@ async def test_a_database_that_stays_down_is_never_a_zero(mode, outcome):
     assert (record.phases[0].passed, len(record.recoveries)) == (True, 1)
 
 
-async def test_a_test_case_whose_process_is_killed_runs_again(tmp_path):
+async def test_a_test_case_whose_process_is_killed_runs_again(tmp_path, monkeypatch):
+    # On a busy machine, the retry begins before the end of the other processes has been read.
+    monkeypatch.setattr(Worker, "usable", property(lambda worker: not (worker.ended or worker.awaiting_reply)))
     armed, waiting = tmp_path / "armed", tmp_path / "waiting"
     waits_once = case(
         "import os, signal",

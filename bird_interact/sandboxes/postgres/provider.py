@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from bird_interact.core.database import DataSource, LiveFacts, State
-from bird_interact.core.errors import SandboxError, SetupError
+from bird_interact.core.errors import SandboxError, SetupError, ShortageError
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import Result
 from bird_interact.core.settings import Limits
@@ -192,6 +192,8 @@ class _Sandbox:
             async with self.provider.slots:
                 return await attempt(template)
         except SandboxError as error:
+            if not isinstance(error, ShortageError):
+                await self.provider.cases.close()  # its idle processes may have gone the same way
             if f'"{template.name}" does not exist' in str(error):
                 self.provider.forget(self.source)
             if "does not exist" in str(error):

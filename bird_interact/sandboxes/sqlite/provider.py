@@ -73,6 +73,10 @@ class SqliteProvider:
                     session = _Session(self, worker, sandbox, path)
                     try:
                         yield session
+                    except SandboxError:
+                        # Whatever killed one process may have killed others, whose end we have yet to read.
+                        await asyncio.gather(worker.end(), self.cases.close())
+                        raise
                     finally:
                         if session.may_have_written and worker.usable:
                             await _call(worker, "release")
