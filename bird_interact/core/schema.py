@@ -23,6 +23,11 @@ class Column:
     comment: str = ""
     enum_values: tuple[str, ...] = ()  # of its type, or of its elements if it is an array
 
+    @property
+    def is_numbered(self) -> bool:
+        """Whether the engine numbers new rows, as an identity or from a sequence."""
+        return bool(self.identity) or "nextval" in (self.default or "")
+
 
 @dataclass(frozen=True)
 class ForeignKey:

@@ -33,7 +33,3 @@ class Twin:
 
     def __hash__(self) -> int:
         return hash(self.digest)
-
-    @property
-    def size(self) -> int:
-        return sum(len(table.rows) for table in self.tables)

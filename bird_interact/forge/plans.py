@@ -164,7 +164,8 @@ class Joined:
 
 
 Value = Field | Rollup | Ratio | Weighted | Period | Tiers | Figure | Share | Across | Term[Any] | Vague[Any]
-Condition = Compare | Dated | OneOf | Absent | Has | AboveAverage | Joined | Term[Any] | Vague[Any]
+PlainCondition = Compare | Dated | OneOf | Absent | Has | AboveAverage | Joined
+Condition = PlainCondition | Term[Any] | Vague[Any]
 
 
 @dataclass(frozen=True)

@@ -248,5 +248,5 @@ def snippet(point: p.Vague[Any], subject: p.Subject, dialect: Dialect) -> str:
         return str(reading)
     if isinstance(reading, p.Order):
         return f"ORDER BY {scope.value(reading.key)}{' DESC' if reading.is_descending else ''}"
-    is_condition = isinstance(reading, p.Compare | p.Dated | p.OneOf | p.Absent | p.Has | p.AboveAverage | p.Joined)
+    is_condition = isinstance(reading, p.PlainCondition)
     return scope.condition(reading) if is_condition else scope.value(reading)

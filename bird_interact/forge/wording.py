@@ -297,7 +297,7 @@ def request(plan: p.Plan, is_vague: bool, seed: int) -> str:
 def definition(meaning: Any, subject: p.Subject) -> str:
     """Of a business term."""
     voice = Voice(subject, is_vague=False)
-    if isinstance(meaning, p.Compare | p.Dated | p.OneOf | p.Absent | p.Has | p.AboveAverage | p.Joined):
+    if isinstance(meaning, p.PlainCondition):
         return f"One of the {subject.plural} {voice.condition(meaning)}.{remarks(meaning, voice)}"
     return f"For {article(subject.noun)}, the {voice.value(meaning)}.{remarks(meaning, voice)}"
 

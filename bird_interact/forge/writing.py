@@ -49,7 +49,7 @@ def _ambiguity(plan: p.Plan, point: p.Vague[Any], dialect: Dialect) -> Json:
     }
 
 
-def _phase(plan: p.Plan, points: list[p.Vague[Any]], dialect: Dialect, known: dict[str, str]) -> Json:
+def _phase(plan: p.Plan, points: list[p.Vague[Any]], dialect: Dialect, known: dict[str, int]) -> Json:
     outputs, voice = wording.outputs_of(plan), wording.Voice(wording.subject_of(plan), is_vague=True)
     columns = {"term": "columns", "sql_snippet": "", "is_mask": False, "type": "column_list"}
     names = [
@@ -84,7 +84,7 @@ def candidate(
         _entry(first_id + at, point.term, point.meant, _subject_at(plan, point), True)
         for at, point in enumerate(secrets)
     ]
-    known = {entry.knowledge: entry.id for entry in (*glossary, *hidden)}
+    known = {entry.knowledge: int(entry.id) for entry in (*glossary, *hidden)}  # the benchmark's ids are numbers
     later = [point for point in p.vague_points(design.follow_up.plan) if point not in points]
     row = {
         "instance_id": f"{database}_{seed}",
@@ -101,13 +101,4 @@ def candidate(
         ],
         "follow_up": {"query": design.follow_up.request, **_phase(design.follow_up.plan, later, dialect, known)},
     }
-    return Candidate(_with_numbers(row), tuple(hidden))
-
-
-def _with_numbers(row: Json) -> Json:
-    """The benchmark's ids are numbers."""
-    for phase in (row, row["follow_up"]):
-        phase["external_knowledge"] = list(map(int, phase["external_knowledge"]))
-    for item in row["knowledge_ambiguity"]:
-        item["deleted_knowledge"] = int(item["deleted_knowledge"])
-    return row
+    return Candidate(row, tuple(hidden))

@@ -276,9 +276,8 @@ class StateExaminer:
     def _layout(self, before: Relation | None, mine: Relation, theirs: Relation, was_probed: bool) -> Layout:
         pairs = paired_columns(before, mine, theirs, self.phase.request)
         renamed = [at for at, other in pairs if mine.columns[at].name.lower() != theirs.columns[other].name.lower()]
-        is_numbered = [bool(column.identity) or "nextval" in (column.default or "") for column in mine.columns]
         inserts = was_probed or "insert" in words(self.phase.solution)
-        numbered = tuple(at for at, _ in pairs if inserts and is_numbered[at])
+        numbered = tuple(at for at, _ in pairs if inserts and mine.columns[at].is_numbered)
         old = {column.name for column in (before or mine).columns}
         is_open = was_probed and not speaks_of_later_rows(self.phase.request, self.phase.solution)
         unsaid = tuple(at for at, _ in pairs if is_open and mine.columns[at].name not in old)

@@ -151,7 +151,7 @@ class Prober:
         return probes + [probe for _, probe in sorted(odd, key=lambda pair: pair[0])[:_MOST_ODD_WRITES]]
 
     def _writes_to_new(self, mine: Relation, theirs: Relation, columns: list[tuple[Column, Column]]) -> list[Probe]:
-        given = [pair for pair in columns if not (pair[0].identity or "nextval" in (pair[0].default or ""))]
+        given = [pair for pair in columns if not pair[0].is_numbered]
 
         def probe(kind: Literal["write", "limit"], values: dict[tuple[Column, Column], Cell]) -> Probe:
             cells = ", ".join(map(self._literal, values.values()))

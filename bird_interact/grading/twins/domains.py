@@ -211,7 +211,7 @@ class Domain:
 
     def _next_key(self, attempt: int, chance: Random) -> Cell:
         # The engine will number its next rows just past the last.
-        gap = 1000 if self.column.identity or "nextval" in (self.column.default or "") else 0
+        gap = 1000 if self.column.is_numbered else 0
         start = max(self.numbers[-1], self.largest or Decimal(0)) + gap
         number = start + chance.randint(1, 60 * 4 ** min(attempt, 3))
         is_plain = type(self.seen[0]) is int and number <= self._bound

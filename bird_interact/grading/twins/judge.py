@@ -38,7 +38,6 @@ class _Twins:
     queries: QueryMemory
     states: StateMemory
     is_volatile: bool
-    shows_something: bool = False
 
     @property
     def cells(self) -> int:
@@ -73,7 +72,7 @@ class TwinJudge:
 
     async def shows_something(self, case: Case) -> bool:
         """Whether the solution returns or changes anything on a twin."""
-        return (await self._twins_of(case)).shows_something
+        return any(not draft.is_idle for draft in await self.drafts(case))
 
     async def drafts(self, case: Case) -> list[Draft]:
         return (await self._twins_of(case)).drafts
@@ -92,7 +91,6 @@ class TwinJudge:
                 drafts = await self._choose(case, twins)
                 await asyncio.to_thread(store.save, key, drafts)
             chosen = [draft.twin for draft in drafts]
-            twins = replace(twins, shows_something=any(not draft.is_idle for draft in drafts))
             return replace(twins, drafts=drafts, queries=twins.queries.only(chosen), states=twins.states.only(chosen))
 
         return await self._twins.get(key, make, share_errors=False)

@@ -102,7 +102,7 @@ class Sampler:
         await self._fetch(sample, parent, (target,), [(same(cell),) for cell in probed])
         if not all(sample.row(parent, (target,), (same(cell),)) for cell in probed):
             return False
-        self._add_link(sample, Link(child, (column,), parent, (target,), is_declared=False))
+        self._add_link(sample, Link(child, (column,), parent, (target,)))
         return True
 
     async def close(self, sample: Sample, rows: Sequence[tuple[Sheet, StoredRow]]) -> None:

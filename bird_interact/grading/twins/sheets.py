@@ -126,7 +126,6 @@ class Link:
     columns: Columns
     parent: Sheet
     targets: Columns
-    is_declared: bool = True
     is_pairing: bool = False  # every parent has exactly one child
 
 
