@@ -117,13 +117,15 @@ class Environment:
                 episode.fail(BrokenTaskError(problem), "open")
         return episode
 
-    async def restore(self, snapshot: str | bytes, tasks: Task | Iterable[Task]) -> Episode:
+    async def restore(self, snapshot: str | bytes, tasks: Task | Iterable[Task], *, attempt: str = "") -> Episode:
         """Open what `Episode.snapshot` gave. A snapshot holds no solution, so its task must be among `tasks`."""
         saved = snapshots.read(snapshot, self.settings)
         known = [tasks] if isinstance(tasks, Task) else tasks
         if not (task := next((task for task in known if task.instance_id == saved.task_id), None)):
             raise InputError(f"the snapshot is of task {saved.task_id}; give that task")
-        episode = await self.open(task, saved.repeat, user=snapshots.Remembering(self.user, saved.replies))
+        episode = await self.open(
+            task, saved.repeat, attempt=attempt, user=snapshots.Remembering(self.user, saved.replies)
+        )
         try:
             await episode.catch_up(saved)
         except BaseException:

@@ -5,7 +5,7 @@ import atexit
 import os
 import threading
 from collections.abc import Awaitable, Callable, Iterable
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -23,7 +23,7 @@ T = TypeVar("T")
 _CLOSED = "this SyncEnvironment is closed, or belongs to another process; open the episode again, or restore a snapshot"
 
 
-class _Runner:
+class Runner:
     """An environment, on a loop and a thread of its own."""
 
     def __init__(self, environment: Environment) -> None:
@@ -48,7 +48,7 @@ class _Runner:
     def is_open(self) -> bool:
         return self._is_open and self.process == os.getpid()
 
-    def call(self, work: Callable[[], Awaitable[T]]) -> T:
+    def submit(self, work: Callable[[], Awaitable[T]]) -> Future[T]:
         if not self.is_open:
             raise InputError(_CLOSED)
         if threading.current_thread() is self._thread:
@@ -56,7 +56,10 @@ class _Runner:
         with self._entering:
             if not self._is_open:
                 raise InputError(_CLOSED)
-            future = asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
+            return asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
+
+    def call(self, work: Callable[[], Awaitable[T]]) -> T:
+        future = self.submit(work)
         try:
             return future.result()
         except CancelledError:
@@ -92,9 +95,10 @@ class _Runner:
 class SyncEpisode:
     """Made by `SyncEnvironment.open`. It has what an `Episode` has, without `await`."""
 
-    def __init__(self, runner: _Runner, episode: Episode) -> None:
+    def __init__(self, runner: Runner, episode: Episode) -> None:
         self._runner, self._episode = runner, episode
         self.opening, self.request = episode.opening, episode.request
+        self._is_freed = False
 
     @property
     def done(self) -> bool:
@@ -120,7 +124,9 @@ class SyncEpisode:
         return self._runner.call(lambda: self._episode.step(action))
 
     def finish(self, report: AgentReport | None = None) -> Record:
-        return self._runner.call(lambda: self._episode.finish(report))
+        record = self._runner.call(lambda: self._episode.finish(report))
+        self._is_freed = True
+        return record
 
     def fork(self) -> "SyncEpisode":
         return SyncEpisode(self._runner, self._on_the_loop(self._episode.fork))
@@ -135,7 +141,7 @@ class SyncEpisode:
         return self._runner.call(there)
 
     def close(self) -> None:
-        if self._runner.is_open:  # or its sandboxes are gone already
+        if self._runner.is_open and not self._is_freed:  # or its sandboxes are gone already
             self._runner.call(self._episode.close)
 
     def __enter__(self) -> Self:
@@ -150,33 +156,33 @@ class SyncEnvironment:
 
     def __init__(self, databases: str | PathLike[str], settings: Settings | None = None) -> None:
         self._databases, self.settings = Path(databases).absolute(), settings or Settings()
-        self._running: _Runner | None = None
+        self._running: Runner | None = None
         self._starting = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._databases, self.settings)
 
     @property
-    def _runner(self) -> _Runner:
+    def runner(self) -> Runner:
         with self._starting:
             if not (self._running and self._running.is_open):
-                self._running = _Runner(Environment(self._databases, self.settings))
+                self._running = Runner(Environment(self._databases, self.settings))
             return self._running
 
     def start(self) -> None:
-        runner = self._runner
+        runner = self.runner
         runner.call(runner.environment.start)
 
     def open(self, task: Task, repeat: int = 0) -> SyncEpisode:
-        runner = self._runner
+        runner = self.runner
         return SyncEpisode(runner, runner.call(lambda: runner.environment.open(task, repeat)))
 
     def restore(self, snapshot: str | bytes, tasks: Task | Iterable[Task]) -> SyncEpisode:
-        runner = self._runner
+        runner = self.runner
         return SyncEpisode(runner, runner.call(lambda: runner.environment.restore(snapshot, tasks)))
 
     def check(self, task: Task) -> list[SolutionError]:
-        runner = self._runner
+        runner = self.runner
         return runner.call(lambda: runner.environment.check(task))
 
     def close(self) -> None:

@@ -21,7 +21,7 @@ from bird_interact.core.errors import (
 )
 from bird_interact.core.loops import OneLoop
 from bird_interact.core.ports import Question, User
-from bird_interact.core.record import AgentReport, Record, SolutionError, StopReason, ToolCallRecord
+from bird_interact.core.record import AgentReport, Failure, Record, SolutionError, StopReason, ToolCallRecord
 from bird_interact.core.replies import sql_block, without_thinking
 from bird_interact.core.settings import Settings
 from bird_interact.core.task import Task
@@ -79,6 +79,11 @@ class Episode:
         return self._state.ending is not None
 
     @property
+    def failure(self) -> Failure | None:
+        """Why it can have no reward, once that is so."""
+        return self._state.ending.failure if self._state.ending else None
+
+    @property
     def phase(self) -> int:
         """How many phases have passed."""
         return self._state.phase
@@ -125,7 +130,7 @@ class Episode:
     def snapshot(self) -> str:
         """JSON for `Environment.restore`. It holds nothing that the agent has not seen."""
         self._check_at_rest("saved")
-        if self._state.ending and self._state.ending.failure:
+        if self.failure:
             raise InputError("an episode that has lost its reward cannot be saved; open it again")
         return snapshots.write(self._state, self._actions, self._repeat, self._around.settings)
 
@@ -138,8 +143,8 @@ class Episode:
         snapshots.check_task(snapshot, self._state)
         for action in snapshot.actions:
             await self.step(action.played())
-        if (ending := self._state.ending) and ending.failure:
-            raise InfrastructureError(f"the snapshot could not be restored: {ending.failure.message}")
+        if self.failure:
+            raise InfrastructureError(f"the snapshot could not be restored: {self.failure.message}")
         played, saved = (
             [(call.name, call.coins) for call in calls] for calls in (self._state.tool_calls, snapshot.tool_calls)
         )
@@ -342,8 +347,7 @@ class Episode:
         return Observation(text, is_error=verdict.error is not None)
 
     async def _known_faults(self) -> list[SolutionError]:
-        ending = self._state.ending
-        if ending and ending.failure and not ending.failure.is_final:
+        if self.failure and not self.failure.is_final:
             return []
         try:
             faults = await self._around.check_task()
