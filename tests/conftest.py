@@ -17,6 +17,10 @@ NEEDS = {
     "ray": "the ray extra",
     "browser": "Chromium on PATH, and the dev extra",
     "harness": "OpenEnv, AgentEnv, SimpleAudit, Harbor and BenchFlow, in the folder that HARNESS_HOME names",
+    "trl": "the trl extra, and SmolLM2-135M-Instruct",
+    "verifiers": "the verifiers extra",
+    "skyrl": "the skyrl extra, SkyRL itself, and SmolLM2's tokenizer",
+    "verl": "the verl extra, and SmolLM2's tokenizer",
     "packaging": "git and a package index",
 }
 

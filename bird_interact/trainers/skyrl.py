@@ -1,0 +1,82 @@
+"""SkyRL: a dataset and a text environment. SkyRL has no mask, so an outage that outlasts the retries is raised."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from bird_interact.core.errors import InputError
+from bird_interact.trainers.extras import require
+from bird_interact.trainers.source import TaskSource
+
+require("skyrl-gym", "0.4", "skyrl")
+require("datasets", "4", "skyrl")
+
+import skyrl_gym  # noqa: E402
+from datasets import Dataset  # noqa: E402
+from skyrl_gym.envs.base_text_env import BaseTextEnv  # noqa: E402
+
+__all__ = ["dataset", "register"]
+
+_NAME = "bird_interact"
+Messages = list[dict[str, Any]]
+
+
+def dataset(source: TaskSource, split: str | None = None, *, name: str = _NAME) -> Any:
+    """Write it with `to_parquet`. `name` is the one given to `register`."""
+    return Dataset.from_list([row | {"env_class": name, "data_source": name} for row in source.rows(split)])
+
+
+def register(source: TaskSource, *, name: str = _NAME) -> None:
+    """Call it in the process that generates."""
+    # A class, since SkyRL also asks the entry point to add up the metrics.
+    skyrl_gym.register(name, entry_point=type("BirdInteract", (_Environment,), {"source": source}))
+
+
+class _Environment(BaseTextEnv):
+    source: TaskSource
+
+    def __init__(self, env_config: Any = None, extras: Mapping[str, Any] | None = None) -> None:
+        super().__init__()
+        source, extras = self.source, extras or {}
+        self.max_turns = extras.get("max_turns")
+        if self.max_turns == 1:  # SkyRL's default, under which nobody could ask and then answer
+            raise InputError(f"an episode takes several turns; set generator.max_turns={source.settings.max_turns}")
+        self._rollout = source.rollout(extras)
+        self._prompts = self._rollout.prompts
+        self._turns = 0
+
+    def init(self, prompt: Messages) -> tuple[Messages, dict[str, Any]]:
+        opening = self._rollout.begin().result()
+        self._raise_any_outage()
+        system = [message["content"] for message in prompt if message["role"] == "system"]
+        if tools := self._rollout.chat_tools:  # SkyRL gives the chat template none
+            declared = "\n".join(json.dumps(tool, ensure_ascii=False) for tool in tools)
+            system.append(self._prompts.render("text_tools/declared", tools=declared))
+        first = [{"role": "system", "content": "\n\n".join(system)}] if system else []
+        return [*first, {"role": "user", "content": opening}], {}
+
+    def step(self, action: str) -> dict[str, Any]:
+        observations = self._rollout.play(self._rollout.actions_in(action)).result()
+        self._raise_any_outage()
+        self._turns += 1
+        is_done = self._rollout.done or bool(self.max_turns and self._turns >= self.max_turns)
+        if is_done:
+            self._rollout.finish().result()
+        texts = [observation.text for observation in observations]
+        if self._rollout.tools:
+            texts = [self._prompts.render("text_tools/output", text=text) for text in texts]
+        return {
+            "observations": [] if is_done else [{"role": "user", "content": "\n".join(texts)}],
+            "reward": float(sum(observation.reward for observation in observations if observation.reward is not None)),
+            "done": is_done,
+            "metadata": {},
+        }
+
+    def close(self) -> None:
+        if self._rollout.has_begun:
+            self._rollout.finish().result()
+
+    def _raise_any_outage(self) -> None:
+        if outage := self._rollout.outage():
+            self.close()
+            raise outage

@@ -1,0 +1,87 @@
+"""TRL's `GRPOTrainer`, through its `environment_factory`."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from bird_interact.core.actions import ToolCall
+from bird_interact.core.errors import InputError
+from bird_interact.episodes.modes import MODES
+from bird_interact.prompts import Prompts
+from bird_interact.trainers.extras import require
+from bird_interact.trainers.rollout import Rollout
+from bird_interact.trainers.source import TaskSource
+
+require("trl", "1.20", "trl")  # the release in which we have seen a missing reward stay out of the baseline
+
+from datasets import Dataset  # noqa: E402
+
+__all__ = ["grpo_arguments"]
+
+
+def grpo_arguments(
+    source: TaskSource, split: str | None = None, *, eval_split: str | None = None, reward_funcs: Sequence[Any] = ()
+) -> dict[str, Any]:
+    """For `GRPOTrainer(model, **grpo_arguments(...))`."""
+    if not MODES[source.settings.mode].has_tools:
+        raise InputError("TRL goes on only after a tool call, so it cannot play a conversation; use mode a")
+    others = list(reward_funcs) if isinstance(reward_funcs, list | tuple) else [reward_funcs]
+    tools = {tool["name"]: _as_method(tool) for tool in Prompts(source.settings.prompts).tools}
+    environment = type("BirdInteract", (_Environment,), tools)
+    # TRL adds up the rewards that are not missing. Beside another reward, a missing one would count as zero.
+    can_mask = not others
+    arguments = {
+        "train_dataset": _dataset(source, split),
+        "environment_factory": lambda: environment(source, can_mask),
+        "reward_funcs": others,
+    }
+    return arguments | ({"eval_dataset": _dataset(source, eval_split)} if eval_split else {})
+
+
+def _dataset(source: TaskSource, split: str | None) -> Any:
+    # TRL appends what `reset` returns to the last message.
+    return Dataset.from_list([row | {"prompt": [{"role": "user", "content": ""}]} for row in source.rows(split)])
+
+
+class _Environment:
+    """TRL pools these, and offers each public method but the two below as a tool."""
+
+    def __init__(self, source: TaskSource, can_mask: bool) -> None:
+        self._source, self._can_mask = source, can_mask
+        self._rollout: Rollout | None = None
+
+    def reset(self, /, **row: Any) -> str:
+        if self._rollout:
+            self._rollout.abandon()
+        self._rollout = self._source.rollout(row)
+        return self._rollout.begin().result()
+
+    def get_reward(self) -> float | None:
+        assert self._rollout, "TRL resets an environment first"
+        reward = self._rollout.finish().result()
+        if (outage := self._rollout.outage()) and (outage.is_setup_error or not self._can_mask):
+            raise outage
+        return reward
+
+
+def _as_method(tool: dict[str, Any]) -> Callable[..., Any]:
+    """TRL reads a tool's schema from a signature and a docstring. Whatever the model sends, the episode judges it."""
+
+    async def method(self: _Environment, /, **arguments: Any) -> str:
+        assert self._rollout, "TRL resets an environment first"
+        [observation] = await asyncio.wrap_future(self._rollout.play([ToolCall(tool["name"], arguments)]))
+        return observation.text
+
+    arguments = tool["parameters"]["properties"]
+    described = "".join(f"    {name}: {argument['description']}\n" for name, argument in arguments.items())
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    parameters = [
+        inspect.Parameter("self", kind),
+        *(inspect.Parameter(name, kind, annotation=str) for name in arguments),
+    ]
+    method.__name__ = tool["name"]
+    method.__doc__ = tool["description"] + (f"\n\nArgs:\n{described}" if arguments else "")
+    method.__annotations__ = dict.fromkeys(arguments, str)
+    method.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return method

@@ -1,0 +1,133 @@
+"""verl: a dataset and an agent loop. verl has no mask, so an outage that outlasts the retries is raised."""
+
+import asyncio
+import time
+import uuid
+from dataclasses import dataclass, field
+from typing import Any
+
+from bird_interact.core.actions import ToolCall
+from bird_interact.core.errors import InputError
+from bird_interact.trainers.extras import require
+from bird_interact.trainers.rollout import Rollout
+from bird_interact.trainers.source import TaskSource, shared_source
+
+require("verl", "0.9.1", "verl")
+
+from datasets import Dataset  # noqa: E402
+from omegaconf import OmegaConf  # noqa: E402
+from verl.experimental.agent_loop.agent_loop import AgentLoopBase, AgentLoopOutput  # noqa: E402
+
+__all__ = ["AgentLoop", "dataset"]
+
+_NAME = "bird_interact"
+
+
+def dataset(source: TaskSource, split: str | None = None, *, name: str = _NAME) -> Any:
+    """Write it with `to_parquet`. `name` is the agent loop's."""
+    rows = []
+    for index, row in enumerate(source.rows(split)):
+        # verl's trainers expect `reward_model`, and log it. The solution stays out.
+        expected = {"data_source": name, "agent_name": name, "reward_model": {"style": "rule", "ground_truth": ""}}
+        about = {"index": index, "task_id": row["task_id"], "split": row["split"]}
+        rows.append({"prompt": row["prompt"], "extra_info": about, **expected})
+    return Dataset.from_list(rows)
+
+
+@dataclass
+class _Tokens:
+    """The prompt and all since. The mask and the log probabilities cover only what came after the prompt."""
+
+    ids: list[int]
+    mask: list[int] = field(default_factory=list)
+    logprobs: list[float] | None = None
+
+
+class AgentLoop(AgentLoopBase):
+    """`source` holds the arguments of a `TaskSource`. verl makes one of these for every rollout."""
+
+    def __init__(self, *arguments: Any, source: Any = None, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        if not source:
+            raise InputError("the agent loop's entry needs `source: {tasks: FILE}`")
+        self._source = shared_source(OmegaConf.to_object(OmegaConf.create(source)))
+        self._generating_seconds = 0.0
+        self._from_the_server: dict[str, Any] = {}
+
+    async def run(self, sampling_params: dict[str, Any], **row: Any) -> Any:
+        rollout = self._source.rollout(row.get("extra_info") or {})
+        try:
+            messages = [message for message in row["raw_prompt"] if message["role"] == "system"]
+            messages.append({"role": "user", "content": await asyncio.wrap_future(rollout.begin())})
+            tokens = await self._converse(rollout, messages, sampling_params)
+            reward = await asyncio.wrap_future(rollout.finish())
+        finally:
+            rollout.abandon()
+        if outage := rollout.outage():
+            raise outage
+        start, limit = len(tokens.ids) - len(tokens.mask), self.rollout_config.response_length
+        return AgentLoopOutput(
+            prompt_ids=tokens.ids[:start],
+            response_ids=tokens.ids[start:][:limit],
+            response_mask=tokens.mask[:limit],
+            response_logprobs=tokens.logprobs[:limit] if tokens.logprobs else None,
+            reward_score=reward,
+            num_turns=len(messages),
+            multi_modal_data={},
+            metrics={"generate_sequences": self._generating_seconds},
+            extra_fields=self._from_the_server | {"turn_scores": [], "tool_rewards": []},
+        )
+
+    async def _converse(self, rollout: Rollout, messages: list[dict[str, Any]], sampling: dict[str, Any]) -> _Tokens:
+        tools, limit, request = rollout.chat_tools or None, self.rollout_config.response_length, uuid.uuid4().hex
+        tokens = _Tokens(await self.ct_build_initial_tokens(messages, tools=tools))
+        if len(tokens.ids) >= self.rollout_config.prompt_length:  # verl would cut the rules off in silence
+            raise InputError(f"the first prompt fills all {len(tokens.ids)} tokens; raise data.max_prompt_length")
+        while not rollout.done:
+            tokens, reply = await self._generate(request, tokens, sampling)
+            if len(tokens.mask) > limit:  # what is cut from the response must earn nothing
+                break
+            actions = rollout.actions_in(reply)
+            observations = await asyncio.wrap_future(rollout.play(actions))
+            calls = [_as_request(action) for action in actions if isinstance(action, ToolCall)]
+            messages.append({"role": "assistant", "content": "", "tool_calls": calls} if calls else _said(reply))
+            if rollout.done:
+                break
+            replies = [{"role": "tool" if calls else "user", "content": seen.text} for seen in observations]
+            merged, mask, logprobs = await self.ct_merge_context_msg(
+                messages, messages + replies, tokens.ids, tokens.mask, tokens.logprobs, tools=tools
+            )
+            if len(mask) >= limit:
+                break
+            messages += replies
+            tokens = _Tokens(merged.token_ids, mask, logprobs)
+        return tokens
+
+    async def _generate(self, request: str, tokens: _Tokens, sampling: dict[str, Any]) -> tuple[_Tokens, str]:
+        started = time.perf_counter()
+        output = await self.server_manager.generate(request_id=request, prompt_ids=tokens.ids, sampling_params=sampling)
+        self._generating_seconds += time.perf_counter() - started
+        # These say which versions of the policy wrote the response, so the first one's stays.
+        first = {name: value for name, value in self._from_the_server.items() if name == "min_global_steps"}
+        self._from_the_server = output.extra_fields | first
+        merged, mask, logprobs = await self.ct_merge_assistant_token(
+            tokens.ids,
+            output.token_ids,
+            tokens.mask,
+            (tokens.logprobs or []) if output.log_probs else None,
+            assistant_logprobs=output.log_probs or None,
+        )
+        # Some models mark a call with a special token, so only the one that ends the reply is dropped.
+        words = list(output.token_ids)
+        if words and words[-1] in self.tokenizer.all_special_ids:
+            words.pop()
+        return _Tokens(merged.token_ids, mask, logprobs), self.tokenizer.decode(words)
+
+
+def _said(reply: str) -> dict[str, Any]:
+    return {"role": "assistant", "content": reply}
+
+
+def _as_request(call: ToolCall) -> dict[str, Any]:
+    arguments = call.arguments if isinstance(call.arguments, dict) else {}  # chat templates take nothing else
+    return {"type": "function", "function": {"name": call.name, "arguments": arguments}}

@@ -1,0 +1,86 @@
+"""Through SkyRL's own dataset and generator. Only the inference engine is scripted."""
+
+import json
+import uuid
+
+import pytest
+from support.helpers import EXAMPLE
+from support.training import (
+    BROKEN,
+    FAULTY,
+    SHAPED,
+    SMALL_MODEL,
+    assert_no_solution_in,
+    first_records,
+    records_of_run,
+    reply_to,
+)  # fmt: skip
+
+from bird_interact import InfrastructureError, InputError
+from bird_interact.trainers import TaskSource
+
+pytestmark = pytest.mark.skyrl
+
+
+class ScriptedEngine:
+    def __init__(self, tokenizer):
+        self.tokenizer, self.seen = tokenizer, []
+
+    async def generate(self, request, model=None):
+        self.seen.append(self.tokenizer.decode(request["prompt_token_ids"][0]))
+        reply = reply_to(self.seen[-1])
+        ids = [*self.tokenizer.encode(reply, add_special_tokens=False), self.tokenizer.eos_token_id]
+        return {"responses": [reply], "response_ids": [ids], "stop_reasons": ["stop"]}
+
+    async def finish_session(self, session):
+        pass
+
+
+async def generate(folder, source, max_turns=60, max_input_length=100_000):
+    from skyrl.train.config import GeneratorConfig, SkyRLGymConfig
+    from skyrl.train.dataset import PromptDataset
+    from skyrl.train.generators.skyrl_gym_generator import SkyRLGymGenerator
+    from skyrl.train.generators.utils import prepare_generator_input
+    from transformers import AutoTokenizer
+
+    from bird_interact.trainers import skyrl
+
+    name, tokenizer = f"bird-{uuid.uuid4().hex}", AutoTokenizer.from_pretrained(SMALL_MODEL)
+    skyrl.dataset(source, name=name).to_parquet(folder / "train.parquet")
+    skyrl.register(source, name=name)
+    rows = PromptDataset([str(folder / "train.parquet")], tokenizer, max_prompt_length=10_000, num_workers=1)
+    batch = rows.collate_fn([rows[index] for index in range(len(rows))])
+    request, _ = prepare_generator_input(batch, 1, {}, name, "train", 0)
+    config, engine = GeneratorConfig(max_turns=max_turns, max_input_length=max_input_length), ScriptedEngine(tokenizer)
+    output = await SkyRLGymGenerator(config, SkyRLGymConfig(), engine, tokenizer).generate(request)
+    return [round(sum(rewards), 6) for rewards in output["rewards"]], json.dumps(batch) + "".join(engine.seen)
+
+
+@pytest.mark.parametrize("mode", ["a", "c"])
+async def test_it_gives_the_record_of_the_other_doors_through_passing_outages(tmp_path, mode, caplog):
+    with TaskSource(EXAMPLE, FAULTY | {"mode": mode}, records=tmp_path / "records.jsonl", retries=20) as source:
+        rewards, seen = await generate(tmp_path, source)
+    assert "trying again" in caplog.text
+    expected = records_of_run(tmp_path, SHAPED | {"mode": mode})
+    assert first_records(tmp_path / "records.jsonl") == expected
+    assert rewards == [record["shaped_reward"] for record in expected]
+    assert ("Costs 3 coins" in seen, "<tool_response>" in seen) == (mode == "a", mode == "a")
+    assert_no_solution_in(seen + caplog.text)
+
+
+async def test_an_outage_that_lasts_is_raised(tmp_path):
+    with TaskSource(EXAMPLE, BROKEN, retries=1) as source, pytest.raises(InfrastructureError, match="has no reward"):
+        await generate(tmp_path, source)
+
+
+@pytest.mark.parametrize("limit", [{"max_turns": 2}, {"max_input_length": 1500}])
+async def test_skyrls_limits_end_an_episode_as_it_stands(tmp_path, limit):
+    with TaskSource(EXAMPLE, SHAPED, records=tmp_path / "records.jsonl") as source:
+        rewards, _ = await generate(tmp_path, source, **limit)
+    assert rewards == [record["shaped_reward"] for record in first_records(tmp_path / "records.jsonl")]
+    assert min(rewards) == -0.25
+
+
+async def test_a_single_turn_is_refused(tmp_path):
+    with TaskSource(EXAMPLE) as source, pytest.raises(InputError, match="set generator.max_turns=60"):
+        await generate(tmp_path, source, max_turns=1)
