@@ -43,6 +43,18 @@ def dump_search(dumps: Path | None, tasks: Path | None, cleanup: ExitStack) -> D
     return DumpSearch(dumps, tasks.parent if tasks else None, scratch)
 
 
+def checked_settings(settings: Settings | None) -> Settings:
+    if not isinstance(settings, Settings | None):
+        raise InputError(f"give the settings as Settings(...), not as {type(settings).__name__}")
+    return settings or Settings()
+
+
+def _checked_task(task: Task) -> Task:
+    if not isinstance(task, Task):
+        raise InputError(f"give a Task, as load_tasks returns them, not {type(task).__name__}")
+    return task
+
+
 def _may_pass(errors: list[SolutionError]) -> bool:
     return bool(errors) and all(error.may_pass for error in errors)
 
@@ -51,7 +63,7 @@ class Environment:
     """Use it with `async with`: leaving the block stops every process and drops every copy."""
 
     def __init__(self, databases: str | PathLike[str], settings: Settings | None = None) -> None:
-        self.settings = settings or Settings()
+        self.settings = checked_settings(settings)
         self._root = Path(databases)
         if self.settings.dsn and self.settings.engine not in (None, SERVER_DIALECT.name):
             raise InputError(
@@ -120,7 +132,7 @@ class Environment:
     async def restore(self, snapshot: str | bytes, tasks: Task | Iterable[Task], *, attempt: str = "") -> Episode:
         """Open what `Episode.snapshot` gave. A snapshot holds no solution, so its task must be among `tasks`."""
         saved = snapshots.read(snapshot, self.settings)
-        known = [tasks] if isinstance(tasks, Task) else tasks
+        known = map(_checked_task, [tasks] if isinstance(tasks, Task) or not isinstance(tasks, Iterable) else tasks)
         if not (task := next((task for task in known if task.instance_id == saved.task_id), None)):
             raise InputError(f"the snapshot is of task {saved.task_id}; give that task")
         episode = await self.open(
@@ -156,7 +168,7 @@ class Environment:
         return self._passing_troubles.get(task) or await self.check(task)
 
     def as_played(self, task: Task) -> Task:
-        if task.preprocess_sql and not self.settings.preprocess:
+        if _checked_task(task).preprocess_sql and not self.settings.preprocess:
             return task.model_copy(update={"preprocess_sql": ()})
         return task
 

@@ -12,10 +12,10 @@ from typing import Any, Self, TypeVar
 
 from bird_interact.core.actions import Action, Observation
 from bird_interact.core.errors import InputError
-from bird_interact.core.record import AgentReport, Record, SolutionError
+from bird_interact.core.record import AgentReport, Failure, Record, SolutionError
 from bird_interact.core.settings import Settings
 from bird_interact.core.task import Task
-from bird_interact.environment import Environment
+from bird_interact.environment import Environment, checked_settings
 from bird_interact.episodes.episode import Episode
 
 T = TypeVar("T")
@@ -105,6 +105,14 @@ class SyncEpisode:
         return self._episode.done
 
     @property
+    def failure(self) -> Failure | None:
+        return self._episode.failure
+
+    @property
+    def phase(self) -> int:
+        return self._episode.phase
+
+    @property
     def tools(self) -> list[dict[str, Any]]:
         return self._episode.tools
 
@@ -155,7 +163,7 @@ class SyncEnvironment:
     """Starts on first use, in each process that it is pickled or forked into."""
 
     def __init__(self, databases: str | PathLike[str], settings: Settings | None = None) -> None:
-        self._databases, self.settings = Path(databases).absolute(), settings or Settings()
+        self._databases, self.settings = Path(databases).absolute(), checked_settings(settings)
         self._running: Runner | None = None
         self._starting = threading.Lock()
 

@@ -1,7 +1,7 @@
 """Parsers for what models write."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -35,9 +35,9 @@ def _sql_blocks(message: str) -> Iterator[tuple[int, int]]:
         position = end + len(marks)
 
 
-def _thinking_tags(text: str) -> list[re.Match[str]]:
-    """The tags that open and close thinking. One inside a string of an SQL block is data."""
-    tags = list(_THINKING_TAG.finditer(text))
+def _thinking_tags(text: str, data: Sequence[range] = ()) -> list[re.Match[str]]:
+    """The tags that open and close thinking. One inside `data`, or a string of an SQL block, does neither."""
+    tags = [tag for tag in _THINKING_TAG.finditer(text) if not any(tag.start() in place for place in data)]
     if not tags:
         return []
     strings = [string for start, end in _sql_blocks(text) for string in _SQL_STRING.finditer(text, start, end)]
@@ -51,12 +51,12 @@ def opens_thinking_unseen(text: str) -> bool:
     return bool(tags) and not tags[0]["opens"]
 
 
-def split_thinking(text: str) -> tuple[str, str]:
+def split_thinking(text: str, data: Sequence[range] = ()) -> tuple[str, str]:
     """The thinking that some servers leave in a reply, closed or not, and the words that are meant to be read."""
     thoughts: list[str] = []
     words: list[str] = []
     position, is_thinking = 0, False
-    for tag in _thinking_tags(text):
+    for tag in _thinking_tags(text, data):
         (thoughts if is_thinking else words).append(text[position : tag.start()])
         if not tag["opens"] and not is_thinking:  # a closing tag alone: all before it was thinking
             thoughts += words
@@ -66,8 +66,8 @@ def split_thinking(text: str) -> tuple[str, str]:
     return "".join(thoughts).strip(), "".join(words).strip()
 
 
-def without_thinking(text: str) -> str:
-    return split_thinking(text)[1]
+def without_thinking(text: str, data: Sequence[range] = ()) -> str:
+    return split_thinking(text, data)[1]
 
 
 def sql_block(message: str) -> str | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from pydantic import ValidationError
+from pydantic_core import from_json, to_json
 
 from bird_interact.core import actions
 from bird_interact.core.actions import TOOLS, Action, Message, NoArguments, Observation, Tool, ToolCall
@@ -100,7 +101,8 @@ class Episode:
     @property
     def tools(self) -> list[dict[str, Any]]:
         """As the Responses API declares them. A conversation has none."""
-        return list(self.prompts.tools) if self._state.mode.has_tools else []
+        declared: list[dict[str, Any]] = from_json(to_json(self.prompts.tools))  # a copy, as callers edit them
+        return declared if self._state.mode.has_tools else []
 
     @property
     def chat_tools(self) -> list[dict[str, Any]]:
@@ -132,7 +134,8 @@ class Episode:
         self._check_at_rest("saved")
         if self.failure:
             raise InputError("an episode that has lost its reward cannot be saved; open it again")
-        return snapshots.write(self._state, self._actions, self._repeat, self._around.settings)
+        ending = (Message(),) if self.done else ()  # `finish` is no action, and an empty message does the same
+        return snapshots.write(self._state, self._actions + ending, self._repeat, self._around.settings)
 
     def _check_at_rest(self, verb: str) -> None:
         if any(not running.done() for running in self._running):
@@ -157,6 +160,8 @@ class Episode:
         self._around.home.check(asyncio.get_running_loop())
         if not isinstance(action, ToolCall | Message):
             raise TypeError(f"an action is a ToolCall or a Message, not {type(action).__name__}")
+        if isinstance(action, Message) and not isinstance(action.text, str):
+            raise TypeError(f"a Message holds a string, not {type(action.text).__name__}")
         running = asyncio.create_task(self._step(action))
         self._running.add(running)
         running.add_done_callback(self._step_ended)

@@ -27,6 +27,8 @@ class Rollout:
         self._runner, self._environment = runner, runner.environment
         self._task, self._repeat, self._retries, self._keep = task, repeat, retries, keep
         self._attempts = 0
+        self._recoveries: list[str] = []  # and `_injected_faults`: of the episodes that were given up
+        self._injected_faults: list[str] = []
         self._in_turn = asyncio.Lock()
         self._record: Record | None = None
         self._opened: Episode | None = None
@@ -90,7 +92,7 @@ class Rollout:
         """What to raise where a trainer cannot mask. A failure's own words may quote the solution, so they stay out."""
         if not (self._opened and (failure := self._opened.failure)):
             return None
-        cure = failure.message if failure.is_setup_error else "the file that `records` names has the cause"
+        cure = failure.message if failure.is_setup_error else "give TaskSource `records`, and the cause is kept there"
         problem = f"task {self._task.instance_id} has no reward ({failure.kind} at {failure.stage}); {cure}"
         return InfrastructureError(problem, is_setup_error=failure.is_setup_error)
 
@@ -138,6 +140,8 @@ class Rollout:
                 restored = await self._environment.restore(before, self._task, attempt=attempt)
             except (InfrastructureError, InputError):  # the outage lasts, or the replay met another one
                 continue
+            self._recoveries.append(f"{failure.kind} at {failure.stage}; the step was played again")
+            self._injected_faults += self._episode.faults.struck
             await self._episode.close()
             self._opened = restored
             observation = await restored.step(action)
@@ -146,6 +150,8 @@ class Rollout:
     async def _finish(self) -> float | None:
         if self._record is None:
             self._record = await self._episode.finish()
+            self._record.recoveries[:0] = self._recoveries
+            self._record.injected_faults[:0] = self._injected_faults
             self._keep(self._record)
         return self._record.reward if self._record.shaped_reward is None else self._record.shaped_reward
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from bird_interact.core.errors import InputError
 from bird_interact.trainers.extras import require
-from bird_interact.trainers.source import TaskSource
+from bird_interact.trainers.source import TaskSource, check_source
 
 require("skyrl-gym", "0.4", "skyrl")
 require("datasets", "4", "skyrl")
@@ -23,27 +23,37 @@ Messages = list[dict[str, Any]]
 
 def dataset(source: TaskSource, split: str | None = None, *, name: str = _NAME) -> Any:
     """Write it with `to_parquet`. `name` is the one given to `register`."""
+    check_source(source)
     return Dataset.from_list([row | {"env_class": name, "data_source": name} for row in source.rows(split)])
 
 
-def register(source: TaskSource, *, name: str = _NAME) -> None:
-    """Call it in the process that generates."""
+def register(source: TaskSource, generator: Any, *, name: str = _NAME) -> None:
+    """Call it in the process that generates. `generator` is that section of SkyRL's configuration."""
+    check_source(source)
+    if not hasattr(generator, "max_turns"):
+        raise InputError("give register the `generator` section of SkyRL's configuration, as in cfg.generator")
+    if generator.max_turns == 1:  # SkyRL's default, under which nobody could ask and then answer
+        raise InputError(f"an episode takes several turns; set generator.max_turns={source.settings.max_turns}")
+    if generator.batched:
+        raise InputError("a batched generator plays a single turn; set generator.batched=false")
+    keeps_last_reward = bool(generator.step_wise_trajectories or generator.chat_template.name_or_path)
     # A class, since SkyRL also asks the entry point to add up the metrics.
-    skyrl_gym.register(name, entry_point=type("BirdInteract", (_Environment,), {"source": source}))
+    environment = type("BirdInteract", (_Environment,), {"source": source, "pays_totals": keeps_last_reward})
+    skyrl_gym.registry.pop(name, None)  # a notebook's cell may be run again
+    skyrl_gym.register(name, entry_point=environment)
 
 
 class _Environment(BaseTextEnv):
     source: TaskSource
+    pays_totals: bool  # where SkyRL would drop what earlier steps earned
 
     def __init__(self, env_config: Any = None, extras: Mapping[str, Any] | None = None) -> None:
         super().__init__()
-        source, extras = self.source, extras or {}
+        extras = extras or {}
         self.max_turns = extras.get("max_turns")
-        if self.max_turns == 1:  # SkyRL's default, under which nobody could ask and then answer
-            raise InputError(f"an episode takes several turns; set generator.max_turns={source.settings.max_turns}")
-        self._rollout = source.rollout(extras)
+        self._rollout = self.source.rollout(extras)
         self._prompts = self._rollout.prompts
-        self._turns = 0
+        self._turns, self._total = 0, 0.0
 
     def init(self, prompt: Messages) -> tuple[Messages, dict[str, Any]]:
         opening = self._rollout.begin().result()
@@ -65,14 +75,19 @@ class _Environment(BaseTextEnv):
         texts = [observation.text for observation in observations]
         if self._rollout.tools:
             texts = [self._prompts.render("text_tools/output", text=text) for text in texts]
+        earned = float(sum(observation.reward for observation in observations if observation.reward is not None))
+        self._total += earned
         return {
             "observations": [] if is_done else [{"role": "user", "content": "\n".join(texts)}],
-            "reward": float(sum(observation.reward for observation in observations if observation.reward is not None)),
+            "reward": self._total if self.pays_totals else earned,
             "done": is_done,
             "metadata": {},
         }
 
     def close(self) -> None:
+        if self._rollout.has_begun and not (self._turns or self._rollout.done):
+            self._rollout.abandon()
+            raise InputError("the first prompt, with its tools, does not fit; raise generator.max_input_length")
         if self._rollout.has_begun:
             self._rollout.finish().result()
 

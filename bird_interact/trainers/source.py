@@ -1,6 +1,8 @@
 """A task file as every trainer sees it: rows that hold no solution, and rollouts opened from them."""
 
+import contextlib
 import json
+import logging
 import os
 import threading
 from collections import Counter
@@ -26,6 +28,9 @@ from bird_interact.trainers.rollout import Rollout
 AnyPath = str | PathLike[str]
 Row = dict[str, Any]
 
+log = logging.getLogger(__name__)
+_RECORD_START = b'{"format_version":1,"task_id":'
+
 
 class _Options(Section):
     tasks: Path
@@ -35,14 +40,29 @@ class _Options(Section):
     retries: int = Field(3, ge=0, le=100)
 
 
+# The other graders pay for copied rows, and a broken task would punish a right answer. So those have to be asked for.
+_TRAINING_DEFAULTS = {"grader": "strict", "mask_broken_tasks": True}
+
+
 def _for_training(settings: Settings | Mapping[str, Any] | AnyPath | None) -> Settings:
     if isinstance(settings, str | PathLike):
-        file = Path(settings).absolute()
+        file = Path(settings).expanduser().absolute()
         settings = validated(Settings, anchored(read_config(file), file.parent), str(file))
+    if not isinstance(settings, Settings | Mapping | None):
+        raise InputError(f"settings must be a Settings, a dictionary or a file, not {type(settings).__name__}")
     if not isinstance(settings, Settings):
         settings = validated(Settings, anchored(dict(settings or {}), Path()), "settings")
-    # The other graders pay for copied rows, so they have to be asked for.
-    return settings if "grader" in settings.model_fields_set else settings.model_copy(update={"grader": "strict"})
+    unset = _TRAINING_DEFAULTS.keys() - settings.model_fields_set
+    return settings.model_copy(update={name: _TRAINING_DEFAULTS[name] for name in unset})
+
+
+def _refuse_other_content(records: Path) -> None:
+    with contextlib.suppress(OSError):  # what cannot be written is reported later
+        if records.is_file():
+            with records.open("rb") as file:
+                start = file.read(len(_RECORD_START))
+            if not _RECORD_START.startswith(start):
+                raise InputError(f"{records} holds something else than records; name another file for them")
 
 
 class TaskSource:
@@ -59,8 +79,13 @@ class TaskSource:
         retries: int = 3,
     ) -> None:
         paths = {"tasks": tasks, "gold": gold, "databases": databases, "records": records}
+        for name, path in paths.items():
+            if not isinstance(path, str | PathLike | None):
+                raise InputError(f"TaskSource: {name} must be a path, not {type(path).__name__}")
         given = {name: Path(path).expanduser().absolute() for name, path in paths.items() if path is not None}
         self.__setstate__((validated(_Options, given | {"retries": retries}, "TaskSource"), _for_training(settings)))
+        if self._options.records:
+            _refuse_other_content(self._options.records)
         self._append(b"")  # so that a file that cannot be written shows before any training
 
     def __getstate__(self) -> tuple[_Options, Settings]:
@@ -75,8 +100,10 @@ class TaskSource:
 
     def rows(self, split: str | None) -> list[Row]:
         """One for each task. This loads the databases, so that a fault of the setup shows before any training."""
-        rows = []
-        for task in self._tasks(split or "").values():
+        if not isinstance(split, str | None):
+            raise InputError(f"a split is one name, such as 'train', not {type(split).__name__}")
+        rows, tasks = [], self._tasks(split or "")
+        for task in tasks.values():
             if self.settings.mask_broken_tasks and any(not error.may_pass for error in self.environment.check(task)):
                 continue
             with self.environment.open(task) as episode:
@@ -84,6 +111,8 @@ class TaskSource:
             rows.append({"prompt": prompt, "task_id": task.instance_id, "split": split or ""})
         if not rows:
             raise InputError(f"every task is broken; run: bird-interact validate --tasks {self._options.tasks}")
+        if broken := len(tasks) - len(rows):
+            log.warning("%d broken tasks are left out; `bird-interact validate` says why", broken)
         return rows
 
     def rollout(self, row: Mapping[str, Any]) -> Rollout:
@@ -129,6 +158,11 @@ class TaskSource:
                 os.close(file)
         except OSError as error:
             raise InputError(f"cannot write the records to {path} ({error.strerror}); name another file") from None
+
+
+def check_source(source: object) -> None:
+    if not isinstance(source, TaskSource):
+        raise InputError(f"give a TaskSource, as in TaskSource('tasks.jsonl'), not {type(source).__name__}")
 
 
 def shared_source(options: Mapping[str, Any]) -> TaskSource:

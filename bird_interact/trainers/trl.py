@@ -11,7 +11,7 @@ from bird_interact.episodes.modes import MODES
 from bird_interact.prompts import Prompts
 from bird_interact.trainers.extras import require
 from bird_interact.trainers.rollout import Rollout
-from bird_interact.trainers.source import TaskSource
+from bird_interact.trainers.source import TaskSource, check_source
 
 require("trl", "1.20", "trl")  # the release in which we have seen a missing reward stay out of the baseline
 
@@ -24,9 +24,11 @@ def grpo_arguments(
     source: TaskSource, split: str | None = None, *, eval_split: str | None = None, reward_funcs: Sequence[Any] = ()
 ) -> dict[str, Any]:
     """For `GRPOTrainer(model, **grpo_arguments(...))`."""
+    check_source(source)
     if not MODES[source.settings.mode].has_tools:
         raise InputError("TRL goes on only after a tool call, so it cannot play a conversation; use mode a")
-    others = list(reward_funcs) if isinstance(reward_funcs, list | tuple) else [reward_funcs]
+    given = reward_funcs if isinstance(reward_funcs, list | tuple) else [reward_funcs]
+    others = [function for function in given if function is not None]
     tools = {tool["name"]: _as_method(tool) for tool in Prompts(source.settings.prompts).tools}
     environment = type("BirdInteract", (_Environment,), tools)
     # TRL adds up the rewards that are not missing. Beside another reward, a missing one would count as zero.

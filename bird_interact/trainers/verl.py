@@ -3,6 +3,7 @@
 import asyncio
 import time
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,7 @@ from bird_interact.core.actions import ToolCall
 from bird_interact.core.errors import InputError
 from bird_interact.trainers.extras import require
 from bird_interact.trainers.rollout import Rollout
-from bird_interact.trainers.source import TaskSource, shared_source
+from bird_interact.trainers.source import TaskSource, check_source, shared_source
 
 require("verl", "0.9.1", "verl")
 
@@ -25,6 +26,7 @@ _NAME = "bird_interact"
 
 def dataset(source: TaskSource, split: str | None = None, *, name: str = _NAME) -> Any:
     """Write it with `to_parquet`. `name` is the agent loop's."""
+    check_source(source)
     rows = []
     for index, row in enumerate(source.rows(split)):
         # verl's trainers expect `reward_model`, and log it. The solution stays out.
@@ -48,7 +50,7 @@ class AgentLoop(AgentLoopBase):
 
     def __init__(self, *arguments: Any, source: Any = None, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        if not source:
+        if not isinstance(source, Mapping) or "tasks" not in source:
             raise InputError("the agent loop's entry needs `source: {tasks: FILE}`")
         self._source = shared_source(OmegaConf.to_object(OmegaConf.create(source)))
         self._generating_seconds = 0.0
@@ -83,13 +85,18 @@ class AgentLoop(AgentLoopBase):
         tokens = _Tokens(await self.ct_build_initial_tokens(messages, tools=tools))
         if len(tokens.ids) >= self.rollout_config.prompt_length:  # verl would cut the rules off in silence
             raise InputError(f"the first prompt fills all {len(tokens.ids)} tokens; raise data.max_prompt_length")
+        if tools and tokens.ids == await self.ct_build_initial_tokens(messages, tools=None):
+            raise InputError(
+                "the chat template ignores tools; set actor_rollout_ref.model.custom_chat_template, or use mode c"
+            )
         while not rollout.done:
             tokens, reply = await self._generate(request, tokens, sampling)
             if len(tokens.mask) > limit:  # what is cut from the response must earn nothing
                 break
             actions = rollout.actions_in(reply)
             observations = await asyncio.wrap_future(rollout.play(actions))
-            calls = [_as_request(action) for action in actions if isinstance(action, ToolCall)]
+            # The reply's own tokens stay, and this only stands in for them. Some templates refuse a second call.
+            calls = [_as_request(action) for action in actions[:1] if isinstance(action, ToolCall)]
             messages.append({"role": "assistant", "content": "", "tool_calls": calls} if calls else _said(reply))
             if rollout.done:
                 break

@@ -48,7 +48,9 @@ def records_of_run(folder, settings):
 
 
 def first_records(file):
-    return comparable(record for record in read_lines(file) if record["repeat"] == 0)
+    """Without the notes on outages that passed."""
+    records = [record | {"recoveries": [], "injected_faults": []} for record in read_lines(file)]
+    return comparable(record for record in records if record["repeat"] == 0)
 
 
 def assert_no_solution_in(text):

@@ -3,6 +3,7 @@
 import json
 import uuid
 
+import numpy
 import pytest
 from support.helpers import EXAMPLE
 from support.training import (
@@ -36,7 +37,7 @@ class ScriptedEngine:
         pass
 
 
-async def generate(folder, source, max_turns=60, max_input_length=100_000):
+async def generate(folder, source, max_turns=60, max_input_length=100_000, **options):
     from skyrl.train.config import GeneratorConfig, SkyRLGymConfig
     from skyrl.train.dataset import PromptDataset
     from skyrl.train.generators.skyrl_gym_generator import SkyRLGymGenerator
@@ -47,13 +48,17 @@ async def generate(folder, source, max_turns=60, max_input_length=100_000):
 
     name, tokenizer = f"bird-{uuid.uuid4().hex}", AutoTokenizer.from_pretrained(SMALL_MODEL)
     skyrl.dataset(source, name=name).to_parquet(folder / "train.parquet")
-    skyrl.register(source, name=name)
+    config = GeneratorConfig(max_turns=max_turns, max_input_length=max_input_length, **options)
+    for _ in range(2):  # as in a notebook
+        skyrl.register(source, config, name=name)
     rows = PromptDataset([str(folder / "train.parquet")], tokenizer, max_prompt_length=10_000, num_workers=1)
     batch = rows.collate_fn([rows[index] for index in range(len(rows))])
     request, _ = prepare_generator_input(batch, 1, {}, name, "train", 0)
-    config, engine = GeneratorConfig(max_turns=max_turns, max_input_length=max_input_length), ScriptedEngine(tokenizer)
+    engine = ScriptedEngine(tokenizer)
     output = await SkyRLGymGenerator(config, SkyRLGymConfig(), engine, tokenizer).generate(request)
-    return [round(sum(rewards), 6) for rewards in output["rewards"]], json.dumps(batch) + "".join(engine.seen)
+    is_last = output.get("is_last_step") or [True] * len(output["rewards"])  # SkyRL's advantages use no other
+    rewards = [round(numpy.sum(each), 6) for each, last in zip(output["rewards"], is_last, strict=True) if last]
+    return rewards, json.dumps(batch) + "".join(engine.seen)
 
 
 @pytest.mark.parametrize("mode", ["a", "c"])
@@ -81,6 +86,21 @@ async def test_skyrls_limits_end_an_episode_as_it_stands(tmp_path, limit):
     assert min(rewards) == -0.25
 
 
-async def test_a_single_turn_is_refused(tmp_path):
-    with TaskSource(EXAMPLE) as source, pytest.raises(InputError, match="set generator.max_turns=60"):
-        await generate(tmp_path, source, max_turns=1)
+@pytest.mark.parametrize("setting", ["chat_template", "step_wise_trajectories"])
+async def test_where_skyrl_keeps_only_the_last_reward_that_is_the_whole(tmp_path, setting):
+    from skyrl.train.config import ChatTemplateConfig
+
+    value = ChatTemplateConfig(source="name", name_or_path="qwen3_without_thinking") if setting[0] == "c" else True
+    with TaskSource(EXAMPLE, SHAPED, records=tmp_path / "records.jsonl") as source:
+        rewards, _ = await generate(tmp_path, source, **{setting: value})
+    assert rewards == [record["shaped_reward"] for record in first_records(tmp_path / "records.jsonl")]
+
+
+@pytest.mark.parametrize("name, value", [("max_turns", 1), ("batched", True), ("max_input_length", 512)])
+async def test_settings_under_which_no_episode_can_be_played_are_refused(tmp_path, name, value):
+    with (
+        TaskSource(EXAMPLE, records=tmp_path / "r.jsonl") as source,
+        pytest.raises(InputError, match=f"generator.{name}"),
+    ):
+        await generate(tmp_path, source, **{name: value})
+    assert (tmp_path / "r.jsonl").read_text() == ""

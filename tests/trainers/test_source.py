@@ -9,7 +9,7 @@ import pytest
 from support.helpers import EXAMPLE, TASKS, example_folder, read_lines, row, submit, write_lines
 from support.training import ACTIONS, BROKEN, FAULTY, SHAPED, assert_no_solution_in, first_records, records_of_run
 
-from bird_interact import InputError, Settings, ToolCall
+from bird_interact import InputError, Settings, SyncEnvironment, ToolCall
 from bird_interact.trainers import TaskSource
 from bird_interact.trainers.extras import require
 
@@ -31,7 +31,8 @@ def test_a_retried_rollout_is_as_if_nothing_had_happened(tmp_path, caplog):
             reward, seen, _ = play(source, name)
             assert reward == 0.75 == pytest.approx(sum(observation.reward for observation in seen))
             assert "The environment failed" not in "".join(observation.text for observation in seen)
-    assert "trying again" in caplog.text
+    kept = read_lines(tmp_path / "records.jsonl")
+    assert any(record["injected_faults"] and "played again" in record["recoveries"][0] for record in kept)
     assert first_records(tmp_path / "records.jsonl") == records_of_run(tmp_path, SHAPED)
 
 
@@ -48,8 +49,8 @@ def test_rows_hold_no_solution_and_leave_out_broken_tasks_if_those_are_masked(tm
         assert_no_solution_in(json.dumps(source.rows(None)))
     rows = [row(instance_id="sound", split="train"), row("SELECT absent", split="train"), row(instance_id="other")]
     tasks = write_lines(tmp_path / "tasks.jsonl", rows)
-    for masks, expected in ((False, ["sound", "t"]), (True, ["sound"])):
-        with TaskSource(tasks, {"mask_broken_tasks": masks}, databases=example_folder()) as source:
+    for masks, expected in (({"mask_broken_tasks": False}, ["sound", "t"]), (None, ["sound"])):
+        with TaskSource(tasks, masks, databases=example_folder()) as source:
             assert [item["task_id"] for item in source.rows("train")] == expected
 
 
@@ -82,6 +83,12 @@ def test_it_travels_to_workers_which_share_one_file_of_records(tmp_path):
         (lambda: TaskSource(EXAMPLE).rows("train"), "none of the tasks is in the split 'train'"),
         (lambda: TaskSource(EXAMPLE).rollout({"prompt": []}), "keep the columns"),
         (lambda: TaskSource(EXAMPLE).rollout({"task_id": "x"}), "has no task x"),
+        (lambda: TaskSource(EXAMPLE, records=EXAMPLE), "something else than records"),
+        (lambda: TaskSource(list(TASKS.values())), "tasks must be a path"),
+        (lambda: TaskSource(EXAMPLE, 5), "settings must be"),
+        (lambda: TaskSource(EXAMPLE).rows(["train"]), "one name"),
+        (lambda: SyncEnvironment(".", {"grader": "strict"}), r"as Settings\("),
+        (lambda: SyncEnvironment(".").open("bikeshare_1"), "give a Task"),
         (lambda: require("no-such-trainer", "1", "trl"), r"pip install '.\[trl\]'"),
         (lambda: require("pytest", "1000", "trl"), "too old"),
     ],
@@ -89,3 +96,13 @@ def test_it_travels_to_workers_which_share_one_file_of_records(tmp_path):
 def test_bad_input_is_named(use, message):
     with pytest.raises(InputError, match=message):
         use()
+
+
+def test_an_episode_keeps_its_tools_to_itself_and_its_end_in_a_snapshot():
+    task = TASKS["bikeshare_1"]
+    with SyncEnvironment(example_folder()) as environment, environment.open(task) as episode:
+        episode.chat_tools[0]["function"]["parameters"].clear()
+        assert episode.tools[0]["parameters"]
+        episode.finish()
+        with environment.restore(episode.snapshot(), task) as restored:
+            assert (restored.done, restored.phase, restored.failure) == (True, 0, None)

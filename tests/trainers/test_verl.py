@@ -20,6 +20,7 @@ from bird_interact import InfrastructureError, InputError
 from bird_interact.trainers import TaskSource
 
 pytestmark = pytest.mark.verl
+DECLARING = "{% if tools %}<|im_start|>system\n{{ tools | tojson }}<|im_end|>\n{% endif %}" + CHAT_TEMPLATE
 
 
 class ScriptedServer:
@@ -33,7 +34,7 @@ class ScriptedServer:
         return TokenOutput(token_ids=ids, log_probs=[-1.0] * len(ids))
 
 
-async def generate(folder, settings, retries=20, prompt_length=3000, response_length=6000):
+async def generate(folder, settings, retries=20, prompt_length=3000, response_length=6000, template=DECLARING):
     from hydra import compose, initialize_config_module
     from verl import DataProto
     from verl.experimental.agent_loop.agent_loop import AgentLoopWorker
@@ -60,7 +61,7 @@ async def generate(folder, settings, retries=20, prompt_length=3000, response_le
     ]  # fmt: skip
     with initialize_config_module("verl.trainer.config", version_base=None):
         config = compose("ppo_trainer", overrides)
-    config.actor_rollout_ref.model.custom_chat_template = CHAT_TEMPLATE
+    config.actor_rollout_ref.model.custom_chat_template = template
     server = ScriptedServer()
     worker = AgentLoopWorker(config, server)
     server.tokenizer = worker.tokenizer
@@ -103,3 +104,8 @@ async def test_what_is_cut_from_a_response_earns_nothing(tmp_path):
 async def test_a_prompt_that_does_not_fit_is_refused(tmp_path):
     with pytest.raises(InputError, match="raise data.max_prompt_length"):
         await generate(tmp_path, SHAPED, prompt_length=50)
+
+
+async def test_a_template_that_hides_the_tools_is_refused(tmp_path):
+    with pytest.raises(InputError, match="ignores tools"):
+        await generate(tmp_path, SHAPED, template=CHAT_TEMPLATE)
