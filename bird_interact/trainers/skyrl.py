@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bird_interact.core.errors import InputError
-from bird_interact.trainers.extras import require
+from bird_interact.extras import require
 from bird_interact.trainers.source import TaskSource, check_source
 
 require("skyrl-gym", "0.4", "skyrl")

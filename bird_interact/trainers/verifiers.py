@@ -10,10 +10,10 @@ from typing import Any
 from bird_interact.core.actions import Message, ToolCall
 from bird_interact.core.errors import ContextOverflowError, ModelStoppedError
 from bird_interact.core.settings import ModelSettings
+from bird_interact.extras import require
 from bird_interact.llm.classify import History, last_words
 from bird_interact.llm.client import OpenAIModel
 from bird_interact.llm.formats import parse_arguments
-from bird_interact.trainers.extras import require
 from bird_interact.trainers.rollout import Rollout
 from bird_interact.trainers.source import TaskSource, shared_source
 

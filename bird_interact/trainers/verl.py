@@ -9,7 +9,7 @@ from typing import Any
 
 from bird_interact.core.actions import ToolCall
 from bird_interact.core.errors import InputError
-from bird_interact.trainers.extras import require
+from bird_interact.extras import require
 from bird_interact.trainers.rollout import Rollout
 from bird_interact.trainers.source import TaskSource, check_source, shared_source
 

@@ -10,8 +10,8 @@ from support.helpers import EXAMPLE, TASKS, example_folder, read_lines, row, sub
 from support.training import ACTIONS, BROKEN, FAULTY, SHAPED, assert_no_solution_in, first_records, records_of_run
 
 from bird_interact import InputError, Settings, SyncEnvironment, ToolCall
+from bird_interact.extras import require
 from bird_interact.trainers import TaskSource
-from bird_interact.trainers.extras import require
 
 
 def play(source, name):

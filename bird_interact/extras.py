@@ -1,4 +1,4 @@
-"""A clear error where a trainer is missing, or too old to be trusted with a mask."""
+"""A clear error where the package of an extra is missing or too old."""
 
 from importlib import metadata
 
