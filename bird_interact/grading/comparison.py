@@ -8,15 +8,14 @@ from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_HALF_UP, Context, Decima
 from itertools import groupby
 from typing import Any
 
-from bird_interact.core.results import Result, Row, show_cell
+from bird_interact.core.results import Result, Row
 from bird_interact.core.task import Conditions
-from bird_interact.core.text import shorten
+from bird_interact.grading.diffs import diff, order_diff
 
 _DEFAULT_PLACES = 2
 _MOST_PLACES = 30
 _NOISE_PLACES = 7  # this far past the precision lies only the noise of arithmetic, which must not tip a half
 _EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN, rounding=ROUND_HALF_UP)
-_DIFF_ROWS = 3
 
 
 def _stated(conditions: Conditions) -> tuple[int, ...]:
@@ -185,30 +184,11 @@ class Expectation:
             if self._accepts(rows):
                 return None
             if len(rows) == len(self.rows) and self._same_rows(rows):
-                index = self._first_out_of_order(rows) or 0
-                return (
-                    "wrong_order",
-                    f"from row {index + 1}: expected {_shown(self.rows[index])}, got {_shown(rows[index])}",
-                )
+                return "wrong_order", order_diff(rows, self.rows, self._first_out_of_order(rows) or 0)
             return "wrong_rows", diff(rows, self.rows)
         except RecursionError:
             return "not_comparable", "a value is nested too deeply"
 
 
-def _shown(row: Row) -> str:
-    return shorten("(" + ", ".join("NULL" if cell is None else show_cell(cell) for cell in row) + ")", 300)
-
-
 def too_many_rows(expected: int) -> tuple[str, str]:
     return "wrong_rows", f"expected {expected} rows, got more than {expected + 1}"
-
-
-def diff(answer: list[Row], solution: list[Row]) -> str:
-    lines = [f"expected {len(solution)} rows, got {len(answer)}"]
-    for sign, rows in (("-", Counter(solution) - Counter(answer)), ("+", Counter(answer) - Counter(solution))):
-        for row, count in list(rows.items())[:_DIFF_ROWS]:
-            repeats = f" ×{count}" if count > 1 else ""
-            lines.append(f"{sign} {_shown(row)}{repeats}")
-        if len(rows) > _DIFF_ROWS:
-            lines.append(f"{sign} and {len(rows) - _DIFF_ROWS} more")
-    return "\n".join(lines)

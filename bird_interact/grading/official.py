@@ -7,7 +7,8 @@ from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase
 from bird_interact.grading import official_comparison as official
-from bird_interact.grading.comparison import diff, too_many_rows
+from bird_interact.grading.comparison import too_many_rows
+from bird_interact.grading.diffs import diff, order_diff
 from bird_interact.grading.grader import Grader
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.test_cases import run_in_order
@@ -21,8 +22,10 @@ def _mismatch(answer: Result, solution: Result, ordered: bool) -> tuple[str, str
     rows, expected = official.normalise(answer.rows), official.normalise(solution.rows)
     if not (reason := official.mismatch(rows, expected, ordered)):
         return None
-    if reason != "wrong_rows" or not (rows and expected):
+    if rows is None or expected is None:
         return reason, ""
+    if reason == "wrong_order":
+        return reason, order_diff(rows, expected, 0)
     if not ordered:
         rows, expected = list(dict.fromkeys(rows)), list(dict.fromkeys(expected))
     return reason, diff(rows, expected)
@@ -112,4 +115,4 @@ class OfficialGrader(Grader):
         if solution.error is not None:  # it ran after the answer, which may be the cause
             return Verdict("solution_failed_after_answer", solution.error)
         problem = await self._mismatch(answer, solution, phase)
-        return Verdict(problem[0] if problem else "passed", answer_wrote=wrote)
+        return Verdict(*(problem or ("passed", "")), answer_wrote=wrote)

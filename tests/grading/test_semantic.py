@@ -165,7 +165,7 @@ async def test_postgres_types(solution, answer, right):
 
 async def test_the_diff_is_for_the_record_and_never_for_the_agent(env):
     record = await play(env, task("VALUES ('secret'), ('b')"), submit("VALUES ('b'), ('b')"))
-    assert record.phases[0].submissions[0].detail == "expected 2 rows, got 2\n- (secret)\n+ (b)"
+    assert record.phases[0].submissions[0].detail == "expected 2 rows, got 2\n- ('secret')\n+ ('b')"
     assert record.tool_calls[0].output.startswith("That is not what I wanted.\n\n[")
 
 

@@ -10,7 +10,8 @@ from bird_interact.core.ports import Session
 from bird_interact.core.results import Result, Row
 from bird_interact.core.task import Conditions
 from bird_interact.grading.agreement import are_far_apart, disagreement, is_same
-from bird_interact.grading.comparison import canonical, diff
+from bird_interact.grading.comparison import canonical
+from bird_interact.grading.diffs import diff
 from bird_interact.grading.readings import Reading
 
 MOST_ROWS = 50_000
