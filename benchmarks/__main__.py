@@ -5,7 +5,7 @@ import asyncio
 import json
 from pathlib import Path
 
-from benchmarks import scale, strict, throughput, training
+from benchmarks import reading, scale, strict, throughput, training
 from bird_interact import example_folder
 from bird_interact.runs.plan import RunSettings
 
@@ -63,7 +63,7 @@ async def main():
     if "startup" in options.only:
         show("startup", scale.startup())
     if "reading" in options.only:
-        show("reading 10,000 episodes", await asyncio.to_thread(scale.reading))
+        show(f"reading {reading.EPISODES:,} episodes", await asyncio.to_thread(reading.measure))
 
 
 asyncio.run(main())

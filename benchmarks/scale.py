@@ -3,8 +3,6 @@
 import asyncio
 import gc
 import json
-import re
-import shutil
 import statistics
 import subprocess
 import sys
@@ -16,12 +14,7 @@ import psutil
 
 from benchmarks.reference import Timings, private_megabytes, rounds
 from benchmarks.throughput import CONCURRENCY
-from bird_interact import Environment, Settings, Task, ToolCall, example_folder
-
-# Playwright's own waits poll up to half a second apart.
-_UNTIL_SHOWN = """async (text) => {
-  while (!document.querySelector("main").textContent.includes(text)) await new Promise(requestAnimationFrame);
-}"""
+from bird_interact import Environment, Settings, Task, ToolCall
 
 
 def _own_megabytes():
@@ -89,7 +82,7 @@ async def memory(workload, count):
     return samples
 
 
-def _seconds(*arguments):
+def seconds_of(*arguments):
     started = time.perf_counter()
     subprocess.run([sys.executable, "-m", "bird_interact", *map(str, arguments)], check=True, capture_output=True)
     return round(time.perf_counter() - started, 2)
@@ -107,54 +100,11 @@ def task_count(workload):
                     phase["sol_sql"] = [f"{sql}\n-- {number}" for sql in phase["sol_sql"]]
             Path(folder, "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
             flags = "--databases", settings.database_folder, "--engine", settings.engine, "--agent", "oracle"
-            result[f"{count}_tasks_seconds"] = _seconds(
+            result[f"{count}_tasks_seconds"] = seconds_of(
                 "run", "--tasks", f"{folder}/t.jsonl", *flags, "--out", f"{folder}/r"
             )
     return result
 
 
 def startup():
-    return {f"{name}_seconds": statistics.median(_seconds(name) for _ in range(5)) for name in ("--help", "demo")}
-
-
-def reading():
-    """`report`, and the viewer from its start to the first episode on screen. Needs Chromium and the dev extra."""
-    from playwright.sync_api import sync_playwright
-
-    data = example_folder()
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        run, export = Path(folder, "r"), Path(folder, "r.html")
-        _seconds(
-            "run",
-            "--tasks",
-            data / "tasks.jsonl",
-            "--agent",
-            f"script:{data}/script.jsonl",
-            "--repeats",
-            2000,
-            "--out",
-            run,
-        )
-        _seconds("view", run, "--export", export)
-        result = {"report_seconds": _seconds("report", run)}
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-
-        def seconds_to_show(url, started):
-            page.goto(url)
-            page.evaluate(_UNTIL_SHOWN, " · 1.0")
-            return round(time.perf_counter() - started, 2)
-
-        started = time.perf_counter()
-        with subprocess.Popen(
-            [sys.executable, "-m", "bird_interact", "view", run], stderr=subprocess.PIPE, text=True
-        ) as viewer:
-            try:
-                result["view_seconds"] = seconds_to_show(
-                    re.search(r"http://\S+", viewer.stderr.readline()).group(), started
-                )
-                page.evaluate(_UNTIL_SHOWN, "10000 of 10000")
-                result["view_complete_seconds"] = round(time.perf_counter() - started, 2)
-            finally:
-                viewer.terminate()
-        result["export_opens_seconds"] = seconds_to_show(export.as_uri(), time.perf_counter())
-    return result
+    return {f"{name}_seconds": statistics.median(seconds_of(name) for _ in range(5)) for name in ("--help", "demo")}

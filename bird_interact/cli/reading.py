@@ -2,11 +2,14 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from bird_interact.cli import options
+
+if TYPE_CHECKING:
+    from bird_interact.reports.viewer.following import FollowedRun
 
 
 class Format(StrEnum):
@@ -16,23 +19,50 @@ class Format(StrEnum):
     csv = "csv"
 
 
+Runs = Annotated[list[Path], Argument(metavar="RUN...", help="Run folders. Each is compared with the first.")]
+
+
 def report(
-    run: options.Run,
-    other: Annotated[Path | None, Argument(metavar="[OTHER]", help="A second run, to compare with the first.")] = None,
+    folders: Runs,
     format: Annotated[Format, Option()] = Format.table,
     as_json: options.Json = False,
+    price: Annotated[
+        list[str] | None,
+        Option(metavar="MODEL=IN,OUT[,CACHED]", help="Dollars for a million tokens. May be repeated."),
+    ] = None,
+    prices: Annotated[Path | None, Option(metavar="FILE", help="The same in YAML, JSON or TOML.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw reward against cost: .png, .svg or .pdf.")] = None,
 ) -> None:
-    """Scores with intervals and why episodes lost; or the paired difference of two runs."""
+    """Scores with intervals and why episodes lost; or several runs, with their costs and paired differences."""
     from bird_interact.cli.terminal import note, print_json, print_table, say
-    from bird_interact.reports import metrics, tables
+    from bird_interact.reports import comparison, metrics, tables
+    from bird_interact.reports.prices import read_prices
 
-    figures = metrics.compare(run, other) if other else metrics.report(run)
-    for warning in figures.get("warnings", ()):
+    price_list = read_prices(prices, price or ())
+    runs = list(map(metrics.Run.read, folders))
+    standings = comparison.standings(runs, price_list) if price_list or plot or len(runs) > 2 else {}
+    if len(runs) == 1:
+        figures = metrics.summarise(runs[0].briefs, runs[0].manifest)
+        laid_out = tables.report_tables(figures)
+    elif len(runs) == 2:
+        figures = comparison.compare(*runs)
+        laid_out = tables.comparison_tables(figures)
+    else:
+        figures, laid_out = standings, []
+    warnings = figures["warnings"]
+    if price_list or len(runs) > 2:
+        figures, warnings = figures | {"runs": standings["runs"]}, standings["warnings"]
+        laid_out.append(tables.standings_table(standings["runs"]))
+    for warning in warnings:
         note(f"warning: {warning}")
+    if plot:
+        from bird_interact.reports.plots import write_plot
+
+        write_plot(plot, runs, standings["runs"])
+        note(f"Wrote {plot}")
     if as_json or format == Format.json:
         print_json(figures)
         return
-    laid_out = tables.comparison_tables(figures) if other else tables.report_tables(figures)
     if format != Format.table:
         print((tables.as_csv if format == Format.csv else tables.as_markdown)(laid_out), end="")
         return
@@ -43,26 +73,51 @@ def report(
 
 
 def view(
-    run: options.Run,
+    folders: Runs,
     port: Annotated[int, Option(min=0, max=65_535, help="On loopback. [default: a free one]", show_default=False)] = 0,
     export: Annotated[Path | None, Option(metavar="FILE", help="Write one HTML file instead of serving.")] = None,
     solutions: Annotated[
         bool, Option("--solutions", help="Keep solutions and the grader's diffs in the export.")
     ] = False,
+    tasks: Annotated[Path | None, Option(metavar="FILE", help="The run's task file, if it has moved.")] = None,
+    gold: Annotated[Path | None, Option(metavar="FILE", help="The run's solution file, if it has moved.")] = None,
 ) -> None:
-    """Read a run in the browser, live or as one HTML file."""
+    """Read a run in the browser, or several side by side, live or as one HTML file."""
     import asyncio
 
-    from bird_interact.cli.terminal import note, say
+    from bird_interact.cli.terminal import note
+    from bird_interact.reports.names import run_names
+    from bird_interact.reports.viewer.following import FollowedRun
+    from bird_interact.reports.viewer.run_tasks import TaskFiles
+
+    def open_runs() -> list[FollowedRun]:
+        named = zip(folders, run_names(folders), strict=True)
+        return [FollowedRun(folder, name, TaskFiles(tasks, gold)) for folder, name in named]
 
     if export:
-        from bird_interact.reports.exports import write_new
-        from bird_interact.reports.viewer.page import exported_page
-
-        write_new(export, exported_page(run, solutions))
-        say(f"Wrote {export}, {'with' if solutions else 'without'} solutions")
+        _export(open_runs(), export, solutions)
         return
     from bird_interact.reports.viewer.server import viewing
     from bird_interact.serving.http import until_stopped
 
-    asyncio.run(until_stopped(viewing(run, port), lambda url: note(f"Serving at {url} (Ctrl-C to stop)")))
+    service = viewing(open_runs, port, lambda warning: note(f"warning: {warning}"))
+    asyncio.run(until_stopped(service, lambda url: note(f"Serving at {url} (Ctrl-C to stop)")))
+
+
+def _export(runs: list["FollowedRun"], path: Path, with_solutions: bool) -> None:
+    from bird_interact.cli.terminal import note, say
+    from bird_interact.reports.exports import write_new
+    from bird_interact.reports.viewer.page import exported_page
+
+    write_new(path, exported_page(runs, with_solutions))
+    for run in runs:
+        for warning in run.warnings():
+            note(f"warning: {run.name}: {warning}")
+    missing = len({task_id for run in runs for task_id in run.tasks.missing})
+    tasks = len({row["task"] for run in runs for row in run.rows})
+    if not missing:
+        say(f"Wrote {path}, {'with' if with_solutions else 'without'} solutions")
+    elif with_solutions:
+        say(f"Wrote {path}, with the grader's diffs, but the solutions of only {tasks - missing} of {tasks} tasks")
+    else:
+        say(f"Wrote {path}, without solutions; for {missing} of {tasks} tasks, without any of the agent's SQL")

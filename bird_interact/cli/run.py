@@ -153,7 +153,9 @@ def _summary(metrics: dict[str, Any]) -> list[tuple[str, str]]:
     if metrics["scored"]:
         interval = " (95%: {:.3f} to {:.3f})".format(*metrics["reward_interval"]) if metrics["reward_interval"] else ""
         rows.append(("Mean reward", f"{metrics['mean_reward']:.3f}{interval}"))
-        rows.append(("Passed", "phase 1 {phase_1_success:.1%}, phase 2 {phase_2_success:.1%}".format(**metrics)))
+        shares = {phase: metrics[f"phase_{phase}_success"] for phase in (1, 2)}
+        passed = [f"phase {phase} {share:.1%}" for phase, share in shares.items() if share is not None]
+        rows.append(("Passed", ", ".join(passed)))
     offline = " (no model: not comparable with published scores)" if metrics["user"] == "offline" else ""
     rows.append(("User", metrics["user"] + offline))
     for who in ("agent", "user"):

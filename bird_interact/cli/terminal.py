@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LOG_EVERY_SECONDS = 10
+_WIDE_TABLE = 14  # columns
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -45,6 +46,8 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for row in rows:
         table.add_row(*(plain(str(cell)) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 240)
+    if len(headers) > _WIDE_TABLE:  # squeezed, its numbers would be folded digit by digit
+        console.width = 240
     with console.capture() as capture:
         console.print(table)
     print("\n".join(map(str.rstrip, capture.get().splitlines())))

@@ -166,6 +166,7 @@ class Evidence(BaseModel):
     request: str = ""
     shaped_reward: float | None = None  # where the settings shape it
     reward_parts: dict[str, float] | None = None
+    reward_before_regrade: float | None = None
 
     @model_validator(mode="after")
     def _migrate_request(self) -> Self:

@@ -52,7 +52,7 @@ def as_items(messages: Sequence[Json]) -> list[Json]:
 
 def _assistant_items(message: Json) -> list[Json]:
     items, calls, text = [], message.get("tool_calls", ()), text_of(message.get("content"))
-    if reasoning := _attached_reasoning(message):
+    if reasoning := attached_reasoning(message):
         summary = [{"type": "summary_text", "text": reasoning}]
         items.append({"type": "reasoning", "id": f"rs_{uuid.uuid4().hex}", "summary": summary})
     if text or not calls:
@@ -133,7 +133,7 @@ def text_of(content: Any) -> str:
     return str(content or "")
 
 
-def _attached_reasoning(message: Json) -> str:
+def attached_reasoning(message: Json) -> str:
     if isinstance(content := message.get("content"), list):
         return "".join(text_of(part.get("thinking") or part.get("text")) for part in content if _is_thinking(part))
     return str(message.get("reasoning_content") or message.get("reasoning") or "")
@@ -159,7 +159,7 @@ def completion_of(message: Json, calls: Sequence[ModelToolCall], finish_reason: 
         cut_off=classify.is_cut_off(finish_reason),
         tool_call_as_text=not calls and classify.holds_call_as_text(text),
     )
-    return Completion(text, _attached_reasoning(message) or inline, tuple(calls), message, facts)
+    return Completion(text, attached_reasoning(message) or inline, tuple(calls), message, facts)
 
 
 def _raise_inner_error(part: Json, history: History) -> None:

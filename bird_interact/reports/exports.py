@@ -1,9 +1,10 @@
 """Tasks and episodes as rows for other tools."""
 
+import contextlib
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from bird_interact.core.errors import InputError
 from bird_interact.core.record import Record
@@ -25,19 +26,26 @@ def gym_rows(tasks: Iterable[Task], taskset: str | None) -> Iterator[Json]:
         yield {"task_id": {"taskset": taskset, "task_id": task.instance_id}, "task_input": flat} if taskset else flat
 
 
-def write_new(path: Path, lines: Iterable[str]) -> int:
-    """Write a file that must not exist yet, whole or not at all. Returns the number of lines."""
+@contextlib.contextmanager
+def new_file(path: Path) -> Iterator[BinaryIO]:
+    """A file that must not exist yet, and is written whole or not at all."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("x", encoding="utf-8")
+        file = path.open("xb")
     except OSError as error:
         raise InputError(f"cannot write {path} ({error.strerror}); name a new file") from None
     try:
         with file:
-            return sum(bool(file.write(line + "\n")) for line in lines)
+            yield file
     except BaseException:
         path.unlink()
         raise
+
+
+def write_new(path: Path, lines: Iterable[str]) -> int:
+    """Returns the number of lines."""
+    with new_file(path) as file:
+        return sum(bool(file.write(f"{line}\n".encode())) for line in lines)
 
 
 def write_rows(path: Path, rows: Iterable[Json]) -> int:

@@ -1,15 +1,14 @@
-"""The figures of a run, and of two runs compared. Masked and failed episodes are counted, and are in no mean."""
+"""The figures of a run. Masked and failed episodes are counted, and are in no mean."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from bird_interact.core.record import FORMAT_VERSION, Usage, phase_success
 from bird_interact.reports.statistics import clustered_mean, pass_rates
 from bird_interact.runs.brief import Brief
-from bird_interact.runs.manifest import changed_data, changed_settings, with_default_prompts
 from bird_interact.runs.model_warnings import model_warnings
 from bird_interact.runs.store import Manifest, read_manifest, read_records
 
@@ -25,25 +24,27 @@ def _grouped(briefs: Iterable[Brief], field: str) -> dict[str, list[Brief]]:
     return dict(sorted(groups.items()))
 
 
-def _scored_by_task(briefs: Iterable[Brief]) -> dict[str, list[Brief]]:
+def scored_by_task(briefs: Iterable[Brief]) -> dict[str, list[Brief]]:
     return _grouped((brief for brief in briefs if brief.outcome == "scored"), "task_id")
 
 
-def _rewards(briefs: Iterable[Brief]) -> list[float]:
+def rewards(briefs: Iterable[Brief]) -> list[float]:
     return [brief.reward for brief in briefs if brief.reward is not None]
 
 
-def _figures(briefs: Sequence[Brief]) -> Json:
-    tasks = list(_scored_by_task(briefs).values())
+def figures(briefs: Sequence[Brief]) -> Json:
+    tasks = list(scored_by_task(briefs).values())
     scored = [brief for task in tasks for brief in task]
 
     def mean(value: Callable[[Brief], float]) -> float | None:
         return round(fmean(map(value, scored)), 6) if scored else None
 
     def success(phase: int) -> float | None:
-        return round(phase_success((brief.passed for brief in scored), phase), 6) if scored else None
+        if not any(len(brief.passed) > phase for brief in scored):
+            return None
+        return round(phase_success((brief.passed for brief in scored), phase), 6)
 
-    reward, interval = clustered_mean(list(map(_rewards, tasks)))
+    reward, interval = clustered_mean(list(map(rewards, tasks)))
     solved = [[all(brief.passed) for brief in task] for task in tasks]
     most = max(map(len, tasks), default=0)
     sizes = sorted({k for k in (1, 2, 3, 4, 5, 8, 16, 32, 64, most) if 0 < k <= most})
@@ -70,19 +71,31 @@ def _total(usages: list[Usage]) -> Json:
     return {name: sum(getattr(usage, name) for usage in usages) for name in Usage.model_fields}
 
 
+def model_of(briefs: Iterable[Brief], manifest: Manifest) -> str:
+    """As the run names it, else as its server did, else the agent."""
+    served = (brief.served_model for brief in briefs if brief.served_model)
+    return manifest.model or next(served, manifest.agent)
+
+
 def summarise(briefs: Sequence[Brief], manifest: Manifest) -> Json:
     scored = [brief for brief in briefs if brief.outcome == "scored"]
     listed = sum(brief.ambiguities for brief in scored)
     failures = [brief.failure for brief in briefs if brief.failure]
+    losses = Counter(brief.loss for brief in scored if brief.loss)
     return {
         "format_version": FORMAT_VERSION,
         "planned": manifest.episodes,
+        "model": model_of(briefs, manifest),
         "user": manifest.user,
         "grader": manifest.settings.get("grader"),
         "mode": manifest.settings.get("mode"),
-        **_figures(briefs),
+        **figures(briefs),
         "ambiguities_asked": round(sum(brief.ambiguities_asked for brief in scored) / listed, 6) if listed else None,
-        "losses": dict(Counter(brief.loss for brief in scored if brief.loss).most_common()),
+        "losses": dict(Counter(loss.cause for loss in losses.elements()).most_common()),
+        "losses_by_phase": [
+            {**loss._asdict(), "episodes": losses[loss]}
+            for loss in sorted(losses, key=lambda loss: (loss.phase, -losses[loss], loss.cause))
+        ],
         "stop_reasons": dict(Counter(brief.stop_reason for brief in briefs).most_common()),
         "failure_counts": dict(Counter(failure.kind for failure in failures)),
         "failures": {failure.kind: failure.message for failure in failures},
@@ -91,48 +104,22 @@ def summarise(briefs: Sequence[Brief], manifest: Manifest) -> Json:
         "agent_usage": _total([brief.agent_usage for brief in briefs]),
         "user_usage": _total([brief.user_usage for brief in briefs]),
         **{
-            f"by_{field}": {name: _figures(group) for name, group in _grouped(briefs, field).items()}
+            f"by_{field}": {name: figures(group) for name, group in _grouped(briefs, field).items()}
             for field in GROUPINGS
         },
     }
 
 
-def _read(folder: Path) -> tuple[list[Brief], Manifest]:
-    return list(map(Brief.of, read_records(folder))), read_manifest(folder)
+class Run(NamedTuple):
+    folder: Path
+    manifest: Manifest
+    briefs: list[Brief]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Run":
+        return cls(folder, read_manifest(folder), list(map(Brief.of, read_records(folder))))
 
 
 def report(folder: Path) -> Json:
-    return summarise(*_read(folder))
-
-
-def compare(first: Path, second: Path) -> Json:
-    """`second` less `first`, paired by task over the tasks that both scored."""
-    (briefs_a, a), (briefs_b, b) = _read(first), _read(second)
-    means_a, means_b = (
-        {task: round(fmean(_rewards(group)), 6) for task, group in _scored_by_task(briefs).items()}
-        for briefs in (briefs_a, briefs_b)
-    )
-    paired = [task for task in means_a if task in means_b]
-    difference, interval = clustered_mean([[means_b[task] - means_a[task]] for task in paired], lowest=-1.0)
-    # The agent is what is being compared. Anything else that differs also moves the score.
-    warnings = changed_settings(
-        a.settings, b.settings, ignoring=("agent", "agent_model", "repeats", "only", "limit", "transport")
-    )
-    hashes_a, hashes_b = with_default_prompts(a.hashes), with_default_prompts(b.hashes)
-    shared = {name: value for name, value in hashes_a.items() if name in hashes_b and ":" in name}
-    warnings += changed_data(shared, {name: hashes_b[name] for name in shared})
-    if unpaired := len(means_a.keys() ^ means_b.keys()):
-        warnings.append(f"{unpaired} tasks are scored in only one of the runs, and are left out")
-    return {
-        "a": {"run": str(first), **_figures(briefs_a)},
-        "b": {"run": str(second), **_figures(briefs_b)},
-        "paired_tasks": len(paired),
-        "difference": difference,
-        "difference_interval": interval,
-        "flipped": [
-            {"task_id": task, "a": means_a[task], "b": means_b[task]}
-            for task in sorted(paired, key=lambda task: means_b[task] - means_a[task])
-            if means_a[task] != means_b[task]
-        ],
-        "warnings": warnings,
-    }
+    run = Run.read(folder)
+    return summarise(run.briefs, run.manifest)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from functools import cache
 
+_NO_SPREAD = 1e-10  # above the noise of rounding
+
 
 def _t_within(t: float, freedom: int) -> float:
     """P(|T| < t) for Student's t, by its finite series for whole degrees of freedom."""
@@ -34,6 +36,10 @@ def clustered_mean(clusters: Sequence[Sequence[float]], lowest: float = 0.0) -> 
     if len(clusters) < 2:
         return round(mean, 6), None
     squares = math.fsum((math.fsum(cluster) - mean * len(cluster)) ** 2 for cluster in clusters)
+    if squares < _NO_SPREAD:
+        # That all agree does not make the mean certain. So large a share may differ, unseen (Clopper and Pearson).
+        unseen = 1 - 0.025 ** (1 / len(clusters))
+        return round(mean, 6), [round(mean - unseen * (mean - lowest), 6), round(mean + unseen * (1 - mean), 6)]
     margin = t_95(len(clusters) - 1) * math.sqrt(squares * len(clusters) / (len(clusters) - 1)) / count
     return round(mean, 6), [round(max(lowest, mean - margin), 6), round(min(1.0, mean + margin), 6)]
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,10 @@ _COLUMNS = {
     "high": "95% high", "phase_1_success": "phase 1", "phase_2_success": "phase 2", "mean_questions": "questions",
     "mean_coins": "coins", "mean_agent_tokens": "tokens", "mean_seconds": "seconds",
 }  # fmt: skip
+
+
+class Dollars(float):
+    """Above zero. It is shown to three digits or more, as a task can cost a hundredth of a cent."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ def _figure_cells(figures: Json) -> list[Any]:
 def report_tables(report: Json) -> list[Table]:
     groups = [("all", "", report)]
     groups += [(field, name, figures) for field in GROUPINGS for name, figures in report[f"by_{field}"].items()]
-    title = "{episodes} of {planned} episodes; mode {mode}, {grader} grader, user {user}".format(**report)
+    title = "{episodes} of {planned} episodes of {model}; mode {mode}, {grader} grader, user {user}".format(**report)
     passes = [
         [field, name, int(k), figures["pass_at_k"][k], figures["pass_all_k"][k]]
         for field, name, figures in groups
@@ -48,8 +53,8 @@ def report_tables(report: Json) -> list[Table]:
         Table("Solved in full", ["by", "name", "k", "pass@k", "pass^k"], passes),
         Table(
             "Why episodes lost",
-            ["cause", "episodes"],
-            [[cause.replace("_", " "), n] for cause, n in report["losses"].items()],
+            ["phase", "cause", "episodes"],
+            [[loss["phase"], loss["cause"].replace("_", " "), loss["episodes"]] for loss in report["losses_by_phase"]],
         ),
         Table("Without a reward", ["kind", "episodes", "example"], failures),
         Table("Tokens in all", ["model", "calls", "input", "output", "cached"], usage),
@@ -73,7 +78,30 @@ def comparison_tables(comparison: Json) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
+def standings_table(runs: list[Json]) -> Table:
+    columns = {
+        "name": "run", "model": "model", "scored": "scored", "no_reward": "no reward", "mean_reward": "reward",
+        "low": "95% low", "high": "95% high", "phase_1_success": "phase 1", "phase_2_success": "phase 2",
+        "mean_questions": "questions", "mean_agent_tokens": "tokens", "dollars_per_task": "$/task",
+    }  # fmt: skip
+    if any(run["user_dollars_per_task"] is not None for run in runs):
+        columns["user_dollars_per_task"] = "user $/task"
+    if len(runs) > 1:
+        columns |= {"difference": "difference", "least": "diff low", "most": "diff high", "paired_tasks": "paired"}
+    rows = []
+    for run in runs:
+        cells = run | {"no_reward": run["masked"] + run["failed"]}
+        cells["low"], cells["high"] = run["reward_interval"] or (None, None)
+        cells["least"], cells["most"] = run["difference_interval"] or (None, None)
+        cells |= {name: Dollars(run[name]) for name in run if name.endswith("dollars_per_task") and run[name]}
+        rows.append([cells[name] for name in columns])
+    title = f"Runs, each less {runs[0]['name']}, paired by task" if len(runs) > 1 else "Cost"
+    return Table(title, list(columns.values()), rows)
+
+
 def cell_text(value: Any) -> str:
+    if isinstance(value, Dollars):
+        return f"{value:.{max(2, 2 - math.floor(math.log10(value)))}f}"
     if isinstance(value, float):
         return f"{value:.3f}" if abs(value) < 10 else f"{value:,.1f}"
     return "-" if value is None else " ".join(str(value).split())

@@ -1,6 +1,7 @@
 """The few facts about an episode that reports need, so that a large run fits in memory."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bird_interact.core.record import Failure, Record, Usage
 from bird_interact.episodes.modes import MODES
@@ -20,23 +21,31 @@ def tokens_spent(record: Record) -> int:
     return sum(usage.tokens for usage in usages)
 
 
-def why_it_lost(record: Record) -> str | None:
+class Loss(NamedTuple):
+    phase: int
+    cause: str
+
+
+def why_it_lost(record: Record) -> Loss | None:
     """The first cause that applies to a scored episode short of the full reward."""
     if record.reward is None or record.reward == 1:
         return None
-    lost = next((index for index, phase in enumerate(record.phases) if not phase.passed), None)
+    phases = dict(enumerate(record.phases, 1))
+    lost = next((number for number, phase in phases.items() if not phase.passed), None)
     if lost is None:
-        return "needed_second_attempt"
-    submissions = record.phases[lost].submissions
+        retried = next((number for number, phase in phases.items() if len(phase.submissions) > 1), 1)
+        return Loss(retried, "needed_second_attempt")
+    submissions = phases[lost].submissions
     causes = {
-        "broken_task": any(error.phase == lost + 1 for error in record.solution_errors),
+        "broken_task": any(error.phase == lost for error in record.solution_errors),
         "sql_error": bool(submissions) and submissions[-1].reason in ("sql_error", "timeout"),
         "out_of_tokens": record.stop_reason in ("context_overflow", "reply_cut_off"),
         "out_of_budget": record.stop_reason in ("budget_exhausted", "max_turns", "interaction_timeout"),
         "never_submitted": not submissions,
-        "never_asked": not any(exchange.phase == lost + 1 for exchange in record.exchanges),
+        "asked_and_still_wrong": any(exchange.phase == lost for exchange in record.exchanges),
+        "never_asked": lost == 1,  # only the first request is vague by design
     }
-    return next((cause for cause, applies in causes.items() if applies), "asked_and_still_wrong")
+    return Loss(lost, next((cause for cause, applies in causes.items() if applies), "wrong_answer"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +58,7 @@ class Brief:
     category: str
     difficulty: str
     stop_reason: str
-    loss: str | None
+    loss: Loss | None
     failure: Failure | None
     broken: bool
     questions: int
@@ -59,6 +68,7 @@ class Brief:
     seconds: float
     agent_usage: Usage
     user_usage: Usage
+    served_model: str
     cut_off: bool
     tool_call_as_text: bool
     adapted: frozenset[str]
@@ -73,6 +83,7 @@ class Brief:
             record.failure, bool(record.solution_errors), record.questions_asked, len(record.critical_ambiguities),
             len(record.ambiguities_asked), record.coins_spent, record.duration_seconds, record.agent.usage,
             user_usage(record),
+            served_model=next((reply.model for reply in replies if reply.model), ""),
             cut_off=record.stop_reason == "reply_cut_off" or any(reply.cut_off for reply in replies),
             tool_call_as_text=MODES[record.mode].has_tools and any(reply.tool_call_as_text for reply in replies),
             adapted=frozenset(change for reply in all_replies for change in reply.adapted),

@@ -42,6 +42,12 @@ def _task_hashes(task: Task) -> Iterator[tuple[str, str]]:
         yield f"{_ANSWERS}{task.instance_id}", _hash(whole)
 
 
+def was_run_on(manifest: Manifest, task: Task) -> bool:
+    """Whether the task's wording, solutions and test cases are those that the run had."""
+    name, value = next(_task_hashes(task))
+    return manifest.hashes.get(name) == value
+
+
 def data_hashes(settings: RunSettings, tasks: list[Task], databases: list[Database]) -> dict[str, str]:
     hashes = dict(pair for task in tasks for pair in _task_hashes(task))
     for database in databases:

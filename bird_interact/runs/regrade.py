@@ -129,7 +129,9 @@ async def regrade(
 
             async def one(record: Record) -> None:
                 if record.outcome == "scored":  # the others were cut short, and stay without a reward
+                    before = {"reward_before_regrade": record.reward}
                     record, found = await _regrade(environment, tasks[record.task_id], record)
+                    record = record.model_copy(update=before)
                     changes.extend(found)
                 writer.append(record)
                 progress.advance()

@@ -1,8 +1,11 @@
 """The run folder: run.json, rollouts.jsonl and metrics.json."""
 
+import codecs
 import contextlib
+import fcntl
 import json
 import os
+import time
 from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
@@ -12,10 +15,12 @@ from pydantic import BaseModel, ValidationError
 
 from bird_interact.core.errors import InfrastructureError, InputError, describe_invalid
 from bird_interact.core.record import FORMAT_VERSION, RECORD, Record
+from bird_interact.core.settings import is_import_path
 from bird_interact.datasets.files import read_objects, validated
 from bird_interact.sandboxes.places import try_lock
 
 MANIFEST, ROLLOUTS, METRICS, RETRIED = "run.json", "rollouts.jsonl", "metrics.json", "retried.jsonl"
+_LOCK = ".lock"
 
 
 class Manifest(BaseModel):
@@ -33,6 +38,17 @@ class Manifest(BaseModel):
     @property
     def task_ids(self) -> list[str]:
         return [name.removeprefix("task:") for name in self.hashes if name.startswith("task:")]
+
+    @property
+    def model(self) -> str | None:
+        name: str | None = (self.settings.get("agent_model") or {}).get("name")
+        return name
+
+    @property
+    def agent(self) -> str:
+        """Without its file or address."""
+        name = str(self.settings.get("agent"))
+        return name.rpartition(":")[2] if is_import_path(name) else name.partition(":")[0]
 
 
 class StorageError(InfrastructureError):
@@ -53,9 +69,18 @@ def _lines(path: Path) -> Iterator[bytes]:
 
 def parse_record(line: bytes) -> Record | None:
     try:
-        return RECORD.validate_json(line)
+        return RECORD.validate_json(line.removeprefix(codecs.BOM_UTF8))
     except ValidationError:
         return None
+
+
+def is_being_written(folder: Path) -> bool:
+    try:
+        with (folder / _LOCK).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 class RunWriter:
@@ -65,7 +90,9 @@ class RunWriter:
         self.folder = folder
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            lock = try_lock(folder / ".lock", mode=0o666)
+            if (lock := try_lock(folder / _LOCK, mode=0o666)) is None:
+                time.sleep(0.1)  # a viewer may have held it for a moment
+                lock = try_lock(folder / _LOCK, mode=0o666)
         except OSError as error:
             raise InputError(f"cannot write to {folder} ({error.strerror}); choose another folder") from None
         if lock is None:
@@ -155,7 +182,7 @@ def read_records(folder: str | PathLike[str]) -> Iterator[Record]:
     read_manifest(folder)
     for number, line in enumerate(_lines(folder / ROLLOUTS), 1):
         try:
-            if text := line.removeprefix(b"\xef\xbb\xbf").strip():
+            if text := line.removeprefix(codecs.BOM_UTF8).strip():
                 yield RECORD.validate_json(text)
         except ValidationError as error:
             if line.endswith(b"\n"):  # otherwise it is still being written, or its writer was killed

@@ -8,6 +8,7 @@ import numpy
 import pytest
 from scipy import stats
 from support.helpers import EXAMPLE, SCRIPT, cli, read_lines, row, write_lines
+from support.viewer import act
 
 from bird_interact import example_folder
 from bird_interact.reports.statistics import t_95
@@ -89,9 +90,6 @@ def test_the_statistics_agree_with_an_independent_calculation(tmp_path):
 
 
 def test_why_episodes_lost(tmp_path):
-    def act(tool, text):
-        return {"tool": tool, "arguments": {"question" if tool == "ask" else "sql": text}}
-
     scripts = {
         "never_asked": [act("submit", "SELECT 0")],
         "asked_and_still_wrong": [act("ask", "Why?"), act("submit", "SELECT 0")],
@@ -101,6 +99,8 @@ def test_why_episodes_lost(tmp_path):
         "broken_task": [act("submit", "SELECT 0")],
     }
     rows = [row("SELECT absent" if name == "broken_task" else "SELECT 1", instance_id=name) for name in scripts]
+    rows.append(row("SELECT 1", instance_id="wrong_answer", follow_up={"query": "More.", "sol_sql": "SELECT 2"}))
+    scripts["wrong_answer"] = [act("submit", "SELECT 1")] * 2
     script = write_lines(
         tmp_path / "s.jsonl", [{"task_id": name, "actions": actions} for name, actions in scripts.items()]
     )
@@ -113,7 +113,9 @@ def test_why_episodes_lost(tmp_path):
         f"script:{script}",
     )
     cli("run", *files, "--out", tmp_path / "r")
-    assert json.loads(cli("report", tmp_path / "r", "--json").stdout)["losses"] == dict.fromkeys(scripts, 1)
+    report = json.loads(cli("report", tmp_path / "r", "--json").stdout)
+    assert report["losses"] == dict.fromkeys(scripts, 1)
+    assert report["losses_by_phase"][-1] == {"phase": 2, "cause": "wrong_answer", "episodes": 1}
 
 
 @pytest.mark.parametrize("mode", ["a", "c"])

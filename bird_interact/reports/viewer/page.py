@@ -1,29 +1,40 @@
-"""The page as one file, live or with a whole run inside it."""
+"""The page as one file, empty for the server to fill, or with whole runs inside it."""
 
 import base64
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from importlib.resources import files
-from pathlib import Path
 from string import Template
 from typing import Any
 
 from bird_interact.agents.registry import KNOW_SOLUTIONS
-from bird_interact.core.settings import is_import_path
-from bird_interact.reports.viewer import data
-from bird_interact.runs.store import Manifest, read_manifest, read_records
+from bird_interact.reports.comparison import differences
+from bird_interact.reports.viewer.following import FollowedRun
+from bird_interact.reports.viewer.redaction import redacted, secrets_of
+from bird_interact.reports.viewer.rows import Json
+from bird_interact.reports.viewer.transcript import Step, shown_texts, transcript
 
-_WORTH_SHARING = 200  # characters; the same schema stands in every episode
+_SCRIPTS = ("dom", "source", "address", "entries", "list", "charts", "episode", "panes", "main")
 
 
-def about(folder: Path, manifest: Manifest) -> data.Json:
-    settings = manifest.settings
-    name = str(settings.get("agent"))
-    kind = name.rpartition(":")[2] if is_import_path(name) else name.partition(":")[0]
-    agent = (settings.get("agent_model") or {}).get("name") or kind
-    facts = {"agent": agent, "mode": settings.get("mode"), "grader": settings.get("grader"), "user": manifest.user}
-    return {"name": folder.resolve().name, "planned": manifest.episodes, "facts": facts}
+def differences_from_the_first(runs: Sequence[FollowedRun]) -> list[str]:
+    first, *others = runs
+    found = [(run.name, differences(first.manifest, run.manifest)) for run in others]
+    return [f"{name} differs from {first.name}: {'; '.join(changes)}" for name, changes in found if changes]
+
+
+def as_json(steps: list[Step], stored: Callable[[str], object] = str) -> list[Json]:
+    """`stored` gives what stands in for a text."""
+    return [
+        {
+            "kind": step.kind,
+            "title": step.title,
+            "coins": step.coins,
+            "blocks": [[block.kind, stored(block.text), block.tone, block.fold] for block in step.blocks],
+        }
+        for step in steps
+    ]
 
 
 def _embedded(name: str, value: Any) -> str:
@@ -32,12 +43,15 @@ def _embedded(name: str, value: Any) -> str:
 
 
 def _frame() -> tuple[str, str]:
-    assets = {name: (files(__package__) / f"page.{name}").read_text("utf-8") for name in ("html", "css", "js")}
+    def asset(name: str) -> str:
+        return (files(__package__) / "assets" / name).read_text("utf-8")
+
+    parts = {"css": asset("page.css"), "js": '"use strict";\n' + "\n".join(asset(f"{name}.js") for name in _SCRIPTS)}
     hashes = {
-        f"{name}_hash": base64.b64encode(hashlib.sha256(assets[name].encode()).digest()).decode()
-        for name in ("css", "js")
+        f"{name}_hash": base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+        for name, text in parts.items()
     }
-    before, _, after = Template(assets["html"]).substitute(assets | hashes).partition("<!-- data -->")
+    before, _, after = Template(asset("page.html")).substitute(parts | hashes).partition("<!-- data -->")
     return before, after
 
 
@@ -45,26 +59,24 @@ def live_page() -> str:
     return "".join(_frame())
 
 
-def exported_page(folder: Path, solutions: bool) -> Iterator[str]:
-    manifest = read_manifest(folder)
-    tasks, rows = data.recorded_tasks(manifest), []
-    texts: dict[str, int] = {}
+def exported_page(runs: Sequence[FollowedRun], with_solutions: bool) -> Iterator[str]:
+    texts: dict[str, int] = {}  # the same schema stands in every episode
 
-    def shared(value: Any) -> Any:
-        if isinstance(value, str) and len(value) > _WORTH_SHARING:
-            return {"$text": texts.setdefault(value, len(texts))}
-        if isinstance(value, dict):  # an agent's arguments must not pass for a reference
-            return {"$text " if key == "$text" else key: shared(item) for key, item in value.items()}
-        return list(map(shared, value)) if isinstance(value, list) else value
+    def stored(text: str) -> int:
+        return texts.setdefault(text, len(texts))
 
     before, after = _frame()
     yield before
-    for number, record in enumerate(read_records(folder)):
-        task = tasks.get(record.task_id)
-        if not solutions:
-            record, task = data.without_solutions(record, task, manifest.settings.get("agent") in KNOW_SOLUTIONS), None
-        rows.append(shared(data.row(record)))
-        yield _embedded(f"episode-{number}", shared(data.detail(record, task)))
+    for index, run in enumerate(runs):
+        for record in run.read_on():
+            steps = transcript(record, run.tasks.solutions(record.task_id))
+            if not with_solutions:
+                secrets = secrets_of(task for other in runs for task in other.tasks.versions(record.task_id))
+                all_sql = run.manifest.agent in KNOW_SOLUTIONS or not run.tasks.original(record.task_id)
+                steps = redacted(steps, secrets, all_sql)
+            run.rows[-1]["texts"] = list(map(stored, sorted(shown_texts(record, steps))))
+            yield _embedded(f"episode-{index}-{len(run.rows) - 1}", as_json(steps, stored))
     yield _embedded("texts", list(texts))
-    yield _embedded("index", {"about": about(folder, manifest), "rows": rows})
+    news = [{"about": run.about(with_paths=False), "rows": run.rows} for run in runs]
+    yield _embedded("index", {"runs": news, "warnings": differences_from_the_first(runs)})
     yield after

@@ -1,0 +1,39 @@
+"""An episode as a line of the list."""
+
+from typing import Any
+
+from bird_interact.core.record import Record
+from bird_interact.runs.brief import why_it_lost
+
+Json = dict[str, Any]
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def ending(record: Record) -> str:
+    if record.failure:
+        return "broken task" if record.failure.is_final else "outage"
+    loss = why_it_lost(record)
+    return f"phase {loss.phase}: {words(loss.cause)}" if loss else "solved"
+
+
+def row(record: Record, reward_before: float | None) -> Json:
+    coins: dict[str, float] = {}
+    for call in record.tool_calls:
+        if call.coins:
+            coins[call.name] = coins.get(call.name, 0) + call.coins
+    outcome = record.outcome if record.reward is None else "solved" if record.reward == 1 else "lost"
+    flip = {} if reward_before in (None, record.reward) else {"was": reward_before}
+    return {
+        "task": record.task_id,
+        "repeat": record.repeat,
+        "outcome": outcome,
+        "reward": record.reward,
+        "database": record.database,
+        "category": record.category,
+        "ending": ending(record),
+        "coins": coins,
+        **flip,
+    }

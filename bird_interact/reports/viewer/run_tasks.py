@@ -1,0 +1,78 @@
+"""The tasks that graded a run, as far as the files still hold them."""
+
+import contextlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from bird_interact.core.errors import InputError
+from bird_interact.core.task import Task
+from bird_interact.datasets.tasks import rows_as_written
+from bird_interact.runs.manifest import was_run_on
+from bird_interact.runs.store import Manifest
+
+
+class TaskFiles(NamedTuple):
+    """Where the user says that the files are now."""
+
+    tasks: Path | None = None
+    gold: Path | None = None
+
+
+class RunTasks:
+    def __init__(self, manifest: Manifest, given: TaskFiles) -> None:
+        self._manifest = manifest
+        recorded = TaskFiles(*(Path(path) if (path := manifest.settings.get(name)) else None for name in given._fields))
+        self._file = given.tasks or recorded.tasks
+        self._files: list[dict[str, dict[str, Any]]] = []
+        self._problem = ""
+        self._versions: dict[str, list[Task]] = {}
+        self._originals: dict[str, Task | None] = {}
+        self.missing: list[str] = []  # of those asked for so far
+        if given.tasks:
+            self._files.append(rows_as_written(given.tasks, given.gold))
+        elif given.gold:
+            rows_as_written(given.gold, None)  # so that a mistake in the flag is an error
+        moved = TaskFiles(given.tasks or recorded.tasks, given.gold or recorded.gold)
+        for tasks, gold in dict.fromkeys([moved, recorded]):
+            try:
+                if tasks and (tasks, gold) != given:
+                    self._files.append(rows_as_written(tasks, gold))
+            except InputError as error:
+                self._problem = self._problem or str(error).partition(";")[0]
+
+    def versions(self, task_id: str) -> list[Task]:
+        """The task in each of the files, be it corrected or as it was."""
+        if task_id not in self._versions:
+            self._versions[task_id] = []
+            for rows in self._files:
+                with contextlib.suppress(ValidationError):  # it is gone, or was edited into something else
+                    self._versions[task_id].append(Task.model_validate(rows.get(task_id)))
+        return self._versions[task_id]
+
+    def original(self, task_id: str) -> Task | None:
+        if task_id not in self._originals:
+            same = (task for task in self.versions(task_id) if was_run_on(self._manifest, task))
+            self._originals[task_id] = next(same, None)
+            if not self._originals[task_id]:
+                self.missing.append(task_id)
+        return self._originals[task_id]
+
+    def solutions(self, task_id: str) -> list[str]:
+        task = self.original(task_id)
+        return [phase.solution for phase in task.phases] if task else []
+
+    def warning(self, with_paths: bool = True) -> str | None:
+        if not self.missing:
+            return None
+        more = f" and {len(self.missing) - 3} more" if len(self.missing) > 3 else ""
+        file = self._file if with_paths else "the task file"
+        if self._files:
+            cause = f"{file} has changed since the run"
+        else:
+            cause = self._problem if with_paths else "the task file cannot be read"
+        return (
+            f"the solutions that graded {', '.join(self.missing[:3])}{more} are not shown: {cause}. "
+            "Give the files that the run had with --tasks and --gold"
+        )

@@ -1,0 +1,1 @@
+from support.viewer import browser, page  # noqa: F401
