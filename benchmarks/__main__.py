@@ -5,65 +5,83 @@ import asyncio
 import json
 from pathlib import Path
 
-from benchmarks import reading, scale, strict, throughput, training
+from benchmarks import forged, loading, reading, scale, strict, throughput, training
 from bird_interact import example_folder
 from bird_interact.runs.plan import RunSettings
 
-PARTS = ("throughput", "strict", "training", "opening", "waiting", "memory", "task_count", "startup", "reading")
+PARTS = (
+    "throughput", "forged", "loading", "tenfold", "strict", "training", "opening", "waiting", "memory", "startup",
+    "reading",
+)  # fmt: skip
 
 
 def print_rates(rows):
-    print("| engine | tasks | runner | cache | episodes/s | CPU ms/episode | peak MB | get_schema | execute | submit |")
-    print("|---" * 10 + "|")
+    print("| engine | tasks | answers | runner | episodes/s | of the floor | CPU ms each | MB | whole command |")
+    print("|---" * 9 + "|")
     for row in rows:
-        tools = [row["tools"].get(name) for name in ("get_schema", "execute", "submit")]
-        cells = [
-            row[name] for name in ("engine", "tasks", "runner", "cache", "per_second", "cpu_ms_per_episode", "peak_mb")
-        ]
-        cells += ["{p50_ms:g} / {p99_ms:g}".format(**tool) if tool else "" for tool in tools]
-        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+        cells = [row[name] for name in ("engine", "tasks", "answers", "runner")]
+        cells += [f"{row['per_second']:.1f}", f"{row['share']:.0%}", f"{row['cpu_ms']:.1f}"]
+        cells += [f"{row['mb']:.0f}", "{episodes} in {seconds:.1f} s".format(**row)] if "mb" in row else ["", ""]
+        print("| " + " | ".join(cells) + " |", flush=True)
 
 
-async def main():
+def show(part, result):
+    print(f"{part}: {json.dumps(result)}", flush=True)
+
+
+def read_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=Path, default=example_folder() / "tasks.jsonl")
     parser.add_argument("--gold", type=Path)
+    parser.add_argument("--dumps", type=Path, help="a folder of PostgreSQL dumps, for loading and tenfold")
     parser.add_argument("--engines", nargs="+", choices=["postgres", "sqlite"], default=["postgres", "sqlite"])
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--groups", nargs="+", choices=["all", "Query", "Management"])
-    parser.add_argument("--seconds", type=float, default=2, help="for each turn")
-    parser.add_argument("--passes", type=int, default=3, help="turns for each warm rate")
+    parser.add_argument("--groups", nargs="+", choices=["all", "Management"])
+    parser.add_argument("--seconds", type=float, default=6, help="for each turn")
+    parser.add_argument("--passes", type=int, default=3, help="turns for each rate")
+    parser.add_argument("--forged", type=int, default=1000, help="distinct tasks")
+    parser.add_argument("--forged-folder", type=Path, help="keeps them for the next time")
+    parser.add_argument("--loads", type=int, default=27, help="databases to load")
     parser.add_argument("--waiting", type=int, default=2000, help="episodes at once")
     parser.add_argument("--memory", type=int, default=20_000, help="episodes in all")
-    options = parser.parse_args()
+    return parser.parse_args()
 
-    def show(part, result):
-        print(f"{part}: {json.dumps(result)}", flush=True)
 
+def on_an_engine(engine, options):
+    settings = RunSettings(tasks=options.tasks, gold=options.gold, engine=engine)
+    workload = asyncio.run(throughput.Workload.load(settings))
+    if "throughput" in options.only:
+        print_rates(throughput.measure(workload, options.seconds, options.passes, options.groups))
+    if "forged" in options.only:
+        print_rates(forged.measure(engine, options.forged, options.forged_folder))
+    if "strict" in options.only:
+        show(f"strict, {engine}", asyncio.run(strict.measure(options.tasks, engine, options.gold)))
+        with strict.million_rows(engine) as tasks:
+            show(f"strict on a million rows, {engine}", asyncio.run(strict.measure(tasks, engine)))
+    if "training" in options.only:
+        show(f"training, {engine}", asyncio.run(training.measure(workload, options.seconds / 2, options.passes)))
+    if "opening" in options.only:
+        show(f"opening, {engine}", asyncio.run(scale.opening(engine)))
+    if "waiting" in options.only and engine == options.engines[0]:
+        show(f"waiting, {engine}", asyncio.run(scale.waiting(workload, options.waiting)))
+    if "memory" in options.only and engine == options.engines[0]:
+        show(f"memory, {engine}", asyncio.run(scale.memory(workload, options.memory)))
+
+
+def main():
+    options = read_options()
     for engine in options.engines:
-        workload = await throughput.Workload.load(RunSettings(tasks=options.tasks, gold=options.gold, engine=engine))
-        if "throughput" in options.only:
-            print_rates(await throughput.measure(workload, options.seconds, options.passes, options.groups))
-        if "strict" in options.only:
-            show(f"strict, {engine}", await strict.measure(options.tasks, engine, options.gold))
-            with strict.million_rows(engine) as tasks:
-                show(f"strict on a million rows, {engine}", await strict.measure(tasks, engine))
-        if "training" in options.only:
-            show(f"training, {engine}", await training.measure(workload, options.seconds, options.passes))
-        if "opening" in options.only:
-            show(f"opening, {engine}", await scale.opening(engine))
-        if engine != options.engines[0]:
-            continue
-        if "waiting" in options.only:
-            show(f"waiting, {engine}", await scale.waiting(workload, options.waiting))
-        if "memory" in options.only:
-            show(f"memory, {engine}", await scale.memory(workload, options.memory))
-        if "task_count" in options.only:
-            show(f"task_count, {engine}", scale.task_count(workload))
+        on_an_engine(engine, options)
+    dumps = sorted((options.dumps or example_folder() / "bikeshare").glob("*.sql"))
+    if "loading" in options.only:
+        show("loading", loading.against_psql(dumps, options.loads))
+    if "tenfold" in options.only:
+        show("tenfold", loading.tenfold(dumps))
     if "startup" in options.only:
         show("startup", scale.startup())
     if "reading" in options.only:
-        show(f"reading {reading.EPISODES:,} episodes", await asyncio.to_thread(reading.measure))
+        show(f"reading {reading.EPISODES:,} episodes", reading.measure())
 
 
-asyncio.run(main())
+if __name__ == "__main__":  # the floor's processes import this file
+    main()

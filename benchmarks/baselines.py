@@ -1,18 +1,20 @@
 """What we are measured against: the agent's SQL alone, and a harness that works as the official one does."""
 
 import contextlib
+import functools
+import multiprocessing
 import os
 import shutil
 import socket
 import sqlite3
 import subprocess
 import tempfile
-import time
 import uuid
 from pathlib import Path
 
 import psycopg
 
+from benchmarks.reference import CORES, Meter
 from bird_interact.grading import official_comparison as official
 from bird_interact.sandboxes.postgres.binaries import find_binaries
 from bird_interact.sandboxes.postgres.server import LOCALE_CHOICES
@@ -22,7 +24,7 @@ from bird_interact.sql.lexer import split
 class Postgres:
     """A server with its stock settings, on TCP with a password, handled through the command-line clients."""
 
-    def __init__(self, source):
+    def __init__(self, source=None):
         self._source, self._binaries = source, find_binaries().folder
         self._user = {"user": "nobody"} if os.geteuid() == 0 else {}
 
@@ -36,11 +38,15 @@ class Postgres:
         initdb = "initdb", "-U", "bench", "--pwfile=password", "--auth=scram-sha-256", "-E", "UTF8", "--no-sync"
         assert any(self._server(*initdb, *locale) for locale in LOCALE_CHOICES), "initdb failed"
         assert self._server("pg_ctl", "start", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {self._folder}")
-        self._client("createdb", "template")
-        for file in self._source.files:
-            self._client("psql", "-d", "template", "-f", str(file))
-        self._client("psql", "-d", "template", "-c", "VACUUM ANALYZE")
+        if self._source:
+            self.load("template", self._source.files)
+            self._client("psql", "-d", "template", "-c", "VACUUM ANALYZE")
         return self
+
+    def load(self, name, files):
+        self._client("createdb", name)
+        for file in files:
+            self._client("psql", "-d", name, "-f", str(file))
 
     def __exit__(self, *_):
         self._server("pg_ctl", "stop", "-m", "immediate")
@@ -75,6 +81,11 @@ class Postgres:
         return cursor.fetchall() if cursor.description else None
 
 
+@functools.cache
+def _statements(sql):
+    return split(sql, "sqlite")  # our lexer is no part of the floor
+
+
 class Sqlite:
     def __init__(self, source):
         self._source = source
@@ -103,15 +114,39 @@ class Sqlite:
     def run(connection, sql):
         if not connection.in_transaction:
             connection.execute("BEGIN")
-        return [connection.execute(statement).fetchall() for statement in split(sql, "sqlite")][-1]
+        return [connection.execute(statement).fetchall() for statement in _statements(sql)][-1]
 
 
-def floor_episode(server, connection, actions, timings):
-    for call in actions[1:]:
-        started = time.perf_counter()
-        server.run(connection, call.arguments["sql"])
-        timings.add(call.name, started)
-    connection.rollback()
+def _floor_process(server, name, episodes, barrier):
+    def play(sqls):
+        for sql in sqls:
+            server.run(connection, sql)
+        connection.rollback()
+
+    with server.connect(name) as connection:
+        for sqls in dict.fromkeys(episodes[:20]):
+            play(sqls)
+        barrier.wait()
+        for sqls in episodes:
+            play(sqls)
+        barrier.wait()
+
+
+def floor(server, episodes, rounds):
+    """Each core plays every episode's SQL `rounds` times, on a database and a connection of its own."""
+    context = multiprocessing.get_context("spawn")
+    barrier, processes = context.Barrier(CORES + 1, timeout=600), []
+    sqls = [tuple(call.arguments["sql"] for call in actions[1:]) for actions in episodes] * rounds
+    for core in range(CORES):
+        server.recreate(f"floor{core}", "template")
+        processes.append(context.Process(target=_floor_process, args=(server, f"floor{core}", sqls, barrier)))
+        processes[-1].start()
+    barrier.wait()
+    with Meter() as meter:
+        barrier.wait()
+    for process in processes:
+        process.join()
+    return meter.rate(CORES * len(sqls))
 
 
 def _passes(server, connection, phase, sql):
@@ -139,12 +174,12 @@ def _passes(server, connection, phase, sql):
     return True
 
 
-def official_style_episode(server, task, actions, timings):
+def official_style_episode(server, task, actions):
     """A database dropped and made again around each submission, and the solution run each time. No HTTP is counted."""
     name, origin, phases = f"e{uuid.uuid4().hex}", "template", list(task.phases)
     server.recreate(name, origin)
     for call in actions[1:]:
-        started, sql = time.perf_counter(), call.arguments["sql"]
+        sql = call.arguments["sql"]
         if call.name == "execute":
             with server.connect(name) as connection:
                 server.run(connection, sql)
@@ -159,7 +194,9 @@ def official_style_episode(server, task, actions, timings):
                     server.run(connection, sql)
                     connection.commit()
                 server.recreate(origin := f"{name}_phase1", name)
-        timings.add(call.name, started)
     server.drop(name)
     server.drop(f"{name}_phase1")
     assert not phases, f"the baseline did not solve {task.instance_id}"
+
+
+SERVERS = {"postgres": Postgres, "sqlite": Sqlite}

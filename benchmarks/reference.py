@@ -2,24 +2,42 @@
 
 import asyncio
 import itertools
+import os
 import statistics
-import threading
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 import psutil
 
 from bird_interact import ToolCall
 
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 WRONG = "SELECT 1"
 
 
-def reference_actions(task, table):
+def reference_actions(answers, table):
     """Look at the schema, run two queries, submit a wrong answer, then each phase's right one."""
     sqls = [("execute", "SELECT 1"), ("execute", f"SELECT count(*) FROM {table}"), ("submit", WRONG)]
-    sqls += [("submit", phase.solution) for phase in task.phases]
+    sqls += [("submit", sql) for sql in answers]
     return [ToolCall("get_schema"), *(ToolCall(tool, {"sql": sql}) for tool, sql in sqls)]
+
+
+def reworded(solution, rows):
+    """A query with the same values in other bytes: fractions differ far past the rounding, and other types change."""
+
+    def column(at):
+        kinds = {type(row[at]) for row in rows} - {type(None)}
+        if kinds == {int}:
+            return f"c{at} + 0.0"
+        if kinds and kinds <= {int, float, Decimal}:
+            return f"c{at} * 1.000000000000003"
+        return f"CAST(c{at} AS varchar)" if kinds == {str} else f"c{at}"
+
+    places = range(len(rows[0]))
+    names, columns = ", ".join(f"c{at}" for at in places), ", ".join(map(column, places))
+    return f"WITH answer ({names}) AS (\n{solution}\n) SELECT {columns} FROM answer"
 
 
 def percentile(values, share):
@@ -88,39 +106,22 @@ def private_megabytes(processes):
     return total / 2**20
 
 
-class Meter:
-    """Wall time, the whole machine's CPU time, and the peak private memory of this process and its descendants."""
+def busy_seconds():
+    """Of the whole machine, since a database's processes are not our children."""
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system
 
+
+class Meter:
     def __enter__(self):
-        self.peak_megabytes, self._done = 0.0, threading.Event()
-        self._sampler = threading.Thread(target=self._sample)
-        self._sampler.start()
-        self._cpu, self._started = self._busy(), time.perf_counter()
+        self._cpu, self._started = busy_seconds(), time.perf_counter()
         return self
 
     def __exit__(self, *_):
-        self.seconds, self.cpu_seconds = time.perf_counter() - self._started, self._busy() - self._cpu
-        self._done.set()
-        self._sampler.join()
+        self.seconds, self.cpu_seconds = time.perf_counter() - self._started, busy_seconds() - self._cpu
 
-    @staticmethod
-    def _busy():
-        times = psutil.cpu_times()
-        return times.user + times.system
-
-    def _sample(self):
-        me, stopping = psutil.Process(), False
-        while not stopping:
-            stopping = self._done.wait(0.5)
-            self.peak_megabytes = max(self.peak_megabytes, private_megabytes([me, *me.children(recursive=True)]))
-
-    def summary(self, episodes):
-        return {
-            "episodes": episodes,
-            "per_second": round(episodes / self.seconds, 2),
-            "cpu_ms_per_episode": round(1000 * self.cpu_seconds / episodes, 1),
-            "peak_mb": round(self.peak_megabytes),
-        }
+    def rate(self, episodes):
+        return {"per_second": episodes / self.seconds, "cpu_ms": 1000 * self.cpu_seconds / episodes}
 
 
 async def rounds(tasks, episode, concurrency, seconds):

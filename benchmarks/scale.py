@@ -1,8 +1,7 @@
-"""Whether costs stay flat: with the size of the database, with waiting episodes, with time and with the task count."""
+"""Whether costs stay flat: with the size of the database, with waiting episodes and with time."""
 
 import asyncio
 import gc
-import json
 import statistics
 import subprocess
 import sys
@@ -12,8 +11,8 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.command import CONCURRENCY
 from benchmarks.reference import Timings, private_megabytes, rounds
-from benchmarks.throughput import CONCURRENCY
 from bird_interact import Environment, Settings, Task, ToolCall
 
 
@@ -86,24 +85,6 @@ def seconds_of(*arguments):
     started = time.perf_counter()
     subprocess.run([sys.executable, "-m", "bird_interact", *map(str, arguments)], check=True, capture_output=True)
     return round(time.perf_counter() - started, 2)
-
-
-def task_count(workload):
-    """`run` with the oracle. Each task's solution has a text of its own, so no cached result is shared."""
-    result, settings = {}, workload.settings
-    for count in (50, 500):
-        with tempfile.TemporaryDirectory() as folder:
-            rows = [workload.tasks[number % len(workload.tasks)].model_dump() for number in range(count)]
-            for number, row in enumerate(rows):
-                row["instance_id"] = str(number)
-                for phase in filter(None, (row, row["follow_up"])):
-                    phase["sol_sql"] = [f"{sql}\n-- {number}" for sql in phase["sol_sql"]]
-            Path(folder, "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
-            flags = "--databases", settings.database_folder, "--engine", settings.engine, "--agent", "oracle"
-            result[f"{count}_tasks_seconds"] = seconds_of(
-                "run", "--tasks", f"{folder}/t.jsonl", *flags, "--out", f"{folder}/r"
-            )
-    return result
 
 
 def startup():

@@ -1,28 +1,31 @@
-"""Episodes a second: the floor, the official-style baseline, and us through each door."""
+"""Episodes a second through `run`, beside the floor on every core and a harness in the official style."""
 
 import asyncio
 import contextlib
-import os
+import math
 import re
-import tempfile
 from dataclasses import dataclass
-from unittest import mock
+from functools import partial
 
 from benchmarks import baselines
-from benchmarks.reference import Meter, ReferenceAgent, Timings, reference_actions, rounds
+from benchmarks.command import timed_run
+from benchmarks.reference import CORES, Meter, ReferenceAgent, reference_actions, reworded, rounds
 from bird_interact import Environment, load_tasks
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.player import open_player
+from bird_interact.sql.lexer import split
 
-CONCURRENCY = 4
-DOORS = ("in_process", "direct_http", "mcp")
+GRADERS = ("official", "semantic", "strict")
+DOORS = ("direct_http", "mcp")
+# Which tasks, and how the right answers are worded.
+CASES = (("all", "reworded"), ("all", "verbatim"), ("Management", "reworded"))
 
 
 @dataclass
 class Workload:
     settings: RunSettings
     tasks: list
-    actions: dict
+    table: str
     source: object
 
     @classmethod
@@ -32,15 +35,38 @@ class Workload:
         async with Environment(settings.database_folder, settings) as environment:
             database = await environment.database(tasks[0].selected_database)
             tasks = [t for t in tasks if t.selected_database == database.source.name and not await environment.check(t)]
-        table = re.search(r"CREATE TABLE (\S+)", database.facts.schema).group(1)
-        return cls(
-            settings, tasks, {task.instance_id: reference_actions(task, table) for task in tasks}, database.source
-        )
+        return cls(settings, tasks, re.search(r"CREATE TABLE (\S+)", database.facts.schema).group(1), database.source)
+
+    @property
+    def actions(self):
+        return {
+            task.instance_id: reference_actions([phase.solution for phase in task.phases], self.table)
+            for task in self.tasks
+        }
+
+    @property
+    def flags(self):
+        gold = ["--gold", self.settings.gold] if self.settings.gold else []
+        return ["--tasks", self.settings.tasks, "--engine", self.settings.engine, *gold]
+
+    def reworded_actions(self, server):
+        """A write stays as it is, but for its comment: its state is compared, and not its bytes."""
+        actions = {}
+        with server.connect("template") as connection:
+            for task in self.tasks:
+                answers = []
+                for phase in task.phases:
+                    rows, statements = server.run(connection, phase.solution), split(phase.solution, self.source.engine)
+                    is_query = phase.category == "Query" and rows and len(statements) == 1
+                    answers.append(reworded(statements[0], rows) if is_query else phase.solution)
+                connection.rollback()
+                actions[task.instance_id] = reference_actions(answers, self.table)
+        return actions
 
     @contextlib.asynccontextmanager
-    async def playing(self, door="in_process", wait=0.0):
+    async def playing(self, wait=0.0):
         agent = ReferenceAgent(self.actions, wait)
-        async with open_player(self.settings.model_copy(update={"transport": door}), self.tasks, agent) as player:
+        async with open_player(self.settings, self.tasks, agent) as player:
 
             async def episode(task):
                 record = await player.play(task, 0)
@@ -48,79 +74,57 @@ class Workload:
 
             yield episode, agent
 
-    def groups(self):
-        kinds = {kind: [task for task in self.tasks if task.category == kind] for kind in ("Query", "Management")}
-        return {name: tasks for name, tasks in ({"all": self.tasks} | kinds).items() if tasks}
 
-
-async def _floor(workload, server, tasks, seconds):
-    timings = Timings()
-    with server.connect("floor") as connection:
-
-        async def episode(task):
-            baselines.floor_episode(server, connection, workload.actions[task.instance_id], timings)
-
-        await rounds(tasks, episode, 1, 0)
-        with Meter() as meter:
-            played = await rounds(tasks, episode, 1, seconds)
-    return meter.summary(played) | {"tools": timings.summary()}
-
-
-async def _official_style(workload, server, tasks, seconds):
-    timings = Timings()
-
+def _official_style(server, tasks, actions):
     async def episode(task):
-        await asyncio.to_thread(
-            baselines.official_style_episode, server, task, workload.actions[task.instance_id], timings
-        )
+        await asyncio.to_thread(baselines.official_style_episode, server, task, actions[task.instance_id])
 
     with Meter() as meter:
-        played = await rounds(tasks, episode, CONCURRENCY, seconds)
-    return meter.summary(played) | {"tools": timings.summary()}
+        played = asyncio.run(rounds(tasks, episode, 2 * CORES, 2))
+    return meter.rate(played)
 
 
-async def _warm(workload, door, tasks, seconds):
-    async with workload.playing(door) as (episode, agent):
-        await rounds(tasks, episode, CONCURRENCY, seconds / 3)
-        agent.timings = Timings()
-        with Meter() as meter:
-            played = await rounds(tasks, episode, CONCURRENCY, seconds)
-    return meter.summary(played) | {"tools": agent.timings.summary()}
+def median_turns(runners, passes):
+    """A shared machine's speed drifts, so the runners take turns, and each keeps its median."""
+    turns = [{name: runner() for name, runner in runners.items()} for _ in range(passes)]
+    return {
+        name: sorted((turn[name] for turn in turns), key=lambda result: result["per_second"])[passes // 2]
+        for name in runners
+    }
 
 
-async def _cold(workload, door, tasks):
-    """One round with an empty cache: the server is made and the data is loaded on the clock."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as cache, mock.patch.dict(os.environ, BIRD_INTERACT_CACHE=cache):
-        os.chmod(cache, 0o755)
-        async with workload.playing(door) as (episode, agent):
-            with Meter() as meter:
-                played = await rounds(tasks, episode, CONCURRENCY, 0)
-    return meter.summary(played) | {"tools": agent.timings.summary()}
+class _Lasting:
+    """Calls `play(rounds)` with as many rounds as take about so long, by the pace of the call before."""
+
+    def __init__(self, play, episodes_per_round, seconds):
+        self._play, self._rounds_per_rate = play, seconds / episodes_per_round
+        self._rate = play(3)["per_second"]  # this also fills the caches on disk
+
+    def __call__(self):
+        result = self._play(math.ceil(self._rate * self._rounds_per_rate))
+        self._rate = result["per_second"]
+        return result
 
 
-async def measure(workload, seconds, passes, groups=None):
-    rows = []
-    engine = workload.settings.engine
-    with (baselines.Postgres if engine == "postgres" else baselines.Sqlite)(workload.source) as server:
-        for group, tasks in workload.groups().items():
-            if groups and group not in groups:
+def measure(workload, seconds, passes, groups=None):
+    with baselines.SERVERS[workload.settings.engine](workload.source) as server:
+        wordings = {"verbatim": workload.actions, "reworded": workload.reworded_actions(server)}
+        for group, wording in CASES:
+            tasks = [task for task in workload.tasks if group in ("all", task.category)]
+            if not tasks or (groups and group not in groups):
                 continue
-            server.recreate("floor", "template")
-            # A shared machine's speed drifts, so the runners take turns and each keeps its median.
-            turns = {runner: [] for runner in ("floor", *DOORS)}
-            for _ in range(passes):
-                turns["floor"].append(await _floor(workload, server, tasks, seconds))
-                for door in DOORS:
-                    turns[door].append(await _warm(workload, door, tasks, seconds))
-            median = {
-                name: sorted(runs, key=lambda run: run["per_second"])[passes // 2] for name, runs in turns.items()
-            }
-            results = {("floor", "warm"): median["floor"]}
-            results["official_style", "warm"] = await _official_style(workload, server, tasks, seconds)
-            for door in DOORS:
-                results[door, "warm"], results[door, "cold"] = median[door], await _cold(workload, door, tasks)
-            context = {"engine": engine, "tasks": f"{group} ({len(tasks)})"}
-            rows += [
-                context | {"runner": runner, "cache": cache} | result for (runner, cache), result in results.items()
-            ]
-    return rows
+            actions = {task.instance_id: wordings[wording][task.instance_id] for task in tasks}
+            choices = {grader: ["--grader", grader] for grader in GRADERS}
+            is_main_case = (group, wording) == CASES[0]
+            if is_main_case:
+                choices |= {f"official, {door}": ["--transport", door] for door in DOORS}
+            floor = partial(baselines.floor, server, list(actions.values()))
+            runners = {"floor": _Lasting(floor, CORES * len(tasks), seconds / 2)}
+            for name, flags in choices.items():
+                runners[name] = _Lasting(partial(timed_run, workload.flags + flags, actions), len(tasks), seconds)
+            results = median_turns(runners, passes)
+            if is_main_case:
+                results["official style"] = _official_style(server, tasks, actions)
+            for name, result in results.items():
+                case = {"engine": workload.settings.engine, "tasks": f"{group} ({len(tasks)})", "answers": wording}
+                yield case | {"runner": name, "share": result["per_second"] / results["floor"]["per_second"]} | result

@@ -12,12 +12,14 @@ _FORKS = 1000
 
 
 async def _async_rate(environment, workload, seconds):
+    actions = workload.actions
+
     async def player():
         played = 0
         while time.perf_counter() < deadline:
             for task in workload.tasks:
                 async with await environment.open(task) as episode:
-                    for action in workload.actions[task.instance_id]:
+                    for action in actions[task.instance_id]:
                         await episode.step(action)
                     played += (await episode.finish()).reward
         return played
@@ -28,12 +30,14 @@ async def _async_rate(environment, workload, seconds):
 
 
 def _sync_rate(environment, workload, seconds):
+    actions = workload.actions
+
     def player(_):
         played = 0
         while time.perf_counter() < deadline:
             for task in workload.tasks:
                 with environment.open(task) as episode:
-                    for action in workload.actions[task.instance_id]:
+                    for action in actions[task.instance_id]:
                         episode.step(action)
                     played += episode.finish().reward
         return played

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
-from bird_interact.core.database import Database, DataSource, EngineName, LiveFacts
+from bird_interact.core.database import Database, DataSource, Documentation, EngineName, LiveFacts
 from bird_interact.core.errors import BrokenTaskError, InputError, SolutionTroubleError
 from bird_interact.core.loops import OneLoop
 from bird_interact.core.ports import Provider, User
@@ -78,10 +78,11 @@ class Environment:
         task_file = self.settings.tasks if isinstance(self.settings, DataPaths) else None
         self._dumps = dump_search(self.settings.dumps, task_file, self._cleanup.enter_context(ExitStack()))
         self._providers: dict[EngineName, Provider] = {}
+        self._located: Memo[tuple[DataSource, Documentation]] = Memo(capacity=10_000)
         self._databases: Memo[Database] = Memo(capacity=10_000)
         self._checks: Memo[list[SolutionError]] = Memo(20_000, lambda errors: None if _may_pass(errors) else 1)
         self._passing_troubles: dict[Task, list[SolutionError]] = {}
-        self._gate, self._home = Gate(), OneLoop()
+        self.gate, self._home = Gate(), OneLoop()
         self.prompts = Prompts(self.settings.prompts)
         self.tools = self.prompts.tools if MODES[self.settings.mode].has_tools else []
         self._compute = Compute(self.settings.limits.memory_megabytes)
@@ -175,16 +176,30 @@ class Environment:
     async def workspace(self, task: Task, faults: Faults | None = None) -> Workspace:
         database = await self.database(task.selected_database)
         return Workspace(
-            self._provider(database.source.engine), self._gate, database, self.settings.sandbox_retries, faults
+            self._provider(database.source.engine), self.gate, database, self.settings.sandbox_retries, faults
         )
+
+    async def locate(self, name: str) -> tuple[DataSource, Documentation]:
+        """What can be known of a database without loading it."""
+        self._home.check(asyncio.get_running_loop())
+
+        async def find() -> tuple[DataSource, Documentation]:
+            docs = await asyncio.to_thread(read_documentation, self._root, name)
+            return await self._source(name), docs
+
+        return await self._located.get(name, find)
 
     async def database(self, name: str) -> Database:
         self._home.check(asyncio.get_running_loop())
 
         async def load() -> Database:
-            docs = await asyncio.to_thread(read_documentation, self._root, name)
-            source = await self._source(name)
-            return Database(source, docs, await self.prepare(source))
+            source, docs = await self.locate(name)
+            try:
+                async with self.gate.shared():  # it takes a core, which a slow answer's second try may be owed
+                    return Database(source, docs, await self.prepare(source))
+            except BaseException:
+                self._located.forget(name)  # its files may be mended
+                raise
 
         return await self._databases.get(name, load)
 

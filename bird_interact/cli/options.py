@@ -50,6 +50,7 @@ Agent = Annotated[
 Image = Annotated[str | None, Option(envvar="BIRD_INTERACT_IMAGE", help="The image for --provider docker.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Concurrency = Annotated[int | None, Option(min=1, help="Episodes at once. [default: 8]")]
+Workers = Annotated[int | None, Option(min=1, help="Processes that play episodes. [default: as many as help]")]
 TokenCap = Annotated[int | None, Option(min=1, help="Start no episode once the run has spent this many tokens.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Model = Annotated[str | None, Option(metavar="NAME", help="The agent's model.")]

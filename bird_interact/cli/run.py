@@ -50,6 +50,7 @@ def run(
     max_tokens_spent: options.TokenCap = None,
     repeats: Annotated[int | None, Option(min=1, help="Episodes per task. [default: 1]")] = None,
     concurrency: options.Concurrency = None,
+    workers: options.Workers = None,
     executor: options.Executor = None,
     prompts: options.Prompts = None,
     config: options.Config = None,
@@ -66,7 +67,7 @@ def run(
         engine=engine, provider=provider, dsn=dsn, grader=grader, patience=patience, only=only or None, limit=limit,
         repeats=repeats, concurrency=concurrency, task_list=task_list, clarified=clarified or None,
         mask_broken_tasks=mask_broken_tasks or None, max_tokens_spent=max_tokens_spent, transport=transport,
-        executor=executor, user=user, split=split, prompts=prompts, docker={"image": image}, **models,
+        executor=executor, user=user, split=split, prompts=prompts, workers=workers, docker={"image": image}, **models,
     )  # fmt: skip
     _play(settings, out, as_json, resuming=False)
 
@@ -74,6 +75,7 @@ def run(
 def resume(
     run: options.Run,
     concurrency: options.Concurrency = None,
+    workers: options.Workers = None,
     max_tokens_spent: options.TokenCap = None,
     tasks: options.Tasks = None,
     gold: options.Gold = None,
@@ -107,7 +109,7 @@ def resume(
         run, config, concurrency=concurrency, max_tokens_spent=max_tokens_spent, tasks=tasks, gold=gold,
         databases=databases, dumps=dumps, task_list=task_list, prompts=prompts, agent=agent, grader=grader, user=user,
         agent_model={"base_url": base_url}, user_model={"base_url": user_base_url}, executor=executor,
-        provider=provider, docker={"image": image}, dsn=dsn, split=split,
+        provider=provider, docker={"image": image}, dsn=dsn, split=split, workers=workers,
     )  # fmt: skip
     _play(settings, run, as_json, resuming=True)
 

@@ -32,6 +32,7 @@ class Step:
     data: str | bytes | None = None  # the rows of a COPY
     kind: Literal["sql", "connect", "database_setting", "import"] = "sql"
     rows: tuple[list[str], ...] = ()  # the rows of an .import, whose `sql` is the table's name
+    row_at: int = 0  # for an INSERT of one row of constants: where in `sql` that row starts
 
     @property
     def place(self) -> str:

@@ -78,6 +78,7 @@ def _figure(runs: Sequence[Run], rows: list[Json]) -> Figure:
     by_cost.set(title="Reward against cost", xlabel=_COSTS[cost], ylabel="mean reward, with its 95% interval")
     by_coins.set(title="Reward by coins spent", xlabel="coins; an episode that spent more counts as 0")
     by_cost.set_xlim(0, 1.1 * max(row[cost] or 0 for row in rows) or 1)
+    by_cost.ticklabel_format(axis="x", style="plain")
     by_coins.set(xlim=(0, most_coins), ylim=(-0.02, 1.02))
     for axes in (by_cost, by_coins):
         axes.grid(alpha=0.3)

@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from bird_interact import plugins
 from bird_interact.agents.registry import script_path
-from bird_interact.core.database import Database
+from bird_interact.core.database import DataSource
 from bird_interact.core.settings import PATH_SETTINGS, is_import_path
 from bird_interact.core.task import OUR_FIELDS, Task
 from bird_interact.datasets.databases import documentation_files
@@ -21,7 +21,7 @@ from bird_interact.version import __version__
 
 # These say where and how fast a run goes, and cannot change a reward. Files are compared by their content.
 _FREE_SETTINGS = frozenset(PATH_SETTINGS) | frozenset(
-    """concurrency executor ray_address ray_workers max_tokens_spent provider docker sandbox_retries base_url
+    """concurrency workers executor ray_address ray_workers max_tokens_spent provider docker sandbox_retries base_url
     api_key_env timeout_seconds retries parallel_statements""".split()  # noqa: SIM905
 )
 _MAY_BE_CODE = ("agent", "grader", "user")
@@ -48,13 +48,12 @@ def was_run_on(manifest: Manifest, task: Task) -> bool:
     return manifest.hashes.get(name) == value
 
 
-def data_hashes(settings: RunSettings, tasks: list[Task], databases: list[Database]) -> dict[str, str]:
+def data_hashes(settings: RunSettings, tasks: list[Task], sources: list[DataSource]) -> dict[str, str]:
     hashes = dict(pair for task in tasks for pair in _task_hashes(task))
-    for database in databases:
-        name = database.source.name
-        hashes[f"database:{name}"] = database.source.digest
-        hashes[f"documentation:{name}"] = digest(
-            filter(Path.exists, documentation_files(settings.database_folder, name))
+    for source in sources:
+        hashes[f"database:{source.name}"] = source.digest
+        hashes[f"documentation:{source.name}"] = digest(
+            filter(Path.exists, documentation_files(settings.database_folder, source.name))
         )
     return hashes
 
@@ -104,13 +103,21 @@ def setting_hashes(settings: dict[str, Any]) -> dict[str, str]:
 
 
 def make_manifest(
-    settings: RunSettings, tasks: list[Task], databases: list[Database], episodes: int, user: str
+    settings: RunSettings, tasks: list[Task], sources: list[DataSource], episodes: int, user: str
 ) -> Manifest:
-    hashes = data_hashes(settings, tasks, databases) | behaviour_hashes(settings)
+    hashes = data_hashes(settings, tasks, sources) | behaviour_hashes(settings)
     if script := script_path(settings.agent):
         hashes["script"] = digest([script])
-    engines = {database.source.name: database.facts.version for database in databases}
-    return Manifest(**stamp(settings), episodes=episodes, user=user, hashes=hashes, engines=engines)
+    return Manifest(**stamp(settings), episodes=episodes, user=user, hashes=hashes, engines={})
+
+
+def with_databases_of(old: Manifest, new: Manifest, played: Callable[[], set[str]]) -> Manifest:
+    """A database on which nothing has been played may be mended, as its fault may be what stopped the run."""
+    databases = [name for name in new.hashes if name.startswith("database:")]
+    changed = [name for name in databases if old.hashes.get(name) != new.hashes[name]]
+    fixed = played() if changed else set()
+    mended = {name: new.hashes[name] for name in changed if name.removeprefix("database:") not in fixed}
+    return old.model_copy(update={"hashes": old.hashes | mended})
 
 
 def with_default_prompts(hashes: dict[str, str]) -> dict[str, str]:

@@ -24,6 +24,7 @@ class RunSettings(Settings, DataPaths):
     executor: Literal["local", "ray"] = "local"
     ray_address: str | None = None
     ray_workers: int | None = Field(None, gt=0)
+    workers: int | None = Field(None, gt=0, le=256)
     only: tuple[str, ...] = ()
     task_list: Path | None = None
     limit: int | None = Field(None, gt=0)

@@ -16,8 +16,7 @@ from bird_interact.core.errors import InfrastructureError, InputError
 from bird_interact.core.record import Record
 from bird_interact.core.task import Task
 from bird_interact.runs.plan import RunSettings
-from bird_interact.runs.player import open_player
-from bird_interact.sandboxes.leftovers import remove_leftovers
+from bird_interact.runs.remote import Assignment, RemotePlayer
 
 try:
     import ray
@@ -29,43 +28,6 @@ _TRIES = 4
 _STOP_SECONDS = 60
 
 
-class _Worker:
-    """Lives for the whole run, so that its templates and solution results stay warm."""
-
-    def __init__(self, settings: RunSettings, tasks: list[Task], digests: dict[str, tuple[str, Any]]) -> None:
-        self._settings, self._digests = settings, digests
-        self._tasks = {task.instance_id: task for task in tasks}
-        self._stack = contextlib.AsyncExitStack()
-        self._episodes: set[asyncio.Task[Any]] = set()
-
-    async def start(self, search_path: list[str]) -> None:
-        sys.path += [folder for folder in search_path if folder not in sys.path]  # for a user's own modules
-        self._player = await self._stack.enter_async_context(open_player(self._settings, list(self._tasks.values())))
-        for name, expected in self._digests.items():
-            database = await self._player.environment.database(name)
-            if (database.source.digest, database.docs) != expected:
-                raise InputError(
-                    f"database {name} differs on a Ray node; give every node the same files at the same path"
-                )
-
-    async def play(self, task_id: str, repeat: int, attempt: str) -> Record:
-        episode = asyncio.create_task(self._player.play(self._tasks[task_id], repeat, attempt))
-        self._episodes.add(episode)
-        episode.add_done_callback(self._episodes.discard)
-        return await episode
-
-    async def stop(self, after_a_loss: bool) -> None:
-        for episode in self._episodes:
-            episode.cancel()
-        await asyncio.gather(*self._episodes, return_exceptions=True)
-        await self._stack.aclose()
-        if after_a_loss:
-            dsn = self._settings.dsn
-            await remove_leftovers(
-                dsn.get_secret_value() if dsn else None, containers=self._settings.provider == "docker"
-            )
-
-
 @dataclass(eq=False)
 class _Handle:
     actor: Any
@@ -74,8 +36,9 @@ class _Handle:
 
 
 class RayPlayer:
-    def __init__(self, settings: RunSettings, tasks: list[Task], digests: dict[str, tuple[str, Any]]) -> None:
-        self._arguments = [ray.put(value) for value in (_with_keys(settings), tasks, digests)]
+    def __init__(self, assignment: Assignment) -> None:
+        settings = assignment.settings
+        self._assignment = ray.put(assignment._replace(settings=_with_keys(settings)))
         self._concurrency = settings.concurrency
         self._turn = itertools.count()
         self._lost = False
@@ -89,9 +52,9 @@ class RayPlayer:
         # Strictly: with a soft wish, Ray may still put every worker on one node.
         place = NodeAffinitySchedulingStrategy(candidates[next(self._turn) % len(candidates)]["NodeID"], soft=False)
         # It reserves no CPU, so that a replacement always finds room on the nodes that are left.
-        kind: Any = ray.remote(_Worker)
+        kind: Any = ray.remote(RemotePlayer)
         actor = kind.options(num_cpus=0, max_concurrency=self._concurrency + 1, scheduling_strategy=place)
-        started = actor.remote(*self._arguments)
+        started = actor.remote(self._assignment)
         return _Handle(started, asyncio.ensure_future(started.start.remote([os.getcwd(), *sys.path])))
 
     async def play(self, task: Task, repeat: int, attempt: str = "") -> Record:
@@ -144,10 +107,8 @@ def _with_keys(settings: RunSettings) -> RunSettings:
 
 
 @contextlib.asynccontextmanager
-async def open_ray(
-    settings: RunSettings, tasks: list[Task], digests: dict[str, tuple[str, Any]]
-) -> AsyncIterator[RayPlayer]:
-    address = settings.ray_cluster
+async def open_ray(assignment: Assignment) -> AsyncIterator[RayPlayer]:
+    address = assignment.settings.ray_cluster
     local: dict[str, Any] = {"address": "local", "include_dashboard": False}
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
@@ -160,7 +121,7 @@ async def open_ray(
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise InputError(f"cannot reach Ray at {address or 'this machine'} ({error}); check ray_address") from None
     try:
-        player = RayPlayer(settings, tasks, digests)
+        player = RayPlayer(assignment)
         try:
             yield player
         finally:

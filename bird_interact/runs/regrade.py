@@ -113,7 +113,7 @@ async def regrade(
     changes: list[Change] = []
     async with Environment(settings.database_folder, offline) as environment:
         databases = await load_databases(environment, loaded, progress.warn)
-        hashes = manifest.hashes | data_hashes(settings, loaded, databases)
+        hashes = manifest.hashes | data_hashes(settings, loaded, [database.source for database in databases])
         prompts = prompt_hashes(environment.prompts)
         for difference in changed_data(with_default_prompts(manifest.hashes), manifest.hashes | prompts):
             progress.warn(f"{difference} since the run; an episode whose verdict changes is worded anew")

@@ -1,27 +1,42 @@
 """A whole run, from its settings to its folder; and the rest of one that was cut short."""
 
 import contextlib
-import itertools
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any, Protocol
 
+from bird_interact.core.database import Database, DataSource
 from bird_interact.core.errors import InfrastructureError, InputError
 from bird_interact.core.ports import Agent
+from bird_interact.core.record import Record
+from bird_interact.core.task import Task
 from bird_interact.runs.brief import Brief, is_settled
 from bird_interact.runs.collect import for_each
-from bird_interact.runs.manifest import make_manifest, refusals_to_resume
+from bird_interact.runs.crew import open_crew
+from bird_interact.runs.manifest import make_manifest, refusals_to_resume, with_databases_of
 from bird_interact.runs.model_warnings import model_warnings
 from bird_interact.runs.plan import Job, RunSettings, make_plan
-from bird_interact.runs.player import open_player
-from bird_interact.runs.preflight import check_solutions, load_databases
-from bird_interact.runs.store import METRICS, RunWriter, StorageError, read_manifest, refuse_used_folder
+from bird_interact.runs.player import Player, open_player
+from bird_interact.runs.preflight import Preflight
+from bird_interact.runs.remote import Assignment
+from bird_interact.runs.schedule import Schedule
+from bird_interact.runs.store import (
+    MANIFEST,
+    METRICS,
+    Manifest,
+    RunWriter,
+    StorageError,
+    played_databases,
+    read_manifest,
+    refuse_used_folder,
+)
 from bird_interact.runs.watchdog import Watchdog
 
 _EARLY_EPISODES = 20
 
+Play = Callable[[Task, int, str], Awaitable[Record]]
 Reporter = Callable[[Path], dict[str, Any]]  # from a run folder to its metrics
 
 
@@ -52,8 +67,8 @@ async def run(
 
     `agent` plays in place of the one that the settings name.
     """
-    if agent and settings.executor == "ray" and settings.agent.startswith("<"):
-        raise InputError("Ray's workers load the agent themselves; name it as package.module:Name or file.py:Name")
+    if agent and (settings.executor == "ray" or (settings.workers or 1) > 1) and settings.agent.startswith("<"):
+        raise InputError("workers load the agent themselves; name it as package.module:Name or file.py:Name")
     async with contextlib.AsyncExitStack() as stack:
         if resume:
             writer = stack.enter_context(RunWriter(out))
@@ -62,16 +77,14 @@ async def run(
         plan = make_plan(settings)
         player = await stack.enter_async_context(open_player(settings, plan.tasks, agent))
         environment, jobs, watchdog = player.environment, plan.jobs, Watchdog(settings.max_tokens_spent)
-        progress.begin("Loading databases")
-        databases = await load_databases(environment, plan.tasks, progress.warn)
-        manifest = make_manifest(settings, plan.tasks, databases, len(jobs), environment.user.name)
+        progress.begin("Loading databases" if resume else "Loading databases and checking solutions")
+        names = dict.fromkeys(task.selected_database for task in plan.tasks)
+        located = {name: await environment.locate(name) for name in names}
+        sources = [source for source, _ in located.values()]
+        manifest = make_manifest(settings, plan.tasks, sources, len(jobs), environment.user.name)
         attempts: Counter[tuple[str, int]] = Counter()
         if resume:
-            if refusals := refusals_to_resume(read_manifest(out), manifest):
-                raise InputError(
-                    f"cannot resume {out}: {'; '.join(refusals)}. Undo that, or start a new run. (A database also "
-                    "counts as changed if this release loads files that the run's release passed over.)"
-                )
+            manifest = _resumed_manifest(out, manifest)
             settled = set()
             for record, kept in writer.set_aside(lambda record: not is_settled(record)):
                 watchdog.count_tokens(record)
@@ -79,18 +92,13 @@ async def run(
                 if kept:
                     settled.add((record.task_id, record.repeat))
             jobs = [(task, repeat) for task, repeat in jobs if (task.instance_id, repeat) not in settled]
-        else:
-            progress.begin("Checking solutions", len(plan.tasks))
-            await check_solutions(environment, plan.tasks, progress.warn, progress.advance)
-        play = player.play
-        if settings.executor == "ray" and jobs:
-            if not settings.ray_cluster:  # read as Ray is imported; without it, a local cluster listens on the network
-                os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
-            from bird_interact.runs.ray_executor import open_ray
-
-            progress.begin("Starting Ray")
-            expected = {database.source.name: (database.source.digest, database.docs) for database in databases}
-            play = (await stack.enter_async_context(open_ray(settings, plan.tasks, expected))).play
+        schedule, to_play = Schedule(jobs), list({task.instance_id: task for task, _ in jobs}.values())
+        preflight = Preflight(environment, to_play, progress.warn, checks=not resume)
+        await stack.enter_async_context(schedule.preparing(preflight))
+        expected = {name: (source.digest, docs) for name, (source, docs) in located.items()}
+        crew = _crew(Assignment(settings, to_play, expected), player, len(jobs), progress, is_given_agent=bool(agent))
+        play = await stack.enter_async_context(crew)
+        manifest = _with_engines(manifest, sources, schedule.databases)
         if not resume:
             writer = stack.enter_context(RunWriter(out))
             writer.begin(manifest)
@@ -110,14 +118,67 @@ async def run(
                         progress.warn(warning)
             progress.advance(_status(rewards))
 
+        async def in_turn(_: int) -> None:
+            while not watchdog.reason and (job := await schedule.next()) and not watchdog.reason:
+                await one(job)
+
+        def keep_manifest() -> None:
+            whole = _with_engines(manifest, sources, schedule.databases)
+            if whole != read_manifest(out):
+                writer.write_json(MANIFEST, whole.model_dump())
+
         progress.begin("Playing episodes", len(jobs))
         try:
-            await for_each(itertools.takewhile(lambda _: not watchdog.reason, jobs), one, settings.concurrency)
+            keep_manifest()
+            players = min(settings.concurrency, len(jobs))
+            await for_each(range(players), in_turn, players)
+            keep_manifest()
         except InfrastructureError as error:
             watchdog.reason = str(error)
         finally:
             metrics = write_metrics(writer, report)
-    return metrics | ({"stopped_early": watchdog.reason} if metrics["episodes"] < metrics["planned"] else {})
+        if isinstance(schedule.error, InputError):
+            raise InputError(f"{schedule.error}\nFinished episodes are kept. Then go on with `bird-interact resume`")
+        if schedule.error and not isinstance(schedule.error, InfrastructureError):
+            raise schedule.error
+    reason = watchdog.reason or str(schedule.error)
+    return metrics | ({"stopped_early": reason} if metrics["episodes"] < metrics["planned"] else {})
+
+
+def _resumed_manifest(folder: Path, new: Manifest) -> Manifest:
+    old = with_databases_of(read_manifest(folder), new, lambda: played_databases(folder))
+    if refusals := refusals_to_resume(old, new):
+        raise InputError(
+            f"cannot resume {folder}: {'; '.join(refusals)}. Undo that, or start a new run. (A database also "
+            "counts as changed if this release loads files that the run's release passed over.)"
+        )
+    return old
+
+
+def _with_engines(manifest: Manifest, sources: list[DataSource], ready: list[Database]) -> Manifest:
+    versions = {database.source.engine: database.facts.version for database in ready}
+    engines = {source.name: versions[source.engine] for source in sources if source.engine in versions}
+    return manifest.model_copy(update={"engines": engines | manifest.engines})
+
+
+@contextlib.asynccontextmanager
+async def _crew(
+    assignment: Assignment, player: Player, episodes: int, progress: Progress, is_given_agent: bool
+) -> AsyncIterator[Play]:
+    settings = assignment.settings
+    if settings.executor == "ray" and episodes:
+        if not settings.ray_cluster:  # read as Ray is imported; without it, a local cluster listens on the network
+            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        from bird_interact.runs.ray_executor import open_ray
+
+        progress.begin("Starting Ray")
+        async with open_ray(assignment) as remote:
+            yield remote.play
+    elif is_given_agent and not settings.workers:
+        yield player.play
+    else:
+        async with open_crew(assignment, player, episodes, progress.warn) as crew:
+            yield crew.play
 
 
 def _status(rewards: Counter[float | None]) -> str:

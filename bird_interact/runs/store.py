@@ -83,6 +83,10 @@ def is_being_written(folder: Path) -> bool:
     return False
 
 
+def played_databases(folder: Path) -> set[str]:
+    return {record.database for record in map(parse_record, _lines(folder / ROLLOUTS)) if record}
+
+
 class RunWriter:
     """The one process that may write to a run folder."""
 

@@ -5,22 +5,49 @@ import contextlib
 import os
 from collections.abc import AsyncIterator
 
+from bird_interact.sandboxes.neighbours import POLL_SECONDS, Neighbours
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
 
 class Gate:
     def __init__(self, cores: int | None = None) -> None:
-        self._cores = max(2, cores or os.cpu_count() or 2)
+        self._cores = max(2, cores or usable_cores())
         self._running = 0
-        self._caps: list[int] = []  # on `_running`, one for each command that wants room
+        self._caps: list[int] = []  # on what is running, one for each command that wants room
         self._waiting: list[asyncio.Future[None]] = []
         self._places = asyncio.Semaphore(self._cores - 1)  # for those commands; one core stays for the rest
         self._taking_all_places = asyncio.Lock()
+        self._neighbours: Neighbours | None = None
+
+    def join(self, neighbours: Neighbours | None) -> None:
+        """From now on, count the commands of those processes too."""
+        self._neighbours = neighbours
+        self._count(0)
+
+    def _count(self, change: int) -> None:
+        self._running += change
+        if self._neighbours:
+            self._neighbours.tell(self._running, min(self._caps, default=0))
+
+    def _all_running(self) -> int:
+        return self._running + (self._neighbours.running if self._neighbours else 0)
+
+    def _is_full(self) -> bool:
+        caps = self._caps + self._neighbours.caps if self._neighbours else self._caps
+        return bool(caps) and self._all_running() >= min(caps)
 
     async def _change(self) -> None:
-        self._waiting.append(asyncio.get_running_loop().create_future())
-        await self._waiting[-1]
+        if self._neighbours:
+            await asyncio.sleep(POLL_SECONDS)
+        else:
+            self._waiting.append(asyncio.get_running_loop().create_future())
+            await self._waiting[-1]
 
     def _leave(self) -> None:
-        self._running -= 1
+        self._count(-1)
         waiting, self._waiting = self._waiting, []
         for waiter in waiting:
             if not waiter.done():
@@ -28,9 +55,9 @@ class Gate:
 
     @contextlib.asynccontextmanager
     async def shared(self) -> AsyncIterator[None]:
-        while self._caps and self._running >= min(self._caps):
+        while self._is_full():
             await self._change()
-        self._running += 1
+        self._count(1)
         try:
             yield
         finally:
@@ -38,15 +65,18 @@ class Gate:
 
     @contextlib.asynccontextmanager
     async def _capped(self, cap: int) -> AsyncIterator[None]:
-        self._caps.append(cap)
-        self._running += 1
-        try:
-            while self._running > cap:
-                await self._change()
-            yield
-        finally:
-            self._caps.remove(cap)
-            self._leave()
+        async with self._neighbours.turn() if self._neighbours else contextlib.nullcontext():
+            self._caps.append(cap)
+            self._count(1)
+            try:
+                if self._neighbours:
+                    await self._change()  # one of them may be entering just now, and not be counted yet
+                while self._all_running() > cap:
+                    await self._change()
+                yield
+            finally:
+                self._caps.remove(cap)
+                self._leave()
 
     @contextlib.asynccontextmanager
     async def uncrowded(self) -> AsyncIterator[None]:

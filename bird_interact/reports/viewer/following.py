@@ -44,8 +44,10 @@ class FollowedRun:
 
     def was_replaced(self) -> bool:
         """Whether what has been read no longer holds, as after `resume`, an edit, or a new run in the folder."""
-        if _version(self.folder / MANIFEST) != self._manifest_version:
-            return True
+        if (version := _version(self.folder / MANIFEST)) != self._manifest_version:
+            if read_manifest(self.folder).model_copy(update={"engines": self.manifest.engines}) != self.manifest:
+                return True
+            self._manifest_version = version
         if not (seen := self._seen):
             return False
         if not (now := _status(self._path)) or now.st_ino != seen.st_ino:

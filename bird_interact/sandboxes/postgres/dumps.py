@@ -12,6 +12,7 @@ from bird_interact.core.errors import InputError
 from bird_interact.core.text import shorten
 from bird_interact.sandboxes.postgres.admin import Driver
 from bird_interact.sandboxes.postgres.database_settings import NOT_CARRIED, session_zone, settings_of
+from bird_interact.sandboxes.postgres.inserting import insert_together
 from bird_interact.sandboxes.postgres.reading import Script
 from bird_interact.sql.lexer import first_word, words
 from bird_interact.sql.scripts.outline import written_for
@@ -38,7 +39,7 @@ _ASSUMED = {
 async def load(driver: Driver, scripts: list[Script], time_zone: str) -> list[str]:
     """Run each script as far as it goes, round after round. Returns a warning for each statement left out."""
     steps = [step for script in scripts for step in script.steps]
-    named = {word for step in steps if first_word(step.sql) != "insert" for word in words(step.sql)}
+    named = {word for step in steps if not _is_insert(step) for word in words(step.sql)}
     assumed = deque(Step(sql, steps[0].path, 1) for name, sql in _ASSUMED.items() if name in named)
     scripts = [Script(assumed), *scripts]
     left_out: list[Script] = []
@@ -52,6 +53,10 @@ async def load(driver: Driver, scripts: list[Script], time_zone: str) -> list[st
             raise InputError(f"{cause.trouble}. {_hint(cause, left_out, driver.info.server_version // 10_000)}")
         left_out.append(replace(stuck, steps=deque([stuck.steps.popleft()])))
     return [f"{script.trouble}; the statement was left out" for script in left_out]
+
+
+def _is_insert(step: Step) -> bool:
+    return step.row_at > 0 or first_word(step.sql) == "insert"
 
 
 def _hint(script: Script, left_out: list[Script], major: int) -> str:
@@ -85,9 +90,13 @@ async def _advance(driver: Driver, script: Script, time_zone: str) -> bool:
     if script.settings is None:
         script.settings = await _new_session(driver, time_zone)
     await _restore_session(driver, script.settings)
-    before = len(script.steps)
+    before, singly = len(script.steps), 0
     while script.steps:
         step = script.steps[0]
+        if step.row_at and singly <= 0:
+            singly = await insert_together(driver, script.steps)
+            continue
+        singly -= 1
         try:
             if step.kind == "connect":
                 script.settings = await _new_session(driver, time_zone)

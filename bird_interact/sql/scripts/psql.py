@@ -37,6 +37,12 @@ _COPY_IN = re.compile(
     r"""(copy\s+(?:"[^"]*"|[^"(])+?(?:\((?:"[^"]*"|[^")])*\))?\s*\bfrom)\b\s*('(?:[^']|'')*'|[^\s(;]+)(.*)""", _ANY
 )
 _COPY_ENCODING = re.compile(r"\bencoding\s+'([^']*)'", _ANY)
+# As `pg_dump --inserts` writes them. They are nearly all of such a dump, and need no lexer.
+_CONSTANT = r"(?:(?:'[^']*+')++|-?\d++(?:\.\d++)?(?:e[-+]?\d++)?|NULL|true|false)"
+_PLAIN_INSERT = re.compile(
+    rf"""\s*+(INSERT INTO (?:[\w.]++|"[^"]*+")++ (?:\((?:[\w, ]++|"[^"]*+")++\) )?VALUES """
+    rf"(\({_CONSTANT}(?:, {_CONSTANT})*+\)));"
+)
 _END_OF_DATA = re.compile(r"^\\\.$", re.MULTILINE)
 _COMMAND = re.compile(r"\\([a-zA-Z_]+\+?|.?)(.*)", re.DOTALL)
 _ARGUMENT = re.compile(r"""(?:'(?:[^']|'')*'|"[^"]*"|\S)+""")
@@ -135,7 +141,15 @@ class _Reader:
             text = decode_leniently(raw, self._codec)
             text = _with_unix_lines(text)
             file = _Text(path, text, None if is_marked(raw) else self._codec, depth)
-            while found := next(statements(file.text, "postgres", file.position, self._backslashes), None):
+            while True:
+                while not self._backslashes and (plain := _PLAIN_INSERT.match(file.text, file.position)):
+                    file.move_to(plain.start(1))
+                    line, sql = file.line, plain[1]
+                    file.move_to(plain.end())
+                    check_decoded(sql, self._codec, line)
+                    yield Step(sql, path, line, row_at=plain.start(2) - plain.start(1))
+                if not (found := next(statements(file.text, "postgres", file.position, self._backslashes), None)):
+                    return
                 file.move_to(found.start)
                 line, sql = file.line, found.text
                 if (backslash := self._first_backslash(sql)) is None:
