@@ -12,6 +12,7 @@ from decimal import Decimal
 import psutil
 
 from bird_interact import ToolCall
+from bird_interact.grading import official_comparison as official
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 WRONG = "SELECT 1"
@@ -24,20 +25,26 @@ def reference_actions(answers, table):
     return [ToolCall("get_schema"), *(ToolCall(tool, {"sql": sql}) for tool, sql in sqls)]
 
 
-def reworded(solution, rows):
-    """A query with the same values in other bytes: fractions differ far past the rounding, and other types change."""
+def reworded(solution, run):
+    """A query with the same values in other bytes: of other types, or different far past the rounding."""
+    rows = run(solution)
+    columns = [f"c{at}" for at in range(len(rows[0]))]
+    names, expected = ", ".join(columns), run(official.clean(solution))
 
-    def column(at):
+    def query(columns):
+        return f"WITH answer ({names}) AS (\n{solution}\n) SELECT {', '.join(columns)} FROM answer"
+
+    for at, name in enumerate(list(columns)):
         kinds = {type(row[at]) for row in rows} - {type(None)}
-        if kinds == {int}:
-            return f"c{at} + 0.0"
-        if kinds and kinds <= {int, float, Decimal}:
-            return f"c{at} * 1.000000000000003"
-        return f"CAST(c{at} AS varchar)" if kinds == {str} else f"c{at}"
-
-    places = range(len(rows[0]))
-    names, columns = ", ".join(f"c{at}" for at in places), ", ".join(map(column, places))
-    return f"WITH answer ({names}) AS (\n{solution}\n) SELECT {columns} FROM answer"
+        if kinds == {str}:
+            columns[at] = f"CAST({name} AS varchar)"
+        elif kinds == {int}:
+            columns[at] = f"{name} + 0.0"
+        elif kinds and kinds <= {int, float, Decimal}:
+            columns[at] = f"{name} * 1.000000000000003"
+        if official.compare(run(official.clean(query(columns))), expected, False):  # a half tipped, or padding went
+            columns[at] = name
+    return query(columns)
 
 
 def percentile(values, share):

@@ -2,10 +2,11 @@
 
 import marshal
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any, Literal
+from itertools import chain, islice
+from types import NoneType
+from typing import Any, Literal, NamedTuple
 
 from bird_interact.core.text import shorten, valid_unicode
 
@@ -20,11 +21,31 @@ _ERROR_CHARACTERS = 2_000
 _INVALID_BYTE = re.compile("[\udc80-\udcff]")  # as surrogateescape keeps it
 
 
+class RawColumn(NamedTuple):
+    """A column's cells as they came. `float` takes those of a number, and `decode` gives any cell's value."""
+
+    kind: Literal["text", "integer", "float", "decimal", "other"]
+    cells: Sequence[Any]
+    decode: Callable[[Any], Any] = lambda cell: cell
+
+
+_KINDS: dict[frozenset[type], Literal["text", "integer", "float"]] = {
+    frozenset({str}): "text",
+    frozenset({int}): "integer",
+    frozenset({float}): "float",
+    frozenset({int, float}): "float",
+}
+
+
 class PackedRows(Sequence[Row]):
     """Rows as marshalled batches. Millions of objects would be slow to build, send and collect, and few are needed."""
 
     def __init__(self, batches: list[bytes], length: int) -> None:
         self._batches, self._length = batches, length
+        self.derived: dict[Hashable, Any] = {}  # what has been worked out from them, for rows that are compared often
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"derived": {}}
 
     def __len__(self) -> int:
         return self._length
@@ -39,8 +60,14 @@ class PackedRows(Sequence[Row]):
         return isinstance(other, Sequence) and list(self) == list(other)
 
     def _unpacked(self) -> Iterator[Row]:
-        for batch in self._batches:
-            yield from marshal.loads(batch)
+        return chain.from_iterable(map(marshal.loads, self._batches))
+
+    def _unpacked_columns(self) -> Iterator[tuple[Any, ...]]:
+        return zip(*self._unpacked(), strict=True)
+
+    def by_column(self) -> list[RawColumn]:
+        columns = self._unpacked_columns()
+        return [RawColumn(_KINDS.get(frozenset(map(type, cells)) - {NoneType}, "other"), cells) for cells in columns]
 
     def to_show(self) -> Iterator[Row]:
         """The rows, of which only the start of each cell need be right."""

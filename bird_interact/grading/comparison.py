@@ -175,10 +175,8 @@ class Expectation:
 
     def mismatch(self, answer: Result) -> tuple[str, str] | None:
         """The reason and a small diff, or None if the answer is right."""
-        if answer.columns is None:
-            return "no_result", "the answer's last statement returns no table"
-        if len(answer.columns) != len(self.places):
-            return "wrong_columns", f"expected {len(self.places)} columns, got {len(answer.columns)}"
+        if problem := wrong_shape(answer, len(self.places)):
+            return problem
         try:
             rows = canonical_rows(answer.rows, self.places, self.padded | answer.padded)
             if self._accepts(rows):
@@ -188,6 +186,14 @@ class Expectation:
             return "wrong_rows", diff(rows, self.rows)
         except RecursionError:
             return "not_comparable", "a value is nested too deeply"
+
+
+def wrong_shape(answer: Result, columns: int) -> tuple[str, str] | None:
+    if answer.columns is None:
+        return "no_result", "the answer's last statement returns no table"
+    if len(answer.columns) != columns:
+        return "wrong_columns", f"expected {columns} columns, got {len(answer.columns)}"
+    return None
 
 
 def too_many_rows(expected: int) -> tuple[str, str]:

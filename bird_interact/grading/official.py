@@ -7,9 +7,10 @@ from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase
 from bird_interact.grading import official_comparison as official
-from bird_interact.grading.comparison import too_many_rows
+from bird_interact.grading.comparison import too_many_rows, wrong_shape
 from bird_interact.grading.diffs import diff, order_diff
 from bird_interact.grading.grader import Grader
+from bird_interact.grading.quick import surely_passes_official
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.test_cases import run_in_order
 from bird_interact.grading.verdicts import Stage, Verdict
@@ -55,6 +56,8 @@ class OfficialGrader(Grader):
         return result, (result, await self._mismatch(result, result, phase))
 
     async def _mismatch(self, answer: Result, solution: Result, phase: Phase) -> tuple[str, str] | None:
+        if surely_passes_official(answer, solution, phase.conditions.order):
+            return None
         try:
             return await self.compute.on_rows([answer, solution], _mismatch, answer, solution, phase.conditions.order)
         except TooHeavyError as error:
@@ -82,6 +85,8 @@ class OfficialGrader(Grader):
             problem = against_itself
         elif result.truncated and solution.rows and len(result.rows) == enough_rows:
             problem = too_many_rows(len(solution.rows))
+        elif result.rows and not against_itself and (shape := wrong_shape(result, len(solution.columns or ()))):
+            problem = "wrong_rows", shape[1]
         else:
             problem = await self._mismatch(result, solution, phase)
         return Verdict(*(problem or ("passed", "")), answer_wrote=wrote, solution_wrote=expected.wrote)

@@ -79,7 +79,7 @@ def _rounded(value: Any) -> Any:
     return value
 
 
-def _comparable(value: Any) -> Any:
+def comparable(value: Any) -> Any:
     if isinstance(value, list | dict):
         return json.dumps(_rounded(value), sort_keys=True)
     return value.strftime("%Y-%m-%d") if isinstance(value, date) else _rounded(value)
@@ -88,7 +88,7 @@ def _comparable(value: Any) -> Any:
 def normalise(rows: Iterable[Row]) -> list[Row] | None:
     """The rows as compared, or None where the benchmark's code raises (a numeric array, a 30-digit decimal)."""
     try:
-        return [tuple([cell if type(cell) in _UNCHANGED_TYPES else _comparable(cell) for cell in row]) for row in rows]
+        return [tuple([cell if type(cell) in _UNCHANGED_TYPES else comparable(cell) for cell in row]) for row in rows]
     except (TypeError, ValueError, ArithmeticError, RecursionError):
         return None
 

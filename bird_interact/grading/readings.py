@@ -52,15 +52,15 @@ def _as_reals(result: Result, columns: frozenset[int]) -> Result:
     if not columns:
         return result
     rows = [
-        tuple([_short(cell, at in result.reals) if at in columns else cell for at, cell in enumerate(row)])
+        tuple([shortened(cell, at in result.reals) if at in columns else cell for at, cell in enumerate(row)])
         for row in result.rows
     ]
     return replace(result, rows=rows)
 
 
-def _short(value: Any, is_real: bool) -> Any:
+def shortened(value: Any, is_real: bool) -> Any:
     if isinstance(value, list):
-        return [_short(item, is_real) for item in value]
+        return [shortened(item, is_real) for item in value]
     if not isinstance(value, float | Decimal):
         return value
     real = _nearest_real(float(value))

@@ -6,8 +6,9 @@ from bird_interact.core.database import EngineName
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase
-from bird_interact.grading.comparison import states_precision, too_many_rows
+from bird_interact.grading.comparison import states_precision, too_many_rows, wrong_shape
 from bird_interact.grading.grader import Grader
+from bird_interact.grading.quick import surely_passes_semantic
 from bird_interact.grading.readings import Problem, Reading, mismatch, rounding_destroys
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.states.judge import WriteJudge
@@ -128,9 +129,13 @@ class _Judge:
 
     async def mismatch(self, readings: list[Reading], answer: Result) -> Problem | None:
         first = readings[0].result
-        if answer.truncated and len(answer.columns or ()) == len(first.columns or ()):
+        if problem := wrong_shape(answer, len(first.columns or ())):
+            return problem
+        if answer.truncated:
             return too_many_rows(len(first.rows))
         if answer.fingerprint and answer.fingerprint == first.fingerprint:
+            return None
+        if surely_passes_semantic(answer, first, self.phase.conditions):
             return None
         results = [answer, *(result for reading in readings for result in reading.results)]
         return await self.compute.on_rows(results, mismatch, readings, self.phase.conditions, answer)

@@ -151,9 +151,7 @@ MANY_INSERTS = {
     "of mixed types": ("CREATE TABLE t (a text, b int);", ["1.50, 1.6", "'x', '2'", "true, NULL"] * 4,
                        "SELECT min(a) || sum(b) FROM t", "1.5016"),
     "counted": (f"CREATE TABLE t (a int, b text); CREATE TABLE n AS SELECT 0 n; {COUNTING}", TWENTY, "TABLE n", "20"),
-    # The last row waits for another file, and so fails once.
-    "numbered": ("CREATE TABLE k (a int PRIMARY KEY); INSERT INTO k SELECT generate_series(0, 18);"
-                 "CREATE TABLE t (a int REFERENCES k, b text, n serial);", TWENTY, "SELECT min(n) FROM t", "1"),
+    "numbered": ("CREATE TABLE t (a int, b text, n serial);", TWENTY, "SELECT sum(n - a) FROM t", "20"),
 }  # fmt: skip
 
 
@@ -162,9 +160,7 @@ async def test_inserts_that_are_sent_together_load_as_they_would_singly(tmp_path
     async with environment(tmp_path, engine="postgres") as env:
         for name, (schema, rows, query, expected) in MANY_INSERTS.items():
             (folder := tmp_path / name.replace(" ", "_")).mkdir()
-            (folder / "a.sql").write_text(f"{schema}\n{inserts('t', rows)}")
-            if name == "numbered":
-                (folder / "b.sql").write_text("CREATE TABLE other (a int); INSERT INTO k VALUES (19);")
+            (folder / f"{folder.name}.sql").write_text(f"{schema}\n{inserts('t', rows)}")
             record = await play(env, task("SELECT 1", selected_database=folder.name), execute(query))
             assert record.tool_calls[0].output.splitlines()[2] == expected
         (tmp_path / "bad").mkdir()

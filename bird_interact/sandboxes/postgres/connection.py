@@ -29,7 +29,8 @@ _WAITS_FOR_A_SMALL_MESSAGE = 8
 _OVERCOUNT = 1.25  # bytes that one read leaves waiting are counted again
 _OWN_ROWS = 1_000_000
 _WORTH_DRAINING = 5_000  # past this many unwanted rows, a new connection is cheaper
-_ROW = int(ExecStatus.SINGLE_TUPLE)
+_ROWS = (int(ExecStatus.SINGLE_TUPLE), int(ExecStatus.TUPLES_CHUNK))
+_CHUNK_ROWS = 250 if psycopg.capabilities.has_stream_chunked() else 1
 _DISK_FAULTS = frozenset({"53100", "58030"})
 _CORRUPTIONS = frozenset({"XX001", "XX002"})
 # Out of memory, locks or files; or a deadlock, which takes another session.
@@ -72,21 +73,18 @@ class _Collector:
     def refuse_for_size(self) -> None:
         self.result, self.abandoned = Result.too_large(f"{self.max_bytes // 2**20} MB"), True
 
-    def take_row(self, row: PGresult) -> None:
-        if self.kept.count < self.keep_rows:
-            value = row.get_value
-            cells = [value(0, column) for column in range(row.nfields)]
-            size = sum([len(cell) if cell else 1 for cell in cells])
-            if self.kept.size + size > self.max_bytes:
+    def take_rows(self, rows: PGresult) -> None:
+        if wanted := min(rows.ntuples, self.keep_rows - self.kept.count):
+            self.kept.add(values.raw_rows(rows, wanted))
+            if self.kept.size > self.max_bytes:
                 self.refuse_for_size()
-            else:
-                self.kept.add(cells, size)
-            return
-        self.truncated = True
-        self.unwanted_rows_left -= 1
-        if self.unwanted_rows_left < 0:
-            self._take_table(row)
-            self.abandoned = True
+                return
+        if unwanted := rows.ntuples - wanted:
+            self.truncated = True
+            self.unwanted_rows_left -= unwanted
+            if self.unwanted_rows_left < 0:
+                self._take_table(rows)
+                self.abandoned = True
 
     def take_end(self, end: PGresult) -> None:
         if end.status == ExecStatus.TUPLES_OK:
@@ -264,7 +262,8 @@ class Connection:
             collector.result = self._ended_by
             return collector
         try:
-            await self._send(sql.encode("utf-8", "replace"), single)
+            # Rows that nobody wants count towards no limit, so they must not come with many others.
+            await self._send(sql.encode("utf-8", "replace"), single, min(_CHUNK_ROWS, collector.keep_rows))
             await self._receive(collector)
         except psycopg.Error as error:
             collector.result = Result.failure(collector.result.error or str(error))
@@ -287,12 +286,15 @@ class Connection:
             collector.result = self._end_by_own_settings()
         return collector
 
-    async def _send(self, sql: bytes, single: bool) -> None:
+    async def _send(self, sql: bytes, single: bool, chunk_rows: int) -> None:
         if single:
             self._libpq.send_query_params(sql, None)
         else:
             self._libpq.send_query(sql)
-        self._libpq.set_single_row_mode()
+        if chunk_rows > 1:
+            self._libpq.set_chunked_rows_mode(chunk_rows)
+        else:
+            self._libpq.set_single_row_mode()
         loop = asyncio.get_running_loop()
         while self._libpq.flush():
             await self._until(loop.add_writer, loop.remove_writer)
@@ -317,13 +319,13 @@ class Connection:
                     pass
             if (result := get_result()) is None:
                 return
-            if result.status == _ROW:
-                collector.take_row(result)
+            if result.status in _ROWS:
+                collector.take_rows(result)
             else:
                 collector.take_end(result)
 
     def _is_message_past(self, most_bytes: int) -> bool:
-        """libpq gathers a whole row before it shows any of it, so a huge one is measured at the socket."""
+        """libpq gathers a whole chunk of rows before it shows any, so a huge one is measured at the socket."""
         waiting = array.array("i", [0])
         fcntl.ioctl(self._libpq.socket, termios.FIONREAD, waiting)
         self._message_bytes += waiting[0]

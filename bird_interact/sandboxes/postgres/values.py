@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from psycopg import adapt, postgres, pq
+from psycopg.pq.abc import PGresult
 
-from bird_interact.core.results import PackedRows, Row
+from bird_interact.core.results import PackedRows, RawColumn, Row
 from bird_interact.core.text import MAX_NESTING
 
 Decoder = Callable[[bytes], Any]
@@ -25,7 +26,8 @@ _CONVERTED_OIDS = {_TYPES[name].oid for name in [*_CONVERTED.split(), "bytea"]} 
     _TYPES[name].array_oid for name in _CONVERTED_ARRAYS.split()
 }
 _ENDS_OF_TIME: dict[int, Any] = {_TYPES["date"].oid: date, _TYPES["timestamp"].oid: datetime}
-_BATCH_BYTES = 2**17
+_MARSHAL_BYTES = 5  # before each list, tuple and value
+_WORTH_A_TRANSFORMER = 100  # cells
 _LARGEST_HASHED_BATCH = 2**23
 _DECODED_TO_SHOW_BYTES = 2**18
 _SHORT_CELL_BYTES = 400  # enough for all that is shown of a cell
@@ -46,6 +48,8 @@ def _decimal(raw: bytes) -> Decimal:
 
 _QUICK: dict[int, Decoder] = {_TYPES[name].oid: int for name in ("int2", "int4", "int8")}
 _QUICK |= {_TYPES["float4"].oid: float, _TYPES["float8"].oid: float, _TYPES["numeric"].oid: _decimal}
+_KINDS: dict[Decoder, Literal["text", "integer", "float", "decimal"]]
+_KINDS = {_exact_text: "text", int: "integer", float: "float", _decimal: "decimal"}
 
 
 def _too_deep(value: Any) -> bool:
@@ -91,6 +95,10 @@ class Rows(PackedRows):
         for row in self._unpacked():
             yield tuple([None if cell is None else decode(cell) for decode, cell in zip(decoders, row, strict=True)])
 
+    def by_column(self) -> list[RawColumn]:
+        columns = zip(map(decoder, self._types), self._unpacked_columns(), strict=False)
+        return [RawColumn(_KINDS.get(decode, "other"), cells, decode) for decode, cells in columns]
+
     def to_show(self) -> Iterator[Row]:
         """Past a budget, a long cell is shown as the server wrote it."""
         budget = _DECODED_TO_SHOW_BYTES
@@ -107,35 +115,36 @@ class Rows(PackedRows):
             yield tuple(cells)
 
 
+def raw_rows(result: PGresult, count: int) -> list[Row]:
+    """The first rows, with each cell as the bytes that it is."""
+    if pq.__impl__ == "python" or count * result.nfields < _WORTH_A_TRANSFORMER:
+        return [tuple([result.get_value(row, column) for column in range(result.nfields)]) for row in range(count)]
+    transformer = adapt.Transformer()
+    transformer.set_pgresult(result, set_loaders=False)
+    transformer.set_loader_types([_TYPES["bytea"].oid] * result.nfields, pq.Format.BINARY)
+    return transformer.load_rows(0, count, tuple)
+
+
 class RowPacker:
     """Packs and hashes rows as they arrive, a little at a time."""
 
     def __init__(self) -> None:
         self.count = self.size = 0
         self._batches: list[bytes] = []
-        self._pending: list[list[Any]] = []
-        self._pending_bytes = 0
         self._hash = hashlib.sha256()
         self._is_hashed = True
 
-    def add(self, cells: list[Any], size: int) -> None:
-        self._pending.append(cells)
-        self.count += 1
-        self.size += size
-        self._pending_bytes += size
-        if self._pending_bytes > _BATCH_BYTES:
-            self._pack()
-
-    def _pack(self) -> None:
-        batch = marshal.dumps(self._pending, 2)  # later versions write equal values in more than one way
+    def add(self, rows: list[Row]) -> None:
+        batch = marshal.dumps(rows, 2)  # later versions write equal values in more than one way
         self._batches.append(batch)
-        self._pending, self._pending_bytes = [], 0
+        cells = len(rows) * len(rows[0])
+        self.count += len(rows)
+        self.size += max(cells, len(batch) - _MARSHAL_BYTES * (1 + len(rows) + cells))
         self._is_hashed = self._is_hashed and len(batch) <= _LARGEST_HASHED_BATCH
         if self._is_hashed:
-            self._hash.update(batch)
+            self._hash.update(memoryview(batch)[_MARSHAL_BYTES:])  # without the count, so batches may be of any length
 
     def finish(self, types: list[int]) -> tuple[Rows, bytes | None]:
         """The rows and their fingerprint."""
-        self._pack()
         self._hash.update(marshal.dumps(types, 2))
         return Rows(types, self._batches, self.count), self._hash.digest() if self._is_hashed else None

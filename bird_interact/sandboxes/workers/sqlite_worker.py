@@ -6,6 +6,7 @@ import marshal
 import shutil
 import sqlite3
 import time
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ _CORRUPTIONS = frozenset({11, 26})
 _READONLY, _INTERRUPT, _FULL, _AUTH = 8, 9, 13, 23
 _KEPT_READERS = 8
 _KEPT_TWINS = 128
-_BATCH_BYTES = 2**17
+_BATCH_ROWS, _BATCH_BYTES = 256, 2**17
 _CHANGES = frozenset({sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE, sqlite3.SQLITE_DROP_TABLE})
 _OBJECTS = """SELECT type, name, tbl_name, sql FROM main.sqlite_master
     WHERE sql IS NOT NULL AND name NOT GLOB 'sqlite_*' ORDER BY rowid"""
@@ -121,28 +122,27 @@ class Twins:
         return _kept(self._readers, _KEPT_TWINS, (path, digest), lambda: _for_reading(self.make(path, *rows)))
 
 
+def _size(rows: list[Any]) -> int:
+    return sum([(len(cell) or 1) if isinstance(cell, str | bytes) else 8 for row in rows for cell in row])
+
+
 def _fetch(cursor: sqlite3.Cursor, keep_rows: int, spare_rows: int, max_bytes: int) -> dict[str, Any]:
-    rows: list[Any] = []
     batches: list[bytes] = []
-    count, size, packed_size, truncated = 0, 0, 0, False
-    for row in cursor:
-        if count >= keep_rows:
-            truncated = True
-            if spare_rows > 0:  # read on, as a later row may hold an error
-                spare_rows -= 1
-                if not spare_rows:
-                    return {"too_long": True}
-                continue
-            break
-        size += sum([(len(cell) or 1) if isinstance(cell, str | bytes) else 8 for cell in row])
+    count, size, at_once, is_exact = 0, 0, 1, False
+    while count < keep_rows and (rows := cursor.fetchmany(min(at_once, keep_rows - count))):
+        batches.append(marshal.dumps(rows, 2))
+        count += len(rows)
+        size += _size(rows) if is_exact else len(batches[-1])
+        if not is_exact and size > max_bytes / 8:  # packed, a cell takes at least an eighth of what it counts for
+            size, is_exact = sum(_size(marshal.loads(batch)) for batch in batches), True
         if size > max_bytes:
             return {"too_large": True}
-        rows.append(row)
-        count += 1
-        if size - packed_size > _BATCH_BYTES:
-            batches.append(marshal.dumps(rows, 2))
-            rows, packed_size = [], size
-    packed = [*batches, marshal.dumps(rows, 2)], count
+        at_once = max(1, min(8 * at_once, _BATCH_ROWS, len(rows) * _BATCH_BYTES // len(batches[-1])))
+    truncated = cursor.fetchone() is not None
+    # Read on, as a later row may hold an error.
+    if truncated and spare_rows and sum(1 for _ in islice(cursor, spare_rows - 1)) == spare_rows - 1:
+        return {"too_long": True}
+    packed = batches, count
     columns = cursor.description and tuple(column[0] for column in cursor.description)
     found = {"columns": columns, "rows": packed, "truncated": truncated, "affected": cursor.rowcount, "size": size}
     if columns:
