@@ -58,9 +58,8 @@ class Workload:
                 for phase in task.phases:
                     rows, statements = server.run(connection, phase.solution), split(phase.solution, self.source.engine)
                     is_query = phase.category == "Query" and rows and len(statements) == 1
-                    answers.append(
-                        reworded(statements[0], partial(server.run, connection)) if is_query else phase.solution
-                    )
+                    run = partial(server.run, connection)
+                    answers.append(reworded(statements[0], run) if is_query else phase.solution)
                 connection.rollback()
                 actions[task.instance_id] = reference_actions(answers, self.table)
         return actions

@@ -49,7 +49,9 @@ def report(
         laid_out = tables.comparison_tables(figures)
     else:
         figures, laid_out = standings, []
-    warnings = figures["warnings"]
+    warnings = list(figures["warnings"])
+    if len(runs) == 2:
+        warnings += [f"{run.folder}: {doubt}" for run in runs for doubt in comparison.doubts_about(run)]
     if price_list or len(runs) > 2:
         figures, warnings = figures | {"runs": standings["runs"]}, standings["warnings"]
         laid_out.append(tables.standings_table(standings["runs"]))

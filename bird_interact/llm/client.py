@@ -19,6 +19,7 @@ from bird_interact.llm.adapt import Adaptations
 from bird_interact.llm.classify import History, Json
 
 _RECORDED = ("temperature", "seed", "max_tokens", "max_completion_tokens", "max_output_tokens")
+_SHORTEST_REAL_KEY = 8
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 8
 
 
@@ -135,7 +136,9 @@ class OpenAIModel:
     def _describe(self, problem: str) -> str:
         url = self._client.base_url
         where = f"{url.scheme}://{url.netloc.decode()}{url.path}"
-        return f"{self._settings.name} at {where}: {shorten(problem.replace(self._key, '[key]').strip(), 600)}"
+        # A placeholder such as "x" is also a part of words.
+        key = re.escape(self._key) if len(self._key) >= _SHORTEST_REAL_KEY else rf"(?<!\w){re.escape(self._key)}(?!\w)"
+        return f"{self._settings.name} at {where}: {shorten(re.sub(key, '[key]', problem).strip(), 600)}"
 
     async def close(self) -> None:
         await self._client.close()

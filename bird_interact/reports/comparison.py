@@ -12,6 +12,8 @@ from bird_interact.runs.manifest import changed_data, changed_settings, with_def
 from bird_interact.runs.model_warnings import model_warnings
 from bird_interact.runs.store import Manifest
 
+_LEAST_LIKELY_PRICE = 0.001
+
 
 def differences(a: Manifest, b: Manifest) -> list[str]:
     """The agent is what is being compared. Anything else that differs also moves the score."""
@@ -54,12 +56,18 @@ def compare(a: Run, b: Run) -> Json:
 def _dollars(usages: list[Usage], price: Price | None) -> float | None:
     if not price or not any(usage.tokens for usage in usages):  # a model that reports no tokens is not free
         return None
-    return round(fmean(map(price.of, usages)), 8)
+    return round(fmean(map(price.of, usages)), 15)
+
+
+def doubts_about(run: Run) -> list[str]:
+    ended, planned = len(run.briefs), run.manifest.episodes
+    unfinished = [f"only {ended} of its {planned} episodes have ended"] if ended < planned else []
+    return model_warnings(run.briefs) + unfinished
 
 
 def standings(runs: Sequence[Run], prices: Mapping[str, Price]) -> Json:
     rows: list[Json] = []
-    warnings = []
+    warnings, unused = [], set(prices)
     for name, run in zip(run_names([run.folder for run in runs]), runs, strict=True):
         model = model_of(run.briefs, run.manifest)
         user = (run.manifest.settings.get("user_model") or {}).get("name", "")
@@ -71,10 +79,12 @@ def standings(runs: Sequence[Run], prices: Mapping[str, Price]) -> Json:
         paired = _paired(runs[0], run) if rows else {}
         row |= {field: paired.get(field) for field in ("paired_tasks", "difference", "difference_interval", "flipped")}
         rows.append(row)
-        remarks = paired.get("warnings", []) + model_warnings(run.briefs)
-        if len(run.briefs) < run.manifest.episodes:
-            remarks.append(f"only {len(run.briefs)} of its {run.manifest.episodes} episodes have ended")
+        remarks = paired.get("warnings", []) + doubts_about(run)
+        unused -= {name, model, user}
+        if price and 0 < max(price.input, price.output) < _LEAST_LIKELY_PRICE:
+            remarks.append("its price looks like that of one token; give dollars for a million")
         if prices and not price and row["mean_agent_tokens"]:
             remarks.append(f"its model has no price; add --price {model}=INPUT,OUTPUT")
         warnings += [f"{name}: {remark}" for remark in remarks]
+    warnings += [f"the price of {name} matches no run and no model" for name in sorted(unused)]
     return {"format_version": FORMAT_VERSION, "runs": rows, "warnings": warnings}

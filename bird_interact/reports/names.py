@@ -1,5 +1,6 @@
 """Short names for runs that are shown together."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ def run_names(folders: Sequence[Path]) -> list[str]:
     """Each folder's name, with as many of its parents as tell it from the others."""
     if len(folders) > MOST_RUNS:
         raise InputError(f"{len(folders)} runs are too many to show together; give at most {MOST_RUNS}")
-    paths = [folder.resolve().parts for folder in folders]
+    paths = [Path(os.path.realpath(folder)).parts for folder in folders]
 
     def name(parts: tuple[str, ...]) -> str:
         length = 1

@@ -68,6 +68,8 @@ def _figure(runs: Sequence[Run], rows: list[Json]) -> Figure:
             by_cost.vlines(row[cost] or 0, low, high, colour, clip_on=False)
             if cost != "mean_coins" and not row["mean_agent_tokens"]:
                 label += ": no tokens reported"
+            if not row["mean_coins"]:
+                label += ": no coins"
         handles.append(dot)
         labels.append("".join(letter if letter.isprintable() else " " for letter in label))
         if row["mean_coins"]:

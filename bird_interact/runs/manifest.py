@@ -48,6 +48,11 @@ def was_run_on(manifest: Manifest, task: Task) -> bool:
     return manifest.hashes.get(name) == value
 
 
+def corrected_tasks(old: Manifest, hashes: dict[str, str]) -> list[str]:
+    changed = [name for name in old.task_ids if hashes.get(f"task:{name}") != old.hashes[f"task:{name}"]]
+    return sorted({*old.corrected_tasks, *changed})
+
+
 def data_hashes(settings: RunSettings, tasks: list[Task], sources: list[DataSource]) -> dict[str, str]:
     hashes = dict(pair for task in tasks for pair in _task_hashes(task))
     for source in sources:

@@ -17,7 +17,14 @@ from bird_interact.datasets.tasks import load_tasks
 from bird_interact.environment import Environment
 from bird_interact.episodes.modes import MODES
 from bird_interact.runs.collect import for_each
-from bird_interact.runs.manifest import changed_data, data_hashes, prompt_hashes, stamp, with_default_prompts
+from bird_interact.runs.manifest import (
+    changed_data,
+    corrected_tasks,
+    data_hashes,
+    prompt_hashes,
+    stamp,
+    with_default_prompts,
+)
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.preflight import load_databases
 from bird_interact.runs.runner import Progress, Reporter, write_metrics
@@ -124,6 +131,7 @@ async def regrade(
             if is_import_path(settings.grader):
                 hashes["code:grader"] = digest(plugins.source_files(settings.grader))
             update = stamp(settings) | {"hashes": hashes, "regraded_from": str(folder.absolute())}
+            update["corrected_tasks"] = corrected_tasks(manifest, hashes)
             writer.begin(manifest.model_copy(update=update))
             progress.begin("Regrading", len(recorded))
 

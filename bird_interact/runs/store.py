@@ -34,6 +34,7 @@ class Manifest(BaseModel):
     hashes: dict[str, str]
     engines: dict[str, str]
     regraded_from: str | None = None
+    corrected_tasks: list[str] = []  # in a regraded run: those that have changed since they were played
 
     @property
     def task_ids(self) -> list[str]:

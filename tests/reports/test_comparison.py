@@ -2,17 +2,20 @@ import csv
 import io
 import json
 import re
+import shutil
 from decimal import Decimal
 from xml.etree import ElementTree
 
 import pytest
 from scipy import stats
-from support.helpers import EXAMPLE, ROOT, TASKS, cli, row
+from support.helpers import EXAMPLE, ROOT, TASKS, cli, row, task, write_lines
 from support.viewer import act, edited_run, scripted_run
 
 from bird_interact.grading.diffs import diff
 from bird_interact.reports.metrics import Run
 from bird_interact.reports.statistics import clustered_mean
+from bird_interact.reports.viewer.redaction import WITHHELD, redacted, secrets_of
+from bird_interact.reports.viewer.transcript import Block, Step
 
 STORED = ROOT / "tests" / "samples" / "run-v1"
 ODD = "_$x^$ <b>"
@@ -37,7 +40,8 @@ def runs(tmp_path_factory):
 
 
 def test_several_runs_in_one_table(runs, tmp_path):
-    (tmp_path / "p.yaml").write_text("big: {input: 2, output: 10, cached: 0.5}\nsmall: {input: 9, output: 9}")
+    others = "small: {input: $9, output: 9}\nx: {input: 1, output: 1}"
+    (tmp_path / "p.yaml").write_text("big: {input: 2, output: 10, cached: 0.5}\n" + others)
     flags = "--prices", tmp_path / "p.yaml", "--price", "small=0.01,$0.02"
     done = cli("report", *runs, *flags, "--json")
     one, two, three = json.loads(done.stdout)["runs"]
@@ -46,7 +50,7 @@ def test_several_runs_in_one_table(runs, tmp_path):
     assert [run["difference"] for run in (one, two, three)] == [None, -0.4, -1]
     paired = stats.ttest_rel([1, 1, 1, 0, 0], [1] * 5).confidence_interval()
     assert two["difference_interval"] == pytest.approx([-1, paired.high], abs=1e-5)
-    assert "--price org/m=1=INPUT,OUTPUT" in done.stderr
+    assert "--price org/m=1=INPUT,OUTPUT" in done.stderr and "the price of x matches no run" in done.stderr
     assert re.search(r"two/run +small +5 +0 +0.600 .* 1,100.0 +0.0000120 +-0.400", cli("report", *runs, *flags).stdout)
     table = list(csv.DictReader(io.StringIO(cli("report", *runs, "--price", "org/m=1=1,1", "--format", "csv").stdout)))
     assert [line["$/task"] for line in table] == ["", "", "0.0011"]
@@ -125,7 +129,31 @@ def test_the_oracles_solutions_are_left_out_of_an_export_unless_asked_for(tmp_pa
     cli("run", "--tasks", EXAMPLE, "--agent", "oracle", "--mode", mode, "--out", tmp_path / "r")
     cli("view", tmp_path / "r", "--export", tmp_path / "without.html")
     cli("view", tmp_path / "r", "--export", tmp_path / "with.html", "--solutions")
-    for phase in (phase for task in TASKS.values() for phase in task.phases):
+    for phase in (phase for each in TASKS.values() for phase in each.phases):
         line = json.dumps(max(phase.solution.splitlines(), key=len))[1:-1].replace("<", "\\u003c")
         assert line in (tmp_path / "with.html").read_text()
         assert line not in (tmp_path / "without.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "quotation",
+    [
+        "SELECT a FROM t WHERE b = 'x'",
+        "SELECT [a] FROM [t] WHERE [b] = ‘x’",
+        "Found it -- SELECT a /* all */ FROM t -- the table\nWHERE b = 'x'",
+    ],
+)
+def test_each_statement_of_a_solution_is_withheld_however_it_is_quoted(quotation):
+    secrets = secrets_of([task("BEGIN; DELETE FROM u; SELECT a FROM t WHERE b = 'x'; COMMIT")], "sqlite")
+    blocks = [Block("text", text, "agent") for text in (quotation, "Let us begin with SELECT a FROM t")]
+    [step] = redacted([Step("agent", "", blocks)], secrets, all_sql=False)
+    assert [block.text for block in step.blocks] == [WITHHELD, blocks[1].text]
+
+
+def test_an_export_after_a_correction_holds_no_earlier_solution(tmp_path):
+    run = scripted_run(tmp_path / "r", [row("SELECT 1234")], {"t": [act("submit", "SELECT 1234")]})
+    corrected = write_lines(tmp_path / "corrected.jsonl", [row("SELECT 1235")])
+    cli("regrade", run, "--grader", "official", "--tasks", corrected, "--out", tmp_path / "new")
+    shutil.rmtree(run)
+    cli("view", tmp_path / "new", "--export", tmp_path / "page.html")
+    assert "SELECT 123" not in (tmp_path / "page.html").read_text()

@@ -85,11 +85,12 @@ def test_a_search_finds_all_that_an_episode_shows(page, tmp_path):
     rows = [row("SELECT 3 - 2", instance_id=name, follow_up=follow_ups[name]) for name in "xyz"]
     scripts = {
         "x": [act("submit", f"{long} WHERE 0 LIMIT 77")],
-        "y": [act("execute", "SELECT 'Über' || 'lauf' AS\n  probe")],
+        "y": [act("execute", "SELECT 'Über' || 'lauf' AS\n  probe /* ΟΔΟΣΤΡΩΜΑ\u00a0one */")],
         "z": [act("submit", "SELECT 1 + 0")],
     }
     folder = scripted_run(tmp_path / "r", rows, scripts)
-    searches = {'"limit 77"': "x", "überlauf": "y", '"as probe"': "y", "ZWARD": "z", "zward probe": "", "xward": ""}
+    searches = {'"limit 77"': "x", "überlauf": "y", '"as probe"': "y", 'ΟΔΟΣ "ωμα one"': "y"}
+    searches |= {"ZWARD": "z", "zward probe": "", "xward": ""}
     with viewing(folder) as url:
         for address in (url, exported(tmp_path, folder)):
             page.goto(address)
@@ -238,7 +239,9 @@ def test_losses_are_one_filter_away_and_explain_themselves(page, tmp_path):
         page.select_option("#outcome", "lost")
         expect(page.locator("#list .name")).to_have_text(["follow", "order", "type"])
         expect(page.locator("article")).to_contain_text("Lost in phase 2: wrong answer.")
-        page.click("#list >> text=type")
+        page.focus("#outcome")
+        page.keyboard.type("jj")
+        expect(page.locator("h2")).to_contain_text("type")
         expect(page.locator(".diff .good")).to_have_text("- (1)")
         expect(page.locator(".diff .bad")).to_have_text("+ ('1')")
         expect(page.locator(".legend .good")).to_contain_text("in the solution, and missing from the answer")
@@ -304,6 +307,17 @@ def test_runs_side_by_side(run, page, tmp_path):
             expect(page.locator("h2")).to_have_text(["Abikeshare_1 #0 · 1.0", "Cbikeshare_1 #1 · 0.0"])
             left, right = (pane.bounding_box() for pane in page.locator(".pane").all())
             assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]
+
+
+def test_many_runs_keep_their_columns_and_leave_room_to_read(run, page):
+    page.set_viewport_size({"width": 1366, "height": 700})
+    edges = "all => all.map(cell => Math.round(cell.getBoundingClientRect().right))"
+    with viewing(*[run / "a", run / "c", STORED] * 4) as url:
+        page.goto(f"{url}#bikeshare_1/0")
+        expect(page.locator("#list [aria-current]")).to_contain_text("changed")
+        cells = page.eval_on_selector_all("#list [aria-current] .number", edges)
+        assert cells == page.eval_on_selector_all("#columns .number", edges)
+        expect(page.locator("#list a").last).to_be_in_viewport(ratio=0.3)
 
 
 def test_a_regraded_run_marks_its_flips_and_shows_a_twins_evidence(page, tmp_path):

@@ -11,7 +11,16 @@ from bird_interact.core.errors import InputError
 from bird_interact.core.record import Record
 from bird_interact.reports.viewer.rows import Json, row
 from bird_interact.reports.viewer.run_tasks import RunTasks, TaskFiles
-from bird_interact.runs.store import MANIFEST, ROLLOUTS, is_being_written, parse_record, read_manifest, read_records
+from bird_interact.runs.manifest import corrected_tasks
+from bird_interact.runs.store import (
+    MANIFEST,
+    ROLLOUTS,
+    Manifest,
+    is_being_written,
+    parse_record,
+    read_manifest,
+    read_records,
+)
 
 _NAMED_LINES = 5
 
@@ -87,14 +96,29 @@ class FollowedRun:
         self._served_model = self._served_model or next((reply.model for reply in record.agent.replies), "")
 
     @cached_property
-    def _original_rewards(self) -> dict[tuple[str, int], float | None]:
-        """For a run that was regraded before records kept their earlier reward."""
-        original = Path(self.manifest.regraded_from or "")
+    def _original(self) -> tuple[Path, Manifest] | None:
+        """The run that this was regraded from. Earlier releases noted nothing else about it."""
+        if not self.manifest.regraded_from:
+            return None
+        original = Path(self.manifest.regraded_from)
         for folder in (original, self.folder.resolve().parent / original.name):
             with contextlib.suppress(InputError, OSError):
-                if read_manifest(folder).created <= self.manifest.created:  # or another run has taken its place
-                    return {(record.task_id, record.repeat): record.reward for record in read_records(folder)}
+                if (manifest := read_manifest(folder)).created <= self.manifest.created:  # or it is a later run
+                    return folder, manifest
+        return None
+
+    @cached_property
+    def _original_rewards(self) -> dict[tuple[str, int], float | None]:
+        with contextlib.suppress(InputError, OSError):
+            records = read_records(self._original[0]) if self._original else ()
+            return {(record.task_id, record.repeat): record.reward for record in records}
         return {}
+
+    @cached_property
+    def corrected_tasks(self) -> set[str]:
+        """Those that were played with one solution, and regraded with another."""
+        earlier = corrected_tasks(self._original[1], self.manifest.hashes) if self._original else []
+        return {*earlier, *self.manifest.corrected_tasks}
 
     def record(self, number: int) -> Record | None:
         if number >= len(self._offsets):

@@ -6,9 +6,10 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from importlib.resources import files
 from string import Template
-from typing import Any
+from typing import Any, cast
 
 from bird_interact.agents.registry import KNOW_SOLUTIONS
+from bird_interact.core.database import EngineName
 from bird_interact.reports.comparison import differences
 from bird_interact.reports.viewer.following import FollowedRun
 from bird_interact.reports.viewer.redaction import redacted, secrets_of
@@ -71,8 +72,10 @@ def exported_page(runs: Sequence[FollowedRun], with_solutions: bool) -> Iterator
         for record in run.read_on():
             steps = transcript(record, run.tasks.solutions(record.task_id))
             if not with_solutions:
-                secrets = secrets_of(task for other in runs for task in other.tasks.versions(record.task_id))
-                all_sql = run.manifest.agent in KNOW_SOLUTIONS or not run.tasks.original(record.task_id)
+                versions = (task for other in runs for task in other.tasks.versions(record.task_id))
+                secrets = secrets_of(versions, cast(EngineName, record.engine))
+                is_known = run.tasks.original(record.task_id) and record.task_id not in run.corrected_tasks
+                all_sql = run.manifest.agent in KNOW_SOLUTIONS or not is_known
                 steps = redacted(steps, secrets, all_sql)
             run.rows[-1]["texts"] = list(map(stored, sorted(shown_texts(record, steps))))
             yield _embedded(f"episode-{index}-{len(run.rows) - 1}", as_json(steps, stored))

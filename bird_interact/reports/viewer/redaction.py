@@ -4,26 +4,32 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from bird_interact.core.database import EngineName
 from bird_interact.core.task import Task
 from bird_interact.reports.viewer.transcript import Block, Step
+from bird_interact.sql.lexer import split
 
 WITHHELD = "(left out of this export)"
 
-_COMMENT = re.compile(r"--[^\n]*|/\*(?:[^*/]|\*(?!/)|/(?!\*))*+\*/")
+_BLOCK_COMMENT = r"/\*(?:[^*/]|\*(?!/)|/(?!\*))*+\*/"
+# Two dashes may also be prose, before the SQL on their line.
+_COMMENTS = [re.compile(_BLOCK_COMMENT + dashes) for dashes in ("", r"|--[^\n]*", r"|--(?:(?!--)[^\n])*+(?![^\n])")]
 # What differs between SQL and a quotation of it: in Markdown, in a comment, in JSON or in another layout.
-_LAYOUT = re.compile(r"\\+[nrt]|^[ \t]*(?:>|--|#)+|[\s;\"`'\\]+", re.MULTILINE)
+_LAYOUT = re.compile(r"\\+[nrt]|^[ \t]*(?:>|--|#)+|[\s;\"`'\\\[\]‘’“”]+", re.MULTILINE)
+_TELL_NOTHING = {"", "begin", "begintransaction", "commit", "end"}
 _STATEMENT = re.compile(
     r"(?:\b|\\[nrt])(?:select|insert|update|delete|create|alter|drop|merge|truncate|grant|revoke|values)\b", re.I
 )
 
 
 def _forms(text: str) -> set[str]:
-    return {_LAYOUT.sub("", form).casefold() for form in (text, _COMMENT.sub("", text))}
+    texts = {text, *(comment.sub("", text) for comment in _COMMENTS if "--" in text or "/*" in text)}
+    return {_LAYOUT.sub("", form).casefold() for form in texts}
 
 
-def secrets_of(tasks: Iterable[Task]) -> set[str]:
-    statements = [sql for task in tasks for phase in task.phases for sql in phase.sol_sql]
-    return {form for sql in statements for form in _forms(sql)} - {""}
+def secrets_of(tasks: Iterable[Task], engine: EngineName) -> set[str]:
+    texts = [sql for task in tasks for phase in task.phases for sql in phase.sol_sql]
+    return {form for text in texts for sql in split(text, engine) for form in _forms(sql)} - _TELL_NOTHING
 
 
 def redacted(steps: list[Step], secrets: set[str], all_sql: bool) -> list[Step]:

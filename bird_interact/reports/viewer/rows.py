@@ -13,8 +13,8 @@ def words(name: str) -> str:
 
 
 def ending(record: Record) -> str:
-    if record.failure:
-        return "broken task" if record.failure.is_final else "outage"
+    if failure := record.failure:
+        return "broken task" if failure.is_final else "setup error" if failure.is_setup_error else "outage"
     loss = why_it_lost(record)
     return f"phase {loss.phase}: {words(loss.cause)}" if loss else "solved"
 

@@ -8,7 +8,7 @@ _RECENT_TEXTS = 5000  # these need not be made searchable again
 
 def _searchable(text: str) -> bytes:
     # As UTF-8, since one emoji would make a string four times its size.
-    return b" ".join(text.lower().encode(errors="replace").split())
+    return " ".join(text.lower().split()).replace("ς", "σ").encode(errors="replace")
 
 
 class Search:

@@ -14,6 +14,11 @@ from bird_interact.runs.brief import why_it_lost
 
 _FOLDED_FROM = 400  # characters
 _COINS_LEFT = re.compile(r"\n\n\[[\d.]+ of [\d.]+ coins left\]")
+_CAUSES = {
+    "outage": "an outage, and not the agent's doing",
+    "setup error": "a fault of the setup, which another try will not mend",
+    "broken task": "the task is broken",
+}
 _STOP_REASONS = {"failed": "both attempts were wrong", "solved": ""}
 
 
@@ -51,7 +56,7 @@ def _facts(record: Record) -> Step:
 
 def _notices(record: Record) -> Iterator[Step]:
     if failure := record.failure:
-        cause = "the task is broken" if failure.is_final else "an outage, and not the agent's doing"
+        cause = _CAUSES[ending(record)]
         kind = Block("text", f"{failure.kind}, in {failure.stage}", tone="quiet")
         message = Block("text", failure.message, "hidden" if failure.is_final else "agent")  # it may quote the SQL
         yield Step("notice", f"No reward: {cause}", [kind, message])
@@ -101,7 +106,7 @@ def _without_coins(output: str) -> str:
 
 
 def _outage(record: Record, told: str) -> Step:
-    title = "The task broke here" if record.failure and record.failure.is_final else "The outage struck here"
+    title = f"The {ending(record)} struck here"
     return Step("notice", title, [Block("text", told, fold="What the agent was told")])
 
 
@@ -180,5 +185,5 @@ def transcript(record: Record, solutions: Sequence[str]) -> list[Step]:
 
 def shown_texts(record: Record, steps: list[Step]) -> set[str]:
     """All that a search looks through."""
-    texts = {record.task_id, *(step.title for step in steps)}
-    return texts | {block.text for step in steps for block in step.blocks}
+    texts = {record.task_id, ending(record), *(step.title for step in steps)}
+    return texts | {text for step in steps for block in step.blocks for text in (block.text, block.fold)}

@@ -25,7 +25,7 @@ function taskCells(entry) {
     if (mean !== null) return rewardLabel({ reward: mean });
     return rows.length ? rewardLabel(rows[0]) : el("span", "number quiet", "–");
   });
-  return [el("span", "name", entry.task), hasChanged(entry) && el("span", "flip", "changed"), ...cells];
+  return [el("span", "task", el("span", "name", entry.task), hasChanged(entry) && el("span", "flip", "changed")), ...cells];
 }
 
 function drawRow(entry, node) {

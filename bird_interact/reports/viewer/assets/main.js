@@ -32,7 +32,7 @@ function drawHeader() {
   document.body.classList.toggle("comparing", isComparing());
   document.body.style.setProperty("--runs", runs.length);
   byId("columns").hidden = !isComparing();
-  redraw(byId("columns"), runs.length, () => [el("span", "name", "task"), ...runs.map((_, run) => el("span", "number", runBadge(run)))]);
+  redraw(byId("columns"), runs.length, () => [el("span", "task", "task"), ...runs.map((_, run) => el("span", "number", runBadge(run)))]);
 }
 
 function drawFilters(place) {
@@ -133,7 +133,6 @@ async function move(by, toEpisode) {
 
 function keyActions(target) {
   if (target.matches("#search")) return { Escape: focusList, Enter: focusList };
-  if (target.matches("select")) return { Escape: focusList };
   const arrows = byId("list").contains(target) && { ArrowDown: () => move(1, false), ArrowUp: () => move(-1, false) };
   return { j: () => move(1, true), k: () => move(-1, true), "/": () => byId("search").focus(), Escape: focusList, ...arrows };
 }

@@ -1,5 +1,5 @@
 // Where rows, episodes and search results come from: the server, or the exported file itself.
-const searchable = (text) => text.toLowerCase().replace(/[ \t-\r]+/g, " ").trim();
+const searchable = (text) => text.toLowerCase().replace(/\s+/g, " ").replaceAll("ς", "σ").trim();
 
 function serverSource() {
   let edition = "";
