@@ -36,7 +36,7 @@ def read_options():
     parser.add_argument("--dumps", type=Path, help="a folder of PostgreSQL dumps, for loading and tenfold")
     parser.add_argument("--engines", nargs="+", choices=["postgres", "sqlite"], default=["postgres", "sqlite"])
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--groups", nargs="+", choices=["all", "Management"])
+    parser.add_argument("--groups", nargs="+", choices=["all", "Query", "Management"])
     parser.add_argument("--seconds", type=float, default=6, help="for each turn")
     parser.add_argument("--passes", type=int, default=3, help="turns for each rate")
     parser.add_argument("--forged", type=int, default=1000, help="distinct tasks")

@@ -1,5 +1,6 @@
 """`bird-interact run`"""
 
+import gc
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -120,6 +121,8 @@ def _play(settings: "RunSettings", out: Path, as_json: bool, resuming: bool) -> 
     from bird_interact.runs import runner
     from bird_interact.runs.store import MANIFEST
 
+    gc.freeze()  # what is imported stays, and rows by the thousand would have it all searched again and again
+    gc.set_threshold(20_000)
     advice = f"Finished episodes are kept. To play the rest: bird-interact resume {shlex.quote(str(out))}"
     with ProgressBar() as progress:
         work = runner.run(settings, out, progress, report, resuming)

@@ -25,8 +25,6 @@ def reward_parts(state: EpisodeState, settings: RewardSettings) -> dict[str, flo
 
 
 def shaped_reward(state: EpisodeState, settings: RewardSettings) -> float:
-    if settings == _UNSHAPED:
-        return state.reward
     return round(sum(reward_parts(state, settings).values()), _DIGITS)
 
 
@@ -34,6 +32,8 @@ def earned(before: EpisodeState, after: EpisodeState, settings: RewardSettings) 
     """By one step. None once the episode can have no reward."""
     if after.ending and after.ending.failure:
         return None
+    if settings == _UNSHAPED:
+        return (after.tenths - before.tenths) / 10
     return round(shaped_reward(after, settings) - shaped_reward(before, settings), _DIGITS) + 0.0
 
 

@@ -1,6 +1,6 @@
 """An episode's state as one immutable value, and every transition. Budgets, phases and rewards exist nowhere else."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, Self
 
 from bird_interact.core.actions import Tool
@@ -88,35 +88,40 @@ class EpisodeState:
     def affords(self, tool: Tool) -> bool:
         return tool.name == "submit" or tool.coins <= self.coins_left
 
+    def _with(self, **changes: object) -> Self:
+        """As `dataclasses.replace`, which takes ten times as long, and is needed several times a step."""
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **changes)
+        return changed
+
     # The transitions.
 
     def charged(self, tool: Tool) -> Self:
-        return replace(self, coins_spent=self.coins_spent + tool.coins)
+        return self._with(coins_spent=self.coins_spent + tool.coins)
 
     def said(self, role: Literal["user", "assistant"], text: str) -> Self:
-        return replace(self, turns=(*self.turns, Turn(role=role, content=text)))
+        return self._with(turns=(*self.turns, Turn(role=role, content=text)))
 
     def called(self, call: ToolCallRecord) -> Self:
-        return self if self.is_overrun else replace(self, tool_calls=(*self.tool_calls, call))
+        return self if self.is_overrun else self._with(tool_calls=(*self.tool_calls, call))
 
     def slipped(self) -> Self:
-        return replace(self, malformed_calls=self.malformed_calls + 1)
+        return self._with(malformed_calls=self.malformed_calls + 1)
 
     def asked(self) -> Self:
-        return replace(self, questions_asked=self.questions_asked + 1)
+        return self._with(questions_asked=self.questions_asked + 1)
 
     def answered(self, exchange: Exchange) -> Self:
-        return replace(self, exchanges=(*self.exchanges, exchange))
+        return self._with(exchanges=(*self.exchanges, exchange))
 
     def judged(self, sql: str, verdict: Verdict) -> Self:
         """Book a submission. With tools, it has been charged already."""
         phases, attempt = self.task.phases, len(self.submissions_for(self.phase)) + 1
-        state = replace(self, submissions=(*self.submissions, (self.phase, verdict.submission(sql))))
+        state = self._with(submissions=(*self.submissions, (self.phase, verdict.submission(sql))))
         if fault := verdict.task_fault(self.phase + 1):
-            state = replace(state, task_faults=(*self.task_faults, fault))
+            state = state._with(task_faults=(*self.task_faults, fault))
         if verdict.passed:
-            state = replace(
-                state,
+            state = state._with(
                 phase=self.phase + 1,
                 tenths=self.tenths + self.mode.tenths(len(phases), self.phase, attempt),
                 stage=self.stage.next(phases[self.phase], sql, verdict),
@@ -127,7 +132,7 @@ class EpisodeState:
         return state.stopped(reason) if reason else state
 
     def after_action(self) -> Self:
-        state = replace(self, actions_taken=self.actions_taken + 1)
+        state = self._with(actions_taken=self.actions_taken + 1)
         return state.stopped("max_turns") if state.actions_taken >= self.max_turns else state
 
     def agent_finished(self) -> Self:
@@ -135,7 +140,7 @@ class EpisodeState:
 
     def stopped(self, reason: StopReason) -> Self:
         """End with the reward as it stands. The first ending holds."""
-        return self if self.ending else replace(self, ending=Ending("scored", reason))
+        return self if self.ending else self._with(ending=Ending("scored", reason))
 
     def lost(self, error: EpisodeError, stage: str) -> Self:
         """End without a reward. The first ending holds."""
@@ -147,4 +152,4 @@ class EpisodeState:
         failure = Failure(kind=error.kind, stage=stage, message=message, is_setup_error=error.is_setup_error)
         is_maskable = self.mode.masks_outages and isinstance(error, SandboxError | UserSimulatorError)
         is_masked = is_maskable or isinstance(error, BrokenTaskError)
-        return replace(self, ending=Ending("masked" if is_masked else "failed", error.kind.partition(":")[2], failure))
+        return self._with(ending=Ending("masked" if is_masked else "failed", error.kind.partition(":")[2], failure))

@@ -30,6 +30,7 @@ from bird_interact.plugins import contained, describe_crash
 log = logging.getLogger(__name__)
 
 _CLOSE_SECONDS = 30
+_NO_REPORT = AgentReport()
 _FIRST_PROMPT_CURE = (
     "serve the model with a longer context (vLLM: --max-model-len; llama.cpp: --ctx-size), lower --max-tokens, "
     "or use --mode a, whose first prompt is short"
@@ -98,6 +99,8 @@ def _settle_model_error(episode: Episode, seat: Seat, error: ModelError, stage: 
 
 def storable_report(report: AgentReport) -> AgentReport:
     """The report is the agent's to fill in, and may hold anything. What a record cannot hold is left out."""
+    if report == _NO_REPORT:
+        return AgentReport()
     fields = {}
     for name, value in report:
         plain = (

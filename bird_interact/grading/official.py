@@ -56,8 +56,6 @@ class OfficialGrader(Grader):
         return result, (result, await self._mismatch(result, result, phase))
 
     async def _mismatch(self, answer: Result, solution: Result, phase: Phase) -> tuple[str, str] | None:
-        if surely_passes_official(answer, solution, phase.conditions.order):
-            return None
         try:
             return await self.compute.on_rows([answer, solution], _mismatch, answer, solution, phase.conditions.order)
         except TooHeavyError as error:
@@ -87,6 +85,8 @@ class OfficialGrader(Grader):
             problem = too_many_rows(len(solution.rows))
         elif result.rows and not against_itself and (shape := wrong_shape(result, len(solution.columns or ()))):
             problem = "wrong_rows", shape[1]
+        elif not against_itself and surely_passes_official(result, solution, phase.conditions.order):
+            problem = None
         else:
             problem = await self._mismatch(result, solution, phase)
         return Verdict(*(problem or ("passed", "")), answer_wrote=wrote, solution_wrote=expected.wrote)

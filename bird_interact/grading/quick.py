@@ -16,13 +16,14 @@ from bird_interact.grading.comparison import canonical, places_by_column
 from bird_interact.grading.readings import shortened
 
 # Up to these sizes it takes a few milliseconds.
-_MOST_CELLS, _MOST_BYTES, _MOST_OTHER_BYTES = 20_000, 2**19, 32_000
+_MOST_CELLS, _MOST_BYTES = 20_000, 2**20
 _MOST_PLACES = 8
 _WHOLE = 1.5 * 2**52  # adding this to a float, and taking it away, rounds to a whole number
 _LARGEST = 1e10  # in units of the last place. Below it, the noise of floats is far less than `_CLOSE`
 _CLOSE = 1e-4
 _REAL_NOISE = 2e-7  # of its size: how far a number may move when it is read as a real
 _NUMBERS = frozenset({"integer", "float", "decimal"})
+_Kind = tuple[str, Callable[[Any], Any]]  # and its decoder
 
 
 class _Rule(NamedTuple):
@@ -47,10 +48,8 @@ def _keys(column: RawColumn, rule: _Rule, is_real: bool) -> Sequence[Hashable]:
         return None if cell is None else _exact(column.decode(cell), rule, is_real)
 
     cells = column.cells
-    if column.kind == "text":
-        return cells  # where only the padding differs, the grader decides
-    if column.kind == "other":
-        return list(map(exact, cells))
+    if column.kind not in _NUMBERS:
+        return cells  # where they differ, if only in padding or form, the grader decides
     if column.kind == "integer":
         return [cell and int(cell) for cell in cells]
     return _rounded(cells, rule, exact)
@@ -82,11 +81,7 @@ class _Keyed:
     def __init__(self, result: Result, rules: tuple[_Rule, ...]) -> None:
         assert isinstance(result.rows, PackedRows)
         columns = result.rows.by_column()
-        self.kinds = [column.kind for column in columns]
-        if "other" in self.kinds and result.size > _MOST_OTHER_BYTES:
-            others = (cell for column in columns if column.kind == "other" for cell in column.cells)
-            if sum(len(cell) for cell in others if isinstance(cell, str | bytes)) > _MOST_OTHER_BYTES:
-                raise ValueError("it would take too long to decode them here")
+        self.kinds = [(column.kind, column.decode) for column in columns]
         self.columns = [list(_keys(column, rules[at], at in result.reals)) for at, column in enumerate(columns)]
 
     @cached_property
@@ -94,10 +89,11 @@ class _Keyed:
         return dict(Counter(zip(*self.columns, strict=True)))
 
 
-def _go_together(first: str, second: str, is_official: bool) -> bool:
-    if is_official and {first, second} == {"float", "decimal"}:  # there 0.1 is not the decimal 0.10
+def _go_together(first: _Kind, second: _Kind, is_official: bool) -> bool:
+    names = {first[0], second[0]}
+    if is_official and names == {"float", "decimal"}:  # there 0.1 is not the decimal 0.10
         return False
-    return first == second or {first, second} <= _NUMBERS
+    return first == second or names <= _NUMBERS
 
 
 def _agree(answer: Result, solution: Result, rules: tuple[_Rule, ...], is_ordered: bool) -> bool:
@@ -122,6 +118,7 @@ def _agree(answer: Result, solution: Result, rules: tuple[_Rule, ...], is_ordere
 
 
 def surely_passes_official(answer: Result, solution: Result, is_ordered: bool) -> bool:
+    """For a solution that passes as its own answer."""
     return _agree(answer, solution, (_Rule(is_official=True),) * len(solution.columns or ()), is_ordered)
 
 

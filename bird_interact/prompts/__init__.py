@@ -33,7 +33,9 @@ def _defaults() -> dict[str, str]:
 
 @cache
 def _compiled(source: str) -> jinja2.Template:
-    return _JINJA.from_string(source.rstrip("\n"))
+    template = _JINJA.from_string(source.rstrip("\n"))
+    template.globals = dict(template.globals)  # they are copied for each rendering, and a ChainMap is slow at that
+    return template
 
 
 @cache

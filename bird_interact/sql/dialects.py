@@ -18,7 +18,7 @@ _RESERVED = frozenset(
 class Syntax:
     """What the lexer must know."""
 
-    openers: re.Pattern[str]  # the start of a comment or of quoted text, a semicolon or a parenthesis
+    openers: re.Pattern[str]  # the start of a comment or of quoted text, or a semicolon
     line_end: re.Pattern[str]
     comments_nest: bool
     semicolons_in_parentheses: bool  # as in CREATE RULE ... DO (a; b)
@@ -93,7 +93,7 @@ SQLITE = Dialect(
     needs_server=False,
     quotes_may_be_text=True,
     syntax=Syntax(
-        openers=re.compile(r"""--|/\*|['"`\[;()]"""),
+        openers=re.compile(r"""--|/\*|'|"|`|\[|;"""),
         line_end=re.compile(r"\n"),
         comments_nest=False,
         semicolons_in_parentheses=False,
@@ -136,7 +136,8 @@ POSTGRES = Dialect(
     needs_server=True,
     quotes_may_be_text=False,
     syntax=Syntax(
-        openers=re.compile(r"""--|/\*|(?<![\w$])[eE]'|['";()]|(?<![\w$])\$(?:[^\W\d]\w*)?\$"""),
+        # Each choice begins with a plain character, which lets the search skip all the others.
+        openers=re.compile(r"""--|/\*|e'(?<![\w$]..)|E'(?<![\w$]..)|'|"|;|\$(?<![\w$].)(?:[^\W\d]\w*)?\$"""),
         line_end=re.compile(r"[\r\n]"),
         comments_nest=True,
         semicolons_in_parentheses=True,

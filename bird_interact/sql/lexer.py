@@ -10,6 +10,7 @@ from bird_interact.sql.dialects import DIALECTS, Syntax
 
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _ESCAPED_STRING = re.compile(r"(?:[^'\\]++|\\.|'')*+'", re.DOTALL)
+_REMEMBERED_CHARACTERS = 20_000
 _WORD = re.compile(r"\w+")
 
 # Words that make a result depend on when it runs, or on chance. Quoted ones count too: 'now', 'today'.
@@ -54,7 +55,7 @@ def _end_of(sql: str, closer: str, position: int) -> int:
 
 
 def spans(sql: str, engine: EngineName, position: int = 0, backslashes: bool = False) -> Iterator[Span]:
-    """Comments, quoted text, semicolons and parentheses, in order. What is never closed runs to the end.
+    """Comments, quoted text and semicolons, in order. What is never closed runs to the end.
 
     With `backslashes`, they escape in plain strings too, as when standard_conforming_strings is off.
     """
@@ -62,7 +63,7 @@ def spans(sql: str, engine: EngineName, position: int = 0, backslashes: bool = F
     while opener := syntax.openers.search(sql, position):
         text, position = opener.group(), opener.end()
         kind: Literal["comment", "quoted", "mark"] = "quoted"
-        if text in ";()":
+        if text == ";":
             kind = "mark"
         elif text == "--":
             line_end = syntax.line_end.search(sql, position)
@@ -90,7 +91,7 @@ class _Draft:
     def may_end(self) -> bool:
         if self.depth > 0 and self.syntax.semicolons_in_parentheses:
             return False
-        code, self.code = " ".join(self.code).strip().lower(), []
+        code, self.code = " ".join(self.code).replace("(", " ").replace(")", " ").strip().lower(), []
         if self.open_blocks is None:
             if not self.syntax.statement_with_body.match(code):
                 return True
@@ -108,6 +109,7 @@ def statements(sql: str, engine: EngineName, position: int = 0, backslashes: boo
         if draft.start is None and between.strip():
             draft.start = span.start - len(between.lstrip())
         draft.code.append(between)
+        draft.depth += between.count("(") - between.count(")")
         position = span.end
         mark = sql[span.start : span.end] if span.kind == "mark" else None
         if mark == "" or (mark == ";" and draft.may_end()):
@@ -116,10 +118,6 @@ def statements(sql: str, engine: EngineName, position: int = 0, backslashes: boo
             draft = _Draft(engine)
         elif span.kind != "comment":
             draft.start = span.start if draft.start is None else draft.start
-            if mark == "(":
-                draft.depth += 1
-            elif mark == ")":
-                draft.depth -= 1
 
 
 def _with_end(found: Iterable[Span], length: int) -> Iterator[Span]:
@@ -149,16 +147,21 @@ def essence(sql: str, engine: EngineName) -> list[str]:
     parts: list[str] = []
     position = 0
     for span in _with_end(spans(sql, engine), len(sql)):
-        parts += sql[position : span.start].split()
+        parts += sql[position : span.start].replace("(", " ( ").replace(")", " ) ").split()
         if span.kind != "comment":
             parts.append(sql[span.start : span.end])
         position = span.end
     return parts
 
 
-def words(sql: str) -> set[str]:
+def words(sql: str) -> frozenset[str]:
     """Every word, in quotes and comments too: function bodies are quoted, and a false alarm only costs time."""
-    return set(_WORD.findall(sql.lower()))
+    return _words(sql) if len(sql) <= _REMEMBERED_CHARACTERS else _words.__wrapped__(sql)
+
+
+@lru_cache(maxsize=64)  # several rules ask about one statement
+def _words(sql: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(sql.lower()))
 
 
 def renamed(sql: str, engine: EngineName, names: Iterable[tuple[str, str]]) -> str:

@@ -1,10 +1,11 @@
 """What only the text of a CREATE TABLE says, in an engine that keeps no other record of it: comments and checks."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from bird_interact.core.database import EngineName
-from bird_interact.sql.lexer import spans
+from bird_interact.sql.lexer import Span, spans
 
 _ENDS_IN_CHECK = re.compile(r"\bcheck\s*$", re.IGNORECASE)
 
@@ -20,6 +21,16 @@ def _words_of(comment: str) -> str:
     return (comment[2:] if comment.startswith("--") else comment[2:].removesuffix("*/")).strip()
 
 
+def _with_parentheses(sql: str, engine: EngineName) -> Iterator[Span]:
+    position = 0
+    for span in [*spans(sql, engine), None]:
+        end = span.start if span else len(sql)
+        yield from (Span("mark", at, at + 1) for at in range(position, end) if sql[at] in "()")
+        if span:
+            yield span
+            position = span.end
+
+
 def read_table_text(sql: str, engine: EngineName) -> TableText:
     """A comment is about the entry whose line it shares. On a line of its own, it is about the next."""
     found = TableText()
@@ -28,7 +39,7 @@ def read_table_text(sql: str, engine: EngineName) -> TableText:
     line_has_code = True
     last_code = ""
     check_start: int | None = None
-    for span in spans(sql, engine):
+    for span in _with_parentheses(sql, engine):
         between, text = sql[position : span.start], sql[span.start : span.end]
         position = span.end
         last_code = between if between.strip() else last_code

@@ -31,6 +31,7 @@ _OWN_ROWS = 1_000_000
 _WORTH_DRAINING = 5_000  # past this many unwanted rows, a new connection is cheaper
 _ROWS = (int(ExecStatus.SINGLE_TUPLE), int(ExecStatus.TUPLES_CHUNK))
 _CHUNK_ROWS = 250 if psycopg.capabilities.has_stream_chunked() else 1
+_UNWANTED_CHUNK_ROWS = 10
 _DISK_FAULTS = frozenset({"53100", "58030"})
 _CORRUPTIONS = frozenset({"XX001", "XX002"})
 # Out of memory, locks or files; or a deadlock, which takes another session.
@@ -262,8 +263,9 @@ class Connection:
             collector.result = self._ended_by
             return collector
         try:
-            # Rows that nobody wants count towards no limit, so they must not come with many others.
-            await self._send(sql.encode("utf-8", "replace"), single, min(_CHUNK_ROWS, collector.keep_rows))
+            # A chunk counts towards the limit of size as a whole, so it must not hold many rows that nobody wants.
+            chunk_rows = min(_CHUNK_ROWS, max(collector.keep_rows, _UNWANTED_CHUNK_ROWS))
+            await self._send(sql.encode("utf-8", "replace"), single, chunk_rows)
             await self._receive(collector)
         except psycopg.Error as error:
             collector.result = Result.failure(collector.result.error or str(error))

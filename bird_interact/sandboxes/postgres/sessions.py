@@ -160,7 +160,8 @@ class GuardedSession:
                 break
         if statements:
             self._pending = "ROLLBACK TO step;" if read_only or result.error is not None else ""
-        return replace(result, notices=self._connection.take_notices())
+        notices = self._connection.take_notices()
+        return replace(result, notices=notices) if notices else result
 
 
 class OwnSession:

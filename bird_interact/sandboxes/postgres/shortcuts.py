@@ -5,7 +5,7 @@ These rules choose only where SQL runs. What keeps episodes apart is the databas
 
 import re
 
-from bird_interact.sql.lexer import first_word, is_volatile, words
+from bird_interact.sql.lexer import first_word, is_volatile, spans, words
 
 _TRANSACTION_CONTROL = frozenset({"begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release"})
 _READS = frozenset({"select", "with", "values", "table", "show", "explain", ""})
@@ -18,6 +18,7 @@ _NOTICES_TRANSACTIONS = frozenset(
 _NOTICING_PREFIXES = ("pg_stat", "pg_relation_size", "pg_total_relation_size", "lo_")
 _ROW_CHANGES = frozenset({"insert", "update", "delete", "merge"})
 _PLAIN_DEFINITION = re.compile(r"(create|alter|drop)\s+(or\s+replace\s+|unique\s+)?(table|view|index)\b", re.I)
+_PLAIN_VALUE = re.compile(r"'(?![a-z ]*\b(?:now|today|tomorrow|yesterday)\b)[a-z ]*'", re.I)
 _HIDES_SQL = re.compile(r'set_config|u&"|_to_xml|ts_stat|ts_rewrite', re.I)
 _SETS_OR_EXECUTES = re.compile(r"\bexecute\b|\bset\s+(local\s+|session\s+)?\"?\w+\.\w+", re.I)
 # What these show depends on the role that looks.
@@ -82,5 +83,21 @@ def same_in_one_transaction(sql: str) -> bool:
     return not is_volatile(sql)
 
 
+def _without_plain_values(statement: str) -> str:
+    """In a change of rows, a value such as 'Local' or 'Random' is only data."""
+    if first_word(statement) not in _ROW_CHANGES:
+        return statement
+    parts, position = [], 0
+    for span in spans(statement, "postgres"):
+        if _PLAIN_VALUE.fullmatch(statement, span.start, span.end):
+            parts.append(statement[position : span.start])
+            position = span.end
+    return "''".join([*parts, statement[position:]])
+
+
 def can_roll_back(statements: list[str]) -> bool:
-    return all(first_word(text) in _READS | _WRITES and same_in_one_transaction(text) for text in statements)
+    return all(
+        first_word(text) in _READS | _WRITES
+        and (same_in_one_transaction(text) or same_in_one_transaction(_without_plain_values(text)))
+        for text in statements
+    )

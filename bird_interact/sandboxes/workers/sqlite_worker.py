@@ -21,6 +21,8 @@ _OUTAGES = frozenset({10, 11, 14, 26})  # IOERR, CORRUPT, CANTOPEN, NOTADB
 _CORRUPTIONS = frozenset({11, 26})
 _READONLY, _INTERRUPT, _FULL, _AUTH = 8, 9, 13, 23
 _KEPT_READERS = 8
+_READER_CACHE_KILOBYTES = 8000
+_SPARE_FILES, _LARGEST_SPARE_BYTES = 2, 2**24
 _KEPT_TWINS = 128
 _BATCH_ROWS, _BATCH_BYTES = 256, 2**17
 _CHANGES = frozenset({sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE, sqlite3.SQLITE_DROP_TABLE})
@@ -49,15 +51,19 @@ def _authorizer(written: set[str] | None) -> Any:
     return decide
 
 
+def _any_bytes(raw: bytes) -> str:
+    return raw.decode("utf-8", "surrogateescape")  # different bytes stay different
+
+
 def _open(uri: str) -> sqlite3.Connection:
     connection = sqlite3.connect(uri, uri=True, isolation_level=None, cached_statements=0)
-    connection.text_factory = lambda raw: raw.decode("utf-8", "surrogateescape")  # different bytes stay different
+    connection.text_factory = _any_bytes
     connection.execute("PRAGMA temp_store = MEMORY")  # so that the memory limit bounds sorts
     return connection
 
 
 def _for_reading(connection: sqlite3.Connection) -> sqlite3.Connection:
-    connection.execute("PRAGMA query_only = ON")
+    connection.executescript(f"PRAGMA query_only = ON; PRAGMA cache_size = -{_READER_CACHE_KILOBYTES}")
     connection.set_authorizer(_authorizer(None))
     return connection
 
@@ -153,16 +159,31 @@ def _fetch(cursor: sqlite3.Cursor, keep_rows: int, spare_rows: int, max_bytes: i
     return found
 
 
+def _execute(connection: sqlite3.Connection, statement: str, bounds: Any, may_repeat: bool) -> dict[str, Any]:
+    """SQLite's own decoding of text is much the quicker, but refuses what is not UTF-8."""
+    connection.text_factory = str if may_repeat else _any_bytes
+    try:
+        with contextlib.closing(connection.execute(statement)) as cursor:
+            return _fetch(cursor, *bounds)
+    except sqlite3.OperationalError as error:
+        if not (may_repeat and str(error).startswith("Could not decode to UTF-8")):
+            raise
+    finally:
+        connection.text_factory = _any_bytes
+    return _execute(connection, statement, bounds, may_repeat=False)
+
+
 class Databases:
     def __init__(self) -> None:
         self._readers: dict[str, sqlite3.Connection] = {}
         self._writer: sqlite3.Connection | None = None
         self._written: set[str] = set()
         self._twins = Twins()
+        self._spares: list[Path] = []  # writing over a file costs far less than making one
 
     def copy(self, source: str, target: str, growth_megabytes: int) -> None:
         """Make a private copy, which `run` uses until `release`."""
-        shutil.copyfile(source, target)
+        self.duplicate(source, target)
         self._writer = _for_writing(_open(Path(target).as_uri() + "?mode=rw"), growth_megabytes, self._written)
 
     def copy_twin(self, path: str, inserts: list[str], backwards: bool, growth_megabytes: int) -> str | None:
@@ -202,7 +223,13 @@ class Databases:
         return sorted(self._written)
 
     def duplicate(self, source: str, target: str) -> None:
-        shutil.copyfile(source, target)
+        if not self._spares:
+            shutil.copyfile(source, target)
+            return
+        self._spares.pop().rename(target)
+        with open(source, "rb") as original, open(target, "r+b") as copy:
+            shutil.copyfileobj(original, copy, 2**18)
+            copy.truncate()
 
     def release(self) -> None:
         if self._writer:
@@ -214,7 +241,11 @@ class Databases:
         self.release()
         if reader := self._readers.pop(path, None):
             reader.close()
-        Path(path).unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            if len(self._spares) < _SPARE_FILES and Path(path).stat().st_size <= _LARGEST_SPARE_BYTES:
+                self._spares.append(Path(path).rename(f"{path}.spare"))
+            else:
+                Path(path).unlink()
 
     def _reader(self, path: str) -> sqlite3.Connection:
         uri = Path(path).as_uri() + "?mode=ro&immutable=1" if path not in self._readers else ""
@@ -244,8 +275,7 @@ class Databases:
                 if self._writer and (ends_nothing or (word == "begin" and connection.in_transaction)):
                     result = {}  # harmless in PostgreSQL, so harmless here
                     continue
-                with contextlib.closing(connection.execute(statement)) as cursor:
-                    result = _fetch(cursor, *bounds)
+                result = _execute(connection, statement, bounds, may_repeat=not self._writer)
             if commit and connection.in_transaction:
                 connection.execute("COMMIT")
         except (sqlite3.Error, MemoryError, UnicodeError) as error:
