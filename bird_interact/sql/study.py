@@ -274,7 +274,7 @@ def study(sqls: tuple[str, ...], tables: tuple[Table, ...], engine: EngineName) 
     text = "\n".join(sqls)
     reader = _Reader(tables, engine, text)
     found = reader.study
-    found.words = words(text)
+    found.words = set(words(text))
     views = [table for table in tables if table.is_view and mentions(text, table.name)]
     for view in views:  # which grows
         defined = view.definition + view.query
