@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from random import Random
@@ -156,7 +156,7 @@ def _clusters(tests: dict[int, Test]) -> list[_Cluster]:
     return clusters
 
 
-def varied_document(domain: Domain, keys: frozenset[str], constants: list[str], chance: Random) -> Cell:
+def varied_document(domain: Domain, keys: Collection[str], constants: list[str], chance: Random) -> Cell:
     """A real document, with other values under these keys: those of other documents, or ones near the constants."""
     document = document_of(chance.choice(domain.seen))
     for holder, key in leaves(document):
