@@ -21,6 +21,8 @@ NEEDS = {
     "verifiers": "the verifiers extra",
     "skyrl": "the skyrl extra, SkyRL itself, and SmolLM2's tokenizer",
     "verl": "the verl extra, and SmolLM2's tokenizer",
+    "plot": "the plot extra",
+    "manual": "curl, the plot extra, and the ports 8080 and 8081",
     "packaging": "git and a package index",
 }
 

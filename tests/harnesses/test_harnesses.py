@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from support.helpers import EXAMPLE, ROOT, SCRIPT, TASKS, cli, free_port, read_lines, rewards, wait_for
+from support.manual import run_page
 from support.model_server import ModelServer, Raw
 from support.serving import eventually, send, served
 
@@ -318,3 +319,10 @@ async def test_attachments_timeouts_and_a_dead_auditor_are_errors_and_still_clos
     assert ([result.severity for result in results], judge.requests) == (["ERROR"] * 4, [])
     assert "attachments" in results[0].summary
     assert "message_timeout_s" in results[1].summary
+
+
+def test_the_commands_of_the_manual_run(tmp_path):
+    (tasks := tmp_path / "repository" / "quiz" / "tasks").mkdir(parents=True)
+    (tasks / "t.json").write_text('[{"id": "a", "type": "deploy_agent"}]')
+    run_page("docs/harnesses.md", tmp_path)
+    assert all((tmp_path / name).is_dir() for name in ("example_env", "quiz_env", "packages/bikeshare_1"))

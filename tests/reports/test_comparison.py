@@ -58,6 +58,7 @@ def test_several_runs_in_one_table(runs, tmp_path):
     assert "$/task" in cli("report", runs[0], *flags).stdout
 
 
+@pytest.mark.plot
 def test_the_plot(runs, tmp_path):
     from bird_interact.reports.plots import reward_by_coins
 
@@ -75,7 +76,7 @@ def test_the_plot(runs, tmp_path):
     [
         (["--price", "big=1"], "MODEL=INPUT,OUTPUT"),
         (["--price", "big=nan,-1"], "--price big=nan,-1: input"),
-        (["--plot", "p.gif"], ".png, .svg or .pdf"),
+        pytest.param(["--plot", "p.gif"], ".png, .svg or .pdf", marks=pytest.mark.plot),
         ([STORED] * 20, "at most 20"),
     ],
 )
