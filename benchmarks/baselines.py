@@ -24,8 +24,8 @@ from bird_interact.sql.lexer import split
 class Postgres:
     """A server with its stock settings, on TCP with a password, handled through the command-line clients."""
 
-    def __init__(self, source=None):
-        self._source, self._binaries = source, find_binaries().folder
+    def __init__(self, source=None, fsync="on"):
+        self._source, self._binaries, self._fsync = source, find_binaries().folder, fsync
         self._user = {"user": "nobody"} if os.geteuid() == 0 else {}
 
     def __enter__(self):
@@ -37,7 +37,8 @@ class Postgres:
         Path(self._folder, "password").write_text(self._login["password"])
         initdb = "initdb", "-U", "bench", "--pwfile=password", "--auth=scram-sha-256", "-E", "UTF8", "--no-sync"
         assert any(self._server(*initdb, *locale) for locale in LOCALE_CHOICES), "initdb failed"
-        assert self._server("pg_ctl", "start", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {self._folder}")
+        options = f"-p {port} -h 127.0.0.1 -k {self._folder} -c fsync={self._fsync}"
+        assert self._server("pg_ctl", "start", "-l", "log", "-o", options)
         if self._source:
             self.load("template", self._source.files)
             self._client("psql", "-d", "template", "-c", "VACUUM ANALYZE")

@@ -46,11 +46,11 @@ def against_psql(dumps, count):
     with tempfile.TemporaryDirectory() as folder:
         files = _databases(Path(folder), dumps, count)
         result = {"dumps": count, "mb": round(sum(file.stat().st_size for file in files) / 1e6)}
-        for at_once in (1, CORES):
-            with baselines.Postgres() as server, ThreadPoolExecutor(at_once) as threads, Meter() as meter:
+        for at_once, fsync in ((1, "on"), (CORES, "off")):  # as people do it, and with all our advantages
+            with baselines.Postgres(fsync=fsync) as server, ThreadPoolExecutor(at_once) as threads, Meter() as meter:
                 list(threads.map(lambda file: server.load(file.stem, [file]), files))
             figures = {"seconds": round(meter.seconds, 1), "cpu_seconds": round(meter.cpu_seconds, 1)}
-            result[f"psql, {at_once} at once"] = figures
+            result[f"psql, {at_once} at once, fsync {fsync}"] = figures
         with empty_cache() as variables:
             return result | {"run": _run(Path(folder), files, 1, variables)}
 

@@ -18,7 +18,7 @@ from bird_interact.sql.lexer import split
 GRADERS = ("official", "semantic", "strict")
 DOORS = ("direct_http", "mcp")
 # Which tasks, and how the right answers are worded.
-CASES = (("all", "reworded"), ("Query", "reworded"), ("Query", "verbatim"), ("Management", "reworded"))
+CASES = (("all", "reworded"), ("Query", "reworded"), ("Query", "verbatim"), ("Management", "verbatim"))
 
 
 @dataclass

@@ -193,10 +193,13 @@ class Environment:
         self._home.check(asyncio.get_running_loop())
 
         async def load() -> Database:
+            was_located = name in self._located
             source, docs = await self.locate(name)
             try:
-                async with self.gate.shared():  # it takes a core, which a slow answer's second try may be owed
-                    return Database(source, docs, await self.prepare(source))
+                # Its template is kept under this digest, so other content would stand in for it in later runs too.
+                if was_located and (await self._source(name)).digest != source.digest:
+                    raise InputError(f"database {name} has changed since the run began; undo that")
+                return Database(source, docs, await self.prepare(source))
             except BaseException:
                 self._located.forget(name)  # its files may be mended
                 raise

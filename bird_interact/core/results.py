@@ -22,7 +22,7 @@ _INVALID_BYTE = re.compile("[\udc80-\udcff]")  # as surrogateescape keeps it
 
 
 class RawColumn(NamedTuple):
-    """A column's cells as they came. `float` takes those of a number, and `decode` gives any cell's value."""
+    """A column's cells as they came. `float` takes those of a number, and `decode` gives their value."""
 
     kind: Literal["text", "integer", "float", "decimal", "other"]
     cells: Sequence[Any]
@@ -66,8 +66,12 @@ class PackedRows(Sequence[Row]):
         return zip(*self._unpacked(), strict=True)
 
     def by_column(self) -> list[RawColumn]:
-        columns = self._unpacked_columns()
-        return [RawColumn(_KINDS.get(frozenset(map(type, cells)) - {NoneType}, "other"), cells) for cells in columns]
+        columns = []
+        for cells in self._unpacked_columns():
+            kind = _KINDS.get(frozenset(map(type, cells)) - {NoneType})
+            # With their types, as Python takes a large integer for a float that a grader may not.
+            columns.append(RawColumn(kind or "other", cells if kind else [(type(cell), cell) for cell in cells]))
+        return columns
 
     def to_show(self) -> Iterator[Row]:
         """The rows, of which only the start of each cell need be right."""

@@ -1,4 +1,4 @@
-"""Finding what is wrong with the data before any episode starts, or any token is spent."""
+"""Finding what is wrong with the data before an episode is played on it."""
 
 from collections.abc import Callable
 
@@ -56,10 +56,11 @@ class Preflight:
         await self._sum_up()
 
     async def _load(self, name: str) -> Database:
-        try:
-            database = await self._environment.database(name)
-        except SandboxError:  # an episode on another database may have brought the server down
-            database = await self._environment.database(name)
+        async with self._environment.gate.loading():
+            try:
+                database = await self._environment.database(name)
+            except SandboxError:  # an episode on another database may have brought the server down
+                database = await self._environment.database(name)
         for warning in database.facts.warnings:
             self._warn(warning)
         if not database.docs.knowledge and any(task.external_knowledge for task in self._by_database[name]):

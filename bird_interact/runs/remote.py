@@ -17,7 +17,7 @@ from bird_interact.sandboxes.leftovers import remove_leftovers
 class Assignment(NamedTuple):
     settings: RunSettings
     tasks: list[Task]
-    databases: dict[str, tuple[str, Documentation]]  # each one's digest, as the run found it
+    databases: dict[str, tuple[str, Documentation]]  # each one's digest, as the run found it; a ready one first
 
 
 async def remove_what_was_lost(settings: RunSettings) -> None:
@@ -31,6 +31,7 @@ class RemotePlayer:
     def __init__(self, assignment: Assignment) -> None:
         self._assignment = assignment
         self._tasks = {task.instance_id: task for task in assignment.tasks}
+        self._loaded: set[str] = set()
         self._stack = contextlib.AsyncExitStack()
         self._episodes: set[asyncio.Task[Record]] = set()
 
@@ -43,10 +44,21 @@ class RemotePlayer:
             if (source.digest, docs) != expected:
                 where = "on a Ray node" if settings.executor == "ray" else "for a worker"
                 raise InputError(f"database {name} differs {where}; give each the same files at the same path")
-        await self.player.environment.database(tasks[0].selected_database)
+        for name in list(databases)[: None if settings.interaction_timeout_seconds else 1]:
+            await self._load(name)
+
+    async def _load(self, name: str) -> None:
+        if name not in self._loaded:
+            async with self.player.environment.gate.loading():
+                await self.player.environment.database(name)
+            self._loaded.add(name)
+
+    async def _play(self, task: Task, repeat: int, attempt: str) -> Record:
+        await self._load(task.selected_database)
+        return await self.player.play(task, repeat, attempt)
 
     async def play(self, task_id: str, repeat: int, attempt: str) -> Record:
-        episode = asyncio.create_task(self.player.play(self._tasks[task_id], repeat, attempt))
+        episode = asyncio.create_task(self._play(self._tasks[task_id], repeat, attempt))
         self._episodes.add(episode)
         episode.add_done_callback(self._episodes.discard)
         return await episode

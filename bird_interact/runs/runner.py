@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
@@ -94,8 +95,11 @@ async def run(
             jobs = [(task, repeat) for task, repeat in jobs if (task.instance_id, repeat) not in settled]
         schedule, to_play = Schedule(jobs), list({task.instance_id: task for task, _ in jobs}.values())
         preflight = Preflight(environment, to_play, progress.warn, checks=not resume)
-        await stack.enter_async_context(schedule.preparing(preflight))
-        expected = {name: (source.digest, docs) for name, (source, docs) in located.items()}
+        # An episode on the clock must not lose time to the loading of other databases.
+        await stack.enter_async_context(schedule.preparing(preflight, bool(settings.interaction_timeout_seconds)))
+        needed = [database.source.name for database in schedule.databases]
+        needed += [task.selected_database for task in to_play]
+        expected = {name: (located[name][0].digest, located[name][1]) for name in needed}
         crew = _crew(Assignment(settings, to_play, expected), player, len(jobs), progress, is_given_agent=bool(agent))
         play = await stack.enter_async_context(crew)
         manifest = _with_engines(manifest, sources, schedule.databases)
@@ -138,7 +142,8 @@ async def run(
         finally:
             metrics = write_metrics(writer, report)
         if isinstance(schedule.error, InputError):
-            raise InputError(f"{schedule.error}\nFinished episodes are kept. Then go on with `bird-interact resume`")
+            cure = f"Finished episodes are kept. Once that is mended: bird-interact resume {shlex.quote(str(out))}"
+            raise InputError(f"{schedule.error}\n{cure}")
         if schedule.error and not isinstance(schedule.error, InfrastructureError):
             raise schedule.error
     reason = watchdog.reason or str(schedule.error)

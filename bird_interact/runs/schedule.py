@@ -29,8 +29,8 @@ class Schedule:
         self._news.set()
 
     @contextlib.asynccontextmanager
-    async def preparing(self, preflight: Preflight) -> AsyncIterator[None]:
-        """The block begins when the first database is ready. A fault found before that is raised."""
+    async def preparing(self, preflight: Preflight, waits_for_all: bool) -> AsyncIterator[None]:
+        """The block begins when the first database is ready, or all are. A fault found before that is raised."""
 
         async def prepare() -> None:
             try:
@@ -43,7 +43,7 @@ class Schedule:
 
         preparation = asyncio.create_task(prepare())
         try:
-            await self._news.wait()
+            await (asyncio.wait([preparation]) if waits_for_all else self._news.wait())
             if self.error:
                 raise self.error
             yield

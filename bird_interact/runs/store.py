@@ -85,7 +85,8 @@ def is_being_written(folder: Path) -> bool:
 
 
 def played_databases(folder: Path) -> set[str]:
-    return {record.database for record in map(parse_record, _lines(folder / ROLLOUTS)) if record}
+    records = filter(None, map(parse_record, _lines(folder / ROLLOUTS)))
+    return {record.database for record in records if record.failure is None or record.failure.is_final}
 
 
 class RunWriter:

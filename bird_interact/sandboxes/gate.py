@@ -15,7 +15,7 @@ def usable_cores() -> int:
 class Gate:
     def __init__(self, cores: int | None = None) -> None:
         self._cores = max(2, cores or usable_cores())
-        self._running = 0
+        self._running = self._loads = 0
         self._caps: list[int] = []  # on what is running, one for each command that wants room
         self._waiting: list[asyncio.Future[None]] = []
         self._places = asyncio.Semaphore(self._cores - 1)  # for those commands; one core stays for the rest
@@ -30,7 +30,7 @@ class Gate:
     def _count(self, change: int) -> None:
         self._running += change
         if self._neighbours:
-            self._neighbours.tell(self._running, min(self._caps, default=0))
+            self._neighbours.tell(self._running, min(self._caps, default=0), self._loads)
 
     def _all_running(self) -> int:
         return self._running + (self._neighbours.running if self._neighbours else 0)
@@ -48,6 +48,9 @@ class Gate:
 
     def _leave(self) -> None:
         self._count(-1)
+        self._wake()
+
+    def _wake(self) -> None:
         waiting, self._waiting = self._waiting, []
         for waiter in waiting:
             if not waiter.done():
@@ -64,7 +67,23 @@ class Gate:
             self._leave()
 
     @contextlib.asynccontextmanager
+    async def loading(self) -> AsyncIterator[None]:
+        """A load takes a core for long. Who wants room waits for it, but holds up nobody else meanwhile."""
+        while self._caps or (self._neighbours and self._neighbours.caps):
+            await self._change()
+        self._loads += 1
+        self._count(0)
+        try:
+            yield
+        finally:
+            self._loads -= 1
+            self._count(0)
+            self._wake()
+
+    @contextlib.asynccontextmanager
     async def _capped(self, cap: int) -> AsyncIterator[None]:
+        while self._loads or (self._neighbours and self._neighbours.loads):
+            await self._change()
         async with self._neighbours.turn() if self._neighbours else contextlib.nullcontext():
             self._caps.append(cap)
             self._count(1)

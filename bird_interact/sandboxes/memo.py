@@ -18,6 +18,9 @@ class Memo(Generic[T]):
         self._values: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()
         self._in_progress: dict[Hashable, asyncio.Future[BaseException | None]] = {}
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._values
+
     async def get(self, key: Hashable, compute: Callable[[], Awaitable[T]], share_errors: bool = True) -> T:
         while key in self._in_progress:
             ending = await asyncio.shield(self._in_progress[key])

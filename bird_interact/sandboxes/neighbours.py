@@ -11,7 +11,7 @@ import psutil
 
 POLL_SECONDS = 0.02
 _PLACES = 256
-_FIELDS = 3  # for each process: its id, its running commands, and its cap on everyone's
+_FIELDS = 4  # for each process: its id, its running commands, its cap on everyone's, and its loads
 _BYTES = 4 * (1 + _FIELDS * _PLACES)
 
 
@@ -24,9 +24,10 @@ class Neighbours:
         self._cells[self._own] = os.getpid()
         self._holders = 0
 
-    def tell(self, running: int, cap: int) -> None:
+    def tell(self, running: int, cap: int, loads: int) -> None:
         """A cap of 0 is none."""
-        self._cells[self._own + 1], self._cells[self._own + 2] = running, cap
+        for field, value in enumerate((running, cap, loads), 1):
+            self._cells[self._own + field] = value
 
     def _others(self, field: int) -> list[int]:
         """A process that has died holds nobody up."""
@@ -37,6 +38,10 @@ class Neighbours:
     @property
     def running(self) -> int:
         return sum(self._others(1))
+
+    @property
+    def loads(self) -> int:
+        return sum(self._others(3))
 
     @property
     def caps(self) -> list[int]:

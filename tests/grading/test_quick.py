@@ -83,3 +83,10 @@ def test_it_never_accepts_what_a_grader_refuses(engine):
 )
 def test_a_word_in_a_value_does_not_cost_a_copy_of_the_database(sql, can_roll_back):
     assert shortcuts.can_roll_back([sql]) == can_roll_back
+
+
+def test_a_large_integer_among_text_is_not_taken_for_a_float():
+    cells = 40137139535249512, 4.013713953524951e16
+    answer, solution = (Result(("a",), PackedRows([marshal.dumps([(cell,), ("t",)])], 2)) for cell in cells)
+    assert mismatch([Reading(solution)], Conditions(), answer)
+    assert not surely_passes_semantic(answer, solution, Conditions())

@@ -24,7 +24,7 @@ from support.helpers import (
     write_lines,
 )  # fmt: skip
 
-from bird_interact import InputError
+from bird_interact import InputError, ToolCall
 from bird_interact.runs import crew
 from bird_interact.runs.plan import RunSettings
 from bird_interact.sandboxes.gate import Gate
@@ -151,6 +151,8 @@ MANY_INSERTS = {
     "of mixed types": ("CREATE TABLE t (a text, b int);", ["1.50, 1.6", "'x', '2'", "true, NULL"] * 4,
                        "SELECT min(a) || sum(b) FROM t", "1.5016"),
     "counted": (f"CREATE TABLE t (a int, b text); CREATE TABLE n AS SELECT 0 n; {COUNTING}", TWENTY, "TABLE n", "20"),
+    "timed": ("CREATE TABLE t (a int, b text, at timestamp DEFAULT CURRENT_TIMESTAMP);", TWENTY,
+              "SELECT count(DISTINCT at) FROM t", "20"),
     "numbered": ("CREATE TABLE t (a int, b text, n serial);", TWENTY, "SELECT sum(n - a) FROM t", "20"),
 }  # fmt: skip
 
@@ -169,3 +171,37 @@ async def test_inserts_that_are_sent_together_load_as_they_would_singly(tmp_path
         )
         with pytest.raises(InputError, match="bad.sql, line 22: invalid input"):
             await env.database("bad")
+
+
+async def test_a_database_that_changes_before_it_is_loaded_is_refused(tmp_path):
+    two_databases(tmp_path, "CREATE TABLE t (a int);")
+    async with environment(tmp_path, engine="sqlite") as env:
+        await env.locate("late")
+        two_databases(tmp_path, "CREATE TABLE t (b int);")
+        with pytest.raises(InputError, match="database late has changed since"):
+            await env.database("late")
+
+
+async def test_a_second_try_waits_for_a_load_without_holding_up_the_others():
+    gate, order = Gate(cores=2), []
+
+    async def command(kind):
+        async with getattr(gate, kind)():
+            order.append(kind)
+
+    async with gate.loading(), gate.loading():
+        second_try = asyncio.create_task(command("uncrowded"))
+        await asyncio.sleep(0.01)
+        await asyncio.wait_for(command("shared"), 10)
+    await second_try
+    assert order == ["shared", "uncrowded"]
+
+
+@pytest.mark.postgres
+async def test_rows_that_come_in_chunks_meet_the_same_limits():
+    wide = "SELECT g, repeat('x', 4000) FROM generate_series(1, 250) g"
+    unneeded = "SELECT CASE WHEN g <= 10000 THEN 'x' ELSE repeat('y', 80000) END FROM generate_series(1, 10260) g"
+    async with environment(engine="postgres", limits={"result_megabytes": 2}) as env:
+        for solution, sql in ((wide, wide), ("SELECT 'x'", unneeded)):
+            record = await play(env, task(solution), execute(sql), ToolCall("submit", {"sql": sql}))
+            assert (record.reward, record.tool_calls[0].is_error) == (1, False)

@@ -31,7 +31,6 @@ _OWN_ROWS = 1_000_000
 _WORTH_DRAINING = 5_000  # past this many unwanted rows, a new connection is cheaper
 _ROWS = (int(ExecStatus.SINGLE_TUPLE), int(ExecStatus.TUPLES_CHUNK))
 _CHUNK_ROWS = 250 if psycopg.capabilities.has_stream_chunked() else 1
-_UNWANTED_CHUNK_ROWS = 10
 _DISK_FAULTS = frozenset({"53100", "58030"})
 _CORRUPTIONS = frozenset({"XX001", "XX002"})
 # Out of memory, locks or files; or a deadlock, which takes another session.
@@ -39,6 +38,10 @@ SHORTAGES = frozenset({"53000", "53200", "53300", "40P01"})
 _SHUTDOWNS = frozenset({"57P01", "57P02", "57P03", "57P04", "08006"})
 _CANCELLED = "57014"
 _MESSAGE_BYTES = 8_000
+
+
+class ChunkTooLargeError(Exception):
+    """The rows may yet be within the limits, one at a time. The connection is closed."""
 
 
 def _status(end: PGresult) -> str:
@@ -65,6 +68,8 @@ class _Collector:
     origin: bytes = b""
     primary_message: str = ""  # without the context, which quotes the SQL
     abandoned: bool = False
+    chunk_rows: int = 1
+    chunk_was_too_large: bool = False
 
     @property
     def forged(self) -> bool:
@@ -219,14 +224,18 @@ class Connection:
         self._ended_by = Result.failure("the session was ended by a setting that it had changed")
         return self._ended_by
 
-    async def query(self, sql: str, keep_rows: int | None, deadline: float, *, single: bool, drain: bool) -> Result:
+    async def query(
+        self, sql: str, keep_rows: int | None, deadline: float, *, single: bool, drain: bool, in_chunks: bool = False
+    ) -> Result:
         """Run foreign SQL. With `single`, the server refuses more than one statement."""
         limits = self._limits
         unwanted = limits.result_rows if drain else _WORTH_DRAINING
         if keep_rows is None:
             unwanted = 0
         kept = limits.result_rows if keep_rows is None else keep_rows
-        collector = _Collector(kept, limits.result_megabytes * 2**20, unwanted)
+        collector = _Collector(
+            kept, limits.result_megabytes * 2**20, unwanted, chunk_rows=_CHUNK_ROWS if in_chunks else 1
+        )
         self.sqlstate, started = "", time.monotonic()
         may_have_own_timeout, self._foreign_sql_ran = self._foreign_sql_ran, True
         try:
@@ -240,6 +249,8 @@ class Connection:
         if collector.abandoned:
             self._ended_by = Result.failure("the connection was closed after an oversized result")
             await self._terminate(self.pid)
+        if collector.chunk_was_too_large:
+            raise ChunkTooLargeError
         if collector.result.truncated and (keep_rows is None or (drain and collector.abandoned)):
             return Result.too_large(f"{limits.result_rows:,} rows")
         self.sqlstate = collector.sqlstate
@@ -263,9 +274,7 @@ class Connection:
             collector.result = self._ended_by
             return collector
         try:
-            # A chunk counts towards the limit of size as a whole, so it must not hold many rows that nobody wants.
-            chunk_rows = min(_CHUNK_ROWS, max(collector.keep_rows, _UNWANTED_CHUNK_ROWS))
-            await self._send(sql.encode("utf-8", "replace"), single, chunk_rows)
+            await self._send(sql.encode("utf-8", "replace"), single, collector.chunk_rows)
             await self._receive(collector)
         except psycopg.Error as error:
             collector.result = Result.failure(collector.result.error or str(error))
@@ -315,6 +324,7 @@ class Connection:
                 waits += 1
                 if waits > _WAITS_FOR_A_SMALL_MESSAGE and self._is_message_past(collector.max_bytes):
                     collector.refuse_for_size()
+                    collector.chunk_was_too_large = collector.chunk_rows > 1
                     return
                 libpq.consume_input()
                 while libpq.notifies():
@@ -327,7 +337,7 @@ class Connection:
                 collector.take_end(result)
 
     def _is_message_past(self, most_bytes: int) -> bool:
-        """libpq gathers a whole chunk of rows before it shows any, so a huge one is measured at the socket."""
+        """libpq gathers a whole row, or chunk of rows, before it shows any, so a huge one is measured at the socket."""
         waiting = array.array("i", [0])
         fcntl.ioctl(self._libpq.socket, termios.FIONREAD, waiting)
         self._message_bytes += waiting[0]

@@ -11,12 +11,12 @@ from bird_interact.sandboxes.postgres.admin import Driver
 
 _FEWEST_ROWS, _MOST_ROWS = 8, 1000
 _MOST_CHARACTERS = 2**20
-# These could tell the difference. So could a default that draws a number, which a failed statement does not put back.
+# These could tell the difference. So could a default that is computed: from the clock, say, or a sequence.
 _WATCHERS = """
     SELECT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE NOT tgisinternal)
         OR EXISTS (SELECT FROM pg_catalog.pg_rewrite WHERE ev_type = '3')"""
 _QUOTED = re.compile(r"'[^']*'")
-_CALL = re.compile(r"\w\((?![\d,]+\))|\"\(")  # and not the length of a type
+_CALL = re.compile(r"\w\((?![\d,]+\))|\"\(|CURRENT_|LOCALTIME")  # and not the length of a type
 
 
 async def _may_merge(driver: Driver, first: Step) -> bool:

@@ -13,7 +13,7 @@ from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, Result, unsenda
 from bird_interact.core.twin import TWIN_RESULT_ROWS
 from bird_interact.sandboxes.compute import split_aside
 from bird_interact.sandboxes.postgres import shortcuts
-from bird_interact.sandboxes.postgres.connection import Connection
+from bird_interact.sandboxes.postgres.connection import ChunkTooLargeError, Connection
 from bird_interact.sandboxes.postgres.outlining import WRITES, outline_query, read_outline
 from bird_interact.sandboxes.replay import replay
 
@@ -126,7 +126,10 @@ class GuardedSession:
         if self._trust_guard and not self.may_have_written and shortcuts.only_reads(statements):
             if self._writable and not shortcuts.same_in_one_transaction(sql):
                 raise NeedsOwnCopy  # it could tell that the history was replayed, not committed
-            result = await self._attempt(statements, keep_rows, read_only=True)
+            try:
+                result = await self._attempt(statements, keep_rows, read_only=True, in_chunks=True)
+            except ChunkTooLargeError:
+                raise NeedsOwnCopy from None
             if self._connection.sqlstate not in shortcuts.GUARD_ERRORS:
                 return result
         if not self._writable:
@@ -143,7 +146,7 @@ class GuardedSession:
         return result
 
     async def _attempt(
-        self, statements: list[str], keep_rows: int | None, read_only: bool, drain: bool = True
+        self, statements: list[str], keep_rows: int | None, read_only: bool, drain: bool = True, in_chunks: bool = False
     ) -> Result:
         result, deadline = Result.failure(NO_STATEMENT), time.monotonic() + self._seconds
         guard = self._pending + "SAVEPOINT step;"
@@ -155,7 +158,9 @@ class GuardedSession:
                 await self._connection.command(guard)
             guard = ""
             self._connection.may_hold_state |= not shortcuts.runs_only_what_it_says(statement, self._hiding_names)
-            result = await self._connection.query(statement, keep_rows, deadline, single=True, drain=drain)
+            result = await self._connection.query(
+                statement, keep_rows, deadline, single=True, drain=drain, in_chunks=in_chunks
+            )
             if result.error is not None:
                 break
         if statements:

@@ -137,9 +137,9 @@ class RowPacker:
     def add(self, rows: list[Row]) -> None:
         batch = marshal.dumps(rows, 2)  # later versions write equal values in more than one way
         self._batches.append(batch)
-        cells = len(rows) * len(rows[0])
+        values = sum([len(row) - row.count(None) for row in rows])
         self.count += len(rows)
-        self.size += max(cells, len(batch) - _MARSHAL_BYTES * (1 + len(rows) + cells))
+        self.size += max(values, len(batch) - _MARSHAL_BYTES * (1 + len(rows) + values))
         self._is_hashed = self._is_hashed and len(batch) <= _LARGEST_HASHED_BATCH
         if self._is_hashed:
             self._hash.update(memoryview(batch)[_MARSHAL_BYTES:])  # without the count, so batches may be of any length
