@@ -243,7 +243,7 @@ class Databases:
             reader.close()
         with contextlib.suppress(FileNotFoundError):
             if len(self._spares) < _SPARE_FILES and Path(path).stat().st_size <= _LARGEST_SPARE_BYTES:
-                self._spares.append(Path(path).rename(f"{path}.spare"))
+                self._spares.append(Path(path).rename(Path(path).with_name(f"spare-{Path(path).name}")))
             else:
                 Path(path).unlink()
 
