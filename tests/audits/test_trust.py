@@ -91,7 +91,7 @@ def test_regrading(tmp_path, mode):
     before = (tmp_path / "r" / "rollouts.jsonl").read_text()
     assert "Verdicts changed: 0" in cli("regrade", tmp_path / "r", "--grader", "official").stdout
     assert comparable(read_lines(tmp_path / "r-official" / "rollouts.jsonl")) == comparable(
-        map(json.loads, before.splitlines())
+        record | {"reward_before_regrade": record["reward"]} for record in map(json.loads, before.splitlines())
     )
     changes = json.loads(cli("regrade", tmp_path / "r", "--grader", "semantic", "--json").stdout)["changes"]
     assert [(item["task_id"], item["passed"], item["conversation_would_differ"]) for item in changes] == [

@@ -163,4 +163,6 @@ for module in pkgutil.walk_packages(bird_interact.__path__, "bird_interact."):
         print("_".join(module.name.split(".")[2:]), "pip install" in str(error))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert done.stdout.split("\n") == ["openenv_server True", "simpleaudit True", "ray_executor True", ""], done.stderr
+    refused = set(done.stdout.splitlines()) - {"plots True"}  # whose extra may be installed
+    adapters = "openenv_server", "simpleaudit", "ray_executor", "skyrl", "trl", "verifiers", "verl"
+    assert (done.returncode, refused) == (0, {f"{name} True" for name in adapters}), done.stderr

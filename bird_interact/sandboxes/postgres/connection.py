@@ -64,6 +64,7 @@ class _Collector:
     result: Result = field(default_factory=Result)
     kept: values.RowPacker = field(default_factory=values.RowPacker)
     truncated: bool = False
+    status: str = ""
     sqlstate: str = ""
     origin: bytes = b""
     primary_message: str = ""  # without the context, which quotes the SQL
@@ -80,6 +81,8 @@ class _Collector:
         self.result, self.abandoned = Result.too_large(f"{self.max_bytes // 2**20} MB"), True
 
     def take_rows(self, rows: PGresult) -> None:
+        if self.chunk_rows > 1:
+            self.status = _status(rows)  # libpq leaves it with a last chunk that is not full
         if wanted := min(rows.ntuples, self.keep_rows - self.kept.count):
             self.kept.add(values.raw_rows(rows, wanted))
             if self.kept.size > self.max_bytes:
@@ -123,9 +126,9 @@ class _Collector:
                 (oid, described.fsize(at), described.fmod(at), described.ftable(at), described.ftablecol(at))
                 for at, oid in enumerate(types)
             ),
-            status=_status(described),
+            status=_status(described) or self.status,
         )
-        self.kept, self.truncated = values.RowPacker(), False
+        self.kept, self.truncated, self.status = values.RowPacker(), False, ""
 
 
 class Connection:
