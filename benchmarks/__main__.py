@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import json
 from pathlib import Path
+from statistics import median
 
 from benchmarks import forged, loading, reading, scale, strict, throughput, training
 from bird_interact import example_folder
@@ -20,7 +21,9 @@ def print_rates(rows):
     print("|---" * 9 + "|")
     for row in rows:
         cells = [row[name] for name in ("engine", "tasks", "answers", "runner")]
-        cells += [f"{row['per_second']:.1f}", f"{row['share']:.0%}", f"{row['cpu_ms']:.1f}"]
+        shares = row["shares"]
+        spread = f" ({min(shares):.0%} to {max(shares):.0%})" if min(shares) < max(shares) else ""
+        cells += [f"{row['per_second']:.1f}", f"{median(shares):.0%}{spread}", f"{row['cpu_ms']:.1f}"]
         cells += [f"{row['mb']:.0f}", "{episodes} in {seconds:.1f} s".format(**row)] if "mb" in row else ["", ""]
         print("| " + " | ".join(cells) + " |", flush=True)
 
@@ -37,7 +40,7 @@ def read_options():
     parser.add_argument("--engines", nargs="+", choices=["postgres", "sqlite"], default=["postgres", "sqlite"])
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--groups", nargs="+", choices=["all", "Query", "Management"])
-    parser.add_argument("--seconds", type=float, default=6, help="for each turn")
+    parser.add_argument("--seconds", type=float, default=8, help="for each turn")
     parser.add_argument("--passes", type=int, default=3, help="turns for each rate")
     parser.add_argument("--forged", type=int, default=1000, help="distinct tasks")
     parser.add_argument("--forged-folder", type=Path, help="keeps them for the next time")

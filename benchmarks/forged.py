@@ -32,4 +32,4 @@ def measure(engine, count, folder=None):
                     results[f"{grader}, {cache}"] = result | rate
     for name, result in results.items():
         case = {"engine": engine, "tasks": f"forged ({count})", "answers": "reworded", "runner": name}
-        yield case | {"share": result["per_second"] / results["floor"]["per_second"]} | result
+        yield case | {"shares": [result["per_second"] / results["floor"]["per_second"]]} | result

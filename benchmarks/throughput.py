@@ -86,12 +86,14 @@ def _official_style(server, tasks, actions):
 
 
 def median_turns(runners, passes):
-    """A shared machine's speed drifts, so the runners take turns, and each keeps its median."""
+    """A shared machine's speed drifts. So each turn is set against the floor's beside it, and the median is kept."""
     turns = [{name: runner() for name, runner in runners.items()} for _ in range(passes)]
-    return {
-        name: sorted((turn[name] for turn in turns), key=lambda result: result["per_second"])[passes // 2]
-        for name in runners
-    }
+    results = {}
+    for name in runners:
+        shares = [turn[name]["per_second"] / turn["floor"]["per_second"] for turn in turns]
+        by_rate = sorted((turn[name] for turn in turns), key=lambda result: result["per_second"])
+        results[name] = by_rate[passes // 2] | {"shares": shares}
+    return results
 
 
 class _Lasting:
@@ -120,12 +122,13 @@ def measure(workload, seconds, passes, groups=None):
             if is_main_case:
                 choices |= {f"official, {door}": ["--transport", door] for door in DOORS}
             floor = partial(baselines.floor, server, list(actions.values()))
-            runners = {"floor": _Lasting(floor, CORES * len(tasks), seconds / 2)}
+            runners = {"floor": _Lasting(floor, CORES * len(tasks), seconds)}
             for name, flags in choices.items():
                 runners[name] = _Lasting(partial(timed_run, workload.flags + flags, actions), len(tasks), seconds)
             results = median_turns(runners, passes)
             if is_main_case:
-                results["official style"] = _official_style(server, tasks, actions)
+                slow = _official_style(server, tasks, actions)
+                results["official style"] = slow | {"shares": [slow["per_second"] / results["floor"]["per_second"]]}
             for name, result in results.items():
                 case = {"engine": workload.settings.engine, "tasks": f"{group} ({len(tasks)})", "answers": wording}
-                yield case | {"runner": name, "share": result["per_second"] / results["floor"]["per_second"]} | result
+                yield case | {"runner": name} | result
