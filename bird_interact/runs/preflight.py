@@ -26,6 +26,13 @@ def _does_not_run(errors: list[SolutionError]) -> bool:
     return any(error.phase == 1 and error.kind == "solution" and not error.may_pass for error in errors)
 
 
+def _is_refused_by_comparison(task: Task, errors: list[SolutionError]) -> bool:
+    return any(
+        error.kind == "rejected" and not error.may_pass and not task.phases[error.phase - 1].judged_by_tests
+        for error in errors
+    )
+
+
 class Preflight:
     """Loads the databases side by side, and with `checks` runs each one's solutions as soon as it is there."""
 
@@ -88,6 +95,12 @@ class Preflight:
         if len(broken) > _NAMED_TASKS:
             more = len(broken) - _NAMED_TASKS
             self._warn(f"{more} more tasks are broken; each episode lists its own in solution_errors")
+        refused = [task for task in broken if _is_refused_by_comparison(task, self._found[task.instance_id])]
+        if refused and self._environment.settings.grader == "official":
+            self._warn(
+                f"the official grader refuses the solutions of {len(refused)} of {len(self._tasks)} tasks. "
+                "Unless you compare with published scores, try --grader strict or semantic"
+            )
         if len(dead) > len(self._tasks) / 5:
             self._warn(f"the solutions of {len(dead)} of {len(self._tasks)} tasks do not run. {hint}")
 

@@ -152,3 +152,15 @@ def test_demo_runs_outside_the_checkout(tmp_path, source):
     run(sys.executable, "-m", "venv", "--without-pip", "venv")
     run(sys.executable, "-m", "uv", "pip", "install", "--python", "venv/bin/python", requirement)
     assert json.loads(run(tmp_path / "venv/bin/bird-interact", "demo", "--json"))["mean_reward"] == 1
+
+
+@pytest.mark.parametrize("grader", ["official", "semantic"])
+def test_a_solution_that_only_the_official_grader_refuses_is_named_with_the_cure(tmp_path, grader):
+    rows = [row(), row("CREATE VIEW all_bikes AS SELECT * FROM bikes", instance_id="view", category="Management")]
+    tasks = write_lines(tmp_path / "tasks.jsonl", rows)
+    data = "--tasks", tasks, "--databases", bird_interact.example_folder(), "--engine", "sqlite"
+    done = cli("run", *data, "--agent", "oracle", "--grader", grader, "--out", tmp_path / "run")
+    is_refused = grader == "official"
+    assert ("refuses the solutions of 1 of 2 tasks" in done.stderr) == is_refused
+    rewards = {line["task_id"]: line["reward"] for line in read_lines(tmp_path / "run" / "rollouts.jsonl")}
+    assert rewards == {"t": 1, "view": 0 if is_refused else 1}
