@@ -43,6 +43,7 @@ def read_options():
     parser.add_argument("--seconds", type=float, default=8, help="for each turn")
     parser.add_argument("--passes", type=int, default=3, help="turns for each rate")
     parser.add_argument("--forged", type=int, default=1000, help="distinct tasks")
+    parser.add_argument("--forge-from", type=Path, default=example_folder() / "bikeshare", help="their database")
     parser.add_argument("--forged-folder", type=Path, help="keeps them for the next time")
     parser.add_argument("--loads", type=int, default=27, help="databases to load")
     parser.add_argument("--waiting", type=int, default=2000, help="episodes at once")
@@ -56,7 +57,7 @@ def on_an_engine(engine, options):
     if "throughput" in options.only:
         print_rates(throughput.measure(workload, options.seconds, options.passes, options.groups))
     if "forged" in options.only:
-        print_rates(forged.measure(engine, options.forged, options.forged_folder))
+        print_rates(forged.measure(options.forge_from, engine, options.forged, options.forged_folder))
     if "strict" in options.only:
         show(f"strict, {engine}", asyncio.run(strict.measure(options.tasks, engine, options.gold)))
         with strict.million_rows(engine) as tasks:

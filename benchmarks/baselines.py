@@ -14,15 +14,18 @@ from pathlib import Path
 
 import psycopg
 
-from benchmarks.reference import CORES, Meter
+from benchmarks.reference import CORES, WRONG, Meter
+from bird_interact import ToolCall
 from bird_interact.grading import official_comparison as official
 from bird_interact.sandboxes.postgres.binaries import find_binaries
 from bird_interact.sandboxes.postgres.server import LOCALE_CHOICES
-from bird_interact.sql.lexer import split
+from bird_interact.sql.lexer import essence, split
 
 
 class Postgres:
     """A server with its stock settings, on TCP with a password, handled through the command-line clients."""
+
+    engine = "postgres"
 
     def __init__(self, source=None, fsync="on"):
         self._source, self._binaries, self._fsync = source, find_binaries().folder, fsync
@@ -88,6 +91,8 @@ def _statements(sql):
 
 
 class Sqlite:
+    engine = "sqlite"
+
     def __init__(self, source):
         self._source = source
 
@@ -150,6 +155,46 @@ def floor(server, episodes, rounds):
     return meter.rate(CORES * len(sqls))
 
 
+def with_the_graders_sql(server, task, actions):
+    """The calls, each submission followed by its test cases' SQL, or by the cleaned text that `official` runs too."""
+    calls, phases = [], list(task.phases)
+
+    def execute_queries(sqls, *_):
+        sqls = [sqls] if isinstance(sqls, str) else sqls
+        server.run(connection, "SAVEPOINT before")
+        try:
+            rows = [server.run(connection, sql) for sql in sqls][-1]
+        except (psycopg.Error, sqlite3.Error) as error:
+            server.run(connection, "ROLLBACK TO before")
+            return None, str(error), False
+        calls.extend(ToolCall("execute", {"sql": sql}) for sql in sqls)
+        return rows, None, False
+
+    with server.connect("template") as connection:
+        for call in actions[1:]:
+            sql, phase = call.arguments["sql"], phases[0]
+            execute_queries(sql)
+            if call.name == "submit" and phase.judged_by_tests:
+                _run_cases(phase, sql, execute_queries, connection)
+            elif call.name == "submit" and essence(official.clean(sql), server.engine) != essence(sql, server.engine):
+                execute_queries(official.clean(sql))
+            if call.name == "submit" and sql != WRONG:
+                phases.pop(0)
+        connection.rollback()
+    return [actions[0], *calls]
+
+
+def _run_cases(phase, sql, execute_queries, connection):
+    try:
+        for source in phase.test_cases:
+            names = {"execute_queries": execute_queries}
+            exec(source, names)
+            names["test_case"]([sql], phase.sol_sql, "", connection)
+    except Exception:
+        return False
+    return True
+
+
 def _passes(server, connection, phase, sql):
     def execute_queries(sqls, *_):
         try:
@@ -165,14 +210,7 @@ def _passes(server, connection, phase, sql):
     if not phase.judged_by_tests:
         both = [execute_queries([official.clean(text) for text in sqls])[0] or [] for sqls in ([sql], phase.sol_sql)]
         return official.mismatch(*map(official.normalise, both), phase.conditions.order) is None
-    try:
-        for source in phase.test_cases:
-            names = {"execute_queries": execute_queries}
-            exec(source, names)
-            names["test_case"]([sql], phase.sol_sql, "", connection)
-    except Exception:
-        return False
-    return True
+    return _run_cases(phase, sql, execute_queries, connection)
 
 
 def official_style_episode(server, task, actions):

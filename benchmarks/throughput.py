@@ -121,8 +121,11 @@ def measure(workload, seconds, passes, groups=None):
             is_main_case = (group, wording) == CASES[0]
             if is_main_case:
                 choices |= {f"official, {door}": ["--transport", door] for door in DOORS}
-            floor = partial(baselines.floor, server, list(actions.values()))
-            runners = {"floor": _Lasting(floor, CORES * len(tasks), seconds)}
+            graded = [baselines.with_the_graders_sql(server, task, actions[task.instance_id]) for task in tasks]
+            runners = {
+                name: _Lasting(partial(baselines.floor, server, episodes), CORES * len(tasks), seconds)
+                for name, episodes in {"floor": list(actions.values()), "with the grader's SQL": graded}.items()
+            }
             for name, flags in choices.items():
                 runners[name] = _Lasting(partial(timed_run, workload.flags + flags, actions), len(tasks), seconds)
             results = median_turns(runners, passes)

@@ -12,5 +12,14 @@ def test_the_benchmarks_run():
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     runners = {line.split(" | ")[3] for line in done.stdout.splitlines() if line.startswith("| sqlite")}
-    assert runners == {"floor", "official", "semantic", "strict"}
+    assert runners == {"floor", "with the grader's SQL", "official", "semantic", "strict"}
     assert '"episodes_scored_in_full": 5' in done.stdout
+
+
+def test_every_grader_plays_the_same_forged_tasks():
+    command = [sys.executable, "-m", "benchmarks", "--engines", "sqlite", "--only", "forged", "--forged", "2"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    rows = [line.split(" | ") for line in done.stdout.splitlines() if line.startswith("| sqlite")]
+    assert {row[1] for row in rows} == {"forged (2)"}
+    assert {"official, cold", "semantic, warm", "strict, cold"} < {row[3] for row in rows}
