@@ -5,9 +5,11 @@ import atexit
 import os
 import threading
 from collections.abc import Awaitable, Callable, Iterable
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import Future
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
 from bird_interact.core.actions import Action, Observation
@@ -48,7 +50,7 @@ class Runner:
     def is_open(self) -> bool:
         return self._is_open and self.process == os.getpid()
 
-    def submit(self, work: Callable[[], Awaitable[T]]) -> Future[T]:
+    def _hand_over(self, to_the_loop: Callable[[], T]) -> T:
         if not self.is_open:
             raise InputError(_CLOSED)
         if threading.current_thread() is self._thread:
@@ -56,16 +58,28 @@ class Runner:
         with self._entering:
             if not self._is_open:
                 raise InputError(_CLOSED)
-            return asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
+            return to_the_loop()
+
+    def submit(self, work: Callable[[], Awaitable[T]]) -> Future[T]:
+        return self._hand_over(lambda: asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop))
 
     def call(self, work: Callable[[], Awaitable[T]]) -> T:
-        future = self.submit(work)
+        # Every step comes through here, and waiting on a queue costs less than waiting on a Future.
+        begun: list[asyncio.Task[T]] = []
+        ended: SimpleQueue[asyncio.Task[T]] = SimpleQueue()
+
+        def begin() -> None:
+            begun.append(self._loop.create_task(self._tracked(work)))
+            begun[0].add_done_callback(ended.put)
+
+        self._hand_over(lambda: self._loop.call_soon_threadsafe(begin))
         try:
-            return future.result()
-        except CancelledError:
+            return ended.get().result()
+        except asyncio.CancelledError:
             raise InputError(_CLOSED) from None
         except KeyboardInterrupt:
-            future.cancel()
+            with suppress(InputError):  # closing has cancelled it already
+                self._hand_over(lambda: self._loop.call_soon_threadsafe(lambda: begun[0].cancel()))
             raise
 
     async def _end(self) -> None:

@@ -4,6 +4,8 @@ import asyncio
 import json
 import multiprocessing
 import pickle
+import signal
+import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from random import Random
 
@@ -174,6 +176,34 @@ async def test_the_synchronous_environment_works_inside_a_loop_from_threads_and_
             assert pool.submit(solve_elsewhere, env, episode.snapshot()).result() == 1
     with pytest.raises(InputError, match="closed"):
         episode.step(submit("SELECT 1"))
+
+
+@pytest.mark.parametrize("how", ["interrupted", "closed"])
+def test_a_waiting_synchronous_call_is_cancelled_on_its_loop(how):
+    env, cancelled = SyncEnvironment(example_folder()), threading.Event()
+    waiter = threading.get_ident()
+    stop, error = {
+        "interrupted": (lambda: signal.pthread_kill(waiter, signal.SIGUSR1), KeyboardInterrupt),
+        "closed": (env.close, InputError),
+    }[how]
+    stopper = threading.Timer(0.2, stop)
+
+    async def forever():
+        stopper.start()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            cancelled.set()
+
+    earlier = signal.signal(signal.SIGUSR1, signal.default_int_handler)  # a background job ignores SIGINT
+    with env:
+        try:
+            with pytest.raises(error):
+                env.runner.call(forever)
+            assert cancelled.wait(30)
+        finally:
+            stopper.join()
+            signal.signal(signal.SIGUSR1, earlier)
 
 
 async def test_a_second_loop_is_refused_and_harms_nothing():
