@@ -7,8 +7,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
+from pydantic import TypeAdapter, ValidationError
+
 from bird_interact.core.database import Database, DataSource, Documentation, EngineName, LiveFacts
-from bird_interact.core.errors import BrokenTaskError, InputError, SolutionTroubleError
+from bird_interact.core.errors import BrokenTaskError, InputError, InterruptedEpisodeError, SolutionTroubleError
 from bird_interact.core.loops import OneLoop
 from bird_interact.core.ports import Provider, User
 from bird_interact.core.record import SolutionError
@@ -30,6 +32,8 @@ from bird_interact.sandboxes.memo import Memo
 from bird_interact.sandboxes.places import Scratch
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.dialects import DIALECTS, SERVER_DIALECT, other_dialects
+
+_WHOLE_NUMBER = TypeAdapter(int)
 
 
 def dump_search(dumps: Path | None, tasks: Path | None, cleanup: ExitStack) -> DumpSearch:
@@ -53,6 +57,13 @@ def _checked_task(task: Task) -> Task:
     if not isinstance(task, Task):
         raise InputError(f"give a Task, as load_tasks returns them, not {type(task).__name__}")
     return task
+
+
+def _checked_repeat(repeat: int) -> int:
+    try:
+        return _WHOLE_NUMBER.validate_python(repeat)  # as the record will take it
+    except ValidationError:
+        raise InputError(f"give repeat as a whole number, not {type(repeat).__name__}") from None
 
 
 def _may_pass(errors: list[SolutionError]) -> bool:
@@ -83,6 +94,7 @@ class Environment:
         self._checks: Memo[list[SolutionError]] = Memo(20_000, lambda errors: None if _may_pass(errors) else 1)
         self._passing_troubles: dict[Task, list[SolutionError]] = {}
         self.gate, self._home = Gate(), OneLoop()
+        self._at_work: set[Episode] = set()
         self.prompts = Prompts(self.settings.prompts)
         self.tools = self.prompts.tools if MODES[self.settings.mode].has_tools else []
         self._compute = Compute(self.settings.limits.memory_megabytes)
@@ -97,7 +109,13 @@ class Environment:
         await self.close()
 
     async def close(self) -> None:
-        await self._cleanup.aclose()
+        # A step outlives its caller, and would take the shutdown for an outage and start the engine again.
+        for episode in self._at_work:
+            episode.fail(InterruptedEpisodeError("the environment was closed during a step"), "close")
+        try:
+            await asyncio.gather(*(episode.close() for episode in self._at_work))
+        finally:
+            await self._cleanup.aclose()
         self._home.release()
 
     async def start(self) -> None:
@@ -110,7 +128,7 @@ class Environment:
 
     async def open(self, task: Task, repeat: int = 0, *, attempt: str = "", user: User | None = None) -> Episode:
         """`attempt` tells tries of one episode apart, so that an injected fault does not return on every try."""
-        task = self.as_played(task)
+        task, repeat = self.as_played(task), _checked_repeat(repeat)
         workspace = await self.workspace(task, Faults(self.settings.faults, f"{task.instance_id}/{repeat}/{attempt}"))
         surroundings = Surroundings(
             self.settings,
@@ -120,6 +138,7 @@ class Environment:
             user or self.user,
             lambda: self._last_check(task),
             self._home,
+            self._at_work,
         )
         episode = Episode(task, repeat, surroundings)
         if self.settings.mask_broken_tasks and (errors := await self.check(task)):

@@ -51,6 +51,7 @@ class Surroundings:
     user: User
     check_task: Callable[[], Awaitable[list[SolutionError]]]
     home: OneLoop
+    at_work: "set[Episode]"  # those with a step under way, which must stop before their engine does
 
 
 class Episode:
@@ -164,6 +165,7 @@ class Episode:
             raise TypeError(f"a Message holds a string, not {type(action.text).__name__}")
         running = asyncio.create_task(self._step(action))
         self._running.add(running)
+        self._around.at_work.add(self)
         running.add_done_callback(self._step_ended)
         if self.on_work and len(self._running) == 1:
             self.on_work(True)
@@ -177,8 +179,10 @@ class Episode:
 
     def _step_ended(self, running: "asyncio.Task[Observation]") -> None:
         self._running.discard(running)
-        if self.on_work and not self._running:
-            self.on_work(False)
+        if not self._running:
+            self._around.at_work.discard(self)
+            if self.on_work:
+                self.on_work(False)
 
     def fail(self, error: EpisodeError, stage: str) -> None:
         """End without a reward. An episode that is already over keeps its outcome."""

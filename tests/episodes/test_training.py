@@ -206,6 +206,39 @@ def test_a_waiting_synchronous_call_is_cancelled_on_its_loop(how):
             signal.signal(signal.SIGUSR1, earlier)
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+async def test_closing_an_environment_stops_the_steps_under_way(engine):
+    endless = execute("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n")
+    async with environment(engine=engine) as env:
+        parent = await env.open(ONE)
+        episodes = [parent, parent.fork()]
+        await parent.step(execute("SELECT 1"))
+        steps = [asyncio.create_task(episode.step(endless)) for episode in episodes]
+        await asyncio.sleep(0.2)
+    assert not any(episode.is_at_work for episode in episodes)
+    assert [(seen.done, seen.reward) for seen in await asyncio.gather(*steps)] == [(True, None)] * 2
+    assert [episode.failure.kind for episode in episodes] == ["bird_interact:interrupted"] * 2
+
+
+@pytest.mark.postgres
+async def test_a_step_after_closing_leaves_the_next_environments_server_alone():
+    async with environment(engine="postgres") as first:
+        late = await first.open(ONE)
+    async with environment(engine="postgres") as second, await second.open(ONE) as episode:
+        await episode.step(execute("SELECT 1"))
+        assert (await late.step(execute("SELECT 1"))).reward is None
+        assert "its environment was closed" in late.failure.message
+        await episode.step(submit(ONE.solution))
+        record = await episode.finish()
+    assert record.phases[0].passed
+    assert not record.recoveries
+
+
+async def test_a_repeat_that_no_record_can_hold_is_refused_at_once(env):
+    with pytest.raises(InputError, match="repeat as a whole number, not str"):
+        await env.open(ONE, "a")
+
+
 async def test_a_second_loop_is_refused_and_harms_nothing():
     async with environment(engine="sqlite") as env, await env.open(ONE) as episode:
         for work in (episode.step(submit(ONE.solution)), episode.finish(), env.open(ONE)):

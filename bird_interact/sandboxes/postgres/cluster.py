@@ -77,15 +77,18 @@ class PrivateCluster:
                 self._lock = lock
                 break
         self._data, self._stopped_cleanly = self._slot / "data", self._slot / _STOPPED_CLEANLY
-        self._started_before = False
+        self._started_before = self._is_given_up = False
 
     async def start(self) -> dict[str, Any]:
+        if self._is_given_up:  # the data folder may be another process's by now
+            raise SandboxError("PostgreSQL was stopped, as its environment was closed")
         if not self._busy or (self._busy.done() and self._postmaster() is None):
             self._busy = asyncio.ensure_future(asyncio.to_thread(self._start))
         await asyncio.shield(self._busy)
         return {"host": str(self._sockets.path), "port": 5432, "user": ADMIN_USER, "dbname": "postgres"}
 
     async def stop(self) -> None:
+        self._is_given_up = True
         if self._busy:
             await asyncio.gather(self._busy, return_exceptions=True)
         if await asyncio.to_thread(self._halt):
