@@ -99,7 +99,8 @@ class Preflight:
         if refused and self._environment.settings.grader == "official":
             self._warn(
                 f"the official grader refuses the solutions of {len(refused)} of {len(self._tasks)} tasks. "
-                "Unless you compare with published scores, try --grader strict or semantic"
+                "Unless their results vary by themselves, or you compare with published scores, "
+                "try --grader strict or semantic"
             )
         if len(dead) > len(self._tasks) / 5:
             self._warn(f"the solutions of {len(dead)} of {len(self._tasks)} tasks do not run. {hint}")
