@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.reference import CORES, Meter, private_megabytes
+from benchmarks.reference import CORES, Meter, in_new_words, private_megabytes
 
 CONCURRENCY = max(8, 4 * CORES)
 
@@ -24,10 +24,7 @@ def empty_cache():
 
 
 def _script_line(task_id, actions, number):
-    """A comment makes each statement's text new, so that nothing remembered about a text helps."""
-    calls = [{"tool": call.name, "arguments": dict(call.arguments or {})} for call in actions]
-    for arguments in (call["arguments"] for call in calls if call["arguments"]):
-        arguments["sql"] = f"/* {number} */ {arguments['sql']}"
+    calls = [{"tool": call.name, "arguments": in_new_words(call, number).arguments or {}} for call in actions]
     return json.dumps({"task_id": task_id, "actions": calls}) + "\n"
 
 

@@ -25,6 +25,11 @@ def reference_actions(answers, table):
     return [ToolCall("get_schema"), *(ToolCall(tool, {"sql": sql}) for tool, sql in sqls)]
 
 
+def in_new_words(call, label):
+    """A comment makes a statement's text new, so that nothing remembered about a text helps."""
+    return ToolCall(call.name, {"sql": f"/* {label} */ {call.arguments['sql']}"}) if call.arguments else call
+
+
 def reworded(solution, run):
     """A query with the same values in other bytes: of other types, or different far past the rounding."""
     rows = run(solution)
@@ -73,6 +78,7 @@ class ReferenceAgent:
 
     def __init__(self, actions, wait=0.0):
         self.actions, self.wait, self.timings = actions, wait, Timings()
+        self.numbers = itertools.count()
 
     def session(self, seat):
         return _Session(self, seat)
@@ -94,7 +100,7 @@ class _Session:
             if self.agent.wait:
                 await asyncio.sleep(self.agent.wait)
             started = time.perf_counter()
-            await self.seat.call_tool(call.name, call.arguments)
+            await self.seat.call_tool(call.name, in_new_words(call, next(self.agent.numbers)).arguments)
             self.agent.timings.add(call.name, started)
         return ""
 

@@ -64,7 +64,7 @@ async def waiting(workload, count):
         "seconds": round(time.perf_counter() - started, 1),
         "mb_per_episode": round((peak - before) / count, 3),
         "most_child_processes": children,
-        "get_schema": agent.timings.summary()["get_schema"],
+        **agent.timings.summary(),
     }
 
 

@@ -101,7 +101,9 @@ class _Lasting:
 
     def __init__(self, play, episodes_per_round, seconds):
         self._play, self._rounds_per_rate = play, seconds / episodes_per_round
-        self._rate = play(3)["per_second"]  # this also fills the caches on disk
+        # The first call also fills the caches on disk, and is so short that starting up sets its pace.
+        self._rate = play(3)["per_second"]
+        self()
 
     def __call__(self):
         result = self._play(math.ceil(self._rate * self._rounds_per_rate))
