@@ -110,6 +110,7 @@ class Environment:
 
     async def close(self) -> None:
         # A step outlives its caller, and would take the shutdown for an outage and start the engine again.
+        # They fail before any await: if a step ended first, closing would score its episode as it stands.
         for episode in self._at_work:
             episode.fail(InterruptedEpisodeError("the environment was closed during a step"), "close")
         try:
