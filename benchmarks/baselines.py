@@ -18,6 +18,7 @@ from benchmarks.reference import CORES, WRONG, Meter
 from bird_interact import ToolCall
 from bird_interact.engines.postgres.binaries import find_binaries
 from bird_interact.engines.postgres.server import LOCALE_CHOICES
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.grading.official import comparison as official
 from bird_interact.sql.lexer import essence, split
 
@@ -87,7 +88,7 @@ class Postgres:
 
 @functools.cache
 def _statements(sql):
-    return split(sql, "sqlite")  # our lexer is no part of the floor
+    return split(sql, SQLITE)  # our lexer is no part of the floor
 
 
 class Sqlite:

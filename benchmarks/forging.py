@@ -13,12 +13,11 @@ from random import Random
 from sqlglot import exp, parse
 
 from bird_interact import Environment, Settings, ToolCall, load_tasks
-from bird_interact.datasets.databases import documentation_files
+from bird_interact.datasets.documentation import documentation_files
 from bird_interact.datasets.files import read_objects
 from bird_interact.forge import plans
 from bird_interact.forge.generator import ForgeSettings, TaskGenerator
 from bird_interact.forge.sql_writing import statements
-from bird_interact.sql.dialects import DIALECTS
 
 _TIERS = ("Easy", "Medium", "Medium", "Hard", "Hard")
 _SUBMISSIONS = 8  # more than any budget pays for
@@ -46,7 +45,7 @@ async def guessing(folder, seed, grader):
         documentation_files(Path(bare), name)[-1].unlink()
         generator = TaskGenerator(ForgeSettings(Path(bare), seed, _TIERS))
         async with Environment(folder, Settings(grader=grader)) as environment:
-            dialect = DIALECTS[(await environment.database(name)).source.engine]
+            dialect = (await environment.database(name)).dialect
             for task in tasks:
                 drawn = await generator.draw(name, int(task.instance_id.rpartition("_")[2]))
                 assert statements(drawn.plan, dialect) == list(task.sol_sql), task.instance_id

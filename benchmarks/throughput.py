@@ -56,7 +56,10 @@ class Workload:
             for task in self.tasks:
                 answers = []
                 for phase in task.phases:
-                    rows, statements = server.run(connection, phase.solution), split(phase.solution, self.source.engine)
+                    rows, statements = (
+                        server.run(connection, phase.solution),
+                        split(phase.solution, self.source.dialect),
+                    )
                     is_query = phase.category == "Query" and rows and len(statements) == 1
                     run = partial(server.run, connection)
                     answers.append(reworded(statements[0], run) if is_query else phase.solution)

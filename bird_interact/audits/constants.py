@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from bird_interact.core.database import EngineName
+from bird_interact.core.dialect import Dialect
 from bird_interact.sql.lexer import split
 from bird_interact.sql.mutants import is_value
 from bird_interact.sql.rewriting import parse
@@ -36,9 +36,9 @@ def _stated(text: str) -> set[Decimal]:
     return figures | {figure / 100 for figure in figures if "%" in text or "percent" in text.lower()}
 
 
-def unlearnable(solution: str, engine: EngineName, told: tuple[str, ...]) -> list[str]:
+def unlearnable(solution: str, dialect: Dialect, told: tuple[str, ...]) -> list[str]:
     """The solution's numbers that no text in `told` states. Bodies of functions are strings, and are not read."""
     known = _COMMON_KNOWLEDGE.union(*map(_stated, told))
-    trees = [tree for statement in split(solution, engine) if (tree := parse(statement, engine))]
+    trees = [tree for statement in split(solution, dialect) if (tree := parse(statement, dialect))]
     numbers = [literal.name for tree in trees for literal in tree.find_all(exp.Literal) if is_value(literal)]
     return [number for number in dict.fromkeys(numbers) if Decimal(number) not in known]

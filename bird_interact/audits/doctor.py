@@ -14,6 +14,7 @@ from bird_interact.core.text import shorten
 from bird_interact.datasets.example import example_folder
 from bird_interact.datasets.tasks import load_tasks
 from bird_interact.datasets.user_prompts import read_user_prompts
+from bird_interact.engines.registry import BENCHMARK_ENGINE, BUILT_IN_ENGINE, ENGINES
 from bird_interact.environment import Environment
 from bird_interact.episodes.modes import MODES
 from bird_interact.llm.classify import TOOL_PARSER_CURE, History, last_words
@@ -21,7 +22,6 @@ from bird_interact.prompts import Prompts
 from bird_interact.runs.collect import run_many
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.preflight import describe_data
-from bird_interact.sql.dialects import DIALECTS
 
 _MODEL_SECONDS = 120
 _PROBE_TOKENS = 4096
@@ -98,11 +98,11 @@ async def _user_prompts(path: Path) -> str:
 
 async def examine(settings: RunSettings) -> list[Check]:
     probes: list[tuple[str, bool, Callable[[], Awaitable[str]]]] = []
-    for dialect in sorted(DIALECTS.values(), key=lambda dialect: dialect.needs_server):
-        dsn = settings.dsn if dialect.needs_server else None
-        is_required = not dialect.needs_server or settings.engine == dialect.name or dsn is not None
-        on_it = settings.without_user_model().model_copy(update={"engine": dialect.name, "dsn": dsn})
-        probes.append((dialect.title, is_required, partial(_engine, on_it)))
+    for name, engine in reversed(ENGINES.items()):
+        dsn = settings.dsn if engine is BENCHMARK_ENGINE else None
+        is_required = engine is BUILT_IN_ENGINE or settings.engine == name or dsn is not None
+        on_it = settings.without_user_model().model_copy(update={"engine": name, "dsn": dsn})
+        probes.append((engine.dialect.title, is_required, partial(_engine, on_it)))
     prompts = Prompts(settings.prompts)
     if settings.user_prompts:
         probes.append(("User's prompts", True, partial(_user_prompts, settings.user_prompts)))

@@ -71,7 +71,7 @@ class Auditor:
             for number, phase in enumerate(task.phases, 1):
                 if any(error.phase <= number for error in errors) or (stop_at_first and audit.findings):
                     break
-                variants = self._grader.variants(phase, workspace.database.source.engine)
+                variants = self._grader.variants(phase, workspace.database.dialect)
                 verdicts = [await self._grader.grade(workspace, stage, each, each.solution) for each in variants]
                 if not all(verdict.passed for verdict in verdicts):
                     audit.findings.append(
@@ -106,8 +106,8 @@ class Auditor:
         wanted = {name for phase in phases for name in phase.external_knowledge}
         entries = _with_those_named(docs.knowledge, wanted) if wanted else docs.knowledge
         told += [f"{entry.description} {entry.definition}" for entry in (*entries, *docs.hidden_knowledge(task))]
-        solution, engine = phases[-1].solution, database.source.engine
-        numbers = await self._grader.compute.parse(unlearnable, solution, engine, tuple(told))
+        solution, dialect = phases[-1].solution, database.dialect
+        numbers = await self._grader.compute.parse(unlearnable, solution, dialect, tuple(told))
         if not numbers:
             return []
         message = f"the solution needs {', '.join(numbers)}, which neither the request nor the knowledge gives"
@@ -142,9 +142,9 @@ class Auditor:
             if await passes(sql):
                 report("trivial_answer", True, f"`{sql}` passes")
                 break
-        for rival in await compute.parse(contested_edges, phase.solution, database.source.engine, phase.request) or ():
+        for rival in await compute.parse(contested_edges, phase.solution, database.dialect, phase.request) or ():
             report("contested_edge", False, f'the request says "{rival.kind}", and the solution {rival.place}')
-        found = await compute.parse(mutants, phase.solution, database.source.engine) or []
+        found = await compute.parse(mutants, phase.solution, database.dialect) or []
         tried = [mutant for mutant in found if not await _is_same_join(mutant, workspace, stage)]
         survivors = await self._grader.passing(workspace, stage, phase, [mutant.sql for mutant in tried])
         for mutant in tried:

@@ -11,9 +11,10 @@ from bird_interact.core.ports import Question, User
 from bird_interact.core.record import Exchange
 from bird_interact.core.replies import user_action
 from bird_interact.core.task import Id, Task
-from bird_interact.datasets.databases import find_source, read_documentation
+from bird_interact.databases.archives import dump_search
+from bird_interact.databases.finding import find_source
+from bird_interact.datasets.documentation import read_documentation
 from bird_interact.datasets.files import read_objects, validated
-from bird_interact.environment import dump_search
 from bird_interact.runs.collect import for_each
 from bird_interact.users.leaks import numbers
 
@@ -57,16 +58,16 @@ async def score_user(
     with ExitStack() as cleanup:
         search = dump_search(dumps, task_file, cleanup)
         known = {
-            name: (find_source(databases, name, None, search).engine, read_documentation(databases, name))
+            name: (find_source(databases, name, None, search).dialect, read_documentation(databases, name))
             for name in names
         }
     exchanges: dict[int, Exchange] = {}
 
     async def ask(index: int) -> None:
         item, task = labelled[index], by_id[labelled[index].task_id]
-        engine, docs = known[task.selected_database]
+        dialect, docs = known[task.selected_database]
         exchanges[index] = await user.answer(
-            Question(item.question, task, item.phase - 1, engine, docs.hidden_knowledge(task), schema=docs.schema)
+            Question(item.question, task, item.phase - 1, dialect, docs.hidden_knowledge(task), schema=docs.schema)
         )
 
     await for_each(range(len(labelled)), ask, _AT_ONCE)

@@ -7,11 +7,14 @@ from typer import Option
 
 from bird_interact.cli import options
 from bird_interact.cli.run import close_with_summary
+from bird_interact.engines.registry import BUILT_IN_ENGINE
+
+_BUILT_IN = options.EngineName(BUILT_IN_ENGINE.dialect.name)
 
 
 def demo(
     mode: options.Mode = None,
-    engine: Annotated[options.EngineName, Option()] = options.EngineName.sqlite,
+    engine: Annotated[options.EngineName, Option()] = _BUILT_IN,
     out: Annotated[Path | None, Option(metavar="DIR", help="Keep the run in this new folder.")] = None,
     as_json: options.Json = False,
 ) -> None:

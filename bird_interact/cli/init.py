@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -25,16 +25,14 @@ def init(
 
     from bird_interact.audits.starter import starter_task
     from bird_interact.cli.terminal import ProgressBar, print_json, run_until_signal, say
-    from bird_interact.core.database import ENGINE_TITLES, EngineName
     from bird_interact.datasets.new_folders import new_folder
+    from bird_interact.engines.registry import ENGINES
     from bird_interact.forge.folders import make_folder, write_tasks
 
-    async def write(progress: ProgressBar) -> tuple[str, EngineName]:
+    async def write(progress: ProgressBar) -> tuple[str, str]:
         with new_folder(out) as draft:
             progress.begin("Reading the database")
-            name, edition = await make_folder(
-                database, draft, cast(Any, engine and engine.value), progress.warn, called
-            )
+            name, edition = await make_folder(database, draft, engine and engine.value, progress.warn, called)
             progress.begin("Checking a first task")
             task = json.dumps(await starter_task(draft, name), ensure_ascii=False)
             write_tasks(draft, task + "\n")
@@ -46,7 +44,7 @@ def init(
     if as_json:
         print_json({"out": str(out), "database": name, "engine": edition, "tasks": str(tasks)})
         return
-    say(f"Wrote the {ENGINE_TITLES[edition]} database {out / name}, and a first task in {tasks}. Next:")
+    say(f"Wrote the {ENGINES[edition].dialect.title} database {out / name}, and a first task in {tasks}. Next:")
     say(f"  Play it:     bird-interact play --tasks {shlex.quote(str(tasks))}")
     say(f"  Add yours:   one JSON object each, in {tasks}; docs/own-tasks.md shows how")
     say(f"  Check them:  bird-interact validate {shlex.quote(str(tasks))}")

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
+from bird_interact.engines.registry import ENGINES
+
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 SettingsType = TypeVar("SettingsType", bound="BaseModel")
 
 ModeName = StrEnum("ModeName", {"a": "a", "c": "c"})
-EngineName = StrEnum("EngineName", {"sqlite": "sqlite", "postgres": "postgres"})
+EngineName = StrEnum("EngineName", list(ENGINES))  # type: ignore[misc]
 ProviderName = StrEnum("ProviderName", {"local": "local", "docker": "docker"})
 TransportName = StrEnum("TransportName", ["in_process", "direct_http", "mcp"])
 ExecutorName = StrEnum("ExecutorName", ["local", "ray"])
@@ -31,7 +33,7 @@ Dumps = Annotated[
 Only = Annotated[list[str] | None, Option("--task", metavar="ID", help="Only this task. May be repeated.")]
 Split = Annotated[str | None, Option(metavar="NAME", help="Only the tasks of this split, such as train or test.")]
 Mode = Annotated[ModeName | None, Option(help="a: tools on a budget. c: a conversation. [default: a]")]
-Engine = Annotated[EngineName | None, Option(help="[default: the edition present; postgres if both are]")]
+Engine = Annotated[EngineName | None, Option(help=f"[default: the edition present; of several, {next(iter(ENGINES))}]")]
 Provider = Annotated[ProviderName | None, Option(help="Where databases and test cases run. [default: local]")]
 _OWN = "your own as package.module:Name or file.py:Name"
 Grader = Annotated[

@@ -53,7 +53,7 @@ def play(
                 from bird_interact.cli.seat import Terminal
 
                 database = await environment.database(chosen.selected_database)
-                await Terminal(settings.mode, database.source.engine).play(episode)
+                await Terminal(settings.mode, database.dialect).play(episode)
             return await episode.finish()
 
     record = run_until_signal(one_episode())

@@ -10,12 +10,12 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from bird_interact.cli.terminal import say
 from bird_interact.core.actions import TOOLS, Action, Message, ToolCall
-from bird_interact.core.database import EngineName
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.record import Mode
 from bird_interact.core.replies import fenced
 from bird_interact.episodes.episode import Episode
 from bird_interact.episodes.modes import MODES
-from bird_interact.processes.paths import cache_folder
+from bird_interact.processes.paths import private_part
 from bird_interact.prompts import Prompts
 from bird_interact.sql.lexer import statements
 
@@ -53,14 +53,14 @@ def _parts(text: str) -> tuple[str, str]:
 
 
 class Terminal:
-    def __init__(self, mode: Mode, engine: EngineName) -> None:
-        self._mode, self._engine = mode, engine
+    def __init__(self, mode: Mode, dialect: Dialect) -> None:
+        self._mode, self._dialect = mode, dialect
         self._prompt: PromptSession[str] | None = None
         if sys.stdin.isatty():
             keys = KeyBindings()
             keys.add("enter")(self._on_enter)
             completer = WordCompleter([*_COMMANDS, "/help", "/quit"], sentence=True)
-            (file := cache_folder() / "play-history").touch(mode=0o600)
+            (file := private_part("play-history")).touch(mode=0o600)
             history = FileHistory(file)
             self._prompt = PromptSession(
                 "> ",
@@ -82,7 +82,7 @@ class Terminal:
         command, rest = _parts(text)
         if not (command == "/submit" or (rest and not command and MODES[self._mode].has_tools)):
             return True
-        found = list(statements(rest, self._engine))
+        found = list(statements(rest, self._dialect))
         return bool(found) and found[-1].end > found[-1].start + len(found[-1].text)
 
     async def _read(self) -> str:

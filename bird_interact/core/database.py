@@ -4,14 +4,12 @@ import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.dump import Reference
 from bird_interact.core.schema import Catalog
 from bird_interact.core.task import Id, Lenient, Task
-
-EngineName = Literal["sqlite", "postgres"]
-ENGINE_TITLES: dict[EngineName, str] = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
 
 
 @dataclass(frozen=True)
@@ -19,10 +17,14 @@ class DataSource:
     """One edition of a database. Without files, it is `<name>_template` on the user's server."""
 
     name: str
-    engine: EngineName
+    dialect: Dialect
     files: tuple[Path, ...]
     digest: str
     included: tuple[tuple[Reference, Path], ...] = ()  # the files that its scripts name
+
+    @property
+    def engine(self) -> str:
+        return self.dialect.name
 
 
 @dataclass(frozen=True)
@@ -102,5 +104,5 @@ class Database:
         return self.docs.schema or self.facts.schema
 
     @property
-    def dialect(self) -> str:
-        return ENGINE_TITLES[self.source.engine]
+    def dialect(self) -> Dialect:
+        return self.source.dialect

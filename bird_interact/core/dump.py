@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 from bird_interact.core.errors import InputError
 
-SQLITE_HEADER = b"SQLite format 3\0"
 MAX_INCLUDE_DEPTH = 16
 MAX_INCLUDES = 10_000
 
@@ -54,9 +53,13 @@ class Includes:
         return self._follow(reference)
 
 
-def is_archive(head: bytes) -> bool:
-    """pg_dump's custom or tar format."""
-    return head.startswith((b"PGDMP", b"toc.dat\0"))
+def as_text(raw: bytes) -> str:
+    """A script's bytes for the lexer. `as_bytes` gives them back unchanged, for the engine to decode."""
+    return raw.decode("utf-8-sig", "surrogateescape")
+
+
+def as_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
 
 
 def refusal(path: Path, line: int, problem: object) -> InputError:

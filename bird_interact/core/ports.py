@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeVar
 
 from bird_interact.core.actions import Observation
-from bird_interact.core.database import DataSource, EngineName, Knowledge, LiveFacts, State
+from bird_interact.core.database import DataSource, Knowledge, LiveFacts, State
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.outline import Outline
 from bird_interact.core.record import AgentReport, Exchange, Mode, ModelReply
 from bird_interact.core.results import Result, Row
@@ -23,7 +24,6 @@ class CaseJob:
     answer: str
     solution: tuple[str, ...]
     database: str
-    engine: EngineName
     answer_rows: list[Row] | None
     allow_imports: bool = False
 
@@ -82,6 +82,12 @@ class Provider(Protocol):
     async def start(self) -> None:
         """Start now what would start on first use, to learn whether it can."""
 
+    async def check(self) -> None:
+        """Raise `SandboxError` if what it started has stopped for good."""
+
+    async def find(self, name: str) -> DataSource | None:
+        """The database, if the user's own server holds it."""
+
     async def prepare(self, source: DataSource) -> LiveFacts:
         """Load the data into a template, once."""
 
@@ -134,7 +140,7 @@ class Question:
     text: str
     task: Task
     phase: int  # an index into `task.phases`
-    engine: EngineName
+    dialect: Dialect
     hidden_knowledge: tuple[Knowledge, ...]
     earlier: tuple[Exchange, ...] = ()
     schema: str = ""  # as `get_schema` shows it

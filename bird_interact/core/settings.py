@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationInfo, field_validator, model_validator
 
 from bird_interact.core.benchmark import is_from_benchmark
-from bird_interact.core.database import EngineName
 from bird_interact.core.record import Mode
 from bird_interact.core.task import GRADERS, Task
 
@@ -100,7 +99,7 @@ class Settings(Section):
     user: str | None = None
     prompts: Path | None = None
     user_prompts: Path | None = None
-    engine: EngineName | None = None
+    engine: str | None = None
     dumps: Path | None = None  # the folder or ZIP archive of PostgreSQL dumps, if it is not beside the databases
     provider: Literal["local", "docker"] = "local"
     dsn: SecretStr | None = Field(None, exclude=True)

@@ -1,6 +1,6 @@
 """Making foreign text safe to store."""
 
-import codecs
+import io
 import math
 from typing import Any
 
@@ -31,18 +31,10 @@ def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def decode_file(raw: bytes) -> str:
-    """Text as editors save it: UTF-8, or UTF-16 or UTF-32 with a byte order mark. Raises ValueError otherwise."""
-    encoding = "utf-8-sig"
-    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
+def decode_file(raw: bytes, encoding: str = "utf-8-sig") -> str:
+    """With any line ending read as a newline. Raises ValueError."""
     try:
-        text = raw.decode(encoding)
+        return io.TextIOWrapper(io.BytesIO(raw), encoding).read()
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not UTF-8; save the file as UTF-8") from None
-    if "\0" in text:
-        raise ValueError("it holds NUL bytes; if it is text, save it as UTF-8")
-    return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")

@@ -7,9 +7,9 @@ from typing import Any
 import yaml
 
 from bird_interact.core.errors import InputError
-from bird_interact.datasets.files import read_objects, read_text
+from bird_interact.datasets.files import read_bytes, read_objects, read_text
 
-_MAX_CHARACTERS = 1_000_000
+_MAX_BYTES = 1_000_000
 
 
 class _Loader(yaml.SafeLoader):
@@ -24,19 +24,21 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    if len(text) > _MAX_CHARACTERS:
-        raise InputError(f"{path} is too long for a configuration file (the limit is {_MAX_CHARACTERS:,} characters)")
+    content = read_bytes(path)
+    if len(content) > _MAX_BYTES:
+        raise InputError(f"{path} is too long for a configuration file (the limit is {_MAX_BYTES:,} bytes)")
     try:
         if path.suffix.lower() == ".toml":
-            data = tomllib.loads(text)
+            data = tomllib.loads(read_text(path))
         elif path.suffix.lower() == ".json":
             data = next(read_objects(path), ("", {}))[1]
         else:
-            data = yaml.load(text, _Loader)
+            data = yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:  # its full text quotes the line, which may hold a secret
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: not valid YAML ({error.problem})") from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"{path}: byte {error.position} cannot be read ({error.reason}); save it as UTF-8") from None
     except (ValueError, yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path}: cannot be parsed ({error})") from None
     if not isinstance(data, dict | None):

@@ -38,16 +38,22 @@ def _refuse_pointer(path: Path, content: bytes) -> None:
         raise InputError(f"{path} is a Git LFS pointer, not the data; run `git lfs pull`, or download it again")
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
     try:
-        with path.open("rb") as file:
-            if path.stat().st_size > MAX_FILE_BYTES:
-                raise ValueError(f"it is larger than {MAX_FILE_BYTES // 2**20} MB; split it")
-            content = file.read()
-        _refuse_pointer(path, content)
-        return decode_file(content)
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path}: it is larger than {MAX_FILE_BYTES // 2**20} MB; split it")
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
+    _refuse_pointer(path, content)
+    return content
+
+
+def read_text(path: Path, is_json: bool = False) -> str:
+    """UTF-8, or what the json library finds."""
+    content = read_bytes(path)
+    try:
+        return decode_file(content, json.detect_encoding(content)) if is_json else decode_file(content)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -61,7 +67,7 @@ def _as_strict_json(text: str) -> str:
 
 def read_objects(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each object of a JSON Lines file or a JSON array, with its place for error messages."""
-    text = _as_strict_json(read_text(path))
+    text = _as_strict_json(read_text(path, is_json=True))
     position, line, counted = _skip(_SPACE, text, 0), 1, 0
     in_array = text.startswith("[", position)
     if in_array:

@@ -23,7 +23,7 @@ def opening(prompts: Prompts, state: EpisodeState, database: Database, settings:
     shows_knowledge = prompts.uses(name, "knowledge")
     return prompts.render(
         name,
-        dialect=database.dialect,
+        dialect=database.dialect.title,
         database=database.source.name,
         request=request,
         budget=f"{state.budget:g}",

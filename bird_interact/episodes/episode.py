@@ -342,8 +342,8 @@ class Episode:
         state = self._state = self._state.asked()
         self.faults.strike("ask")
         hidden = self._database.docs.hidden_knowledge(state.task)
-        engine, schema = self._database.source.engine, self._database.schema
-        question = Question(text, state.task, state.phase, engine, hidden, state.exchanges, schema)
+        dialect, schema = self._database.dialect, self._database.schema
+        question = Question(text, state.task, state.phase, dialect, hidden, state.exchanges, schema)
         exchange = await self._around.user.answer(question)
         self._state = self._state.answered(exchange)
         return Observation(exchange.reply)

@@ -10,16 +10,15 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from bird_interact.core.database import DataSource, EngineName, LiveFacts
+from bird_interact.core.database import DataSource, LiveFacts
 from bird_interact.core.errors import InputError
-from bird_interact.datasets.databases import documentation_files, file_source, find_source, read_documentation
+from bird_interact.databases.archives import dump_search
+from bird_interact.databases.finding import engine_named, file_source, find_source
+from bird_interact.datasets.documentation import documentation_files, read_documentation
 from bird_interact.datasets.new_folders import new_folder
 from bird_interact.datasets.privacy import close_to_others, is_closed, is_private, others_can_read
-from bird_interact.engines.postgres.exporting import database_of, read_server
-from bird_interact.engines.postgres.reading import write_plain_scripts
-from bird_interact.engines.standalone import write_edition
-from bird_interact.environment import Environment, dump_search
-from bird_interact.sql.dialects import SERVER_DIALECT
+from bird_interact.engines.registry import BENCHMARK_ENGINE, ENGINES
+from bird_interact.environment import Environment
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +26,12 @@ Warn = Callable[[str], None]
 
 
 async def make_folder(
-    database: str, out: Path, engine: EngineName | None = None, warn: Warn = log.warning, name: str | None = None
-) -> tuple[str, EngineName]:
+    database: str, out: Path, engine: str | None = None, warn: Warn = log.warning, name: str | None = None
+) -> tuple[str, str]:
     """Make `out/<name>` from a SQLite file, a dump, a database folder or a postgresql:// address."""
     if name is not None and name != _plain(name):
         raise InputError(f"--name takes up to 50 small letters, digits and single underscores, as in {_plain(name)}")
-    if database.startswith(("postgresql://", "postgres://")):
+    if database.startswith(BENCHMARK_ENGINE.address_schemes):
         return await _from_server(database, out, engine, warn, name)
     if "://" in database or "password=" in database:  # not quoted, as it may hold a password
         raise InputError("an address must begin with postgresql://; of another server, give a SQLite file or a dump")
@@ -44,11 +43,11 @@ async def make_folder(
     with ExitStack() as cleanup, new_folder(_free(out, name)) as draft:
         if folder:
             search = dump_search(None, None, cleanup)
-            source = await asyncio.to_thread(find_source, folder.parent, folder.name, engine, search)
+            source = await asyncio.to_thread(find_source, folder.parent, folder.name, engine_named(engine), search)
             _carry_documentation(folder, draft)
         else:
-            source = await asyncio.to_thread(file_source, path, name, engine)
-        await asyncio.to_thread(write_edition, source, draft)
+            source = await asyncio.to_thread(file_source, path, name, engine_named(engine))
+        await asyncio.to_thread(ENGINES[source.engine].write_edition, source, draft)
         _document(draft, await _load(draft, warn, source))
         documents = filter(Path.exists, documentation_files(folder.parent, folder.name) if folder else ())
         if is_private(source) or not all(map(others_can_read, documents)):
@@ -56,17 +55,16 @@ async def make_folder(
     return name, source.engine
 
 
-async def _from_server(
-    address: str, out: Path, engine: EngineName | None, warn: Warn, name: str | None
-) -> tuple[str, EngineName]:
-    if engine not in (None, SERVER_DIALECT.name):
-        raise InputError(f"the address names a {SERVER_DIALECT.title} server; drop --engine {engine}")
-    name = name or _plain(database_of(address))
+async def _from_server(address: str, out: Path, engine: str | None, warn: Warn, name: str | None) -> tuple[str, str]:
+    dialect = BENCHMARK_ENGINE.dialect
+    if engine not in (None, dialect.name):
+        raise InputError(f"the address names a {dialect.title} server; drop --engine {engine}")
+    name = name or _plain(BENCHMARK_ENGINE.database_at(address))
     with new_folder(_free(out, name)) as draft:
-        write_plain_scripts([await asyncio.to_thread(read_server, address, warn)], draft / f"{name}_template")
+        await asyncio.to_thread(BENCHMARK_ENGINE.copy_from_server, address, draft, warn)
         _document(draft, await _load(draft, warn))
         close_to_others(draft, *draft.rglob("*"))
-    return name, SERVER_DIALECT.name
+    return name, dialect.name
 
 
 def write_tasks(out: Path, text: str) -> None:
@@ -94,7 +92,7 @@ async def _load(draft: Path, warn: Warn, original: DataSource | None = None) -> 
             facts = (await environment.database(draft.name)).facts
         except InputError:
             if original:  # it fails in the same way, and names the user's own file and line
-                await environment.prepare(original)
+                await environment.library.provider(original.engine).prepare(original)
             raise
     for warning in facts.warnings:
         warn(warning.replace(f"{draft.parent}/", ""))

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bird_interact.core.database import EngineName, Knowledge
+from bird_interact.core.database import Knowledge
 from bird_interact.core.errors import InputError, ModelError
-from bird_interact.datasets.databases import documentation_files
+from bird_interact.datasets.documentation import documentation_files
 from bird_interact.datasets.files import read_objects
 from bird_interact.datasets.new_folders import new_folder
 from bird_interact.forge.folders import make_folder, write_tasks
@@ -129,7 +129,7 @@ async def forge(
     databases: Sequence[tuple[str, str | None]],
     settings: ForgeSettings,
     count: int,
-    engine: EngineName | None,
+    engine: str | None,
     progress: Progress,
 ) -> dict[str, Any]:
     """Write `settings.folder`, whole or not at all. Each database comes with the name to give it, if any.

@@ -19,7 +19,6 @@ from bird_interact.forge.sql_writing import statements
 from bird_interact.forge.writing import Candidate, candidate, glossary_entries
 from bird_interact.grading.semantic import SemanticGrader
 from bird_interact.profiling.sampling import Sampler
-from bird_interact.sql.dialects import DIALECTS
 
 _DRAWS = 25
 _IDS_FOR_EACH_TASK = 4
@@ -70,7 +69,7 @@ class TaskGenerator:
         )
         assert isinstance(grader, SemanticGrader)
         workspace = await self._environment.workspace(any_task)
-        database, dialect = workspace.database, DIALECTS[workspace.database.source.engine]
+        database, dialect = workspace.database, workspace.database.dialect
 
         async def run(plan: p.Query, most: int) -> list[Row]:
             sql = statements(plan, dialect)[0]
@@ -107,7 +106,7 @@ class TaskGenerator:
         if not (drawn := await self.draw(name, number)):
             return Outcome()
         bench, notes = self._benches[name], []
-        dialect, first_id = DIALECTS[bench.database.source.engine], bench.next_id + _IDS_FOR_EACH_TASK * number
+        dialect, first_id = bench.database.dialect, bench.next_id + _IDS_FOR_EACH_TASK * number
 
         async def proven(plan: Design, request: str | None = None) -> Outcome:
             made = candidate(plan, name, dialect, bench.glossary, first_id, number)

@@ -15,7 +15,6 @@ from bird_interact.forge.sql_writing import statements
 from bird_interact.forge.writing import Candidate
 from bird_interact.grading.semantic import SemanticGrader
 from bird_interact.grading.verdicts import Stage
-from bird_interact.sql.dialects import DIALECTS
 
 _READINGS_TRIED = 3
 
@@ -34,7 +33,7 @@ async def _asking_is_needless(environment: Environment, design: Design, task: Ta
     """Other readings must give other results on the real data, so that every grader tells them apart."""
     grader, workspace = environment.grader_of(task), await environment.workspace(task)
     assert isinstance(grader, SemanticGrader)
-    dialect, chance, stage = DIALECTS[workspace.database.source.engine], Random(0), Stage.first(task)
+    dialect, chance, stage = workspace.database.dialect, Random(0), Stage.first(task)
     try:
         for number, plan in enumerate((design.plan, design.follow_up.plan)):
             phase, distinct = task.phases[number], 1.0
@@ -73,7 +72,7 @@ async def _asking_is_not_enough(environment: Environment, task: Task) -> str | N
                 if point.answer not in reply.text:
                     return "the user does not give the answer to a vague point"
                 told.append(point.answer)
-            if unlearnable(phase.solution, database.source.engine, tuple(told)):
+            if unlearnable(phase.solution, database.dialect, tuple(told)):
                 return "the solution has a number that nobody is told"
             told.append((await episode.step(ToolCall("submit", {"sql": phase.solution}))).text)
         record = await episode.finish()

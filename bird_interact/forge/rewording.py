@@ -8,6 +8,7 @@ from random import Random
 
 from bird_interact.core.errors import ModelStoppedError
 from bird_interact.core.settings import ModelSettings
+from bird_interact.engines.registry import BENCHMARK_ENGINE
 from bird_interact.forge import plans as p
 from bird_interact.forge import wording
 from bird_interact.forge.choices import Chooser, NoPlanError, Stock
@@ -15,7 +16,6 @@ from bird_interact.forge.follow_ups import follow_up
 from bird_interact.forge.ordering import settled
 from bird_interact.forge.planner import Design
 from bird_interact.prompts import Prompts
-from bird_interact.sql.dialects import SERVER_DIALECT
 from bird_interact.users.leaks import numbers, shows_sql
 
 _OFFERS = 6
@@ -51,7 +51,7 @@ def keeps_the_facts(original: str, reworded: str, plan: p.Plan) -> bool:
         )
 
     is_in_order = re.search(in_order, text, re.DOTALL) or not re.search(in_order, original.lower(), re.DOTALL)
-    is_prose = len(reworded) <= 2 * len(original) and not shows_sql(reworded, "", SERVER_DIALECT.name)
+    is_prose = len(reworded) <= 2 * len(original) and not shows_sql(reworded, "", BENCHMARK_ENGINE.dialect)
     return bool(is_in_order) and is_prose and facts(original) == facts(reworded)
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any, assert_never
 
+from bird_interact.core.dialect import Dialect
 from bird_interact.forge import plans as p
-from bird_interact.sql.dialects import Dialect
 from bird_interact.sql.rows import literal
 
 

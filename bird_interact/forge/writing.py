@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from bird_interact.core.database import Knowledge
+from bird_interact.core.dialect import Dialect
 from bird_interact.forge import plans as p
 from bird_interact.forge import wording
 from bird_interact.forge.choices import Stock
 from bird_interact.forge.planner import Design
 from bird_interact.forge.sql_writing import snippet, statements
-from bird_interact.sql.dialects import Dialect
 
 Json = dict[str, Any]
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from bird_interact.core.actions import MAX_SQL_CHARACTERS
-from bird_interact.core.database import EngineName, State
+from bird_interact.core.database import State
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.errors import SolutionTroubleError
 from bird_interact.core.ports import Sandbox, Session
 from bird_interact.core.record import SolutionError
@@ -26,7 +27,7 @@ async def judge_by_tests(
     compute: Compute, workspace: Workspace, stage: Stage, phase: Phase, sql: str, allow_imports: bool
 ) -> Verdict:
     async def judge(sandbox: Sandbox, session: Session) -> Verdict:
-        await split_aside(sql, workspace.database.source.engine)
+        await split_aside(sql, workspace.database.dialect)
         result = await run_for_cases(session, phase, sql)
         if result.error is not None:
             return Verdict.did_not_run(result)
@@ -74,22 +75,22 @@ class Grader(ABC):
         """An answer is right if it is right by one of the phase's solutions."""
         if len(sql) > MAX_SQL_CHARACTERS:
             return Verdict.did_not_run(Result.failure(f"the SQL is longer than {MAX_SQL_CHARACTERS:,} characters"))
-        engine, refusals = workspace.database.source.engine, []
-        for number, variant in enumerate(self.variants(phase, engine)):
-            verdict = await self._judge(workspace, stage, stage.adapted(variant, engine), sql)
+        dialect, refusals = workspace.database.dialect, []
+        for number, variant in enumerate(self.variants(phase, dialect)):
+            verdict = await self._judge(workspace, stage, stage.adapted(variant, dialect), sql)
             if verdict.passed or verdict.error is not None:
                 return replace(verdict, variant=number)
             refusals.append(verdict)
         return max(refusals, key=lambda verdict: _CLOSENESS.get(verdict.reason, 0))
 
-    def variants(self, phase: Phase, engine: EngineName) -> list[Phase]:
+    def variants(self, phase: Phase, dialect: Dialect) -> list[Phase]:
         """The phase as it is judged, once for each solution. Where it does not say if order counts, that one does."""
         if phase.conditions.order is not None:
             return phase.variants
         variants = []
         for variant in phase.variants:
-            last = split(variant.solution, engine)[-1:]
-            is_ordered = self.takes_order_from_solution and any(has_outer_order(sql, engine) for sql in last)
+            last = split(variant.solution, dialect)[-1:]
+            is_ordered = self.takes_order_from_solution and any(has_outer_order(sql, dialect) for sql in last)
             conditions = variant.conditions.model_copy(update={"order": is_ordered})
             variants.append(variant.model_copy(update={"conditions": conditions}))
         return variants

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bird_interact.core.database import EngineName
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase
@@ -42,7 +42,7 @@ class SemanticGrader(Grader):
     async def _judge(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
         if phase.category == "Query" or phase.judged_by_tests:
             return await super()._judge(workspace, stage, phase, sql)
-        last = (await split_aside(phase.solution, workspace.database.source.engine))[-1:]
+        last = (await split_aside(phase.solution, workspace.database.dialect))[-1:]
         may_return_table = any(first_word(text) in _READS or "returning" in words(text) for text in last)
         is_compared = may_return_table and bool(
             (await self.solutions.expect(workspace, stage.solution, phase)).value.readings
@@ -58,26 +58,26 @@ class SemanticGrader(Grader):
         return (await (await self.writes.examiner(workspace, stage, phase)).judge(sql)).passed
 
     async def _evaluate(self, session: Session, workspace: Workspace, phase: Phase) -> tuple[Result, Solution]:
-        return await evaluate_solution(self.compute, session, workspace.database.source.engine, phase)
+        return await evaluate_solution(self.compute, session, workspace.database.dialect, phase)
 
     async def _compare(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
-        engine = workspace.database.source.engine
+        dialect = workspace.database.dialect
         expected = await self.solutions.expect(workspace, stage.solution, phase)
 
         async def judge(session: Session) -> Verdict:
-            return await judge_answer(self.compute, session, engine, phase, expected.value, sql, expected.wrote)
+            return await judge_answer(self.compute, session, dialect, phase, expected.value, sql, expected.wrote)
 
         return await workspace.use(stage.answer, lambda sandbox: sandbox.trial(judge))
 
 
 async def evaluate_solution(
-    compute: Compute, session: Session, engine: EngineName, phase: Phase
+    compute: Compute, session: Session, dialect: Dialect, phase: Phase
 ) -> tuple[Result, Solution]:
     """What the solution returns as written, and all that it may stand for."""
     result = await run_in_order(session, phase.sol_sql, whole=True)
     if result.columns is None:
         return result, Solution(error=result.error)
-    judge = _Judge(compute, session, engine, phase)
+    judge = _Judge(compute, session, dialect, phase)
     readings = await judge.readings(phase.solution, result)
     as_written = len(readings)
     try:
@@ -93,7 +93,7 @@ async def evaluate_solution(
 async def judge_answer(
     compute: Compute,
     session: Session,
-    engine: EngineName,
+    dialect: Dialect,
     phase: Phase,
     solution: Solution,
     sql: str,
@@ -101,13 +101,13 @@ async def judge_answer(
 ) -> Verdict:
     readings = list(solution.readings)
     enough_rows = 1 + max((len(reading.result.rows) for reading in readings), default=0)
-    await split_aside(sql, engine)
+    await split_aside(sql, dialect)
     result = await session.run(sql, enough_rows)
     if result.error is not None:
         return Verdict.did_not_run(result)
     if not readings:
         return Verdict("solution_broken", solution.error or "the solution returns no table and has no test cases")
-    wrote, judge = session.may_have_written, _Judge(compute, session, engine, phase)
+    wrote, judge = session.may_have_written, _Judge(compute, session, dialect, phase)
     try:
         problem = await judge.mismatch(readings, result)
         # Formatting changes no row count.
@@ -124,7 +124,7 @@ async def judge_answer(
 class _Judge:
     compute: Compute
     session: Session
-    engine: EngineName
+    dialect: Dialect
     phase: Phase
 
     async def mismatch(self, readings: list[Reading], answer: Result) -> Problem | None:
@@ -144,7 +144,7 @@ class _Judge:
         """The query without its formatting, and its result. None if it has none, or a precision is asked for."""
         if states_precision(self.phase.conditions) or "round" not in sql.lower():
             return None
-        if not (bare := await self.compute.parse(without_formatting, sql, self.engine)):
+        if not (bare := await self.compute.parse(without_formatting, sql, self.dialect)):
             return None
         result = await self.session.run(bare, len(rounded.rows) + 1)
         if result.error is not None or len(result.rows) != len(rounded.rows):
@@ -164,8 +164,8 @@ class _Judge:
     async def other_tie_breaks(self, sql: str) -> list[str]:
         if words(sql).isdisjoint(CUTTING_WORDS):
             return []
-        return await self.compute.parse(inner_tie_breaks, sql, self.engine) or []
+        return await self.compute.parse(inner_tie_breaks, sql, self.dialect) or []
 
     async def _ranked(self, sql: str, result: Result) -> Reading:
         is_ordered = self.phase.conditions.is_ordered
-        return await ranked_reading(self.compute, self.session.run, self.engine, sql, result, is_ordered)
+        return await ranked_reading(self.compute, self.session.run, self.dialect, sql, result, is_ordered)

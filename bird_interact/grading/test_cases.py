@@ -122,7 +122,7 @@ async def run_cases(
     for number, case in enumerate(phase.test_cases, 1):
         try:
             rows = None if result.columns is None else await _rows_to_send(compute, result)
-            job = CaseJob(case, sql, phase.sol_sql, source.name, source.engine, rows, allow_imports)
+            job = CaseJob(case, sql, phase.sol_sql, source.name, rows, allow_imports)
             outcome = await sandbox.run_case(job, shared.help)
         except TooHeavyError as error:
             outcome = CaseOutcome("failed", f"a result could not be read: {error}")

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bird_interact.core.database import EngineName, State
+from bird_interact.core.database import State
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import CaseOutcome
 from bird_interact.core.record import SolutionError, Submission
 from bird_interact.core.results import Result
@@ -63,11 +64,11 @@ class Stage:
     def first(cls, task: Task) -> "Stage":
         return cls(State(task.preprocess_sql), State(task.preprocess_sql), task.preprocess_sql)
 
-    def adapted(self, phase: Phase, engine: EngineName) -> Phase:
+    def adapted(self, phase: Phase, dialect: Dialect) -> Phase:
         """The phase, with the accepted answer's names in its solution."""
         if not self.renames:
             return phase
-        return phase.model_copy(update={"sol_sql": tuple(renamed(sql, engine, self.renames) for sql in phase.sol_sql)})
+        return phase.model_copy(update={"sol_sql": tuple(renamed(sql, dialect, self.renames) for sql in phase.sol_sql)})
 
     def next(self, phase: Phase, accepted: str, verdict: Verdict) -> "Stage":
         phase = phase.variants[verdict.variant]

@@ -9,11 +9,10 @@ from pathlib import Path
 import jinja2
 from packaging.requirements import Requirement
 
-from bird_interact.core.database import DataSource, EngineName
-from bird_interact.core.dump import is_archive
-from bird_interact.datasets.databases import documentation_files
+from bird_interact.core.database import DataSource
+from bird_interact.datasets.documentation import documentation_files
 from bird_interact.datasets.files import check_file
-from bird_interact.engines.standalone import write_edition
+from bird_interact.engines.registry import BENCHMARK_ENGINE, ENGINES
 
 _NOT_CODE = shutil.ignore_patterns("__pycache__", "example_data")
 # They make scripts and settings, not HTML, so nothing is escaped.
@@ -23,7 +22,6 @@ _TEMPLATES = jinja2.Environment(
     keep_trailing_newline=True,
     trim_blocks=True,
 )
-_DEBIAN_PACKAGES: dict[EngineName, tuple[str, ...]] = {"sqlite": (), "postgres": ("postgresql",)}
 
 
 def is_inside(path: Path, root: Path) -> bool:
@@ -44,7 +42,7 @@ def template(name: str, /, **values: object) -> str:
 
 def system_packages(sources: Iterable[DataSource]) -> str:
     """What an image must install to run these databases."""
-    return " ".join(sorted({name for source in sources for name in _DEBIAN_PACKAGES[source.engine]}))
+    return " ".join(sorted({name for source in sources for name in ENGINES[source.engine].debian_packages}))
 
 
 def link_tree(source: Path, target: Path) -> None:
@@ -63,11 +61,12 @@ def copy_database(source: DataSource, root: Path, target: Path) -> None:
     folder = target / source.name
     folder.mkdir(parents=True, exist_ok=True)
     files = list(filter(Path.exists, documentation_files(root, source.name)))
-    stands_alone = not source.included and not any(is_archive(check_file(file)) for file in source.files)
+    is_archive = any(check_file(file).startswith(BENCHMARK_ENGINE.binary_headers) for file in source.files)
+    stands_alone = not source.included and not is_archive
     if stands_alone and all(file.is_relative_to(root / source.name) for file in source.files):
         files += source.files
     else:
-        write_edition(source, folder)
+        ENGINES[source.engine].write_edition(source, folder)
     for file in files:
         (target / file.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, target / file.relative_to(root))

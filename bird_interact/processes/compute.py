@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from bird_interact.core.database import EngineName
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.errors import SandboxError
 from bird_interact.core.results import Result
 from bird_interact.processes.frames import pack
@@ -45,9 +45,9 @@ def is_light(*results: Result) -> bool:
     return cells <= _LIGHT_CELLS and sum(result.size for result in results) <= _LIGHT_BYTES
 
 
-async def split_aside(sql: str, engine: EngineName) -> list[str]:
+async def split_aside(sql: str, dialect: Dialect) -> list[str]:
     """`split`, which remembers its last answers. It takes linear time, so a thread will do for a long text."""
-    return split(sql, engine) if len(sql) <= _LIGHT_CHARACTERS else await asyncio.to_thread(split, sql, engine)
+    return split(sql, dialect) if len(sql) <= _LIGHT_CHARACTERS else await asyncio.to_thread(split, sql, dialect)
 
 
 class _Pieces(list[bytes]):

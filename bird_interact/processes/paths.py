@@ -14,7 +14,6 @@ from bird_interact.datasets.privacy import close_to_others, others_can_enter
 
 _SCRATCH_PREFIX = "bird-interact-"
 _LOCK_NAME = "bird-interact.lock"
-_PRIVATE_PARTS = ("sqlite", "twins", "play-history")
 _LONGEST_SOCKET_FOLDER = 50  # a Unix socket's whole path must fit in about 100 bytes
 
 
@@ -22,10 +21,6 @@ def cache_folder() -> Path:
     folder = Path(os.environ.get("BIRD_INTERACT_CACHE") or user_cache_path("bird-interact")).absolute()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # The folder may be one that the user shares, so each part that holds their data is closed by itself.
-        for name in _PRIVATE_PARTS:
-            with contextlib.suppress(FileNotFoundError):
-                close_to_others(folder / name)
     except OSError as error:
         raise SetupError(
             f"cannot make {folder} ({error.strerror}); set BIRD_INTERACT_CACHE to another folder"
@@ -33,8 +28,16 @@ def cache_folder() -> Path:
     return folder
 
 
+def private_part(name: str) -> Path:
+    """The cache may be a folder that the user shares, so each part that holds their data is closed by itself."""
+    part = cache_folder() / name
+    with contextlib.suppress(OSError):  # it is not there yet
+        close_to_others(part)
+    return part
+
+
 def twins_folder() -> Path:
-    return cache_folder() / "twins"
+    return private_part("twins")
 
 
 def try_lock(path: Path, mode: int = 0o600) -> int | None:

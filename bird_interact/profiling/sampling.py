@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from bird_interact.core.database import State
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.errors import SolutionTroubleError
 from bird_interact.core.results import Result
 from bird_interact.core.schema import Catalog, Table
@@ -13,7 +14,6 @@ from bird_interact.profiling.domains import same
 from bird_interact.profiling.references import named_references
 from bird_interact.profiling.table_sample import ENOUGH_ROWS, Columns, Key, Link, Sample, TableSample, key_of
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.dialects import DIALECTS, Dialect
 from bird_interact.sql.predicates import as_number
 from bird_interact.sql.rows import listed
 
@@ -34,7 +34,7 @@ class Sampler:
         async def run(sql: str) -> Result:
             return await workspace.use(State(()), lambda sandbox: sandbox.trial(lambda session: session.run(sql)))
 
-        return cls(run, DIALECTS[workspace.database.source.engine])
+        return cls(run, workspace.database.dialect)
 
     async def rows(self, sql: str) -> list[StoredRow] | None:
         """None if the query fails."""

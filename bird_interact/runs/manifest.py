@@ -12,7 +12,7 @@ from bird_interact.agents.registry import script_path
 from bird_interact.core.database import DataSource
 from bird_interact.core.settings import PATH_SETTINGS, is_import_path
 from bird_interact.core.task import OUR_FIELDS, Task
-from bird_interact.datasets.databases import documentation_files
+from bird_interact.datasets.documentation import documentation_files
 from bird_interact.datasets.files import digest, validated
 from bird_interact.datasets.user_prompts import read_user_prompts
 from bird_interact.prompts import Prompts

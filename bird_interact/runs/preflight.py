@@ -9,11 +9,11 @@ from bird_interact.core.record import SolutionError
 from bird_interact.core.task import Task
 from bird_interact.core.text import shorten
 from bird_interact.datasets.tasks import list_tasks
+from bird_interact.engines.registry import ENGINES
 from bird_interact.environment import Environment
 from bird_interact.runs.collect import for_each
 from bird_interact.runs.plan import RunSettings
 from bird_interact.sandboxes.scheduler import usable_cores
-from bird_interact.sql.dialects import other_dialects
 
 _NAMED_TASKS = 10
 _MOST_LOADS = 8  # each holds its dump in memory
@@ -88,8 +88,8 @@ class Preflight:
         hint = ""
         if dead:
             database = await self._environment.database(dead[0].selected_database)
-            other = " or ".join(dialect.name for dialect in other_dialects(database.source.engine))
-            hint = f"If they are written in another dialect than {database.dialect}, use --engine {other}"
+            other = " or ".join(name for name in ENGINES if name != database.source.engine)
+            hint = f"If they are written in another dialect than {database.dialect.title}, use --engine {other}"
         if not self._has_run_one:
             example = f"{dead[0].instance_id}: {_first_line(self._found[dead[0].instance_id][0])}"
             raise InputError(f"no task's solution runs ({example}). {hint}; otherwise check --databases and --gold")

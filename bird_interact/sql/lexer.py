@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from bird_interact.core.database import Database, EngineName
-from bird_interact.sql.dialects import DIALECTS, Syntax
+from bird_interact.core.database import Database
+from bird_interact.core.dialect import Dialect, Syntax
 
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _ESCAPED_STRING = re.compile(r"(?:[^'\\]++|\\.|'')*+'", re.DOTALL)
@@ -58,12 +58,12 @@ def _end_of(sql: str, closer: str, position: int) -> int:
     return len(sql) if found < 0 else found + len(closer)
 
 
-def spans(sql: str, engine: EngineName, position: int = 0, backslashes: bool = False) -> Iterator[Span]:
+def spans(sql: str, dialect: Dialect, position: int = 0, backslashes: bool = False) -> Iterator[Span]:
     """Comments, quoted text and semicolons, in order. What is never closed runs to the end.
 
     With `backslashes`, they escape in plain strings too, as when standard_conforming_strings is off.
     """
-    syntax = DIALECTS[engine].syntax
+    syntax = dialect.syntax
     while opener := syntax.openers.search(sql, position):
         text, position = opener.group(), opener.end()
         kind: Literal["comment", "quoted", "mark"] = "quoted"
@@ -85,8 +85,8 @@ def spans(sql: str, engine: EngineName, position: int = 0, backslashes: bool = F
 class _Draft:
     """The statement being read: where it starts, and whether a semicolon here would end it."""
 
-    def __init__(self, engine: EngineName) -> None:
-        self.syntax = DIALECTS[engine].syntax
+    def __init__(self, dialect: Dialect) -> None:
+        self.syntax = dialect.syntax
         self.start: int | None = None
         self.depth = 0
         self.code: list[str] = []
@@ -105,10 +105,10 @@ class _Draft:
         return self.open_blocks <= 0
 
 
-def statements(sql: str, engine: EngineName, position: int = 0, backslashes: bool = False) -> Iterator[Statement]:
+def statements(sql: str, dialect: Dialect, position: int = 0, backslashes: bool = False) -> Iterator[Statement]:
     """The statements from `position` on, without leading comments or empty statements."""
-    draft = _Draft(engine)
-    for span in _with_end(spans(sql, engine, position, backslashes), len(sql)):
+    draft = _Draft(dialect)
+    for span in _with_end(spans(sql, dialect, position, backslashes), len(sql)):
         between = sql[position : span.start]
         if draft.start is None and between.strip():
             draft.start = span.start - len(between.lstrip())
@@ -119,7 +119,7 @@ def statements(sql: str, engine: EngineName, position: int = 0, backslashes: boo
         if mark == "" or (mark == ";" and draft.may_end()):
             if draft.start is not None:
                 yield Statement(sql[draft.start : span.start], draft.start, span.end)
-            draft = _Draft(engine)
+            draft = _Draft(dialect)
         elif span.kind != "comment":
             draft.start = span.start if draft.start is None else draft.start
 
@@ -129,16 +129,16 @@ def _with_end(found: Iterable[Span], length: int) -> Iterator[Span]:
     yield Span("mark", length, length)
 
 
-def split(sql: str, engine: EngineName) -> list[str]:
-    return list(_split(sql, engine))
+def split(sql: str, dialect: Dialect) -> list[str]:
+    return list(_split(sql, dialect))
 
 
 @lru_cache(maxsize=64)  # one submission is split at several steps
-def _split(sql: str, engine: EngineName) -> tuple[str, ...]:
+def _split(sql: str, dialect: Dialect) -> tuple[str, ...]:
     text = sql.lstrip()
     if ";" not in text and not text.startswith(("--", "/*")):
         return (text,) if text else ()
-    return tuple(statement.text for statement in statements(sql, engine))
+    return tuple(statement.text for statement in statements(sql, dialect))
 
 
 def first_word(statement: str) -> str:
@@ -146,11 +146,11 @@ def first_word(statement: str) -> str:
     return word.group().lower() if word else ""
 
 
-def essence(sql: str, engine: EngineName) -> list[str]:
+def essence(sql: str, dialect: Dialect) -> list[str]:
     """The text without comments and layout. Two texts with one essence mean the same."""
     parts: list[str] = []
     position = 0
-    for span in _with_end(spans(sql, engine), len(sql)):
+    for span in _with_end(spans(sql, dialect), len(sql)):
         parts += sql[position : span.start].replace("(", " ( ").replace(")", " ) ").split()
         if span.kind != "comment":
             parts.append(sql[span.start : span.end])
@@ -158,20 +158,20 @@ def essence(sql: str, engine: EngineName) -> list[str]:
     return parts
 
 
-def without_comments(sql: str, engine: EngineName) -> str:
+def without_comments(sql: str, dialect: Dialect) -> str:
     if "--" not in sql and "/*" not in sql:
         return sql
     parts, position = [], 0
-    for span in spans(sql, engine):
+    for span in spans(sql, dialect):
         if span.kind == "comment":
             parts.append(sql[position : span.start])
             position = span.end
     return " ".join([*parts, sql[position:]])
 
 
-def has_outer_order(statement: str, engine: EngineName) -> bool:
+def has_outer_order(statement: str, dialect: Dialect) -> bool:
     """Whether a query sorts its own result, and not only that of a subquery or a window."""
-    parts = [part.lower() for part in essence(statement, engine) if part]
+    parts = [part.lower() for part in essence(statement, dialect) if part]
     depths = list(accumulate((part == "(") - (part == ")") for part in parts))
     while parts[:1] == ["("] and 0 in depths:
         end = depths.index(0)
@@ -192,11 +192,11 @@ def _words(sql: str) -> frozenset[str]:
     return frozenset(_WORD.findall(sql.lower()))
 
 
-def renamed(sql: str, engine: EngineName, names: Iterable[tuple[str, str]]) -> str:
+def renamed(sql: str, dialect: Dialect, names: Iterable[tuple[str, str]]) -> str:
     """With other names for some things. Strings and comments stay as they are."""
-    others = {old.lower(): DIALECTS[engine].quote(new) for old, new in names}
+    others = {old.lower(): dialect.quote(new) for old, new in names}
     parts, position = [], 0
-    for span in _with_end(spans(sql, engine), len(sql)):
+    for span in _with_end(spans(sql, dialect), len(sql)):
         parts.append(_WORD.sub(lambda word: others.get(word[0].lower(), word[0]), sql[position : span.start]))
         text, position = sql[span.start : span.end], span.end
         parts.append(others.get(text[1:-1].lower(), text) if text[:1] in ('"', "`", "[") else text)
@@ -217,9 +217,7 @@ def is_volatile(sql: str, volatile_names: frozenset[str] = frozenset()) -> bool:
 
 def is_volatile_history(sqls: Iterable[str], database: Database) -> bool:
     """Whether running these in turn may give something else the next time. In a comment, "now" is only prose."""
-    return any(
-        is_volatile(without_comments(sql, database.source.engine), database.facts.volatile_names) for sql in sqls
-    )
+    return any(is_volatile(without_comments(sql, database.dialect), database.facts.volatile_names) for sql in sqls)
 
 
 def volatile_objects(definitions: Iterable[tuple[str, str]]) -> frozenset[str]:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from bird_interact.core.database import EngineName
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import Table
 from bird_interact.core.text import shorten
 from bird_interact.sql.lexer import split, words
@@ -92,7 +92,7 @@ def _joins_tables(condition: Node) -> bool:
     return isinstance(condition, exp.EQ) and all(isinstance(side, exp.Column) for side in condition.iter_expressions())
 
 
-def _row_count(join: Node, engine: EngineName) -> str | None:
+def _row_count(join: Node, dialect: Dialect) -> str | None:
     select = join.parent
     if not (isinstance(join, exp.Join) and isinstance(select, exp.Select) and (start := select.args.get("from_"))):
         return None
@@ -100,7 +100,7 @@ def _row_count(join: Node, engine: EngineName) -> str | None:
     count.set("joins", [earlier.copy() for earlier in select.args["joins"][: (join.index or 0) + 1]])
     for cte in join.root().find_all(exp.CTE):
         count = count.with_(cte.args["alias"].copy(), as_=cte.this.copy())
-    return write(count, engine)
+    return write(count, dialect)
 
 
 def _closer_changes(node: Node, siblings: dict[str, str]) -> Iterator[tuple[str, Node, Change]]:
@@ -148,33 +148,33 @@ def _siblings(tables: tuple[Table, ...]) -> dict[str, str]:
     return found
 
 
-def _mutants(solution: str, engine: EngineName, most: int, changes: Changes, is_described: bool) -> list[Mutant]:
-    statements = split(solution, engine)
+def _mutants(solution: str, dialect: Dialect, most: int, changes: Changes, is_described: bool) -> list[Mutant]:
+    statements = split(solution, dialect)
     sites = []
     for index, statement in enumerate(statements):
-        if tree := parse(statement, engine):
+        if tree := parse(statement, dialect):
             sites += [(index, tree, *site) for node in tree.walk() for site in changes(node)]
     found = []
     stride = max(1, math.ceil(len(sites) / most))
     for index, tree, kind, old, change in sites[::stride]:
         context = old.parent if kind == "changed constant" and old.parent else old
-        place = shorten(write(context, engine) or "", 100).strip() if is_described else ""
-        before = _row_count(old, engine) if is_described else None
+        place = shorten(write(context, dialect) or "", 100).strip() if is_described else ""
+        before = _row_count(old, dialect) if is_described else None
         new = old.replace(change(old.copy()))
-        counts = (before, after) if before and (after := _row_count(new, engine)) else None
-        if text := write(tree, engine):
+        counts = (before, after) if before and (after := _row_count(new, dialect)) else None
+        if text := write(tree, dialect):
             sql = "\n;\n".join([*statements[:index], text, *statements[index + 1 :]])
             found.append(Mutant(kind, place, sql, counts))
         new.replace(old)
     return found
 
 
-def mutants(solution: str, engine: EngineName, most: int = MOST_MUTANTS) -> list[Mutant]:
+def mutants(solution: str, dialect: Dialect, most: int = MOST_MUTANTS) -> list[Mutant]:
     """Up to `most`, spread over the solution. Bodies of functions are strings to the parser, and are left alone."""
-    return _mutants(solution, engine, most, _changes, True)
+    return _mutants(solution, dialect, most, _changes, True)
 
 
-def close_mutants(solution: str, engine: EngineName, tables: tuple[Table, ...]) -> tuple[list[str], list[str]]:
+def close_mutants(solution: str, dialect: Dialect, tables: tuple[Table, ...]) -> tuple[list[str], list[str]]:
     """The mutants, and finer ones, that twins are chosen against. A recursive query is left alone: it might not end."""
     siblings = _siblings(tables)
 
@@ -183,12 +183,12 @@ def close_mutants(solution: str, engine: EngineName, tables: tuple[Table, ...]) 
 
     if not words(solution).isdisjoint({"recursive", "generate_series"}):
         return [], []
-    coarse, fine = (_mutants(solution, engine, MOST_MUTANTS, kinds, False) for kinds in (_changes, finer))
+    coarse, fine = (_mutants(solution, dialect, MOST_MUTANTS, kinds, False) for kinds in (_changes, finer))
     joins = [mutant for mutant in coarse if mutant.kind == "other join"]  # along a key, most often the same query
     return [mutant.sql for mutant in coarse if mutant not in joins], [mutant.sql for mutant in joins + fine]
 
 
-def contested_edges(solution: str, engine: EngineName, request: str) -> list[Mutant]:
+def contested_edges(solution: str, dialect: Dialect, request: str) -> list[Mutant]:
     """The solution as the request words it, where the one says "at least 10" and the other `> 10`."""
 
     def changes(node: Node) -> Iterator[tuple[str, Node, Change]]:
@@ -198,4 +198,4 @@ def contested_edges(solution: str, engine: EngineName, request: str) -> list[Mut
             if otherwise and not as_solved:
                 yield otherwise[0], node, lambda old: _OTHER_EDGE[type(old)](**old.args)
 
-    return _mutants(solution, engine, MOST_MUTANTS, changes, True) if re.search(r"\d", request) else []
+    return _mutants(solution, dialect, MOST_MUTANTS, changes, True) if re.search(r"\d", request) else []

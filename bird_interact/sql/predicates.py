@@ -15,9 +15,8 @@ from typing import Literal
 
 from sqlglot import exp
 
-from bird_interact.core.database import EngineName
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import Table
-from bird_interact.sql.dialects import DIALECTS
 from bird_interact.sql.lexer import mentions, split, words
 from bird_interact.sql.lineage import STAND_IN, ColumnRef, Lineage
 from bird_interact.sql.rewriting import Node, parse, write
@@ -108,19 +107,19 @@ def _without_correlation(node: Node) -> Node:
 
 
 class _Reader:
-    def __init__(self, tables: tuple[Table, ...], engine: EngineName, text: str) -> None:
-        self._engine, self._tables, self._text = engine, tables, text
-        self._lineage = Lineage(tables, DIALECTS[engine].quotes_may_be_text)
+    def __init__(self, tables: tuple[Table, ...], dialect: Dialect, text: str) -> None:
+        self._dialect, self._tables, self._text = dialect, tables, text
+        self._lineage = Lineage(tables, dialect.quotes_may_be_text)
         self.predicates = Predicates(places=self._lineage.places)
 
     def read(self, statement: str) -> None:
-        tree = parse(statement, self._engine)
+        tree = parse(statement, self._dialect)
         is_code = re.match(r"do\b|create\b[\w\s]{0,30}\b(function|procedure|trigger)\b", statement, re.I)
         if tree and not is_code and not isinstance(tree, exp.Command):
             self._read_tree(tree)
             return
         for query in _QUERY_IN_A_BODY.findall(statement):
-            if inner := parse(re.sub(r"\bINTO\s+\w+(\s*,\s*\w+)*", "", query, flags=re.I), self._engine):
+            if inner := parse(re.sub(r"\bINTO\s+\w+(\s*,\s*\w+)*", "", query, flags=re.I), self._dialect):
                 self._read_tree(inner)
         self._read_loose(_IN_A_BODY.findall(statement))
 
@@ -132,7 +131,7 @@ class _Reader:
                 has_one = any(mentions(bare, column.name) for column in table.columns)
                 if has_one and mentions(self._text, table.name):
                     sql = f"SELECT CASE WHEN {bare} THEN 1 END FROM {table.sql_name}"
-                    if tree := parse(sql, self._engine):
+                    if tree := parse(sql, self._dialect):
                         self._read_tree(tree)
 
     def _read_tree(self, tree: Node) -> None:
@@ -165,7 +164,7 @@ class _Reader:
             elif isinstance(node, exp.ForeignKey):
                 self._read_reference(node)
             elif isinstance(node, exp.CheckColumnConstraint):
-                self._read_loose([node.this.sql(self._engine)])
+                self._read_loose([node.this.sql(self._dialect.name)])
         if isinstance(tree, exp.Create) and tree.expression and (made := tree.find(exp.Table)):
             lineage.queries[made.name.lower()] = tree.expression
 
@@ -178,7 +177,7 @@ class _Reader:
         for row in insert.expression.expressions[:_LONGEST_LIST] if isinstance(insert.expression, exp.Values) else ():
             for name, value in zip(names, row.expressions, strict=False):
                 if isinstance(value, exp.Literal) and (column := self._lineage.output(target, name.lower())):
-                    sql = exp.EQ(this=column, expression=value.copy()).sql(self._engine)
+                    sql = exp.EQ(this=column, expression=value.copy()).sql(self._dialect.name)
                     given.append(Test(sql, self._lineage.places_in(column), "equal", (value.name,)))
 
     def _read_reference(self, key: exp.ForeignKey) -> None:
@@ -251,7 +250,7 @@ class _Reader:
         node = node.transform(lambda part: exp.Paren(this=part.this) if isinstance(part, _OF_ONE_ROW) else part)
         columns = list(node.find_all(exp.Column))
         is_followed = columns and all(map(lineage.place_of, columns)) and not node.find(exp.Select, exp.AggFunc)
-        if not (is_followed and (sql := write(node, self._engine))):
+        if not (is_followed and (sql := write(node, self._dialect))):
             return unknown
         kinds: dict[Literal["equal", "order", "pattern"], tuple[type, ...]] = {
             "equal": (exp.EQ,),
@@ -259,7 +258,9 @@ class _Reader:
             "pattern": _PATTERNS,
         }
         sides = (
-            (node.this.sql(self._engine), node.expression.sql(self._engine)) if isinstance(node, _ORDERINGS) else None
+            (node.this.sql(self._dialect.name), node.expression.sql(self._dialect.name))
+            if isinstance(node, _ORDERINGS)
+            else None
         )
         kind = next((kind for kind, types in kinds.items() if isinstance(node, types)), None)
         test = Test(
@@ -278,10 +279,10 @@ class _Reader:
         return Formula("test", test=predicates.tests.index(test))
 
 
-def find_predicates(sqls: tuple[str, ...], tables: tuple[Table, ...], engine: EngineName) -> Predicates:
+def find_predicates(sqls: tuple[str, ...], tables: tuple[Table, ...], dialect: Dialect) -> Predicates:
     """`sqls` run in turn, so a later one may read what an earlier one defines."""
     text = "\n".join(sqls)
-    reader = _Reader(tables, engine, text)
+    reader = _Reader(tables, dialect, text)
     found = reader.predicates
     found.words = set(words(text))
     views = [table for table in tables if table.is_view and mentions(text, table.name)]
@@ -289,7 +290,7 @@ def find_predicates(sqls: tuple[str, ...], tables: tuple[Table, ...], engine: En
         defined = view.definition + view.query
         views += [table for table in tables if table.is_view and table not in views and mentions(defined, table.name)]
     for sql in (*(view.definition or f"CREATE VIEW {view.sql_name} AS {view.query}" for view in views[::-1]), *sqls):
-        for statement in split(sql, engine):
+        for statement in split(sql, dialect):
             reader.read(statement)
     is_code = not found.tables or re.search(r"\b(trigger|function|procedure)\b", text, re.I)
     stored = [table for table in tables if not table.is_view]

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from bird_interact.core.database import EngineName
+from bird_interact.core.dialect import Dialect
 from bird_interact.sql.rewriting import Node, inner_queries, last_query, write
 
 _ALIAS = "bird_ranked"
@@ -26,13 +26,13 @@ class Ranking:
 
 
 def ranking(
-    sql: str, engine: EngineName, columns: tuple[str, ...], aliases: frozenset[str] = frozenset()
+    sql: str, dialect: Dialect, columns: tuple[str, ...], aliases: frozenset[str] = frozenset()
 ) -> Ranking | None:
     """For the last statement, whose result has `columns`. None where its order cannot be told for sure.
 
     `aliases` are the names from `alias_probes` that no table has as a column.
     """
-    query = last_query(sql, engine)
+    query = last_query(sql, dialect)
     if query is None or not columns:
         return None
     for mention, value in _aliases_computed_with(query):
@@ -54,7 +54,7 @@ def ranking(
     if limit is not None:
         ranked = ranked.where(exp.LTE(this=exp.column("r"), expression=exp.Literal.number(offset + limit)))
     names = [exp.to_identifier(f"c{position}") for position in range(width)]
-    text = write(ranked.with_(exp.TableAlias(this=exp.to_identifier(_ALIAS), columns=names), as_=query), engine)
+    text = write(ranked.with_(exp.TableAlias(this=exp.to_identifier(_ALIAS), columns=names), as_=query), dialect)
     return Ranking(text, offset) if text else None
 
 
@@ -72,9 +72,9 @@ def _aliases_computed_with(query: exp.Query) -> list[tuple[exp.Column, Node]]:
     return found
 
 
-def alias_probes(sql: str, engine: EngineName) -> dict[str, str]:
+def alias_probes(sql: str, dialect: Dialect) -> dict[str, str]:
     """For each such name, a query that returns a column of that name if a table has one: it wins over the alias."""
-    query = last_query(sql, engine)
+    query = last_query(sql, dialect)
     if query is None:
         return {}
     probes = {}
@@ -82,7 +82,7 @@ def alias_probes(sql: str, engine: EngineName) -> dict[str, str]:
         probe = exp.select(mention.copy()).limit(0)
         for clause in ("with_", "from_", "joins"):
             probe.set(clause, query.copy().args.get(clause))
-        if text := write(probe, engine):
+        if text := write(probe, dialect):
             probes[mention.name.lower()] = text
     return probes
 
@@ -98,9 +98,9 @@ def _inner_cuts(query: exp.Query) -> list[exp.Query]:
     ]
 
 
-def inner_cut_queries(sql: str, engine: EngineName) -> list[str]:
+def inner_cut_queries(sql: str, dialect: Dialect) -> list[str]:
     """Each inner query that has a LIMIT, to be run by itself."""
-    query = last_query(sql, engine)
+    query = last_query(sql, dialect)
     if query is None:
         return []
     found = []
@@ -108,13 +108,13 @@ def inner_cut_queries(sql: str, engine: EngineName) -> list[str]:
         alone = inner.copy()
         if query.args.get("with_") and not alone.args.get("with_"):
             alone.set("with_", query.args["with_"].copy())
-        found.append(write(alone, engine))
+        found.append(write(alone, dialect))
     return list(filter(None, found))
 
 
-def inner_tie_breaks(sql: str, engine: EngineName) -> list[str]:
+def inner_tie_breaks(sql: str, dialect: Dialect) -> list[str]:
     """The last query with the ties at one inner LIMIT broken by that query's columns, upwards or downwards."""
-    query = last_query(sql, engine)
+    query = last_query(sql, dialect)
     if query is None:
         return []
     found = []
@@ -123,8 +123,8 @@ def inner_tie_breaks(sql: str, engine: EngineName) -> list[str]:
             copy = query.copy()
             inner = _inner_cuts(copy)[number]
             keys = [f"{position} {direction}" for position in range(1, len(inner.selects) + 1)]
-            inner.order_by(*keys, dialect=engine, copy=False)
-            if text := write(copy, engine):
+            inner.order_by(*keys, dialect=dialect.name, copy=False)
+            if text := write(copy, dialect):
                 found.append(text)
     return found
 

@@ -5,7 +5,7 @@ import logging
 import sqlglot
 from sqlglot import exp
 
-from bird_interact.core.database import EngineName
+from bird_interact.core.dialect import Dialect
 from bird_interact.sql.lexer import split
 
 # sqlglot warns, quoting the SQL, about statements that it does not know. They may be solutions.
@@ -14,26 +14,26 @@ logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 Node = exp.Expr
 
 
-def parse(statement: str, engine: EngineName) -> Node | None:
+def parse(statement: str, dialect: Dialect) -> Node | None:
     try:
-        return sqlglot.parse_one(statement, read=engine)
+        return sqlglot.parse_one(statement, read=dialect.name)
     except MemoryError:
         raise
     except Exception:  # the text is anyone's, and the parser raises more than its own errors
         return None
 
 
-def write(tree: Node, engine: EngineName) -> str | None:
+def write(tree: Node, dialect: Dialect) -> str | None:
     try:
-        return tree.sql(engine, comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
+        return tree.sql(dialect.name, comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
     except Exception:
         return None
 
 
-def last_query(sql: str, engine: EngineName) -> exp.Query | None:
+def last_query(sql: str, dialect: Dialect) -> exp.Query | None:
     """The last statement, if it is a query that writes nothing."""
-    statements = split(sql, engine)
-    tree = parse(statements[-1], engine) if statements else None
+    statements = split(sql, dialect)
+    tree = parse(statements[-1], dialect) if statements else None
     while isinstance(tree, exp.Subquery) and not (tree.args.get("order") or tree.args.get("limit")):
         tree = tree.this
     if isinstance(tree, exp.Query) and not tree.find(exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into):

@@ -9,7 +9,7 @@ becomes
 
 from sqlglot import exp
 
-from bird_interact.core.database import EngineName
+from bird_interact.core.dialect import Dialect
 from bird_interact.sql.rewriting import Node, inner_queries, last_query, write
 
 # Around a ROUND, these only pass its value on. Anything else computes with it.
@@ -30,11 +30,11 @@ _JSON_CARRIERS = frozenset(
 _CLAUSES_THAT_DECIDE_ROWS = ("where", "having", "group", "joins", "distinct")
 
 
-def without_formatting(sql: str, engine: EngineName) -> str | None:
+def without_formatting(sql: str, dialect: Dialect) -> str | None:
     """The last statement without the ROUNDs that only format its output. None if it has none."""
     if "round" not in sql.lower():
         return None
-    query = last_query(sql, engine)
+    query = last_query(sql, dialect)
     if query is None:
         return None
     try:
@@ -45,7 +45,7 @@ def without_formatting(sql: str, engine: EngineName) -> str | None:
         return None
     for call in rounds:
         call.replace(exp.Paren(this=call.this))
-    return write(query, engine)
+    return write(query, dialect)
 
 
 def _formatting_rounds(query: Node, shown: frozenset[str] | None, pinned: frozenset[str]) -> list[exp.Round]:

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.twin import Cell, StoredRow, Twin
-from bird_interact.sql.dialects import Dialect
 
 
 def literal(cell: Cell) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bird_interact.core.database import EngineName
+from bird_interact.core.dialect import Dialect
 from bird_interact.sql.lexer import Span, spans
 
 _ENDS_IN_CHECK = re.compile(r"\bcheck\s*$", re.IGNORECASE)
@@ -21,9 +21,9 @@ def _words_of(comment: str) -> str:
     return (comment[2:] if comment.startswith("--") else comment[2:].removesuffix("*/")).strip()
 
 
-def _with_parentheses(sql: str, engine: EngineName) -> Iterator[Span]:
+def _with_parentheses(sql: str, dialect: Dialect) -> Iterator[Span]:
     position = 0
-    for span in [*spans(sql, engine), None]:
+    for span in [*spans(sql, dialect), None]:
         end = span.start if span else len(sql)
         yield from (Span("mark", at, at + 1) for at in range(position, end) if sql[at] in "()")
         if span:
@@ -31,7 +31,7 @@ def _with_parentheses(sql: str, engine: EngineName) -> Iterator[Span]:
             position = span.end
 
 
-def read_table_text(sql: str, engine: EngineName) -> TableText:
+def read_table_text(sql: str, dialect: Dialect) -> TableText:
     """A comment is about the entry whose line it shares. On a line of its own, it is about the next."""
     found = TableText()
     depth = position = entry = 0
@@ -39,7 +39,7 @@ def read_table_text(sql: str, engine: EngineName) -> TableText:
     line_has_code = True
     last_code = ""
     check_start: int | None = None
-    for span in _with_parentheses(sql, engine):
+    for span in _with_parentheses(sql, dialect):
         between, text = sql[position : span.start], sql[span.start : span.end]
         position = span.end
         last_code = between if between.strip() else last_code

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from functools import cache
+from typing import Literal
 
 from bird_interact.core.errors import SetupError
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome
@@ -35,8 +36,9 @@ def _our_own_cases() -> frozenset[str]:
 
 
 class CaseRunner:
-    def __init__(self, host: Host, settings: Settings) -> None:
-        self._host = host
+    def __init__(self, host: Host, settings: Settings, driver: Literal["psycopg2", "sqlite3"]) -> None:
+        """`driver` is the library whose connection a test case takes `conn` for."""
+        self._host, self._driver = host, driver
         self._seconds = settings.limits.test_timeout_seconds
         self._is_confined, self._is_in_container = not settings.trust_test_cases, settings.provider == "docker"
         self._pool = WorkerPool(host, [f"testcases.{name}" for name in _MODULES], settings.limits.memory_megabytes)
@@ -57,7 +59,7 @@ class CaseRunner:
     async def _serve(self, worker: Worker, job: CaseJob, helper: CaseHelper) -> CaseOutcome:
         deadline = time.monotonic() + self._seconds
         may_run_unconfined = self._is_in_container or job.source in _our_own_cases()
-        terms = {"is_confined": self._is_confined, "may_run_unconfined": may_run_unconfined}
+        terms = {"driver": self._driver, "is_confined": self._is_confined, "may_run_unconfined": may_run_unconfined}
         reply: object = (vars(job) | terms, self._seconds + 5)
         while True:
             async with asyncio.timeout(max(0, deadline - time.monotonic())):

@@ -33,7 +33,7 @@ def _globals(connection: Connection, job: dict[str, Any]) -> dict[str, Any]:
 
 
 def _run(parent: Parent, job: dict[str, Any]) -> tuple[str, str]:
-    connection = SqliteConnection(parent) if job["engine"] == "sqlite" else PostgresConnection(parent)
+    connection = SqliteConnection(parent) if job["driver"] == "sqlite3" else PostgresConnection(parent)
     shared = _globals(connection, job)
     # The benchmark runs a case with its own locals, so the function cannot see what the top level imported.
     top_level = shared if job["allow_imports"] else {}

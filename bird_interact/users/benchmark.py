@@ -9,6 +9,7 @@ from bird_interact.core.record import Exchange
 from bird_interact.core.replies import user_action, without_thinking
 from bird_interact.core.task import Ambiguity, Task
 from bird_interact.datasets.user_prompts import PLACEHOLDER, UserPrompts
+from bird_interact.engines.registry import BENCHMARK_ENGINE
 from bird_interact.llm.formats import text_of
 from bird_interact.processes.compute import Compute
 from bird_interact.prompts import Prompts
@@ -45,7 +46,8 @@ class BenchmarkUser:
         return exchange
 
     async def _segments(self, statement: str) -> str:
-        segments = await self._compute.parse(keyword_segments, statement, "postgres") or [("STATEMENT", statement)]
+        parsed = await self._compute.parse(keyword_segments, statement, BENCHMARK_ENGINE.dialect)
+        segments = parsed or [("STATEMENT", statement)]
         return "\n\n".join(f"{keyword}:\n{text}" for keyword, text in segments)
 
     async def _call(

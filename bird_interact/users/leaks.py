@@ -4,7 +4,8 @@ import re
 from decimal import Decimal
 from functools import lru_cache
 
-from bird_interact.core.database import EngineName, Knowledge
+from bird_interact.core.database import Knowledge
+from bird_interact.core.dialect import Dialect
 from bird_interact.sql.lexer import essence
 from bird_interact.users.matching import stems
 
@@ -57,26 +58,26 @@ def _shared_clauses(said: list[str], hidden: list[str], length: int) -> list[tup
 
 
 @lru_cache(maxsize=256)
-def _code_of(solution: str, engine: EngineName) -> str:
-    return " ".join(essence(solution, engine)).lower()
+def _code_of(solution: str, dialect: Dialect) -> str:
+    return " ".join(essence(solution, dialect)).lower()
 
 
 @lru_cache(maxsize=1024)
-def shows_sql(reply: str, solution: str, engine: EngineName) -> bool:
+def shows_sql(reply: str, solution: str, dialect: Dialect) -> bool:
     """Whether a reply is written in SQL, or quotes a clause of the solution in any case. A formula alone is not SQL."""
     if _STATEMENT.search(reply):
         return True
     said = _TOKEN.findall(reply.lower())
-    hidden = _TOKEN.findall(_code_of(solution, engine))
+    hidden = _TOKEN.findall(_code_of(solution, dialect))
     quotes_all_of_it = len(hidden) >= _RUN and tuple(hidden) in _runs(said, len(hidden))
     if quotes_all_of_it or _shared_clauses(said, hidden, _LONG_RUN):
         return True
     return any(_looks_like_code(token) for run in _shared_clauses(said, hidden, _RUN) for token in run)
 
 
-def is_sql(text: str, solution: str, engine: EngineName) -> bool:
+def is_sql(text: str, solution: str, dialect: Dialect) -> bool:
     """Stricter than `shows_sql`: prose that happens to run along the solution is not SQL."""
-    return bool(_STATEMENT.search(text) or (_SURELY_CODE.search(text) and shows_sql(text, solution, engine)))
+    return bool(_STATEMENT.search(text) or (_SURELY_CODE.search(text) and shows_sql(text, solution, dialect)))
 
 
 def numbers(text: str) -> set[Decimal]:
@@ -113,8 +114,8 @@ def _returns_a_fraction(code: str) -> bool:
     return _MAKES_A_RATIO.search(code) is not None
 
 
-def calls_a_fraction_a_percentage(reply: str, solution: str, engine: EngineName) -> bool:
-    code = _code_of(solution, engine)
+def calls_a_fraction_a_percentage(reply: str, solution: str, dialect: Dialect) -> bool:
+    code = _code_of(solution, dialect)
     if not _returns_a_fraction(code):
         return False
     for mention in _PERCENT.finditer(reply):

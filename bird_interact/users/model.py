@@ -29,7 +29,7 @@ class ModelUser:
     async def answer(self, question: Question) -> Exchange:
         task, phase = question.task, question.task.phases[question.phase]
         request = task.amb_user_query if question.phase == 0 else phase.query
-        found = await self._compute.parse(clauses, phase.solution, question.engine) or (phase.solution,)
+        found = await self._compute.parse(clauses, phase.solution, question.dialect) or (phase.solution,)
         parts = {str(number): text for number, text in enumerate(found, 1)}
         exchange = Exchange(phase=question.phase + 1, question=question.text, stage1="", action="", reply="")
         exchange.stage1 = await self._call(

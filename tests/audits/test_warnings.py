@@ -8,6 +8,7 @@ from support.helpers import ALIEN, SHARED, cli, read_lines, row, write_lines
 from bird_interact import example_folder
 from bird_interact.audits.constants import unlearnable
 from bird_interact.audits.spelling import misspelt_fields
+from bird_interact.engines.postgres.dialect import POSTGRES
 
 LARGE = "SELECT name FROM stations WHERE docks > 15"
 
@@ -57,4 +58,4 @@ def test_the_published_files_have_no_misspelt_field():
     ],
 )
 def test_constants(sql, told, expected):
-    assert unlearnable(sql, "postgres", (told,)) == expected
+    assert unlearnable(sql, POSTGRES, (told,)) == expected

@@ -5,8 +5,9 @@ import pytest
 from support.helpers import EXAMPLE, TASKS, environment, execute, play, read_lines, row, task, write_lines
 
 from bird_interact import InputError, ToolCall, example_folder, load_tasks
+from bird_interact.databases.finding import engine_named, find_source
 from bird_interact.datasets.config import read_config
-from bird_interact.datasets.databases import find_source, read_documentation
+from bird_interact.datasets.documentation import read_documentation
 
 TEXT = EXAMPLE.read_text()
 SAVED = {
@@ -108,7 +109,7 @@ async def test_bad_databases_are_named(tmp_path, files, engine, message):
 def test_postgres_is_chosen_where_both_editions_are_present(tmp_path):
     root = folder_with(tmp_path, **{"d.sqlite": "SQLite format 3\0", "d_template/t.sql": "SELECT 1"})
     assert find_source(root, "d", None).engine == "postgres"
-    assert find_source(root, "d", "sqlite").files == (root / "d" / "d.sqlite",)
+    assert find_source(root, "d", engine_named("sqlite")).files == (root / "d" / "d.sqlite",)
 
 
 def test_meanings_under_odd_keys(tmp_path):

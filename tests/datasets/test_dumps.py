@@ -21,11 +21,11 @@ from support.helpers import (
 )
 
 from bird_interact import InputError
-from bird_interact.datasets import archives
-from bird_interact.datasets.databases import find_source
+from bird_interact.databases import archives
+from bird_interact.databases.finding import find_source
 from bird_interact.datasets.files import digest
 from bird_interact.engines.postgres.binaries import find_binaries
-from bird_interact.sql.scripts.survey import written_for
+from bird_interact.engines.registry import ENGINES, written_for
 
 postgres = pytest.mark.postgres
 TABLE = "CREATE TABLE t (name text);\n"
@@ -91,7 +91,15 @@ WHOLE_ON_POSTGRES = {
     "quit": {MAIN: WHOLE + "\\q\n" + ROWS},
     "latin1": {MAIN: copy_in("latin1", "-- é\nSET client_encoding TO latin1;")},
     "win1252": {MAIN: copy_in("cp1252", "\\encoding WIN1252")},
-    "saved again": {MAIN: copy_in("utf-16", "SET client_encoding = 'LATIN1';")},
+    "saved again": {MAIN: copy_in("utf-8-sig", "SET client_encoding = 'LATIN1';")},
+    "no conversion": {MAIN: copy_in("utf-8", "SET client_encoding = 'SQL_ASCII';")},
+    "inserts in latin1": {
+        MAIN: (
+            f"SET client_encoding = 'LATIN1';{TABLE}CREATE TABLE u (x text);"
+            + "\nINSERT INTO u VALUES ('é');" * 20
+            + "INSERT INTO t VALUES ('a'); INSERT INTO t SELECT DISTINCT x FROM u;"
+        ).encode("latin1")
+    },
     "inherited encoding": {MAIN: "SET NAMES 'LATIN9';\n\\i r.sql", "r.sql": WHOLE.encode("latin1")},
     "old strings": {MAIN: "SET standard_conforming_strings = off;\nSELECT 'it\\'s;';\n" + WHOLE},
     "own database": {"d.sql": "DROP DATABASE IF EXISTS x;\nCREATE DATABASE x;\n\\c x;\n" + WHOLE},
@@ -122,8 +130,8 @@ REFUSED_ON_POSTGRES = {
     "SELECT fill_tables();": "does not exist",
     "BEGIN; DELETE FROM t; ROLLBACK;": "ROLLBACK",
     "BEGIN;": "cut short",
-    "SET client_encoding = 'MULE_INTERNAL';": "cannot be read",
-    "INSERT INTO t VALUES ('\udce9');": "line 2 is not UTF-8",
+    "SET client_encoding = 'MULE_INTERNAL';": "MULE_INTERNAL",
+    "INSERT INTO t VALUES ('\udce9');": "0xe9.*Save the file as UTF-8",
     "CREATE DATABASE y; \\c y\nCREATE TABLE u (a int);": "second database",
 }
 
@@ -253,7 +261,7 @@ async def test_sqlite_scripts_are_refused_by_line(tmp_path, line):
     ],
 )
 def test_the_engines_are_told_apart(script, engine):
-    assert written_for(script) == engine
+    assert written_for(script) is ENGINES.get(engine)
 
 
 def test_files_that_repeat_each_other_are_not_guessed_at(tmp_path):

@@ -11,6 +11,7 @@ from support.model_server import Raw
 from support.shop import write_shop
 
 from bird_interact import ToolCall, load_tasks
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.forge import plans
 from bird_interact.forge.choices import NoPlanError
 from bird_interact.forge.generator import ForgeSettings, TaskGenerator
@@ -19,7 +20,6 @@ from bird_interact.forge.planner import KINDS, design
 from bird_interact.forge.rewording import keeps_the_facts
 from bird_interact.forge.sql_writing import statements
 from bird_interact.forge.wording import request
-from bird_interact.sql.dialects import SQLITE
 
 TIERS = ("Easy", "Medium", "Medium", "Hard", "Hard")
 COUNT = 20

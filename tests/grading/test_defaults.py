@@ -25,11 +25,13 @@ from support.helpers import (
 from bird_interact import InputError, Settings, load_tasks
 from bird_interact.audits.tasks import Auditor
 from bird_interact.datasets.tasks import list_tasks
+from bird_interact.engines.postgres.dialect import POSTGRES
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.sql.lexer import has_outer_order
 from bird_interact.trainers import TaskSource
 
 FORGED = ROOT / "tests" / "samples" / "forged-v1" / "tasks.jsonl"
-DATA = "--databases", EXAMPLE.parent, "--engine", "sqlite"
+DATA = "--databases", EXAMPLE.parent, "--engine", SQLITE
 LABELLED = {"critical_ambiguity": [{"term": "big", "type": "semantic_ambiguity"}]}
 ANSWERED = {"critical_ambiguity": [{"term": "big", "type": "semantic_ambiguity", "answer": "Over 3."}]}
 BY_MODEL = "SELECT model, sum(bike_id) FROM bikes GROUP BY model"
@@ -140,15 +142,15 @@ def test_trainers_keep_strict_whatever_a_task_names(tmp_path, settings):
     ],
 )
 def test_only_a_querys_outer_order_counts(sql, is_ordered):
-    assert has_outer_order(sql, "postgres") == is_ordered
+    assert has_outer_order(sql, POSTGRES) == is_ordered
 
 
 @given(st.lists(st.sampled_from(["(", ")", "order by", "'", "a", "--", "\n", "select"]), max_size=12))
 def test_any_text_has_an_order_or_none_and_a_subquery_hides_it(parts):
     text = " ".join(parts)
-    assert has_outer_order(text, "sqlite") <= ("order by" in text)
+    assert has_outer_order(text, SQLITE) <= ("order by" in text)
     if not {"(", ")", "'", "--"} & set(parts):
-        assert not has_outer_order(f"SELECT * FROM ({text}) s", "sqlite")
+        assert not has_outer_order(f"SELECT * FROM ({text}) s", SQLITE)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

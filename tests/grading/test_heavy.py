@@ -118,7 +118,8 @@ def test_a_busy_worker_ends_with_its_parent(ending, tmp_path):
 import asyncio
 from bird_interact.processes.compute import Compute
 from bird_interact.sql.rewriting import parse
-asyncio.run(Compute(512).call(parse, {SLOW_TO_PARSE!r}, "sqlite", seconds=60))"""
+from bird_interact.engines.sqlite.dialect import SQLITE
+asyncio.run(Compute(512).call(parse, {SLOW_TO_PARSE!r}, SQLITE, seconds=60))"""
     with subprocess.Popen([sys.executable, "-c", program], env=os.environ | {"TMPDIR": str(tmp_path)}) as parent:
         try:
             [worker] = wait_for(psutil.Process(parent.pid).children)

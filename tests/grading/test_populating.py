@@ -6,6 +6,7 @@ from random import Random
 import pytest
 from support.helpers import environment, task
 
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.grading.twins.boundary_values import Purpose
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.populating import Population, RelatedRows
@@ -48,7 +49,7 @@ async def drafter(tmp_path_factory):
     async with environment(folder.parent) as env:
         workspace = await env.workspace(task(selected_database="d"))
         catalog, sampler = workspace.database.facts.catalog, Sampler.of(workspace)
-        purpose = Purpose(find_predicates((SOLUTION,), catalog.tables, "sqlite"))
+        purpose = Purpose(find_predicates((SOLUTION,), catalog.tables, SQLITE))
         prepared = await Drafter.prepare(sampler, await sampler.sample(catalog), purpose)
         await workspace.close()
     return prepared

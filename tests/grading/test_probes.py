@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from support.library import CATALOG, SCHEMA, TABLES, column
 
 from bird_interact.core.outline import Function, Outline, Relation
+from bird_interact.engines.postgres.dialect import POSTGRES
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.matching import match
 from bird_interact.grading.writes.probes import Prober
-from bird_interact.sql.dialects import POSTGRES, SQLITE
 
 STORED = [table for table in TABLES if not table.is_view]
 BEFORE = Outline(tuple(Relation(table.name, table.sql_name, "table", table.columns, "") for table in STORED))

@@ -5,13 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.library import TABLES, database
 
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.sql.mutants import close_mutants, contested_edges, mutants
 
 JOINED = "FROM books AS b JOIN authors AS a ON a.id = b.author_id"
 
 
 def test_each_site_is_changed_alone():
-    found = mutants("SELECT SUM(price) FROM books WHERE pages > 100", "sqlite")
+    found = mutants("SELECT SUM(price) FROM books WHERE pages > 100", SQLITE)
     assert {mutant.kind: mutant.sql.strip() for mutant in found} == {
         "other aggregate": "SELECT AVG(price) FROM books WHERE pages > 100",
         "dropped filter": "SELECT SUM(price) FROM books WHERE TRUE",
@@ -30,22 +31,22 @@ def test_each_site_is_changed_alone():
     ],
 )
 def test_positions_digits_assignments_and_the_conditions_of_joins_are_left_alone(sql):
-    assert mutants(sql, "sqlite") == []
+    assert mutants(sql, SQLITE) == []
 
 
 def test_a_changed_join_brings_the_counts_that_tell_whether_it_is_another():
-    [mutant] = mutants("SELECT name FROM authors a JOIN books b ON a.id = b.author_id", "sqlite")
+    [mutant] = mutants("SELECT name FROM authors a JOIN books b ON a.id = b.author_id", SQLITE)
     rows = database([(1, "a", 1, 1), (1, "b", 1, 1)]).execute
     assert "LEFT JOIN" in mutant.sql
     assert [rows(sql).fetchone() for sql in mutant.row_counts] == [(2,), (5,)]
 
 
 def test_finer_slips_and_none_in_a_query_that_might_not_end():
-    _, fine = close_mutants("SELECT COUNT(pages) FROM books WHERE price >= 2 AND title IN ('a', 'b')", "sqlite", TABLES)
+    _, fine = close_mutants("SELECT COUNT(pages) FROM books WHERE price >= 2 AND title IN ('a', 'b')", SQLITE, TABLES)
     for slip in ("price > 2", " OR ", "IN ('a')", "COUNT(*)"):
         assert any(slip in sql for sql in fine), slip
     endless = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 9) SELECT n FROM r"
-    assert close_mutants(endless, "sqlite", TABLES) == ([], [])
+    assert close_mutants(endless, SQLITE, TABLES) == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_finer_slips_and_none_in_a_query_that_might_not_end():
     [("at least 10 pages", ["pages >= 10"]), ("over 10 pages", []), ("at least 100", []), ("over 10, 10 or more", [])],
 )
 def test_an_edge_is_contested_only_where_the_request_puts_it_on_the_other_side(request_, expected):
-    found = contested_edges("SELECT 1 FROM books WHERE pages > 10", "sqlite", request_)
+    found = contested_edges("SELECT 1 FROM books WHERE pages > 10", SQLITE, request_)
     assert [mutant.sql.partition("WHERE ")[2].strip() for mutant in found] == expected
 
 
@@ -64,9 +65,9 @@ def test_an_edge_is_contested_only_where_the_request_puts_it_on_the_other_side(r
 )
 def test_every_mutant_runs_and_differs_from_the_solution(output, conditions, most):
     solution = f"SELECT {output} {JOINED} WHERE {' AND '.join(conditions)}"
-    few = [mutant.sql for mutant in mutants(solution, "sqlite", most)]
+    few = [mutant.sql for mutant in mutants(solution, SQLITE, most)]
     assert 1 <= len(few) <= most
-    coarse, fine = close_mutants(solution, "sqlite", TABLES)
+    coarse, fine = close_mutants(solution, SQLITE, TABLES)
     connection = database([(1, "a", 1, 1)])
     for sql in few + coarse + fine:
         connection.execute(sql)

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from bird_interact.core.replies import UserAction, fenced, sql_block, user_action
 from bird_interact.core.results import Result
+from bird_interact.engines.postgres.dialect import POSTGRES
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.episodes.agent_text import show
 from bird_interact.grading.official import comparison as official
 from bird_interact.sql import lexer as sql
@@ -25,29 +27,29 @@ SQL_SOUP = soup(
 @pytest.mark.parametrize(
     ("engine", "text", "count"),
     [
-        ("postgres", "SELECT ';'; SELECT \";\" -- ;\n; /* ; /* ; */ ; */ ;;", 2),
-        ("postgres", "DO $a$ BEGIN x; $$; END $a$; SELECT a$b$; SELECT 1", 3),
-        ("postgres", r"SELECT E'\';'; SELECT '\'; SELECT 1", 3),
-        ("postgres", "CREATE RULE r AS ON INSERT TO t DO (SELECT 1; SELECT 2); SELECT 3", 2),
+        (POSTGRES, "SELECT ';'; SELECT \";\" -- ;\n; /* ; /* ; */ ; */ ;;", 2),
+        (POSTGRES, "DO $a$ BEGIN x; $$; END $a$; SELECT a$b$; SELECT 1", 3),
+        (POSTGRES, r"SELECT E'\';'; SELECT '\'; SELECT 1", 3),
+        (POSTGRES, "CREATE RULE r AS ON INSERT TO t DO (SELECT 1; SELECT 2); SELECT 3", 2),
         (
-            "postgres",
+            POSTGRES,
             "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT CASE WHEN a THEN 1 END; SELECT 2; END; END",
             2,
         ),
-        ("postgres", "-- note\rCOMMIT; SELECT 1", 2),
+        (POSTGRES, "-- note\rCOMMIT; SELECT 1", 2),
         (
-            "sqlite",
+            SQLITE,
             "CREATE TRIGGER t AFTER INSERT ON a BEGIN SELECT CASE 1 WHEN 1 THEN 2 END; SELECT 1; END; SELECT [;]",
             2,
         ),
-        ("sqlite", "-- only a comment", 0),
+        (SQLITE, "-- only a comment", 0),
     ],
 )
 def test_splitting(engine, text, count):
     assert len(sql.split(text, engine)) == count
 
 
-@given(SQL_SOUP, st.sampled_from(["postgres", "sqlite"]))
+@given(SQL_SOUP, st.sampled_from([POSTGRES, SQLITE]))
 def test_a_statement_splits_to_itself(text, engine):
     for statement in sql.split(text, engine):
         assert not statement.startswith(("--", "/*", ";", " "))
@@ -160,7 +162,7 @@ def test_parsers_finish_on_long_repetitive_text(piece):
     assert sql_block(text) in (None, "sql")
     assert len(user_action(text).subject) <= len(text)
     assert len(official.clean(text)) <= len(text)
-    assert len(sql.split(text, "postgres")) <= 1
+    assert len(sql.split(text, POSTGRES)) <= 1
 
 
 def test_what_an_agent_is_shown_is_bounded():

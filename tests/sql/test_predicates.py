@@ -5,11 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.library import BOOKS, TABLES, column, database
 
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.sql.predicates import find_predicates
 
 
 def studied(*sqls):
-    return find_predicates(sqls, TABLES, "sqlite")
+    return find_predicates(sqls, TABLES, SQLITE)
 
 
 def spelt(found, test):

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.library import BOOKS, database
 
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.sql.ranking import alias_probes, inner_cut_queries, inner_tie_breaks, ranking
 
 BY_HAND = [(1, "a", 3, 1.0), (1, "B", 2, 2.0), (2, "b", 2, 3.0), (3, "c", 1, 4.0)]
@@ -13,7 +14,7 @@ BY_HAND = [(1, "a", 3, 1.0), (1, "B", 2, 2.0), (2, "b", 2, 3.0), (3, "c", 1, 4.0
 def ranked(sql, books=BY_HAND, aliases=frozenset()):
     connection = database(books)
     columns = tuple(name for name, *_ in connection.execute(sql).description)
-    found = ranking(sql, "sqlite", columns, aliases)
+    found = ranking(sql, SQLITE, columns, aliases)
     return found and (sorted(connection.execute(found.sql).fetchall(), key=lambda row: row[::-1]), found.offset)
 
 
@@ -45,15 +46,15 @@ def test_an_order_that_cannot_be_told_gives_no_ranking(sql):
 
 def test_an_alias_inside_a_sort_key_is_followed_once_no_table_has_that_name():
     sql = "SELECT pages * 2 AS d FROM books ORDER BY -d LIMIT 2"
-    assert list(alias_probes(sql, "sqlite")) == ["d"]
+    assert list(alias_probes(sql, SQLITE)) == ["d"]
     assert ranked(sql, aliases=frozenset("d")) == ([(6, 1), (4, 2), (4, 2)], 0)
 
 
 def test_ties_at_an_inner_limit_are_broken_both_ways():
     sql = "SELECT min(title) FROM (SELECT title FROM books WHERE pages < 3 ORDER BY pages DESC LIMIT 1)"
     rows = database(BY_HAND).execute
-    assert [rows(inner).fetchall() for inner in inner_tie_breaks(sql, "sqlite")] == [[("B",)], [("b",)]]
-    assert [len(rows(inner).fetchall()) for inner in inner_cut_queries(sql, "sqlite")] == [1]
+    assert [rows(inner).fetchall() for inner in inner_tie_breaks(sql, SQLITE)] == [[("B",)], [("b",)]]
+    assert [len(rows(inner).fetchall()) for inner in inner_cut_queries(sql, SQLITE)] == [1]
 
 
 @given(BOOKS, st.booleans(), st.integers(1, 4), st.integers(0, 2))

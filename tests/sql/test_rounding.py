@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.library import BOOKS, database
 
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.sql.rounding import without_formatting
 
 # Each with the ROUNDs that must stay.
@@ -37,15 +38,15 @@ DECIDING = [
 
 @pytest.mark.parametrize("sql", FORMATTING)
 def test_a_round_that_only_formats_is_removed(sql):
-    assert without_formatting(sql, "sqlite").count("ROUND") == FORMATTING[sql]
+    assert without_formatting(sql, SQLITE).count("ROUND") == FORMATTING[sql]
 
 
 @pytest.mark.parametrize("sql", DECIDING)
 def test_a_round_that_decides_or_computes_stays(sql):
-    assert without_formatting(sql, "sqlite") is None
+    assert without_formatting(sql, SQLITE) is None
 
 
 @given(st.sampled_from(list(FORMATTING)), BOOKS)
 def test_the_rows_stay_and_each_number_moves_by_no_more_than_its_rounding(sql, books):
-    before, after = (dict(database(books).execute(text)) for text in (sql, without_formatting(sql, "sqlite")))
+    before, after = (dict(database(books).execute(text)) for text in (sql, without_formatting(sql, SQLITE)))
     assert after == pytest.approx(before, abs=0.0501)

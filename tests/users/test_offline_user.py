@@ -11,8 +11,9 @@ from support.model_server import in_order
 
 from bird_interact.core.database import Knowledge
 from bird_interact.core.ports import Question
-from bird_interact.datasets.databases import read_documentation
+from bird_interact.datasets.documentation import read_documentation
 from bird_interact.datasets.tasks import list_tasks
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.prompts import Prompts
 from bird_interact.users import leaks
 from bird_interact.users.offline import OfflineUser
@@ -210,7 +211,7 @@ PARAPHRASES = [
 
 
 async def put(text, on, phase=0, hidden=(MERIT, PRIORITY)):
-    return await USER.answer(Question(text, on, phase, "sqlite", hidden if on.knowledge_ambiguity else ()))
+    return await USER.answer(Question(text, on, phase, SQLITE, hidden if on.knowledge_ambiguity else ()))
 
 
 async def test_paraphrases_find_their_point():
@@ -225,7 +226,7 @@ async def test_paraphrases_find_their_point():
 @pytest.mark.parametrize("name", MADE)
 async def test_a_quoted_term_gets_its_answer_and_nothing_else(name):
     for phase in range(len(MADE[name].phases)):
-        asked = Question("", MADE[name], phase, "sqlite", ())
+        asked = Question("", MADE[name], phase, SQLITE, ())
         for item in asked.ambiguities + MADE[name].critical_ambiguities:
             exchange = await put(f'What do you mean by "{item.term}"?', MADE[name], phase)
             assert (exchange.action, exchange.reply) == (f"labeled({item.term})", item.answer)
@@ -254,7 +255,7 @@ async def test_one_question_wins_one_answer(text):
 
 
 async def test_a_double_question_asked_again_gets_its_other_point():
-    asked = Question("What do importance and segment mean?", MADE["invoices"], 0, "sqlite", ())
+    asked = Question("What do importance and segment mean?", MADE["invoices"], 0, SQLITE, ())
     first = await USER.answer(asked)
     second = await USER.answer(replace(asked, earlier=(first,)))
     assert {first.action, second.action} == {"labeled(importance)", "labeled(segment)"}
@@ -344,7 +345,7 @@ async def test_hostile_text_is_quick(unit):
     text = unit * 20_000
     snippet = text.encode(errors="replace").decode()
     made = task(user_query_ambiguity={"critical_ambiguity": [{"term": "good", "sql_snippet": snippet}]})
-    asked = Question("What is good?", made, 0, "sqlite", ())
+    asked = Question("What is good?", made, 0, SQLITE, ())
     started = time.process_time()
     assert (await USER.answer(replace(asked, text=text))).reply
     assert (await USER.answer(asked)).action == "labeled(good)"
@@ -381,7 +382,7 @@ async def test_the_critical_terms_of_mini():
         for item in made.critical_ambiguities:
             exchange = await put(f'What do you mean by "{item.term}"?', made, hidden=hidden)
             assert exchange.action.casefold() == f"labeled({item.term})".casefold()
-            assert not leaks.shows_sql(exchange.reply, "", "sqlite")
+            assert not leaks.shows_sql(exchange.reply, "", SQLITE)
             told.append(holds_the_facts(exchange.reply, item, hidden))
     print(f"{sum(told)} of {len(told)}")
     assert sum(told) >= 0.8 * len(told)
@@ -400,4 +401,4 @@ async def test_a_point_is_found_by_what_it_does_where_its_name_says_little(text,
             columns="The id.",
         ),
     )
-    assert (await USER.answer(Question(text, odd, 0, "sqlite", ()))).reply == reply
+    assert (await USER.answer(Question(text, odd, 0, SQLITE, ()))).reply == reply

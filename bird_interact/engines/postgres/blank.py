@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from bird_interact.core.twin import Twin
 from bird_interact.engines.postgres.admin import Admin
+from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.postgres.system_tables import RELATIONS, own
 from bird_interact.engines.postgres.template import Template
-from bird_interact.sql.dialects import POSTGRES
 from bird_interact.sql.rows import inserts
 
 # Rows must go in as they are, past triggers and rules. Only a superuser can turn those off.

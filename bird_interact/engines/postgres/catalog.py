@@ -7,8 +7,8 @@ from psycopg.rows import namedtuple_row
 
 from bird_interact.core.schema import Catalog, Column, ForeignKey, Routine, Table, TableKind, Trigger
 from bird_interact.engines.postgres.admin import Driver
+from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.postgres.system_tables import RELATIONS, ROUTINES, USER_SCHEMA, own
-from bird_interact.sql.dialects import POSTGRES
 
 _TABLE_KINDS: dict[str, TableKind] = {
     "r": "table",

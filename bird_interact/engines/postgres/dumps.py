@@ -7,17 +7,18 @@ from dataclasses import replace
 import psycopg
 from psycopg.sql import SQL, Identifier, Literal
 
-from bird_interact.core.dump import Step
+from bird_interact.core.dump import Step, as_bytes
 from bird_interact.core.errors import InputError
 from bird_interact.core.text import shorten
 from bird_interact.engines.postgres import supabase
 from bird_interact.engines.postgres.admin import Admin, Driver
 from bird_interact.engines.postgres.database_settings import NOT_CARRIED, session_zone, settings_of
+from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.postgres.inserting import insert_together
 from bird_interact.engines.postgres.loader_role import loader_session
 from bird_interact.engines.postgres.reading import Script
+from bird_interact.engines.registry import written_for
 from bird_interact.sql.lexer import first_word, words
-from bird_interact.sql.scripts.survey import written_for
 
 _SETTING = re.compile(r"(re)?set\s|select\s+((pg_catalog\.)?set_config|bird_interact_load\.replication_role)", re.I)
 _SETTING_NAME = re.compile(r'set\s+"?([\w.]+)', re.IGNORECASE)
@@ -44,6 +45,7 @@ _IS_AN_EXTENSIONS_OWN = """
 _ALREADY_THERE = frozenset({"42710", "42723", "42P06"})  # a type, function or schema that several dumps repeat
 _UNKNOWN_HERE = frozenset({"42601", "42883", "42704", "0A000", "22023"})  # syntax, a function, a type or an option
 _NO_SUCH_TABLE = "42P01"
+_WRONG_ENCODING = "22021"
 _ASSUMED = {
     "hstore": "CREATE EXTENSION IF NOT EXISTS hstore WITH SCHEMA public",
     "citext": "CREATE EXTENSION IF NOT EXISTS citext WITH SCHEMA public",
@@ -86,6 +88,8 @@ async def _run_in_rounds(admin: Admin, driver: Driver, scripts: list[Script], is
 
 def _is_dispensable(script: Script) -> bool:
     sql = script.steps[0].sql
+    if script.sqlstate == _WRONG_ENCODING or sql.startswith("SET client_encoding"):
+        return False
     if script.sqlstate != _NOT_ALLOWED:
         return _DISPENSABLE.match(sql) is not None
     touches_data = _TABLES_OR_ROWS.search(_GRANT.sub("", sql))
@@ -99,8 +103,11 @@ def _is_insert(step: Step) -> bool:
 
 def _hint(script: Script, left_out: list[Script], major: int) -> str:
     how = "install it and set BIRD_INTERACT_POSTGRES_BIN, or give such a server with --dsn"
-    if not script.made_by and written_for(";\n".join(step.sql for step in script.steps)) == "sqlite":
-        return "The script seems to be written for SQLite; use --engine sqlite"
+    if script.sqlstate == _WRONG_ENCODING:
+        return "Save the file as UTF-8, or name its encoding with SET client_encoding"
+    engine = None if script.made_by else written_for(";\n".join(step.sql for step in script.steps))
+    if engine and engine.dialect is not POSTGRES:
+        return f"The script seems to be written for {engine.dialect.title}; use --engine {engine.dialect.name}"
     if script.sqlstate == _NOT_ALLOWED:
         return (
             "A dump runs without superuser rights, so that it cannot reach this machine. Remove the statement; or, if "
@@ -128,12 +135,14 @@ async def _new_session(driver: Driver, time_zone: str) -> list[str]:
 
 
 async def _restore_session(driver: Driver, settings: list[str]) -> None:
-    await driver.execute("\n;".join(["RESET ALL", *settings]).encode())
+    for sql in ("RESET ALL", *settings):  # one by one, as each is in the encoding that those before it have set
+        await driver.execute(as_bytes(sql))
 
 
 async def _advance(admin: Admin, driver: Driver, script: Script) -> bool:
     time_zone = admin.time_zone
     if script.settings is None:
+        await _restore_session(driver, [])
         script.settings = await _new_session(driver, time_zone)
     await _restore_session(driver, script.settings)
     before, singly = len(script.steps), 0
@@ -173,10 +182,10 @@ async def _set_for_database(admin: Admin, driver: Driver, setting: str) -> None:
     if name in NOT_CARRIED:
         return
     if "." not in name:
-        await driver.execute(f"ALTER DATABASE {database.as_string(driver)} {setting}".encode())
+        await driver.execute(as_bytes(f"ALTER DATABASE {database.as_string(driver)} {setting}"))
         return
     # Only a superuser may store an application's own setting, such as app.region. It is handed the bare value.
-    await driver.execute(setting.encode())
+    await driver.execute(as_bytes(setting))
     [(value,)] = await (await driver.execute("SELECT pg_catalog.current_setting(%s)", [name])).fetchall()
     async with admin.session() as superuser:
         statement = SQL("ALTER DATABASE {} SET {} = {}")
@@ -186,7 +195,7 @@ async def _set_for_database(admin: Admin, driver: Driver, setting: str) -> None:
 
 async def _run(driver: Driver, step: Step) -> None:
     if step.data is None:
-        await driver.execute(step.sql.encode())
+        await driver.execute(as_bytes(step.sql))
     else:
-        async with driver.cursor().copy(step.sql.encode()) as copy:
-            await copy.write(step.data if isinstance(step.data, bytes) else step.data.encode())
+        async with driver.cursor().copy(as_bytes(step.sql)) as copy:
+            await copy.write(step.data if isinstance(step.data, bytes) else as_bytes(step.data))

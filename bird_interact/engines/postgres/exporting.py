@@ -15,9 +15,9 @@ from bird_interact.core.dump import Reference, Step
 from bird_interact.core.errors import InputError
 from bird_interact.core.text import shorten
 from bird_interact.engines.postgres.binaries import find_programs
+from bird_interact.engines.postgres.psql import read_psql
 from bird_interact.engines.postgres.reading import Script
 from bird_interact.engines.postgres.system_tables import RELATIONS, USER_SCHEMA, own
-from bird_interact.sql.scripts.psql import read_psql
 
 _FORM = "write it as postgresql://user:password@host:port/database, with @ as %40 and / as %2F in a password"
 _OPTIONS = (

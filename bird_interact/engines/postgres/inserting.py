@@ -6,7 +6,7 @@ from collections import deque
 
 import psycopg
 
-from bird_interact.core.dump import Step
+from bird_interact.core.dump import Step, as_bytes
 from bird_interact.engines.postgres.admin import Driver
 
 _FEWEST_ROWS, _MOST_ROWS = 8, 1000
@@ -22,7 +22,7 @@ _CALL = re.compile(r"\w\((?![\d,]+\))|\"\(|CURRENT_|LOCALTIME")  # and not the l
 async def _may_merge(driver: Driver, first: Step) -> bool:
     if await (await driver.execute(_WATCHERS.encode())).fetchone() != (False,):
         return False
-    plan = await (await driver.execute(f"EXPLAIN (VERBOSE, COSTS OFF) {first.sql}".encode())).fetchall()
+    plan = await (await driver.execute(as_bytes(f"EXPLAIN (VERBOSE, COSTS OFF) {first.sql}"))).fetchall()
     output = "".join(line for (line,) in plan if line.lstrip().startswith("Output:"))
     return not _CALL.search(_QUOTED.sub("", output))
 
@@ -39,7 +39,7 @@ async def insert_together(driver: Driver, steps: deque[Step]) -> int:
     try:
         if len(rows) < _FEWEST_ROWS or not await _may_merge(driver, first):
             return len(rows)
-        await driver.execute((head + ",".join(rows)).encode())
+        await driver.execute(as_bytes(head + ",".join(rows)))
     except psycopg.Error:  # it has done nothing, and singly the fault is named by its line
         if driver.broken:
             raise

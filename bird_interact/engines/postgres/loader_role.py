@@ -24,6 +24,7 @@ from bird_interact.core.dump import Step
 from bird_interact.engines.postgres.admin import Admin, Driver
 from bird_interact.engines.postgres.confining import close_extensions
 from bird_interact.engines.postgres.database_settings import give_settings, settings_of
+from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.postgres.reading import Script
 from bird_interact.sql.lexer import spans, split
 
@@ -87,7 +88,7 @@ def _identifier(name: str) -> str:
 def _statements(script: Script) -> Iterator[str]:
     """A step may be a whole transaction."""
     steps = (step for step in script.steps if step.kind == "sql" and not step.row_at)
-    return (statement for step in steps if step.data is None for statement in split(step.sql, "postgres"))
+    return (statement for step in steps if step.data is None for statement in split(step.sql, POSTGRES))
 
 
 def _extensions_and_schemas(script: Script) -> Iterator[tuple[str, str]]:
@@ -107,7 +108,9 @@ async def _create_extensions(driver: Driver, scripts: list[Script], loader: str)
     for name in filter(needed.__contains__, schemas):
         statement = SQL("CREATE EXTENSION IF NOT EXISTS {} SCHEMA {} CASCADE")
         # If it fails, the dump's own statement fails too, and is reported by its line.
-        with contextlib.suppress(psycopg.ProgrammingError, psycopg.NotSupportedError, psycopg.InternalError):
+        with contextlib.suppress(
+            psycopg.ProgrammingError, psycopg.NotSupportedError, psycopg.InternalError, UnicodeError
+        ):
             if not schemas[name].startswith("pg_"):
                 schema = SQL("CREATE SCHEMA IF NOT EXISTS {} AUTHORIZATION {}")
                 await driver.execute(schema.format(Identifier(schemas[name]), Identifier(loader)))
@@ -135,7 +138,7 @@ def _unprivileged(statement: str, extensions: set[str]) -> str:
         return f"{found[1]}bird_interact_no_data{statement[found.end() :]}"
     if _FUNCTION.match(statement):
         for found in _LEAKPROOF.finditer(statement):
-            if not any(span.start <= found.end() <= span.end for span in spans(statement, "postgres")):
+            if not any(span.start <= found.end() <= span.end for span in spans(statement, POSTGRES)):
                 return statement[: found.start()] + statement[found.end() :]
     return statement
 
@@ -149,7 +152,7 @@ def _adapt(script: Script, extensions: set[str]) -> None:
             is_empty = is_empty and not _FILLS_SCHEMA.match(step.sql)
             if extensions and is_empty and _DROPS_SCHEMA.match(step.sql):
                 continue
-            statements = (_unprivileged(statement, extensions) for statement in split(step.sql, "postgres"))
+            statements = (_unprivileged(statement, extensions) for statement in split(step.sql, POSTGRES))
             step = replace(step, sql="\n;".join(filter(None, statements)))
             if not step.sql:
                 continue

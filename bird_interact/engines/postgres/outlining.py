@@ -7,8 +7,8 @@ from typing import Any
 from bird_interact.core.outline import Fitting, Function, Outline, Relation
 from bird_interact.core.results import Result
 from bird_interact.core.schema import Column
+from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.postgres.system_tables import RELATIONS, ROUTINES, USER_SCHEMA, own
-from bird_interact.sql.dialects import POSTGRES
 
 _KINDS = {"r": "table", "p": "table", "v": "view", "m": "materialized view"}
 _OWN_RELATIONS = f"{RELATIONS} WHERE relkind IN ('r', 'p', 'v', 'm') AND NOT relispartition AND {own('pg_class')}"

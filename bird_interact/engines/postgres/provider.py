@@ -22,10 +22,13 @@ from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
 from bird_interact.engines.postgres import shortcuts
 from bird_interact.engines.postgres.admin import Admin
 from bird_interact.engines.postgres.blank import loading_script
+from bird_interact.engines.postgres.cluster import PrivateCluster
 from bird_interact.engines.postgres.connection import Connection
+from bird_interact.engines.postgres.container_server import ContainerServer
 from bird_interact.engines.postgres.copies import Copies, Copy
+from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.postgres.monitor import Monitor
-from bird_interact.engines.postgres.server import Server
+from bird_interact.engines.postgres.server import Server, UserServer
 from bird_interact.engines.postgres.sessions import GuardedSession, NeedsOwnCopy, NeedsWritableCopy, OwnSession
 from bird_interact.engines.postgres.template import Template, load_template
 from bird_interact.engines.postgres.twins import TwinPlaces
@@ -40,15 +43,23 @@ T = TypeVar("T")
 _SLOW_REPLAY_SECONDS = 0.5
 
 
+def _server(host: Host, settings: Settings) -> Server:
+    if settings.dsn:
+        return UserServer(settings.dsn.get_secret_value())
+    if settings.provider == "docker":
+        return ContainerServer(host, settings.limits.memory_megabytes)
+    return PrivateCluster(settings.limits.memory_megabytes)
+
+
 class PostgresProvider:
-    def __init__(self, server: Server, host: Host, settings: Settings) -> None:
+    def __init__(self, host: Host, settings: Settings) -> None:
         limits = settings.limits
         self.seconds, self.reuse_copies = limits.statement_timeout_seconds, settings.reuse_copies
-        self._admin = Admin(server, limits, settings.time_zone)
+        self._admin = Admin(_server(host, settings), limits, settings.time_zone)
         self.copies = Copies(self._admin, idle_limit=2 * limits.parallel_statements)
         self.monitor = Monitor(self._admin, limits.disk_megabytes)
         self.twins = TwinPlaces(self._admin, self.copies, self.seconds)
-        self.cases = CaseRunner(host, settings)
+        self.cases = CaseRunner(host, settings, "psycopg2")
         self.slots = asyncio.Semaphore(limits.parallel_statements)
         self._templates: Memo[Template] = Memo(capacity=10_000)
 
@@ -56,13 +67,16 @@ class PostgresProvider:
         await self._admin.start()
         await self._admin.check_time_zone()
 
-    async def server_template(self, name: str) -> DataSource | None:
+    async def check(self) -> None:
+        await self._admin.server.start()
+
+    async def find(self, name: str) -> DataSource | None:
         """`<name>_template` on the server, if it is there. Its content cannot be hashed, so its identity stands in."""
         async with self._admin.session() as driver:
             query = "SELECT oid, system_identifier FROM pg_database, pg_control_system() WHERE datname = %s"
             await self._admin.start()
             found = await (await driver.execute(query, [f"{name}_template"])).fetchone()
-        return found and DataSource(name, "postgres", (), hashlib.sha256(repr(found).encode()).hexdigest())
+        return found and DataSource(name, POSTGRES, (), hashlib.sha256(repr(found).encode()).hexdigest())
 
     async def template(self, source: DataSource) -> Template:
         return await self._templates.get(source.digest, lambda: load_template(self._admin, source))

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bird_interact.core.database import DataSource
-from bird_interact.core.dump import Step, is_archive
+from bird_interact.core.dump import Step, as_bytes
 from bird_interact.core.errors import InputError
 from bird_interact.core.text import shorten
 from bird_interact.engines.included import follower
 from bird_interact.engines.postgres.binaries import find_programs
-from bird_interact.sql.scripts.psql import read_psql
+from bird_interact.engines.postgres.engine import Postgres
+from bird_interact.engines.postgres.psql import read_psql
 
 _DUMPED_FROM = re.compile(rb"^-- Dumped (?:from database|by pg_dump) version (\d+)", re.MULTILINE)
 _AS_PLAIN = "or convert it with `pg_restore --create -f dump.sql` where that is installed"
@@ -52,7 +53,7 @@ def read_scripts(source: DataSource) -> list[Script]:
     for path in source.files:
         try:
             raw = path.read_bytes()
-            if is_archive(raw):
+            if raw.startswith(Postgres.binary_headers):
                 raw, path = _restored(path), Path(f"{path} (as pg_restore prints it)")
         except OSError as error:
             raise InputError(f"{path}: {error}") from None
@@ -62,7 +63,7 @@ def read_scripts(source: DataSource) -> list[Script]:
 
 
 def as_plain_sql(script: Script, database: str) -> str:
-    """One UTF-8 script that names no other file, to be run in `database`."""
+    """One script that names no other file, to be run in `database`."""
     parts = ["SET client_encoding = 'UTF8';\n"]
     for step in script.steps:
         if isinstance(step.data, bytes):
@@ -80,7 +81,7 @@ def as_plain_sql(script: Script, database: str) -> str:
 
 
 def write_plain_scripts(scripts: list[Script], folder: Path) -> None:
-    """Scripts that stand alone, whatever the files include, and whichever format and encoding they have."""
+    """Scripts that stand alone, whatever the files include, and whichever format they have."""
     folder.mkdir(parents=True, exist_ok=True)
     for number, script in enumerate(scripts):
-        (folder / f"{number:04}.sql").write_text(as_plain_sql(script, "postgres"), encoding="utf-8")
+        (folder / f"{number:04}.sql").write_bytes(as_bytes(as_plain_sql(script, "postgres")))

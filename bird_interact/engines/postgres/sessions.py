@@ -13,6 +13,7 @@ from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, Result, unsenda
 from bird_interact.core.twin import TWIN_RESULT_ROWS
 from bird_interact.engines.postgres import shortcuts
 from bird_interact.engines.postgres.connection import ChunkTooLargeError, Connection
+from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.postgres.outlining import WRITES, outline_query, read_outline
 from bird_interact.engines.replay import replay
 from bird_interact.processes.compute import split_aside
@@ -39,7 +40,7 @@ class NeedsOwnCopy(Exception):
 
 
 async def _few_statements(sql: str) -> list[str]:
-    statements = await split_aside(sql, "postgres")
+    statements = await split_aside(sql, POSTGRES)
     if len(statements) > _MOST_STATEMENTS:  # sending them whole is cheaper than checking each
         raise NeedsOwnCopy
     return statements
@@ -108,7 +109,7 @@ class GuardedSession:
         return None if self._connection.sqlstate in shortcuts.GUARD_ERRORS else result
 
     async def read(self, sql: str) -> Result:
-        statements = await split_aside(sql, "postgres")
+        statements = await split_aside(sql, POSTGRES)
         if len(statements) > _MOST_STATEMENTS:
             return Result.failure(f"this tool takes at most {_MOST_STATEMENTS} statements at once")
         if any(map(shortcuts.controls_transactions, statements)):

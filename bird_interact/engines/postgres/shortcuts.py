@@ -5,6 +5,7 @@ These rules choose only where SQL runs. What keeps episodes apart is the databas
 
 import re
 
+from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.sql.lexer import first_word, is_volatile, spans, without_comments, words
 
 _TRANSACTION_CONTROL = frozenset({"begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release"})
@@ -73,7 +74,7 @@ def runs_only_what_it_says(statement: str, hiding_names: frozenset[str]) -> bool
 
 
 def same_in_one_transaction(sql: str) -> bool:
-    sql = without_comments(sql, "postgres")
+    sql = without_comments(sql, POSTGRES)
     found = words(sql)
     if (
         _HIDES_SQL.search(sql)
@@ -89,7 +90,7 @@ def _without_plain_values(statement: str) -> str:
     if first_word(statement) not in _ROW_CHANGES:
         return statement
     parts, position = [], 0
-    for span in spans(statement, "postgres"):
+    for span in spans(statement, POSTGRES):
         if _PLAIN_VALUE.fullmatch(statement, span.start, span.end):
             parts.append(statement[position : span.start])
             position = span.end

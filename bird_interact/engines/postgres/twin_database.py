@@ -18,9 +18,9 @@ from bird_interact.core.twin import Twin
 from bird_interact.engines.postgres.admin import Admin
 from bird_interact.engines.postgres.connection import Connection
 from bird_interact.engines.postgres.copies import Copies
+from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.postgres.system_tables import RELATIONS, own
 from bird_interact.engines.postgres.template import Template
-from bird_interact.sql.dialects import POSTGRES
 from bird_interact.sql.rows import inserts
 
 _MOST_BYTES = 256 * 2**20

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from bird_interact.core.errors import InputError
 from bird_interact.core.schema import Catalog
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.sql.lexer import spans, words
 
 _BUILT_IN = ("binary", "nocase", "rtrim")
@@ -38,7 +39,7 @@ def execute_with_any_collation(connection: sqlite3.Connection, sql: str) -> None
 
 
 def _with_built_in_collations(sql: str) -> str:
-    not_code = list(spans(sql, "sqlite"))
+    not_code = list(spans(sql, SQLITE))
 
     def replacement(found: re.Match[str]) -> str:
         name = found[1].strip("\"'`[]")
@@ -61,7 +62,7 @@ def _missing_function(empty: sqlite3.Connection, sql: str) -> str | None:
 def _without_a_check(sql: str, function: str) -> str | None:
     """Without the first check that calls the function. None if none does."""
     code = sql
-    for span in spans(sql, "sqlite"):
+    for span in spans(sql, SQLITE):
         code = code[: span.start] + " " * (span.end - span.start) + code[span.end :]
     for check in _CHECK.finditer(code):
         end, depth = check.end(), 1

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from bird_interact.core.schema import Catalog, Column, ForeignKey, Table, TableKind, Trigger
-from bird_interact.sql.dialects import SQLITE
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.sql.table_text import TableText, read_table_text
 
 _SCHEMA = "main"
@@ -85,7 +85,7 @@ def _foreign_keys(connection: sqlite3.Connection, table: str) -> tuple[ForeignKe
 def _table(connection: sqlite3.Connection, kind: TableKind, name: str, sql: str) -> Table:
     if sql.startswith("CREATE VIRTUAL"):
         kind = "virtual table"
-    text = read_table_text(sql, SQLITE.name) if kind == "table" else TableText()
+    text = read_table_text(sql, SQLITE) if kind == "table" else TableText()
     return Table(
         schema=_SCHEMA,
         name=name,

@@ -4,7 +4,7 @@ from typing import Any
 
 from bird_interact.core.outline import Fitting, Outline, Relation
 from bird_interact.core.schema import Column
-from bird_interact.sql.dialects import SQLITE
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.sql.lexer import essence
 
 _HIDDEN = 1  # in table_xinfo; above it, a column is generated
@@ -24,7 +24,7 @@ def _columns(rows: list[Any]) -> tuple[Column, ...]:
 
 def _index(table: str, sql: str) -> str:
     """What it covers, whatever the spelling."""
-    parts = [part.strip('"`[]').lower() for part in essence(sql, SQLITE.name)]
+    parts = [part.strip('"`[]').lower() for part in essence(sql, SQLITE)]
     covered = "".join(part for part in parts[parts.index("(") :] if part not in ("asc", ";", "(", ")"))
     covered = covered.replace("asc,", ",").replace("isnotnull", "notnull")
     return f"{table.lower()}{' unique' if 'unique' in parts[:2] else ''} {covered}"

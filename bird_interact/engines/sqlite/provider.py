@@ -18,13 +18,13 @@ from bird_interact.core.settings import Settings
 from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
 from bird_interact.engines.refusing import Refusing
 from bird_interact.engines.replay import replay
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.engines.sqlite.outlining import read_outline
 from bird_interact.engines.sqlite.template import hold_templates, load_template
 from bird_interact.processes.compute import split_aside
 from bird_interact.processes.hosts import Host
 from bird_interact.processes.memo import Memo
 from bird_interact.processes.worker_pool import Worker, WorkerDiedError, WorkerPool
-from bird_interact.sql.dialects import SQLITE
 from bird_interact.sql.lexer import first_word
 from bird_interact.sql.rows import inserts
 from bird_interact.testcases.runner import CaseRunner
@@ -38,7 +38,7 @@ class SqliteProvider:
     def __init__(self, host: Host, settings: Settings) -> None:
         limits = settings.limits
         self.host, self.limits = host, limits
-        self.cases = CaseRunner(host, settings)
+        self.cases = CaseRunner(host, settings, "sqlite3")
         self._workers = WorkerPool(host, ["engines.sqlite.worker"], limits.memory_megabytes)
         self._slots = asyncio.Semaphore(limits.parallel_statements)
         self._templates: Memo[tuple[str, LiveFacts]] = Memo(capacity=10_000)
@@ -48,6 +48,12 @@ class SqliteProvider:
     async def start(self) -> None:
         async with self._workers.lease():
             """That a worker starts is all there is to know."""
+
+    async def check(self) -> None:
+        await self.host.check()
+
+    async def find(self, name: str) -> None:
+        """There is no server."""
 
     async def template(self, source: DataSource) -> tuple[str, LiveFacts]:
         async def load() -> tuple[str, LiveFacts]:
@@ -120,7 +126,7 @@ def _rows_of(twin: Twin) -> tuple[list[str], bool]:
 
 
 async def _statements(sql: str) -> list[tuple[str, str]]:
-    return [(first_word(text), text) for text in await split_aside(sql, "sqlite")]
+    return [(first_word(text), text) for text in await split_aside(sql, SQLITE)]
 
 
 class _Session:

@@ -13,12 +13,12 @@ from bird_interact.core.errors import InputError
 from bird_interact.engines.included import follower
 from bird_interact.engines.sqlite.app_parts import app_warnings, execute_with_any_collation, without_the_app
 from bird_interact.engines.sqlite.catalog import read_catalog
-from bird_interact.processes.paths import cache_folder, try_lock
-from bird_interact.sql.dialects import SQLITE
+from bird_interact.engines.sqlite.dialect import SQLITE
+from bird_interact.engines.sqlite.shell import read_sqlite_script
+from bird_interact.processes.paths import cache_folder, private_part, try_lock
 from bird_interact.sql.lexer import volatile_objects
 from bird_interact.sql.schema_text import schema_text
-from bird_interact.sql.scripts.sqlite_shell import read_sqlite_script
-from bird_interact.sql.scripts.survey import written_for
+from bird_interact.sql.survey import has_own_syntax
 
 _LOCK_NAME = "sqlite.lock"
 _LAYOUT = 2  # raise it when templates are built differently, so that cached ones are not reused
@@ -34,7 +34,7 @@ def hold_templates() -> int:
 def remove_idle_templates() -> list[str]:
     if (lock := try_lock(cache_folder() / _LOCK_NAME)) is None:
         return []
-    files = [file for suffix in ("sqlite", "draft") for file in (cache_folder() / "sqlite").glob(f"*.{suffix}")]
+    files = [file for suffix in ("sqlite", "draft") for file in private_part("sqlite").glob(f"*.{suffix}")]
     for file in files:
         file.unlink()
     os.close(lock)
@@ -42,7 +42,7 @@ def remove_idle_templates() -> list[str]:
 
 
 def load_template(source: DataSource) -> tuple[Path, LiveFacts]:
-    template = cache_folder() / "sqlite" / f"{source.digest}-{_LAYOUT}.sqlite"
+    template = private_part("sqlite") / f"{source.digest}-{_LAYOUT}.sqlite"
     origin = source.files[0]
     draft = template.with_suffix(f".{uuid.uuid4().hex}.draft")
     try:
@@ -103,7 +103,7 @@ def _run_scripts(source: DataSource, connection: sqlite3.Connection) -> None:
                     execute_with_any_collation(connection, step.sql)
             except (sqlite3.Error, ValueError) as error:
                 hint = "If the script is written for PostgreSQL, use --engine postgres"
-                if written_for(";\n".join(other.sql for other in steps)) == "sqlite" or step.kind == "import":
+                if has_own_syntax(";\n".join(other.sql for other in steps), SQLITE) or step.kind == "import":
                     hint = f"Correct it, or give the database as a file; SQLite here is {sqlite3.sqlite_version}"
                 raise InputError(f"{step.place}: SQLite cannot run this ({error}). {hint}") from None
         if connection.in_transaction:

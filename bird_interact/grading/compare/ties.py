@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from bird_interact.core.database import EngineName
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.results import Result
 from bird_interact.grading.compare.accepted_results import Reading
 from bird_interact.processes.compute import Compute
@@ -15,7 +15,7 @@ CUTTING_WORDS = frozenset({"limit", "fetch", "offset"})
 async def ranked_reading(
     compute: Compute,
     run: Callable[[str], Awaitable[Result]],
-    engine: EngineName,
+    dialect: Dialect,
     sql: str,
     result: Result,
     is_ordered: bool,
@@ -24,10 +24,10 @@ async def ranked_reading(
     if not is_ordered and words(sql).isdisjoint(CUTTING_WORDS):
         return Reading(result)
     aliases = set()
-    for name, probe in (await compute.parse(alias_probes, sql, engine) or {}).items():
+    for name, probe in (await compute.parse(alias_probes, sql, dialect) or {}).items():
         found = await run(probe)
         # SQLite takes an unknown name in quotes for a string, and then names the column with the quotes.
         if [column.lower() for column in found.columns or ()] != [name]:
             aliases.add(name)
-    ranked = await compute.parse(ranking, sql, engine, result.columns or (), frozenset(aliases))
+    ranked = await compute.parse(ranking, sql, dialect, result.columns or (), frozenset(aliases))
     return Reading(result, await run(ranked.sql), ranked.offset) if ranked else Reading(result)

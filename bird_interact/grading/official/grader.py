@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from bird_interact.core.database import EngineName
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase
@@ -32,10 +32,10 @@ def _mismatch(answer: Result, solution: Result, ordered: bool) -> tuple[str, str
     return reason, diff(rows, expected)
 
 
-def _cleaned(sql: str, engine: EngineName) -> tuple[str, bool]:
+def _cleaned(sql: str, dialect: Dialect) -> tuple[str, bool]:
     """The cleaned text, and whether it means the same."""
     cleaned = official.clean(sql)
-    return cleaned, cleaned == sql or essence(cleaned, engine) == essence(sql, engine)
+    return cleaned, cleaned == sql or essence(cleaned, dialect) == essence(sql, dialect)
 
 
 class OfficialGrader(Grader):
@@ -66,9 +66,9 @@ class OfficialGrader(Grader):
             return "not_comparable", str(error)
 
     async def _compare(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
-        engine = workspace.database.source.engine
+        dialect = workspace.database.dialect
         if phase.category == "Management":
-            manage = partial(self._manage, engine, phase, sql)
+            manage = partial(self._manage, dialect, phase, sql)
             return await workspace.use(stage.answer, lambda sandbox: sandbox.trial(manage))
         expected = await self._solutions.expect(workspace, stage.solution, phase)
         solution, against_itself = expected.value
@@ -76,7 +76,7 @@ class OfficialGrader(Grader):
         enough_rows = len(solution.rows) + 1 if phase.conditions.is_ordered else None
 
         async def answer(session: Session) -> tuple[Verdict | Result, bool]:
-            return await self._run_answer(session, engine, sql, enough_rows), session.may_have_written
+            return await self._run_answer(session, dialect, sql, enough_rows), session.may_have_written
 
         result, wrote = await workspace.use(stage.answer, lambda sandbox: sandbox.trial(answer))
         if isinstance(result, Verdict):
@@ -96,27 +96,27 @@ class OfficialGrader(Grader):
         return Verdict(*(problem or ("passed", "")), answer_wrote=wrote, solution_wrote=expected.wrote)
 
     async def _run_answer(
-        self, session: Session, engine: EngineName, sql: str, enough_rows: int | None = None
+        self, session: Session, dialect: Dialect, sql: str, enough_rows: int | None = None
     ) -> Verdict | Result:
         """Run the answer as written, then cleaned. The second run is saved where it could only repeat the first."""
         try:
-            cleaned, same = await self.compute.on_text(_cleaned, sql, engine)
+            cleaned, same = await self.compute.on_text(_cleaned, sql, dialect)
         except TooHeavyError as error:
             return Verdict("not_comparable", str(error))
         kept = min(filter(None, (official.compared_rows(cleaned), enough_rows)), default=None)
-        await split_aside(sql, engine)
+        await split_aside(sql, dialect)
         first = await session.run(sql, kept if same else 0)
         if first.error is not None:
             return Verdict.did_not_run(first)
         if same and not session.may_have_written:
             return first
-        await split_aside(cleaned, engine)
+        await split_aside(cleaned, dialect)
         second = await session.run(cleaned, kept) if cleaned.strip() else Result()
         return second if second.error is None else Verdict("second_run_failed", second.error)
 
-    async def _manage(self, engine: EngineName, phase: Phase, sql: str, session: Session) -> Verdict:
+    async def _manage(self, dialect: Dialect, phase: Phase, sql: str, session: Session) -> Verdict:
         """A Management task without test cases: the solution runs after the answer, on what it left."""
-        answer = await self._run_answer(session, engine, sql)
+        answer = await self._run_answer(session, dialect, sql)
         if isinstance(answer, Verdict):
             return answer
         wrote = session.may_have_written

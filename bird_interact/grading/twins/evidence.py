@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from bird_interact.core.database import Database
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import Difference, Examiner
-from bird_interact.sql.dialects import DIALECTS
 from bird_interact.sql.lexer import first_word, split
 from bird_interact.sql.rows import inserts
 
@@ -39,7 +38,7 @@ async def shrink(
 def script(
     database: Database, draft: Draft, history: Sequence[str], solution: str, answer: str, checks: Sequence[str]
 ) -> str:
-    dialect, catalog = DIALECTS[database.source.engine], database.facts.catalog
+    dialect, catalog = database.dialect, database.facts.catalog
     tables = [table.sql_name for table in catalog.tables if table.kind == "table" and not table.is_partition]
     before, after = [], []
     has_circle = any(
@@ -55,7 +54,7 @@ def script(
         before, after = [dialect.rows.without_triggers], [dialect.rows.without_triggers.replace("replica", "origin")]
 
     def statements(*texts: str) -> str:
-        found = [part.strip() for text in texts for part in split(text, dialect.name)]
+        found = [part.strip() for text in texts for part in split(text, dialect)]
         kept = [part for part in found if first_word(part) not in _TRANSACTION_CONTROL]
         return "".join(f"{part}\n;\n" if "--" in part.rpartition("\n")[2] else f"{part};\n" for part in kept)
 

@@ -95,14 +95,14 @@ class TwinJudge:
 
     async def _choose(self, case: Case, twins: _Twins) -> list[Draft]:
         workspace, phase, reference = case.workspace, case.phase, State(case.stage.reference)
-        engine, tables = workspace.database.source.engine, workspace.database.facts.catalog.tables
+        dialect, tables = workspace.database.dialect, workspace.database.facts.catalog.tables
         sqls = (*reference.history, *phase.sol_sql)
-        studied = await self._compute.parse(find_predicates, sqls, tables, engine) or Predicates(
+        studied = await self._compute.parse(find_predicates, sqls, tables, dialect) or Predicates(
             [table.sql_name for table in tables]
         )
         read = tuple(table for table in tables if table.sql_name in studied.tables)
-        mutants = await self._compute.parse(close_mutants, phase.solution, engine, read) or ([], [])
-        rivals = await self._compute.parse(contested_edges, phase.solution, engine, phase.request) or []
+        mutants = await self._compute.parse(close_mutants, phase.solution, dialect, read) or ([], [])
+        rivals = await self._compute.parse(contested_edges, phase.solution, dialect, phase.request) or []
         contested = frozenset(float(number) for rival in rivals for number in constants_in(rival.kind)[0])
         sampler, sample, purpose = Sampler.of(workspace), await self.sample(workspace), Purpose(studied, contested)
         own = Case(workspace, Stage(reference, reference), phase, case.solution_writes, case.solution_writes)

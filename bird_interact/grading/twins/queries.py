@@ -84,7 +84,7 @@ class QueryExaminer:
 
     async def _derived(self, side: Side, twin: Twin, original: str, query: str) -> Result:
         """Run a variant of the last statement of `original`, after its other statements."""
-        earlier = split(original, self.workspace.database.source.engine)[:-1]
+        earlier = split(original, self.workspace.database.dialect)[:-1]
         return (await self._run(side, [(twin, "\n;\n".join([*earlier, query]))]))[0]
 
     async def _results(self, twins: Sequence[Twin]) -> list[Result]:
@@ -116,12 +116,12 @@ class QueryExaminer:
     async def _ranked(
         self, side: Side, twin: Twin, original: str, sql: str, result: Result, is_ordered: bool
     ) -> Reading:
-        engine, run = self.workspace.database.source.engine, partial(self._derived, side, twin, original)
-        return await ranked_reading(self.compute, run, engine, sql, result, is_ordered)
+        dialect, run = self.workspace.database.dialect, partial(self._derived, side, twin, original)
+        return await ranked_reading(self.compute, run, dialect, sql, result, is_ordered)
 
     async def _unrounded(self, side: Side, twin: Twin, sql: str) -> tuple[str, Result] | None:
-        engine = self.workspace.database.source.engine
-        if "round" not in sql.lower() or not (bare := await self.compute.parse(without_formatting, sql, engine)):
+        dialect = self.workspace.database.dialect
+        if "round" not in sql.lower() or not (bare := await self.compute.parse(without_formatting, sql, dialect)):
             return None
         result = await self._derived(side, twin, sql, bare)
         return (bare, result) if result.error is None else None
@@ -143,16 +143,16 @@ class QueryExaminer:
         return None
 
     async def _has_inner_ties(self, twin: Twin, result: Result) -> bool:
-        sql, engine = self.phase.solution, self.workspace.database.source.engine
+        sql, dialect = self.phase.solution, self.workspace.database.dialect
         if words(sql).isdisjoint(CUTTING_WORDS):
             return False
-        for inner in await self.compute.parse(inner_cut_queries, sql, engine) or ():
+        for inner in await self.compute.parse(inner_cut_queries, sql, dialect) or ():
             alone = await self._derived(self.solution, twin, sql, inner)
             if alone.error is None and _is_cut_among_ties(
                 await self._ranked(self.solution, twin, sql, inner, alone, True)
             ):
                 return True
-        for other in await self.compute.parse(inner_tie_breaks, sql, engine) or ():  # those that do not run alone
+        for other in await self.compute.parse(inner_tie_breaks, sql, dialect) or ():  # those that do not run alone
             broken_otherwise = await self._derived(self.solution, twin, sql, other)
             if broken_otherwise.error is None and not is_same(result, broken_otherwise, False):
                 return True

@@ -21,7 +21,6 @@ from bird_interact.grading.writes.matching import Match, MismatchError, match, p
 from bird_interact.grading.writes.probes import Probe, Prober, speaks_of_later_rows
 from bird_interact.processes.compute import Compute, TooHeavyError, split_aside
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.dialects import DIALECTS
 from bird_interact.sql.lexer import first_word, is_volatile, words
 
 T = TypeVar("T")
@@ -140,7 +139,7 @@ class StateExaminer:
 
     async def _outline(self, session: Session, sqls: Sequence[str], before: Outline) -> Outline:
         """Reading definitions costs more than most writes, and plain changes of rows cannot alter them."""
-        statements = await split_aside("\n;\n".join(sqls), self.workspace.database.source.engine)
+        statements = await split_aside("\n;\n".join(sqls), self.workspace.database.dialect)
         only_changes_rows = all(first_word(statement) in _PLAIN_WRITES for statement in statements)
         may_define = any(words(function.body) & _DEFINING for function in before.functions)
         return await session.outline(before if only_changes_rows and not may_define and not before.error else None)
@@ -167,7 +166,7 @@ class StateExaminer:
 
     def _prober(self, draft: Draft) -> Prober:
         database = self.workspace.database
-        dialect = DIALECTS[database.source.engine]
+        dialect = database.dialect
         return Prober(draft, database.facts.catalog, dialect, self.phase.solution, self.phase.request)
 
     async def _start(self, draft: Draft) -> Draft:
@@ -180,10 +179,10 @@ class StateExaminer:
         """Compare what `sqls` leave with what the solution leaves, on a twin or on the real data."""
         start = draft and await self._start(draft)
         twin = start.twin if start else None
-        effect, engine = await self._effect(twin), self.workspace.database.source.engine
+        effect, dialect = await self._effect(twin), self.workspace.database.dialect
         if effect.result.error is not None or effect.after.error is not None:
             return _Finding()
-        statements = await split_aside(self.phase.solution, engine)
+        statements = await split_aside(self.phase.solution, dialect)
         changes_rows = any(first_word(statement) in _ROW_CHANGES for statement in statements)
 
         async def work(session: Session) -> _Finding | tuple[Match, list[Probe], list[_Plan], _Seen, bool]:

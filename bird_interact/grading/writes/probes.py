@@ -15,13 +15,13 @@ from decimal import Decimal
 from random import Random
 from typing import Literal
 
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.outline import Function, Outline, Relation
 from bird_interact.core.schema import Catalog, Column, ColumnKind, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.matching import Match, paired_columns
 from bird_interact.profiling.domains import MADE_UP_VALUES
-from bird_interact.sql.dialects import Dialect
 from bird_interact.sql.lexer import mentions
 from bird_interact.sql.predicates import as_number, constants_in
 from bird_interact.sql.rows import insert, literal

@@ -4,10 +4,9 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from bird_interact.core.database import EngineName
 from bird_interact.core.task import Task
-from bird_interact.datasets.archives import DumpSearch
-from bird_interact.datasets.databases import find_source
+from bird_interact.databases.archives import DumpSearch
+from bird_interact.databases.finding import engine_named, find_source
 from bird_interact.datasets.new_folders import new_folder
 from bird_interact.datasets.privacy import close_package
 from bird_interact.harnesses import folders
@@ -38,13 +37,14 @@ def write_skeleton(
 def export_openenv(
     tasks: list[Task],
     root: Path,
-    engine: EngineName | None,
+    engine: str | None,
     settings: dict[str, str | None],
     out: Path,
     search: DumpSearch | None = None,
 ) -> None:
     sources = [
-        find_source(root, name, engine, search) for name in dict.fromkeys(task.selected_database for task in tasks)
+        find_source(root, name, engine_named(engine), search)
+        for name in dict.fromkeys(task.selected_database for task in tasks)
     ]
     requirements = [str(requirement) for requirement in folders.requirements_of("bird-interact", ["openenv"])]
     with new_folder(out) as folder:

@@ -4,30 +4,28 @@ Those formats grade once, after the agent has finished, so there is no user to a
 The solutions lie only in the verifier's and the oracle's folders, which are never in the agent's container with it.
 """
 
-import contextlib
 import hashlib
 import json
 import re
 import shlex
 import shutil
-import sqlite3
 import sys
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from bird_interact.core.database import DataSource, EngineName
+from bird_interact.core.database import DataSource
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.errors import InputError
 from bird_interact.core.task import Task
-from bird_interact.datasets.archives import DumpSearch
-from bird_interact.datasets.databases import documentation_files, find_source
+from bird_interact.databases.archives import DumpSearch
+from bird_interact.databases.finding import engine_named, find_source
+from bird_interact.datasets.documentation import documentation_files
 from bird_interact.datasets.new_folders import new_folder
 from bird_interact.datasets.privacy import close_package
-from bird_interact.engines.postgres.reading import read_scripts, write_plain_scripts
-from bird_interact.engines.sqlite.template import load_template
+from bird_interact.engines.registry import ENGINES
 from bird_interact.harnesses import folders
 from bird_interact.harnesses.packages.verifier import ANSWER_FILES
-from bird_interact.sql.dialects import DIALECTS
 
 _FOLDERS = {"harbor": ("tests", "solution"), "benchflow": ("verifier", "oracle")}
 _VERIFIER_NEEDS = frozenset({"jinja2", "platformdirs", "psutil", "psycopg", "pydantic", "sqlglot"})
@@ -39,7 +37,7 @@ def _folder_name(task_id: str) -> str:
     return plain if plain == task_id else f"{plain}-{hashlib.sha256(task_id.encode()).hexdigest()[:8]}"
 
 
-def _instruction(task: Task, engine: EngineName) -> str:
+def _instruction(task: Task, dialect: Dialect) -> str:
     requests = [task.query or task.amb_user_query, *(phase.query for phase in task.phases[1:])]
     # Quoted, so that no line of a request can pass for one of the package's headings.
     quoted = ["\n".join(f"> {line}" for line in request.splitlines()) for request in requests]
@@ -47,24 +45,15 @@ def _instruction(task: Task, engine: EngineName) -> str:
         f"Write SQL for this request to `/app/{file}`:\n\n{text}"
         for file, text in zip(ANSWER_FILES, quoted, strict=False)
     ]
-    return folders.template("package_instruction", dialect=DIALECTS[engine].title, requests="\n\n".join(parts))
+    return folders.template("package_instruction", dialect=dialect.title, requests="\n\n".join(parts))
 
 
-def _agents_database(task: Task, source: DataSource, data: Path, dumps: Path, app: Path) -> None:
+def _agents_database(task: Task, source: DataSource, data: Path, app: Path) -> None:
     app.mkdir(parents=True)
     for file in filter(Path.exists, documentation_files(data, source.name)):
         shutil.copyfile(file, app / file.name.removeprefix(f"{source.name}_"))
     folders.write(app / "sql", folders.template(f"package_sql_{source.engine}"))
-    if DIALECTS[source.engine].needs_server:
-        folders.link_tree(dumps, app / "dump")
-        folders.write(app / "preprocess.sql", "\n;\n".join(task.preprocess_sql))
-        return
-    shutil.copyfile(load_template(source)[0], app / "database.sqlite")
-    with contextlib.closing(sqlite3.connect(app / "database.sqlite")) as connection:
-        connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-        for sql in task.preprocess_sql:
-            with contextlib.suppress(sqlite3.Error):  # as in an episode
-                connection.executescript(sql)
+    ENGINES[source.engine].write_for_agent(source, task.preprocess_sql, app)
 
 
 def _write_manifest(folder: Path, format: str, instruction: str) -> None:
@@ -85,7 +74,7 @@ def export_packages(
     format: str,
     tasks: list[Task],
     root: Path,
-    engine: EngineName | None,
+    engine: str | None,
     grader: str | None,
     image: str | None,
     out: Path,
@@ -95,7 +84,7 @@ def export_packages(
     if image and (sys.platform != "linux" or not re.fullmatch(r"[\w./:@-]+", image)):
         raise InputError("--image needs an image's name, and a Linux machine whose libraries can be copied into it")
     sources = {
-        name: find_source(root, name, engine, search)
+        name: find_source(root, name, engine_named(engine), search)
         for name in dict.fromkeys(task.selected_database for task in tasks)
     }
     declared = {requirement.name: requirement for requirement in folders.requirements_of("bird-interact")}
@@ -104,15 +93,14 @@ def export_packages(
     verifier, oracle = _FOLDERS[format]
     with new_folder(out) as draft:
         shared = draft / ".shared"
+        apps: dict[tuple[str, tuple[str, ...]], Path] = {}
         folders.copy_this_project(shared / "runtime")
         folders.copy_installed(needs if image else (), shared / "runtime")
         for source in sources.values():
             folders.copy_database(source, root, shared / "data")
-            if DIALECTS[source.engine].needs_server:
-                write_plain_scripts(read_scripts(source), shared / "dumps" / source.name)
         for task in tasks:
             folder, source = draft / _folder_name(task.instance_id), sources[task.selected_database]
-            _write_manifest(folder, format, _instruction(task, source.engine))
+            _write_manifest(folder, format, _instruction(task, source.dialect))
             dockerfile = folders.template(
                 "package_dockerfile",
                 image=image,
@@ -120,7 +108,11 @@ def export_packages(
                 system_packages=folders.system_packages([source]),
             )
             folders.write(folder / "environment" / "Dockerfile", dockerfile)
-            _agents_database(task, source, root, shared / "dumps" / source.name, folder / "environment" / "app")
+            start = source.name, task.preprocess_sql  # hundreds of packages share a few
+            if start not in apps:
+                apps[start] = shared / "apps" / str(len(apps))
+                _agents_database(task, source, root, apps[start])
+            folders.link_tree(apps[start], folder / "environment" / "app")
             folders.write(folder / oracle / "solve.sh", '#!/bin/bash\nset -e\ncp "$(dirname "$0")"/*.sql /app/\n')
             for file, phase in zip(ANSWER_FILES, task.phases, strict=False):
                 folders.write(folder / oracle / file, phase.solution)

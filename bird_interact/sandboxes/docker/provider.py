@@ -7,18 +7,16 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from bird_interact.core.database import DataSource, EngineName, LiveFacts, State
+from bird_interact.core.database import DataSource, LiveFacts, State
 from bird_interact.core.errors import SandboxError, SetupError
 from bird_interact.core.outline import Outline
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Provider, Sandbox, Session
 from bird_interact.core.results import Result
 from bird_interact.core.settings import Settings
 from bird_interact.core.twin import Twin
-from bird_interact.engines.postgres.provider import PostgresProvider
-from bird_interact.engines.sqlite.provider import SqliteProvider
+from bird_interact.engines.engine import Engine
 from bird_interact.sandboxes.docker import daemon
 from bird_interact.sandboxes.docker.container import Container
-from bird_interact.sandboxes.docker.postgres import ContainerServer
 
 T = TypeVar("T")
 
@@ -28,20 +26,15 @@ _DYING_SECONDS = 0.3  # Docker learns of a death a moment after its streams brea
 class _Member:
     """One container and the engine in it."""
 
-    def __init__(self, container: Container, engine: EngineName, settings: Settings) -> None:
+    def __init__(self, container: Container, engine: Engine, settings: Settings) -> None:
         self._container = container
-        self._server: ContainerServer | None = None
         self._inner: Provider | None = None
         self._starting = asyncio.create_task(self._start(engine, settings))
 
-    async def _start(self, engine: EngineName, settings: Settings) -> Provider:
+    async def _start(self, engine: Engine, settings: Settings) -> Provider:
         await self._container.start()
-        if engine == "sqlite":
-            self._inner = SqliteProvider(self._container, settings)
-        else:
-            self._server = ContainerServer(self._container, settings.limits.memory_megabytes)
-            await self._server.launch()
-            self._inner = PostgresProvider(self._server, self._container, settings)
+        self._inner = engine.provider(self._container, settings)
+        await self._inner.start()
         return self._inner
 
     async def provider(self) -> Provider:
@@ -50,10 +43,8 @@ class _Member:
     async def healthy(self) -> bool:
         try:
             if self._starting.done():
-                self._starting.result()
                 await self._container.check()
-                if self._server:
-                    await self._server.start()
+                await self._starting.result().check()
         except Exception:
             return False
         return True
@@ -61,14 +52,12 @@ class _Member:
     async def close(self) -> None:
         await asyncio.gather(self._starting, return_exceptions=True)
         await self._container.remove()
-        if self._server:
-            await self._server.stop()
         if self._inner:
             await self._inner.close()
 
 
 class DockerProvider:
-    def __init__(self, engine: EngineName, settings: Settings) -> None:
+    def __init__(self, engine: Engine, settings: Settings) -> None:
         self._engine, self._settings = engine, settings
         self._api = daemon.connect()
         self._members = [self._new_member() for _ in range(settings.docker.containers)]
@@ -81,6 +70,12 @@ class DockerProvider:
 
     async def start(self) -> None:
         await self._on_each(lambda inner: inner.start())
+
+    async def check(self) -> None:
+        """A container that has stopped is replaced."""
+
+    async def find(self, name: str) -> None:
+        """Containers reach no server."""
 
     async def prepare(self, source: DataSource) -> LiveFacts:
         try:

@@ -1,13 +1,15 @@
 """Reading a `psql` script into steps. What would change the database and cannot be followed is refused by line."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bird_interact.core.dump import Follow, Includes, Reference, Step, line_end, refusal
+from bird_interact.core.dump import Follow, Includes, Reference, Step, as_text, line_end, refusal
+from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.sql.lexer import first_word, spans, statements
-from bird_interact.sql.scripts.encodings import check_decoded, codec_of, decode_leniently, is_marked
+from bird_interact.sql.rows import literal
 
 _ANY = re.IGNORECASE | re.DOTALL
 _NAME = r"""(?:"(?:[^"]|"")+"|[^\s;"]+)"""
@@ -36,7 +38,6 @@ _CONFORMING = re.compile(r"set\s+(?:session\s+)?standard_conforming_strings\s*(?
 _COPY_IN = re.compile(
     r"""(copy\s+(?:"[^"]*"|[^"(])+?(?:\((?:"[^"]*"|[^")])*\))?\s*\bfrom)\b\s*('(?:[^']|'')*'|[^\s(;]+)(.*)""", _ANY
 )
-_COPY_ENCODING = re.compile(r"\bencoding\s+'([^']*)'", _ANY)
 # As `pg_dump --inserts` writes them. They are nearly all of such a dump, and need no lexer.
 _CONSTANT = r"(?:(?:'[^']*+')++|-?\d++(?:\.\d++)?(?:e[-+]?\d++)?|NULL|true|false)"
 _PLAIN_INSERT = re.compile(
@@ -59,7 +60,7 @@ class _Text:
 
     path: Path
     text: str
-    codec: str | None  # None when its byte order mark has settled that
+    is_marked: bool  # as UTF-8, by the editor that saved it last, which outranks what the text declares
     depth: int
     position: int = 0
     line: int = 1
@@ -68,14 +69,21 @@ class _Text:
         self.line += self.text.count("\n", self.position, position)
         self.position = position
 
-    def recode(self, codec: str) -> None:
-        if self.codec and codec != self.codec:
-            rest = self.text[self.position :].encode(self.codec, "surrogateescape")
-            self.text, self.position, self.codec = rest.decode(codec, "surrogateescape"), 0, codec
-
 
 def _unquoted(word: str) -> str:
     return word[1:-1].replace(word[0] * 2, word[0]) if len(word) > 1 and word[0] == word[-1] in "'\"" else word
+
+
+def _text_of(raw: bytes) -> str:
+    if b"\0" in raw:
+        raise ValueError("it holds NUL bytes, as UTF-16 does; if it is text, save it as UTF-8")
+    return as_text(raw)
+
+
+def _encoding_step(file: _Text, name: str, line: int) -> Step:
+    """SQL_ASCII asks for no conversion, which in our database is to say UTF-8."""
+    is_utf8 = file.is_marked or name.lower() in ("default", "sql_ascii")
+    return Step(f"SET client_encoding = {literal('UTF8' if is_utf8 else name)}", file.path, line)
 
 
 def _with_unix_lines(text: str) -> str:
@@ -115,7 +123,6 @@ def _with_transactions(steps: list[Step]) -> Iterator[Step]:
 class _Reader:
     def __init__(self, follow: Follow) -> None:
         self._includes = Includes(follow)
-        self._codec = "utf-8"
         self._backslashes = False
         self._variables: dict[str, str] = {}
         self._begun: Step | None = None
@@ -138,17 +145,14 @@ class _Reader:
     def _file(self, path: Path, raw: bytes, depth: int) -> Iterator[Step]:
         line = 1
         try:
-            text = decode_leniently(raw, self._codec)
-            text = _with_unix_lines(text)
-            file = _Text(path, text, None if is_marked(raw) else self._codec, depth)
+            file = _Text(path, _with_unix_lines(_text_of(raw)), raw.startswith(codecs.BOM_UTF8), depth)
             while True:
                 while not self._backslashes and (plain := _PLAIN_INSERT.match(file.text, file.position)):
                     file.move_to(plain.start(1))
                     line, sql = file.line, plain[1]
                     file.move_to(plain.end())
-                    check_decoded(sql, self._codec, line)
                     yield Step(sql, path, line, row_at=plain.start(2) - plain.start(1))
-                if not (found := next(statements(file.text, "postgres", file.position, self._backslashes), None)):
+                if not (found := next(statements(file.text, POSTGRES, file.position, self._backslashes), None)):
                     return
                 file.move_to(found.start)
                 line, sql = file.line, found.text
@@ -169,13 +173,12 @@ class _Reader:
                         yield from self._statement(file, self._substituted(sql), first_line)
                     elif not (command.startswith("\\gexec") and _NEW_DATABASE_IF_ABSENT.match(sql)):
                         raise ValueError(f"{command.split()[0]} within a statement cannot be followed; {_CURE}")
-                file.recode(self._codec)
         except (ValueError, OSError) as error:
             raise refusal(path, line, error) from None
 
     def _unquoted_parts(self, sql: str) -> Iterator[tuple[int, int]]:
         position = 0
-        for span in spans(sql, "postgres", 0, self._backslashes):
+        for span in spans(sql, POSTGRES, 0, self._backslashes):
             yield position, span.start
             position = span.end
         yield position, len(sql)
@@ -200,14 +203,13 @@ class _Reader:
         return _VARIABLE.sub(value, sql)
 
     def _statement(self, file: _Text, sql: str, line: int) -> Iterator[Step]:
-        check_decoded(sql, self._codec, line)
         word = first_word(sql)
         if word == "insert":
             yield Step(sql, file.path, line)
         elif word == "copy":
             yield self._copy(file, sql, line)
         elif found := _ENCODING.match(sql):
-            self._codec = codec_of(found[1] or "default")
+            yield _encoding_step(file, found[1] or "default", line)
         elif found := _DATABASE_SETTING.match(sql):
             step = Step(found[2], file.path, line, kind="database_setting")
             self._set_for[step] = _unquoted(found[1]).lower()
@@ -238,26 +240,18 @@ class _Reader:
         if not found or found[2].lower() in ("program", "pstdin"):
             raise ValueError(f"COPY is followed only FROM stdin, or from a file in the dump's folder; {_CURE}")
         head, origin, options = found.groups()
-        declared = _COPY_ENCODING.search(options)
-        codec = codec_of(declared[1]) if declared else self._codec
-        sql = f"{head} stdin" + _COPY_ENCODING.sub("ENCODING 'UTF8'", options)
+        sql = f"{head} stdin{options}"
         if origin.lower() != "stdin":
-            path, raw = self._includes.open(Reference(file.path, _unquoted(origin)))
-            if raw.startswith(b"PGCOPY\n"):
-                return Step(sql, file.path, line, raw)
-            rows = decode_leniently(raw, codec)
-            check_decoded(rows, codec, 1, f" of {path}")
-            return Step(sql, file.path, line, rows)
+            _, raw = self._includes.open(Reference(file.path, _unquoted(origin)))
+            return Step(sql, file.path, line, raw if raw.startswith(b"PGCOPY\n") else _text_of(raw))
         if file.text[file.position - 1] != "\n":
             rest = file.text[file.position : line_end(file.text, file.position)]
-            if next(statements(rest, "postgres"), None):
+            if next(statements(rest, POSTGRES), None):
                 raise ValueError("a statement follows COPY on its line; move it after the rows")
             file.move_to(file.position + len(rest))
-        file.recode(codec)
         if not (end := _END_OF_DATA.search(file.text, file.position)):
             raise ValueError("these rows have no end, so the file is cut short")
         rows = file.text[file.position : end.start()]
-        check_decoded(rows, codec, file.line)
         file.move_to(end.end())
         return Step(sql, file.path, line, rows)
 
@@ -281,7 +275,8 @@ class _Reader:
             self._backslashes = False
             yield Step("", file.path, line, kind="connect")
         elif name == "encoding":
-            self._codec = codec_of(arguments[0]) if arguments else self._codec
+            if arguments:
+                yield _encoding_step(file, arguments[0], line)
         elif name == "set":
             self._variables.update({variable: "".join(arguments[1:]) for variable in arguments[:1]})
         elif name == "unset" and arguments:

@@ -4,11 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from bird_interact.core.database import EngineName
-from bird_interact.core.dump import Reference, is_archive
-from bird_interact.datasets.conventions import CONVENTIONS
+from bird_interact.core.dump import Reference
 from bird_interact.datasets.files import check_file
-from bird_interact.sql.scripts.encodings import is_marked
+from bird_interact.engines.engine import Engine
+from bird_interact.engines.registry import engine_of_binary
 
 # Reading a script statement by statement is slow, and most name no file.
 _MAY_NAME_A_FILE = re.compile(rb"\\(?:i|copy\s)|from\s*(?:'|:)|\.(?:read|import)\s", re.IGNORECASE)
@@ -26,7 +25,7 @@ def _resolve(reference: Reference, first: Path, folder: Path) -> Path:
     raise ValueError(f"there is no file {reference.name} in {folder}; put it there")
 
 
-def included_by(script: Path, folder: Path, engine: EngineName) -> dict[Reference, Path]:
+def included_by(script: Path, folder: Path, engine: Engine) -> dict[Reference, Path]:
     found: dict[Reference, Path] = {}
 
     def follow(reference: Reference) -> tuple[Path, bytes]:
@@ -34,8 +33,8 @@ def included_by(script: Path, folder: Path, engine: EngineName) -> dict[Referenc
         check_file(path)
         return path, path.read_bytes()
 
-    if not is_archive(check_file(script)):
+    if not engine_of_binary(check_file(script)):
         raw = script.read_bytes()
-        if is_marked(raw) or _MAY_NAME_A_FILE.search(raw):
-            CONVENTIONS[engine].read_script(script, raw, follow)
+        if _MAY_NAME_A_FILE.search(raw):
+            engine.read_script(script, raw, follow)
     return found

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bird_interact.core.dump import Follow, Includes, Reference, Step, line_end, refusal
 from bird_interact.core.text import decode_file
+from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.sql.lexer import statements
 
 _ONLY_PRINT = frozenset(
@@ -27,7 +28,7 @@ class _Reader:
         position, line, counted = 0, 1, 0
         try:
             text = decode_file(raw)
-            while found := next(statements(text, "sqlite", position), None):
+            while found := next(statements(text, SQLITE, position), None):
                 line, counted = line + text.count("\n", counted, found.start), found.start
                 if not found.text.startswith("."):
                     position = found.end

@@ -5,11 +5,13 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from bird_interact.core.errors import InputError
 from bird_interact.datasets.files import check_file
+from bird_interact.processes.paths import Scratch
 
 MAX_UNPACKED_BYTES = 16 * 2**30
 _MAX_DEPTH = 4
@@ -20,6 +22,17 @@ class DumpSearch:
     given: Path | None = None
     task_folder: Path | None = None
     scratch: Callable[[], Path] | None = None  # makes a folder to unpack into; without it, archives are not opened
+
+
+def dump_search(dumps: Path | None, tasks: Path | None, cleanup: ExitStack) -> DumpSearch:
+    """What is unzipped lasts until `cleanup` closes."""
+
+    def scratch() -> Path:
+        folder = Scratch()
+        cleanup.callback(folder.remove)
+        return folder.path
+
+    return DumpSearch(dumps, tasks.parent if tasks else None, scratch)
 
 
 def _is_litter(parts: Iterable[str]) -> bool:

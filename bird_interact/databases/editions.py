@@ -3,15 +3,13 @@
 import re
 from pathlib import Path
 
-from bird_interact.core.database import EngineName
-from bird_interact.core.dump import is_archive
+from bird_interact.core.dump import as_text
 from bird_interact.core.errors import InputError
-from bird_interact.datasets.conventions import ARCHIVE_SUFFIXES, CONVENTIONS, PUBLISHED_ENGINE
+from bird_interact.databases.includes import included_by
 from bird_interact.datasets.files import check_file
-from bird_interact.datasets.includes import included_by
-from bird_interact.sql.dialects import DIALECTS
-from bird_interact.sql.scripts.encodings import decode_leniently
-from bird_interact.sql.scripts.survey import ScriptSurvey, written_for
+from bird_interact.engines.engine import Engine
+from bird_interact.engines.registry import BENCHMARK_ENGINE, ENGINES, engine_of_binary, written_for
+from bird_interact.sql.survey import ScriptSurvey
 
 _OTHER_ENGINES = re.compile(r"mysql|mariadb|oracle|sql_?server|mssql|db2", re.IGNORECASE)
 _SAMPLE_BYTES = 8 * 2**20
@@ -20,15 +18,11 @@ _SAMPLE_BYTES = 8 * 2**20
 def _text(path: Path, limit: int = -1) -> str:
     check_file(path)
     with path.open("rb") as file:
-        raw = file.read(limit)
-    try:
-        return decode_leniently(raw, "utf-8")
-    except ValueError:  # loading names the fault
-        return raw.replace(b"\0", b"").decode(errors="replace")
+        return as_text(file.read(limit))
 
 
-def script_engine(path: Path) -> EngineName | None:
-    return PUBLISHED_ENGINE if is_archive(check_file(path)) else written_for(_text(path, _SAMPLE_BYTES))
+def script_engine(path: Path) -> Engine | None:
+    return engine_of_binary(check_file(path)) or written_for(_text(path, _SAMPLE_BYTES))
 
 
 def _files(folder: Path, *suffixes: str) -> list[Path]:
@@ -40,24 +34,23 @@ def _present(options: list[list[Path]]) -> list[list[Path]]:
     return [files for files in options if files and files[0].is_file()]
 
 
-def named_editions(folder: Path, name: str, engine: EngineName) -> list[list[Path]]:
+def named_editions(folder: Path, name: str, engine: Engine) -> list[list[Path]]:
     """Those under the benchmark's names, best first. `<db>.sql`, which may be for either engine, is not among them."""
-    conventions = CONVENTIONS[engine]
-    named = [folder / pattern.format(name=name) for pattern in conventions.benchmark_names]
+    named = [folder / pattern.format(name=name) for pattern in engine.benchmark_names]
     options = [[path] for path in named]
-    if conventions.per_table_folder:
-        scripts = _files(folder / conventions.per_table_folder.format(name=name), ".sql")
+    if engine.per_table_folder:
+        scripts = _files(folder / engine.per_table_folder.format(name=name), ".sql")
         options.append([path for path in scripts if path not in named])  # a whole dump repeats those beside it
     return _present(options)
 
 
 def published_editions(folder: Path, name: str) -> list[list[Path]]:
     """In a folder that holds the dumps of many databases."""
-    others = [[folder / f"{name}{suffix}"] for suffix in ("_full.sql", ".sql", *ARCHIVE_SUFFIXES)]
-    return named_editions(folder, name, PUBLISHED_ENGINE) + _present(others)
+    others = [[folder / f"{name}{suffix}"] for suffix in ("_full.sql", ".sql", *BENCHMARK_ENGINE.binary_suffixes)]
+    return named_editions(folder, name, BENCHMARK_ENGINE) + _present(others)
 
 
-def without_included(scripts: list[Path], folder: Path, engine: EngineName) -> list[Path]:
+def without_included(scripts: list[Path], folder: Path, engine: Engine) -> list[Path]:
     """A script that another includes must not run a second time."""
     if len(scripts) < 2:
         return scripts
@@ -65,12 +58,12 @@ def without_included(scripts: list[Path], folder: Path, engine: EngineName) -> l
     return [script for script in scripts if script.resolve() not in included]
 
 
-def _scripts_for(folder: Path, engine: EngineName, insist: bool) -> list[Path]:
-    def engine_of(path: Path) -> str | None:
+def _scripts_for(folder: Path, engine: Engine, insist: bool) -> list[Path]:
+    def engine_of(path: Path) -> Engine | str | None:
         label = path.stem.lower()
-        for name in DIALECTS:
+        for name, named in ENGINES.items():
             if name in label:
-                return name
+                return named
         return "other" if _OTHER_ENGINES.search(label) else script_engine(path)
 
     engines = {path: engine_of(path) for path in _files(folder, ".sql") if path.stat().st_size}
@@ -79,16 +72,16 @@ def _scripts_for(folder: Path, engine: EngineName, insist: bool) -> list[Path]:
     return without_included([path for path, found in engines.items() if found in (engine, None)], folder, engine)
 
 
-def _ambiguous(files: list[Path], engine: EngineName) -> InputError:
+def _ambiguous(files: list[Path], engine: Engine) -> InputError:
     folder = files[0].parent
-    wanted = CONVENTIONS[engine].clear_name.format(name=folder.name, suffix=files[0].suffix)
+    wanted = engine.clear_name.format(name=folder.name, suffix=files[0].suffix)
     return InputError(
         f"{folder}: cannot tell which of {', '.join(file.name for file in files)} to load; "
         f"move the others away, or name the right one {wanted}"
     )
 
 
-def _as_parts(scripts: list[Path], engine: EngineName) -> list[Path]:
+def _as_parts(scripts: list[Path], engine: Engine) -> list[Path]:
     """Scripts that together make one database, the schema first."""
     if len(scripts) < 2:
         return scripts
@@ -101,7 +94,7 @@ def _as_parts(scripts: list[Path], engine: EngineName) -> list[Path]:
     return sorted(scripts, key=lambda path: (not surveys[path].makes, not surveys[path].fills))
 
 
-def with_data_files(script: Path, engine: EngineName) -> list[Path]:
+def with_data_files(script: Path, engine: Engine) -> list[Path]:
     """A script that holds no rows, and those beside it that fill its tables."""
     others = [path for path in _files(script.parent, ".sql") if path != script]
     if not others:
@@ -120,10 +113,9 @@ def with_data_files(script: Path, engine: EngineName) -> list[Path]:
     return [script, *(path for path in _as_parts([script, *data], engine) if path != script)]
 
 
-def makers_edition(folder: Path, engine: EngineName, insist: bool) -> list[Path]:
+def makers_edition(folder: Path, engine: Engine, insist: bool) -> list[Path]:
     """Files under any name. With `insist`, scripts that would do for either engine count too."""
-    conventions = CONVENTIONS[engine]
-    whole = [path for path in _files(folder, *conventions.binary_suffixes) if conventions.is_binary(check_file(path))]
+    whole = [path for path in _files(folder, *engine.binary_suffixes) if engine_of_binary(check_file(path)) is engine]
     if len(whole) > 1:
         raise _ambiguous(whole, engine)
     return whole or _as_parts(_scripts_for(folder, engine, insist), engine)

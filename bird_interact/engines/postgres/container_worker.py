@@ -9,8 +9,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from bird_interact.engines.postgres.tunnel import Tunnel
 from bird_interact.processes.frames import Parent
-from bird_interact.sandboxes.docker.tunnel import Tunnel
 
 
 def _start(initdb_choices: list[list[str]], options: list[str], megabytes: int) -> "subprocess.Popen[bytes]":

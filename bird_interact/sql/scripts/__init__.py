@@ -1,1 +1,0 @@
-"""Dumps and shell scripts, read into steps."""
