@@ -7,9 +7,9 @@ from typing import Any, Literal, Protocol, TypeVar
 from bird_interact.core.actions import Observation
 from bird_interact.core.database import DataSource, Knowledge, LiveFacts, State
 from bird_interact.core.dialect import Dialect
-from bird_interact.core.outline import Outline
 from bird_interact.core.record import AgentReport, Exchange, Mode, ModelReply
 from bird_interact.core.results import Result, Row
+from bird_interact.core.schema import Catalog, Inspection
 from bird_interact.core.task import Ambiguity, Task
 from bird_interact.core.twin import Twin
 
@@ -53,7 +53,7 @@ class Session(Protocol):
     async def keep(self, sql: str) -> "Sandbox | None":
         """A sandbox of the state that `sql`, an answer, has just left. None if a replay will have to do."""
 
-    async def outline(self, known: Outline | None = None) -> Outline:
+    async def inspect(self, known: Catalog | None = None) -> Inspection:
         """What the database defines now. If that is `known`, only which tables were written need be found out."""
 
 

@@ -1,6 +1,6 @@
 """A database's schema as data. Names are as the engine stores them; only `sql_name` is ready to go into SQL."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 ColumnKind = Literal[
@@ -76,6 +76,21 @@ class Routine:
     sql_name: str
     kind: Literal["function", "procedure", "aggregate"]
     argument_types: tuple[str, ...]
+    # The signature above is what makes it this routine.
+    argument_names: tuple[str, ...] = field(default=(), compare=False)
+    optional_arguments: int = field(default=0, compare=False)
+    is_for_triggers: bool = field(default=False, compare=False)
+    definition: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A constraint, an index, a trigger, a grant or anything else that no row shows. Equal ones do the same."""
+
+    kind: str
+    table: str  # the name of the one that it belongs to, if any
+    name: str = field(compare=False)
+    text: str
 
 
 @dataclass(frozen=True)
@@ -85,6 +100,18 @@ class Catalog:
     tables: tuple[Table, ...] = ()
     triggers: tuple[Trigger, ...] = ()
     routines: tuple[Routine, ...] = ()
+    definitions: tuple[Definition, ...] = ()
+
+    def definitions_of(self, table: Table) -> set[Definition]:
+        return {definition for definition in self.definitions if definition.table == table.name}
+
+    @property
+    def code(self) -> str:
+        """All the SQL that it may run."""
+        texts = [table.query or table.definition for table in self.tables]
+        texts += [column.default or "" for table in self.tables for column in table.columns]
+        texts += [routine.definition for routine in self.routines]
+        return "\n".join(texts + [item.text for item in self.definitions if item.kind != "comment"])
 
     def target_of(self, key: ForeignKey) -> Table | None:
         """None where the key names a table that is not there, as SQLite allows."""
@@ -92,3 +119,12 @@ class Catalog:
             if (table.schema, table.name) == (key.target_schema, key.target_table):
                 return table
         return None
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A database as a session has left it. Tables and routines are in the order of their making."""
+
+    catalog: Catalog = Catalog()
+    written: frozenset[str] | None = None  # the tables whose rows the session may have changed; None: any
+    error: str | None = None  # the session cannot be looked into

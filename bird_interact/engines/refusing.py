@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from bird_interact.core.outline import Outline
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Session
 from bird_interact.core.results import Result
+from bird_interact.core.schema import Catalog, Inspection
 from bird_interact.core.twin import Twin
 
 T = TypeVar("T")
@@ -31,8 +31,8 @@ class Refusing:
     async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
         return await work(self)
 
-    async def outline(self, known: Outline | None = None) -> Outline:
-        return Outline(error=self.message)
+    async def inspect(self, known: Catalog | None = None) -> Inspection:
+        return Inspection(error=self.message)
 
     async def read_twins(self, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:
         return [Result.failure(self.message) for _ in jobs]

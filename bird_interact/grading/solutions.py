@@ -6,9 +6,9 @@ from typing import Generic, TypeVar
 
 from bird_interact.core.database import State
 from bird_interact.core.errors import SolutionTroubleError
-from bird_interact.core.outline import Outline
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
+from bird_interact.core.schema import Catalog, Inspection
 from bird_interact.core.task import Phase
 from bird_interact.processes.memo import Memo
 from bird_interact.sandboxes.workspace import Workspace
@@ -47,8 +47,8 @@ class _Troubles:
     async def keep(self, sql: str) -> None:
         return None
 
-    async def outline(self, known: Outline | None = None) -> Outline:
-        return await self.session.outline(known)
+    async def inspect(self, known: Catalog | None = None) -> Inspection:
+        return await self.session.inspect(known)
 
 
 class Solutions(Generic[T]):

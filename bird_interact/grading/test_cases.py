@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from bird_interact.core.database import Database
-from bird_interact.core.outline import Outline
 from bird_interact.core.ports import CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import KEPT_NOTICES, NO_STATEMENT, Result
+from bird_interact.core.schema import Catalog, Inspection
 from bird_interact.core.task import Phase
 from bird_interact.grading.official import comparison as official
 from bird_interact.processes.compute import Compute, TooHeavyError, is_light
@@ -76,8 +76,8 @@ class _CaseSession:
     async def keep(self, sql: str) -> None:
         return None
 
-    async def outline(self, known: Outline | None = None) -> Outline:
-        return await self._session.outline(known)
+    async def inspect(self, known: Catalog | None = None) -> Inspection:
+        return await self._session.inspect(known)
 
     async def help(self, name: str, arguments: Sequence[Any]) -> Any:
         value = await self._answer(name, arguments)

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from bird_interact.core.outline import Outline
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import Result
+from bird_interact.core.schema import Catalog, Inspection
 from bird_interact.core.twin import Twin
 
 T = TypeVar("T")
@@ -75,5 +75,5 @@ class _WatchedSession:
     async def keep(self, sql: str) -> Sandbox | None:
         return await self.session.keep(sql)
 
-    async def outline(self, known: Outline | None = None) -> Outline:
-        return await self.session.outline(known)
+    async def inspect(self, known: Catalog | None = None) -> Inspection:
+        return await self.session.inspect(known)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.library import CATALOG, SCHEMA, TABLES, column
 
-from bird_interact.core.outline import Function, Outline, Relation
+from bird_interact.core.schema import Catalog, Definition, Routine
 from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.grading.twins.drafts import Draft, Row
@@ -16,7 +16,7 @@ from bird_interact.grading.writes.matching import match
 from bird_interact.grading.writes.probes import Prober
 
 STORED = [table for table in TABLES if not table.is_view]
-BEFORE = Outline(tuple(Relation(table.name, table.sql_name, "table", table.columns, "") for table in STORED))
+BEFORE = Catalog(tuple(STORED))
 ANN = Row(column("authors.id")[0], (1, "Ann", 1950), True)
 BOOKS = [Row(column("books.id")[0], (n, 1, f"It's {n}", 100 * n, 1.5), n < 3, [ANN]) for n in range(1, 9)]
 DRAFT = Draft((ANN, *BOOKS), {table.sql_name: tuple(c.sql_name for c in table.columns) for table in STORED})
@@ -46,9 +46,7 @@ def refused(trigger, start, probes):
     return found
 
 
-GUARDED = replace(
-    BEFORE, relations=tuple(replace(r, rules="a trigger") if r.name == "books" else r for r in BEFORE.relations)
-)
+GUARDED = replace(BEFORE, definitions=(Definition("trigger", "books", "g", "a trigger"),))
 
 
 @settings(max_examples=20)
@@ -75,8 +73,8 @@ def test_a_solution_that_defines_nothing_needs_no_probes():
 
 
 def test_each_side_is_called_by_its_own_name_with_the_same_values_on_every_edge():
-    mine = Function("fee", "fee", "function", ("integer",), ("pages",), 0, "")
-    sides = (replace(BEFORE, functions=(function,)) for function in (mine, replace(mine, name="f", sql_name="f")))
+    mine = Routine("public", "fee", "fee", "function", ("integer",), ("pages",))
+    sides = (replace(BEFORE, routines=(function,)) for function in (mine, replace(mine, name="f", sql_name="f")))
     _, probes = probes_of("CREATE FUNCTION fee(pages int) ... pages > 777", *sides, dialect=POSTGRES)
     assert all(probe.answer == probe.solution.replace("fee(", "f(") and probe.kind == "call" for probe in probes)
     assert {int(re.search(r"\d+", probe.solution)[0]) for probe in probes} > {776, 777, 778}

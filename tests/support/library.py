@@ -5,6 +5,7 @@ import sqlite3
 from hypothesis import strategies as st
 
 from bird_interact.engines.sqlite.catalog import read_catalog
+from bird_interact.engines.sqlite.objects import list_objects
 
 SCHEMA = """
     CREATE TABLE authors (id INTEGER PRIMARY KEY, name TEXT NOT NULL, born INTEGER);
@@ -34,7 +35,7 @@ def database(books=()):
     return connection
 
 
-CATALOG = read_catalog(database())
+CATALOG = read_catalog(list_objects(database()))
 TABLES = CATALOG.tables
 
 

@@ -1,14 +1,14 @@
 """Reading a PostgreSQL database's schema as data."""
 
+import json
 from collections import defaultdict
+from types import SimpleNamespace
 from typing import Any
 
-from psycopg.rows import namedtuple_row
-
-from bird_interact.core.schema import Catalog, Column, ForeignKey, Routine, Table, TableKind, Trigger
-from bird_interact.engines.postgres.admin import Driver
+from bird_interact.core.schema import Catalog, Column, Definition, ForeignKey, Routine, Table, TableKind, Trigger
+from bird_interact.engines.postgres.definitions import DEFINITIONS
 from bird_interact.engines.postgres.dialect import POSTGRES
-from bird_interact.engines.postgres.system_tables import RELATIONS, ROUTINES, USER_SCHEMA, own
+from bird_interact.engines.postgres.system_tables import FIRST_USER_OID, RELATIONS, ROUTINES, USER_SCHEMA, own
 
 _TABLE_KINDS: dict[str, TableKind] = {
     "r": "table",
@@ -30,20 +30,22 @@ _TABLES = f"""
         EXISTS (SELECT FROM pg_inherits WHERE inhrelid = o.oid) AS is_partition,
         CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(o.oid) ELSE '' END AS query,
         coalesce(obj_description(o.oid, 'pg_class'), '') AS comment
-    FROM {RELATIONS} WHERE {_IS_TABLE} ORDER BY nspname, relname"""
+    FROM {RELATIONS} WHERE {_IS_TABLE} ORDER BY o.oid"""
 # `bases` follows each domain down to the type that it restricts.
 _COLUMNS = f"""
     WITH RECURSIVE bases (type, base, required) AS (
-        SELECT oid, oid, false FROM pg_type WHERE typtype <> 'd'
-        UNION ALL SELECT t.oid, base, required OR typnotnull FROM pg_type t JOIN bases ON typbasetype = type)
+        SELECT oid, typbasetype, typnotnull FROM pg_type WHERE typtype = 'd'
+        UNION ALL SELECT type, typbasetype, required OR typnotnull FROM bases JOIN pg_type ON oid = base
+            WHERE typtype = 'd')
     SELECT attrelid AS owner, attname, quote_ident(attname) AS sql_name, format_type(atttypid, atttypmod) AS declared,
-        format_type(base, NULL) AS base_type, t.typtype = 'e' AS is_enum, attnotnull OR required AS not_null,
+        format_type(t.oid, NULL) AS base_type, t.typtype = 'e' AS is_enum, attnotnull OR required IS TRUE AS not_null,
         pg_get_expr(adbin, adrelid) AS expression, attgenerated <> '' AS generated,
         CASE attidentity WHEN 'a' THEN 'always' WHEN 'd' THEN 'by default' END AS identity,
         coalesce(col_description(attrelid, attnum), '') AS comment,
         ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid IN (t.oid, t.typelem) ORDER BY enumsortorder)
             AS labels
-    FROM {RELATIONS} JOIN pg_attribute ON attrelid = o.oid JOIN bases ON type = atttypid JOIN pg_type t ON t.oid = base
+    FROM {RELATIONS} JOIN pg_attribute ON attrelid = o.oid LEFT JOIN bases ON type = atttypid
+        JOIN pg_type t ON t.oid = coalesce(base, atttypid) AND t.typtype <> 'd'
         LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
     WHERE {_IS_TABLE} AND attnum > 0 AND NOT attisdropped ORDER BY attnum"""
 # A key to a partitioned table is repeated, on the same table, for each partition; those copies are `internal`.
@@ -53,7 +55,7 @@ _CONSTRAINTS = f"""
         nspname, relname, {_column_names("confrelid", "confkey")} AS target_columns,
         EXISTS (SELECT FROM pg_constraint p WHERE p.oid = c.conparentid AND p.conrelid = c.conrelid) AS internal
     FROM pg_constraint c LEFT JOIN ({RELATIONS}) ON o.oid = confrelid
-    WHERE contype <> 'n' ORDER BY c.contype DESC, conname"""
+    WHERE contype <> 'n' AND conrelid >= {FIRST_USER_OID} ORDER BY c.contype DESC, conname"""
 _UNIQUE_KEYS = f"""
     SELECT indrelid AS owner, {_column_names("indrelid", "(indkey::int2[])[0:indnkeyatts - 1]")} AS columns
     FROM {RELATIONS} JOIN pg_index ON indexrelid = o.oid
@@ -66,18 +68,29 @@ _ROUTINES = f"""
     SELECT nspname, proname, format('%I.%I', nspname, proname) AS sql_name,
         CASE prokind WHEN 'p' THEN 'procedure' WHEN 'a' THEN 'aggregate' ELSE 'function' END AS kind,
         ARRAY(SELECT format_type(type, NULL) FROM unnest(proargtypes::oid[]) WITH ORDINALITY u (type, place)
-            ORDER BY place) AS arguments
-    FROM {ROUTINES} WHERE {own("pg_proc", "'e', 'i'")} ORDER BY 1, 2, 5"""
+            ORDER BY place) AS arguments,
+        proargnames, pronargdefaults, prorettype = 'trigger'::regtype AS is_for_triggers,
+        CASE WHEN prokind <> 'a' THEN pg_get_functiondef(o.oid) ELSE '' END AS definition
+    FROM {ROUTINES} WHERE {own("pg_proc", "'e', 'i'")} ORDER BY o.oid"""
+
+_PARTS = {
+    "tables": _TABLES,
+    "columns": _COLUMNS,
+    "constraints": _CONSTRAINTS,
+    "unique_keys": _UNIQUE_KEYS,
+    "triggers": _TRIGGERS,
+    "routines": _ROUTINES,
+    "definitions": DEFINITIONS,
+}
+# One value, so that a session in any state can be asked in one statement. Names are as its search path writes them.
+CATALOG = "json_build_object({})::text".format(
+    ", ".join(f"'{name}', (SELECT coalesce(json_agg(t), '[]') FROM ({query}) t)" for name, query in _PARTS.items())
+)
 
 
-async def _rows(driver: Driver, query: str) -> list[Any]:
-    async with driver.cursor(row_factory=namedtuple_row) as cursor:
-        return await (await cursor.execute(query.encode())).fetchall()
-
-
-async def _by_table(driver: Driver, query: str) -> dict[int, list[Any]]:
+def _by_table(rows: list[Any]) -> dict[str, list[Any]]:
     groups = defaultdict(list)
-    for row in await _rows(driver, query):
+    for row in rows:
         groups[row.owner].append(row)
     return groups
 
@@ -119,17 +132,20 @@ def _table(row: Any, columns: list[Any], constraints: list[Any], unique_keys: li
     )
 
 
-async def read_catalog(driver: Driver) -> Catalog:
-    columns = await _by_table(driver, _COLUMNS)
-    constraints = await _by_table(driver, _CONSTRAINTS)
-    unique_keys = await _by_table(driver, _UNIQUE_KEYS)
-    tables = [
-        _table(row, columns[row.oid], constraints[row.oid], unique_keys[row.oid])
-        for row in await _rows(driver, _TABLES)
-    ]
-    triggers = [Trigger(*row) for row in await _rows(driver, _TRIGGERS)]
+def read_catalog(text: str) -> Catalog:
+    """From the value of `CATALOG`."""
+    found = json.loads(text, object_hook=lambda fields: SimpleNamespace(**fields))
+    columns, constraints, unique_keys = map(_by_table, (found.columns, found.constraints, found.unique_keys))
     routines = [
-        Routine(row.nspname, row.proname, row.sql_name, row.kind, tuple(row.arguments))
-        for row in await _rows(driver, _ROUTINES)
-    ]
-    return Catalog(tuple(tables), tuple(triggers), tuple(routines))
+        Routine(
+            row.nspname, row.proname, row.sql_name, row.kind, tuple(row.arguments), tuple(row.proargnames or ()),
+            row.pronargdefaults, row.is_for_triggers, row.definition,
+        )
+        for row in found.routines
+    ]  # fmt: skip
+    return Catalog(
+        tuple(_table(row, columns[row.oid], constraints[row.oid], unique_keys[row.oid]) for row in found.tables),
+        tuple(Trigger(row.nspname, row.relname, row.tgname, row.definition) for row in found.triggers),
+        tuple(routines),
+        tuple(Definition(row.kind, row.owner or "", row.name or "", row.text) for row in found.definitions),
+    )

@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from bird_interact.core.database import State
-from bird_interact.core.outline import Outline
 from bird_interact.core.ports import Sandbox
 from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, Result, unsendable
+from bird_interact.core.schema import Catalog, Inspection
 from bird_interact.core.twin import TWIN_RESULT_ROWS
 from bird_interact.engines.postgres import shortcuts
+from bird_interact.engines.postgres.catalog import CATALOG, read_catalog
 from bird_interact.engines.postgres.connection import ChunkTooLargeError, Connection
 from bird_interact.engines.postgres.dialect import POSTGRES
-from bird_interact.engines.postgres.outlining import WRITES, outline_query, read_outline
 from bird_interact.engines.replay import replay
 from bird_interact.processes.compute import split_aside
 
@@ -26,6 +26,18 @@ _HOLDS_STATE = """
         OR EXISTS (SELECT FROM pg_catalog.pg_prepared_statements)
         OR EXISTS (SELECT FROM pg_catalog.pg_cursors WHERE is_holdable)"""
 _NAMES_A_SETTING = re.compile(r"\bset\s+(session\s+)?\w+\.\w+", re.IGNORECASE)  # one that no catalog lists
+
+# Until a transaction ends, it holds a lock on each table that it wrote. Where it is the lock of plain writes, the
+# count of written rows tells whether there have been any since a twin was loaded.
+_WRITES = """
+    SELECT coalesce(json_agg(json_build_array(relname,
+        CASE WHEN mode = 'RowExclusiveLock' AND current_setting('track_counts')::bool
+        THEN pg_stat_get_xact_tuples_inserted(relation) + pg_stat_get_xact_tuples_updated(relation)
+            + pg_stat_get_xact_tuples_deleted(relation) END)), '[]')
+    FROM pg_locks JOIN pg_class ON oid = coalesce(pg_partition_root(relation)::oid, relation)
+    WHERE pid = pg_backend_pid() AND mode NOT IN ('AccessShareLock', 'RowShareLock')"""
+# The path keeps out whatever foreign SQL named like a part of the catalog. It lasts until a rollback.
+_FOR_INSPECTING = "SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL jit = off"
 
 # Given an answer and its connection, a sandbox of the state and a new connection.
 Snapshot = Callable[[str, Connection], Awaitable[tuple[Sandbox, Connection]]]
@@ -81,14 +93,19 @@ class GuardedSession:
 
     async def load(self, script: str) -> Result:
         """Run our own writes, as the state that all else starts from."""
-        result = await self._send_own(f"{script}; {WRITES}")
-        self._loaded = (result.rows[0][0] or []) if result.error is None else []
+        result = await self._send_own(f"{script}; {_WRITES}")
+        self._loaded = result.rows[0][0] if result.error is None else []
         return result
 
-    async def outline(self, known: Outline | None = None) -> Outline:
-        result = await self._send_own(f"SAVEPOINT step; {outline_query(known)}")
+    async def inspect(self, known: Catalog | None = None) -> Inspection:
+        query = f"SELECT ({_WRITES}), {'NULL' if known else CATALOG}"
+        result = await self._send_own(f"SAVEPOINT step; {_FOR_INSPECTING}; {query}")
         self._pending = "ROLLBACK TO step;"
-        return read_outline(result, known, self._loaded)
+        if result.error is not None:
+            return Inspection(error=result.error)
+        writes, catalog = result.rows[0]
+        written = frozenset(name for name, count in writes if not count or [name, count] not in self._loaded)
+        return Inspection(known or read_catalog(catalog), written)
 
     async def read_after(self, setting: str, sql: str) -> Result | None:
         """Read a twin, which `setting` shows. None if that cannot be done here."""
@@ -192,9 +209,12 @@ class OwnSession:
         kept, self._connection = await self._snapshot(sql, self._connection)
         return kept
 
-    async def outline(self, known: Outline | None = None) -> Outline:
+    async def inspect(self, known: Catalog | None = None) -> Inspection:
         """Sent as one message, it is one transaction."""
-        return read_outline(await self.run(outline_query(known), commit=False), known, None)
+        if known:
+            return Inspection(known)
+        result = await self.run(f"{_FOR_INSPECTING}; SELECT {CATALOG}", commit=False)
+        return Inspection(read_catalog(result.rows[0][0])) if result.error is None else Inspection(error=result.error)
 
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
         if problem := unsendable(sql):

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from psycopg.sql import SQL, Identifier, Literal
@@ -11,7 +11,7 @@ from bird_interact.core.database import DataSource, LiveFacts
 from bird_interact.core.errors import InputError, SandboxError
 from bird_interact.engines.postgres import dumps, shortcuts
 from bird_interact.engines.postgres.admin import Admin, Driver
-from bird_interact.engines.postgres.catalog import read_catalog
+from bird_interact.engines.postgres.catalog import CATALOG, read_catalog
 from bird_interact.engines.postgres.confining import confine
 from bird_interact.engines.postgres.reading import read_scripts
 from bird_interact.engines.postgres.system_tables import RELATIONS, ROUTINES, USER_SCHEMA, own
@@ -131,7 +131,12 @@ async def _inspect(driver: Driver, name: str, warnings: tuple[str, ...]) -> Temp
     for sequence in await _column(driver, _SEQUENCES):
         [(value, called)] = await _rows(driver, f"SELECT last_value, is_called FROM {sequence}")
         restores.append(f"({Literal(sequence).as_string(driver)}::regclass, {value}, {called})")
-    catalog = await read_catalog(driver)
+    catalog = read_catalog((await _column(driver, f"SELECT {CATALOG}"))[0])
+    catalog = replace(
+        catalog,
+        tables=tuple(sorted(catalog.tables, key=lambda table: (table.schema, table.name))),
+        routines=tuple(sorted(catalog.routines, key=lambda item: (item.schema, item.name, item.argument_types))),
+    )
     version = f"PostgreSQL {driver.info.parameter_status('server_version')}"
     return Template(
         name,

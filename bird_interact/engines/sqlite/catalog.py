@@ -1,111 +1,117 @@
 """Reading a SQLite database's schema as data."""
 
-import sqlite3
+import re
+from collections import Counter
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
-from bird_interact.core.schema import Catalog, Column, ForeignKey, Table, TableKind, Trigger
+from bird_interact.core.schema import Catalog, Column, Definition, ForeignKey, Table, Trigger
 from bird_interact.engines.sqlite.dialect import SQLITE
+from bird_interact.sql.lexer import essence
 from bird_interact.sql.table_text import TableText, read_table_text
 
 _SCHEMA = "main"
-_OBJECTS = "SELECT type, name, tbl_name, sql FROM sqlite_master WHERE sql IS NOT NULL AND name NOT GLOB 'sqlite_*'"
 _HIDDEN, _GENERATED = 1, (2, 3)  # in table_xinfo
+# All that a CREATE TABLE can say and no pragma repeats, but for its checks.
+_OPTION = re.compile(r"\b(?:collate \w+|on conflict \w+|autoincrement|without rowid|strict$|initially deferred)")
 
 
-def _rows(connection: sqlite3.Connection, query: str, name: str) -> list[Any]:
-    try:
-        return connection.execute(query, [name]).fetchall()
-    except sqlite3.OperationalError:  # a view of a dropped table, or a missing module, must not cost the other tables
-        return []
+def _primary_key(columns: tuple[Any, ...]) -> tuple[str, ...]:
+    return tuple(row[1] for row in sorted(columns, key=lambda row: row[5]) if row[5])
 
 
-def _stored_table_name(connection: sqlite3.Connection, name: str) -> str:
-    """Keys and triggers may spell a name in any case."""
-    found = _rows(
-        connection, "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE", name
-    )
-    return found[0][0] if found else name
-
-
-def _primary_key(connection: sqlite3.Connection, table: str) -> tuple[str, ...]:
-    rows = _rows(connection, "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", table)
-    return tuple(name for (name,) in rows)
-
-
-def _columns(connection: sqlite3.Connection, table: str, text: TableText) -> tuple[Column, ...]:
-    # A primary key that needs no index is the row's number.
-    key_has_index = _rows(connection, "SELECT 1 FROM pragma_index_list(?) WHERE origin = 'pk'", table)
-    query = 'SELECT cid, name, type, "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo(?)'
-    columns = []
-    for place, name, declared, not_null, default, in_key, hidden in _rows(connection, query, table):
-        if hidden == _HIDDEN:
-            continue
-        is_row_number = bool(in_key) and not key_has_index
-        columns.append(
-            Column(
-                name=name,
-                sql_name=SQLITE.quote(name),
-                type=declared,
-                kind=SQLITE.kind_of(declared),
-                not_null=bool(not_null) or is_row_number,
-                default=default,
-                generated=hidden in _GENERATED,
-                identity="by default" if is_row_number else None,
-                comment=" ".join(text.entry_comments.get(place, [])),
-            )
-        )
-    return tuple(columns)
-
-
-def _unique_keys(connection: sqlite3.Connection, table: str) -> tuple[tuple[str, ...], ...]:
-    query = """SELECT name FROM pragma_index_list(?) WHERE "unique" AND NOT partial AND origin <> 'pk' ORDER BY name"""
-    keys = []
-    for (index,) in _rows(connection, query, table):
-        key = tuple(name for (name,) in _rows(connection, "SELECT name FROM pragma_index_info(?)", index))
-        if None not in key:  # an expression has no name
-            keys.append(key)
-    return tuple(keys)
-
-
-def _foreign_keys(connection: sqlite3.Connection, table: str) -> tuple[ForeignKey, ...]:
-    query = 'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id DESC, seq'
-    keys = []
-    for (_, target), group in groupby(_rows(connection, query, table), key=lambda row: row[:2]):
-        _, _, columns, named = zip(*group, strict=True)
-        if None in named:
-            target_columns = _primary_key(connection, target)
-        else:
-            stored = {n.lower(): n for (n,) in _rows(connection, "SELECT name FROM pragma_table_xinfo(?)", target)}
-            target_columns = tuple(stored.get(name.lower(), name) for name in named)
-        keys.append(ForeignKey(columns, _SCHEMA, _stored_table_name(connection, target), target_columns))
-    return tuple(keys)
-
-
-def _table(connection: sqlite3.Connection, kind: TableKind, name: str, sql: str) -> Table:
-    if sql.startswith("CREATE VIRTUAL"):
-        kind = "virtual table"
-    text = read_table_text(sql, SQLITE) if kind == "table" else TableText()
-    return Table(
-        schema=_SCHEMA,
+def _column(row: Any, text: TableText, key_has_index: bool) -> Column:
+    place, name, declared, not_null, default, in_key, hidden = row
+    is_row_number = bool(in_key) and not key_has_index
+    return Column(
         name=name,
         sql_name=SQLITE.quote(name),
-        kind=kind,
-        columns=_columns(connection, name, text),
-        comment=" ".join(text.table_comments),
-        primary_key=_primary_key(connection, name),
-        unique_keys=_unique_keys(connection, name),
-        foreign_keys=_foreign_keys(connection, name),
-        checks=tuple(text.checks),
-        definition=sql,
+        type=declared,
+        kind=SQLITE.kind_of(declared),
+        not_null=bool(not_null) or is_row_number,
+        default=default,
+        generated=hidden in _GENERATED,
+        identity="by default" if is_row_number else None,
+        comment=" ".join(text.entry_comments.get(place, [])),
     )
 
 
-def read_catalog(connection: sqlite3.Connection) -> Catalog:
-    tables, triggers = [], []
-    for kind, name, table, sql in connection.execute(_OBJECTS).fetchall():
-        if kind in ("table", "view"):
-            tables.append(_table(connection, kind, name, sql))
+def _foreign_keys(rows: tuple[Any, ...], tables: dict[str, Any]) -> list[tuple[ForeignKey, str]]:
+    """Each with its actions. A key may spell a name in any case."""
+    keys = []
+    for _, group in groupby(sorted(rows, key=lambda row: (-row[0], row[1])), key=lambda row: row[0]):
+        _, _, targets, columns, named, on_update, on_delete, _ = zip(*group, strict=True)
+        target, its_columns = tables.get(targets[0].lower(), (targets[0], ()))
+        stored = {row[1].lower(): row[1] for row in its_columns}
+        names = _primary_key(its_columns) if None in named else tuple(stored.get(n.lower(), n) for n in named)
+        keys.append((ForeignKey(columns, _SCHEMA, target, names), f"on update {on_update[0]} on delete {on_delete[0]}"))
+    return keys
+
+
+@lru_cache(maxsize=1024)
+def _plain(sql: str) -> str:
+    """Whatever its spelling and layout."""
+    parts = [part if part.startswith("'") else part.strip('"`[]').lower() for part in essence(sql, SQLITE)]
+    return " ".join(re.findall(r"'[^']*'|\w+|\S", " ".join(parts)))
+
+
+def _index(name: str, table: str, sql: str) -> Definition:
+    head, _, covered = _plain(sql).partition("(")
+    covered = re.sub(r"[();]|\basc\b", "", covered).replace("is not null", "notnull")
+    return Definition(
+        "unique index" if head.startswith("create unique") else "index", table, name, " ".join(covered.split())
+    )
+
+
+def _rules(table: Table, indexes: tuple[Any, ...], keys: list[tuple[ForeignKey, str]]) -> list[Definition]:
+    texts = [f"primary key ({', '.join(table.primary_key)})"] if table.primary_key else []
+    texts += [f"unique ({', '.join(columns)})" for _, origin, columns in indexes if origin == "u"]
+    texts += [f"check ({check}\n)" for check in table.checks]
+    for key, actions in keys:
+        target = f"{key.target_table} ({', '.join(key.target_columns)})"
+        texts.append(f"foreign key ({', '.join(key.columns)}) references {target} {actions}")
+    rules = [Definition("constraint", table.name, "", _plain(text)) for text in texts]
+    if table.kind == "virtual table":
+        return [Definition("option", table.name, "", _plain(table.definition).partition(" using ")[2])]
+    for option, count in Counter(_OPTION.findall(_plain(table.definition)) if table.kind == "table" else ()).items():
+        rules += [Definition("option", table.name, "", f"{option} #{number + 1}") for number in range(count)]
+    return rules
+
+
+_table_text = lru_cache(maxsize=1024)(read_table_text)
+
+
+def read_catalog(objects: list[tuple[Any, ...]]) -> Catalog:
+    """From what `list_objects` gives."""
+    known = {name.lower(): (name, columns) for kind, name, _, _, columns, *_ in objects if kind in ("table", "view")}
+    tables, triggers, definitions = [], [], []
+    for kind, name, owner, sql, columns, indexes, key_rows in objects:
+        owner = known.get(owner.lower(), (owner,))[0]
+        if kind == "index":
+            definitions.append(_index(name, owner, sql))
         elif kind == "trigger":
-            triggers.append(Trigger(_SCHEMA, _stored_table_name(connection, table), name, sql))
-    return Catalog(tuple(tables), tuple(triggers))
+            triggers.append(Trigger(_SCHEMA, owner, name, sql))
+            definitions.append(Definition("trigger", owner, name, _plain(sql)))
+        else:
+            is_virtual = sql.startswith("CREATE VIRTUAL")
+            text = _table_text(sql, SQLITE) if kind == "table" and not is_virtual else TableText()
+            keys = _foreign_keys(key_rows, known)
+            key_has_index = any(origin == "pk" for _, origin, _ in indexes)  # one that needs none is the row's number
+            table = Table(
+                schema=_SCHEMA,
+                name=name,
+                sql_name=SQLITE.quote(name),
+                kind="virtual table" if is_virtual else kind,
+                columns=tuple(_column(row, text, key_has_index) for row in columns if row[6] != _HIDDEN),
+                comment=" ".join(text.table_comments),
+                primary_key=_primary_key(columns),
+                # An expression has no name.
+                unique_keys=tuple(key for _, origin, key in sorted(indexes) if origin != "pk" and None not in key),
+                foreign_keys=tuple(key for key, _ in keys),
+                checks=tuple(text.checks),
+                definition=sql,
+            )
+            tables.append(table)
+            definitions += _rules(table, indexes, keys)
+    return Catalog(tuple(tables), tuple(triggers), (), tuple(definitions))

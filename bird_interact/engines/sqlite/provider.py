@@ -11,15 +11,15 @@ from typing import Any, TypeVar
 
 from bird_interact.core.database import DataSource, LiveFacts, State
 from bird_interact.core.errors import SandboxError, SuspectError
-from bird_interact.core.outline import Outline
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, PackedRows, Result, unsendable
+from bird_interact.core.schema import Catalog, Inspection
 from bird_interact.core.settings import Settings
 from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
 from bird_interact.engines.refusing import Refusing
 from bird_interact.engines.replay import replay
+from bird_interact.engines.sqlite.catalog import read_catalog
 from bird_interact.engines.sqlite.dialect import SQLITE
-from bird_interact.engines.sqlite.outlining import read_outline
 from bird_interact.engines.sqlite.template import hold_templates, load_template
 from bird_interact.processes.compute import split_aside
 from bird_interact.processes.hosts import Host
@@ -39,7 +39,7 @@ class SqliteProvider:
         limits = settings.limits
         self.host, self.limits = host, limits
         self.cases = CaseRunner(host, settings, "sqlite3")
-        self._workers = WorkerPool(host, ["engines.sqlite.worker"], limits.memory_megabytes)
+        self._workers = WorkerPool(host, ["engines.sqlite.objects", "engines.sqlite.worker"], limits.memory_megabytes)
         self._slots = asyncio.Semaphore(limits.parallel_statements)
         self._templates: Memo[tuple[str, LiveFacts]] = Memo(capacity=10_000)
         self._numbers = itertools.count()
@@ -158,12 +158,11 @@ class _Session:
         await _call(self._worker, "duplicate", self.copy, path)
         return self._sandbox.after(sql, path)
 
-    async def outline(self, known: Outline | None = None) -> Outline:
+    async def inspect(self, known: Catalog | None = None) -> Inspection:
         if self._worker.ended:
-            return Outline(error="the session ran out of time")
-        if known:
-            return replace(known, written=frozenset(await _call(self._worker, "written")))
-        return read_outline(*await _call(self._worker, "outline", self._path))
+            return Inspection(error="the session ran out of time")
+        objects, written = await _call(self._worker, "inspect", self._path, not known)
+        return Inspection(known or read_catalog(objects), frozenset(written))
 
     async def load(self, twin: Twin) -> str | None:
         """Go on with the twin's rows. Returns the error, if the schema refuses them."""

@@ -14,6 +14,7 @@ from bird_interact.engines.included import follower
 from bird_interact.engines.sqlite.app_parts import app_warnings, execute_with_any_collation, without_the_app
 from bird_interact.engines.sqlite.catalog import read_catalog
 from bird_interact.engines.sqlite.dialect import SQLITE
+from bird_interact.engines.sqlite.objects import list_objects
 from bird_interact.engines.sqlite.shell import read_sqlite_script
 from bird_interact.processes.paths import cache_folder, private_part, try_lock
 from bird_interact.sql.lexer import volatile_objects
@@ -58,7 +59,7 @@ def load_template(source: DataSource) -> tuple[Path, LiveFacts]:
             without_the_app(draft, origin)
             os.replace(draft, template)
         with contextlib.closing(sqlite3.connect(f"{template.as_uri()}?mode=ro&immutable=1", uri=True)) as connection:
-            catalog = read_catalog(connection)
+            catalog = read_catalog(list_objects(connection))
     except sqlite3.Error as error:
         raise InputError(f"{origin}: SQLite cannot read it ({error}); get a new copy") from None
     except OSError as error:

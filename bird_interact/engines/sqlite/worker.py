@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from bird_interact.engines.sqlite.objects import OBJECTS, list_objects
 from bird_interact.processes.frames import Parent
 
 _INSPECTING_PRAGMAS = frozenset(
@@ -26,8 +27,6 @@ _SPARE_FILES, _LARGEST_SPARE_BYTES = 2, 2**24
 _KEPT_TWINS = 128
 _BATCH_ROWS, _BATCH_BYTES = 256, 2**17
 _CHANGES = frozenset({sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE, sqlite3.SQLITE_DROP_TABLE})
-_OBJECTS = """SELECT type, name, tbl_name, sql FROM main.sqlite_master
-    WHERE sql IS NOT NULL AND name NOT GLOB 'sqlite_*' ORDER BY rowid"""
 
 
 def _authorizer(written: set[str] | None) -> Any:
@@ -101,7 +100,7 @@ class Twins:
         """The schema without its triggers, and those."""
         if path not in self._blanks:
             with contextlib.closing(_open(Path(path).as_uri() + "?mode=ro&immutable=1")) as template:
-                objects = template.execute(_OBJECTS).fetchall()
+                objects = template.execute(OBJECTS).fetchall()
                 counts = any("autoincrement" in sql.lower() for *_, sql in objects)
                 has_counters = counts and template.execute("PRAGMA table_info(sqlite_sequence)").fetchall()
                 counters = template.execute("SELECT * FROM sqlite_sequence").fetchall() if has_counters else []
@@ -208,19 +207,10 @@ class Databases:
                 replies.append(self._run(twin, statements, False, deadline, bounds))
         return replies
 
-    def outline(self, path: str) -> tuple[list[Any], list[str]]:
-        connection, objects = self._writer or self._reader(path), []
+    def inspect(self, path: str, with_objects: bool) -> tuple[list[Any], list[str]]:
+        connection = self._writer or self._reader(path)
         connection.set_progress_handler(None, 0)
-        for kind, name, table, sql in connection.execute(_OBJECTS).fetchall():
-            columns = []
-            if kind in ("table", "view"):
-                with contextlib.suppress(sqlite3.Error):  # a view of a table that is gone, or a missing module
-                    columns = connection.execute('PRAGMA main.table_xinfo("%s")' % name.replace('"', '""')).fetchall()  # noqa: UP031
-            objects.append((kind, name, table, sql, columns))
-        return objects, self.written()
-
-    def written(self) -> list[str]:
-        return sorted(self._written)
+        return list_objects(connection) if with_objects else [], sorted(self._written)
 
     def duplicate(self, source: str, target: str) -> None:
         if not self._spares:

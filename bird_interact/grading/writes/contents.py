@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bird_interact.core.outline import Relation
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result, Row
+from bird_interact.core.schema import Table
 from bird_interact.core.task import Conditions
 from bird_interact.grading.compare.accepted_results import Reading
 from bird_interact.grading.compare.agreement import are_far_apart, disagreement, is_same
@@ -19,11 +19,11 @@ _SHOWN_ROWS = 3
 _VARIES = "(differs from run to run)"
 
 
-def reading_query(relation: Relation) -> str:
+def reading_query(relation: Table) -> str:
     return f"SELECT * FROM {relation.sql_name} LIMIT {MOST_ROWS + 1}"
 
 
-async def read_contents(session: Session, relation: Relation) -> Result:
+async def read_contents(session: Session, relation: Table) -> Result:
     """Its rows. If there are too many, three rows that sum up each column, and one that counts."""
     result = await session.run(reading_query(relation))
     if len(result.rows) <= MOST_ROWS and not result.is_too_large:

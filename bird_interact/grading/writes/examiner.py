@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from bird_interact.core.database import State
 from bird_interact.core.errors import SolutionTroubleError
-from bird_interact.core.outline import Outline, Relation
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
+from bird_interact.core.schema import Catalog, Inspection, Table
 from bird_interact.core.task import Phase
 from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
 from bird_interact.grading.compare.accepted_results import Reading
@@ -36,9 +36,9 @@ _REMEMBERED_PLANS = 8
 class _Plan:
     """What one side is asked once its SQL has run."""
 
-    first: tuple[Relation, ...]
+    first: tuple[Table, ...]
     probes: tuple[str, ...]
-    last: tuple[Relation, ...]
+    last: tuple[Table, ...]
     odd: tuple[str, ...]
 
 
@@ -53,8 +53,8 @@ class _Seen:
 @dataclass(frozen=True)
 class _Effect:
     result: Result
-    before: Outline
-    after: Outline
+    before: Inspection
+    after: Inspection
 
 
 @dataclass(frozen=True)
@@ -127,9 +127,9 @@ class StateExaminer:
         async def work(session: Session) -> _Effect:
             # Every twin starts with the same definitions, unless a step of the history fails on one.
             others = [] if self.state.history or not twin else [e for other, e in self.memory.effects.items() if other]
-            before = others[0].before if others and others[0].before.error is None else await session.outline()
+            before = others[0].before if others and others[0].before.error is None else await session.inspect()
             result = await _run(session, self.phase.sol_sql)
-            return _Effect(result, before, await self._outline(session, self.phase.sol_sql, before))
+            return _Effect(result, before, await self._inspect(session, self.phase.sol_sql, before))
 
         if twin not in self.memory.effects:
             effect = await self._trial(twin, work)
@@ -137,12 +137,14 @@ class StateExaminer:
             self.memory.effects[twin] = effect
         return self.memory.effects[twin]
 
-    async def _outline(self, session: Session, sqls: Sequence[str], before: Outline) -> Outline:
+    async def _inspect(self, session: Session, sqls: Sequence[str], before: Inspection) -> Inspection:
         """Reading definitions costs more than most writes, and plain changes of rows cannot alter them."""
         statements = await split_aside("\n;\n".join(sqls), self.workspace.database.dialect)
         only_changes_rows = all(first_word(statement) in _PLAIN_WRITES for statement in statements)
-        may_define = any(words(function.body) & _DEFINING for function in before.functions)
-        return await session.outline(before if only_changes_rows and not may_define and not before.error else None)
+        may_define = any(words(function.definition) & _DEFINING for function in before.catalog.routines)
+        return await session.inspect(
+            before.catalog if only_changes_rows and not may_define and not before.error else None
+        )
 
     def _check_in_time(self, twin: Twin | None, results: Sequence[Result]) -> None:
         if twin is None and not self.state.shaped_by_agent and any(result.timed_out for result in results):
@@ -172,7 +174,7 @@ class StateExaminer:
     async def _start(self, draft: Draft) -> Draft:
         if draft.twin not in self.memory.starts:
             effect = await self._effect(draft.twin)
-            self.memory.starts[draft.twin] = self._prober(draft).start(effect.before, effect.after)
+            self.memory.starts[draft.twin] = self._prober(draft).start(effect.before.catalog, effect.after.catalog)
         return self.memory.starts[draft.twin]
 
     async def _examine(self, draft: Draft | None, sqls: Sequence[str], is_backwards: bool = False) -> _Finding:
@@ -183,17 +185,20 @@ class StateExaminer:
         if effect.result.error is not None or effect.after.error is not None:
             return _Finding()
         statements = await split_aside(self.phase.solution, dialect)
+        before = effect.before.catalog
         changes_rows = any(first_word(statement) in _ROW_CHANGES for statement in statements)
 
         async def work(session: Session) -> _Finding | tuple[Match, list[Probe], list[_Plan], _Seen, bool]:
             if (result := await _run(session, sqls)).error is not None:
                 return _Finding(failure=result)
-            wrote, after = session.may_have_written, await self._outline(session, sqls, effect.before)
+            wrote, after = session.may_have_written, await self._inspect(session, sqls, effect.before)
+            if after.error is not None:
+                return _Finding(f"what the answer left cannot be read: {after.error}")
             try:
-                found = match(effect.before, effect.after, after, self.phase.request, changes_rows)
+                found = match(before, effect.after.catalog, after.catalog, self.phase.request, changes_rows)
             except MismatchError as error:
                 return _Finding(str(error))
-            probes = self._prober(draft).probes(start, effect.before, found) if draft and start else []
+            probes = self._prober(draft).probes(start, before, found) if draft and start else []
             plans = _plans(found, probes, effect.after.written, after.written)
             return found, probes, plans, await _look(session, plans[1]), wrote
 
@@ -202,8 +207,8 @@ class StateExaminer:
             return outcome
         found, probes, plans, theirs, wrote = outcome
         mine = await self._solution_seen(twin, plans[0])
-        finding = await self._compare(effect.before, found, probes, plans, (mine, None, theirs))
-        if finding.difference and self._may_vary(effect.after):
+        finding = await self._compare(before, found, probes, plans, (mine, None, theirs))
+        if finding.difference and self._may_vary(effect.after.catalog):
             # Once before the answer and once after it, so that the answer's clock lies between the two.
             mine = await self._solution_seen(twin, plans[0], is_fresh=True)
             if isinstance(outcome := await self._trial(twin, work), _Finding):
@@ -211,21 +216,16 @@ class StateExaminer:
             again = await self._solution_seen(twin, plans[0], is_fresh=True)
             if outcome[2] == plans and not is_backwards:
                 theirs = outcome[3]
-            finding = await self._compare(effect.before, found, probes, plans, (mine, again, theirs))
+            finding = await self._compare(before, found, probes, plans, (mine, again, theirs))
         timed_out = any(result.timed_out for result in (*theirs.first, *theirs.probes, *theirs.last, *theirs.odd))
-        return replace(
-            finding, wrote=wrote, renames=renames(effect.before, found, self.phase.request), timed_out=timed_out
-        )
+        return replace(finding, wrote=wrote, renames=renames(before, found, self.phase.request), timed_out=timed_out)
 
-    def _may_vary(self, outline: Outline) -> bool:
-        texts = [*self.state.history, self.phase.solution, *(function.body for function in outline.functions)]
-        texts += [relation.rules for relation in outline.relations]
-        texts += [column.default or "" for relation in outline.relations for column in relation.columns]
-        return is_volatile(" ".join(texts))
+    def _may_vary(self, catalog: Catalog) -> bool:
+        return is_volatile(" ".join([*self.state.history, self.phase.solution, catalog.code]))
 
     async def _compare(
         self,
-        before: Outline,
+        before: Catalog,
         found: Match,
         probes: list[Probe],
         plans: list[_Plan],
@@ -233,10 +233,10 @@ class StateExaminer:
     ) -> _Finding:
         mine, again, theirs = sides
         early, odd = _in_turn(probes)
-        pairs, old = dict(found.relations), {relation.sql_name: relation for relation in before.relations}
+        pairs, old = dict(found.tables), {relation.sql_name: relation for relation in before.tables}
 
         async def contents(
-            relation: Relation, expected: Result, later: Result | None, given: Result, is_probed: bool = False
+            relation: Table, expected: Result, later: Result | None, given: Result, is_probed: bool = False
         ) -> str | None:
             if expected.error is not None:
                 return None
@@ -276,7 +276,7 @@ class StateExaminer:
                 return _Finding(problem, checks=(probe.solution,))
         return _Finding()
 
-    def _layout(self, before: Relation | None, mine: Relation, theirs: Relation, was_probed: bool) -> Layout:
+    def _layout(self, before: Table | None, mine: Table, theirs: Table, was_probed: bool) -> Layout:
         pairs = paired_columns(before, mine, theirs, self.phase.request)
         renamed = [at for at, other in pairs if mine.columns[at].name.lower() != theirs.columns[other].name.lower()]
         inserts = was_probed or "insert" in words(self.phase.solution)
@@ -358,12 +358,12 @@ def _plans(found: Match, probes: list[Probe], *written: frozenset[str] | None) -
     """For the solution, and for the answer."""
     first = [
         pair
-        for pair in found.relations
+        for pair in found.tables
         if pair[0].sql_name in found.redefined
         or (pair[0].kind != "view" and any(names is None or pair[0].name in names for names in written))
     ]
     early, odd = _in_turn(probes)
-    last = [pair for pair in found.relations if pair[0].kind == "table"] if early else []
+    last = [pair for pair in found.tables if pair[0].kind == "table"] if early else []
     return [
         _Plan(
             tuple(pair[side] for pair in first),

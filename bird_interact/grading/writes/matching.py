@@ -2,29 +2,29 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TypeVar
 
-from bird_interact.core.outline import Fitting, Function, Outline, Relation
-from bird_interact.core.schema import Column
+from bird_interact.core.schema import Catalog, Column, Definition, Routine, Table
 from bird_interact.sql.lexer import words
 
-Named = TypeVar("Named", Relation, Function, Column)
+Named = TypeVar("Named", Table, Routine, Column)
 
 _NAMING = r"(?:called|named|name|as|to|into|column|field|table|view|function|procedure|trigger|index|type)"
+RULES = ("constraint", "unique index", "trigger", "rule")  # they decide what a write does
 _WORDS_FOR = {"comment": "comment|descri|document", "type": "type|enum|domain", "grant": "grant|privilege|permission"}
 
 
 class MismatchError(Exception):
-    """The outlines alone show that the answer is wrong."""
+    """The catalogs alone show that the answer is wrong."""
 
 
 @dataclass
 class Match:
     """Pairs, with the solution's thing first."""
 
-    relations: list[tuple[Relation, Relation]] = field(default_factory=list)  # all that both have
-    functions: list[tuple[Function, Function]] = field(default_factory=list)  # those that either made or changed
+    tables: list[tuple[Table, Table]] = field(default_factory=list)  # all that both have
+    routines: list[tuple[Routine, Routine]] = field(default_factory=list)  # those that either made or changed
     redefined: set[str] = field(default_factory=set)  # the solution's relations that either made or changed
 
 
@@ -35,7 +35,7 @@ def is_asked_for(name: str, request: str) -> bool:
     return bool(name) and re.search(as_a_name, request, re.IGNORECASE) is not None
 
 
-def _key(thing: Relation | Function | Column) -> str:
+def _key(thing: Table | Routine | Column) -> str:
     return (thing.name if isinstance(thing, Column) else thing.sql_name).lower().replace('"', "")
 
 
@@ -52,13 +52,13 @@ def _pair_new(wanted: Sequence[Named], given: Sequence[Named], request: str) -> 
     return pairs[::-1]
 
 
-def _sort(thing: Relation | Function | Column) -> object:
-    if isinstance(thing, Function):
-        return thing.kind, len(thing.argument_types)
-    return thing.kind if isinstance(thing, Relation) else None
+def _sort(thing: Table | Routine | Column) -> object:
+    if isinstance(thing, Routine):
+        return thing.kind, thing.is_for_triggers, len(thing.argument_types)
+    return thing.kind if isinstance(thing, Table) else None
 
 
-def paired_columns(before: Relation | None, mine: Relation, theirs: Relation, request: str) -> list[tuple[int, int]]:
+def paired_columns(before: Table | None, mine: Table, theirs: Table, request: str) -> list[tuple[int, int]]:
     """Positions. A column that was there before keeps its name."""
     old = {_key(column) for column in before.columns} if before and before.kind == "table" else set()
     if len(mine.columns) != len(theirs.columns):
@@ -73,53 +73,66 @@ def paired_columns(before: Relation | None, mine: Relation, theirs: Relation, re
     return pairs
 
 
-def _is_helper(thing: Relation | Function, solution: Outline, request: str) -> bool:
+def _is_helper(thing: Table | Routine, solution: Catalog, request: str) -> bool:
     """The solution made it only to use it in something else that it made."""
-    users = [item.rules for item in solution.relations if item != thing]
-    users += [item.body for item in solution.functions if item != thing]
-    is_code = isinstance(thing, Function) or thing.kind == "view"
+    users = [item.query or item.definition for item in solution.tables if item != thing]
+    users += [item.text for item in solution.definitions if item.table != thing.name]
+    users += [item.definition for item in solution.routines if item != thing]
+    is_code = isinstance(thing, Routine) or thing.kind == "view"
     return is_code and not is_asked_for(thing.name, request) and thing.name.lower() in words(" ".join(users))
 
 
-def match(before: Outline, solution: Outline, answer: Outline, request: str, changes_rows: bool) -> Match:
+def _rules(catalog: Catalog, table: Table) -> set[Definition]:
+    return {item for item in catalog.definitions_of(table) if item.kind in RULES}
+
+
+def _behaviour(catalog: Catalog) -> object:
+    """What sampled calls and writes can show."""
+    tables = [(table.sql_name, table.columns, table.query, _rules(catalog, table)) for table in catalog.tables]
+    return tables, [routine.definition for routine in catalog.routines]
+
+
+def _is_in(routine: Routine, routines: Sequence[Routine]) -> bool:
+    return any(routine == other and routine.definition == other.definition for other in routines)
+
+
+def match(before: Catalog, solution: Catalog, answer: Catalog, request: str, changes_rows: bool) -> Match:
     """`changes_rows` says whether the solution has a statement that could."""
-    if answer.error is not None:
-        raise MismatchError(f"what the answer left cannot be read: {answer.error}")
     found = Match()
     _match_relations(found, before, solution, answer, request)
     _match_functions(found, before, solution, answer, request)
-    is_all_it_does = not changes_rows and (before.relations, before.functions) == (
-        solution.relations,
-        solution.functions,
-    )
+    is_all_it_does = not changes_rows and _behaviour(before) == _behaviour(solution)
     _check_fittings(before, solution, answer, request, is_all_it_does)
-    if not (changes_rows or is_all_it_does) and replace(answer, written=None) == replace(before, written=None):
+    if not (changes_rows or is_all_it_does) and answer == before and answer.code == before.code:
         raise MismatchError("the answer changes no definition")
     return found
 
 
-def _match_relations(found: Match, before: Outline, solution: Outline, answer: Outline, request: str) -> None:
-    old, mine, theirs = ({_key(item): item for item in side.relations} for side in (before, solution, answer))
+def _match_relations(found: Match, before: Catalog, solution: Catalog, answer: Catalog, request: str) -> None:
+    old, mine, theirs = ({_key(item): item for item in side.tables} for side in (before, solution, answer))
     for key, relation in old.items():
         if (key in mine) != (key in theirs):
             raise MismatchError(f"{relation.name} should {'still be there' if key in mine else 'be gone'}")
-    pairs: list[tuple[Relation, Relation | None]] = [(mine[key], theirs[key]) for key in old if key in mine]
+    pairs: list[tuple[Table, Table | None]] = [(mine[key], theirs[key]) for key in old if key in mine]
     made = [item for key, item in theirs.items() if key not in old]
     wanted = [item for key, item in mine.items() if key not in old and not _is_helper(item, solution, request)]
     for relation, other in pairs + _pair_new(wanted, made, request):
         if other is None or other.kind != relation.kind:
             raise MismatchError(f"there should be a {relation.kind} {relation.name}")
-        found.relations.append((relation, other))
+        found.tables.append((relation, other))
         earlier = old.get(_key(relation))
-        if not earlier == relation == other:
+        if not (
+            earlier == relation == other
+            and _rules(before, relation) == _rules(solution, relation) == _rules(answer, other)
+        ):
             found.redefined.add(relation.sql_name)
             _check_types(earlier, relation, other, request)
     for relation in made:
-        if relation.kind == "table" and not any(relation is other for _, other in found.relations):
+        if relation.kind == "table" and not any(relation is other for _, other in found.tables):
             raise MismatchError(f"the answer leaves a table {relation.name} that was not asked for")
 
 
-def _check_types(before: Relation | None, mine: Relation, theirs: Relation, request: str) -> None:
+def _check_types(before: Table | None, mine: Table, theirs: Table, request: str) -> None:
     """Where the solution changes a column's type, the answer must too, and to any size that the request gives."""
     old = {_key(column): column.type for column in before.columns} if before and before.kind == "table" else {}
     for at, other_at in paired_columns(before, mine, theirs, request):
@@ -130,50 +143,47 @@ def _check_types(before: Relation | None, mine: Relation, theirs: Relation, requ
                 raise MismatchError(f"{mine.name}.{column.name} should be of type {column.type}")
 
 
-def _match_functions(found: Match, before: Outline, solution: Outline, answer: Outline, request: str) -> None:
-    mine, theirs = ({_key(item) for item in side.functions} for side in (solution, answer))
-    for function in before.functions:
-        is_replaceable = function.kind == "trigger" and not is_asked_for(function.name, request)
+def _match_functions(found: Match, before: Catalog, solution: Catalog, answer: Catalog, request: str) -> None:
+    mine, theirs = ({_key(item) for item in side.routines} for side in (solution, answer))
+    for function in before.routines:
+        is_replaceable = function.is_for_triggers and not is_asked_for(function.name, request)
         if (_key(function) in mine) != (_key(function) in theirs) and not is_replaceable:
             raise MismatchError(f"{function.name} should {'still be there' if _key(function) in mine else 'be gone'}")
-    made = [item for item in answer.functions if item not in before.functions]
-    for function in solution.functions:
-        is_new = function not in before.functions
-        namesakes = [
-            item for item in answer.functions if (_key(item), _sort(item)) == (_key(function), _sort(function))
-        ]
-        if not is_new and (function in namesakes or not namesakes):
+    made = [item for item in answer.routines if not _is_in(item, before.routines)]
+    for function in solution.routines:
+        is_new = not _is_in(function, before.routines)
+        namesakes = [item for item in answer.routines if (_key(item), _sort(item)) == (_key(function), _sort(function))]
+        if not is_new and (_is_in(function, namesakes) or not namesakes):
             continue
         is_named = is_asked_for(function.name, request)
-        if not is_named and (function.kind == "trigger" or (is_new and _is_helper(function, solution, request))):
+        if not is_named and (function.is_for_triggers or (is_new and _is_helper(function, solution, request))):
             continue
-        namesakes.sort(key=lambda item: item in before.functions)
+        namesakes.sort(key=lambda item: _is_in(item, before.routines))
         others = [item for item in made if _key(item) not in mine]
         if not (other := namesakes[0] if namesakes else _pair_new([function], others, request)[0][1]):
             count = len(function.argument_types)
             raise MismatchError(f"there should be a {function.kind} {function.name} with {count} arguments")
         made = [item for item in made if item is not other]
-        if function.kind in ("function", "procedure"):
-            found.functions.append((function, other))
-    if any(item.kind == "trigger" for item in {*solution.functions, *answer.functions} - {*before.functions}):
-        triggered = {
-            item.description.rpartition(".")[2].strip('"') for item in solution.fittings if item.kind == "trigger"
-        }
-        found.redefined |= {relation.sql_name for relation, _ in found.relations if relation.name in triggered}
+        if function.kind != "aggregate" and not function.is_for_triggers:
+            found.routines.append((function, other))
+    if any(item.is_for_triggers and not _is_in(item, before.routines) for item in solution.routines + answer.routines):
+        triggered = {trigger.table for trigger in solution.triggers}
+        found.redefined |= {relation.sql_name for relation, _ in found.tables if relation.name in triggered}
 
 
-def _check_fittings(before: Outline, solution: Outline, answer: Outline, request: str, is_all_it_does: bool) -> None:
+def _check_fittings(before: Catalog, solution: Catalog, answer: Catalog, request: str, is_all_it_does: bool) -> None:
     """An index or a comment that the solution adds in passing is not asked of the answer. Triggers are tried out."""
 
-    def does(fitting: Fitting) -> tuple[str, str]:
-        return fitting.kind, fitting.description or fitting.name
+    def does(fitting: Definition) -> tuple[str, str]:
+        text = fitting.text.partition(" is ")[0] if fitting.kind == "comment" else fitting.text
+        return fitting.kind, f"{fitting.table} {text}".strip()
 
-    old, mine, theirs = (set(map(does, side.fittings)) for side in (before, solution, answer))
-    names = {(fitting.kind, fitting.name.lower()) for fitting in answer.fittings}
-    for fitting in (*solution.fittings, *before.fittings):
+    old, mine, theirs = (set(map(does, side.definitions)) for side in (before, solution, answer))
+    names = {(fitting.kind, fitting.name.lower()) for fitting in answer.definitions}
+    for fitting in (*solution.definitions, *before.definitions):
         kind, what = does(fitting)
         if (
-            fitting not in before.fittings
+            fitting not in before.definitions
             and is_asked_for(fitting.name, request)
             and (kind, fitting.name.lower()) not in names
         ):
@@ -181,19 +191,19 @@ def _check_fittings(before: Outline, solution: Outline, answer: Outline, request
         is_changed = (does(fitting) in old) != (does(fitting) in mine)
         is_requested = is_all_it_does or re.search(rf"\b({_WORDS_FOR.get(kind, kind)})", request, re.IGNORECASE)
         counts = is_requested if is_changed else kind in ("index", "policy")
-        if kind != "trigger" and counts and (does(fitting) in mine) != (does(fitting) in theirs):
+        if kind not in RULES and counts and (does(fitting) in mine) != (does(fitting) in theirs):
             raise MismatchError(f"the {kind} {what} should {'be there' if does(fitting) in mine else 'be gone'}")
 
 
-def renames(before: Outline, found: Match, request: str) -> tuple[tuple[str, str], ...]:
+def renames(before: Catalog, found: Match, request: str) -> tuple[tuple[str, str], ...]:
     """The solution's names for which the answer chose others, each with that other."""
-    old = {relation.sql_name: relation for relation in before.relations}
-    in_use = {_key(column) for relation in before.relations for column in relation.columns}
-    pairs: list[tuple[Relation | Function | Column, Relation | Function | Column]] = [
-        *found.relations,
-        *found.functions,
+    old = {relation.sql_name: relation for relation in before.tables}
+    in_use = {_key(column) for relation in before.tables for column in relation.columns}
+    pairs: list[tuple[Table | Routine | Column, Table | Routine | Column]] = [
+        *found.tables,
+        *found.routines,
     ]
-    for mine, theirs in found.relations:
+    for mine, theirs in found.tables:
         for at, other in paired_columns(old.get(mine.sql_name), mine, theirs, request):
             if _key(mine.columns[at]) not in in_use:
                 pairs.append((mine.columns[at], theirs.columns[other]))

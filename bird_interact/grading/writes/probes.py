@@ -16,11 +16,10 @@ from random import Random
 from typing import Literal
 
 from bird_interact.core.dialect import Dialect
-from bird_interact.core.outline import Function, Outline, Relation
-from bird_interact.core.schema import Catalog, Column, ColumnKind, Table
+from bird_interact.core.schema import Catalog, Column, ColumnKind, Routine, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft, Row
-from bird_interact.grading.writes.matching import Match, paired_columns
+from bird_interact.grading.writes.matching import RULES, Match, paired_columns
 from bird_interact.profiling.domains import MADE_UP_VALUES
 from bird_interact.sql.lexer import mentions
 from bird_interact.sql.predicates import as_number, constants_in
@@ -59,26 +58,25 @@ class Prober:
         self._numbers, self._texts = constants_in(solution)
         self._chance = Random(0)
 
-    def start(self, before: Outline, solution: Outline) -> Draft:
+    def start(self, before: Catalog, solution: Catalog) -> Draft:
         """The twin without a few added rows of the tables that the solution redefines. They are inserted afterwards."""
-        redefined = {relation.name for relation in before.relations if relation not in solution.relations}
-        if set(solution.functions) - set(before.functions):
-            redefined |= {fitting.description.strip('"') for fitting in solution.fittings if fitting.kind == "trigger"}
+        redefined = {table.name for table in before.tables if table not in solution.tables}
+        redefined |= {item.table for item in {*before.definitions} ^ {*solution.definitions} if item.kind in RULES}
+        if {item.definition for item in solution.routines} - {item.definition for item in before.routines}:
+            redefined |= {trigger.table for trigger in solution.triggers}
         withheld = []
         for name in sorted(redefined & self._tables.keys()):
             added = [row for row in self._rows.get(self._tables[name].sql_name, ()) if not row.is_kept]
             withheld += added[1::2][-_WITHHELD:]
         return self._draft.without(withheld)
 
-    def probes(self, start: Draft, before: Outline, match: Match) -> list[Probe]:
-        old = {relation.sql_name: relation for relation in before.relations}
-        probes = [probe for pair in match.functions for probe in self._calls(*pair)]
-        changed = [pair for pair in match.relations if pair[0].kind == "table" and pair[0].sql_name in match.redefined]
+    def probes(self, start: Draft, before: Catalog, match: Match) -> list[Probe]:
+        old = {relation.sql_name: relation for relation in before.tables}
+        probes = [probe for pair in match.routines for probe in self._calls(*pair)]
+        changed = [pair for pair in match.tables if pair[0].kind == "table" and pair[0].sql_name in match.redefined]
         probes += self._inserts(start, match)
         if changed and "references" in self._solution:  # what a key does shows when its parents go
-            parents = [
-                pair for pair in match.relations if pair not in changed and mentions(self._solution, pair[0].name)
-            ]
+            parents = [pair for pair in match.tables if pair not in changed and mentions(self._solution, pair[0].name)]
             changed += [pair for pair in parents if pair[0].kind == "table"]
         for mine, theirs in changed:
             pairs = paired_columns(old.get(mine.sql_name), mine, theirs, self._request)
@@ -93,7 +91,7 @@ class Prober:
 
     def _inserts(self, start: Draft, match: Match) -> list[Probe]:
         present, probes = set(start.rows), []
-        relations = {self._tables[mine.name].sql_name: mine for mine, _ in match.relations if mine.name in self._tables}
+        relations = {self._tables[mine.name].sql_name: mine for mine, _ in match.tables if mine.name in self._tables}
         for name, rows in self._rows.items():
             if (relation := relations.get(name)) and (missing := [row for row in rows if row not in present]):
                 parts = [[row] for row in missing] if relation.sql_name in match.redefined else [missing]
@@ -116,7 +114,7 @@ class Prober:
         return "default" in self._solution and column.name.lower() in self._solution
 
     def _writes_to_old(
-        self, table: Table, relation: Relation, columns: list[tuple[Column, Column]], start: Draft
+        self, table: Table, relation: Table, columns: list[tuple[Column, Column]], start: Draft
     ) -> list[Probe]:
         rows, names = start.by_table().get(table.sql_name, []), self._draft.columns.get(table.sql_name, ())
         if not rows:
@@ -158,7 +156,7 @@ class Prober:
                 )
         return probes + [probe for _, probe in sorted(odd, key=lambda pair: pair[0])[:_MOST_ODD_WRITES]]
 
-    def _writes_to_new(self, mine: Relation, theirs: Relation, columns: list[tuple[Column, Column]]) -> list[Probe]:
+    def _writes_to_new(self, mine: Table, theirs: Table, columns: list[tuple[Column, Column]]) -> list[Probe]:
         given = [pair for pair in columns if not pair[0].is_numbered]
 
         def probe(kind: Literal["write", "limit"], values: dict[tuple[Column, Column], Cell]) -> Probe:
@@ -224,7 +222,7 @@ class Prober:
         usual: list[Cell] = [*(self._texts[:8] if kind in ("text", "other") else ()), *MADE_UP_VALUES.get(kind, ())]
         return chance.choice(usual or [None])
 
-    def _calls(self, mine: Function, theirs: Function) -> list[Probe]:
+    def _calls(self, mine: Routine, theirs: Routine) -> list[Probe]:
         kinds = [self._dialect.kind_of(declared) for declared in mine.argument_types]
         for at, declared in enumerate(theirs.argument_types):  # the request may have left the types open
             kinds[at] = (

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from bird_interact.core.database import DataSource, LiveFacts, State
 from bird_interact.core.errors import SandboxError, SetupError
-from bird_interact.core.outline import Outline
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Provider, Sandbox, Session
 from bird_interact.core.results import Result
+from bird_interact.core.schema import Catalog, Inspection
 from bird_interact.core.settings import Settings
 from bird_interact.core.twin import Twin
 from bird_interact.engines.engine import Engine
@@ -178,5 +178,5 @@ class _Session:
         kept = await self.inner.keep(sql)
         return kept and self.sandbox.after(sql, kept)
 
-    async def outline(self, known: Outline | None = None) -> Outline:
-        return await self.inner.outline(known)
+    async def inspect(self, known: Catalog | None = None) -> Inspection:
+        return await self.inner.inspect(known)
