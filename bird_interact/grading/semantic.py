@@ -1,6 +1,7 @@
 """A grader that judges what an answer returns, not how it is written."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import Session
@@ -9,7 +10,7 @@ from bird_interact.core.task import Phase
 from bird_interact.grading.compare.accepted_results import Problem, Reading, mismatch, rounding_destroys
 from bird_interact.grading.compare.comparison import states_precision, too_many_rows, wrong_shape
 from bird_interact.grading.compare.quick import surely_passes_semantic
-from bird_interact.grading.compare.ties import CUTTING_WORDS, ranked_reading
+from bird_interact.grading.compare.rerunning import CUTTING_WORDS, ranked_reading, unrounded
 from bird_interact.grading.grader import Grader
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.test_cases import run_in_order
@@ -20,7 +21,6 @@ from bird_interact.processes.compute import Compute, TooHeavyError, split_aside
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import first_word, words
 from bird_interact.sql.ranking import inner_tie_breaks
-from bird_interact.sql.rounding import without_formatting
 
 _READS = ("select", "with", "values", "table", "show", "explain", "pragma", "call", "")
 
@@ -142,18 +142,18 @@ class _Judge:
 
     async def unrounded(self, sql: str, rounded: Result) -> tuple[str, Result] | None:
         """The query without its formatting, and its result. None if it has none, or a precision is asked for."""
-        if states_precision(self.phase.conditions) or "round" not in sql.lower():
+        if states_precision(self.phase.conditions):
             return None
-        if not (bare := await self.compute.parse(without_formatting, sql, self.dialect)):
+        run = partial(self.session.run, keep_rows=len(rounded.rows) + 1)
+        found = await unrounded(self.compute, run, self.dialect, sql)
+        if not found or len(found[1].rows) != len(rounded.rows):
             return None
-        result = await self.session.run(bare, len(rounded.rows) + 1)
-        if result.error is not None or len(result.rows) != len(rounded.rows):
-            return None
+        result = found[1]
         try:
             is_destroyed = await self.compute.on_rows([rounded, result], rounding_destroys, rounded, result)
         except TooHeavyError:
             return None
-        return None if is_destroyed else (bare, result)
+        return None if is_destroyed else found
 
     async def readings(self, sql: str, result: Result) -> list[Reading]:
         readings = [await self._ranked(sql, result)]

@@ -9,7 +9,6 @@ from typing import Any
 from bird_interact.core.database import Database
 from bird_interact.core.ports import CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import KEPT_NOTICES, NO_STATEMENT, Result
-from bird_interact.core.schema import Catalog, Inspection
 from bird_interact.core.task import Phase
 from bird_interact.grading.official import comparison as official
 from bird_interact.processes.compute import Compute, TooHeavyError, is_light
@@ -22,7 +21,7 @@ _TEXT_HELPERS = {
 _CURSOR_FACTS = ("columns", "column_facts", "affected", "status", "error", "diagnostics", "timed_out")
 
 
-async def run_in_order(session: Session, sqls: Sequence[str], whole: bool = False) -> Result:
+async def run_in_order(session: "Session | _Conn", sqls: Sequence[str], whole: bool = False) -> Result:
     """Run each text as its own transaction, up to the first error, and return the last result."""
     result = Result()
     for sql in sqls:
@@ -54,7 +53,7 @@ async def _rows_to_send(compute: Compute, result: Result) -> Any:
     return list(result.rows) if is_light(result) else _Pickled(await compute.pickled(list, result.rows))
 
 
-class _CaseSession:
+class _Conn:
     """The session behind `conn`, which the test cases of a phase share."""
 
     def __init__(self, compute: Compute, session: Session, answer: Result) -> None:
@@ -63,21 +62,11 @@ class _CaseSession:
         self._transaction = answer.transaction
         self._left_by_last_case: Any = None
 
-    @property
-    def may_have_written(self) -> bool:
-        return self._session.may_have_written
-
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
         result = await self._session.run(sql, keep_rows, commit)
         self._notices.extend(result.notices)
         self._transaction = result.transaction
         return result
-
-    async def keep(self, sql: str) -> None:
-        return None
-
-    async def inspect(self, known: Catalog | None = None) -> Inspection:
-        return await self._session.inspect(known)
 
     async def help(self, name: str, arguments: Sequence[Any]) -> Any:
         value = await self._answer(name, arguments)
@@ -118,7 +107,7 @@ async def run_cases(
 ) -> CaseOutcome:
     """Run the phase's test cases on what `sql` left in `session`, up to the first that does not pass."""
     source = database.source
-    shared = _CaseSession(compute, session, result)
+    shared = _Conn(compute, session, result)
     for number, case in enumerate(phase.test_cases, 1):
         try:
             rows = None if result.columns is None else await _rows_to_send(compute, result)

@@ -6,9 +6,12 @@
 - A timeout in a trial: it runs again with a core to itself, and that second result stands.
 """
 
+import asyncio
+import contextlib
 import copy
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from bird_interact.core.database import Database, State
@@ -17,7 +20,6 @@ from bird_interact.core.ports import Provider, Sandbox, Session
 from bird_interact.engines.refusing import Refusing
 from bird_interact.sandboxes.faults import Faults
 from bird_interact.sandboxes.scheduler import Scheduler
-from bird_interact.sandboxes.sharing import SharedSandbox
 from bird_interact.sandboxes.watched import Watched
 
 T = TypeVar("T")
@@ -25,6 +27,15 @@ Command = Callable[[Sandbox], Awaitable[T]]
 
 log = logging.getLogger(__name__)
 _HARMLESS = "CREATE TABLE bird_interact_harmless (a int); INSERT INTO bird_interact_harmless VALUES (1)"
+
+
+@dataclass
+class _Held:
+    """Forks of one episode hold a sandbox together. Nothing changes it, so only its turns and its end matter."""
+
+    sandbox: Sandbox
+    holders: int = 1
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # a database cannot be copied while someone reads it
 
 
 class Workspace:
@@ -37,20 +48,19 @@ class Workspace:
         self.faults = faults or Faults()
         self.recoveries: list[str] = []
         self.blames = 0  # how many failures were found to be the SQL's doing
+        self.timeouts = 0  # how many commands ran out of time even with a core to themselves
         self._provider, self._scheduler, self._retries = provider, scheduler, retries
-        self._sandboxes: dict[State, Sandbox] = {}
+        self._sandboxes: dict[State, _Held] = {}
         self._to_keep: tuple[State, str] | None = None
 
     def fork(self) -> "Workspace":
         """It shares what an accepted answer left, since running that again might leave something else."""
         other = Workspace(self._provider, self._scheduler, self.database, self._retries, copy.deepcopy(self.faults))
         other.recoveries, other.blames = list(self.recoveries), self.blames
-        for state, sandbox in self._sandboxes.items():
+        for state, held in self._sandboxes.items():
             if state.history:
-                shared = self._sandboxes[state] = (
-                    sandbox if isinstance(sandbox, SharedSandbox) else SharedSandbox(sandbox)
-                )
-                other._sandboxes[state] = shared.held_again()
+                held.holders += 1
+                other._sandboxes[state] = held
         return other
 
     def keep_after(self, state: State, answer: str) -> None:
@@ -77,6 +87,7 @@ class Workspace:
                 try:
                     outcome, timed_out = await self._attempt(state, command)
                     if timed_out <= timeouts:
+                        self.timeouts += bool(timed_out)
                         return outcome
                     timeouts |= timed_out
                     continue
@@ -98,17 +109,19 @@ class Workspace:
 
     async def _attempt(self, state: State, command: Command[T]) -> tuple[T, set[str]]:
         if state not in self._sandboxes:
-            self._sandboxes[state] = self._provider.open(self.database.source, state)
+            self._sandboxes[state] = _Held(self._provider.open(self.database.source, state))
+        held = self._sandboxes[state]
         answer = self._to_keep[1] if self._to_keep and self._to_keep[0] == state else None
-        watched = Watched(self._sandboxes[state], answer)
+        watched = Watched(held.sandbox, answer)
         try:
             self.faults.strike("before_command")
-            outcome = await command(watched)
+            async with held.turn if state.history else contextlib.nullcontext():
+                outcome = await command(watched)
             self.faults.strike("after_command")
             if answer and watched.kept:
                 after = state.after(answer, by_agent=True)
                 await self._drop(after)
-                self._sandboxes[after], watched.kept = watched.kept, None
+                self._sandboxes[after], watched.kept = _Held(watched.kept), None
             return outcome, watched.timed_out
         except (EpisodeError, InputError):
             raise
@@ -133,9 +146,11 @@ class Workspace:
             await sandbox.close()
 
     async def _drop(self, state: State) -> None:
-        if sandbox := self._sandboxes.pop(state, None):
-            await sandbox.close()
+        if held := self._sandboxes.pop(state, None):
+            held.holders -= 1
+            if not held.holders:
+                await held.sandbox.close()
 
     async def close(self) -> None:
         while self._sandboxes:
-            await self._sandboxes.popitem()[1].close()
+            await self._drop(next(iter(self._sandboxes)))

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
@@ -10,6 +10,13 @@ from typing import Any
 from bird_interact.core.results import Result
 from bird_interact.core.task import Conditions
 from bird_interact.grading.compare.comparison import Expectation
+from bird_interact.grading.compare.tolerance import (
+    Tolerance,
+    is_nothing,
+    numbers_in,
+    without_inner_order,
+    without_noise,
+)
 
 Problem = tuple[str, str]  # a reason and a small diff
 
@@ -30,14 +37,28 @@ class Reading:
         return [self.result, self.ranked] if self.ranked else [self.result]
 
 
-def mismatch(readings: Sequence[Reading], conditions: Conditions, answer: Result) -> Problem | None:
+def mismatch(
+    readings: Sequence[Reading], conditions: Conditions, answer: Result, tolerance: Tolerance = Tolerance.NONE
+) -> Problem | None:
     """How the answer differs from the first reading, or None if it agrees with any."""
+    is_tolerant = tolerance is not Tolerance.NONE
+    if is_tolerant and is_nothing(readings[0].result) and is_nothing(answer) and answer.columns is not None:
+        return None
+
+    def prepared(result: Result, reals: frozenset[int]) -> Result:
+        result = _as_reals(result, reals)
+        return without_inner_order(result) if tolerance is Tolerance.INNER_ORDER else result
+
     problems = []
     for reading in readings:
         reals = reading.result.reals | answer.reals
-        ranked = reading.ranked and _as_reals(reading.ranked, reals)
-        expectation = Expectation.of(_as_reals(reading.result, reals), conditions, ranked, reading.offset)
-        if not (problem := expectation.mismatch(_as_reals(answer, reals))):
+        solution, given = prepared(reading.result, reals), prepared(answer, reals)
+        ranked = reading.ranked and prepared(reading.ranked, reals)
+        expectation = Expectation.of(solution, conditions, ranked, reading.offset)
+        if not (problem := expectation.mismatch(given)):
+            return None
+        may_be_noise = is_tolerant and problem[0] == "wrong_rows" and len(given.rows) == len(solution.rows)
+        if may_be_noise and not expectation.mismatch(without_noise(given, solution, expectation.places)):
             return None
         problems.append(problem)
     return problems[0]
@@ -83,18 +104,10 @@ def rounding_destroys(rounded: Result, unrounded: Result) -> bool:
     Keeping a leading digit never moves a number so far.
     """
     for column in range(min(len(rounded.columns or ()), len(unrounded.columns or ()))):
-        after, before = (sorted(_numbers([row[column] for row in result.rows])) for result in (rounded, unrounded))
+        after, before = (sorted(numbers_in([row[column] for row in result.rows])) for result in (rounded, unrounded))
         moves = [abs(new - old) for new, old in zip(after, before, strict=False)]
         far_moves = sum(3 * move > abs(old) for move, old in zip(moves, before, strict=False))
         has_collapsed = len(set(after)) == 1 and len({round(number, 2) for number in before}) >= 3
         if 3 * sum(moves) > sum(map(abs, before)) or 2 * far_moves > len(before) or has_collapsed:
             return True
     return False
-
-
-def _numbers(value: Any) -> Iterator[float]:
-    if isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _numbers(item)
-    elif isinstance(value, int | float | Decimal) and math.isfinite(number := float(Decimal(value))):
-        yield number

@@ -1,8 +1,9 @@
-"""The quick way to see that an answer is right: by columns, in floats, and exactly only where a rounding is close.
+"""Quick looks that spare the comparer most of its work. What they cannot vouch for goes to it.
 
-It never says that an answer is wrong. What it cannot vouch for goes to the grader's own comparison.
+A right answer is seen by columns, in floats, and exactly only where a rounding is close.
 """
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from decimal import Decimal
@@ -13,6 +14,7 @@ from bird_interact.core.results import PackedRows, RawColumn, Result
 from bird_interact.core.task import Conditions
 from bird_interact.grading.compare.accepted_results import shortened
 from bird_interact.grading.compare.comparison import canonical, places_by_column
+from bird_interact.grading.compare.tolerance import NOISE, is_nothing
 from bird_interact.grading.official import comparison as official
 
 # Up to these sizes it takes a few milliseconds.
@@ -131,3 +133,33 @@ def surely_passes_semantic(answer: Result, solution: Result, conditions: Conditi
     places = enumerate(places_by_column(conditions, solution))
     rules = tuple(_Rule(False, count, at in padded, at in reals) for at, count in places)
     return _agree(answer, solution, rules, conditions.is_ordered)
+
+
+def is_same(first: Result, second: Result, is_ordered: bool) -> bool:
+    """The quick look that settles most right answers."""
+    if first.error is not None or second.error is not None or first.truncated or second.truncated:
+        return False
+    if first.fingerprint and first.fingerprint == second.fingerprint:
+        return True
+    if len(first.rows) != len(second.rows) or len(first.columns or ()) != len(second.columns or ()):
+        return False
+    with contextlib.suppress(TypeError):  # an array or an object
+        return list(first.rows) == list(second.rows) if is_ordered else Counter(first.rows) == Counter(second.rows)
+    return False
+
+
+def are_far_apart(first: Result, second: Result, conditions: Conditions) -> bool:
+    """The quick look that settles most wrong answers: no rounding or order could make a column agree."""
+    if len(first.rows) != len(second.rows) or len(first.columns or ()) != len(second.columns or ()):
+        return not (is_nothing(first) and is_nothing(second))
+    slack = len(first.rows) * 10.0 ** -min(places_by_column(conditions, first), default=0)
+    for mine, theirs in zip(zip(*first.rows, strict=True), zip(*second.rows, strict=True), strict=False):
+        if {*map(type, mine), *map(type, theirs)} <= {int, float, Decimal}:
+            sums, size = [sum(map(float, column)) for column in (mine, theirs)], sum(map(abs, map(float, mine)))
+            if abs(sums[0] - sums[1]) > slack + NOISE * size:
+                return True
+        elif {*map(type, mine), *map(type, theirs)} == {str}:  # sorted letters, as an aggregate's order may be open
+            letters = [Counter("".join(sorted(text.rstrip())) for text in column) for column in (mine, theirs)]
+            if letters[0] != letters[1]:
+                return True
+    return False

@@ -9,17 +9,17 @@ from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Conditions, Phase
 from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
-from bird_interact.grading.compare.accepted_results import Reading
-from bird_interact.grading.compare.agreement import are_far_apart, disagreement, is_nothing, is_same
+from bird_interact.grading.compare.accepted_results import Reading, mismatch
 from bird_interact.grading.compare.comparison import canonical_rows, places_by_column
-from bird_interact.grading.compare.ties import CUTTING_WORDS, ranked_reading
+from bird_interact.grading.compare.quick import are_far_apart, is_same
+from bird_interact.grading.compare.rerunning import CUTTING_WORDS, ranked_reading, unrounded
+from bird_interact.grading.compare.tolerance import Tolerance, is_nothing
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Difference, failure_on, replay_on_twin
 from bird_interact.processes.compute import Compute, TooHeavyError
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import split, words
 from bird_interact.sql.ranking import inner_cut_queries, inner_tie_breaks
-from bird_interact.sql.rounding import without_formatting
 
 _LOADED = State(())
 
@@ -35,7 +35,7 @@ class Side:
 @dataclass(frozen=True)
 class _Decided:
     readings: list[Reading]
-    is_loose: bool
+    tolerance: Tolerance
 
 
 @dataclass
@@ -120,11 +120,8 @@ class QueryExaminer:
         return await ranked_reading(self.compute, run, dialect, sql, result, is_ordered)
 
     async def _unrounded(self, side: Side, twin: Twin, sql: str) -> tuple[str, Result] | None:
-        dialect = self.workspace.database.dialect
-        if "round" not in sql.lower() or not (bare := await self.compute.parse(without_formatting, sql, dialect)):
-            return None
-        result = await self._derived(side, twin, sql, bare)
-        return (bare, result) if result.error is None else None
+        run = partial(self._derived, side, twin, sql)
+        return await unrounded(self.compute, run, self.workspace.database.dialect, sql)
 
     async def _decide(self, twin: Twin) -> _Decided | None:
         sql, side, conditions = self.phase.solution, self.solution, self.phase.conditions
@@ -136,8 +133,8 @@ class QueryExaminer:
         if any(map(_is_cut_among_ties, readings)) or await self._has_inner_ties(twin, result):
             return None
         [backwards] = await self._run(side, [(replace(twin, backwards=True), sql)])
-        for is_loose in (False, True):
-            decided = _Decided(readings, is_loose)
+        for tolerance in (Tolerance.NOISE, Tolerance.INNER_ORDER):
+            decided = _Decided(readings, tolerance)
             if is_same(result, backwards, conditions.is_ordered) or not await self._problem(decided, backwards):
                 return decided
         return None
@@ -161,9 +158,9 @@ class QueryExaminer:
     async def _problem(self, decided: _Decided, answer: Result, conditions: Conditions | None = None) -> str | None:
         if answer.error is not None:
             return answer.error
-        arguments = decided.readings, conditions or self.phase.conditions, answer, decided.is_loose
+        arguments = decided.readings, conditions or self.phase.conditions, answer, decided.tolerance
         try:
-            problem = await self.compute.on_rows([decided.readings[0].result, answer], disagreement, *arguments)
+            problem = await self.compute.on_rows([decided.readings[0].result, answer], mismatch, *arguments)
         except TooHeavyError as error:
             return f"the results cannot be compared: {error}"
         return problem and problem[1]

@@ -9,10 +9,11 @@ from bird_interact.core.ports import Session
 from bird_interact.core.results import Result, Row
 from bird_interact.core.schema import Table
 from bird_interact.core.task import Conditions
-from bird_interact.grading.compare.accepted_results import Reading
-from bird_interact.grading.compare.agreement import are_far_apart, disagreement, is_same
+from bird_interact.grading.compare.accepted_results import Reading, mismatch
 from bird_interact.grading.compare.comparison import canonical
 from bird_interact.grading.compare.diffs import diff
+from bird_interact.grading.compare.quick import are_far_apart, is_same
+from bird_interact.grading.compare.tolerance import Tolerance
 
 MOST_ROWS = 50_000
 _SHOWN_ROWS = 3
@@ -121,7 +122,7 @@ def difference(
         mine, theirs = _masked(expected, masks), _masked(answer, masks)
         if len(rows) != len(answer.rows) and not (rows and answer.rows):
             return f"expected {len(rows)} rows, got {len(answer.rows)}"
-        if not (problem := disagreement([Reading(mine)], conditions, theirs, False)):
+        if not (problem := mismatch([Reading(mine)], conditions, theirs, Tolerance.NOISE)):
             return None
         problems.append(problem[1])
     return problems[0]

@@ -11,8 +11,10 @@ from bird_interact.core.results import Result
 from bird_interact.core.schema import Catalog, Inspection, Table
 from bird_interact.core.task import Phase
 from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
-from bird_interact.grading.compare.accepted_results import Reading
-from bird_interact.grading.compare.agreement import disagreement, is_same
+from bird_interact.grading.compare.accepted_results import Reading, mismatch
+from bird_interact.grading.compare.quick import is_same
+from bird_interact.grading.compare.tolerance import Tolerance
+from bird_interact.grading.solutions import TOO_SLOW
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Difference, failure_on, replay_on_twin
 from bird_interact.grading.verdicts import Verdict
@@ -148,9 +150,7 @@ class StateExaminer:
 
     def _check_in_time(self, twin: Twin | None, results: Sequence[Result]) -> None:
         if twin is None and not self.state.shaped_by_agent and any(result.timed_out for result in results):
-            raise SolutionTroubleError(
-                "the task's solution ran out of time twice; raise limits.statement_timeout_seconds"
-            )
+            raise SolutionTroubleError(TOO_SLOW)
 
     async def _solution_seen(self, twin: Twin | None, plan: _Plan, is_fresh: bool = False) -> _Seen:
         async def work(session: Session) -> _Seen:
@@ -298,7 +298,7 @@ class StateExaminer:
         if probe.kind != "call" or mine.columns is None or is_same(mine, theirs, False):
             return None
         conditions = self.phase.conditions.model_copy(update={"order": False})
-        problem = disagreement([Reading(mine)], conditions, theirs, False)
+        problem = mismatch([Reading(mine)], conditions, theirs, Tolerance.NOISE)
         return problem and f"for `{probe.answer}`, {problem[1]}"
 
     async def judge(self, sql: str) -> Verdict:

@@ -1,4 +1,4 @@
-"""Asking the database which rows of a result tie."""
+"""Running a query again in another form: without its formatting, or so that it shows which rows tie."""
 
 from collections.abc import Awaitable, Callable
 
@@ -8,17 +8,22 @@ from bird_interact.grading.compare.accepted_results import Reading
 from bird_interact.processes.compute import Compute
 from bird_interact.sql.lexer import words
 from bird_interact.sql.ranking import alias_probes, ranking
+from bird_interact.sql.rounding import without_formatting
 
+Run = Callable[[str], Awaitable[Result]]
 CUTTING_WORDS = frozenset({"limit", "fetch", "offset"})
 
 
+async def unrounded(compute: Compute, run: Run, dialect: Dialect, sql: str) -> tuple[str, Result] | None:
+    """The last query without the ROUNDs that only format it, and its result. None if it has none."""
+    if "round" not in sql.lower() or not (bare := await compute.parse(without_formatting, sql, dialect)):
+        return None
+    result = await run(bare)
+    return (bare, result) if result.error is None else None
+
+
 async def ranked_reading(
-    compute: Compute,
-    run: Callable[[str], Awaitable[Result]],
-    dialect: Dialect,
-    sql: str,
-    result: Result,
-    is_ordered: bool,
+    compute: Compute, run: Run, dialect: Dialect, sql: str, result: Result, is_ordered: bool
 ) -> Reading:
     """`result`, which `sql` gave, with the ranks of its rows if they matter and can be told."""
     if not is_ordered and words(sql).isdisjoint(CUTTING_WORDS):
