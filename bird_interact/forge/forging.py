@@ -17,7 +17,7 @@ from bird_interact.datasets.new_folders import new_folder
 from bird_interact.forge.folders import make_folder, write_tasks
 from bird_interact.forge.generator import ForgeSettings, Outcome, TaskGenerator
 from bird_interact.forge.profile import FEWEST_ROWS
-from bird_interact.forge.workers import Generators
+from bird_interact.forge.workers import Generators, open_generators
 from bird_interact.forge.writing import Candidate
 from bird_interact.runs.runner import Progress
 
@@ -140,13 +140,11 @@ async def forge(
         progress.begin("Loading databases")
         names = [(await make_folder(database, draft, engine, progress.warn, name))[0] for database, name in databases]
         workers = min(os.cpu_count() or 1, _MOST_WORKERS, 1 + count // _TASKS_FOR_A_WORKER)
-        generators = Generators(replace(settings, folder=draft), workers)
         try:
-            harvest = await _harvest(generators, names, count, progress)
+            async with open_generators(replace(settings, folder=draft), workers) as generators:
+                harvest = await _harvest(generators, names, count, progress)
         except ModelError as error:
             raise InputError(f"the model failed, so nothing was written: {error}") from None
-        finally:
-            await generators.close()
         if not harvest.rows:
             tried = "".join(f" {number} were discarded as {why}." for why, number in harvest.discarded.most_common(2))
             raise InputError(f"no task could be made: {_LACKS}.{tried}")

@@ -7,16 +7,18 @@ import logging
 import os
 import sys
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pydantic import SecretStr
 
-from bird_interact.core.errors import InfrastructureError, InputError
+from bird_interact.core.errors import InputError
 from bird_interact.core.record import Record
 from bird_interact.core.task import Task
+from bird_interact.processes.supervisor import ChildLostError
+from bird_interact.runs.dispatch import Dispatcher, Play
 from bird_interact.runs.plan import RunSettings
-from bird_interact.runs.remote import Assignment, RemotePlayer
+from bird_interact.runs.remote import Assignment, open_remote_player, remove_what_was_lost
 
 try:
     import ray
@@ -28,63 +30,78 @@ _TRIES = 4
 _STOP_SECONDS = 60
 
 
-@dataclass(eq=False)
-class _Handle:
-    actor: Any
-    started: "asyncio.Future[None]"
-    load: int = 0
+class _Actor:
+    def __init__(self, assignment: Assignment) -> None:
+        self._assignment = assignment
+        self._stack = contextlib.AsyncExitStack()
+        self._episodes: set[asyncio.Task[Record]] = set()
+
+    async def start(self, search_path: list[str]) -> None:
+        sys.path += [folder for folder in search_path if folder not in sys.path]  # for a user's own modules
+        self._player = await self._stack.enter_async_context(open_remote_player(self._assignment))
+
+    async def play(self, *job: Any) -> Record:
+        self._episodes.add(episode := asyncio.create_task(self._player.play(*job)))
+        episode.add_done_callback(self._episodes.discard)
+        return await episode
+
+    async def stop(self, after_a_loss: bool) -> None:
+        for episode in self._episodes:
+            episode.cancel()
+        await asyncio.gather(*self._episodes, return_exceptions=True)
+        await self._stack.aclose()
+        if after_a_loss:
+            await remove_what_was_lost(self._assignment.settings)
 
 
-class RayPlayer:
+class _Workers:
     def __init__(self, assignment: Assignment) -> None:
         settings = assignment.settings
         self._assignment = ray.put(assignment._replace(settings=_with_keys(settings)))
         self._concurrency = settings.concurrency
         self._turn = itertools.count()
         self._lost = False
+        self._started: dict[Any, asyncio.Future[None]] = {}  # by actor
+        self.dispatcher = Dispatcher(self._spawn, _TRIES)
         count = settings.ray_workers or min(settings.concurrency, max(1, int(ray.cluster_resources().get("CPU", 1))))
-        self._workers = [self._spawn() for _ in range(count)]
+        for _ in range(count):
+            self._spawn()
 
-    def _spawn(self) -> _Handle:
+    def _spawn(self) -> None:
         alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
         alive.sort(key=lambda node: node["NodeID"])  # Ray lists them in an order that changes from call to call
         candidates = [node for node in alive if node["Resources"].get("CPU")] or alive
         # Strictly: with a soft wish, Ray may still put every worker on one node.
         place = NodeAffinitySchedulingStrategy(candidates[next(self._turn) % len(candidates)]["NodeID"], soft=False)
         # It reserves no CPU, so that a replacement always finds room on the nodes that are left.
-        kind: Any = ray.remote(RemotePlayer)
-        actor = kind.options(num_cpus=0, max_concurrency=self._concurrency + 1, scheduling_strategy=place)
-        started = actor.remote(self._assignment)
-        return _Handle(started, asyncio.ensure_future(started.start.remote([os.getcwd(), *sys.path])))
+        kind: Any = ray.remote(_Actor)
+        placed = kind.options(num_cpus=0, max_concurrency=self._concurrency + 1, scheduling_strategy=place)
+        actor = placed.remote(self._assignment)
+        self._started[actor] = asyncio.ensure_future(actor.start.remote([os.getcwd(), *sys.path]))
+        self.dispatcher.add(partial(self._play, actor))
 
-    async def play(self, task: Task, repeat: int, attempt: str = "", calls_are_parsed: bool = False) -> Record:
-        for _ in range(_TRIES):
-            worker = min(self._workers, key=lambda worker: worker.load)
-            worker.load += 1
-            try:
-                await asyncio.shield(worker.started)
-                record: Record = await worker.actor.play.remote(task.instance_id, repeat, attempt, calls_are_parsed)
-                return record
-            except ray.exceptions.RayTaskError as error:
-                raise error.cause from None
-            except ray.exceptions.RayError:
-                if worker in self._workers:
-                    self._lost = True
-                    ray.kill(worker.actor)  # it may only be unreachable
-                    self._workers[self._workers.index(worker)] = self._spawn()
-            finally:
-                worker.load -= 1
-        raise InfrastructureError(f"{_TRIES} Ray workers in a row were lost while playing {task.instance_id}")
+    async def _play(self, actor: Any, task: Task, *job: Any) -> Record:
+        try:
+            await asyncio.shield(self._started[actor])
+            record: Record = await actor.play.remote(task.instance_id, *job)
+            return record
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from None
+        except ray.exceptions.RayError:
+            if self._started.pop(actor, None):
+                self._lost = True
+                ray.kill(actor)  # it may only be unreachable
+            raise ChildLostError from None
 
     async def close(self) -> None:
-        async def stop(worker: _Handle) -> None:
+        async def stop(actor: Any) -> None:
             with contextlib.suppress(ray.exceptions.RayError, TimeoutError):
                 async with asyncio.timeout(_STOP_SECONDS):
-                    await asyncio.gather(worker.started, return_exceptions=True)
-                    await worker.actor.stop.remote(self._lost)
-            ray.kill(worker.actor)
+                    await asyncio.gather(self._started[actor], return_exceptions=True)
+                    await actor.stop.remote(self._lost)
+            ray.kill(actor)
 
-        await asyncio.gather(*map(stop, self._workers))
+        await asyncio.gather(*map(stop, self._started))
 
 
 def _with_keys(settings: RunSettings) -> RunSettings:
@@ -107,7 +124,7 @@ def _with_keys(settings: RunSettings) -> RunSettings:
 
 
 @contextlib.asynccontextmanager
-async def open_ray(assignment: Assignment) -> AsyncIterator[RayPlayer]:
+async def open_ray(assignment: Assignment) -> AsyncIterator[Play]:
     address = assignment.settings.ray_cluster
     local: dict[str, Any] = {"address": "local", "include_dashboard": False}
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -121,10 +138,10 @@ async def open_ray(assignment: Assignment) -> AsyncIterator[RayPlayer]:
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise InputError(f"cannot reach Ray at {address or 'this machine'} ({error}); check ray_address") from None
     try:
-        player = RayPlayer(assignment)
+        workers = _Workers(assignment)
         try:
-            yield player
+            yield workers.dispatcher.play
         finally:
-            await player.close()
+            await workers.close()
     finally:
         ray.shutdown()

@@ -5,7 +5,7 @@ import contextlib
 import os
 import shlex
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,10 +14,9 @@ from typing import Any, Protocol
 from bird_interact.core.database import Database, DataSource
 from bird_interact.core.errors import InfrastructureError, InputError
 from bird_interact.core.ports import Agent
-from bird_interact.core.record import Record
-from bird_interact.core.task import Task
 from bird_interact.llm.rate_limits import waiting_status
 from bird_interact.runs.collect import for_each
+from bird_interact.runs.dispatch import Play
 from bird_interact.runs.episode_summary import EpisodeSummary, is_settled
 from bird_interact.runs.manifest import make_manifest, refusals_to_resume, with_databases_of
 from bird_interact.runs.model_warnings import model_warnings
@@ -44,7 +43,6 @@ from bird_interact.runs.watchdog import Watchdog
 _EARLY_EPISODES = 20
 _STATUS_SECONDS = 0.5
 
-Play = Callable[[Task, int, str, bool], Awaitable[Record]]
 Reporter = Callable[[Path], dict[str, Any]]  # from a run folder to its metrics
 
 
@@ -203,8 +201,8 @@ async def _players(
         from bird_interact.runs.ray_executor import open_ray
 
         progress.begin("Starting Ray")
-        async with open_ray(assignment) as remote:
-            yield remote.play
+        async with open_ray(assignment) as play:
+            yield play
     elif is_given_agent and not settings.workers:
         yield player.play
     else:

@@ -100,10 +100,12 @@ class BaseEnvironmentServerWithTools(ABC):
                     yield url
 
     @classmethod
-    def _serve_as_worker(
-        cls, settings: ServerSettings, listener: socket.socket, url: str, worker: str
-    ) -> contextlib.AbstractAsyncContextManager[None]:
-        return cls(settings)._serving(listener, url, worker)
+    @contextlib.asynccontextmanager
+    async def _serve_as_worker(cls, settings: ServerSettings, path: str, url: str, worker: str) -> AsyncIterator[None]:
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(path)
+            async with cls(settings)._serving(listener, url, worker):
+                yield
 
     @contextlib.asynccontextmanager
     async def _serving(self, listener: socket.socket, url: str, worker: str) -> AsyncIterator[None]:

@@ -4,12 +4,10 @@ import asyncio
 import contextlib
 import itertools
 import logging
-import multiprocessing
-import os
 import secrets
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
-from multiprocessing.connection import Connection
+from functools import partial
 
 import aiohttp
 from aiohttp import web
@@ -20,6 +18,7 @@ from yarl import URL
 from bird_interact.core.errors import InfrastructureError, InputError
 from bird_interact.core.protocol import EPISODE_OVER_HEADER, TOKEN_HEADER, TOOL_ERROR_HEADER
 from bird_interact.processes.paths import Scratch
+from bird_interact.processes.supervisor import Child, start_all
 from bird_interact.serving import http, mcp
 from bird_interact.serving.admission import Admission
 from bird_interact.serving.bodies import EpisodeFailedError, RunRequest
@@ -28,8 +27,8 @@ from bird_interact.serving.metrics import Metrics, merged, metrics_reply
 from bird_interact.serving.settings import ServerSettings
 from bird_interact.serving.tokens import Tokens
 
-# Serves with these settings, on this socket, behind this URL, under this name. It is pickled for the worker's process.
-Serve = Callable[[ServerSettings, socket.socket, str, str], contextlib.AbstractAsyncContextManager[None]]
+# Serves with these settings, at this socket's path, behind this URL, under this name. It is pickled for the worker.
+Serve = Callable[[ServerSettings, str, str, str], contextlib.AbstractAsyncContextManager[None]]
 
 log = logging.getLogger(__name__)
 
@@ -38,57 +37,19 @@ _PASSED_BACK = ("Content-Type", "Allow", TOOL_ERROR_HEADER, EPISODE_OVER_HEADER)
 _SETTLE_SECONDS = 1  # for a dead worker's own children to notice and stop
 
 
-def _work(serve: Serve, settings: ServerSettings, path: str, url: str, name: str, front: Connection) -> None:
-    os.setsid()  # signals from the terminal go to the front alone
-
-    async def main() -> None:
-        stop = asyncio.Event()
-        asyncio.get_running_loop().add_reader(front.fileno(), stop.set)  # the front has closed its end, or died
-        with socket.socket(socket.AF_UNIX) as listener:
-            listener.bind(path)
-            async with serve(settings, listener, url, name):
-                front.send(None)
-                await stop.wait()
-                asyncio.get_running_loop().remove_reader(front.fileno())
-
-    try:
-        asyncio.run(main())
-    except (InputError, InfrastructureError) as error:
-        with contextlib.suppress(BrokenPipeError):  # the front has heard it from another worker, and gone
-            front.send(error)
-
-
-async def _readable(descriptor: int) -> None:
-    loop, ready = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(descriptor, ready.set)
-    try:
-        await ready.wait()
-    finally:
-        loop.remove_reader(descriptor)
-
-
 class _Worker:
     def __init__(self, serve: Serve, settings: ServerSettings, path: str, url: str, name: str) -> None:
-        context = multiprocessing.get_context("spawn")
         self.name, self.episodes, self.ready = name, 0, False
-        self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_work, args=(serve, settings, path, url, name, theirs))
-        self.process.start()
-        theirs.close()
+        self.child = Child("server", patience=2 * settings.cleanup_timeout_seconds)
+        self._opener = partial(serve, settings, path, url, name)
         self.client = aiohttp.ClientSession(
             connector=aiohttp.UnixConnector(path, limit=0),
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
 
-    async def started(self) -> None:
-        await _readable(self.pipe.fileno())
-        try:
-            problem = self.pipe.recv()
-        except EOFError:
-            problem = InfrastructureError("a worker died as it started")
-        if problem:
-            raise problem
+    async def start(self) -> None:
+        await self.child.start(self._opener, imports_script=True)  # which may define the server's class
         self.ready = True
 
     async def forward(self, method: str, path: str, body: bytes, headers: dict[str, str]) -> web.Response:
@@ -97,16 +58,13 @@ class _Worker:
             passed = {name: reply.headers[name] for name in _PASSED_BACK if name in reply.headers}
             return web.Response(body=await reply.read(), status=reply.status, headers=passed)
 
-    async def stop(self, patience: float) -> bool:
+    async def stop(self) -> bool:
         """Returns whether it ended in good order."""
         self.ready = False
-        self.pipe.close()
-        await asyncio.to_thread(self.process.join, patience)
-        self.process.kill()
-        self.process.join()
+        ended_well = await self.child.stop()
         await asyncio.sleep(0.1)  # its last replies are on their way
         await self.client.close()
-        return self.process.exitcode == 0
+        return ended_well
 
 
 class Front:
@@ -144,13 +102,12 @@ class Front:
         async with contextlib.AsyncExitStack() as stack:
             stack.callback(self._sockets.remove)
             stack.push_async_callback(self._stop_workers, [])
-            for worker in [self._spawn() for _ in range(self._settings.workers)]:
-                await worker.started()
+            await start_all(self._new_worker().start() for _ in range(self._settings.workers))
             await stack.enter_async_context(http.listening(app, listener))
             stack.push_async_callback(self._stop_workers, [asyncio.create_task(self._keep(w)) for w in self._ready()])
             yield
 
-    def _spawn(self) -> _Worker:
+    def _new_worker(self) -> _Worker:
         name = next(self._names)
         path = str(self._sockets.path / f"{name}.sock")
         self._workers[name] = _Worker(self._serve, self._worker_settings, path, self._url, name)
@@ -161,21 +118,21 @@ class Front:
 
     async def _keep(self, worker: _Worker) -> None:
         while True:
-            await _readable(worker.process.sentinel)
+            await worker.child.ended.wait()
             log.warning("worker %s died; starting another", worker.name)
             self._metrics.restarts.inc()
             self._left_a_mess = True
-            await worker.stop(0)
+            await worker.stop()
             del self._workers[worker.name]
-            await asyncio.sleep(_SETTLE_SECONDS)
             await self._tidy()
-            worker = self._spawn()
+            worker = self._new_worker()
             try:
-                await worker.started()
+                await worker.start()
             except (InputError, InfrastructureError) as error:
                 log.error("the new worker did not start: %s", error)
 
     async def _tidy(self) -> None:
+        await asyncio.sleep(_SETTLE_SECONDS)
         try:
             await self._after_worker_died()
         except Exception:
@@ -187,10 +144,8 @@ class Front:
             keeper.cancel()
         await asyncio.gather(*keepers, return_exceptions=True)
         workers, self._workers = self._workers.values(), {}
-        patience = 2 * self._settings.cleanup_timeout_seconds
-        if not all(await asyncio.gather(*(worker.stop(patience) for worker in workers))) or self._left_a_mess:
+        if not all(await asyncio.gather(*(worker.stop() for worker in workers))) or self._left_a_mess:
             self._left_a_mess = False
-            await asyncio.sleep(_SETTLE_SECONDS)
             await self._tidy()
 
     async def _run(self, request: RunRequest) -> web.Response:

@@ -27,6 +27,7 @@ from support.helpers import (
 from bird_interact import InputError, ToolCall
 from bird_interact.runs import player_pool
 from bird_interact.runs.plan import RunSettings
+from bird_interact.runs.player import Player
 from bird_interact.sandboxes.neighbours import Neighbours
 from bird_interact.sandboxes.scheduler import Scheduler
 
@@ -85,7 +86,7 @@ async def test_processes_are_added_only_while_those_at_work_are_busy(monkeypatch
             self._members += [None] * count
 
     growing = Observed(
-        player_pool.Assignment(RunSettings(tasks=EXAMPLE, concurrency=32), [], {}), None, 10**9, print
+        player_pool.Assignment(RunSettings(tasks=EXAMPLE, concurrency=32), [], {}), Player(None, None), 10**9, print
     ).grow()
     await asyncio.wait([growth := asyncio.create_task(growing)], timeout=30 if hired else 0.2)
     growth.cancel()

@@ -193,7 +193,7 @@ def test_the_alien_oracle_scores_the_same_on_both_providers(tmp_path, engine):
 
 
 def workers_of(command):
-    return holding("spawn_main", psutil.Process(command.process.pid).children())
+    return holding("bird-interact server", psutil.Process(command.process.pid).children())
 
 
 def inventory(dsn):
