@@ -12,6 +12,11 @@ def is_settled(record: Record) -> bool:
     return record.failure is None or record.failure.is_final
 
 
+def blames_the_parser(record: Record) -> bool:
+    is_setup_error = bool(record.failure and record.failure.is_setup_error)
+    return is_setup_error and any(reply.tool_call_as_text for reply in record.agent.replies[-1:])
+
+
 def user_usage(record: Record) -> Usage:
     return sum((exchange.usage for exchange in record.exchanges), Usage())
 

@@ -7,7 +7,6 @@ import shlex
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,12 +14,12 @@ from bird_interact.core.database import Database, DataSource
 from bird_interact.core.errors import InfrastructureError, InputError
 from bird_interact.core.ports import Agent
 from bird_interact.llm.rate_limits import waiting_status
+from bird_interact.llm.tool_parser import ToolParser
 from bird_interact.runs.collect import for_each
 from bird_interact.runs.dispatch import Play
-from bird_interact.runs.episode_summary import EpisodeSummary, is_settled
+from bird_interact.runs.episode_summary import EpisodeSummary, blames_the_parser, is_settled
 from bird_interact.runs.manifest import make_manifest, refusals_to_resume, with_databases_of
 from bird_interact.runs.model_warnings import model_warnings
-from bird_interact.runs.parsed_calls import ParsedCalls, blames_the_parser
 from bird_interact.runs.plan import Job, RunSettings, make_plan
 from bird_interact.runs.player import Player, open_player
 from bird_interact.runs.player_pool import open_player_pool
@@ -94,7 +93,7 @@ async def run(
         sources = [source for source, _ in located.values()]
         manifest = make_manifest(settings, plan.tasks, sources, len(jobs), environment.user.name)
         attempts: Counter[tuple[str, int]] = Counter()
-        parsed_calls = ParsedCalls()
+        parser = ToolParser()  # episodes in other processes cannot see each other's replies, so the run tells them
         if resume:
             is_same_server = _agent_address(read_manifest(out)) == _agent_address(manifest)
             manifest = _resumed_manifest(out, manifest)
@@ -102,7 +101,7 @@ async def run(
             for record, kept in writer.set_aside(lambda record: not is_settled(record)):
                 watchdog.count_tokens(record)
                 attempts[record.task_id, record.repeat] += 1
-                parsed_calls.are_seen |= is_same_server and bool(record.tool_calls)
+                parser.is_known |= is_same_server and bool(record.tool_calls)
                 if blames_the_parser(record):
                     doubted.add(record.task_id)
                 if kept:
@@ -129,7 +128,10 @@ async def run(
 
         async def one(job: Job) -> None:
             task, repeat = job
-            record = await parsed_calls.play(partial(play, task, repeat, str(attempts[task.instance_id, repeat] or "")))
+            attempt = str(attempts[task.instance_id, repeat] or "")
+            record = await parser.watching(play(task, repeat, attempt, parser.is_known))
+            if blames_the_parser(record) and await parser.is_cleared():  # then the call as text was the model's slip
+                record = await play(task, repeat, attempt, True)
             writer.append(record)
             watchdog.observe(record)
             rewards[record.reward] += 1
