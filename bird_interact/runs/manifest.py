@@ -18,7 +18,7 @@ from bird_interact.datasets.user_prompts import read_user_prompts
 from bird_interact.prompts import Prompts
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.store import Manifest
-from bird_interact.runs.upgrades import DIALOGUE_HASH, PROMPT_HASH, UNORDERED_HASH, upgraded_hashes
+from bird_interact.runs.upgrades import DIALOGUE_HASH, UNORDERED_HASH, prompt_hashes, upgraded_hashes
 from bird_interact.version import __version__
 
 # These say where and how fast a run goes, and cannot change a reward. Files are compared by their content.
@@ -80,10 +80,6 @@ def _binding(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield name, value.partition(":")[0]
         else:
             yield prefix + name, value
-
-
-def prompt_hashes(prompts: Prompts) -> dict[str, str]:
-    return {f"{PROMPT_HASH}{name}": value for name, value in prompts.hashes.items()}
 
 
 def behaviour_hashes(settings: RunSettings) -> dict[str, str]:

@@ -17,18 +17,12 @@ from bird_interact.datasets.tasks import load_tasks
 from bird_interact.environment import Environment
 from bird_interact.episodes.modes import MODES
 from bird_interact.runs.collect import for_each
-from bird_interact.runs.manifest import (
-    changed_data,
-    corrected_tasks,
-    data_hashes,
-    prompt_hashes,
-    stamp,
-)
+from bird_interact.runs.manifest import changed_data, corrected_tasks, data_hashes, stamp
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.preflight import load_databases
 from bird_interact.runs.runner import Progress, Reporter, write_metrics
 from bird_interact.runs.store import RunWriter, read_manifest, read_records, refuse_used_folder
-from bird_interact.runs.upgrades import upgraded_hashes
+from bird_interact.runs.upgrades import prompt_hashes, upgraded_hashes
 
 _DIVERGED = (
     "Regraded. A changed verdict means that the conversation would have gone otherwise; "

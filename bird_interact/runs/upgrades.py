@@ -6,7 +6,7 @@ from bird_interact.core.record import Record
 from bird_interact.core.task import Task
 from bird_interact.prompts import Prompts
 
-DIALOGUE_HASH, UNORDERED_HASH, PROMPT_HASH = "dialogue of task:", "order of task:", "prompt:"
+DIALOGUE_HASH, UNORDERED_HASH = "dialogue of task:", "order of task:"
 # Runs of one format version do not name their release, so it is told by a setting that came with the change.
 _HASHED_SINCE = {DIALOGUE_HASH: "split", UNORDERED_HASH: "trust_test_cases"}
 
@@ -19,11 +19,15 @@ def upgraded_record(record: Record) -> Record:
     return record
 
 
+def prompt_hashes(prompts: Prompts) -> dict[str, str]:
+    return {f"prompt:{name}": value for name, value in prompts.hashes.items()}
+
+
 def upgraded_hashes(settings: dict[str, Any], hashes: dict[str, str], others: dict[str, str]) -> dict[str, str]:
     """A run's hashes, to compare with `others`. What its release did not hash counts as unchanged."""
     lacking = tuple(prefix for prefix, setting in _HASHED_SINCE.items() if setting not in settings)
     assumed = {name: value for name, value in others.items() if name.startswith(lacking)}
-    return {f"{PROMPT_HASH}{name}": value for name, value in Prompts().hashes.items()} | assumed | hashes
+    return prompt_hashes(Prompts()) | assumed | hashes
 
 
 def tasks_as_judged(settings: dict[str, Any], tasks: list[Task]) -> list[Task]:
