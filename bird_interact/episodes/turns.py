@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -29,6 +29,8 @@ from bird_interact.core.text import storable
 from bird_interact.episodes.episode import Episode
 from bird_interact.episodes.time_limits import TimeLimit
 from bird_interact.plugins import contained, describe_crash
+
+PlayEpisode = Callable[[Episode, Agent, Seat, Settings], Awaitable[Record]]  # as `play`
 
 log = logging.getLogger(__name__)
 

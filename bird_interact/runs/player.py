@@ -4,7 +4,6 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from bird_interact.agents.registry import load_agent, routed, transport_for
 from bird_interact.core.errors import InputError
@@ -13,12 +12,9 @@ from bird_interact.core.record import Record
 from bird_interact.core.task import Task
 from bird_interact.environment import Environment
 from bird_interact.episodes.modes import MODES
-from bird_interact.episodes.turns import direct_seat, play
+from bird_interact.episodes.turns import PlayEpisode, direct_seat, play
 from bird_interact.plugins import contained, describe_crash
 from bird_interact.runs.plan import RunSettings
-
-if TYPE_CHECKING:
-    from bird_interact.serving.door import Door
 
 log = logging.getLogger(__name__)
 
@@ -27,15 +23,13 @@ log = logging.getLogger(__name__)
 class Player:
     environment: Environment
     agent: Agent
-    door: "Door | None" = None
+    play_episode: PlayEpisode = play
 
     async def play(self, task: Task, repeat: int, attempt: str = "", calls_are_parsed: bool = False) -> Record:
         settings = self.environment.settings
         episode = await self.environment.open(task, repeat, attempt=attempt)
         seat = replace(direct_seat(episode, task.instance_id, repeat, settings), calls_are_parsed=calls_are_parsed)
-        if self.door:
-            return await self.door.play(episode, seat, lambda granted: play(episode, self.agent, granted, settings))
-        return await play(episode, self.agent, seat, settings)
+        return await self.play_episode(episode, self.agent, seat, settings)
 
 
 async def _close(agent: Agent) -> None:
@@ -53,10 +47,12 @@ async def open_player(settings: RunSettings, tasks: list[Task], agent: Agent | N
         raise InputError(f"the agent {settings.agent} runs in another process; use --transport {usual}")
     transport = settings.transport or usual or "in_process"
     async with AsyncExitStack() as stack:
-        agent, door = agent or load_agent(settings.agent, tasks, settings), None
+        agent = agent or load_agent(settings.agent, tasks, settings)
+        play_episode: PlayEpisode = play
         if transport != "in_process" and MODES[settings.mode].has_tools:
             from bird_interact.serving.door import open_door
 
-            agent, door = routed(settings.agent, agent), await stack.enter_async_context(open_door(transport))
+            agent, play_episode = routed(settings.agent, agent), await stack.enter_async_context(open_door(transport))
         stack.push_async_callback(_close, agent)
-        yield Player(await stack.enter_async_context(Environment(settings.database_folder, settings)), agent, door)
+        environment = await stack.enter_async_context(Environment(settings.database_folder, settings))
+        yield Player(environment, agent, play_episode)
