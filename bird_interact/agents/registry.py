@@ -43,16 +43,13 @@ def _model(name: str, settings: Settings) -> ModelSettings:
     return settings.agent_model
 
 
-def knowing_agent(name: str, tasks: Iterable[Task], settings: Settings, known_as: str | None = None) -> Agent:
-    """One of `KNOW_SOLUTIONS`. `known_as` is the id that its seat will have, if that is not the task's own."""
-    return oracle(tasks, known_as) if name == "oracle" else Teacher(tasks, settings, known_as)
-
-
 def load_agent(name: str, tasks: Iterable[Task] = (), settings: Settings | None = None) -> Agent:
     """An agent by its name on the command line. Only `oracle` and `teacher` look at `tasks`."""
     settings = settings or Settings()
-    if name in KNOW_SOLUTIONS:
-        return knowing_agent(name, tasks, settings)
+    if name == "oracle":
+        return oracle(tasks)
+    if name == "teacher":
+        return Teacher(tasks, settings)
     if name == "nop":
         return ScriptedAgent({})
     if path := script_path(name):

@@ -24,13 +24,10 @@ class ScriptedAgent:
         """It holds nothing."""
 
 
-def oracle(tasks: Iterable[Task], known_as: str | None = None) -> ScriptedAgent:
+def oracle(tasks: Iterable[Task]) -> ScriptedAgent:
     """Submits each phase's solution."""
     return ScriptedAgent(
-        {
-            known_as or task.instance_id: [[ToolCall("submit", {"sql": phase.solution}) for phase in task.phases]]
-            for task in tasks
-        }
+        {task.instance_id: [[ToolCall("submit", {"sql": phase.solution}) for phase in task.phases]] for task in tasks}
     )
 
 

@@ -65,8 +65,8 @@ def _lesson(state: EpisodeState) -> list[ToolCall]:
 
 
 class Teacher:
-    def __init__(self, tasks: Iterable[Task], settings: Settings, known_as: str | None = None) -> None:
-        self._tasks, self._settings = {known_as or task.instance_id: task for task in tasks}, settings
+    def __init__(self, tasks: Iterable[Task], settings: Settings) -> None:
+        self._tasks, self._settings = {task.instance_id: task for task in tasks}, settings
 
     def session(self, seat: Seat) -> AgentSession:
         task, settings = self._tasks.get(seat.task_id), self._settings

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from bird_interact.agents.registry import KNOW_SOLUTIONS, knowing_agent, load_agent, routed, transport_for
+from bird_interact.agents.registry import KNOW_SOLUTIONS, load_agent, routed, transport_for
 from bird_interact.core.errors import AgentIncompatibleError, InfrastructureError, InputError, SandboxError, SetupError
 from bird_interact.core.record import Record, phase_success
 from bird_interact.core.settings import DataPaths, Settings
@@ -97,8 +97,10 @@ class BirdInteractEnvironmentServer(BaseEnvironmentServerWithTools):
             served = self.serve_tools(request, BirdToolset(episode), cleanup)
             seat = replace(seat, grants=served.grants, tools=list(served.function_tools))
         cleanup.evidence = lambda reason: episode.interrupted(reason, seat.report).model_dump(mode="json")
-        name = self.settings.agent
-        agent = knowing_agent(name, [task], self.settings, seat.task_id) if name in KNOW_SOLUTIONS else self._agent
+        agent = self._agent
+        if self.settings.agent in KNOW_SOLUTIONS:  # it finds the task by the id on its seat
+            known = task.model_copy(update={"instance_id": seat.task_id})
+            agent = load_agent(self.settings.agent, [known], self.settings)
         record = await play(episode, agent, seat, self.settings)
         return _result(record, self.settings.retry_sandbox_outages) | rollout_fields(record, seat, episode.tools)
 
