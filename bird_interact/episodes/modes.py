@@ -1,32 +1,10 @@
 """The benchmark's two modes: all that differs between them."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 from bird_interact.core.actions import Action, Message, ToolCall
 from bird_interact.core.record import Mode, StopReason
 from bird_interact.core.replies import sql_block
-
-
-class ModeRules(Protocol):
-    @property
-    def name(self) -> Mode: ...
-
-    @property
-    def has_tools(self) -> bool:
-        """With tools, the agent spends coins and a message ends the episode. Without, it only converses."""
-
-    @property
-    def masks_outages(self) -> bool:
-        """Whether an outage of the sandbox or the user is masked, and not failed for a retry."""
-
-    def tenths(self, phase_count: int, phase: int, attempt: int) -> int:
-        """What passing a phase pays. In tenths, so that sums are exact."""
-
-    def stop_after_submission(self, passed: bool, attempt: int, coins_left: float) -> StopReason | None:
-        """For a submission that leaves a phase open."""
-
-    def is_submission(self, action: Action) -> bool: ...
 
 
 def _full_tenths(phase_count: int, phase: int) -> int:
@@ -38,13 +16,15 @@ class ToolMode:
     """a-Interact: the agent leads, on a budget."""
 
     name: Mode = "a"
-    has_tools: bool = True
-    masks_outages: bool = True
+    has_tools: bool = True  # with tools, the agent spends coins and a message ends the episode; without, it converses
+    masks_outages: bool = True  # an outage of the sandbox or the user is masked, and not failed for a retry
 
     def tenths(self, phase_count: int, phase: int, attempt: int) -> int:
+        """What passing a phase pays. In tenths, so that sums are exact."""
         return _full_tenths(phase_count, phase)
 
     def stop_after_submission(self, passed: bool, attempt: int, coins_left: float) -> StopReason | None:
+        """For a submission that leaves a phase open."""
         return "budget_exhausted" if coins_left <= 0 else None
 
     def is_submission(self, action: Action) -> bool:
@@ -71,4 +51,5 @@ class ConversationMode:
         return isinstance(action, Message) and sql_block(action.text) is not None
 
 
+ModeRules = ToolMode | ConversationMode
 MODES: dict[Mode, ModeRules] = {"a": ToolMode(), "c": ConversationMode()}

@@ -60,10 +60,6 @@ class EpisodeState:
         return self.tenths / 10
 
     @property
-    def stop_reason(self) -> str | None:
-        return self.ending.stop_reason if self.ending else None
-
-    @property
     def coins_left(self) -> float:
         return max(0.0, self.budget - self.coins_spent)
 
