@@ -64,21 +64,14 @@ class TypedToolset:
             function_tool(name, inspect.getdoc(tool) or "", getattr(tool, _MARK)) for name, tool in cls._tools.items()
         ]
 
-    async def refused(self, name: str, arguments: Any, problem: str) -> Observation:
-        """The reply to a call that names no tool or has bad arguments."""
-        return Observation(problem, is_error=True)
-
     async def call(self, name: str, arguments: Any) -> ToolReply:
         if name not in self._tools:
-            return ToolReply(
-                await self.refused(name, arguments, f"There is no tool named {shorten(name, 100)!r}."), UNKNOWN_TOOL
-            )
+            problem = f"There is no tool named {shorten(name, 100)!r}."
+            return ToolReply(Observation(problem, is_error=True), UNKNOWN_TOOL)
         try:
             checked = getattr(self._tools[name], _MARK).model_validate(arguments)
         except ValidationError as error:
-            return ToolReply(
-                await self.refused(name, arguments, f"Bad arguments: {describe_invalid(error)}"), BAD_ARGUMENTS
-            )
+            return ToolReply(Observation(f"Bad arguments: {describe_invalid(error)}", is_error=True), BAD_ARGUMENTS)
         value = getattr(self, name)(checked)
         if isinstance(value, Awaitable):
             value = await value
