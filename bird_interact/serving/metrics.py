@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from statistics import fmean
+from types import SimpleNamespace
 from typing import Any
 
 from aiohttp import web
@@ -28,23 +29,15 @@ class Metrics:
         return generate_latest(self._registry).decode()
 
 
-class _Merged:
-    def __init__(self, texts: dict[str, str]) -> None:
-        self._texts = texts
-
-    def collect(self) -> list[Metric]:
-        families: dict[str, Metric] = {}
-        for worker, text in self._texts.items():
-            for family in text_string_to_metric_families(text):
-                merged = families.setdefault(family.name, Metric(family.name, family.documentation, family.type))
-                for sample in family.samples:
-                    merged.add_sample(sample.name, sample.labels | {"worker": worker}, sample.value)
-        return list(families.values())
-
-
 def merged(texts: dict[str, str]) -> str:
     """Several processes' metrics as one page, told apart by a `worker` label."""
-    return generate_latest(_Merged(texts)).decode()
+    families: dict[str, Metric] = {}
+    for worker, text in texts.items():
+        for family in text_string_to_metric_families(text):
+            whole = families.setdefault(family.name, Metric(family.name, family.documentation, family.type))
+            for sample in family.samples:
+                whole.add_sample(sample.name, sample.labels | {"worker": worker}, sample.value)
+    return generate_latest(SimpleNamespace(collect=families.values)).decode()
 
 
 def metrics_reply(text: str) -> web.Response:
