@@ -1,28 +1,17 @@
 """`bird-interact export`"""
 
 from contextlib import ExitStack
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, Literal, cast
 
 from typer import Argument, Option
 
 from bird_interact.cli import options
 
 
-class Format(StrEnum):
-    gym = "gym"
-    messages = "messages"
-    leaderboard = "leaderboard"
-    prompts = "prompts"
-    openenv = "openenv"
-    harbor = "harbor"
-    benchflow = "benchflow"
-
-
 def export(
     format: Annotated[
-        Format,
+        Literal["gym", "messages", "leaderboard", "prompts", "openenv", "harbor", "benchflow"],
         Option(
             help="messages: a run's episodes, for fine-tuning. leaderboard: a run as a submission. "
             "prompts: our templates. The others take --tasks."
@@ -58,30 +47,30 @@ def export(
     from bird_interact.reports import exports
     from bird_interact.runs.store import ROLLOUTS, read_manifest, read_records
 
-    if format in (Format.messages, Format.leaderboard):
+    if format in ("messages", "leaderboard"):
         if split:
             raise InputError("--split selects tasks, not a run's episodes; give it to `run`, and export that run")
         if not run:
             raise InputError(f"name the run folder: bird-interact export RUN --format {format} --out FILE")
-    if run and format == Format.leaderboard:
+    if run and format == "leaderboard":
         from bird_interact.reports.leaderboard import submission
 
         rows, warnings = submission(run, repeat)
         count = exports.write_rows(out, rows, [run / ROLLOUTS])
         for warning in warnings:
             note(f"warning: {warning}")
-    elif run and format == Format.messages:
+    elif run and format == "messages":
         folder = prompts or read_manifest(run).settings.get("prompts")  # they hold the tools' descriptions
         rows = exports.chat_rows(read_records(run), min_reward, Prompts(Path(folder) if folder else None))
         count = exports.write_rows(out, rows, [run / ROLLOUTS])
-    elif format == Format.prompts:
+    elif format == "prompts":
         count = exports.write_prompts(out)
     elif not tasks:
         raise InputError("give the task file with --tasks")
     elif grader and grader not in GRADERS:
         raise InputError(f"--grader: a package carries only our own graders; choose {' or '.join(GRADERS)}")
-    elif format != Format.gym:
-        from bird_interact.databases.archives import dump_search
+    elif format != "gym":
+        from bird_interact.environment import dump_search
         from bird_interact.harnesses.openenv.export import export_openenv
         from bird_interact.harnesses.packages.export import export_packages
 
@@ -92,7 +81,7 @@ def export(
         )
         with ExitStack() as cleanup:
             search = dump_search(dumps, tasks, cleanup)
-            if format == Format.openenv:
+            if format == "openenv":
                 export_openenv(loaded, root, edition, {"mode": mode or "a", "grader": grader}, out, search)
             else:
                 export_packages(format, loaded, root, edition, grader, image, out, search)
@@ -104,5 +93,5 @@ def export(
     if as_json:
         print_json({"out": str(out), "count": count})
     else:
-        things = {Format.messages: "episodes", Format.prompts: "prompts"}.get(format, "tasks")
+        things = {"messages": "episodes", "prompts": "prompts"}.get(format, "tasks")
         say(f"Wrote {count} {things} to {out}")

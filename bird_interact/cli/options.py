@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from typer import Argument, Option
 
@@ -15,12 +15,7 @@ if TYPE_CHECKING:
 
 SettingsType = TypeVar("SettingsType", bound="BaseModel")
 
-ModeName = StrEnum("ModeName", {"a": "a", "c": "c"})
-EngineName = StrEnum("EngineName", list(ENGINES))  # type: ignore[misc]
-ProviderName = StrEnum("ProviderName", {"local": "local", "docker": "docker"})
-TransportName = StrEnum("TransportName", ["in_process", "direct_http", "mcp"])
-ExecutorName = StrEnum("ExecutorName", ["local", "ray"])
-ApiName = StrEnum("ApiName", {"chat": "chat", "responses": "responses"})
+EngineName = StrEnum("EngineName", {"sqlite": "sqlite", "postgres": "postgres"})
 
 Tasks = Annotated[Path | None, Option("--tasks", metavar="FILE", help="The task file, JSON Lines or a JSON array.")]
 Gold = Annotated[Path | None, Option(metavar="FILE", help="Solutions and test cases, merged in by instance_id.")]
@@ -32,9 +27,11 @@ Dumps = Annotated[
 ]
 Only = Annotated[list[str] | None, Option("--task", metavar="ID", help="Only this task. May be repeated.")]
 Split = Annotated[str | None, Option(metavar="NAME", help="Only the tasks of this split, such as train or test.")]
-Mode = Annotated[ModeName | None, Option(help="a: tools on a budget. c: a conversation. [default: a]")]
-Engine = Annotated[EngineName | None, Option(help=f"[default: the edition present; of several, {next(iter(ENGINES))}]")]
-Provider = Annotated[ProviderName | None, Option(help="Where databases and test cases run. [default: local]")]
+Mode = Annotated[Literal["a", "c"] | None, Option(help="a: tools on a budget. c: a conversation. [default: a]")]
+Engine = Annotated[EngineName | None, Option(help="[default: the edition present; postgres if both are]")]
+Provider = Annotated[
+    Literal["local", "docker"] | None, Option(help="Where databases and test cases run. [default: local]")
+]
 _OWN = "your own as package.module:Name or file.py:Name"
 Grader = Annotated[
     str | None,
@@ -45,8 +42,12 @@ Grader = Annotated[
 ]
 User = Annotated[str | None, Option(metavar="NAME", help=f"A simulated user of {_OWN}.")]
 Prompts = Annotated[Path | None, Option(metavar="DIR", help="Templates to use in place of ours.")]
-Transport = Annotated[TransportName | None, Option(help="How tool calls travel. [default: in_process]")]
-Executor = Annotated[ExecutorName | None, Option(help="ray: on RAY_ADDRESS, else on a local cluster. [default: local]")]
+Transport = Annotated[
+    Literal["in_process", "direct_http", "mcp"] | None, Option(help="How tool calls travel. [default: in_process]")
+]
+Executor = Annotated[
+    Literal["local", "ray"] | None, Option(help="ray: on RAY_ADDRESS, else on a local cluster. [default: local]")
+]
 TaskList = Annotated[Path | None, Option(metavar="FILE", help="Only these ids, one to a line, as validate writes.")]
 Dsn = Annotated[str | None, Option(envvar="BIRD_INTERACT_DSN", help="Your own PostgreSQL server, as a superuser.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML, JSON or TOML. Flags win over it.")]
@@ -61,7 +62,7 @@ TokenCap = Annotated[int | None, Option(min=1, help="Start no episode once the r
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Model = Annotated[str | None, Option(metavar="NAME", help="The agent's model.")]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint; its key is OPENAI_API_KEY.")]
-Api = Annotated[ApiName | None, Option(help="The API of the agent's endpoint. [default: chat]")]
+Api = Annotated[Literal["chat", "responses"] | None, Option(help="The API of the agent's endpoint. [default: chat]")]
 Temperature = Annotated[float | None, Option(min=0, help="The agent's model's. [default: 0]")]
 MaxTokens = Annotated[int | None, Option(min=1, help="For each reply of the agent's model. [default: the server's]")]
 Seed = Annotated[int | None, Option(help="Sent to the agent's model, plus the number of the repeat.")]

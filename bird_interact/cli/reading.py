@@ -1,8 +1,7 @@
 """`bird-interact report` and `bird-interact view`"""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -12,19 +11,12 @@ if TYPE_CHECKING:
     from bird_interact.reports.viewer.following import FollowedRun
 
 
-class Format(StrEnum):
-    table = "table"
-    json = "json"
-    markdown = "markdown"
-    csv = "csv"
-
-
 Runs = Annotated[list[Path], Argument(metavar="RUN...", help="Run folders. Each is compared with the first.")]
 
 
 def report(
     folders: Runs,
-    format: Annotated[Format, Option()] = Format.table,
+    format: Annotated[Literal["table", "json", "markdown", "csv"], Option()] = "table",
     as_json: options.Json = False,
     price: Annotated[
         list[str] | None,
@@ -62,11 +54,11 @@ def report(
 
         write_plot(plot, runs, standings["runs"])
         note(f"Wrote {plot}")
-    if as_json or format == Format.json:
+    if as_json or format == "json":
         print_json(figures)
         return
-    if format != Format.table:
-        print((tables.as_csv if format == Format.csv else tables.as_markdown)(laid_out), end="")
+    if format != "table":
+        print((tables.as_csv if format == "csv" else tables.as_markdown)(laid_out), end="")
         return
     for table in laid_out:
         say(table.title, "bold")

@@ -1,24 +1,18 @@
 """`bird-interact serve`"""
 
-from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
 from bird_interact.cli import options
 
 
-class Protocol(StrEnum):
-    gym = "gym"
-    agent = "agent"
-    openenv = "openenv"
-
-
 def serve(
     config: options.Config = None,
     protocol: Annotated[
-        Protocol, Option(help="gym: the environment server. agent: a built-in agent. openenv: for OpenEnv clients.")
-    ] = Protocol.gym,
+        Literal["gym", "agent", "openenv"],
+        Option(help="gym: the environment server. agent: a built-in agent. openenv: for OpenEnv clients."),
+    ] = "gym",
     host: Annotated[str | None, Option(help="Off loopback, an API key is required. [default: 127.0.0.1]")] = None,
     port: Annotated[int | None, Option(help="0 takes a free one. [default: 8080]")] = None,
     workers: Annotated[int | None, Option(min=1, help="Processes behind the port. [default: 1]")] = None,
@@ -64,11 +58,11 @@ def serve(
         model, base_url, api, user_model, user_base_url, temperature=temperature, max_tokens=max_tokens, seed=seed
     )
     flags |= {name: os.environ.get(f"BIRD_INTERACT_{name.upper()}") or None for name in ("api_key", "token_secret")}
-    if protocol == Protocol.agent:
+    if protocol == "agent":
         from bird_interact.serving.agent_server import AgentServerSettings, serve_agent
 
         service = serve_agent(options.settings_from(AgentServerSettings, config, **flags))
-    elif protocol == Protocol.openenv:
+    elif protocol == "openenv":
         from bird_interact.harnesses.openenv.server import OpenEnvSettings, serving
 
         service = serving(options.settings_from(OpenEnvSettings, config, **flags))

@@ -52,7 +52,7 @@ def validate(
         if not isinstance(found := find_packages(path), Path):
             return validate_packages(found, runtime, image, network, as_json)
         tasks = found
-    provider = options.ProviderName.docker if runtime else provider
+    provider = "docker" if runtime else provider
     settings = options.settings_from(
         RunSettings, config, tasks=tasks, gold=gold, databases=databases, dumps=dumps, only=only or None, engine=engine,
         provider=provider, dsn=dsn, grader=grader, split=split, docker={"image": image},
