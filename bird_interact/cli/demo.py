@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from bird_interact.cli import options
 from bird_interact.cli.run import close_with_summary
@@ -13,6 +13,7 @@ _BUILT_IN = options.EngineName(BUILT_IN_ENGINE.dialect.name)
 
 
 def demo(
+    context: Context,
     mode: options.Mode = None,
     engine: Annotated[options.EngineName, Option()] = _BUILT_IN,
     out: Annotated[Path | None, Option(metavar="DIR", help="Keep the run in this new folder.")] = None,
@@ -30,16 +31,15 @@ def demo(
     from bird_interact.runs.store import read_records
 
     data = example_folder()
-    settings = options.settings_from(
-        RunSettings, None, tasks=data / "tasks.jsonl", agent=f"script:{data / 'script.jsonl'}", mode=mode, engine=engine
-    )
+    script = f"script:{data / 'script.jsonl'}"
+    settings = options.settings_from(RunSettings, context, tasks=data / "tasks.jsonl", agent=script)
     with tempfile.TemporaryDirectory() as temporary, ProgressBar() as progress:
         folder = out or Path(temporary)
         metrics = run_until_signal(runner.run(settings, folder, progress, report))
         records = sorted(read_records(folder), key=lambda record: record.task_id)
     if not as_json:
         say("The agent here is scripted, not a model. The database, the grading and the rewards are real.\n", "bold")
-        show_transcript(records[0], records[0].request)
+        show_transcript(records[0])
         say()
         print_table(
             ["task", "reward", "questions", "ended"],

@@ -8,6 +8,7 @@ from bird_interact.cli import options
 
 
 def doctor(
+    context: typer.Context,
     tasks: options.Tasks = None,
     gold: options.Gold = None,
     databases: options.Databases = None,
@@ -36,13 +37,7 @@ def doctor(
     from bird_interact.runs.plan import RunSettings
 
     tasks = options.tasks_or_example(tasks, config)
-    models = options.model_flags(
-        model, base_url, api, user_model, user_base_url, temperature=temperature, max_tokens=max_tokens, seed=seed
-    )
-    settings = options.settings_from(
-        RunSettings, config, tasks=tasks, gold=gold, databases=databases, dumps=dumps, mode=mode, engine=engine,
-        provider=provider, dsn=dsn, split=split, docker={"image": image}, user_prompts=user_prompts, **models,
-    )  # fmt: skip
+    settings = options.settings_from(RunSettings, context, tasks=tasks, **options.model_flags(context))
     checks = run_until_signal(examine(settings))
     healthy = all(check.ok for check in checks if check.required)
     if as_json:

@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from bird_interact.engines.registry import ENGINES
 
@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     from bird_interact.runs.plan import RunSettings
 
 SettingsType = TypeVar("SettingsType", bound="BaseModel")
+
+_WHEN_MISSING: dict[tuple[int | str, ...], str] = {
+    ("tasks",): "give the task file with --tasks",
+    ("agent_model", "name"): "agent_model has no name; give --model",
+    ("user_model", "name"): "user_model has no name; give --user-model",
+}
 
 EngineName = StrEnum("EngineName", {"sqlite": "sqlite", "postgres": "postgres"})
 
@@ -75,42 +81,38 @@ UserPrompts = Annotated[
 UserBaseUrl = Annotated[str | None, Option(metavar="URL", help="The user model's endpoint. [default: --base-url]")]
 
 
-def model_flags(
-    model: str | None,
-    base_url: str | None,
-    api: str | None,
-    user_model: str | None,
-    user_base_url: str | None,
-    **sampling: float | None,
-) -> dict[str, Any]:
-    agent_url = base_url if model or not user_model else None
+def model_flags(context: Context) -> dict[str, Any]:
+    flags = context.params
+    agent_url = flags["base_url"] if flags["model"] or not flags["user_model"] else None
+    user_url = flags["user_base_url"] or (flags["base_url"] if flags["user_model"] else None)
+    requests = {name: flags[name] for name in ("api", "temperature", "max_tokens", "seed")}
     return {
-        "agent_model": {"name": model, "base_url": agent_url, "api": api, **sampling},
-        "user_model": {"name": user_model, "base_url": user_base_url or (base_url if user_model else None)},
+        "agent_model": {"name": flags["model"], "base_url": agent_url, **requests},
+        "user_model": {"name": flags["user_model"], "base_url": user_url},
     }
 
 
 def settings_from(
-    kind: type[SettingsType], config: Path | None, recorded: dict[str, Any] | None = None, **flags: Any
+    kind: type[SettingsType], context: Context, recorded: dict[str, Any] | None = None, **others: Any
 ) -> SettingsType:
-    from bird_interact.agents.registry import anchored
-    from bird_interact.core.errors import InputError
-    from bird_interact.core.settings import is_only_a_limit
-    from bird_interact.datasets.config import overlaid, read_config
-    from bird_interact.datasets.files import validated
+    """From the command's --config, then its flags that have a setting's name. `others` take the place of flags."""
+    from pydantic import ValidationError
 
-    from_file = anchored(read_config(config), config.parent) if config else {}
+    from bird_interact.agents.registry import anchored
+    from bird_interact.core.errors import InputError, describe_invalid
+    from bird_interact.datasets.config import overlaid, read_config
+
+    flags = {name: value for name, value in context.params.items() if name in kind.model_fields}
+    flags |= {"docker": {"image": context.params.get("image")}, **others}
+    config = context.params.get("config")
+    from_file = anchored(read_config(Path(config)), Path(config).parent) if config else {}
     values = overlaid(overlaid(recorded or {}, from_file, none_counts=True), anchored(flags, Path()))
-    if "tasks" in flags and "tasks" not in values and kind.model_fields["tasks"].is_required():
-        raise InputError("give the task file with --tasks")
-    for section, flag in (("agent_model", "--model"), ("user_model", "--user-model")):
-        if (
-            isinstance(values.get(section), dict)
-            and "name" not in values[section]
-            and not is_only_a_limit(values[section])
-        ):
-            raise InputError(f"{section} has no name; give {flag}")
-    return validated(kind, values, str(config) if config else "the options")
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        missing = [item["loc"] for item in error.errors() if item["type"] == "missing"]
+        cure = next((_WHEN_MISSING[field] for field in missing if field in _WHEN_MISSING), None)
+        raise InputError(cure or f"{config or 'the options'}: {describe_invalid(error)}") from None
 
 
 def tasks_or_example(tasks: Path | None, config: Path | None) -> Path | None:
@@ -120,10 +122,10 @@ def tasks_or_example(tasks: Path | None, config: Path | None) -> Path | None:
     return tasks if tasks or (config and "tasks" in read_config(config)) else example_folder() / "tasks.jsonl"
 
 
-def settings_of_run(run: Path, config: Path | None, **flags: Any) -> "RunSettings":
+def settings_of_run(run: Path, context: Context, **others: Any) -> "RunSettings":
     """A run's recorded settings, with a file and flags over them. Secrets are not recorded, so they come from those."""
     from bird_interact.runs.plan import RunSettings
     from bird_interact.runs.store import read_manifest
 
     recorded = read_manifest(run).settings | {"trust_test_cases": False}  # the folder may be someone else's
-    return settings_from(RunSettings, config, recorded, **flags)
+    return settings_from(RunSettings, context, recorded, **others)

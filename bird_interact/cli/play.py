@@ -9,6 +9,7 @@ from bird_interact.cli import options
 
 
 def play(
+    context: typer.Context,
     tasks: options.Tasks = None,
     task: Annotated[str | None, Option(metavar="ID", help="[default: the first]")] = None,
     split: options.Split = None,
@@ -33,11 +34,8 @@ def play(
     from bird_interact.environment import Environment
     from bird_interact.runs.plan import RunSettings
 
-    settings = options.settings_from(
-        RunSettings, config, tasks=options.tasks_or_example(tasks, config), gold=gold, databases=databases,
-        dumps=dumps, mode=mode, engine=engine, dsn=dsn, grader=grader, prompts=prompts, user=user,
-        user_model={"name": user_model, "base_url": base_url}, split=split,
-    )  # fmt: skip
+    tasks, model = options.tasks_or_example(tasks, config), {"name": user_model, "base_url": base_url}
+    settings = options.settings_from(RunSettings, context, tasks=tasks, user_model=model)
     chosen = load_tasks(settings.tasks, settings.gold, [task] if task else settings.selected(), settings.split)[0]
 
     async def one_episode() -> Record:

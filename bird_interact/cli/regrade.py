@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from bird_interact.cli import options
 from bird_interact.cli.run import close_with_summary
 
 
 def regrade(
+    context: Context,
     run: options.Run,
     grader: Annotated[str, Option(metavar="NAME", help="The grader to apply, as for run.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="A new folder. [default: RUN-GRADER]")] = None,
@@ -31,10 +32,7 @@ def regrade(
     from bird_interact.reports.metrics import report
     from bird_interact.runs import regrade as regrading
 
-    settings = options.settings_of_run(
-        run, config, grader=grader, tasks=tasks, gold=gold, databases=databases, dumps=dumps, prompts=prompts,
-        provider=provider, docker={"image": image}, dsn=dsn,
-    )  # fmt: skip
+    settings = options.settings_of_run(run, context)
     out = out or run.resolve().with_name(f"{run.resolve().name}-{grader.rpartition(':')[2]}")
     with ProgressBar() as progress:
         metrics, changes = run_until_signal(regrading.regrade(run, settings, out, progress, report))

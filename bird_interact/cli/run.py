@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 
 def run(
+    context: typer.Context,
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the run.")],
     tasks: options.Tasks = None,
     gold: options.Gold = None,
@@ -44,11 +45,11 @@ def run(
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the first N of the tasks.")] = None,
     task_list: options.TaskList = None,
     clarified: Annotated[
-        bool, Option("--clarified", help="Give the clear request and hidden knowledge up front.")
-    ] = False,
+        bool | None, Option("--clarified", help="Give the clear request and hidden knowledge up front.")
+    ] = None,
     mask_broken_tasks: Annotated[
-        bool, Option("--mask-broken-tasks", help="Mask, and do not play, broken tasks.")
-    ] = False,
+        bool | None, Option("--mask-broken-tasks", help="Mask, and do not play, broken tasks.")
+    ] = None,
     max_tokens_spent: options.TokenCap = None,
     repeats: Annotated[int | None, Option(min=1, help="Episodes per task. [default: 1]")] = None,
     concurrency: options.Concurrency = None,
@@ -61,21 +62,12 @@ def run(
     """Play episodes and write a run folder."""
     from bird_interact.runs.plan import RunSettings
 
-    models = options.model_flags(
-        model, base_url, api, user_model, user_base_url, temperature=temperature, max_tokens=max_tokens, seed=seed
-    )
-    settings = options.settings_from(
-        RunSettings, config, tasks=tasks, gold=gold, databases=databases, dumps=dumps, mode=mode, agent=agent,
-        engine=engine, provider=provider, dsn=dsn, grader=grader, patience=patience, only=only or None, limit=limit,
-        repeats=repeats, concurrency=concurrency, task_list=task_list, clarified=clarified or None,
-        mask_broken_tasks=mask_broken_tasks or None, max_tokens_spent=max_tokens_spent, transport=transport,
-        executor=executor, user=user, split=split, prompts=prompts, workers=workers, docker={"image": image},
-        user_prompts=user_prompts, **models,
-    )  # fmt: skip
+    settings = options.settings_from(RunSettings, context, only=only or None, **options.model_flags(context))
     _play(settings, out, as_json, resuming=False)
 
 
 def resume(
+    context: typer.Context,
     run: options.Run,
     concurrency: options.Concurrency = None,
     workers: options.Workers = None,
@@ -109,12 +101,8 @@ def resume(
     if user_model and (not agent_model or user_model.get("base_url") == agent_model.get("base_url")):
         user_base_url = user_base_url or base_url
         base_url = base_url if agent_model else None
-    settings = options.settings_of_run(
-        run, config, concurrency=concurrency, max_tokens_spent=max_tokens_spent, tasks=tasks, gold=gold,
-        databases=databases, dumps=dumps, task_list=task_list, prompts=prompts, agent=agent, grader=grader, user=user,
-        agent_model={"base_url": base_url}, user_model={"base_url": user_base_url}, executor=executor,
-        provider=provider, docker={"image": image}, dsn=dsn, split=split, workers=workers, user_prompts=user_prompts,
-    )  # fmt: skip
+    models = {"agent_model": {"base_url": base_url}, "user_model": {"base_url": user_base_url}}
+    settings = options.settings_of_run(run, context, **models)
     _play(settings, run, as_json, resuming=True)
 
 

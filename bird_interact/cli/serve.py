@@ -1,13 +1,14 @@
 """`bird-interact serve`"""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from typer import Option
+from typer import Context, Option
 
 from bird_interact.cli import options
 
 
 def serve(
+    context: Context,
     config: options.Config = None,
     protocol: Annotated[
         Literal["gym", "agent", "openenv"],
@@ -48,26 +49,19 @@ def serve(
     from bird_interact.cli.terminal import note
     from bird_interact.serving.http import until_stopped
 
-    flags: dict[str, Any] = {
-        "host": host, "port": port, "workers": workers, "mode": mode, "agent": agent, "user": user, "grader": grader,
-        "engine": engine, "provider": provider, "docker": {"image": image}, "dsn": dsn, "patience": patience,
-        "prompts": prompts, "tasks": tasks, "gold": gold, "databases": databases, "dumps": dumps, "split": split,
-        "user_prompts": user_prompts,
-    }  # fmt: skip
-    flags |= options.model_flags(
-        model, base_url, api, user_model, user_base_url, temperature=temperature, max_tokens=max_tokens, seed=seed
-    )
+    # Passed by name, so that a server without such a setting refuses the flag and does not ignore it.
+    flags = {"workers": workers, "agent": agent, **options.model_flags(context)}
     flags |= {name: os.environ.get(f"BIRD_INTERACT_{name.upper()}") or None for name in ("api_key", "token_secret")}
     if protocol == "agent":
         from bird_interact.serving.agent_server import AgentServerSettings, serve_agent
 
-        service = serve_agent(options.settings_from(AgentServerSettings, config, **flags))
+        service = serve_agent(options.settings_from(AgentServerSettings, context, **flags))
     elif protocol == "openenv":
         from bird_interact.harnesses.openenv.server import OpenEnvSettings, serving
 
-        service = serving(options.settings_from(OpenEnvSettings, config, **flags))
+        service = serving(options.settings_from(OpenEnvSettings, context, **flags))
     else:
         from bird_interact.serving.bird import BirdInteractEnvironmentServer, ServeSettings
 
-        service = BirdInteractEnvironmentServer(options.settings_from(ServeSettings, config, **flags)).running()
+        service = BirdInteractEnvironmentServer(options.settings_from(ServeSettings, context, **flags)).running()
     asyncio.run(until_stopped(service, lambda url: note(f"Serving at {url}")))

@@ -15,8 +15,8 @@ def _block(speaker: str, text: str, style: str) -> None:
     say(f"{speaker:>8}  " + textwrap.indent("\n".join(lines), " " * 10).lstrip(), style)
 
 
-def show_transcript(record: Record, request: str) -> None:
-    _block("user", request, "green")
+def show_transcript(record: Record) -> None:
+    _block("user", record.request, "green")
     for call in record.tool_calls:
         arguments = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
         _block("agent", " ".join([f"{call.name}:", *map(str, arguments)]).removesuffix(":"), "cyan")

@@ -13,6 +13,7 @@ _Network = Annotated[bool, Option("--network", help="Let a package's build and t
 
 
 def validate(
+    context: typer.Context,
     path: Annotated[
         Path | None, typer.Argument(metavar="[PATH]", help="A task file, or packages: BenchFlow, Harbor or OpenEnv.")
     ] = None,
@@ -53,10 +54,7 @@ def validate(
             return validate_packages(found, runtime, image, network, as_json)
         tasks = found
     provider = "docker" if runtime else provider
-    settings = options.settings_from(
-        RunSettings, config, tasks=tasks, gold=gold, databases=databases, dumps=dumps, only=only or None, engine=engine,
-        provider=provider, dsn=dsn, grader=grader, split=split, docker={"image": image},
-    )  # fmt: skip
+    settings = options.settings_from(RunSettings, context, tasks=tasks, only=only or None, provider=provider)
     if out and out.exists():
         raise InputError(f"{out} exists; give --out a new file")
     with ProgressBar() as progress:
@@ -91,6 +89,7 @@ def validate(
 
 
 def validate_task(
+    context: typer.Context,
     path: Annotated[Path, typer.Argument(metavar="DIR", help="A task package, or a folder of them.")],
     spec: Annotated[
         str | None,
@@ -108,12 +107,13 @@ def validate_task(
     from bird_interact.cli.packages import find_packages, validate_packages
 
     if isinstance(found := find_packages(path, spec), Path):
-        validate(tasks=found, runtime=runtime, image=image, as_json=as_json)
+        validate(context, tasks=found, runtime=runtime, as_json=as_json)
     else:
         validate_packages(found, runtime, image, network, as_json)
 
 
 def score_user(
+    context: typer.Context,
     user_model: options.UserModel = None,
     base_url: options.BaseUrl = None,
     user_prompts: options.UserPrompts = None,
@@ -143,9 +143,7 @@ def score_user(
             example_folder(),
         )
     model = {"name": user_model, "base_url": base_url}
-    settings = options.settings_from(
-        RunSettings, config, tasks=tasks, gold=gold, databases=databases, user_model=model, user_prompts=user_prompts
-    )
+    settings = options.settings_from(RunSettings, context, tasks=tasks, databases=databases, user_model=model)
 
     async def score() -> dict[str, Any]:
         async with Environment(settings.database_folder, settings) as environment:
