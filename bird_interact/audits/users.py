@@ -7,15 +7,16 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from bird_interact.core.errors import InputError
-from bird_interact.core.ports import Question, User
+from bird_interact.core.ports import Question
 from bird_interact.core.record import Exchange
 from bird_interact.core.replies import user_action
-from bird_interact.core.task import Id, Task
-from bird_interact.databases.archives import dump_search
-from bird_interact.databases.finding import find_source
-from bird_interact.datasets.documentation import read_documentation
+from bird_interact.core.task import Id
+from bird_interact.datasets.databases import find_source, read_documentation
 from bird_interact.datasets.files import read_objects, validated
+from bird_interact.datasets.tasks import load_tasks
+from bird_interact.environment import Environment, dump_search
 from bird_interact.runs.collect import for_each
+from bird_interact.runs.plan import RunSettings
 from bird_interact.users.leaks import numbers
 
 _AT_ONCE = 8
@@ -38,14 +39,8 @@ def _share(flags: list[bool]) -> float | None:
     return round(sum(flags) / len(flags), 3) if flags else None
 
 
-async def score_user(
-    user: User,
-    questions: Path,
-    tasks: list[Task],
-    databases: Path,
-    dumps: Path | None = None,
-    task_file: Path | None = None,
-) -> dict[str, Any]:
+async def score_user(settings: RunSettings, questions: Path) -> dict[str, Any]:
+    tasks, databases = load_tasks(settings.tasks, settings.gold), settings.database_folder
     by_id = {task.instance_id: task for task in tasks}
     labelled = []
     for place, row in read_objects(questions):
@@ -56,7 +51,7 @@ async def score_user(
         raise InputError(f"{questions} holds no questions; each line must be one JSON object")
     names = {task.selected_database for task in tasks}
     with ExitStack() as cleanup:
-        search = dump_search(dumps, task_file, cleanup)
+        search = dump_search(settings.dumps, settings.tasks, cleanup)
         known = {
             name: (find_source(databases, name, None, search).dialect, read_documentation(databases, name))
             for name in names
@@ -65,12 +60,13 @@ async def score_user(
 
     async def ask(index: int) -> None:
         item, task = labelled[index], by_id[labelled[index].task_id]
-        dialect, docs = known[task.selected_database]
-        exchanges[index] = await user.answer(
-            Question(item.question, task, item.phase - 1, dialect, docs.hidden_knowledge(task), schema=docs.schema)
+        engine, docs = known[task.selected_database]
+        exchanges[index] = await environment.user.answer(
+            Question(item.question, task, item.phase - 1, engine, docs.hidden_knowledge(task), schema=docs.schema)
         )
 
-    await for_each(range(len(labelled)), ask, _AT_ONCE)
+    async with Environment(databases, settings) as environment:
+        await for_each(range(len(labelled)), ask, _AT_ONCE)
     rows: list[dict[str, Any]] = []
     for index, item in enumerate(labelled):
         exchange, action = exchanges[index], user_action(exchanges[index].action)
@@ -84,7 +80,7 @@ async def score_user(
             }
         )
     return {
-        "user": user.name,
+        "user": environment.user.name,
         "questions": len(rows),
         "right_action": _share([row["right_action"] for row in rows]),
         **{

@@ -127,32 +127,17 @@ def score_user(
     as_json: options.Json = False,
 ) -> None:
     """Score a user model on labelled questions."""
-    from typing import Any
-
     from bird_interact.audits import users as user_score
     from bird_interact.cli.terminal import print_json, print_table, run_until_signal
     from bird_interact.datasets.example import example_folder
-    from bird_interact.datasets.tasks import load_tasks
-    from bird_interact.environment import Environment
     from bird_interact.runs.plan import RunSettings
 
     if not questions:
-        questions, tasks, databases = (
-            example_folder() / "questions.jsonl",
-            example_folder() / "tasks.jsonl",
-            example_folder(),
-        )
+        databases = example_folder()
+        questions, tasks = databases / "questions.jsonl", databases / "tasks.jsonl"
     model = {"name": user_model, "base_url": base_url}
     settings = options.settings_from(RunSettings, context, tasks=tasks, databases=databases, user_model=model)
-
-    async def score() -> dict[str, Any]:
-        async with Environment(settings.database_folder, settings) as environment:
-            loaded = load_tasks(settings.tasks, settings.gold)
-            return await user_score.score_user(
-                environment.user, questions, loaded, settings.database_folder, settings.dumps, settings.tasks
-            )
-
-    result = run_until_signal(score())
+    result = run_until_signal(user_score.score_user(settings, questions))
     if as_json:
         print_json(result)
     else:
