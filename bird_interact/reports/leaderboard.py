@@ -28,11 +28,12 @@ _PUBLISHED = {
 def submission(folder: Path, repeat: int = 0) -> tuple[Iterator[Json], list[str]]:
     """The rows, and warnings of what an entrant should disclose. Refuses a run that cannot be compared."""
     manifest = read_manifest(folder)
-    if refusals := [*_setting_refusals(manifest)] or [*_episode_refusals(folder, manifest, repeat)]:
+    records = [record for record in read_records(folder) if record.repeat == repeat]
+    if refusals := [*_setting_refusals(manifest)] or [*_episode_refusals(records, folder, manifest, repeat)]:
         raise InputError(f"{folder} cannot go on the leaderboard: " + ". Also, ".join(refusals))
     order = {task_id: place for place, task_id in enumerate(manifest.task_ids)}
-    rows = [_row(record, manifest) for record in read_records(folder) if record.repeat == repeat]
-    return iter(sorted(rows, key=lambda row: order.get(row["instance_id"], 0))), list(_warnings(manifest, repeat))
+    records.sort(key=lambda record: order.get(record.task_id, 0))
+    return (_row(record, manifest) for record in records), list(_warnings(manifest, repeat))
 
 
 def _setting_refusals(manifest: Manifest) -> Iterator[str]:
@@ -47,13 +48,10 @@ def _setting_refusals(manifest: Manifest) -> Iterator[str]:
         yield "its agent was told what is hidden; run again without --clarified"
 
 
-def _episode_refusals(folder: Path, manifest: Manifest, repeat: int) -> Iterator[str]:
-    scored, broken, diverged = set(), set(), set()
-    for record in read_records(folder):
-        if record.repeat == repeat:
-            scored |= {record.task_id} if record.reward is not None else set()
-            broken |= {record.task_id} if record.failure and record.failure.is_final else set()
-            diverged |= {record.task_id} if record.note else set()
+def _episode_refusals(records: list[Record], folder: Path, manifest: Manifest, repeat: int) -> Iterator[str]:
+    scored = {record.task_id for record in records if record.reward is not None}
+    broken = {record.task_id for record in records if record.failure and record.failure.is_final}
+    diverged = {record.task_id for record in records if record.note}
     missing = [task_id for task_id in manifest.task_ids if task_id not in scored | broken]
     if repeat and len(missing) == len(manifest.task_ids):
         yield f"it has no episode of repeat {repeat}; repeats count from 0"
