@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from bird_interact.core.errors import InputError
 from bird_interact.core.record import Record
@@ -15,8 +15,7 @@ from bird_interact.episodes.conversation import rebuilt_messages
 from bird_interact.episodes.modes import MODES
 from bird_interact.llm.formats import chat_tools
 from bird_interact.prompts import SUFFIX, Prompts
-
-Json = dict[str, Any]
+from bird_interact.reports.metrics import Json
 
 
 def gym_rows(tasks: Iterable[Task], taskset: str | None) -> Iterator[Json]:

@@ -5,16 +5,14 @@ import math
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from bird_interact.agents.registry import KNOW_SOLUTIONS
 from bird_interact.core.actions import TOOLS
 from bird_interact.core.errors import InputError
 from bird_interact.core.record import Record, ToolCallRecord
+from bird_interact.reports.metrics import Json
 from bird_interact.reports.viewer.thoughts import thoughts_by_place
 from bird_interact.runs.store import Manifest, read_manifest, read_records
-
-Json = dict[str, Any]
 
 _CHARACTERS_A_TOKEN = 4
 _AGAIN = "run again with --config configs/published.yaml"

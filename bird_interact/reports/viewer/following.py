@@ -9,7 +9,8 @@ from pathlib import Path
 
 from bird_interact.core.errors import InputError
 from bird_interact.core.record import Record
-from bird_interact.reports.viewer.rows import Json, row
+from bird_interact.reports.metrics import Json
+from bird_interact.reports.viewer.rows import row
 from bird_interact.reports.viewer.run_tasks import RunTasks, TaskFiles
 from bird_interact.runs.store import (
     MANIFEST,

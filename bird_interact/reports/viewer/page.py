@@ -9,9 +9,9 @@ from string import Template
 from typing import Any
 
 from bird_interact.reports.comparison import differences
+from bird_interact.reports.metrics import Json
 from bird_interact.reports.viewer.following import FollowedRun
 from bird_interact.reports.viewer.redaction import redacted
-from bird_interact.reports.viewer.rows import Json
 from bird_interact.reports.viewer.transcript import Card, shown_texts, transcript
 
 _SCRIPTS = ("dom", "source", "address", "entries", "list", "charts", "episode", "panes", "main")

@@ -1,11 +1,8 @@
 """An episode as a line of the list."""
 
-from typing import Any
-
 from bird_interact.core.record import Record
+from bird_interact.reports.metrics import Json
 from bird_interact.runs.episode_summary import why_it_lost
-
-Json = dict[str, Any]
 
 
 def words(name: str) -> str:
