@@ -96,6 +96,15 @@ async def _user_prompts(path: Path) -> str:
     return f"{path} holds both"
 
 
+async def _check(name: str, required: bool, probe: Callable[[], Awaitable[str]]) -> Check:
+    try:
+        return Check(name, True, required, await probe())
+    except _Doubt as doubt:
+        return Check(name, False, False, str(doubt))
+    except (InputError, InfrastructureError, ModelError) as error:
+        return Check(name, False, required, str(error))
+
+
 async def examine(settings: RunSettings) -> list[Check]:
     probes: list[tuple[str, bool, Callable[[], Awaitable[str]]]] = []
     for name, engine in reversed(ENGINES.items()):
@@ -108,19 +117,13 @@ async def examine(settings: RunSettings) -> list[Check]:
         probes.append(("User's prompts", True, partial(_user_prompts, settings.user_prompts)))
     if settings.tasks.parent != example_folder() or settings.split:
         probes.append(("Data", True, partial(describe_data, settings)))
-    if settings.agent_model and MODES[settings.mode].has_tools:
-        probes.append(("Tool calls", True, partial(_tool_calls, settings.agent_model, prompts)))
-    for name, model in (("Agent model", settings.agent_model), ("User model", settings.user_model)):
+    checks = [await _check(*probe) for probe in probes]
+    agent_model = settings.agent_model
+    if agent_model and MODES[settings.mode].has_tools:
+        checks.append(await _check("Tool calls", True, partial(_tool_calls, agent_model, prompts)))
+        if checks[-1].ok:
+            agent_model = None  # it has just answered twice
+    for name, model in (("Agent model", agent_model), ("User model", settings.user_model)):
         if model:
-            probes.append((name, True, partial(_model, model, prompts)))
-    checks: list[Check] = []
-    for name, required, probe in probes:
-        if name == "Agent model" and checks[-1].name == "Tool calls" and checks[-1].ok:
-            continue  # it has just answered twice
-        try:
-            checks.append(Check(name, True, required, await probe()))
-        except _Doubt as doubt:
-            checks.append(Check(name, False, False, str(doubt)))
-        except (InputError, InfrastructureError, ModelError) as error:
-            checks.append(Check(name, False, required, str(error)))
+            checks.append(await _check(name, True, partial(_model, model, prompts)))
     return checks

@@ -40,7 +40,7 @@ class RunTasks:
                 if tasks and (tasks, gold) != given:
                     self._files.append(rows_as_written(tasks, gold))
             except InputError as error:
-                self._problem = self._problem or str(error).partition(";")[0]
+                self._problem = self._problem or str(error)
 
     def _versions_of(self, task_id: str) -> list[Task]:
         """The task in each of the files, be it corrected or as it was."""

@@ -14,11 +14,6 @@ from bird_interact.runs.episode_summary import why_it_lost
 
 _FOLDED_FROM = 400  # characters
 _COINS_LEFT = re.compile(r"\n\n\[[\d.]+ of [\d.]+ coins left\]")
-_CAUSES = {
-    "outage": "an outage, and not the agent's doing",
-    "setup error": "a fault of the setup, which another try will not mend",
-    "broken task": "the task is broken",
-}
 _STOP_REASONS = {"failed": "both attempts were wrong", "solved": ""}
 
 
@@ -55,7 +50,12 @@ def _facts(record: Record) -> Card:
 
 def _notices(record: Record) -> Iterator[Card]:
     if failure := record.failure:
-        cause = _CAUSES[ending(record)]
+        if failure.is_final:
+            cause = "the task is broken"
+        elif failure.is_setup_error:
+            cause = "a fault of the setup, which another try will not mend"
+        else:
+            cause = "an outage, and not the agent's doing"
         kind = Block("text", f"{failure.kind}, in {failure.stage}", "ours", "quiet")
         message = Block("text", failure.message, "hidden" if failure.is_final else "agent")  # it may quote the SQL
         yield Card("notice", f"No reward: {cause}", [kind, message])
