@@ -17,8 +17,12 @@ def _answer(file: Path) -> str:
     # A link could point at the solutions, which have arrived by now.
     if file.is_symlink() or file.parent.is_symlink() or not file.is_file():
         return ""
-    with file.open(encoding="utf-8-sig", errors="replace") as text:
-        return text.read(MAX_SQL_CHARACTERS + 1)
+    try:
+        with file.open(encoding="utf-8-sig") as text:
+            return text.read(MAX_SQL_CHARACTERS + 1)
+    except UnicodeDecodeError:
+        print(f"{file} is not UTF-8, so it counts as no answer", file=sys.stderr)
+        return ""
 
 
 async def _grade(folder: Path, answers: Path) -> Record:
