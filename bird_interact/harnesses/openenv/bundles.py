@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import sys
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from bird_interact.core.errors import InputError
+from bird_interact.datasets.config import read_config
 from bird_interact.datasets.files import read_objects, read_text
 from bird_interact.datasets.new_folders import new_folder
 from bird_interact.harnesses import folders
@@ -84,12 +84,12 @@ def _declared(folder: Path) -> Iterator[tuple[Path, str]]:
             if line and not _ITSELF.fullmatch(line):
                 yield file, line
     if (file := folder / "pyproject.toml").is_file() and folders.is_inside(file, folder):
+        project = read_config(file)
         try:
-            project = tomllib.loads(read_text(file))
             if "project" not in project and project.get("tool", {}).get("poetry", {}).get("dependencies"):
                 raise InputError(f"{file}: Poetry's own table of dependencies is not read; list them under [project]")
             yield from ((file, str(line)) for line in project.get("project", {}).get("dependencies", ()))
-        except (ValueError, AttributeError, TypeError) as error:
+        except (AttributeError, TypeError) as error:
             raise InputError(f"{file}: cannot be parsed ({error})") from None
 
 

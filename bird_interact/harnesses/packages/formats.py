@@ -1,7 +1,6 @@
 """The specs that come with this project."""
 
 import re
-import tomllib
 from importlib import import_module
 from pathlib import Path
 
@@ -14,10 +13,7 @@ from bird_interact.harnesses.packages.spec import Layout, Spec
 
 
 def _read_harbor(root: Path) -> Layout | str:
-    try:
-        config = tomllib.loads(read_text(root / "task.toml"))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"task.toml: not valid TOML ({error})") from None
+    config = read_config(root / "task.toml")
     if config.get("steps"):
         return "each step of the task has its own"
     instruction = read_text(root / "instruction.md") if (root / "instruction.md").is_file() else ""
