@@ -1,5 +1,7 @@
 """Checking task packages, for `validate` and `validate-task`."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import typer
@@ -11,7 +13,8 @@ from bird_interact.harnesses.packages.registry import Registry
 
 
 def find_packages(path: Path, spec: str | None = None) -> Path | list[tuple[Path, Spec]]:
-    return Registry(lambda problem: note(f"warning: {problem}")).find(path, spec)
+    with redirect_stdout(sys.stderr):  # a third party's spec may print, and stdout is for results
+        return Registry(lambda problem: note(f"warning: {problem}")).find(path, spec)
 
 
 def validate_packages(
@@ -19,7 +22,8 @@ def validate_packages(
 ) -> None:
     results, failed = [], False
     for path, spec in packages:
-        checks = check_package(path, spec, runtime, image, network)
+        with redirect_stdout(sys.stderr):
+            checks = check_package(path, spec, runtime, image, network)
         verdict = verdict_of(checks)
         failed |= verdict == "failed"
         results.append({"path": str(path), "format": spec.name, "verdict": verdict, "checks": list(map(vars, checks))})

@@ -1,8 +1,6 @@
 """Checking a task package: its files first, then its oracle and an empty trial."""
 
-import contextlib
 import os
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,8 +71,7 @@ def _own_checks(root: Path, spec: Spec) -> list[Check]:
         return []
     name = f"{spec.name}_loader"
     try:
-        with contextlib.redirect_stdout(sys.stderr):
-            problems = spec.own_check(root)
+        problems = spec.own_check(root)
         return [_check(name, problems if isinstance(problems, str) else "; ".join(problems))]
     except ImportError as error:
         return [Check(name, "not_run", f"{error.name} is not installed")]
@@ -101,8 +98,7 @@ def verdict_of(checks: list[Check]) -> str:
 
 def check_package(root: Path, spec: Spec, runtime: bool, base_image: str | None, network: bool) -> list[Check]:
     try:
-        with contextlib.redirect_stdout(sys.stderr):  # stdout is for results
-            layout = spec.read(root)
+        layout = spec.read(root)
         static = [] if isinstance(layout, str) else _static_checks(root, layout, spec)
     except (InputError, OSError) as error:
         return [_check("manifest", error)]

@@ -1,7 +1,5 @@
 """The specs that are installed, and which of them a folder follows."""
 
-import contextlib
-import sys
 from collections.abc import Callable
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -24,8 +22,7 @@ class Registry:
         self._specs = {spec.name: spec for spec in (*BUILT_IN, VERIFIERS)}
         for entry in sorted(entry_points(group=_GROUP), key=lambda entry: (entry.name, entry.value)):
             try:
-                with contextlib.redirect_stdout(sys.stderr):  # stdout is for results
-                    spec = entry.load()
+                spec = entry.load()
                 problem = self._problem(entry.name, spec)
             except (Exception, SystemExit) as error:
                 problem = describe_crash(error)
@@ -43,8 +40,7 @@ class Registry:
 
     def _follows(self, folder: Path, spec: Spec) -> bool:
         try:
-            with contextlib.redirect_stdout(sys.stderr):
-                return (folder / spec.marker).is_file() and (not spec.applies or spec.applies(folder))
+            return (folder / spec.marker).is_file() and (not spec.applies or spec.applies(folder))
         except (Exception, SystemExit) as error:
             self._warn(f"the spec {spec.name} could not look at {folder}: {describe_crash(error)}")
             return False
