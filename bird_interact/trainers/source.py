@@ -3,7 +3,6 @@
 import contextlib
 import json
 import logging
-import os
 import threading
 from collections import Counter
 from collections.abc import Mapping
@@ -148,11 +147,8 @@ class TaskSource:
             return
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
-            try:
-                os.write(file, line)
-            finally:
-                os.close(file)
+            with path.open("ab", buffering=0) as file:
+                file.write(line)
         except OSError as error:
             raise InputError(f"cannot write the records to {path} ({error.strerror}); name another file") from None
 

@@ -101,7 +101,8 @@ class AgentLoop(AgentLoopBase):
             observations = await asyncio.wrap_future(rollout.play(actions))
             # The reply's own tokens stay, and this only stands in for them. Some templates refuse a second call.
             calls = [_as_request(action) for action in actions[:1] if isinstance(action, ToolCall)]
-            messages.append({"role": "assistant", "content": "", "tool_calls": calls} if calls else _said(reply))
+            said: dict[str, Any] = {"content": "", "tool_calls": calls} if calls else {"content": reply}
+            messages.append({"role": "assistant", **said})
             if rollout.done:
                 break
             replies = [_as_reply(*pair) for pair in zip(actions, observations, strict=False)]
@@ -133,10 +134,6 @@ class AgentLoop(AgentLoopBase):
         if words and words[-1] in self.tokenizer.all_special_ids:
             words.pop()
         return _Tokens(merged.token_ids, mask, logprobs), self.tokenizer.decode(words)
-
-
-def _said(reply: str) -> dict[str, Any]:
-    return {"role": "assistant", "content": reply}
 
 
 def _as_reply(action: Action, seen: Observation) -> dict[str, Any]:

@@ -18,11 +18,7 @@ def stems(text: str) -> set[str]:
     return {_stem(word) for word in re.findall(r"[^\W_]+", text.casefold()) if word not in _FILLER}
 
 
-def _fit(asked: set[str], term: str) -> tuple[float, int]:
-    # "Signal Quality Indicator (SQI)" is named by either half.
-    names = [stems(half) for half in re.split(r"[()]", term)]
-    return max(((len(name & asked) / len(name), len(name & asked)) for name in names if name), default=(0, 0))
-
-
 def names_term(question: str, term: str) -> bool:
-    return _fit(stems(question), term)[0] > 0.5
+    # "Signal Quality Indicator (SQI)" is named by either half.
+    names, asked = [stems(half) for half in re.split(r"[()]", term)], stems(question)
+    return any(len(name & asked) > len(name) / 2 for name in names)

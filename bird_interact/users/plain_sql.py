@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bird_interact.users.fragments import Node, is_name, nest, split, word
+from bird_interact.users.fragments import Node, is_name, split, word
 
 # None of these wordings uses a word that opens a clause, so that none reads as a quotation of the solution.
 # fmt: off
@@ -54,11 +54,7 @@ _LIKE = {(True, True): "contain", (False, True): "start with", (True, False): "e
 _WHOLE = frozenset({"int", "integer", "bigint"})
 
 
-def in_words(sql: str | Sequence[Node]) -> str:
-    return _say(nest(sql) if isinstance(sql, str) else sql)
-
-
-def _say(nodes: Sequence[Node]) -> str:
+def in_words(nodes: Sequence[Node]) -> str:
     said: list[str] = []
     position = 0
     while position < len(nodes):
@@ -75,7 +71,7 @@ def _next(ahead: Sequence[Node], before: Node) -> tuple[str, int]:
     """The words for what comes next, and how many nodes they cover."""
     node, after = ahead[0], ahead[1] if len(ahead) > 1 else ""
     if isinstance(node, list):
-        return (f"({inner})" if (inner := _say(node)) else ""), 1
+        return (f"({inner})" if (inner := in_words(node)) else ""), 1
     tokens = [word(item) for item in ahead] + ["", ""]
     if tokens[0] == "::":
         return ("as a whole number" if tokens[1] in _WHOLE else ""), 2
@@ -121,4 +117,4 @@ def _call(name: str, inside: list[Node]) -> str:
 def _operand(nodes: list[Node]) -> str:
     """In brackets, unless it is one value or one call."""
     stands_alone = len(nodes) == 1 or (len(nodes) == 2 and isinstance(nodes[1], list) and is_name(nodes[0]))
-    return _say(nodes) if stands_alone else f"({_say(nodes)})"
+    return in_words(nodes) if stands_alone else f"({in_words(nodes)})"

@@ -16,6 +16,7 @@ from bird_interact.datasets.tasks import list_tasks
 from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.prompts import Prompts
 from bird_interact.users import leaks
+from bird_interact.users.fragments import nest
 from bird_interact.users.offline import OfflineUser
 from bird_interact.users.plain_math import without_latex
 from bird_interact.users.plain_sql import in_words
@@ -332,7 +333,7 @@ async def test_the_model_user_is_given_the_answer(model_server):
     ],
 )
 def test_sql_in_words(sql, words):
-    assert in_words(sql) == words
+    assert in_words(nest(sql)) == words
 
 
 def test_latex_in_words():
