@@ -11,10 +11,12 @@ from bird_interact.core.ports import Question
 from bird_interact.core.record import Exchange
 from bird_interact.core.replies import user_action
 from bird_interact.core.task import Id
-from bird_interact.datasets.databases import find_source, read_documentation
+from bird_interact.databases.archives import dump_search
+from bird_interact.databases.finding import find_source
+from bird_interact.datasets.documentation import read_documentation
 from bird_interact.datasets.files import read_objects, validated
 from bird_interact.datasets.tasks import load_tasks
-from bird_interact.environment import Environment, dump_search
+from bird_interact.environment import Environment
 from bird_interact.runs.collect import for_each
 from bird_interact.runs.plan import RunSettings
 from bird_interact.users.leaks import numbers

@@ -70,7 +70,7 @@ def export(
     elif grader and grader not in GRADERS:
         raise InputError(f"--grader: a package carries only our own graders; choose {' or '.join(GRADERS)}")
     elif format != "gym":
-        from bird_interact.environment import dump_search
+        from bird_interact.databases.archives import dump_search
         from bird_interact.harnesses.openenv.export import export_openenv
         from bird_interact.harnesses.packages.export import export_packages
 

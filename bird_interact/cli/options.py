@@ -21,7 +21,7 @@ _WHEN_MISSING: dict[tuple[int | str, ...], str] = {
     ("user_model", "name"): "user_model has no name; give --user-model",
 }
 
-EngineName = StrEnum("EngineName", {"sqlite": "sqlite", "postgres": "postgres"})
+EngineName = StrEnum("EngineName", list(ENGINES))  # type: ignore[misc]
 
 Tasks = Annotated[Path | None, Option("--tasks", metavar="FILE", help="The task file, JSON Lines or a JSON array.")]
 Gold = Annotated[Path | None, Option(metavar="FILE", help="Solutions and test cases, merged in by instance_id.")]
@@ -34,7 +34,7 @@ Dumps = Annotated[
 Only = Annotated[list[str] | None, Option("--task", metavar="ID", help="Only this task. May be repeated.")]
 Split = Annotated[str | None, Option(metavar="NAME", help="Only the tasks of this split, such as train or test.")]
 Mode = Annotated[Literal["a", "c"] | None, Option(help="a: tools on a budget. c: a conversation. [default: a]")]
-Engine = Annotated[EngineName | None, Option(help="[default: the edition present; postgres if both are]")]
+Engine = Annotated[EngineName | None, Option(help=f"[default: the edition present; of several, {next(iter(ENGINES))}]")]
 Provider = Annotated[
     Literal["local", "docker"] | None, Option(help="Where databases and test cases run. [default: local]")
 ]
