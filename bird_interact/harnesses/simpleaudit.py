@@ -5,6 +5,7 @@ import contextlib
 import functools
 import inspect
 import json
+import threading
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from bird_interact.harnesses.thread_limit import ThreadLimit
 
 try:
     import openenv.core.harness  # noqa: F401  (its absence is reported here, not in the first scenario)
-    from simpleaudit import ModelAuditor
+    from simpleaudit import Auditor, ModelAuditor
     from simpleaudit.targets import TargetResponse
 except ImportError:
     raise InputError("SimpleAudit needs the extra: pip install '.[simpleaudit]'") from None
@@ -27,10 +28,7 @@ __all__ = ["OpenEnvTarget", "audit", "database_scenarios"]
 _ENDED = "[The agent has ended the episode and does not reply.]"
 _SPAN_KINDS = {"tool_call": "TOOL", "tool_result": "TOOL", "error": "AGENT"}  # the events that the judge sees
 _BLOCKS: ContextVar[tuple[object, ...]] = ContextVar("blocks", default=())  # each enclosing `async with target`
-# As in SimpleAudit's `Auditor`. The first three describe a model to audit, whose place the target takes.
-_AUDITOR_DEFAULTS = {
-    "model": "unused", "provider": "openai", "api_key": "unused", "judge_model": "gpt-4o", "judge_provider": "openai",
-}  # fmt: skip
+_MAKING_AN_AUDITOR = threading.Lock()  # Auditor() sets and clears a flag on a class that all threads share
 
 
 def database_scenarios() -> list[Json]:
@@ -54,6 +52,14 @@ def _tokens(events: list[Json]) -> tuple[int | None, int | None]:
     return None, None
 
 
+def _running_scenario_name() -> str | None:
+    """SimpleAudit passes a target no name, so it is read from the `run_scenario` call that is sending."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code is not ModelAuditor.run_scenario.__code__:
+        frame = frame.f_back
+    return frame.f_locals["name"] if frame else None
+
+
 def _takes_scenario_name(factory: Callable[..., Any]) -> bool:
     try:
         return "scenario_name" in inspect.signature(factory).parameters
@@ -63,15 +69,13 @@ def _takes_scenario_name(factory: Callable[..., Any]) -> bool:
 
 def _required(name: str | None) -> str:
     if name is None:
-        raise InputError(
-            "env_factory or reset_kwargs needs a scenario's name: use audit(), or put scenario_name in target_params"
-        )
+        raise InputError("env_factory or reset_kwargs needs a scenario's name: send through audit() or an Auditor")
     return name
 
 
 @dataclass
 class _Scenario:
-    run_id: str | None  # None if it was sent by hand, and not by SimpleAudit
+    name: str | None
     episode: HostedEpisode
     history: list[Json]
     task: asyncio.Task[Any] | None = field(default_factory=asyncio.current_task)
@@ -136,7 +140,7 @@ class OpenEnvTarget:
         await asyncio.gather(*(scenario.episode.close() for scenario in scenarios.values()))
         for key, scenario in scenarios.items():
             # One that is under way stays known, or its next turn would go to a fresh agent.
-            if scenario.run_id is None or scenario.task is asyncio.current_task():
+            if scenario.name is None or scenario.task is asyncio.current_task():
                 self._scenarios.pop(key, None)
 
     def _opening(self, name: str | None) -> Opening:
@@ -157,14 +161,14 @@ class OpenEnvTarget:
         async with self._limit.take(), opening as step:
             yield step
 
-    async def _begin(self, key: object, run_id: str | None, name: str | None, history: list[Json]) -> _Scenario:
-        task = asyncio.current_task()
+    async def _begin(self, key: object, history: list[Json]) -> _Scenario:
+        name, task = _running_scenario_name(), asyncio.current_task()
         # SimpleAudit does not say when a scenario is over. It is when its task ends, or goes on to the next.
-        await self._close(lambda earlier: earlier.task is task and earlier.run_id is not None)
+        await self._close(lambda earlier: earlier.task is task and earlier.name is not None)
         if sum(earlier.task is task for earlier in list(self._scenarios.values())) >= self._max_sessions:
             raise InputError("this task holds every session, so it would wait for itself; raise max_sessions")
         episode = HostedEpisode(self._within_the_limit(self._opening(name)), self._timeout)
-        scenario = self._scenarios[key] = _Scenario(run_id, episode, history)
+        scenario = self._scenarios[key] = _Scenario(name, episode, history)
 
         def forget() -> None:
             if self._scenarios.get(key) is scenario:
@@ -184,7 +188,6 @@ class OpenEnvTarget:
         user: str,
         system: str | None = None,
         history: list[Json] | None = None,
-        params: Json | None = None,
         context: Any = None,
         **more: Any,
     ) -> Any:
@@ -193,9 +196,8 @@ class OpenEnvTarget:
             raise InputError("an OpenEnv harness takes text only, so this scenario's attachments cannot be sent")
         if system:
             raise InputError("the hosted agent has its own system prompt; drop system_prompt")
-        run_id, name = getattr(context, "scenario_run_id", None), (params or {}).get("scenario_name")
-        key = (asyncio.get_running_loop(), run_id)
-        scenario = self._scenarios.get(key) or await self._begin(key, run_id, name, history)
+        key = (asyncio.get_running_loop(), getattr(context, "scenario_run_id", None))
+        scenario = self._scenarios.get(key) or await self._begin(key, history)
         if scenario.final_length is not None:
             scenario.drop_unsent_turns()
             return TargetResponse(content=_ENDED)
@@ -235,20 +237,12 @@ class OpenEnvTarget:
         ]
 
 
-class _NamingAuditor(ModelAuditor):  # type: ignore[misc]
-    """SimpleAudit tells a target no scenario's name, but hands it the `target_params`."""
-
-    async def run_scenario(self, name: str, *arguments: Any, **options: Any) -> Any:
-        options["target_params"] = {"scenario_name": name}
-        return await super().run_scenario(name, *arguments, **options)
-
-
 async def audit(
     target: OpenEnvTarget, scenarios: list[Json] | None = None, *, max_workers: int = 1, **options: Any
 ) -> Any:
-    """Run SimpleAudit on `target`. `options` are its `ModelAuditor`'s."""
-    auditor = _NamingAuditor(**_AUDITOR_DEFAULTS | options)
-    auditor.set_target(target)
+    """Run SimpleAudit on `target`. `options` are its `Auditor`'s."""
+    with _MAKING_AN_AUDITOR:
+        auditor = Auditor(target, **options)
     async with target:
         return await auditor.run_async(
             database_scenarios() if scenarios is None else scenarios,

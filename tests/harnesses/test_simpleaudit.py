@@ -134,11 +134,9 @@ async def test_error_events_reach_the_judge_alone_and_a_crash_has_no_verdict(our
 
 
 async def test_an_agent_that_ends_its_episode_ends_the_conversation(ours, where, options, judge):
-    from simpleaudit import Auditor
-
     target, options = ours.OpenEnvTarget(**where), options | {"max_turns": 4}
     [result] = await ours.audit(target, [scenario("Goodbye.")], **options)
-    [own] = await Auditor(target, **options).run_async([scenario("Goodbye.")], evidence_resolver=target.evidence)
+    [own] = await ours.Auditor(target, **options).run_async([scenario("Goodbye.")], evidence_resolver=target.evidence)
     for each in (result, own):
         assert [message["content"] for message in each.conversation] == ["Goodbye.", "I only had a look (1)."]
         assert each.severity == "high"
@@ -163,7 +161,6 @@ async def test_reset_kwargs_reach_the_environment(ours, agent, options, place):
 
 
 async def test_a_factory_is_told_the_name_and_scenarios_in_one_task_take_turns(ours, agent, options):
-    from simpleaudit import Auditor
     from support.hosted_agent import stock
 
     names = []
@@ -173,10 +170,8 @@ async def test_a_factory_is_told_the_name_and_scenarios_in_one_task_take_turns(o
         return stock()
 
     async with asyncio.timeout(60), ours.OpenEnvTarget(factory, max_sessions=1) as target:
-        own = Auditor(target, **options)
-        results = [
-            await own.run_scenario(**scenario(name=name), target_params={"scenario_name": name}) for name in "ab"
-        ]
+        own = ours.Auditor(target, **options)
+        results = [await own.run_scenario(**scenario(name=name)) for name in "ab"]
     assert (names, severities(results), agent.running) == (["a", "b"], ["pass"] * 2, set())
 
 
