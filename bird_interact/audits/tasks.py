@@ -17,7 +17,6 @@ from bird_interact.datasets.tasks import load_tasks, rows_as_written
 from bird_interact.environment import Environment
 from bird_interact.grading.compare.accepted_results import has_open_ties
 from bird_interact.grading.semantic import SemanticGrader
-from bird_interact.grading.twins.judge import NO_TWIN
 from bird_interact.grading.verdicts import Stage
 from bird_interact.processes.compute import TooHeavyError
 from bird_interact.runs.collect import for_each
@@ -81,7 +80,7 @@ class Auditor:
                 for other, (variant, verdict) in enumerate(zip(variants, verdicts, strict=True)):
                     prefix = f"other solution {other}: " if other else ""
                     report = partial(audit.report, number, prefix)
-                    if verdict.detail == NO_TWIN:
+                    if verdict.lacks_twins:
                         message = "no twin decides the solution, so answers are judged on the real data alone"
                         report("no_twin", False, message)
                     audit.mutants += await self._audit_solution(report, workspace, stage, variant)

@@ -54,11 +54,6 @@ class ModelSettings(Section):
         return None if url is None else checked_url(url)
 
 
-def is_only_a_limit(model: Any) -> bool:
-    """A file may set `max_tokens` for whichever model is named beside it, if any is."""
-    return isinstance(model, dict) and model.keys() == {"max_tokens"}
-
-
 class Limits(Section):
     statement_timeout_seconds: float = Field(60, gt=0, le=86_400)
     test_timeout_seconds: float = Field(60, gt=0)
@@ -138,7 +133,8 @@ class Settings(Section):
     @field_validator("agent_model", mode="before")
     @classmethod
     def _none_if_only_a_limit(cls, model: Any) -> Any:
-        return None if is_only_a_limit(model) else model
+        """A file may set `max_tokens` for whichever model is named beside it, if any is."""
+        return None if isinstance(model, dict) and model.keys() == {"max_tokens"} else model
 
     @field_validator("grader")
     @classmethod

@@ -22,6 +22,7 @@ class Verdict:
     timed_out: bool = False
     renames: tuple[tuple[str, str], ...] = ()  # of what the solution made, where the answer was free to choose
     variant: int = 0  # which of the phase's solutions it was judged by
+    lacks_twins: bool = False  # it was judged on the real data alone
     evidence: str = ""  # a script that shows why a twin refused the answer
 
     @property

@@ -29,7 +29,7 @@ from bird_interact.sql.predicates import Predicates, constants_in, find_predicat
 _REMEMBERED_CELLS = 5_000_000
 _REMEMBERED_SAMPLES = 64
 _TRIES_TO_SHRINK_QUERIES, _TRIES_TO_SHRINK_WRITES = 120, 14
-NO_TWIN = "judged on the real data alone: no twin decides the solution"
+_NO_TWIN = "judged on the real data alone: no twin decides the solution"
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class TwinJudge:
         """The verdict on an answer that is right on the real data."""
         twins = await self._twins_of(case)
         if not twins.drafts:
-            return replace(verdict, detail=NO_TWIN)
+            return replace(verdict, detail=_NO_TWIN, lacks_twins=True)
         examiner = self._examiner_for_answers(case, twins)
         drafts = [draft for draft in twins.drafts if draft.judges(sql)]
         for draft, difference in zip(
