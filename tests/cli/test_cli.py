@@ -171,7 +171,7 @@ def test_many_episodes_at_once_fit_where_few_files_may_be_open(tmp_path, model_s
     model_server.policy = lambda _: f"I am number {everyone.wait()}."
     data = "--tasks", write_lines(tmp_path / "t.jsonl", [row()]), "--databases", EXAMPLE.parent, "--engine", "sqlite"
     flags = "--model", "m", "--base-url", model_server.url, "--repeats", 300, "--concurrency", 300, "--workers", 1
-    done = cli("run", *data, *flags, "--out", tmp_path / "r", "--json", preexec_fn=as_on_macos)
+    done = cli("run", *data, *flags, "--out", tmp_path / "r", "--json", own_process=True, preexec_fn=as_on_macos)
     assert json.loads(done.stdout)["scored"] == 300
 
 

@@ -111,7 +111,7 @@ async def test_a_live_server_is_copied_as_far_as_an_ordinary_role_can_read_it(tm
             connection.execute(LIVE)
         address = re.sub(r"//.*@", "//reader:hunter2@", dsn)
         assert await make_folder(address, tmp_path / "a", warn=warnings.append) == ("postgres", "postgres")
-        done = await asyncio.to_thread(cli, "init", address, "--out", tmp_path / "b")
+        done = await asyncio.to_thread(cli, "init", address, "--out", tmp_path / "b", own_process=True)
         with pytest.raises(InputError, match="password authentication failed") as raised:
             await make_folder(address.replace("hunter2", "hunter22"), tmp_path / "c")
         archive = tmp_path / "Live.dump"

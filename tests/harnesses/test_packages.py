@@ -38,7 +38,7 @@ def test_only_the_chosen_bundle_is_copied_and_no_link_is_followed_out(tmp_path):
         "in": "tasks/t.json",
     }.items():
         (one / name).symlink_to(target)
-    refusal = cli("import", tmp_path / "repo", "--out", tmp_path / "env", expect=2, stdin=subprocess.DEVNULL).stderr
+    refusal = cli("import", tmp_path / "repo", "--out", tmp_path / "env", expect=2).stderr
     assert refusal.endswith("--bundle: one, two\n")
     terminal = pexpect.spawn(
         COMMAND[0], [*COMMAND[1:], "import", str(tmp_path / "repo"), "--out", str(tmp_path / "env")]

@@ -172,7 +172,7 @@ def test_a_third_partys_spec_is_found_and_used_beside_broken_ones(tmp_path, plug
     ]
     good, *_ = variants(tmp_path / "all", [*cases, {}])
     cli("validate-task", good, expect=2)
-    done = cli("validate-task", tmp_path / "all", "--json", env=plugins, expect=1)
+    done = cli("validate-task", tmp_path / "all", "--json", env=plugins, own_process=True, expect=1)
     found = json.loads(done.stdout)["packages"]
     assert [(package["format"], package["verdict"].split()[0]) for package in found] == [
         ("quiz", "passed"),
@@ -182,10 +182,15 @@ def test_a_third_partys_spec_is_found_and_used_beside_broken_ones(tmp_path, plug
     ]
     assert check(found[1], "is_a_question")["detail"] == "quiz.txt asks nothing"
     assert re.findall(r"warning: the spec (\w+)", done.stderr) == ["absent", "exits", "harbor", "wrong"]
-    assert packages(good, "--spec", "quiz", env=plugins)[0]["format"] == "quiz"
+    assert packages(good, "--spec", "quiz", env=plugins, own_process=True)[0]["format"] == "quiz"
 
 
 @pytest.mark.docker
 def test_a_third_partys_packages_get_trials(tmp_path, plugins):
     [quiz] = variants(tmp_path, [{"task.md": None, "quiz.txt": "Which?"}])
-    assert packages(quiz, "--runtime", "--image", IN_DOCKER["docker"]["image"], env=plugins)[0]["verdict"] == "passed"
+    assert (
+        packages(quiz, "--runtime", "--image", IN_DOCKER["docker"]["image"], env=plugins, own_process=True)[0][
+            "verdict"
+        ]
+        == "passed"
+    )

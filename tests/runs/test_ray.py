@@ -68,5 +68,17 @@ def test_a_users_own_agent_is_found_from_the_working_folder(tmp_path):
     (tmp_path / "mine.py").write_text(
         "from bird_interact import Message\ndef agent(episode):\n    episode.step(Message('Mine.'))"
     )
-    cli("run", "--tasks", EXAMPLE, "--agent", "mine:agent", "--executor", "ray", "--out", "r", cwd=tmp_path)
+    cli(
+        "run",
+        "--tasks",
+        EXAMPLE,
+        "--agent",
+        "mine:agent",
+        "--executor",
+        "ray",
+        "--out",
+        "r",
+        cwd=tmp_path,
+        own_process=True,
+    )
     assert [line["turns"][-1]["content"] for line in read_lines(tmp_path / "r" / "rollouts.jsonl")] == ["Mine."] * 5

@@ -47,7 +47,7 @@ def test_a_disk_that_fills_up(tmp_path):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 
-    done = cli(*SCRIPTED, "--repeats", 20, "--out", tmp_path, expect=1, preexec_fn=small_disk)
+    done = cli(*SCRIPTED, "--repeats", 20, "--out", tmp_path, expect=1, own_process=True, preexec_fn=small_disk)
     assert "cannot write" in done.stderr
     assert f"bird-interact resume {tmp_path}" in done.stderr
     assert 0 < len(episodes(tmp_path)) < 100

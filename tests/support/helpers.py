@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from bird_interact import Environment, Message, Scored, Settings, Task, ToolCall, example_folder, load_tasks
+from support.in_process import run_in_process
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
@@ -87,15 +88,13 @@ def rewards(folder):
     return {line["task_id"]: line["reward"] for line in read_lines(folder / "rollouts.jsonl")}
 
 
-def cli(*arguments, expect=0, env=None, **options):
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        capture_output=True,
-        text=True,
-        env=os.environ | (env or {}),
-        timeout=600,
-        **options,
-    )
+def cli(*arguments, expect=0, env=None, own_process=False, **options):
+    """`own_process` is for a test of the process itself: its start, its limits, its end, or what stays in it."""
+    arguments, options = list(map(str, arguments)), {"env": os.environ | (env or {}), "timeout": 600} | options
+    if own_process:
+        done = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, **options)
+    else:
+        done = run_in_process(arguments, **options)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == expect, done.stdout + done.stderr
     return done
