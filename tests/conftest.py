@@ -64,6 +64,12 @@ def private_cache():
 
 
 @pytest.fixture
-def model_server():
+def short_back_off(monkeypatch):
+    """Requests are retried as often as ever, but sooner."""
+    monkeypatch.setattr("bird_interact.llm.back_off._FIRST_PAUSE_SECONDS", 0.01)
+
+
+@pytest.fixture
+def model_server(short_back_off):
     with ModelServer() as server:
         yield server

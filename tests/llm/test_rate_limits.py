@@ -23,6 +23,11 @@ from bird_interact.llm.rate_limits import RateLimiter, named_delay, share_paces,
 SUBMIT = Call("submit", {"sql": task().solution})
 
 
+@pytest.fixture
+def short_back_off():
+    """Not here, where the time spent waiting is the subject."""
+
+
 def refusal(seconds):
     return Raw(429, '{"error": {"message": "Slow down"}}', {"retry-after-ms": str(1000 * seconds)})
 
