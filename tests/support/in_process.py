@@ -78,10 +78,12 @@ def _redirected(name, descriptor, file, mode, **options):
     """The descriptor is redirected too, since the command's own children write there."""
     saved = os.dup(descriptor)
     os.dup2(file.fileno(), descriptor)
+    stream = open(descriptor, mode, closefd=False, **options)  # noqa: SIM115 (a library may keep it for its log)
     try:
-        with open(descriptor, mode, closefd=False, **options) as stream, mock.patch.object(sys, name, stream):
+        with mock.patch.object(sys, name, stream):
             yield
     finally:
+        stream.flush()
         os.dup2(saved, descriptor)
         os.close(saved)
 
