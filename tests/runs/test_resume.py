@@ -25,9 +25,10 @@ def size(folder):
 
 def test_a_run_killed_at_20_random_moments_has_each_episode_once(tmp_path):
     chance, out = random.Random(20), tmp_path / "killed"
-    cli(*SCRIPTED, "--repeats", 300, "--out", tmp_path / "whole")
+    run = *SCRIPTED, "--grader", "official", "--repeats", 300
+    cli(*run, "--out", tmp_path / "whole")
     for number in range(20):
-        arguments = ("resume", out) if number else (*SCRIPTED, "--repeats", 300, "--out", out)
+        arguments = ("resume", out) if number else (*run, "--out", out)
         target = size(out) + chance.randrange(1, 100_000)
         with Watched(*arguments) as command:
             if number % 4 == 3:  # while it starts, and sets damaged lines aside
