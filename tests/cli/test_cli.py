@@ -74,7 +74,8 @@ def test_tasks_and_doctor(model_server):
     arguments = "doctor", "--json", "--model", "m", "--base-url", model_server.url
     assert json.loads(cli(*arguments).stdout)["checks"][-1]["detail"] == "m answers"
     model_server.stop()
-    assert json.loads(cli(*arguments, expect=1).stdout)["ok"] is False
+    no_postgres = {"BIRD_INTERACT_POSTGRES_BIN": "/nowhere"}  # it is slow to check, and need not be there
+    assert json.loads(cli(*arguments, expect=1, env=no_postgres).stdout)["ok"] is False
 
 
 def busy_run(tmp_path, engine):
