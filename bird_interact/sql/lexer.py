@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import accumulate
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from bird_interact.core.database import Database
 from bird_interact.core.dialect import Dialect, Syntax
+
+if TYPE_CHECKING:  # it brings pydantic, which would be half of a parsing worker's start
+    from bird_interact.core.database import Database
 
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _ESCAPED_STRING = re.compile(r"(?:[^'\\]++|\\.|'')*+'", re.DOTALL)
@@ -215,7 +217,7 @@ def is_volatile(sql: str, volatile_names: frozenset[str] = frozenset()) -> bool:
     return _IMPLICIT_CLOCK.search(sql) is not None
 
 
-def is_volatile_history(sqls: Iterable[str], database: Database) -> bool:
+def is_volatile_history(sqls: Iterable[str], database: "Database") -> bool:
     """Whether running these in turn may give something else the next time. In a comment, "now" is only prose."""
     return any(is_volatile(without_comments(sql, database.dialect), database.facts.volatile_names) for sql in sqls)
 
