@@ -6,14 +6,13 @@ aggregate, and different ways of returning nothing. Nothing here does I/O.
 
 import math
 import re
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from enum import Enum, auto
 from typing import Any
 
-from bird_interact.core.results import Result
+from bird_interact.core.results import Result, Row
 from bird_interact.grading.compare.comparison import canonical
 
 NOISE = 1e-6  # of a number's size: a sum of reals has no more digits
@@ -43,22 +42,32 @@ def _sorted_inside(value: Any) -> Any:
 
 
 def without_noise(answer: Result, solution: Result, places: Sequence[int]) -> Result:
-    """Each number becomes the nearest in the solution's column, if it is within half of the last place that counts."""
-    known = [sorted(numbers_in([row[at] for row in solution.rows])) for at in range(len(places))]
-    return replace(answer, rows=[tuple(map(_nearest, row, known, places)) for row in answer.rows])
+    """Each number becomes that of the solution's like row, if it is within half of the last place that counts."""
+    padded = solution.padded | answer.padded
+
+    def likeness(row: Row) -> tuple[list[str], list[float]]:
+        numbers = [round(number, places[at]) for at, cell in enumerate(row) for number in numbers_in(cell)]
+        others = [canonical(cell, 0, at in padded) for at, cell in enumerate(row) if not [*numbers_in(cell)]]
+        return list(map(repr, others)), numbers
+
+    rows = list(answer.rows)
+    order = sorted(range(len(rows)), key=lambda at: likeness(rows[at]))
+    for at, like in zip(order, sorted(solution.rows, key=likeness), strict=True):
+        rows[at] = tuple(map(_if_close, rows[at], like, places))
+    return replace(answer, rows=rows)
 
 
-def _nearest(value: Any, known: list[float], places: int) -> Any:
-    if isinstance(value, list):
-        return [_nearest(item, known, places) for item in value]
-    if isinstance(value, dict):
-        return {key: _nearest(item, known, places) for key, item in value.items()}
-    for number in numbers_in(value) if known else ():
-        at = bisect_left(known, number)
-        nearest = min(known[max(0, at - 1) : at + 1], key=lambda other: abs(other - number))
-        are_whole = number.is_integer() and nearest.is_integer() and abs(number) < 1e15
-        if not are_whole and abs(number - nearest) <= 0.5001 * 10**-places + NOISE * abs(nearest):
-            return nearest
+def _if_close(value: Any, wanted: Any, places: int) -> Any:
+    if isinstance(value, list) and isinstance(wanted, list) and len(value) == len(wanted):
+        return [_if_close(item, other, places) for item, other in zip(value, wanted, strict=True)]
+    if isinstance(value, dict) and isinstance(wanted, dict):
+        return {key: _if_close(item, wanted.get(key), places) for key, item in value.items()}
+    if isinstance(value, list | dict) or isinstance(wanted, list | dict):
+        return value
+    for number, other in zip(numbers_in(value), numbers_in(wanted), strict=False):
+        are_whole = number.is_integer() and other.is_integer() and abs(number) < 1e15
+        if not are_whole and abs(number - other) <= 0.5001 * 10**-places + NOISE * abs(other):
+            return wanted
     return value
 
 
