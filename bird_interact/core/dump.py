@@ -55,6 +55,8 @@ class Includes:
 
 def as_text(raw: bytes) -> str:
     """A script's bytes for the lexer. `as_bytes` gives them back unchanged, for the engine to decode."""
+    if b"\0" in raw:
+        raise ValueError("it holds NUL bytes, as UTF-16 does; if it is text, save it as UTF-8")
     return raw.decode("utf-8-sig", "surrogateescape")
 
 

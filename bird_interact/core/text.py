@@ -1,6 +1,5 @@
 """Making foreign text safe to store."""
 
-import io
 import math
 from typing import Any
 
@@ -32,9 +31,10 @@ def shorten(text: str, limit: int) -> str:
 
 
 def decode_file(raw: bytes, encoding: str = "utf-8-sig") -> str:
-    """With any line ending read as a newline. Raises ValueError."""
+    """Raises ValueError. In a file that has newlines, a lone carriage return is data."""
     try:
-        return io.TextIOWrapper(io.BytesIO(raw), encoding).read()
+        text = raw.decode(encoding)
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not UTF-8; save the file as UTF-8") from None
+    return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")

@@ -16,9 +16,13 @@ _SAMPLE_BYTES = 8 * 2**20
 
 
 def _text(path: Path, limit: int = -1) -> str:
-    check_file(path)
+    if engine_of_binary(check_file(path)):
+        return ""
     with path.open("rb") as file:
-        return as_text(file.read(limit))
+        try:
+            return as_text(file.read(limit))
+        except ValueError as error:  # it may hold the rows, so it cannot be passed over
+            raise InputError(f"{path}: {error}") from None
 
 
 def script_engine(path: Path) -> Engine | None:

@@ -92,6 +92,20 @@ WHOLE_ON_POSTGRES = {
     "latin1": {MAIN: copy_in("latin1", "-- é\nSET client_encoding TO latin1;")},
     "win1252": {MAIN: copy_in("cp1252", "\\encoding WIN1252")},
     "saved again": {MAIN: copy_in("utf-8-sig", "SET client_encoding = 'LATIN1';")},
+    "rows saved again": {
+        MAIN: f"SET NAMES 'LATIN1';{TABLE}\n\\copy t FROM r.csv CSV ENCODING 'WIN1252'",
+        "r.csv": "a\né\n".encode("utf-8-sig"),
+    },
+    "script saved again": {
+        MAIN: f"\\encoding WIN1252\n{TABLE}\n\\copy t FROM r.csv CSV".encode("utf-8-sig"),
+        "r.csv": b"a\n\xe9\n",
+    },
+    "a character that Python's codec lacks": {
+        MAIN: (f"SET NAMES 'SJIS';{TABLE}CREATE TABLE u (x text);" + "\nINSERT INTO u VALUES ('髙');" * 20).encode(
+            "cp932"
+        )
+        + b"INSERT INTO t VALUES ('a'), (chr(233));"
+    },
     "no conversion": {MAIN: copy_in("utf-8", "SET client_encoding = 'SQL_ASCII';")},
     "inserts in latin1": {
         MAIN: (
@@ -338,4 +352,11 @@ async def test_a_pg_dump_that_is_cut_between_statements_is_refused(tmp_path):
     lay(tmp_path / "d", {MAIN: head + WHOLE})
     async with environment(tmp_path) as env:
         with pytest.raises(InputError, match="line 5.*cut short"):
+            await env.database("d")
+
+
+async def test_rows_in_utf_16_are_not_passed_over(tmp_path):
+    lay(tmp_path / "d", {"d.sql": TABLE, "rows.sql": "INSERT INTO t VALUES ('a');".encode("utf-16")})
+    async with environment(tmp_path) as env:
+        with pytest.raises(InputError, match="rows.sql.*UTF-16.*save it as UTF-8"):
             await env.database("d")

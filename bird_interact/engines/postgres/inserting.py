@@ -20,6 +20,8 @@ _CALL = re.compile(r"\w\((?![\d,]+\))|\"\(|CURRENT_|LOCALTIME")  # and not the l
 
 
 async def _may_merge(driver: Driver, first: Step) -> bool:
+    if driver.info.parameter_status("client_encoding") != "UTF8":  # the driver could not read every plan
+        return False
     if await (await driver.execute(_WATCHERS.encode())).fetchone() != (False,):
         return False
     plan = await (await driver.execute(as_bytes(f"EXPLAIN (VERBOSE, COSTS OFF) {first.sql}"))).fetchall()

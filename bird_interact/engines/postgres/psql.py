@@ -38,6 +38,7 @@ _CONFORMING = re.compile(r"set\s+(?:session\s+)?standard_conforming_strings\s*(?
 _COPY_IN = re.compile(
     r"""(copy\s+(?:"[^"]*"|[^"(])+?(?:\((?:"[^"]*"|[^")])*\))?\s*\bfrom)\b\s*('(?:[^']|'')*'|[^\s(;]+)(.*)""", _ANY
 )
+_COPY_ENCODING = re.compile(r"\bencoding\s+'[^']*'", _ANY)
 # As `pg_dump --inserts` writes them. They are nearly all of such a dump, and need no lexer.
 _CONSTANT = r"(?:(?:'[^']*+')++|-?\d++(?:\.\d++)?(?:e[-+]?\d++)?|NULL|true|false)"
 _PLAIN_INSERT = re.compile(
@@ -72,18 +73,6 @@ class _Text:
 
 def _unquoted(word: str) -> str:
     return word[1:-1].replace(word[0] * 2, word[0]) if len(word) > 1 and word[0] == word[-1] in "'\"" else word
-
-
-def _text_of(raw: bytes) -> str:
-    if b"\0" in raw:
-        raise ValueError("it holds NUL bytes, as UTF-16 does; if it is text, save it as UTF-8")
-    return as_text(raw)
-
-
-def _encoding_step(file: _Text, name: str, line: int) -> Step:
-    """SQL_ASCII asks for no conversion, which in our database is to say UTF-8."""
-    is_utf8 = file.is_marked or name.lower() in ("default", "sql_ascii")
-    return Step(f"SET client_encoding = {literal('UTF8' if is_utf8 else name)}", file.path, line)
 
 
 def _with_unix_lines(text: str) -> str:
@@ -123,6 +112,7 @@ def _with_transactions(steps: list[Step]) -> Iterator[Step]:
 class _Reader:
     def __init__(self, follow: Follow) -> None:
         self._includes = Includes(follow)
+        self._declared = self._in_effect = "UTF8"
         self._backslashes = False
         self._variables: dict[str, str] = {}
         self._begun: Step | None = None
@@ -145,7 +135,8 @@ class _Reader:
     def _file(self, path: Path, raw: bytes, depth: int) -> Iterator[Step]:
         line = 1
         try:
-            file = _Text(path, _with_unix_lines(_text_of(raw)), raw.startswith(codecs.BOM_UTF8), depth)
+            file = _Text(path, _with_unix_lines(as_text(raw)), raw.startswith(codecs.BOM_UTF8), depth)
+            yield from self._switch(file, file.is_marked, line)
             while True:
                 while not self._backslashes and (plain := _PLAIN_INSERT.match(file.text, file.position)):
                     file.move_to(plain.start(1))
@@ -169,6 +160,8 @@ class _Reader:
                         if command in ("\\q", "\\quit"):
                             return
                         yield from self._command(file, command, line)
+                    elif not sql[-1].isascii() and self._in_effect.upper() != "UTF8":
+                        raise ValueError(f"a character of {self._in_effect} ends in a backslash; save it as UTF-8")
                     elif command == "\\g":
                         yield from self._statement(file, self._substituted(sql), first_line)
                     elif not (command.startswith("\\gexec") and _NEW_DATABASE_IF_ABSENT.match(sql)):
@@ -207,9 +200,9 @@ class _Reader:
         if word == "insert":
             yield Step(sql, file.path, line)
         elif word == "copy":
-            yield self._copy(file, sql, line)
+            yield from self._copy(file, sql, line)
         elif found := _ENCODING.match(sql):
-            yield _encoding_step(file, found[1] or "default", line)
+            yield from self._declare(file, found[1] or "default", line)
         elif found := _DATABASE_SETTING.match(sql):
             step = Step(found[2], file.path, line, kind="database_setting")
             self._set_for[step] = _unquoted(found[1]).lower()
@@ -229,13 +222,24 @@ class _Reader:
                 self._settle()
             yield Step(re.sub(r"(?i)^set\s+local\s", "SET ", _SCHEMA_OWNER.sub(r"\1", sql)), file.path, line)
 
+    def _declare(self, file: _Text, name: str, line: int) -> Iterator[Step]:
+        """SQL_ASCII asks for no conversion, which in our database is to say UTF-8."""
+        self._declared = "UTF8" if name.lower() in ("default", "sql_ascii") else name
+        yield from self._switch(file, file.is_marked, line)
+
+    def _switch(self, file: _Text, is_marked: bool, line: int) -> Iterator[Step]:
+        """Tell the server the encoding of the bytes that follow."""
+        if (wanted := "UTF8" if is_marked else self._declared) != self._in_effect:
+            self._in_effect = wanted
+            yield Step(f"SET client_encoding = {literal(wanted)}", file.path, line)
+
     def _settle(self) -> None:
         may_be_the_same = self._home == "" and self._connected not in self._created
         if self._home not in (None, self._connected) and not may_be_the_same:
             raise ValueError(f"this table is in a second database, {self._connected}; dump each database on its own")
         self._home = self._connected
 
-    def _copy(self, file: _Text, sql: str, line: int) -> Step:
+    def _copy(self, file: _Text, sql: str, line: int) -> Iterator[Step]:
         found = _COPY_IN.match(sql)
         if not found or found[2].lower() in ("program", "pstdin"):
             raise ValueError(f"COPY is followed only FROM stdin, or from a file in the dump's folder; {_CURE}")
@@ -243,7 +247,12 @@ class _Reader:
         sql = f"{head} stdin{options}"
         if origin.lower() != "stdin":
             _, raw = self._includes.open(Reference(file.path, _unquoted(origin)))
-            return Step(sql, file.path, line, raw if raw.startswith(b"PGCOPY\n") else _text_of(raw))
+            if is_marked := raw.startswith(codecs.BOM_UTF8):
+                sql = _COPY_ENCODING.sub("ENCODING 'UTF8'", sql)
+            yield from self._switch(file, is_marked, line)
+            yield Step(sql, file.path, line, raw if raw.startswith(b"PGCOPY\n") else as_text(raw))
+            yield from self._switch(file, file.is_marked, line)
+            return
         if file.text[file.position - 1] != "\n":
             rest = file.text[file.position : line_end(file.text, file.position)]
             if next(statements(rest, POSTGRES), None):
@@ -253,7 +262,7 @@ class _Reader:
             raise ValueError("these rows have no end, so the file is cut short")
         rows = file.text[file.position : end.start()]
         file.move_to(end.end())
-        return Step(sql, file.path, line, rows)
+        yield Step(_COPY_ENCODING.sub("ENCODING 'UTF8'", sql) if file.is_marked else sql, file.path, line, rows)
 
     def _command(self, file: _Text, command: str, line: int) -> Iterator[Step]:
         parts = _COMMAND.match(command)
@@ -268,15 +277,18 @@ class _Reader:
         if name in ("i", "include", "ir", "include_relative") and arguments:
             reference = Reference(file.path, arguments[0], beside=name in ("ir", "include_relative"))
             yield from self._file(*self._includes.open(reference, file.depth), file.depth + 1)
+            yield from self._switch(file, file.is_marked, line)
         elif name in ("c", "connect"):
             named = [word for word in arguments if not word.startswith("-")]
             if named:
                 self._connected = _unquoted(named[0].removeprefix("dbname=")).lower()
             self._backslashes = False
             yield Step("", file.path, line, kind="connect")
+            self._in_effect = "UTF8"
+            yield from self._switch(file, file.is_marked, line)
         elif name == "encoding":
             if arguments:
-                yield _encoding_step(file, arguments[0], line)
+                yield from self._declare(file, arguments[0], line)
         elif name == "set":
             self._variables.update({variable: "".join(arguments[1:]) for variable in arguments[:1]})
         elif name == "unset" and arguments:

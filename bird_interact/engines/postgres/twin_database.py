@@ -93,8 +93,11 @@ class TwinDatabase:
     async def showing(self, twin: Twin) -> str | Result:
         """The statement after which a reader sees this twin, or the error of loading it."""
         # A caller that goes away must not leave the loader, which all share, in the middle of a statement.
-        if twin.digest not in self._shown_by and (failure := await asyncio.shield(self._load_in_turn(twin))):
-            return failure
+        if twin.digest not in self._shown_by:
+            loading = asyncio.ensure_future(self._load_in_turn(twin))
+            loading.add_done_callback(lambda done: done.cancelled() or done.exception())  # nobody may be left to ask
+            if failure := await asyncio.shield(loading):
+                return failure
         return self._shown_by[twin.digest]
 
     async def _load_in_turn(self, twin: Twin) -> Result | None:
