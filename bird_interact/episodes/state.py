@@ -127,6 +127,10 @@ class EpisodeState:
         reason = self.mode.stop_after_submission(verdict.passed, attempt, self.coins_left)
         return state.stopped(reason) if reason else state
 
+    @property
+    def stop_reason(self) -> str | None:
+        return self.ending.stop_reason if self.ending else None
+
     def after_action(self) -> Self:
         state = self._with(actions_taken=self.actions_taken + 1)
         return state.stopped("max_turns") if state.actions_taken >= self.max_turns else state

@@ -27,7 +27,6 @@ from support.model_server import in_order
 
 from bird_interact import example_folder
 from bird_interact.engines.postgres.dialect import POSTGRES
-from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.prompts import Prompts
 from bird_interact.users import leaks
 
@@ -192,7 +191,9 @@ async def test_clarified_and_which_ambiguities_were_asked():
     assert (record.critical_ambiguities, record.ambiguities_asked) == (["bad shape", "Wear Score"], ["Wear Score"])
 
 
-@pytest.mark.parametrize(("engine", "mode"), [(SQLITE, "c"), pytest.param(POSTGRES, "a", marks=pytest.mark.postgres)])
+@pytest.mark.parametrize(
+    ("engine", "mode"), [("sqlite", "c"), pytest.param("postgres", "a", marks=pytest.mark.postgres)]
+)
 def test_1000_episodes_with_faults_in_a_fifth(tmp_path, engine, mode):
     flags = "run", "--tasks", EXAMPLE, "--agent", f"script:{SCRIPT}", "--engine", engine, "--mode", mode
     cli(*flags, "--out", tmp_path / "clean")

@@ -31,7 +31,7 @@ from bird_interact.sql.lexer import has_outer_order
 from bird_interact.trainers import TaskSource
 
 FORGED = ROOT / "tests" / "samples" / "forged-v1" / "tasks.jsonl"
-DATA = "--databases", EXAMPLE.parent, "--engine", SQLITE
+DATA = "--databases", EXAMPLE.parent, "--engine", "sqlite"
 LABELLED = {"critical_ambiguity": [{"term": "big", "type": "semantic_ambiguity"}]}
 ANSWERED = {"critical_ambiguity": [{"term": "big", "type": "semantic_ambiguity", "answer": "Over 3."}]}
 BY_MODEL = "SELECT model, sum(bike_id) FROM bikes GROUP BY model"

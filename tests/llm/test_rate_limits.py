@@ -169,6 +169,7 @@ async def test_a_refusal_of_the_user_pauses_the_agents_too(model_server):
 
 
 def test_processes_that_share_a_folder_share_a_pause(tmp_path):
+    gc.collect()  # an earlier test's limiter may still be counted
     try:
         share_paces(tmp_path)
         with RateLimiter("http://127.0.0.1:1", "k", 60)._endpoint.pace() as pace:

@@ -27,7 +27,7 @@ import bird_interact
 from bird_interact.cli.main import main
 from bird_interact.llm.rate_limits import _Endpoint
 
-_INSTALLED = (sys.prefix, sys.base_prefix, str(Path(bird_interact.__file__).parent))
+_OURS = (sys.prefix, sys.base_prefix, str(Path(bird_interact.__file__).parent), str(Path(__file__).parents[2]))
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGALRM)
 
 
@@ -91,16 +91,19 @@ def _redirected(name, descriptor, file, mode, **options):
 @contextlib.contextmanager
 def _own_imports():
     """A user's modules are forgotten, since the next command may find others under the same names."""
-    before = set(sys.modules)
+
+    def forget():
+        for name, module in list(sys.modules.items()):
+            if not (getattr(module, "__dict__", {}).get("__file__") or sys.prefix).startswith(_OURS):
+                del sys.modules[name]
+
+    forget()
     importlib.invalidate_caches()
     try:
         with mock.patch.object(sys, "path", list(sys.path)):
             yield
     finally:
-        for name in set(sys.modules) - before:
-            file = getattr(sys.modules[name], "__file__", None)
-            if file and not file.startswith(_INSTALLED):
-                del sys.modules[name]
+        forget()
 
 
 @contextlib.contextmanager
