@@ -17,6 +17,7 @@ import psycopg
 from benchmarks.reference import CORES, WRONG, Meter
 from bird_interact import ToolCall
 from bird_interact.engines.postgres.binaries import find_binaries
+from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.postgres.server import LOCALE_CHOICES
 from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.grading.official import comparison as official
@@ -26,7 +27,7 @@ from bird_interact.sql.lexer import essence, split
 class Postgres:
     """A server with its stock settings, on TCP with a password, handled through the command-line clients."""
 
-    engine = "postgres"
+    engine, dialect = "postgres", POSTGRES
 
     def __init__(self, source=None, fsync="on"):
         self._source, self._binaries, self._fsync = source, find_binaries().folder, fsync
@@ -92,7 +93,7 @@ def _statements(sql):
 
 
 class Sqlite:
-    engine = "sqlite"
+    engine, dialect = "sqlite", SQLITE
 
     def __init__(self, source):
         self._source = source
@@ -177,7 +178,7 @@ def with_the_graders_sql(server, task, actions):
             execute_queries(sql)
             if call.name == "submit" and phase.judged_by_tests:
                 _run_cases(phase, sql, execute_queries, connection)
-            elif call.name == "submit" and essence(official.clean(sql), server.engine) != essence(sql, server.engine):
+            elif call.name == "submit" and essence(official.clean(sql), server.dialect) != essence(sql, server.dialect):
                 execute_queries(official.clean(sql))
             if call.name == "submit" and sql != WRONG:
                 phases.pop(0)
