@@ -7,10 +7,13 @@ becomes
     SELECT (price) FROM books WHERE ROUND(price) = 2
 """
 
-from sqlglot import exp
+from itertools import pairwise
+
+from sqlglot import TokenType, exp, tokenize
 
 from bird_interact.core.dialect import Dialect
-from bird_interact.sql.rewriting import Node, inner_queries, last_query, write
+from bird_interact.sql.lexer import split
+from bird_interact.sql.rewriting import Node, inner_queries, last_query
 
 # Around a ROUND, these only pass its value on. Anything else computes with it.
 _CARRIERS = (
@@ -43,9 +46,30 @@ def without_formatting(sql: str, dialect: Dialect) -> str | None:
         return None
     if not rounds:
         return None
-    for call in rounds:
-        call.replace(exp.Paren(this=call.this))
-    return write(query, dialect)
+    return _cut_out(split(sql, dialect)[-1], dialect, {call.meta["start"] for call in rounds if "start" in call.meta})
+
+
+def _cut_out(statement: str, dialect: Dialect, starts: set[int]) -> str:
+    """Without the name and the places of the calls that start there. Writing the tree back would change more."""
+    cuts: list[tuple[int, int]] = []
+    groups: list[tuple[bool, int | None]] = []  # for each open bracket: whether it is such a call's, and its comma
+    tokens = tokenize(statement, read=dialect.name)
+    for before, token in pairwise([tokens[0], *tokens]):
+        if token.token_type in (TokenType.L_PAREN, TokenType.L_BRACKET):
+            groups.append((before.start in starts, None))
+            if before.start in starts:
+                cuts.append((before.start, token.start))
+        elif token.token_type == TokenType.COMMA and groups:
+            groups[-1] = groups[-1][0], groups[-1][1] or token.start
+        elif token.token_type in (TokenType.R_PAREN, TokenType.R_BRACKET):
+            is_call, comma = groups.pop()
+            if is_call and comma:
+                cuts.append((comma, token.start))
+    kept, position = [], 0
+    for start, end in sorted(cuts):
+        kept.append(statement[position:start])
+        position = max(position, end)
+    return "".join(kept) + statement[position:]
 
 
 def _formatting_rounds(query: Node, shown: frozenset[str] | None, pinned: frozenset[str]) -> list[exp.Round]:

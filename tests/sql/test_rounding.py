@@ -50,3 +50,21 @@ def test_a_round_that_decides_or_computes_stays(sql):
 def test_the_rows_stay_and_each_number_moves_by_no_more_than_its_rounding(sql, books):
     before, after = (dict(database(books).execute(text)) for text in (sql, without_formatting(sql, SQLITE)))
     assert after == pytest.approx(before, abs=0.0501)
+
+
+@pytest.mark.parametrize(
+    ("sql", "bare"),
+    [
+        ("SELECT round(CAST(a AS DECIMAL(9,2)) / b, 2) FROM t", "SELECT (CAST(a AS DECIMAL(9,2)) / b) FROM t"),
+        (
+            "select ROUND (f(a, ')'), 1) x, 'é', Round(b) from t -- round(",
+            "select (f(a, ')')) x, 'é', (b) from t -- round(",
+        ),
+        (
+            "SELECT 1; SELECT round(round(a, 3), 2) FROM t WHERE CAST(d AS DATE) > 0",
+            "SELECT ((a)) FROM t WHERE CAST(d AS DATE) > 0",
+        ),
+    ],
+)
+def test_nothing_but_round_is_changed(sql, bare):
+    assert without_formatting(sql, SQLITE).strip() == bare
