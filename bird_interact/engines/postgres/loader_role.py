@@ -69,12 +69,6 @@ _HELPERS = """
         SECURITY DEFINER SET search_path = pg_catalog, pg_temp
         AS $$ BEGIN EXECUTE format('ALTER TABLE %s %s TRIGGER ALL', $1,
             CASE $2 WHEN 'ENABLE' THEN 'ENABLE' ELSE 'DISABLE' END); END $$"""
-# Reads show every row, as they do to the benchmark's superuser. Writes and twins must reach the same rows.
-_ALL_ROWS_FOR_THE_OWNER = """
-    RESET ALL; DO $$ DECLARE forced regclass; BEGIN
-        FOR forced IN SELECT oid FROM pg_catalog.pg_class WHERE relforcerowsecurity LOOP
-            EXECUTE pg_catalog.format('ALTER TABLE %s NO FORCE ROW LEVEL SECURITY', forced);
-        END LOOP; END $$"""
 _NEED_A_SUPERUSER = """
     SELECT unnest(v.name || coalesce(requires, '{}')) FROM pg_available_extension_versions v
     JOIN pg_available_extensions e ON (e.name, e.default_version) = (v.name, v.version)
@@ -173,7 +167,6 @@ async def loader_session(admin: Admin, database: str, scripts: list[Script]) -> 
         await asyncio.to_thread(_adapt, script, extensions)
     async with admin.session(database, login) as driver:
         yield driver
-        await driver.execute(_ALL_ROWS_FOR_THE_OWNER)
     async with admin.session() as driver:
         taking_back = "ALTER DATABASE {database} OWNER TO CURRENT_USER; ALTER DATABASE {database} IS_TEMPLATE false"
         await driver.execute(SQL(taking_back).format(**names))

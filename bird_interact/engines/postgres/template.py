@@ -35,6 +35,10 @@ _SMALL_TABLES = f"""
     SELECT o.oid::regclass::text FROM {RELATIONS}
     WHERE relkind IN ('r', 'm') AND {USER_SCHEMA} AND pg_relation_size(o.oid) <= {REWRITTEN_BYTES // 2}"""
 
+# Reads show every row, as they do to the benchmark's superuser. Writes and twins must reach the same rows.
+_ALL_ROWS_FOR_THE_OWNER = """
+    SELECT format('ALTER TABLE %s NO FORCE ROW LEVEL SECURITY', oid::regclass) FROM pg_class
+    WHERE relforcerowsecurity"""
 _NOT_THE_OWNERS = "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r' AND relowner <> {}::regrole"
 _SEQUENCES = """
     SELECT oid::regclass::text FROM pg_class
@@ -113,7 +117,7 @@ async def _build(admin: Admin, source: DataSource, draft: str) -> list[str]:
     async with admin.session(draft) as driver:
         owner = Identifier(admin.owner).as_string(driver)
         changes = [f"ALTER {thing} OWNER TO {owner}" for thing in await _column(driver, _OWNABLE)]
-        await driver.execute(";".join(changes).encode())
+        await driver.execute(";".join(changes + await _column(driver, _ALL_ROWS_FOR_THE_OWNER)).encode())
         await confine(driver)
         others = await _column(driver, _NOT_THE_OWNERS.format(Literal(admin.owner).as_string(driver)))
         await driver.execute(f"VACUUM (FREEZE, ANALYZE) {', '.join(others)}".encode())
