@@ -154,7 +154,7 @@ class Environment:
     async def workspace(self, task: Task, faults: Faults | None = None) -> Workspace:
         database = await self.database(task.selected_database)
         provider = self.library.provider(database.source.engine)
-        return Workspace(provider, self.scheduler, database, self.settings.sandbox_retries, faults)
+        return Workspace(provider, self.scheduler, database, self.settings, faults)
 
     async def locate(self, name: str) -> tuple[DataSource, Documentation]:
         self._home.check(asyncio.get_running_loop())

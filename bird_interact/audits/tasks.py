@@ -11,6 +11,7 @@ from typing import Literal
 from bird_interact.audits.constants import unlearnable
 from bird_interact.audits.spelling import misspelt_fields
 from bird_interact.core.database import Database, Knowledge
+from bird_interact.core.errors import TooHeavyError
 from bird_interact.core.ports import Session
 from bird_interact.core.task import Phase, Task
 from bird_interact.datasets.tasks import load_tasks, rows_as_written
@@ -18,7 +19,6 @@ from bird_interact.environment import Environment
 from bird_interact.grading.compare.accepted_results import has_open_ties
 from bird_interact.grading.semantic import SemanticGrader
 from bird_interact.grading.verdicts import Stage
-from bird_interact.processes.compute import TooHeavyError
 from bird_interact.runs.collect import for_each
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.preflight import load_databases

@@ -36,6 +36,8 @@ class RowSyntax:
     values: str  # in an INSERT that gives every column
     are_read_as_inserted: bool
     emptying: str  # removes all rows of a `{table}`
+    digest: Callable[[Sequence[str]], str]  # an aggregate of these cells that does not depend on the rows' order
+    if_number: str  # a `{value}` computed from a `{column}` of numbers, which may hold something else
     without_triggers: str  # turns off triggers and the checks of references, until the transaction ends
 
 

@@ -16,6 +16,10 @@ class SetupError(InputError):
     """This machine lacks something, such as Docker or PostgreSQL. No task is at fault."""
 
 
+class TooHeavyError(Exception):
+    """The work passed a limit. That is the doing of its input, so it is no outage."""
+
+
 class EpisodeError(Exception):
     """A reason why an episode has no reward. The subclass says whose fault it is."""
 

@@ -9,7 +9,7 @@ from bird_interact.core.database import DataSource, Knowledge, LiveFacts, State
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.record import AgentReport, Exchange, Mode, ModelReply
 from bird_interact.core.results import Result, Row
-from bird_interact.core.schema import Catalog, Inspection
+from bird_interact.core.schema import Inspection
 from bird_interact.core.task import Ambiguity, Task
 from bird_interact.core.twin import Twin
 
@@ -53,8 +53,17 @@ class Session(Protocol):
     async def keep(self, sql: str) -> "Sandbox | None":
         """A sandbox of the state that `sql`, an answer, has just left. None if a replay will have to do."""
 
-    async def inspect(self, known: Catalog | None = None) -> Inspection:
-        """What the database defines now. If that is `known`, only which tables were written need be found out."""
+    async def start_afresh(self) -> None:
+        """Go on as a new connection would: without temporary objects, and with no setting changed."""
+
+    async def inspect(self, with_catalog: bool) -> Inspection:
+        """What has changed since the state began. The catalog costs more than most writes."""
+
+
+async def inspect_lazily(session: Session) -> Inspection:
+    """With the catalog, unless that is surely as it was."""
+    found = await session.inspect(False)
+    return await session.inspect(True) if found.may_have_defined and found.error is None else found
 
 
 class Sandbox(Protocol):

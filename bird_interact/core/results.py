@@ -3,7 +3,7 @@
 import marshal
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from types import NoneType
 from typing import Any, Literal, NamedTuple
@@ -93,6 +93,7 @@ class Result:
     error: str | None = None
     timed_out: bool = False
     is_too_large: bool = False
+    seconds: float = field(default=0, compare=False)  # that it ran, where several share one command
     # What a driver would tell a test case besides.
     column_facts: tuple[tuple[int, ...], ...] = ()  # each column's type, size, modifier, table and place in that table
     status: str | None = None  # such as "INSERT 0 1"

@@ -54,6 +54,7 @@ class Table:
     constraints: tuple[str, ...] = ()  # every constraint in the engine's words, where there is no `definition`
     definition: str = ""  # the CREATE statement as it was written, where the engine keeps it
     query: str = ""  # of a view, where there is no `definition`
+    is_index: bool = False  # it lists what a full-text index holds, and goes with the table that it is named after
     is_partition: bool = False  # its rows are also those of another table
 
     @property
@@ -125,6 +126,8 @@ class Catalog:
 class Inspection:
     """A database as a session has left it. Tables and routines are in the order of their making."""
 
-    catalog: Catalog = Catalog()
+    catalog: Catalog = Catalog()  # empty unless it was asked for
     written: frozenset[str] | None = None  # the tables whose rows the session may have changed; None: any
+    may_have_defined: bool = True  # else the catalog is as it was
+    counters: tuple[tuple[str, int], ...] = ()  # the last number that each sequence has given
     error: str | None = None  # the session cannot be looked into

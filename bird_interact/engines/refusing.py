@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Session
 from bird_interact.core.results import Result
-from bird_interact.core.schema import Catalog, Inspection
+from bird_interact.core.schema import Inspection
 from bird_interact.core.twin import Twin
 
 T = TypeVar("T")
@@ -31,7 +31,10 @@ class Refusing:
     async def trial(self, work: Callable[[Session], Awaitable[T]]) -> T:
         return await work(self)
 
-    async def inspect(self, known: Catalog | None = None) -> Inspection:
+    async def start_afresh(self) -> None:
+        """It has no state."""
+
+    async def inspect(self, with_catalog: bool) -> Inspection:
         return Inspection(error=self.message)
 
     async def read_twins(self, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:

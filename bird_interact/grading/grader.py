@@ -9,9 +9,10 @@ from bird_interact.core.actions import MAX_SQL_CHARACTERS
 from bird_interact.core.database import State
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.errors import SolutionTroubleError
-from bird_interact.core.ports import Sandbox, Session
+from bird_interact.core.ports import Sandbox, Session, inspect_lazily
 from bird_interact.core.record import SolutionError
 from bird_interact.core.results import Result
+from bird_interact.core.schema import Inspection
 from bird_interact.core.task import Phase, Task
 from bird_interact.grading.test_cases import run_cases, run_for_cases, run_in_order
 from bird_interact.grading.verdicts import Stage, Verdict
@@ -20,22 +21,7 @@ from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import has_outer_order, split
 
 # Of the refusals by several solutions, the record keeps that of the one which the answer came closest to.
-_CLOSENESS = {"solution_broken": -2, "wrong_columns": -1, "wrong_order": 1, "wrong_on_twin": 2}
-
-
-async def judge_by_tests(
-    compute: Compute, workspace: Workspace, stage: Stage, phase: Phase, sql: str, allow_imports: bool
-) -> Verdict:
-    async def judge(sandbox: Sandbox, session: Session) -> Verdict:
-        await split_aside(sql, workspace.database.dialect)
-        result = await run_for_cases(session, phase, sql)
-        if result.error is not None:
-            return Verdict.did_not_run(result)
-        wrote = session.may_have_written
-        outcome = await run_cases(compute, sandbox, session, workspace.database, phase, sql, result, allow_imports)
-        return Verdict.of_cases(outcome, wrote)
-
-    return await workspace.use(stage.answer, lambda sandbox: sandbox.trial(partial(judge, sandbox)))
+_CLOSENESS = {"solution_broken": -2, "cannot_tell": -2, "wrong_columns": -1, "wrong_order": 1, "wrong_on_twin": 2}
 
 
 async def _unless_troubled(grading: Awaitable[Verdict]) -> Verdict:
@@ -77,7 +63,7 @@ class Grader(ABC):
             return Verdict.did_not_run(Result.failure(f"the SQL is longer than {MAX_SQL_CHARACTERS:,} characters"))
         dialect, refusals = workspace.database.dialect, []
         for number, variant in enumerate(self.variants(phase, dialect)):
-            verdict = await self._judge(workspace, stage, stage.adapted(variant, dialect), sql)
+            verdict = await self._judge(workspace, stage, variant, sql)
             if verdict.passed or verdict.error is not None:
                 return replace(verdict, variant=number)
             refusals.append(verdict)
@@ -101,8 +87,25 @@ class Grader(ABC):
 
     async def _judge(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
         if phase.judged_by_tests:
-            return await judge_by_tests(self.compute, workspace, stage, phase, sql, self.tests_see_their_imports)
+            return (await self._run_tests(workspace, stage, phase, sql))[0]
         return await self._compare(workspace, stage, phase, sql)
+
+    async def _run_tests(
+        self, workspace: Workspace, stage: Stage, phase: Phase, sql: str, inspects: bool = False
+    ) -> tuple[Verdict, Inspection | None]:
+        """With `inspects`, also what the answer left, before any test case has run."""
+
+        async def judge(sandbox: Sandbox, session: Session) -> tuple[Verdict, Inspection | None]:
+            await split_aside(sql, workspace.database.dialect)
+            result = await run_for_cases(session, phase, sql)
+            if result.error is not None:
+                return Verdict.did_not_run(result), None
+            wrote, left = session.may_have_written, await inspect_lazily(session) if inspects else None
+            database, may_import = workspace.database, self.tests_see_their_imports
+            outcome = await run_cases(self.compute, sandbox, session, database, phase, sql, result, may_import)
+            return Verdict.of_cases(outcome, wrote), left
+
+        return await workspace.try_answer(stage.answer, lambda sandbox: sandbox.trial(partial(judge, sandbox)))
 
     @abstractmethod
     async def _compare(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict: ...

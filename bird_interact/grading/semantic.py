@@ -1,9 +1,10 @@
 """A grader that judges what an answer returns, not how it is written."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from bird_interact.core.dialect import Dialect
+from bird_interact.core.errors import TooHeavyError
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase
@@ -11,18 +12,21 @@ from bird_interact.grading.compare.accepted_results import Problem, Reading, mis
 from bird_interact.grading.compare.comparison import states_precision, too_many_rows, wrong_shape
 from bird_interact.grading.compare.quick import surely_passes_semantic
 from bird_interact.grading.compare.rerunning import CUTTING_WORDS, ranked_reading, unrounded
+from bird_interact.grading.compare.tolerance import is_nothing
 from bird_interact.grading.grader import Grader
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.test_cases import run_in_order
 from bird_interact.grading.twins.judge import TwinJudge
-from bird_interact.grading.verdicts import Stage, Verdict
+from bird_interact.grading.verdicts import Renames, Stage, Verdict
 from bird_interact.grading.writes.judge import WriteJudge
-from bird_interact.processes.compute import Compute, TooHeavyError, split_aside
+from bird_interact.processes.compute import Compute, is_light, split_aside
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.lexer import first_word, words
+from bird_interact.sql.lexer import first_word, renamed, words
 from bird_interact.sql.ranking import inner_tie_breaks
 
 _READS = ("select", "with", "values", "table", "show", "explain", "pragma", "call", "")
+_OF_ROWS = ("wrong_rows", "wrong_order")
+_NO_EFFECT = "the solution returns no table and changes nothing that can be compared; give the task test cases"
 
 
 @dataclass(frozen=True)
@@ -40,16 +44,51 @@ class SemanticGrader(Grader):
         self.writes = WriteJudge(compute, self.twins)
 
     async def _judge(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
-        if phase.category == "Query" or phase.judged_by_tests:
-            return await super()._judge(workspace, stage, phase, sql)
-        last = (await split_aside(phase.solution, workspace.database.dialect))[-1:]
-        may_return_table = any(first_word(text) in _READS or "returning" in words(text) for text in last)
-        is_compared = may_return_table and bool(
-            (await self.solutions.expect(workspace, stage.solution, phase)).value.readings
-        )
-        if is_compared and not (verdict := await self._compare(workspace, stage, phase, sql)).passed:
+        with workspace.one_submission():
+            verdict = await self._judge_in(workspace, stage, phase, sql)
+            if verdict.may_be_inherited and stage.answer != stage.solution:
+                # Phase 1 may have left other times, ids or last digits. What is right without them is right.
+                as_ours = await self.compute.on_text(renamed, sql, workspace.database.dialect, _back(stage, workspace))
+                if (again := await self._judge_in(workspace, stage.tasks_own, phase, as_ours)).passed:
+                    return again
             return verdict
-        return await self.writes.judge(workspace, stage, phase, sql, is_only_check=not is_compared)
+
+    async def _judge_in(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
+        if phase.judged_by_tests:
+            verdict, inspection = await self._run_tests(workspace, stage, phase, sql, inspects=True)
+            if not (verdict.passed and inspection):
+                return verdict
+            return await self.writes.judge_side_effects(workspace, stage, phase, sql, inspection)
+        if phase.category == "Query":
+            return await self._judge_query(workspace, stage, phase, sql)
+        is_compared = await self.returns_a_table(workspace, stage, phase)
+        if is_compared and not (verdict := await self._compare(workspace, stage, phase, sql)).passed:
+            if verdict.reason not in _OF_ROWS or stage.is_exact:
+                return verdict
+            left = await self.writes.judge(workspace, stage, phase, sql)
+            return replace(verdict, may_be_inherited=left.passed or left.may_be_inherited)
+        left = await self.writes.judge(workspace, stage, phase, sql)
+        if is_compared:
+            return replace(left, is_empty=verdict.is_empty)
+        if left.passed and not await self.writes.shows_something(workspace, stage, phase):
+            return Verdict("solution_broken", _NO_EFFECT)
+        return left
+
+    async def _judge_query(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
+        verdict = await self._compare(workspace, stage, phase, sql)
+        verdict = replace(verdict, may_be_inherited=verdict.reason in _OF_ROWS, is_exact=not verdict.solution_wrote)
+        if not (verdict.passed or (verdict.may_be_inherited and stage.answer != stage.solution)):
+            return verdict
+        if not verdict.answer_wrote:
+            return verdict
+        left = await self.writes.judge_what_lasts(workspace, stage, phase, sql, verdict.solution_wrote)
+        return replace(verdict, renames=left.renames) if left.passed else left
+
+    async def returns_a_table(self, workspace: Workspace, stage: Stage, phase: Phase) -> bool:
+        last = (await split_aside(phase.solution, workspace.database.dialect))[-1:]
+        if not any(first_word(text) in _READS or "returning" in words(text) for text in last):
+            return False
+        return bool((await self.solutions.expect(workspace, stage.solution, phase)).value.readings)
 
     async def passes_on_real_data(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> bool:
         """For a phase without test cases."""
@@ -67,7 +106,16 @@ class SemanticGrader(Grader):
         async def judge(session: Session) -> Verdict:
             return await judge_answer(self.compute, session, dialect, phase, expected.value, sql, expected.wrote)
 
-        return await workspace.use(stage.answer, lambda sandbox: sandbox.trial(judge))
+        return await workspace.try_answer(stage.answer, lambda sandbox: sandbox.trial(judge))
+
+
+def _back(stage: Stage, workspace: Workspace) -> Renames:
+    """From the accepted answer's names to the solution's, but for those that mean something else as well."""
+    tables = workspace.database.facts.catalog.tables
+    taken = {table.name.lower() for table in tables} | {
+        column.name.lower() for table in tables for column in table.columns
+    }
+    return tuple((theirs, ours) for ours, theirs in stage.renames if theirs.lower() not in taken)
 
 
 async def evaluate_solution(
@@ -111,13 +159,14 @@ async def judge_answer(
     try:
         problem = await judge.mismatch(readings, result)
         # Formatting changes no row count.
-        if problem and problem[0] in ("wrong_rows", "wrong_order") and len(result.rows) < enough_rows:
+        if problem and problem[0] in _OF_ROWS and len(result.rows) < enough_rows:
             bare = await judge.unrounded(sql, result)
             if bare and not await judge.mismatch(readings, bare[1]):
                 problem = None
     except TooHeavyError as error:
         problem = "not_comparable", str(error)
-    return Verdict(*(problem or ("passed", "")), answer_wrote=wrote, solution_wrote=solution_wrote)
+    is_empty = is_light(readings[0].result) and is_nothing(readings[0].result)
+    return Verdict(*(problem or ("passed", "")), answer_wrote=wrote, solution_wrote=solution_wrote, is_empty=is_empty)
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from bird_interact.core.database import Database
+from bird_interact.core.errors import TooHeavyError
 from bird_interact.core.ports import CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import KEPT_NOTICES, NO_STATEMENT, Result
 from bird_interact.core.task import Phase
 from bird_interact.grading.official import comparison as official
-from bird_interact.processes.compute import Compute, TooHeavyError, is_light
+from bird_interact.processes.compute import Compute, is_light
 
 _TEXT_HELPERS = {
     "remove_comments": official.drop_comments,

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bird_interact.core.database import State
-from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import CaseOutcome
 from bird_interact.core.record import SolutionError, Submission
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase, Task
-from bird_interact.sql.lexer import renamed
+
+# Names that the solution gave, each with the one that an answer was free to choose in its place.
+Renames = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,11 @@ class Verdict:
     answer_wrote: bool = False
     solution_wrote: bool = False
     timed_out: bool = False
-    renames: tuple[tuple[str, str], ...] = ()  # of what the solution made, where the answer was free to choose
+    renames: Renames = ()
+    is_exact: bool = False  # a write left the very rows that the solution leaves, and needed no tolerance
+    may_be_inherited: bool = False  # the difference may be one that the accepted answer to phase 1 was allowed
     variant: int = 0  # which of the phase's solutions it was judged by
+    is_empty: bool = False  # the solution returns nothing on the real data
     lacks_twins: bool = False  # it was judged on the real data alone
     evidence: str = ""  # a script that shows why a twin refused the answer
 
@@ -44,9 +48,10 @@ class Verdict:
         return Submission(sql=sql, passed=self.passed, reason=self.reason, detail=self.detail, evidence=self.evidence)
 
     def task_fault(self, phase_number: int) -> SolutionError | None:
-        kinds: dict[str, Literal["solution", "test_case"]] = {
+        kinds: dict[str, Literal["solution", "test_case", "rejected"]] = {
             "solution_broken": "solution",
             "test_case_broken": "test_case",
+            "cannot_tell": "rejected",
         }
         kind = kinds.get(self.reason)
         return kind and SolutionError(phase=phase_number, kind=kind, message=self.detail)
@@ -54,29 +59,28 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Stage:
-    """Where a phase starts, for the answer and for the solution."""
+    """Where a phase starts, for the answer and for the solution. Only the task's own SQL leads to the solution's."""
 
     answer: State
     solution: State
-    reference: tuple[str, ...] = ()  # the history, had the task's own solutions been submitted
-    renames: tuple[tuple[str, str], ...] = ()
+    renames: Renames = ()
+    is_exact: bool = True  # the two hold the same rows
+    follows_a_write: bool = False
 
     @classmethod
     def first(cls, task: Task) -> "Stage":
-        return cls(State(task.preprocess_sql), State(task.preprocess_sql), task.preprocess_sql)
+        return cls(State(task.preprocess_sql), State(task.preprocess_sql))
 
-    def adapted(self, phase: Phase, dialect: Dialect) -> Phase:
-        """The phase, with the accepted answer's names in its solution."""
-        if not self.renames:
-            return phase
-        return phase.model_copy(update={"sol_sql": tuple(renamed(sql, dialect, self.renames) for sql in phase.sol_sql)})
+    @property
+    def tasks_own(self) -> "Stage":
+        """Had the task's own solutions been submitted."""
+        return Stage(self.solution, self.solution)
 
     def next(self, phase: Phase, accepted: str, verdict: Verdict) -> "Stage":
         phase = phase.variants[verdict.variant]
+        is_write = phase.category == "Management"
         answer = self.answer.after(accepted, by_agent=True) if verdict.answer_wrote else self.answer
-        if phase.category == "Management":
-            reference = answer.history if verdict.renames else self.reference + phase.sol_sql
-            return Stage(answer, answer, reference, verdict.renames)
-        # Writes smuggled into a Query answer must not shape what the follow-up's solution sees.
-        solution = self.solution.after(*phase.sol_sql, by_agent=False) if verdict.solution_wrote else self.solution
-        return Stage(answer, solution, solution.history)
+        solution = self.solution
+        if is_write or verdict.solution_wrote:
+            solution = solution.after(*phase.sol_sql, by_agent=False)
+        return Stage(answer, solution, verdict.renames, verdict.is_exact, is_write)

@@ -6,10 +6,11 @@ import pickle
 import signal
 import sys
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, TypeVar
 
 from bird_interact.core.dialect import Dialect
-from bird_interact.core.errors import SandboxError
+from bird_interact.core.errors import SandboxError, TooHeavyError
 from bird_interact.core.results import Result
 from bird_interact.processes.frames import pack
 from bird_interact.processes.hosts import LocalHost
@@ -36,13 +37,17 @@ _OWN_ENDINGS = {
 }
 
 
-class TooHeavyError(Exception):
-    """The work passed a limit. That is the doing of its input, so it is no outage."""
-
-
 def is_light(*results: Result) -> bool:
     cells = sum(len(result.rows) * max(1, len(result.columns or ())) for result in results)
     return cells <= _LIGHT_CELLS and sum(result.size for result in results) <= _LIGHT_BYTES
+
+
+def _on_any_values(function: Callable[..., T], *arguments: Any) -> T:
+    """SQL can return values that Python cannot hold or order, such as the number 1e400 inside JSON."""
+    try:
+        return function(*arguments)
+    except (ArithmeticError, ValueError, TypeError, RecursionError) as error:
+        raise TooHeavyError(f"a value cannot be read ({type(error).__name__})") from None
 
 
 async def split_aside(sql: str, dialect: Dialect) -> list[str]:
@@ -87,7 +92,8 @@ class Compute:
 
     async def on_rows(self, results: list[Result], function: Callable[..., T], *arguments: Any) -> T:
         """`results` are those that `function` reads."""
-        return function(*arguments) if is_light(*results) else await self.call(function, *arguments)
+        work = partial(_on_any_values, function, *arguments)
+        return work() if is_light(*results) else await self.call(work)
 
     async def call(self, function: Callable[..., T], *arguments: Any, seconds: float = _WORK_SECONDS) -> T:
         value: T = pickle.loads(await self.pickled(function, *arguments, seconds=seconds))

@@ -28,6 +28,8 @@ def _work(job: bytes, cpu_seconds: float) -> tuple[str, bytes | str]:
     except RecursionError:
         return "limit", "it is nested too deeply"
     except Exception as error:
+        if type(error).__name__ == "TooHeavyError":  # this program starts with nothing of ours but its frames
+            return "limit", str(error)
         return "crashed", f"{type(error).__name__}: {error}"[:1000]
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)

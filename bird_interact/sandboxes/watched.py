@@ -1,13 +1,15 @@
 """What a workspace hands a command in place of a sandbox, to learn what became of it."""
 
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Sandbox, Session
 from bird_interact.core.results import Result
-from bird_interact.core.schema import Catalog, Inspection
+from bird_interact.core.schema import Inspection
 from bird_interact.core.twin import Twin
+from bird_interact.sandboxes.allowance import Allowance
 
 T = TypeVar("T")
 
@@ -18,8 +20,21 @@ class Watched:
 
     sandbox: Sandbox
     answer: str | None
+    allowance: Allowance | None = None  # of the answer that the command tries
     timed_out: set[str] = field(default_factory=set)  # what did
     kept: Sandbox | None = None
+
+    def refusal(self) -> Result | None:
+        """After one timeout, an answer's other statements are not waited for."""
+        if self.allowance and (self.allowance.is_spent or "a statement" in self.timed_out):
+            return self.allowance.refusal()
+        return None
+
+    def note(self, seconds: float, timed_out: bool) -> None:
+        if self.allowance:
+            self.allowance.charge(seconds)
+        if timed_out:
+            self.timed_out.add("a statement")
 
     async def read(self, sql: str) -> Result:
         return await self.sandbox.read(sql)
@@ -32,9 +47,9 @@ class Watched:
         return await self.sandbox.trial(watched)
 
     async def read_twins(self, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:
-        results = await self.sandbox.read_twins(jobs)
-        if any(result.timed_out for result in results):
-            self.timed_out.add("a statement")
+        refusal = self.refusal()
+        results = [refusal] * len(jobs) if refusal else await self.sandbox.read_twins(jobs)
+        self.note(sum(result.seconds for result in results), any(result.timed_out for result in results))
         return results
 
     async def trial_on_twin(self, twin: Twin, work: Callable[[Session], Awaitable[T]]) -> T:
@@ -63,9 +78,9 @@ class _WatchedSession:
         return self.session.may_have_written
 
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
-        result = await self.session.run(sql, keep_rows, commit)
-        if result.timed_out:
-            self.watch.timed_out.add("a statement")
+        started = time.monotonic()
+        result = self.watch.refusal() or await self.session.run(sql, keep_rows, commit)
+        self.watch.note(time.monotonic() - started, result.timed_out)
         if sql == self.answer:
             self.answer = None
             if result.error is None and self.may_have_written:
@@ -75,5 +90,13 @@ class _WatchedSession:
     async def keep(self, sql: str) -> Sandbox | None:
         return await self.session.keep(sql)
 
-    async def inspect(self, known: Catalog | None = None) -> Inspection:
-        return await self.session.inspect(known)
+    async def start_afresh(self) -> None:
+        started = time.monotonic()
+        await self.session.start_afresh()
+        self.watch.note(time.monotonic() - started, False)
+
+    async def inspect(self, with_catalog: bool) -> Inspection:
+        started, refusal = time.monotonic(), self.watch.refusal()
+        found = Inspection(error=refusal.error) if refusal else await self.session.inspect(with_catalog)
+        self.watch.note(time.monotonic() - started, bool(refusal))
+        return found

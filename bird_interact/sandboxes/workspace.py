@@ -4,20 +4,23 @@
 - A failure that the SQL may have caused: it runs again alone. If it fails so again, and a harmless command then
   succeeds, it was the SQL's doing.
 - A timeout in a trial: it runs again with a core to itself, and that second result stands.
+- An answer that takes long over many statements: it goes on with a core to itself, until its allowance is spent.
 """
 
 import asyncio
 import contextlib
 import copy
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from bird_interact.core.database import Database, State
 from bird_interact.core.errors import EpisodeError, InputError, SandboxError, ShortageError, SuspectError
 from bird_interact.core.ports import Provider, Sandbox, Session
+from bird_interact.core.settings import Settings
 from bird_interact.engines.refusing import Refusing
+from bird_interact.sandboxes.allowance import Allowance
 from bird_interact.sandboxes.faults import Faults
 from bird_interact.sandboxes.scheduler import Scheduler
 from bird_interact.sandboxes.watched import Watched
@@ -42,20 +45,26 @@ class Workspace:
     """Any of its sandboxes can be rebuilt from its state."""
 
     def __init__(
-        self, provider: Provider, scheduler: Scheduler, database: Database, retries: int, faults: Faults | None = None
+        self,
+        provider: Provider,
+        scheduler: Scheduler,
+        database: Database,
+        settings: Settings,
+        faults: Faults | None = None,
     ) -> None:
         self.database = database
         self.faults = faults or Faults()
         self.recoveries: list[str] = []
         self.blames = 0  # how many failures were found to be the SQL's doing
         self.timeouts = 0  # how many commands ran out of time even with a core to themselves
-        self._provider, self._scheduler, self._retries = provider, scheduler, retries
+        self._provider, self._scheduler, self._settings = provider, scheduler, settings
+        self.allowance: Allowance | None = None  # of the submission that is being judged
         self._sandboxes: dict[State, _Held] = {}
         self._to_keep: tuple[State, str] | None = None
 
     def fork(self) -> "Workspace":
         """It shares what an accepted answer left, since running that again might leave something else."""
-        other = Workspace(self._provider, self._scheduler, self.database, self._retries, copy.deepcopy(self.faults))
+        other = Workspace(self._provider, self._scheduler, self.database, self._settings, copy.deepcopy(self.faults))
         other.recoveries, other.blames = list(self.recoveries), self.blames
         for state, held in self._sandboxes.items():
             if state.history:
@@ -74,19 +83,34 @@ class Workspace:
             await self._drop(state.after(answer, by_agent=True))
         self._to_keep = None
 
-    async def use(self, state: State, command: Command[T]) -> T:
+    @contextlib.contextmanager
+    def one_submission(self) -> Iterator[None]:
+        """Meanwhile, all that goes through `try_answer` shares one allowance of time."""
+        self.allowance = Allowance(self._settings.limits.statement_timeout_seconds)
+        try:
+            yield
+        finally:
+            self.allowance = None
+
+    async def try_answer(self, state: State, command: Command[T]) -> T:
+        return await self.use(state, command, self.allowance)
+
+    async def use(self, state: State, command: Command[T], allowance: Allowance | None = None) -> T:
         """Never call this from inside a command, which may be running alone."""
         failures: list[SandboxError] = []
         timeouts: set[str] = set()
         while True:
             is_on_trial = bool(failures) and isinstance(failures[-1], SuspectError)
-            turn = self._scheduler.uncrowded if timeouts else self._scheduler.shared
+            if allowance and (timeouts or allowance.is_spent):
+                allowance.leave_the_crowd()
+            is_crowded = allowance.is_crowded if allowance else not timeouts
+            turn = self._scheduler.shared if is_crowded else self._scheduler.uncrowded
             if is_on_trial:
                 turn = self._scheduler.alone
             async with turn():
                 try:
-                    outcome, timed_out = await self._attempt(state, command)
-                    if timed_out <= timeouts:
+                    outcome, timed_out = await self._attempt(state, command, allowance)
+                    if timed_out <= timeouts or (allowance and not is_crowded):
                         self.timeouts += bool(timed_out)
                         return outcome
                     timeouts |= timed_out
@@ -102,17 +126,17 @@ class Workspace:
                     return await command(Refusing(failure.shown))
             # A suspect is owed its trial, even if an outage has used up the retries.
             is_owed_a_trial = is_suspect and not any(isinstance(earlier, SuspectError) for earlier in failures)
-            if len(failures) >= self._retries and not is_owed_a_trial:
+            if len(failures) >= self._settings.sandbox_retries and not is_owed_a_trial:
                 raise failure
             failures.append(failure)
             self.recoveries.append(str(failure))
 
-    async def _attempt(self, state: State, command: Command[T]) -> tuple[T, set[str]]:
+    async def _attempt(self, state: State, command: Command[T], allowance: Allowance | None) -> tuple[T, set[str]]:
         if state not in self._sandboxes:
             self._sandboxes[state] = _Held(self._provider.open(self.database.source, state))
         held = self._sandboxes[state]
         answer = self._to_keep[1] if self._to_keep and self._to_keep[0] == state else None
-        watched = Watched(held.sandbox, answer)
+        watched = Watched(held.sandbox, answer, allowance)
         try:
             self.faults.strike("before_command")
             async with held.turn if state.history else contextlib.nullcontext():

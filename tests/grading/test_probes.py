@@ -12,7 +12,7 @@ from bird_interact.core.schema import Catalog, Definition, Routine
 from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.grading.twins.drafts import Draft, Row
-from bird_interact.grading.writes.matching import match
+from bird_interact.grading.writes.matching import Change, Terms, match
 from bird_interact.grading.writes.probes import Prober
 
 STORED = [table for table in TABLES if not table.is_view]
@@ -23,9 +23,11 @@ DRAFT = Draft((ANN, *BOOKS), {table.sql_name: tuple(c.sql_name for c in table.co
 
 
 def probes_of(solution, mine, theirs=None, dialect=SQLITE, request="It must hold."):
-    prober = Prober(DRAFT, CATALOG, dialect, solution, request)
-    start = prober.start(BEFORE, mine)
-    return start, prober.probes(start, BEFORE, match(BEFORE, mine, theirs or mine, request, True))
+    prober = Prober(DRAFT, CATALOG, dialect, solution, request, Change(BEFORE, mine))
+    start = prober.start()
+    return start, prober.probes(
+        start, match(Change(BEFORE, mine), Change(BEFORE, theirs or mine), Terms(request, True))
+    )
 
 
 def guarding(condition):

@@ -137,13 +137,6 @@ async def test_a_management_task_needs_no_test_cases(env):
     assert not wrong, "\n".join(map(str, wrong))
 
 
-async def test_a_table_too_large_to_read_is_summed_up(env, monkeypatch):
-    monkeypatch.setattr("bird_interact.grading.writes.contents.MOST_ROWS", 5)
-    solution = "UPDATE marks SET score = 1 WHERE term = 1"
-    assert (await judged(env, "", solution, "UPDATE marks SET score = 1 WHERE term < 2")).passed
-    assert (await judged(env, "", solution, "UPDATE marks SET score = 2 WHERE term < 2")).reason == "wrong_state"
-
-
 async def test_under_strict_the_test_cases_and_the_state_must_both_pass(folder):
     lenient, harsh = case("pass"), case("assert False")
     async with environment(folder, engine="sqlite", grader="strict") as env:

@@ -12,8 +12,7 @@ from bird_interact.sql.rows import inserts
 
 # Rows must go in as they are, past triggers and rules. Only a superuser can turn those off.
 _SWITCH = """
-    CREATE SCHEMA bird_interact_twin; GRANT USAGE ON SCHEMA bird_interact_twin TO PUBLIC;
-    CREATE FUNCTION bird_interact_twin.loading(boolean) RETURNS text SECURITY DEFINER LANGUAGE sql AS $$
+    CREATE FUNCTION pg_catalog.bird_interact_loading(boolean) RETURNS text SECURITY DEFINER LANGUAGE sql AS $$
         SELECT pg_catalog.set_config('session_replication_role', CASE WHEN $1 THEN 'replica' ELSE 'origin' END, true)
     $$"""
 _TABLES = f"SELECT o.oid::regclass::text FROM {RELATIONS} WHERE relkind IN ('r', 'p') AND {own('pg_class')}"
@@ -32,7 +31,7 @@ async def make_blank(admin: Admin, template: Template) -> Template:
         ]
         emptying = [f"TRUNCATE {', '.join(tables)} CASCADE"] if tables else []
         emptying += [f"REFRESH MATERIALIZED VIEW {view} WITH NO DATA" for view in views]
-        await driver.execute(f"SELECT bird_interact_twin.loading(true); {';'.join(emptying)}".encode())
+        await driver.execute(f"SELECT bird_interact_loading(true); {';'.join(emptying)}".encode())
     return replace(template, name=name, is_blank=True, stored_views=tuple(views))
 
 
@@ -42,7 +41,7 @@ def _inserts(twin: Twin) -> str:
 
 
 def loading_script(blank: Template, twin: Twin) -> str:
-    statements = ["SELECT bird_interact_twin.loading(true)", _inserts(twin)]
-    statements += ["SELECT bird_interact_twin.loading(false)"]
+    statements = ["SELECT bird_interact_loading(true)", _inserts(twin)]
+    statements += ["SELECT bird_interact_loading(false)"]
     statements += [f"REFRESH MATERIALIZED VIEW {view}" for view in blank.stored_views]
     return ";".join(statements)

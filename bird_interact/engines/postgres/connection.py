@@ -147,6 +147,7 @@ class Connection:
         self._foreign_sql_ran = False
         self._ended_by: Result | None = None
         self.sqlstate = ""  # of the last error
+        self.transactions_ended = 0  # as the server reports them, so at least as many as there were
         self.may_hold_state = False  # of a kind that neither a rollback nor any reset removes
 
     def _on_notice(self, notice: PGresult) -> None:
@@ -337,6 +338,7 @@ class Connection:
             if result.status in _ROWS:
                 collector.take_rows(result)
             else:
+                self.transactions_ended += result.command_status in (b"COMMIT", b"ROLLBACK", b"PREPARE TRANSACTION")
                 collector.take_end(result)
 
     def _is_message_past(self, most_bytes: int) -> bool:

@@ -1,6 +1,6 @@
 """The query for all that a PostgreSQL database defines beside its tables, columns and routines."""
 
-from bird_interact.engines.postgres.system_tables import FIRST_USER_OID, RELATIONS, USER_SCHEMA, own
+from bird_interact.engines.postgres.system_tables import FIRST_USER_OID, RELATIONS, ROUTINES, USER_SCHEMA, own
 
 _OWN = f"{RELATIONS} AND {own('pg_class')}"
 _TYPES = f"""pg_type o JOIN pg_namespace n ON n.oid = typnamespace AND {own("pg_type", "'e', 'i'")}"""
@@ -30,7 +30,7 @@ _QUERIES = [
             CASE WHEN relpersistence = 'u' THEN 'unlogged' END,
             CASE WHEN relreplident <> 'd' AND relkind = 'r' THEN concat('replica identity ', relreplident) END,
             CASE WHEN NOT relispopulated THEN 'with no data' END,
-            CASE WHEN relowner <> current_user::regrole AND pg_has_role(relowner, 'MEMBER') THEN 'another owner' END,
+            CASE WHEN pg_get_userbyid(relowner) ~ '_login[0-9]+$' THEN 'another owner' END,
             (SELECT concat_ws(' ', 'inherits', inhparent::regclass, pg_get_expr(relpartbound, o.oid))
                 FROM pg_inherits WHERE inhrelid = o.oid ORDER BY inhseqno DESC LIMIT 1)]) option
         WHERE option IS NOT NULL""",
@@ -63,6 +63,8 @@ _QUERIES = [
         FROM {_TYPES}""",
     f"""SELECT 'sequence', NULL, relname, concat_ws(' ', seqstart, seqincrement, seqmin, seqmax, seqcycle)
         FROM {_OWN} JOIN pg_sequence ON seqrelid = o.oid""",
+    f"""SELECT 'overload', NULL, proname, proname || '(), which is built in' FROM {ROUTINES}
+        WHERE {own("pg_proc")} AND proname IN (SELECT proname FROM pg_proc WHERE pronamespace = 11)""",
     f"SELECT 'schema', NULL, nspname, nspname FROM pg_namespace n WHERE {USER_SCHEMA}",
     # Whatever else can be made has an owner or lies in a schema: operators, casts, extensions, large objects...
     f"""SELECT type, NULL, identity, identity FROM (

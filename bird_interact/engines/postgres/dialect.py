@@ -17,6 +17,10 @@ _OWN_SYNTAX = (
 )
 
 
+def _digest(cells: Sequence[str]) -> str:
+    return f"sum(hashtextextended(CAST(ROW({', '.join(cells)}) AS text), 0))"
+
+
 def _json_value(column: str, keys: Sequence[str], is_number: bool) -> str:
     text = "".join([column, *(f" -> '{key}'" for key in keys[:-1]), f" ->> '{keys[-1]}'"])
     return f"CAST({text} AS numeric)" if is_number else f"({text})"
@@ -46,6 +50,8 @@ POSTGRES = Dialect(
         values="OVERRIDING SYSTEM VALUE VALUES",
         are_read_as_inserted=True,
         emptying="TRUNCATE {table} CASCADE",
+        digest=_digest,
+        if_number="{value}",
         without_triggers="SET LOCAL session_replication_role = replica",
     ),
     year="CAST(EXTRACT(YEAR FROM {}) AS INTEGER)",

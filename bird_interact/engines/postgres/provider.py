@@ -31,7 +31,7 @@ from bird_interact.engines.postgres.monitor import Monitor
 from bird_interact.engines.postgres.server import Server, UserServer
 from bird_interact.engines.postgres.sessions import GuardedSession, NeedsOwnCopy, NeedsWritableCopy, OwnSession
 from bird_interact.engines.postgres.template import Template, load_template
-from bird_interact.engines.postgres.twins import TwinPlaces
+from bird_interact.engines.postgres.twins import TwinPlaces, is_out_of_time
 from bird_interact.engines.refusing import Refusing
 from bird_interact.engines.replay import replay
 from bird_interact.processes.hosts import Host
@@ -144,8 +144,11 @@ class _Sandbox:
 
     async def read_twins(self, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:
         async def attempt(template: Template) -> list[Result]:
-            stored = await self.provider.twins.read(template, jobs)
-            return [result or await self._read_twin(template, *job) for result, job in zip(stored, jobs, strict=True)]
+            results, seconds = await self.provider.twins.read(template, jobs), self.provider.seconds
+            for at, job in enumerate(jobs):
+                if not (results[at] or is_out_of_time(results, seconds)):
+                    results[at] = await self._read_twin(template, *job)
+            return [result or Result.timeout(seconds) for result in results]
 
         return await self._with_template(attempt)
 

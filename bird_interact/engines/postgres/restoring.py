@@ -45,7 +45,7 @@ async def restore_copy(connection: Connection, template: Template, as_new: Finge
         return True
     names = ", ".join(changed.values())
     if template.is_blank and not template.stored_views:
-        await connection.command(f"SELECT bird_interact_twin.loading(true); TRUNCATE {names} CASCADE")
+        await connection.command(f"SELECT bird_interact_loading(true); TRUNCATE {names} CASCADE")
         return True
 
     async def still_changed() -> dict[str, int]:

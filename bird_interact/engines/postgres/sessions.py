@@ -9,16 +9,23 @@ from typing import Any
 from bird_interact.core.database import State
 from bird_interact.core.ports import Sandbox
 from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, Result, unsendable
-from bird_interact.core.schema import Catalog, Inspection
+from bird_interact.core.schema import Inspection
 from bird_interact.core.twin import TWIN_RESULT_ROWS
 from bird_interact.engines.postgres import shortcuts
-from bird_interact.engines.postgres.catalog import CATALOG, read_catalog
 from bird_interact.engines.postgres.connection import ChunkTooLargeError, Connection
 from bird_interact.engines.postgres.dialect import POSTGRES
+from bird_interact.engines.postgres.inspecting import (
+    BEFORE_COMMIT,
+    CATALOG_WRITES,
+    WRITES,
+    inspection_query,
+    read_inspection,
+)
 from bird_interact.engines.replay import replay
 from bird_interact.processes.compute import split_aside
 
 _MOST_STATEMENTS = 500
+_AFRESH = "RESET ALL; RESET ROLE; CLOSE ALL; DEALLOCATE ALL; DISCARD TEMP;"
 _READ_ONLY = "SET TRANSACTION READ ONLY;"
 _HOLDS_STATE = """
     SELECT EXISTS (SELECT FROM pg_catalog.pg_class WHERE relnamespace = pg_catalog.pg_my_temp_schema())
@@ -26,18 +33,6 @@ _HOLDS_STATE = """
         OR EXISTS (SELECT FROM pg_catalog.pg_prepared_statements)
         OR EXISTS (SELECT FROM pg_catalog.pg_cursors WHERE is_holdable)"""
 _NAMES_A_SETTING = re.compile(r"\bset\s+(session\s+)?\w+\.\w+", re.IGNORECASE)  # one that no catalog lists
-
-# Until a transaction ends, it holds a lock on each table that it wrote. Where it is the lock of plain writes, the
-# count of written rows tells whether there have been any since a twin was loaded.
-_WRITES = """
-    SELECT coalesce(json_agg(json_build_array(relname,
-        CASE WHEN mode = 'RowExclusiveLock' AND current_setting('track_counts')::bool
-        THEN pg_stat_get_xact_tuples_inserted(relation) + pg_stat_get_xact_tuples_updated(relation)
-            + pg_stat_get_xact_tuples_deleted(relation) END)), '[]')
-    FROM pg_locks JOIN pg_class ON oid = coalesce(pg_partition_root(relation)::oid, relation)
-    WHERE pid = pg_backend_pid() AND mode NOT IN ('AccessShareLock', 'RowShareLock')"""
-# The path keeps out whatever foreign SQL named like a part of the catalog. It lasts until a rollback.
-_FOR_INSPECTING = "SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL jit = off"
 
 # Given an answer and its connection, a sandbox of the state and a new connection.
 Snapshot = Callable[[str, Connection], Awaitable[tuple[Sandbox, Connection]]]
@@ -74,6 +69,7 @@ class GuardedSession:
         self._writable, self._trust_guard = writable, trust_guard
         self._pending = "BEGIN;"  # sent with the next guard, to save a round trip
         self._loaded: list[Any] = []  # the writes of `load`
+        self._catalog_writes: object = None  # before the first write
         self.may_have_written = False
 
     async def replay(self, state: State) -> None:
@@ -81,7 +77,7 @@ class GuardedSession:
             return await self._write(await _few_statements(sql), 0)
 
         await replay(state, run)
-        self._pending += "RESET ALL;"  # on a fresh copy, the history's session would have ended
+        self._pending += _AFRESH  # on a fresh copy, the history's session would have ended
 
     async def keep(self, sql: str) -> None:
         """What runs here can be replayed."""
@@ -93,19 +89,19 @@ class GuardedSession:
 
     async def load(self, script: str) -> Result:
         """Run our own writes, as the state that all else starts from."""
-        result = await self._send_own(f"{script}; {_WRITES}")
+        result = await self._send_own(f"{script}; {WRITES}")
         self._loaded = result.rows[0][0] if result.error is None else []
         return result
 
-    async def inspect(self, known: Catalog | None = None) -> Inspection:
-        query = f"SELECT ({_WRITES}), {'NULL' if known else CATALOG}"
-        result = await self._send_own(f"SAVEPOINT step; {_FOR_INSPECTING}; {query}")
+    async def start_afresh(self) -> None:
+        if self.may_have_written:
+            self._pending += _AFRESH
+
+    async def inspect(self, with_catalog: bool) -> Inspection:
+        result = await self._send_own(f"SAVEPOINT step; {inspection_query(with_catalog)}")
         self._pending = "ROLLBACK TO step;"
-        if result.error is not None:
-            return Inspection(error=result.error)
-        writes, catalog = result.rows[0]
-        written = frozenset(name for name, count in writes if not count or [name, count] not in self._loaded)
-        return Inspection(known or read_catalog(catalog), written)
+        found = await read_inspection(result, self._loaded, self._catalog_writes)
+        return found if self.may_have_written else replace(found, written=frozenset(), may_have_defined=False)
 
     async def read_after(self, setting: str, sql: str) -> Result | None:
         """Read a twin, which `setting` shows. None if that cannot be done here."""
@@ -152,6 +148,8 @@ class GuardedSession:
                 return result
         if not self._writable:
             raise NeedsWritableCopy
+        if not self.may_have_written and (counted := await self._send_own(CATALOG_WRITES)).error is None:
+            self._catalog_writes = counted.rows[0][0]
         self.may_have_written = True
         return await self._write(statements, keep_rows)
 
@@ -166,7 +164,8 @@ class GuardedSession:
     async def _attempt(
         self, statements: list[str], keep_rows: int | None, read_only: bool, drain: bool = True, in_chunks: bool = False
     ) -> Result:
-        result, deadline = Result.failure(NO_STATEMENT), time.monotonic() + self._seconds
+        result, started = Result.failure(NO_STATEMENT), time.monotonic()
+        deadline = started + self._seconds
         guard = self._pending + "SAVEPOINT step;"
         for statement in statements:
             # The guard is raised before every statement, as the one before may have lowered it.
@@ -183,8 +182,7 @@ class GuardedSession:
                 break
         if statements:
             self._pending = "ROLLBACK TO step;" if read_only or result.error is not None else ""
-        notices = self._connection.take_notices()
-        return replace(result, notices=notices) if notices else result
+        return replace(result, notices=self._connection.take_notices(), seconds=time.monotonic() - started)
 
 
 class OwnSession:
@@ -193,10 +191,10 @@ class OwnSession:
     With `commit=False` the text goes as it is, and transactions are the caller's to begin and end.
     """
 
-    may_have_written = True
-
     def __init__(self, connection: Connection, seconds: float, snapshot: Snapshot | None = None) -> None:
         self._connection, self._seconds, self._snapshot = connection, seconds, snapshot
+        self._written: frozenset[str] | None = frozenset()  # None once a commit has passed unseen
+        self.may_have_written = False
 
     async def keep(self, sql: str) -> Sandbox | None:
         """A database can be copied only with nobody connected, so this session must have nothing to lose."""
@@ -209,27 +207,44 @@ class OwnSession:
         kept, self._connection = await self._snapshot(sql, self._connection)
         return kept
 
-    async def inspect(self, known: Catalog | None = None) -> Inspection:
+    async def start_afresh(self) -> None:
+        await self._send(_AFRESH, 0, time.monotonic() + self._seconds)
+
+    async def inspect(self, with_catalog: bool) -> Inspection:
         """Sent as one message, it is one transaction."""
-        if known:
-            return Inspection(known)
-        result = await self.run(f"{_FOR_INSPECTING}; SELECT {CATALOG}", commit=False)
-        return Inspection(read_catalog(result.rows[0][0])) if result.error is None else Inspection(error=result.error)
+        result = await self._send(inspection_query(with_catalog), 1, time.monotonic() + self._seconds)
+        found = await read_inspection(result, None, None)
+        return replace(found, written=self._written, may_have_defined=self.may_have_written)
+
+    async def _send(self, text: str, keep_rows: int | None, deadline: float) -> Result:
+        """Our own statements count as foreign here: the settings are the agent's, and a commit runs triggers."""
+        return await self._connection.query(text, keep_rows, deadline, single=False, drain=True)
 
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
         if problem := unsendable(sql):
             return problem
-        deadline = time.monotonic() + self._seconds
-
-        async def send(text: str) -> Result:
-            return await self._connection.query(text, keep_rows, deadline, single=False, drain=True)
-
-        # Our own statements count as foreign here: the session's settings are the agent's, and a commit runs triggers.
-        if commit and not self._connection.in_transaction:
-            await send("BEGIN")
-        result = await send(sql)
+        statements, deadline = await split_aside(sql, POSTGRES), time.monotonic() + self._seconds
+        # The worst is assumed, unless we began the transaction and can look into it just before it commits.
+        written, had_written = self._written, self.may_have_written
+        self._written, self.may_have_written = None, True
+        is_ours = commit and not self._connection.in_transaction
+        if is_ours:
+            await self._send("BEGIN", 0, deadline)
+        endings = self._connection.transactions_ended
+        result = await self._send(sql, keep_rows, deadline)
+        is_ours = is_ours and endings == self._connection.transactions_ended
         if commit and self._connection.in_transaction:
-            ending = await send("COMMIT" if result.error is None else "ROLLBACK")
-            if result.error is None and ending.error is not None:
-                result = ending
-        return replace(result, notices=self._connection.take_notices(), transaction=self._connection.transaction)
+            found, finish = result, "COMMIT"
+            if is_ours and result.error is None:
+                found, finish = await self._send(BEFORE_COMMIT, 1, deadline), "ROLLBACK TO looking; COMMIT"
+            ending = await self._send(finish if found.error is None else "ROLLBACK", 0, deadline)
+            if found.error is not None or ending.error is not None:
+                result = ending if found.error is None else found
+            elif is_ours and written is not None:
+                writes, has_changed, may_do_more = found.rows[0]
+                self._written = None if may_do_more else written | {name for name, _ in writes}
+                is_read = shortcuts.only_reads(statements) and not (writes or has_changed or may_do_more)
+                self.may_have_written = had_written or not is_read
+        seconds = time.monotonic() - deadline + self._seconds
+        notices, transaction = self._connection.take_notices(), self._connection.transaction
+        return replace(result, notices=notices, transaction=transaction, seconds=seconds)

@@ -14,6 +14,12 @@ from bird_interact.engines.postgres.twin_database import TwinDatabase
 from bird_interact.processes.memo import Memo
 
 
+def is_out_of_time(results: Sequence[Result | None], seconds: float) -> bool:
+    """The queries of one command share the time of one statement."""
+    done = [result for result in results if result]
+    return any(result.timed_out for result in done) or sum(result.seconds for result in done) > seconds
+
+
 class TwinPlaces:
     def __init__(self, admin: Admin, copies: Copies, seconds: float) -> None:
         self._admin, self._copies, self._seconds = admin, copies, seconds
@@ -60,10 +66,12 @@ class TwinPlaces:
         async with self._copies.borrow(template, writable=False) as connection:
             trust_guard = not template.hides_write_errors
             session = GuardedSession(connection, self._seconds, False, trust_guard, template.hiding_names)
-            results = [
-                showing if isinstance(showing, Result) else await session.read_after(showing, sql)
-                for showing, (_, sql) in zip(showings, jobs, strict=True)
-            ]
+            results: list[Result | None] = []
+            for showing, (_, sql) in zip(showings, jobs, strict=True):
+                if is_out_of_time(results, self._seconds):
+                    results.append(Result.timeout(self._seconds))
+                else:
+                    results.append(showing if isinstance(showing, Result) else await session.read_after(showing, sql))
         twin_database.check()
         return results
 

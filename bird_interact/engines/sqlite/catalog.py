@@ -8,7 +8,8 @@ from typing import Any
 
 from bird_interact.core.schema import Catalog, Column, Definition, ForeignKey, Table, Trigger
 from bird_interact.engines.sqlite.dialect import SQLITE
-from bird_interact.sql.lexer import essence
+from bird_interact.engines.sqlite.objects import word_list_name
+from bird_interact.sql.lexer import essence, words
 from bird_interact.sql.table_text import TableText, read_table_text
 
 _SCHEMA = "main"
@@ -77,6 +78,16 @@ def _rules(table: Table, indexes: tuple[Any, ...], keys: list[tuple[ForeignKey, 
     for option, count in Counter(_OPTION.findall(_plain(table.definition)) if table.kind == "table" else ()).items():
         rules += [Definition("option", table.name, "", f"{option} #{number + 1}") for number in range(count)]
     return rules
+
+
+def word_list(table: Table) -> Table:
+    """What a full-text index holds. Its own tables differ with the number of statements that filled it."""
+    if "fts5" in words(table.definition):
+        names = ["term", "doc", "col", "offset"]
+    else:
+        names = ["term", "col", "documents", "occurrences"]
+    columns = tuple(Column(name, SQLITE.quote(name), "", "text") for name in names)
+    return Table(_SCHEMA, table.name, word_list_name(table.name), "virtual table", columns, is_index=True)
 
 
 _table_text = lru_cache(maxsize=1024)(read_table_text)

@@ -11,6 +11,14 @@ _OWN_SYNTAX = (
 )
 
 
+def _digest(cells: Sequence[str]) -> str:
+    """The worker brings the function."""
+    parts = [f"quote({cell})" for cell in cells]
+    while len(parts) > 1:  # as a tree, since an expression may be only so deep
+        parts = ["(" + " || ';' || ".join(parts[at : at + 2]) + ")" for at in range(0, len(parts), 2)]
+    return f"bird_interact_digest(CAST({parts[0]} AS BLOB))"
+
+
 def _json_value(column: str, keys: Sequence[str], is_number: bool) -> str:
     return f"json_extract({column}, '$.{'.'.join(keys)}')"
 
@@ -36,6 +44,8 @@ SQLITE = Dialect(
         values="VALUES",
         are_read_as_inserted=False,
         emptying="DELETE FROM {table}",
+        digest=_digest,
+        if_number="CASE WHEN typeof({column}) IN ('integer', 'real') THEN {value} ELSE {column} END",
         without_triggers="",
     ),
     year="CAST(strftime('%Y', {}) AS INTEGER)",

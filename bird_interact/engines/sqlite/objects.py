@@ -1,5 +1,6 @@
 """What SQLite says of the objects in a database, as plain data. The worker runs it too."""
 
+import re
 import sqlite3
 from typing import Any
 
@@ -30,3 +31,23 @@ def list_objects(connection: sqlite3.Connection) -> list[tuple[Any, ...]]:
         keys = pragma("foreign_key_list", name) if kind == "table" else ()
         objects.append((kind, name, table, sql, columns, indexes, keys))
     return objects
+
+
+def indexes_own_tables(connection: sqlite3.Connection) -> dict[str, str]:
+    """Those in which a virtual table keeps its bytes, each with that table's name."""
+    listed = connection.execute("PRAGMA main.table_list").fetchall()
+    return {name: name.rpartition("_")[0] for _, name, kind, *_ in listed if kind == "shadow"}
+
+
+def word_lists(connection: sqlite3.Connection) -> dict[str, str]:
+    """For each full-text index, the module that lists what it holds."""
+    modules = {}
+    for _, name, _, sql in connection.execute(f"SELECT * FROM ({OBJECTS}) WHERE sql LIKE 'CREATE VIRTUAL%'").fetchall():
+        if found := re.search(r"\busing\s+\W?fts([345])", sql, re.IGNORECASE):
+            table = "'{}'".format(name.replace("'", "''"))
+            modules[name] = f"fts5vocab(main, {table}, instance)" if found[1] == "5" else f"fts4aux(main, {table})"
+    return modules
+
+
+def word_list_name(table: str) -> str:
+    return 'temp."{} (index)"'.format(table.replace('"', '""'))

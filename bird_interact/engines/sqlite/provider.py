@@ -18,7 +18,7 @@ from bird_interact.core.settings import Settings
 from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
 from bird_interact.engines.refusing import Refusing
 from bird_interact.engines.replay import replay
-from bird_interact.engines.sqlite.catalog import read_catalog
+from bird_interact.engines.sqlite.catalog import read_catalog, word_list
 from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.engines.sqlite.template import hold_templates, load_template
 from bird_interact.processes.compute import split_aside
@@ -32,6 +32,7 @@ from bird_interact.testcases.runner import CaseRunner
 T = TypeVar("T")
 
 _GRACE_SECONDS = 2
+_OUR_OWN = ("copy", "copy_twin", "duplicate", "remove")  # calls that meet nothing of foreign SQL
 
 
 class SqliteProvider:
@@ -109,12 +110,12 @@ async def _call(worker: Worker, *message: Any) -> Any:
     try:
         succeeded, value = await worker.exchange(message)
     except WorkerDiedError as error:
-        if error.was_killed_from_outside or message[0] not in ("run", "read_twins"):
+        if error.was_killed_from_outside or message[0] in _OUR_OWN:
             raise
         raise SuspectError(str(error), shown="it crashed the database") from None
     if not succeeded:
-        problem, is_corrupt = value
-        if is_corrupt:  # SQL can corrupt its own copy; it cannot break a disk
+        problem, may_be_sqls_doing = value
+        if may_be_sqls_doing:  # it can corrupt its own copy, or define what cannot be read; it cannot break a disk
             raise SuspectError(f"SQLite failed: {problem}", shown=problem)
         raise SandboxError(f"SQLite failed: {problem}")
     return value
@@ -158,11 +159,22 @@ class _Session:
         await _call(self._worker, "duplicate", self.copy, path)
         return self._sandbox.after(sql, path)
 
-    async def inspect(self, known: Catalog | None = None) -> Inspection:
-        if self._worker.ended:
+    async def start_afresh(self) -> None:
+        if self.may_have_written and not self._worker.ended:
+            await self._in_time("start_afresh")
+
+    async def inspect(self, with_catalog: bool) -> Inspection:
+        seconds = self._provider.limits.statement_timeout_seconds
+        if self._worker.ended or not (found := await self._in_time("inspect", self._path, with_catalog, seconds)):
             return Inspection(error="the session ran out of time")
-        objects, written = await _call(self._worker, "inspect", self._path, not known)
-        return Inspection(known or read_catalog(objects), frozenset(written))
+        catalog = await asyncio.to_thread(read_catalog, found["objects"]) if with_catalog else Catalog()
+        word_lists = tuple(word_list(table) for table in catalog.tables if table.name in found["indexed"])
+        return Inspection(
+            replace(catalog, tables=catalog.tables + word_lists),
+            frozenset(found["written"]),
+            found["may_have_defined"],
+            tuple(found["counters"]),
+        )
 
     async def load(self, twin: Twin) -> str | None:
         """Go on with the twin's rows. Returns the error, if the schema refuses them."""
@@ -212,7 +224,9 @@ class _Session:
         if reply is None or "error" in reply:
             facts = reply or {}
             failure = timeout or Result.failure(facts["error"])
-            return replace(failure, diagnostics=facts.get("diagnostics"), transaction=facts.get("transaction", "idle"))
+            return replace(
+                failure, **{key: facts[key] for key in ("diagnostics", "transaction", "seconds") if key in facts}
+            )
         if "too_large" in reply:
             return Result.too_large(f"{limits.result_megabytes} MB")
         if "too_long" in reply or (keep_rows is None and reply.get("truncated")):

@@ -10,12 +10,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from bird_interact.engines.sqlite.objects import OBJECTS, list_objects
+from bird_interact.engines.sqlite.objects import OBJECTS, indexes_own_tables, list_objects, word_list_name, word_lists
 from bird_interact.processes.frames import Parent
 
 _INSPECTING_PRAGMAS = frozenset(
     """table_info table_xinfo table_list index_list index_info index_xinfo foreign_key_list foreign_key_check
-    collation_list function_list data_version""".split()  # noqa: SIM905
+    collation_list function_list quick_check data_version""".split()  # noqa: SIM905
 )
 _SESSION_PRAGMAS = frozenset({"foreign_keys", "defer_foreign_keys", "recursive_triggers", "legacy_alter_table"})
 _OUTAGES = frozenset({10, 11, 14, 26})  # IOERR, CORRUPT, CANTOPEN, NOTADB
@@ -27,6 +27,31 @@ _SPARE_FILES, _LARGEST_SPARE_BYTES = 2, 2**24
 _KEPT_TWINS = 128
 _BATCH_ROWS, _BATCH_BYTES = 256, 2**17
 _CHANGES = frozenset({sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE, sqlite3.SQLITE_DROP_TABLE})
+_DEFINE_NOTHING = frozenset(
+    getattr(sqlite3, f"SQLITE_{action}")
+    for action in "INSERT UPDATE DELETE READ SELECT FUNCTION RECURSIVE TRANSACTION SAVEPOINT PRAGMA".split()  # noqa: SIM905
+)
+# Among the names of the tables that were written, these stand for any definition, and for the connection's state.
+_SCHEMA_TABLE, _SESSION = "(the schema)", "(the session)"
+_KEPT_PRAGMAS = ("max_page_count", "reverse_unordered_selects")
+
+
+class _Digest:
+    """An aggregate that depends on every row, and not on their order."""
+
+    def __init__(self) -> None:
+        self._sum = 0
+
+    def step(self, row: bytes) -> None:
+        self._sum += int.from_bytes(hashlib.blake2b(row, digest_size=16).digest())
+
+    def finalize(self) -> str:
+        return str(self._sum)
+
+
+def _stop_after(connection: sqlite3.Connection, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
 
 
 def _authorizer(written: set[str] | None) -> Any:
@@ -37,8 +62,14 @@ def _authorizer(written: set[str] | None) -> Any:
     def decide(action: int, first: str | None, second: str | None, *_: object) -> int:
         if written is not None and (action in _CHANGES or action == sqlite3.SQLITE_ALTER_TABLE):
             written.add((first if action in _CHANGES else second) or "")
+        if written is not None and action not in _DEFINE_NOTHING:
+            written.update((_SCHEMA_TABLE, _SESSION))
+        if written is not None and action == sqlite3.SQLITE_PRAGMA and (first or "").lower() in _SESSION_PRAGMAS:
+            written.add(_SESSION)
         if action == sqlite3.SQLITE_PRAGMA:
             allowed = (first or "").lower() in pragmas
+        elif action in (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE):
+            allowed = not (first or "").startswith("sqlite_stat")  # only ANALYZE may tell the planner what to expect
         elif action == sqlite3.SQLITE_FUNCTION:
             allowed = second not in ("load_extension", "fts3_tokenizer")
         elif action in (sqlite3.SQLITE_TRANSACTION, sqlite3.SQLITE_SAVEPOINT):
@@ -57,6 +88,7 @@ def _any_bytes(raw: bytes) -> str:
 def _open(uri: str) -> sqlite3.Connection:
     connection = sqlite3.connect(uri, uri=True, isolation_level=None, cached_statements=0)
     connection.text_factory = _any_bytes
+    connection.create_aggregate("bird_interact_digest", 1, _Digest)  # type: ignore[arg-type]
     connection.execute("PRAGMA temp_store = MEMORY")  # so that the memory limit bounds sorts
     return connection
 
@@ -80,6 +112,11 @@ def _kept(store: dict[Any, sqlite3.Connection], most: int, key: Any, make: Any) 
     if len(store) > most:
         store.pop(next(iter(store))).close()
     return store[key]
+
+
+def _is_disk_full(code: int) -> bool:
+    """SQL gets the same code at the limit of its own copy."""
+    return code == _FULL and shutil.disk_usage(".").free < 2**24
 
 
 def _own_fault(error: sqlite3.Error) -> str:
@@ -207,10 +244,48 @@ class Databases:
                 replies.append(self._run(twin, statements, False, deadline, bounds))
         return replies
 
-    def inspect(self, path: str, with_objects: bool) -> tuple[list[Any], list[str]]:
+    def start_afresh(self) -> None:
+        """A new connection, as dropping temporary objects could run their triggers."""
+        if not self._writer:
+            return
+        old = self._writer
+        old.set_progress_handler(None, 0)
+        if _SESSION in self._written:
+            old.set_authorizer(None)
+            old.rollback()
+            path = old.execute("PRAGMA database_list").fetchone()[2]
+            kept = [(name, old.execute(f"PRAGMA {name}").fetchone()[0]) for name in _KEPT_PRAGMAS]
+            self._writer = _open(Path(path).as_uri() + "?mode=rw" if path else ":memory:")
+            if not path:
+                old.backup(self._writer)
+            old.close()
+            _for_writing(self._writer, 0, self._written).set_authorizer(None)
+            self._writer.executescript(";".join(f"PRAGMA {name} = {value}" for name, value in kept))
+            self._writer.set_authorizer(_authorizer(self._written))
+            self._written.remove(_SESSION)
+        # Full-text indexes are read through these. Making them is no write of the answer's.
+        written = set(self._written)
+        for name, module in word_lists(self._writer).items():
+            self._writer.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS {word_list_name(name)} USING {module}")
+        self._written.intersection_update(written)
+
+    def inspect(self, path: str, with_objects: bool, seconds: float) -> dict[str, Any]:
         connection = self._writer or self._reader(path)
-        connection.set_progress_handler(None, 0)
-        return list_objects(connection) if with_objects else [], sorted(self._written)
+        _stop_after(connection, seconds)
+        indexed = word_lists(connection)
+        has_virtual_tables = connection.execute(
+            f"SELECT 1 FROM ({OBJECTS}) WHERE sql LIKE 'CREATE VIRTUAL%'"
+        ).fetchall()
+        inner = indexes_own_tables(connection) if has_virtual_tables else {}
+        has_counters = connection.execute("PRAGMA main.table_info(sqlite_sequence)").fetchall()
+        counters = "SELECT CAST(name AS text), CAST(ifnull(seq, 0) AS integer) FROM main.sqlite_sequence"
+        return {
+            "objects": [found for found in list_objects(connection) if found[1] not in inner] if with_objects else [],
+            "indexed": list(indexed),
+            "written": [inner.get(name, name) for name in self._written],
+            "may_have_defined": _SCHEMA_TABLE in self._written,
+            "counters": connection.execute(counters).fetchall() if has_counters else [],
+        }
 
     def duplicate(self, source: str, target: str) -> None:
         if not self._spares:
@@ -255,7 +330,8 @@ class Databases:
         deadline: float,
         bounds: Any,
     ) -> dict[str, Any]:
-        connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+        started = time.monotonic()
+        _stop_after(connection, deadline - started)
         result: dict[str, Any] = {}
         try:
             if commit and self._writer and not connection.in_transaction:
@@ -270,7 +346,7 @@ class Databases:
                 connection.execute("COMMIT")
         except (sqlite3.Error, MemoryError, UnicodeError) as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code in _OUTAGES or (code == _FULL and shutil.disk_usage(".").free < 2**24):
+            if code in _OUTAGES or _is_disk_full(code):
                 raise
             connection.set_progress_handler(None, 0)
             if commit and connection.in_transaction:
@@ -278,7 +354,8 @@ class Databases:
             message = "out of memory" if isinstance(error, MemoryError) else str(error)
             result = {"error": message, "timed_out": code == _INTERRUPT, "refused": code in (_READONLY, _AUTH)}
             result["diagnostics"] = {"class": type(error).__name__, **vars(error)}
-        return result | {"transaction": "open" if connection.in_transaction else "idle"}
+        transaction = "open" if connection.in_transaction else "idle"
+        return result | {"transaction": transaction, "seconds": time.monotonic() - started}
 
 
 def main() -> None:
@@ -287,5 +364,7 @@ def main() -> None:
         method, *arguments = parent.receive()
         try:
             parent.send((True, getattr(databases, method)(*arguments)))
-        except (OSError, sqlite3.Error) as error:
-            parent.send((False, (str(error), getattr(error, "sqlite_errorcode", 0) & 0xFF in _CORRUPTIONS)))
+        except (OSError, sqlite3.Error, MemoryError, UnicodeError) as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            is_outage = isinstance(error, OSError) or code in _OUTAGES - _CORRUPTIONS or _is_disk_full(code)
+            parent.send((False, (str(error) or "out of memory", not is_outage)))

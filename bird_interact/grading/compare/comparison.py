@@ -26,6 +26,10 @@ def states_precision(conditions: Conditions) -> bool:
     return any(places >= 0 for places in _stated(conditions))
 
 
+def fewest_places(conditions: Conditions) -> int:
+    return min(_MOST_PLACES, min((count for count in _stated(conditions) if count >= 0), default=_DEFAULT_PLACES))
+
+
 def places_by_column(conditions: Conditions, solution: Result) -> tuple[int, ...]:
     """A list gives a precision for each column, or for each column of fractions. Failing both, its smallest holds."""
     stated = _stated(conditions)
@@ -36,7 +40,7 @@ def places_by_column(conditions: Conditions, solution: Result) -> tuple[int, ...
         by_column = dict(enumerate(stated))
     elif len(stated) == len(fractional):
         by_column = dict(zip(fractional, stated, strict=True))
-    smallest = min((count for count in stated if count >= 0), default=_DEFAULT_PLACES)
+    smallest = fewest_places(conditions)
     places = [by_column.get(column, smallest) for column in every_column]
     return tuple(_DEFAULT_PLACES if count < 0 else min(count, _MOST_PLACES) for count in places)
 

@@ -3,6 +3,7 @@
 from functools import partial
 
 from bird_interact.core.dialect import Dialect
+from bird_interact.core.errors import TooHeavyError
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase
@@ -14,7 +15,7 @@ from bird_interact.grading.official import comparison as official
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.test_cases import run_in_order
 from bird_interact.grading.verdicts import Stage, Verdict
-from bird_interact.processes.compute import Compute, TooHeavyError, split_aside
+from bird_interact.processes.compute import Compute, split_aside
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import essence
 
@@ -70,7 +71,10 @@ class OfficialGrader(Grader):
         if phase.category == "Management":
             manage = partial(self._manage, dialect, phase, sql)
             return await workspace.use(stage.answer, lambda sandbox: sandbox.trial(manage))
-        expected = await self._solutions.expect(workspace, stage.solution, phase)
+        # After a Management phase, the benchmark runs the follow-up's solution on what the answer left.
+        expected = await self._solutions.expect(
+            workspace, stage.answer if stage.follows_a_write else stage.solution, phase
+        )
         solution, against_itself = expected.value
         # Only lists are settled by their length. As sets, any number of rows may equal the solution's.
         enough_rows = len(solution.rows) + 1 if phase.conditions.is_ordered else None

@@ -99,4 +99,7 @@ async def choose(
         if not choice.is_varied and (signature := await examiner.signature(draft)) is not None:
             await choice.consider(draft, signature)
     await choice.drop_the_needless()
-    return [draft for draft, _ in choice.kills]
+    drafts = [draft for draft, _ in choice.kills]
+    if all(draft.is_extreme or draft.is_idle for draft in drafts):  # or an overflow would excuse any answer
+        return [replace(draft, is_extreme=False) for draft in drafts]
+    return drafts

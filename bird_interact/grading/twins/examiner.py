@@ -41,9 +41,10 @@ class Examiner(Protocol):
 
 
 async def replay_on_twin(session: Session, history: Sequence[str]) -> None:
-    """A step that does not suit the twin's rows is passed over, for the answer and the solution alike."""
+    """A step that does not suit the twin's rows is passed over. On the real data, each step's session has ended."""
     for sql in history:
         await session.run(sql, 0)
+        await session.start_afresh()
 
 
 def failure_on(draft: Draft, result: Result) -> Difference | None:

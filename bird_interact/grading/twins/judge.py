@@ -1,8 +1,9 @@
 """The twins of each phase, made once, and the verdicts that they give."""
 
 import asyncio
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from bird_interact.core.database import State
 from bird_interact.core.ports import Session
@@ -13,10 +14,10 @@ from bird_interact.grading.twins.choosing import choose
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.evidence import script, shrink
-from bird_interact.grading.twins.examiner import Difference, Examiner
+from bird_interact.grading.twins.examiner import NOTHING, Difference, Examiner
 from bird_interact.grading.twins.queries import QueryExaminer, QueryMemory, Side
 from bird_interact.grading.verdicts import Stage, Verdict
-from bird_interact.grading.writes.examiner import StateExaminer, StateMemory
+from bird_interact.grading.writes.examiner import Matches, StateExaminer, StateMemory
 from bird_interact.processes.compute import Compute
 from bird_interact.processes.memo import Memo
 from bird_interact.profiling.sampling import Sampler
@@ -53,6 +54,7 @@ class Case:
     phase: Phase
     solution_writes: bool = False
     answer_writes: bool = False
+    matches: Matches = field(default_factory=dict)  # how an answer's definitions were paired on the real data
 
 
 class TwinJudge:
@@ -72,18 +74,23 @@ class TwinJudge:
 
     async def shows_something(self, case: Case) -> bool:
         """Whether the solution returns or changes anything on a twin."""
-        return any(not draft.is_idle for draft in await self.drafts(case))
+        twins = await self._twins_of(case)
+        drafts = [draft for draft in twins.drafts if not draft.is_idle]
+        if not twins.is_volatile:
+            return bool(drafts)
+        examiner = self._examiner(replace(case, stage=case.stage.tasks_own), twins, False)  # the clock has moved on
+        return any([await examiner.signature(draft) not in (None, NOTHING) for draft in drafts])
 
     async def drafts(self, case: Case) -> list[Draft]:
         return (await self._twins_of(case)).drafts
 
     async def _twins_of(self, case: Case) -> _Twins:
         database, phase = case.workspace.database, case.phase
-        facts = case.stage.reference, phase.sol_sql, phase.conditions, phase.category, phase.request
+        facts = case.stage.solution.history, phase.sol_sql, phase.conditions, phase.category, phase.request
         key = database.source.engine, database.source.digest, database.facts.version, *facts
 
         async def make() -> _Twins:
-            volatile = is_volatile_history(case.stage.reference + phase.sol_sql, database)
+            volatile = is_volatile_history(case.stage.solution.history + phase.sol_sql, database)
             twins = _Twins([], QueryMemory(), StateMemory(), volatile)
             if (drafts := await asyncio.to_thread(store.load, key)) is None:
                 drafts = await self._choose(case, twins)
@@ -94,7 +101,7 @@ class TwinJudge:
         return await self._twins.get(key, make, share_errors=False)
 
     async def _choose(self, case: Case, twins: _Twins) -> list[Draft]:
-        workspace, phase, reference = case.workspace, case.phase, State(case.stage.reference)
+        workspace, phase, reference = case.workspace, case.phase, case.stage.solution
         dialect, tables = workspace.database.dialect, workspace.database.facts.catalog.tables
         sqls = (*reference.history, *phase.sol_sql)
         studied = await self._compute.parse(find_predicates, sqls, tables, dialect) or Predicates(
@@ -105,7 +112,7 @@ class TwinJudge:
         rivals = await self._compute.parse(contested_edges, phase.solution, dialect, phase.request) or []
         contested = frozenset(float(number) for rival in rivals for number in constants_in(rival.kind)[0])
         sampler, sample, purpose = Sampler.of(workspace), await self.sample(workspace), Purpose(studied, contested)
-        own = Case(workspace, Stage(reference, reference), phase, case.solution_writes, case.solution_writes)
+        own = Case(workspace, case.stage.tasks_own, phase, case.solution_writes, case.solution_writes)
 
         async def takes_it(session: Session) -> bool:
             return (await session.run("SELECT 1")).error is None
@@ -113,7 +120,10 @@ class TwinJudge:
         async def is_loadable(draft: Draft) -> bool:
             return await workspace.use(State(()), lambda sandbox: sandbox.trial_on_twin(draft.twin, takes_it))
 
-        examiner, drafter = self._examiner(own, twins, True), await Drafter.prepare(sampler, sample, purpose)
+        examiner, drafter = (
+            self._examiner(own, twins, True, is_answers=False),
+            await Drafter.prepare(sampler, sample, purpose),
+        )
         drafts = await choose(drafter, examiner, mutants, [rival.sql for rival in rivals], is_loadable)
         if (misspelt := tuple(drafter.boundaries.misspelt)) and all(draft.is_idle for draft in drafts):
             # The solution finds nothing in any database like this one. An answer must at least look for the same.
@@ -123,17 +133,17 @@ class TwinJudge:
             ]
         return drafts
 
-    def _examiner(self, case: Case, twins: _Twins, may_remember: bool) -> Examiner:
+    def _examiner(self, case: Case, twins: _Twins, may_remember: bool, is_answers: bool = True) -> Examiner:
         workspace, stage, phase = case.workspace, case.stage, case.phase
         if phase.category == "Management":
-            memory = twins.states if may_remember else StateMemory()
-            return StateExaminer(self._compute, workspace, phase, stage.answer, memory)
+            memory = twins.states if may_remember else twins.states.only([])
+            return StateExaminer(self._compute, workspace, phase, stage, memory, case.matches, is_answers)
         sides = Side(stage.solution.history, case.solution_writes), Side(stage.answer.history, case.answer_writes)
-        return QueryExaminer(self._compute, workspace, phase, *sides, twins.queries if may_remember else QueryMemory())
+        results = twins.queries if may_remember else QueryMemory()
+        return QueryExaminer(self._compute, workspace, phase, *sides, results, is_answers)
 
     def _examiner_for_answers(self, case: Case, twins: _Twins) -> Examiner:
-        start = case.stage.answer if case.phase.category == "Management" else case.stage.solution
-        return self._examiner(case, twins, start.history == case.stage.reference and not twins.is_volatile)
+        return self._examiner(case, twins, not twins.is_volatile)
 
     async def survivors(self, case: Case, sqls: Sequence[str]) -> list[str]:
         """Those that no twin tells from the solution."""
@@ -152,12 +162,12 @@ class TwinJudge:
             return replace(verdict, detail=_NO_TWIN, lacks_twins=True)
         examiner = self._examiner_for_answers(case, twins)
         drafts = [draft for draft in twins.drafts if draft.judges(sql)]
-        for draft, difference in zip(
-            drafts, await examiner.differences([(draft, sql) for draft in drafts]), strict=True
-        ):
-            if difference is not None:
-                detail, evidence = await self._explain(case, twins, draft, sql, difference)
-                return Verdict("wrong_on_twin", detail, evidence=evidence)
+        for batch in [[draft] for draft in drafts] if examiner.is_slow else [drafts]:
+            differences = await examiner.differences([(draft, sql) for draft in batch])
+            for draft, difference in zip(batch, differences, strict=True):
+                if difference is not None:
+                    detail, evidence = await self._explain(case, twins, draft, sql, difference)
+                    return Verdict("wrong_on_twin", detail, evidence=evidence, may_be_inherited=True)
         return verdict
 
     async def _explain(
@@ -166,10 +176,11 @@ class TwinJudge:
         async def explain() -> tuple[str, str]:
             examiner = self._examiner(case, twins, False)  # what it learns of smaller twins is of no further use
             tries = _TRIES_TO_SHRINK_WRITES if examiner.is_slow else _TRIES_TO_SHRINK_QUERIES
+            seconds = case.workspace.allowance.statement_seconds if case.workspace.allowance else math.inf
             is_stopped = difference.timed_out  # each try would wait as long again
-            small, found = await shrink(examiner, draft, sql, difference, 0 if is_stopped else tries)
+            small, found = await shrink(examiner, draft, sql, difference, 0 if is_stopped else tries, seconds)
             small, checks = (small, ()) if is_stopped else await examiner.checks(small, sql)
-            text = script(case.workspace.database, small, case.stage.answer.history, case.phase.solution, sql, checks)
+            text = script(case.workspace.database, small, case.stage, case.phase.solution, sql, checks)
             return f"on a twin of {len(small.rows)} {'row' if len(small.rows) == 1 else 'rows'}: {found.text}", text
 
         return await self._refusals.get((draft.twin, case.stage, case.phase.sol_sql, sql), explain, share_errors=False)

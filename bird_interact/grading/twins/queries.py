@@ -1,10 +1,12 @@
 """Examining the answers to a Query phase on twins."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from bird_interact.core.database import State
+from bird_interact.core.errors import TooHeavyError
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Conditions, Phase
@@ -16,7 +18,7 @@ from bird_interact.grading.compare.rerunning import CUTTING_WORDS, ranked_readin
 from bird_interact.grading.compare.tolerance import Tolerance, is_nothing
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Difference, failure_on, replay_on_twin
-from bird_interact.processes.compute import Compute, TooHeavyError
+from bird_interact.processes.compute import Compute, is_light
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import split, words
 from bird_interact.sql.ranking import inner_cut_queries, inner_tie_breaks
@@ -60,6 +62,7 @@ class QueryExaminer:
     solution: Side
     answer: Side
     memory: QueryMemory
+    is_answers: bool = True  # else it tries the task's own mutants, whose time is nobody's
 
     @property
     def is_slow(self) -> bool:
@@ -68,15 +71,16 @@ class QueryExaminer:
     async def _run(self, side: Side, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:
         if not jobs:
             return []
+        use = self.workspace.try_answer if self.is_answers and side is self.answer else self.workspace.use
         if not (side.history or side.writes):
-            return await self.workspace.use(_LOADED, lambda sandbox: sandbox.read_twins(jobs))
+            return await use(_LOADED, lambda sandbox: sandbox.read_twins(jobs))
 
         async def work(sqls: list[str], session: Session) -> list[Result]:
             await replay_on_twin(session, side.history)
             return [await session.run(sql, TWIN_RESULT_ROWS) for sql in sqls]
 
         async def trial(twin: Twin, sqls: list[str]) -> list[Result]:
-            return await self.workspace.use(_LOADED, lambda sandbox: sandbox.trial_on_twin(twin, partial(work, sqls)))
+            return await use(_LOADED, lambda sandbox: sandbox.trial_on_twin(twin, partial(work, sqls)))
 
         if not side.writes and len({twin for twin, _ in jobs}) == 1:
             return await trial(jobs[0][0], [sql for _, sql in jobs])
@@ -170,7 +174,7 @@ class QueryExaminer:
         results = await self._run(self.answer, [(draft.twin, sql) for draft, sql in jobs])
         return [
             None
-            if is_same(solution, result, self.phase.conditions.is_ordered)
+            if is_light(result) and is_same(solution, result, self.phase.conditions.is_ordered)
             else await self._differ(*job, result, is_hasty)
             for job, solution, result in zip(jobs, expected, results, strict=True)
         ]
@@ -194,11 +198,12 @@ class QueryExaminer:
         # `ORDER BY x LIMIT 1` for `x = max(x)`: they differ only where rows tie, which the real data did not ask for.
         if len(result.rows) < len(solution.rows) and not words(sql).isdisjoint(CUTTING_WORDS):
             ranked = (await self._ranked(self.answer, draft.twin, sql, sql, result, False)).ranked
-            if ranked and ranked.error is None:
+            if ranked and ranked.error is None and is_light(result, ranked):
                 with_ties = replace(result, rows=[row[:-1] for row in ranked.rows], fingerprint=None)
-                if not await self._problem(
-                    decided, with_ties, self.phase.conditions.model_copy(update={"order": False})
-                ):
+                # The ranking is our rewrite, which must not mend what the answer itself returned.
+                is_its_own = not Counter(map(repr, result.rows)) - Counter(map(repr, with_ties.rows))
+                unordered = self.phase.conditions.model_copy(update={"order": False})
+                if is_its_own and not await self._problem(decided, with_ties, unordered):
                     return None
         return Difference(problem)
 

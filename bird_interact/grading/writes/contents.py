@@ -1,46 +1,39 @@
 """Reading what a table or a view holds, and comparing two of them."""
 
-import contextlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result, Row
 from bird_interact.core.schema import Table
 from bird_interact.core.task import Conditions
+from bird_interact.core.text import shorten
 from bird_interact.grading.compare.accepted_results import Reading, mismatch
 from bird_interact.grading.compare.comparison import canonical
 from bird_interact.grading.compare.diffs import diff
 from bird_interact.grading.compare.quick import are_far_apart, is_same
 from bird_interact.grading.compare.tolerance import Tolerance
+from bird_interact.grading.writes.digests import Digest, Hashed, read_digest
+from bird_interact.grading.writes.varying import is_like
 
 MOST_ROWS = 50_000
 _SHOWN_ROWS = 3
 _VARIES = "(differs from run to run)"
 
 
-def reading_query(relation: Table) -> str:
-    return f"SELECT * FROM {relation.sql_name} LIMIT {MOST_ROWS + 1}"
+Contents = Result | Digest
 
 
-async def read_contents(session: Session, relation: Table) -> Result:
-    """Its rows. If there are too many, three rows that sum up each column, and one that counts."""
-    result = await session.run(reading_query(relation))
+async def read_contents(
+    session: Session, dialect: Dialect, table: Table, hashing: Sequence[Hashed], with_columns: bool
+) -> Contents:
+    """Its rows or, if there are too many, their digest."""
+    result = await session.run(f"SELECT * FROM {table.sql_name} LIMIT {MOST_ROWS + 1}")
     if len(result.rows) <= MOST_ROWS and not result.is_too_large:
         return result
-    sums = []
-    for column in relation.columns:
-        name, text = column.sql_name, f"CAST({column.sql_name} AS text)"
-        is_number = column.kind in ("integer", "real", "decimal")
-        sums += [f"count({name})", f"sum({name} * 1.0)" if is_number else f"sum(length({text}))"]
-        sums += [f"max({name})" if is_number else f"max({text})"]
-    summed = await session.run(f"SELECT count(*), {', '.join(sums)} FROM {relation.sql_name}")
-    if summed.error is not None:
-        return summed
-    count, *cells = summed.rows[0]
-    rows = [(count,) * len(relation.columns), *(tuple(cells[at::3]) for at in range(3))]
-    return Result(tuple(column.name for column in relation.columns), rows, size=summed.size)
+    return await read_digest(session, dialect, table, hashing, with_columns)
 
 
 @dataclass(frozen=True)
@@ -49,6 +42,7 @@ class Layout:
     open: tuple[int, ...] = ()  # the solution's columns that were paired by position alone
     numbered: tuple[int, ...] = ()  # those that the engine numbers, in whatever order rows were inserted
     unsaid: tuple[int, ...] = ()  # new columns, where the request does not say what they hold in rows written later
+    old: tuple[tuple[int, int], ...] = ()  # the solution's columns that were there before, each with its place then
 
 
 def _column(rows: Sequence[Row], at: int) -> Counter[object]:
@@ -73,8 +67,44 @@ def _lined_up(expected: list[Row], answer: Result, layout: Layout) -> Result:
     )
 
 
+def _exact(row: Row) -> Row:
+    """As a key. NaN is not equal to itself, and arrays and objects have no hash."""
+    return tuple([repr(cell) if cell != cell or isinstance(cell, list | dict) else cell for cell in row])
+
+
+def _counted(rows: Iterable[Row], columns: Iterable[int] | None = None) -> Counter[Row]:
+    if columns is not None:
+        places = list(columns)
+        rows = [tuple([row[at] for at in places]) for row in rows]
+    return Counter(map(_exact, rows))
+
+
 def _left_over(result: Result, other: Result) -> Result:
-    return replace(result, rows=list((Counter(result.rows) - Counter(other.rows)).elements()), fingerprint=None)
+    unmatched, rows = _counted(other.rows), []
+    for row in result.rows:
+        if unmatched[exact := _exact(row)]:
+            unmatched[exact] -= 1
+        else:
+            rows.append(row)
+    return replace(result, rows=rows, fingerprint=None)
+
+
+def has_same_rows(first: Result, second: Result) -> bool:
+    return _counted(first.rows) == _counted(second.rows)
+
+
+def disturbance(start: Result, expected: Result, answer: Result, layout: Layout) -> str | None:
+    """No tolerance covers what the solution leaves alone: a row, or a whole column."""
+    rows, old = list(expected.rows), list(start.rows)
+    given = _lined_up(rows, answer, layout).rows
+    kept = [pair for pair in layout.old if pair[0] not in layout.numbered]
+    for group in [layout.old, *([pair] for pair in kept)] if layout.old else ():
+        now, then = zip(*group, strict=True)
+        before, after = _counted(old, then), _counted(rows, now)
+        untouched = before & after if len(group) == len(layout.old) or before == after else Counter()
+        if lost := untouched - _counted(given, now):
+            return f"the answer changes what the solution leaves as it was: {shorten(str(next(iter(lost))), 200)}"
+    return None
 
 
 def _blanked(result: Result, columns: tuple[int, ...]) -> Result:
@@ -92,36 +122,52 @@ def _masked(result: Result, steady: dict[int, set[object]]) -> Result:
 
 def difference(
     expected: Result, again: Result | None, answer: Result, layout: Layout, conditions: Conditions
-) -> str | None:
-    """`again` is what the solution left when run once more, after the answer: it shows what the clock decides."""
-    rows, conditions = list(expected.rows), conditions.model_copy(update={"order": False})
-    answer = _lined_up(rows, answer, layout)
+) -> tuple[str | None, bool]:
+    """How they differ, and whether they are the very same.
+
+    `again` is what the solution left when run once more, after the answer: it shows what the clock decides.
+    """
+    conditions = conditions.model_copy(update={"order": False})
+    expected = replace(expected, rows=list(expected.rows))
+    answer = _lined_up(list(expected.rows), answer, layout)
     if layout.unsaid:
         expected, answer = (_blanked(result, layout.unsaid) for result in (expected, answer))
-        rows = list(expected.rows)
     if is_same(expected, answer, False):
-        return None
-    if again is None and not layout.numbered:  # rows that are the same on both sides need no closer look
-        with contextlib.suppress(TypeError):  # an array or an object
-            mine, theirs = _left_over(expected, answer), _left_over(answer, expected)
-            some = [replace(side, rows=side.rows[:_SHOWN_ROWS]) for side in (mine, theirs)]
-            if len(rows) != len(answer.rows) or are_far_apart(mine, theirs, conditions):
-                lines = diff(*(list(side.rows) for side in some[::-1])).split("\n")[1:]
-                return "\n".join([f"expected {len(rows)} rows, got {len(answer.rows)}", *lines])
-            expected, answer, rows = mine, theirs, list(mine.rows)
+        return None, True
+    mine, theirs = _left_over(expected, answer), _left_over(answer, expected)
+    if not (mine.rows or theirs.rows):
+        return None, True
+    if len(mine.rows) != len(theirs.rows):
+        return _first_rows(expected, answer, mine, theirs), False
+    if again or layout.numbered:
+        return _loose_difference(expected, again, answer, layout, conditions), False
+    if are_far_apart(mine, theirs, conditions):
+        return _first_rows(expected, answer, mine, theirs), False
+    return _loose_difference(mine, None, theirs, layout, conditions), False
+
+
+def _first_rows(expected: Result, answer: Result, missing: Result, extra: Result) -> str:
+    lines = diff(*([_exact(row) for row in side.rows[:_SHOWN_ROWS]] for side in (extra, missing))).split("\n")[1:]
+    return "\n".join([f"expected {len(expected.rows)} rows, got {len(answer.rows)}", *lines])
+
+
+def _loose_difference(
+    expected: Result, again: Result | None, answer: Result, layout: Layout, conditions: Conditions
+) -> str | None:
+    rows = list(expected.rows)
     steady: dict[int, set[object]] = {}
     for at in range(len(layout.pairs) if again else 0):
         values = {canonical(row[at], 9) for row in rows}
         if again and again.error is None and (later := {canonical(row[at], 9) for row in again.rows}) != values:
             steady[at] = values & later
+            if not is_like(*([row[at] for row in side.rows] for side in (expected, again, answer))):
+                return f"column {at + 1} differs by more than the clock or chance explains"
     attempts = [steady]
     if layout.numbered and all(_column(rows, at) == _column(answer.rows, at) for at in layout.numbered):
         attempts.append(steady | {at: set() for at in layout.numbered})
     problems = []
     for masks in attempts:
         mine, theirs = _masked(expected, masks), _masked(answer, masks)
-        if len(rows) != len(answer.rows) and not (rows and answer.rows):
-            return f"expected {len(rows)} rows, got {len(answer.rows)}"
         if not (problem := mismatch([Reading(mine)], conditions, theirs, Tolerance.NOISE)):
             return None
         problems.append(problem[1])

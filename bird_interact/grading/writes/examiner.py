@@ -1,72 +1,61 @@
 """Examining the answers to a Management phase by the state that they leave, on the real data and on twins."""
 
+import contextlib
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import TypeVar
 
 from bird_interact.core.database import State
-from bird_interact.core.errors import SolutionTroubleError
-from bird_interact.core.ports import Session
+from bird_interact.core.errors import SolutionTroubleError, TooHeavyError
+from bird_interact.core.ports import Session, inspect_lazily
 from bird_interact.core.results import Result
-from bird_interact.core.schema import Catalog, Inspection, Table
+from bird_interact.core.schema import Catalog, Inspection
 from bird_interact.core.task import Phase
-from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
-from bird_interact.grading.compare.accepted_results import Reading, mismatch
-from bird_interact.grading.compare.quick import is_same
-from bird_interact.grading.compare.tolerance import Tolerance
+from bird_interact.core.twin import Twin
 from bird_interact.grading.solutions import TOO_SLOW
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Difference, failure_on, replay_on_twin
-from bird_interact.grading.verdicts import Verdict
-from bird_interact.grading.writes.contents import Layout, difference, read_contents
-from bird_interact.grading.writes.matching import Match, MismatchError, match, paired_columns, renames
-from bird_interact.grading.writes.probes import Probe, Prober, speaks_of_later_rows
-from bird_interact.processes.compute import Compute, TooHeavyError, split_aside
+from bird_interact.grading.verdicts import Stage, Verdict
+from bird_interact.grading.writes.contents import Contents, read_contents
+from bird_interact.grading.writes.findings import Comparer, Finding, Starts, varying_columns
+from bird_interact.grading.writes.matching import Change, Match, MismatchError, Terms
+from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, look
+from bird_interact.grading.writes.probes import Probe, Prober
+from bird_interact.grading.writes.side_effects import check_counters, match_and_check
+from bird_interact.processes.compute import Compute
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.lexer import first_word, is_volatile, words
+from bird_interact.sql.lexer import first_word, is_volatile, is_volatile_history, split, words
 
 T = TypeVar("T")
+Matches = dict[tuple[str, ...], Match]  # by the answer, so that its definitions are paired once and not on each twin
 
 _ROW_CHANGES = ("insert", "update", "delete", "merge", "truncate", "replace", "with", "do", "call", "select")
-_PLAIN_WRITES = ("insert", "update", "delete", "merge", "begin", "commit")
-_DEFINING = {"execute", "alter", "drop", "table", "view", "index"}
-_RAISED = "P0001"
-_REMEMBERED_PLANS = 8
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """What one side is asked once its SQL has run."""
-
-    first: tuple[Table, ...]
-    probes: tuple[str, ...]
-    last: tuple[Table, ...]
-    odd: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class _Seen:
-    first: list[Result]
-    probes: list[Result]
-    last: list[Result]
-    odd: list[Result]
+_PROCEDURAL = frozenset({"do", "function", "procedure"})
+_REMEMBERED_READINGS = 8
+_LIGHT = 10_000  # characters that an answer defines beyond the solution; past them, pairing leaves the event loop
 
 
 @dataclass(frozen=True)
 class _Effect:
-    result: Result
-    before: Inspection
-    after: Inspection
+    """The solution's, on one twin or on the real data. Only there are the catalogs read."""
+
+    error: str | None
+    start: Inspection
+    end: Inspection
+
+    @cached_property
+    def change(self) -> Change:
+        return Change(self.start.catalog, self.end.catalog if self.end.may_have_defined else self.start.catalog)
 
 
 @dataclass(frozen=True)
-class _Finding:
-    difference: str | None = None
-    failure: Result | None = None  # the answer's own error
-    wrote: bool = True
-    renames: tuple[tuple[str, str], ...] = ()
-    checks: tuple[str, ...] = ()  # the statements that show the difference
-    timed_out: bool = False  # a read or a probe did, on the answer's side
+class _Observed:
+    planner: Planner
+    probes: list[Probe]
+    plans: tuple[Plan, Plan]
+    seen: Seen
+    wrote: bool
 
 
 @dataclass
@@ -74,7 +63,7 @@ class StateMemory:
     """What the solution does on each twin. None stands for the real data."""
 
     effects: dict[Twin | None, _Effect] = field(default_factory=dict)
-    seen: dict[Twin | None, dict[_Plan, _Seen]] = field(default_factory=dict)
+    seen: dict[Twin | None, dict[tuple[Plan, bool], Seen]] = field(default_factory=dict)
     starts: dict[Twin, Draft] = field(default_factory=dict)
     decided: dict[Twin, bool] = field(default_factory=dict)
 
@@ -82,28 +71,26 @@ class StateMemory:
         starts = {twin: self.starts[twin] for twin in twins if twin in self.starts}
         kept = {*twins, *(start.twin for start in starts.values())}
         return StateMemory(
-            {twin: effect for twin, effect in self.effects.items() if twin in kept},
+            {twin: effect for twin, effect in self.effects.items() if twin in kept or twin is None},
             {twin: seen for twin, seen in self.seen.items() if twin in kept},
             starts,
             {twin: is_decided for twin, is_decided in self.decided.items() if twin in kept},
         )
 
 
+def _size(catalog: Catalog) -> int:
+    things = len(catalog.routines) + len(catalog.definitions) + sum(len(table.columns) for table in catalog.tables)
+    return len(catalog.code) + 50 * things
+
+
 async def _run(session: Session, sqls: Sequence[str]) -> Result:
+    """What is read afterwards is what any later connection would find."""
     result = Result()
     for sql in sqls:
         if (result := await session.run(sql, 0)).error is not None:
-            break
+            return result
+    await session.start_afresh()
     return result
-
-
-async def _look(session: Session, plan: _Plan) -> _Seen:
-    return _Seen(
-        [await read_contents(session, relation) for relation in plan.first],
-        [await session.run(sql, TWIN_RESULT_ROWS) for sql in plan.probes],
-        [await read_contents(session, relation) for relation in plan.last],
-        [await session.run(sql, 0) for sql in plan.odd],
-    )
 
 
 @dataclass
@@ -111,228 +98,244 @@ class StateExaminer:
     compute: Compute
     workspace: Workspace
     phase: Phase
-    state: State
+    stage: Stage
     memory: StateMemory
+    matches: Matches = field(default_factory=dict)
+    is_answers: bool = True  # else it tries the task's own SQL, whose time is nobody's
+    is_demanding: bool = True
+
     is_slow = True
 
-    async def _trial(self, twin: Twin | None, work: Callable[[Session], Awaitable[T]]) -> T:
+    async def _trial(self, twin: Twin | None, work: Callable[[Session], Awaitable[T]], for_answer: bool) -> T:
+        state = self.stage.answer if for_answer else self.stage.solution
+        use = self.workspace.try_answer if for_answer and self.is_answers else self.workspace.use
         if twin is None:
-            return await self.workspace.use(self.state, lambda sandbox: sandbox.trial(work))
+            return await use(state, lambda sandbox: sandbox.trial(work))
 
         async def after_history(session: Session) -> T:
-            await replay_on_twin(session, self.state.history)
+            await replay_on_twin(session, state.history)
             return await work(session)
 
-        return await self.workspace.use(State(()), lambda sandbox: sandbox.trial_on_twin(twin, after_history))
+        return await use(State(()), lambda sandbox: sandbox.trial_on_twin(twin, after_history))
+
+    async def _solution_trial(self, twin: Twin | None, work: Callable[[Session], Awaitable[T]]) -> T:
+        blames, timeouts = self.workspace.blames, self.workspace.timeouts
+        outcome = await self._trial(twin, work, for_answer=False)
+        if twin is None and self.workspace.timeouts > timeouts:
+            raise SolutionTroubleError(TOO_SLOW)
+        if twin is None and self.workspace.blames > blames:
+            raise SolutionTroubleError("the task's solution broke its sandbox twice")
+        return outcome
 
     async def _effect(self, twin: Twin | None) -> _Effect:
         async def work(session: Session) -> _Effect:
-            # Every twin starts with the same definitions, unless a step of the history fails on one.
-            others = [] if self.state.history or not twin else [e for other, e in self.memory.effects.items() if other]
-            before = others[0].before if others and others[0].before.error is None else await session.inspect()
+            start = Inspection() if twin else await session.inspect(True)
             result = await _run(session, self.phase.sol_sql)
-            return _Effect(result, before, await self._inspect(session, self.phase.sol_sql, before))
+            end = await session.inspect(False) if twin else await inspect_lazily(session)
+            return _Effect(result.error or start.error or end.error, start, end)
 
         if twin not in self.memory.effects:
-            effect = await self._trial(twin, work)
-            self._check_in_time(twin, [effect.result])
-            self.memory.effects[twin] = effect
+            self.memory.effects[twin] = await self._solution_trial(twin, work)
         return self.memory.effects[twin]
 
-    async def _inspect(self, session: Session, sqls: Sequence[str], before: Inspection) -> Inspection:
-        """Reading definitions costs more than most writes, and plain changes of rows cannot alter them."""
-        statements = await split_aside("\n;\n".join(sqls), self.workspace.database.dialect)
-        only_changes_rows = all(first_word(statement) in _PLAIN_WRITES for statement in statements)
-        may_define = any(words(function.definition) & _DEFINING for function in before.catalog.routines)
-        return await session.inspect(
-            before.catalog if only_changes_rows and not may_define and not before.error else None
-        )
-
-    def _check_in_time(self, twin: Twin | None, results: Sequence[Result]) -> None:
-        if twin is None and not self.state.shaped_by_agent and any(result.timed_out for result in results):
-            raise SolutionTroubleError(TOO_SLOW)
-
-    async def _solution_seen(self, twin: Twin | None, plan: _Plan, is_fresh: bool = False) -> _Seen:
-        async def work(session: Session) -> _Seen:
-            await _run(session, self.phase.sol_sql)
-            return await _look(session, plan)
+    async def _solution_seen(self, twin: Twin | None, plan: Plan, runs: bool = True, is_fresh: bool = False) -> Seen:
+        async def work(session: Session) -> Seen:
+            await _run(session, self.phase.sol_sql if runs else ())
+            return await look(session, self.workspace.database.dialect, plan)
 
         known = self.memory.seen.setdefault(twin, {})
-        if plan in known and not is_fresh:
-            return known[plan]
-        seen = await self._trial(twin, work)
-        self._check_in_time(twin, seen.first)
-        if len(known) < _REMEMBERED_PLANS:
-            known.setdefault(plan, seen)
+        if (plan, runs) in known and not is_fresh:
+            return known[plan, runs]
+        seen = await self._solution_trial(twin, work)
+        if len(known) < _REMEMBERED_READINGS:
+            known.setdefault((plan, runs), seen)
         return seen
 
-    def _prober(self, draft: Draft) -> Prober:
+    async def _read_start(self, each: Readback) -> Contents:
+        return (await self._solution_seen(None, Plan((each,), (), (), (), False), runs=False)).first[0]
+
+    @property
+    def _is_elsewhere(self) -> bool:
+        """Whether the answer starts from what another answer left."""
+        return self.stage.answer.history != self.stage.solution.history
+
+    async def _read_own_start(self, each: Readback) -> Contents:
+        async def work(session: Session) -> Contents:
+            await session.start_afresh()
+            return await read_contents(session, self.workspace.database.dialect, each.table, each.hashing, False)
+
+        return await self._trial(None, work, for_answer=True)
+
+    def _prober(self, draft: Draft, real: _Effect) -> Prober:
         database = self.workspace.database
-        dialect = database.dialect
-        return Prober(draft, database.facts.catalog, dialect, self.phase.solution, self.phase.request)
+        return Prober(
+            draft, database.facts.catalog, database.dialect, self.phase.solution, self.phase.request, real.change
+        )
 
     async def _start(self, draft: Draft) -> Draft:
         if draft.twin not in self.memory.starts:
-            effect = await self._effect(draft.twin)
-            self.memory.starts[draft.twin] = self._prober(draft).start(effect.before.catalog, effect.after.catalog)
+            self.memory.starts[draft.twin] = self._prober(draft, await self._effect(None)).start()
         return self.memory.starts[draft.twin]
 
-    async def _examine(self, draft: Draft | None, sqls: Sequence[str], is_backwards: bool = False) -> _Finding:
-        """Compare what `sqls` leave with what the solution leaves, on a twin or on the real data."""
-        start = draft and await self._start(draft)
-        twin = start.twin if start else None
-        effect, dialect = await self._effect(twin), self.workspace.database.dialect
-        if effect.result.error is not None or effect.after.error is not None:
-            return _Finding()
-        statements = await split_aside(self.phase.solution, dialect)
-        before = effect.before.catalog
+    async def _match(self, real: _Effect, start: Inspection, end: Inspection) -> Match:
+        """Raises `MismatchError`."""
+        if (error := start.error or end.error) is not None:
+            raise MismatchError(f"what the answer left cannot be read: {error}")
+        answer = Change(start.catalog, end.catalog if end.may_have_defined else start.catalog)
+        statements = split(self.phase.solution, self.workspace.database.dialect)
         changes_rows = any(first_word(statement) in _ROW_CHANGES for statement in statements)
+        terms = Terms(
+            self.phase.request, changes_rows, self.stage.renames, self._made_in_phase_1(real), self.is_demanding
+        )
+        work = partial(match_and_check, real.change, answer, terms, bool(self.phase.sol_sql))
+        try:
+            found = await self.compute.call(work) if _size(answer.end) > _size(real.change.end) + _LIGHT else work()
+        except TooHeavyError as error:
+            found = f"what the answer defines cannot be compared: {error}"
+        if isinstance(found, str):
+            raise MismatchError(found)
+        return found
 
-        async def work(session: Session) -> _Finding | tuple[Match, list[Probe], list[_Plan], _Seen, bool]:
+    def _made_in_phase_1(self, real: _Effect) -> frozenset[tuple[str, str]]:
+        if self.stage.solution == self.stage.answer:
+            return frozenset()
+        tables = self.workspace.database.facts.catalog.tables
+        old = {(table.name, column.name) for table in tables for column in table.columns}
+        written = [
+            table for table in real.start.catalog.tables if real.end.written is None or table.name in real.end.written
+        ]
+        return frozenset({(table.name, column.name) for table in written for column in table.columns} - old)
+
+    def _may_branch(self, sqls: tuple[str, ...]) -> bool:
+        """Whether what they define may depend on the rows. Only procedural code can do that."""
+        said = words("\n".join((*self.stage.answer.history, *sqls)))
+        routines = self.workspace.database.facts.catalog.routines
+        return not said.isdisjoint(_PROCEDURAL) or any("execute" in words(each.definition) for each in routines)
+
+    async def _observe(
+        self, draft: Draft | None, sqls: tuple[str, ...], varying: Varying | None, is_backwards: bool = False
+    ) -> _Observed | Finding:
+        """Run an answer, pair what it defined with the solution's, and read and probe what it left."""
+        start = draft and await self._start(draft)
+        real, effect = await self._effect(None), await self._effect(start.twin if start else None)
+        dialect = self.workspace.database.dialect
+
+        async def work(session: Session) -> _Observed | Finding:
+            found = self.matches.get(sqls) if draft else None
+            before = await session.inspect(True) if self._is_elsewhere and not found else real.start
             if (result := await _run(session, sqls)).error is not None:
-                return _Finding(failure=result)
-            wrote, after = session.may_have_written, await self._inspect(session, sqls, effect.before)
-            if after.error is not None:
-                return _Finding(f"what the answer left cannot be read: {after.error}")
+                return Finding(failure=result)
+            wrote = session.may_have_written
+            is_reread = not found or self._may_branch(sqls)
+            left = await inspect_lazily(session) if is_reread else await session.inspect(False)
+            if found and is_reread and left.may_have_defined and not found.is_of(left.catalog):
+                return Finding("the answer defines something else than it did on other rows")
             try:
-                found = match(before, effect.after.catalog, after.catalog, self.phase.request, changes_rows)
+                found = self.matches[sqls] = found or await self._match(real, before, left)
+                if not draft:
+                    check_counters(real.start, real.end, before, left, self.phase.solution)
             except MismatchError as error:
-                return _Finding(str(error))
-            probes = self._prober(draft).probes(start, before, found) if draft and start else []
-            plans = _plans(found, probes, effect.after.written, after.written)
-            return found, probes, plans, await _look(session, plans[1]), wrote
+                return Finding(str(error))
+            probes = self._prober(draft, real).probes(start, found) if draft and start else []
+            planner = Planner(self.phase, dialect, real.change, effect.end.written, found)
+            plans = planner.plans(probes, left.written, varying)
+            return _Observed(planner, probes, plans, await look(session, dialect, plans[1]), wrote)
 
-        outcome = await self._trial(replace(twin, backwards=True) if twin and is_backwards else twin, work)
-        if isinstance(outcome, _Finding):
-            return outcome
-        found, probes, plans, theirs, wrote = outcome
-        mine = await self._solution_seen(twin, plans[0])
-        finding = await self._compare(before, found, probes, plans, (mine, None, theirs))
-        if finding.difference and self._may_vary(effect.after.catalog):
-            # Once before the answer and once after it, so that the answer's clock lies between the two.
-            mine = await self._solution_seen(twin, plans[0], is_fresh=True)
-            if isinstance(outcome := await self._trial(twin, work), _Finding):
-                return outcome
-            again = await self._solution_seen(twin, plans[0], is_fresh=True)
-            if outcome[2] == plans and not is_backwards:
-                theirs = outcome[3]
-            finding = await self._compare(before, found, probes, plans, (mine, again, theirs))
-        timed_out = any(result.timed_out for result in (*theirs.first, *theirs.probes, *theirs.last, *theirs.odd))
-        return replace(finding, wrote=wrote, renames=renames(before, found, self.phase.request), timed_out=timed_out)
+        twin = start.twin if start else None
+        if twin and is_backwards:
+            twin = replace(twin, backwards=True)
+        return await self._trial(twin, work, for_answer=True)
 
-    def _may_vary(self, catalog: Catalog) -> bool:
-        return is_volatile(" ".join([*self.state.history, self.phase.solution, catalog.code]))
+    async def _examine(self, draft: Draft | None, sqls: tuple[str, ...], is_backwards: bool = False) -> Finding:
+        """Compare what `sqls` leave with what the solution leaves, on a twin or on the real data."""
+        real = await self._effect(None)
+        twin = (await self._start(draft)).twin if draft else None
+        if real.error is not None or (await self._effect(twin)).error is not None:
+            return Finding()
 
-    async def _compare(
-        self,
-        before: Catalog,
-        found: Match,
-        probes: list[Probe],
-        plans: list[_Plan],
-        sides: tuple[_Seen, _Seen | None, _Seen],
-    ) -> _Finding:
-        mine, again, theirs = sides
-        early, odd = _in_turn(probes)
-        pairs, old = dict(found.tables), {relation.sql_name: relation for relation in before.tables}
+        is_apart = self.stage.answer != self.stage.solution
 
-        async def contents(
-            relation: Table, expected: Result, later: Result | None, given: Result, is_probed: bool = False
-        ) -> str | None:
-            if expected.error is not None:
-                return None
-            if given.error is not None:
-                return f"{relation.name} cannot be read: {given.error}"
-            layout = self._layout(old.get(relation.sql_name), relation, pairs[relation], is_probed)
-            if (
-                all(at == other for at, other in layout.pairs)
-                and expected.fingerprint
-                and expected.fingerprint == given.fingerprint
-            ):
-                return None
-            try:
-                arguments = expected, later, given, layout, self.phase.conditions
-                problem = await self.compute.on_rows([expected, given], difference, *arguments)
-            except TooHeavyError as error:
-                problem = f"it cannot be compared: {error}"
-            return problem and f"in {relation.name}, {problem}"
+        async def compare(theirs: _Observed, mine: Seen, again: Seen | None) -> Finding:
+            starts = None if twin else Starts(self._read_start, self._read_own_start if is_apart else None)
+            comparer = Comparer(self.compute, theirs.planner, self.is_demanding, starts)
+            finding = await comparer.finding(theirs.probes, theirs.plans, mine, again, theirs.seen)
+            return replace(finding, wrote=theirs.wrote, renames=theirs.planner.found.renames)
 
-        for at, relation in enumerate(plans[0].first):
-            if problem := await contents(
-                relation, mine.first[at], again.first[at] if again else None, theirs.first[at]
-            ):
-                return _Finding(problem, checks=(f"SELECT * FROM {relation.sql_name}",))
-        for at, probe in enumerate(early):
-            is_steady = not again or is_same(mine.probes[at], again.probes[at], False) or probe.kind != "call"
-            if is_steady and (problem := self._outcome(probe, mine.probes[at], theirs.probes[at])):
-                return _Finding(problem, checks=_needed(early[: at + 1]))
-        for at, relation in enumerate(plans[0].last):
-            if problem := await contents(
-                relation, mine.last[at], again.last[at] if again else None, theirs.last[at], True
-            ):
-                checks = (*(probe.solution for probe in early), f"SELECT * FROM {relation.sql_name}")
-                return _Finding(f"after sampled calls and writes, {problem}", checks=checks)
-        for at, probe in enumerate(odd):
-            if problem := self._outcome(probe, mine.odd[at], theirs.odd[at]):
-                return _Finding(problem, checks=(probe.solution,))
-        return _Finding()
-
-    def _layout(self, before: Table | None, mine: Table, theirs: Table, was_probed: bool) -> Layout:
-        pairs = paired_columns(before, mine, theirs, self.phase.request)
-        renamed = [at for at, other in pairs if mine.columns[at].name.lower() != theirs.columns[other].name.lower()]
-        inserts = was_probed or "insert" in words(self.phase.solution)
-        numbered = tuple(at for at, _ in pairs if inserts and mine.columns[at].is_numbered)
-        old = {column.name for column in (before or mine).columns}
-        is_open = was_probed and not speaks_of_later_rows(self.phase.request, self.phase.solution)
-        unsaid = tuple(at for at, _ in pairs if is_open and mine.columns[at].name not in old)
-        return Layout(tuple(pairs), tuple(renamed), numbered, unsaid)
-
-    def _outcome(self, probe: Probe, mine: Result, theirs: Result) -> str | None:
-        if mine.error is not None:
-            is_meant = probe.kind != "call" or (mine.diagnostics or {}).get("sqlstate") == _RAISED
-            is_by_type = str((mine.diagnostics or {}).get("sqlstate")).startswith("22") and probe.kind != "odd"
-            if is_meant and not is_by_type and theirs.error is None:
-                return f"`{probe.answer}` should fail, as in: {mine.error}"
-            return None
-        if theirs.error is not None:
-            return None if probe.kind == "limit" else f"`{probe.answer}` fails: {theirs.error}"
-        if probe.kind != "call" or mine.columns is None or is_same(mine, theirs, False):
-            return None
-        conditions = self.phase.conditions.model_copy(update={"order": False})
-        problem = mismatch([Reading(mine)], conditions, theirs, Tolerance.NOISE)
-        return problem and f"for `{probe.answer}`, {problem[1]}"
+        # On the real data the history ran once. On a twin it runs anew each time.
+        sql = (*(self.stage.solution.history if twin else ()), *self.phase.sol_sql)
+        may_vary = is_volatile_history(sql, self.workspace.database) or is_volatile(real.change.end.code)
+        varying: Varying | None = frozenset() if may_vary else None
+        if isinstance(theirs := await self._observe(draft, sqls, varying, is_backwards), Finding):
+            return theirs
+        plan = theirs.plans[0]
+        finding = await compare(theirs, await self._solution_seen(twin, plan), None)
+        if not (finding.difference and may_vary) or finding.timed_out:
+            return finding
+        # Once before the answer and once after it, so that the answer's clock lies between the two.
+        mine = await self._solution_seen(twin, plan, is_fresh=True)
+        if isinstance(between := await self._observe(draft, sqls, varying), Finding):
+            return between
+        again = await self._solution_seen(twin, plan, is_fresh=True)
+        if varying := varying_columns(plan, mine, again):  # their digests must be taken anew, without those columns
+            if isinstance(between := await self._observe(draft, sqls, varying), Finding):
+                return between
+            mine = await self._solution_seen(twin, between.plans[0], is_fresh=True)
+            return await compare(between, mine, again if between.plans[0].probes == plan.probes else None)
+        return await compare(between if between.plans == theirs.plans and not is_backwards else theirs, mine, again)
 
     async def judge(self, sql: str) -> Verdict:
         """On the real data."""
-        effect = await self._effect(None)
-        if (error := effect.result.error or effect.after.error) is not None:
-            result = await self._trial(None, lambda session: session.run(sql, 0))
+        if (error := (await self._effect(None)).error) is not None:
+            result = await self._trial(None, lambda session: session.run(sql, 0), for_answer=True)
             return Verdict("solution_broken", error) if result.error is None else Verdict.did_not_run(result)
-        finding = await self._examine(None, [sql])
+        finding = await self._examine(None, (sql,))
         if finding.failure:
             return Verdict.did_not_run(finding.failure)
         if finding.difference:
-            return Verdict("wrong_state", finding.difference)
-        return Verdict("passed", answer_wrote=finding.wrote, renames=finding.renames)
+            may_be_inherited = finding.may_be_inherited and not self.stage.is_exact
+            return Verdict("wrong_state", finding.difference, may_be_inherited=may_be_inherited)
+        return Verdict("passed", answer_wrote=finding.wrote, renames=finding.renames, is_exact=finding.is_exact)
+
+    async def writes_only_as_asked(self, left: Inspection) -> Match | None:
+        """The quick look at a session that has already run an answer: None unless it surely did nothing more."""
+        real = await self._effect(None)
+        if real.error is not None or self._is_elsewhere:
+            return None
+        try:
+            found = await self._match(real, real.start, left)
+            check_counters(real.start, real.end, real.start, left, self.phase.solution)
+        except MismatchError:
+            return None
+        if left.written is None or real.end.written is None:
+            return None
+        asked = {theirs.name for mine, theirs in found.tables if mine.name in real.end.written}
+        return found if all(table.name in asked for _, table in found.tables if table.name in left.written) else None
+
+    @property
+    def _of_the_task(self) -> "StateExaminer":
+        return replace(self, stage=self.stage.tasks_own, matches={}, is_answers=False)
 
     async def does_something(self, draft: Draft | None) -> bool:
-        return (await self._examine(draft, [])).difference is not None
+        return (await self._of_the_task._examine(draft, ())).difference is not None
 
     async def signature(self, draft: Draft) -> Hashable | None:
-        effect = await self._effect((await self._start(draft)).twin)
-        if effect.result.error is not None or effect.after.error is not None:
+        if (await self._effect(None)).error or (await self._effect((await self._start(draft)).twin)).error:
             return None
         return draft.twin if await self.does_something(draft) else NOTHING
 
     async def is_decided(self, draft: Draft) -> bool:
         if draft.twin not in self.memory.decided:
-            finding = await self._examine(draft, self.phase.sol_sql, is_backwards=True)
+            examiner, real = self._of_the_task, await self._effect(None)
+            with contextlib.suppress(MismatchError):  # then it is found again, as a difference
+                examiner.matches[self.phase.sol_sql] = await examiner._match(real, real.start, real.end)
+            finding = await examiner._examine(draft, self.phase.sol_sql, is_backwards=True)
             self.memory.decided[draft.twin] = not (finding.difference or finding.failure)
         return self.memory.decided[draft.twin]
 
     async def differences(self, jobs: Sequence[tuple[Draft, str]], is_hasty: bool = False) -> list[Difference | None]:
         found = []
         for draft, sql in jobs:
-            finding = await self._examine(draft, [sql])
+            finding = await self._examine(draft, (sql,))
             if finding.failure:
                 problem = failure_on(draft, finding.failure)
             else:
@@ -341,35 +344,4 @@ class StateExaminer:
         return found
 
     async def checks(self, draft: Draft, sql: str) -> tuple[Draft, Sequence[str]]:
-        return await self._start(draft), (await self._examine(draft, [sql])).checks
-
-
-def _in_turn(probes: list[Probe]) -> tuple[list[Probe], list[Probe]]:
-    early = [probe for probe in probes if probe.kind in ("call", "write")]
-    return early, [probe for probe in probes if probe.kind in ("odd", "limit")]
-
-
-def _needed(probes: list[Probe]) -> tuple[str, ...]:
-    """The last of them, after the writes that lead up to it."""
-    return tuple(probe.solution for probe in probes if probe.kind == "write" or probe is probes[-1])
-
-
-def _plans(found: Match, probes: list[Probe], *written: frozenset[str] | None) -> list[_Plan]:
-    """For the solution, and for the answer."""
-    first = [
-        pair
-        for pair in found.tables
-        if pair[0].sql_name in found.redefined
-        or (pair[0].kind != "view" and any(names is None or pair[0].name in names for names in written))
-    ]
-    early, odd = _in_turn(probes)
-    last = [pair for pair in found.tables if pair[0].kind == "table"] if early else []
-    return [
-        _Plan(
-            tuple(pair[side] for pair in first),
-            tuple((probe.solution, probe.answer)[side] for probe in early),
-            tuple(pair[side] for pair in last),
-            tuple((probe.solution, probe.answer)[side] for probe in odd),
-        )
-        for side in (0, 1)
-    ]
+        return await self._start(draft), (await self._examine(draft, (sql,))).checks

@@ -1,5 +1,8 @@
 """The verdict on a write: by the state that it leaves on the real data, and then on twins."""
 
+from dataclasses import replace
+
+from bird_interact.core.schema import Inspection
 from bird_interact.core.task import Phase
 from bird_interact.grading.twins.judge import Case, TwinJudge
 from bird_interact.grading.verdicts import Stage, Verdict
@@ -10,7 +13,6 @@ from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import is_volatile_history
 
 _REMEMBERED_PHASES = 128  # each may hold the rows of the tables that it writes
-_NO_EFFECT = "the solution returns no table and changes nothing that can be compared; give the task test cases"
 
 
 class WriteJudge:
@@ -22,18 +24,42 @@ class WriteJudge:
         async def empty() -> StateMemory:
             return StateMemory()
 
-        database, state = workspace.database, stage.answer
-        varies = is_volatile_history(state.history + phase.sol_sql, database)
-        key = database.source.engine, database.source.digest, state.history, phase.sol_sql
-        memory = StateMemory() if state.shaped_by_agent or varies else await self._memories.get(key, empty)
-        return StateExaminer(self._compute, workspace, phase, state, memory)
+        database, history = workspace.database, stage.solution.history
+        key = database.source.engine, database.source.digest, history, phase.sol_sql
+        varies = is_volatile_history(history + phase.sol_sql, database)
+        memory = StateMemory() if varies else await self._memories.get(key, empty)
+        return StateExaminer(self._compute, workspace, phase, stage, memory)
 
-    async def judge(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str, is_only_check: bool) -> Verdict:
-        """With `is_only_check`, a solution that does nothing is broken, since doing nothing would pass."""
-        examiner, case = await self.examiner(workspace, stage, phase), Case(workspace, stage, phase)
-        verdict = await examiner.judge(sql)
-        if not verdict.passed:
+    async def judge(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
+        examiner = await self.examiner(workspace, stage, phase)
+        if not (verdict := await examiner.judge(sql)).passed:
             return verdict
-        if is_only_check and not await self._twins.shows_something(case) and not await examiner.does_something(None):
-            return Verdict("solution_broken", _NO_EFFECT)
-        return await self._twins.confirm(case, sql, verdict)
+        return await self._twins.confirm(Case(workspace, stage, phase, matches=examiner.matches), sql, verdict)
+
+    async def shows_something(self, workspace: Workspace, stage: Stage, phase: Phase) -> bool:
+        """Whether the state tells the solution from doing nothing."""
+        if await self._twins.shows_something(Case(workspace, stage, phase)):
+            return True
+        return await (await self.examiner(workspace, stage, phase)).does_something(None)
+
+    async def judge_side_effects(
+        self, workspace: Workspace, stage: Stage, phase: Phase, sql: str, left: Inspection
+    ) -> Verdict:
+        """Of an answer that has passed its test cases, and `left` this before they ran."""
+        examiner = replace(await self.examiner(workspace, stage, phase), is_demanding=False)
+        if found := await examiner.writes_only_as_asked(left):
+            return Verdict("passed", answer_wrote=True, renames=found.renames)
+        verdict = await examiner.judge(sql)
+        if verdict.reason == "solution_broken":  # there is nothing to hold it to, and the test cases decide
+            return Verdict("passed", answer_wrote=True)
+        return replace(verdict, is_exact=False)
+
+    async def judge_what_lasts(
+        self, workspace: Workspace, stage: Stage, phase: Phase, sql: str, solution_wrote: bool
+    ) -> Verdict:
+        """An answer to a question leaves nothing, or else what the solution leaves."""
+        idle = phase.model_copy(update={"sol_sql": ()})
+        verdict = await (await self.examiner(workspace, stage, idle)).judge(sql)
+        if verdict.passed or not solution_wrote:
+            return verdict
+        return await (await self.examiner(workspace, stage, phase)).judge(sql)

@@ -1,17 +1,20 @@
 """Which of the things that an answer defined stand for which of the solution's. Nothing here does I/O."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
 from bird_interact.core.schema import Catalog, Column, Definition, Routine, Table
-from bird_interact.sql.lexer import words
+from bird_interact.grading.verdicts import Renames
+from bird_interact.sql.lexer import mentions, words
 
 Named = TypeVar("Named", Table, Routine, Column)
 
+RULES = ("constraint", "unique index", "trigger", "rule")  # definitions that decide what a write does
 _NAMING = r"(?:called|named|name|as|to|into|column|field|table|view|function|procedure|trigger|index|type)"
-RULES = ("constraint", "unique index", "trigger", "rule")  # they decide what a write does
 _WORDS_FOR = {"comment": "comment|descri|document", "type": "type|enum|domain", "grant": "grant|privilege|permission"}
 
 
@@ -19,13 +22,90 @@ class MismatchError(Exception):
     """The catalogs alone show that the answer is wrong."""
 
 
+@dataclass(frozen=True)
+class Change:
+    """What one side's database defined before and after its SQL ran."""
+
+    start: Catalog
+    end: Catalog
+
+    @cached_property
+    def added(self) -> list[Definition]:
+        return list((Counter(self.end.definitions) - Counter(self.start.definitions)).elements())
+
+    @cached_property
+    def removed(self) -> list[Definition]:
+        return list((Counter(self.start.definitions) - Counter(self.end.definitions)).elements())
+
+    @cached_property
+    def new_code(self) -> list[Routine]:
+        """The routines that it made or replaced."""
+        old = {(routine, routine.definition) for routine in self.start.routines}
+        return [routine for routine in self.end.routines if (routine, routine.definition) not in old]
+
+    @cached_property
+    def _earlier(self) -> dict[str, Table]:
+        return {key(table): table for table in self.start.tables}
+
+    def earlier(self, table: Table) -> Table | None:
+        return self._earlier.get(key(table))
+
+    def rules_changed(self, table: Table) -> list[Definition]:
+        """With the triggers whose function it replaced."""
+        rules = [item for item in self.added + self.removed if item.kind in RULES and item.table == table.name]
+        for item in self.end.definitions_of(table) if self.new_code else ():
+            if item.kind == "trigger" and any(mentions(item.text, routine.name) for routine in self.new_code):
+                rules.append(item)
+        return rules
+
+    def redefines(self, table: Table) -> bool:
+        earlier = self.earlier(table)
+        if not earlier or earlier.columns != table.columns or view_text(earlier) != view_text(table):
+            return True
+        return bool(self.rules_changed(table))
+
+    @property
+    def changes_behaviour(self) -> bool:
+        """Whether it changed what reads, calls and sampled writes can show."""
+        is_same_size = (len(self.start.tables), len(self.start.routines)) == (
+            len(self.end.tables),
+            len(self.end.routines),
+        )
+        return not is_same_size or bool(self.new_code) or any(map(self.redefines, self.end.tables))
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What decides how closely an answer must follow the solution."""
+
+    request: str
+    changes_rows: bool  # the solution has a statement that could
+    earlier_names: Renames = ()  # those that phase 1 settled
+    may_redo: frozenset[tuple[str, str]] = (
+        frozenset()
+    )  # the columns that phase 1 made, in tables that the solution writes
+    is_demanding: bool = True  # else test cases say whether it did enough, and it only must not do more
+
+
 @dataclass
 class Match:
     """Pairs, with the solution's thing first."""
 
+    catalog: Catalog  # as the answer left it
     tables: list[tuple[Table, Table]] = field(default_factory=list)  # all that both have
-    routines: list[tuple[Routine, Routine]] = field(default_factory=list)  # those that either made or changed
-    redefined: set[str] = field(default_factory=set)  # the solution's relations that either made or changed
+    columns: dict[str, list[tuple[int, int]]] = field(default_factory=dict)  # positions, by the solution's table
+    routines: list[tuple[Routine, Routine]] = field(default_factory=list)  # those that the solution made or changed
+    redefined: set[str] = field(default_factory=set)  # the solution's tables that either made or changed
+
+    def is_of(self, catalog: Catalog) -> bool:
+        return catalog == self.catalog and catalog.code == self.catalog.code
+
+    @property
+    def renames(self) -> Renames:
+        pairs: list[tuple[Table | Routine | Column, Table | Routine | Column]] = [*self.tables, *self.routines]
+        for mine, theirs in self.tables:
+            pairs += [(mine.columns[at], theirs.columns[other]) for at, other in self.columns[mine.sql_name]]
+        return tuple({(a.name, b.name): None for a, b in pairs if a.name.lower() != b.name.lower()})
 
 
 def is_asked_for(name: str, request: str) -> bool:
@@ -35,176 +115,182 @@ def is_asked_for(name: str, request: str) -> bool:
     return bool(name) and re.search(as_a_name, request, re.IGNORECASE) is not None
 
 
-def _key(thing: Table | Routine | Column) -> str:
+def key(thing: Table | Routine | Column) -> str:
     return (thing.name if isinstance(thing, Column) else thing.sql_name).lower().replace('"', "")
 
 
-def _pair_new(wanted: Sequence[Named], given: Sequence[Named], request: str) -> list[tuple[Named, Named | None]]:
-    """By name, and then in the order of their making. A helper is made before what it helps, so the last come first."""
-    spare = [thing for thing in given if _key(thing) not in map(_key, wanted)]
-    pairs: list[tuple[Named, Named | None]] = []
-    for thing in reversed(wanted):
-        other = next((other for other in given if _key(other) == _key(thing)), None)
-        if other is None and not is_asked_for(thing.name, request):
-            other = next((other for other in reversed(spare) if _sort(other) == _sort(thing)), None)
-            spare = [item for item in spare if item is not other]
-        pairs.append((thing, other))
-    return pairs[::-1]
+def view_text(table: Table) -> list[str]:
+    parts = re.findall(r"'[^']*'|\w+|[^\s\"`;]", table.query or table.definition) if table.is_view else []
+    return [part if part.startswith("'") else part.lower() for part in parts]
 
 
 def _sort(thing: Table | Routine | Column) -> object:
     if isinstance(thing, Routine):
         return thing.kind, thing.is_for_triggers, len(thing.argument_types)
-    return thing.kind if isinstance(thing, Table) else None
+    return (thing.kind, thing.is_index) if isinstance(thing, Table) else None
 
 
-def paired_columns(before: Table | None, mine: Table, theirs: Table, request: str) -> list[tuple[int, int]]:
-    """Positions. A column that was there before keeps its name."""
-    old = {_key(column) for column in before.columns} if before and before.kind == "table" else set()
-    if len(mine.columns) != len(theirs.columns):
-        raise MismatchError(f"{mine.name} should have {len(mine.columns)} columns, and has {len(theirs.columns)}")
-    if mine.columns == theirs.columns:
-        return [(at, at) for at in range(len(mine.columns))]
-    pairs = []
-    for column, other in _pair_new(mine.columns, theirs.columns, request):
-        if other is None or (_key(other) != _key(column) and not old.isdisjoint({_key(column), _key(other)})):
-            raise MismatchError(f"{mine.name} should have a column {column.name}")
-        pairs.append((mine.columns.index(column), theirs.columns.index(other)))
-    return pairs
+def _namesake(thing: Named, among: Sequence[Named], terms: Terms) -> Named | None:
+    """By its own name, or by the one that the accepted answer chose for it."""
+    for other in among:
+        if key(other) == key(thing):
+            return other
+    settled = (other for other in among if (thing.name, other.name) in terms.earlier_names)
+    return next((other for other in settled if _sort(other) == _sort(thing)), None)
+
+
+def _pair_new(wanted: Sequence[Named], given: Sequence[Named], terms: Terms) -> list[tuple[Named, Named | None]]:
+    """By name, and then in the order of their making. A helper is made before what it helps, so the last come first."""
+    others = [_namesake(thing, given, terms) for thing in wanted]
+    spare = [thing for thing in given if not any(thing is other for other in others)]
+    for at, thing in reversed(list(enumerate(wanted))):
+        if others[at] is None and not (terms.is_demanding and is_asked_for(thing.name, terms.request)):
+            others[at] = next((other for other in reversed(spare) if _sort(other) == _sort(thing)), None)
+            spare = [item for item in spare if item is not others[at]]
+    return list(zip(wanted, others, strict=True))
 
 
 def _is_helper(thing: Table | Routine, solution: Catalog, request: str) -> bool:
     """The solution made it only to use it in something else that it made."""
     users = [item.query or item.definition for item in solution.tables if item != thing]
-    users += [item.text for item in solution.definitions if item.table != thing.name]
+    users += [item.text for item in solution.definitions if item.table != thing.name and item.kind in RULES]
     users += [item.definition for item in solution.routines if item != thing]
     is_code = isinstance(thing, Routine) or thing.kind == "view"
     return is_code and not is_asked_for(thing.name, request) and thing.name.lower() in words(" ".join(users))
 
 
-def _rules(catalog: Catalog, table: Table) -> set[Definition]:
-    return {item for item in catalog.definitions_of(table) if item.kind in RULES}
+def match(solution: Change, answer: Change, terms: Terms) -> Match:
+    """Raises `MismatchError` if the answer lacks something. What it has too much is for `side_effects`."""
+    matcher = _Matcher(solution, answer, terms, Match(answer.end))
+    matcher.pair_tables()
+    matcher.pair_routines()
+    if terms.is_demanding:
+        matcher.demand_definitions()
+    return matcher.found
 
 
-def _behaviour(catalog: Catalog) -> object:
-    """What sampled calls and writes can show."""
-    tables = [(table.sql_name, table.columns, table.query, _rules(catalog, table)) for table in catalog.tables]
-    return tables, [routine.definition for routine in catalog.routines]
+@dataclass
+class _Matcher:
+    solution: Change
+    answer: Change
+    terms: Terms
+    found: Match
 
+    def _lacks(self, problem: str) -> None:
+        if self.terms.is_demanding:
+            raise MismatchError(problem)
 
-def _is_in(routine: Routine, routines: Sequence[Routine]) -> bool:
-    return any(routine == other and routine.definition == other.definition for other in routines)
+    def pair_tables(self) -> None:
+        solution, answer = self.solution, self.answer
+        mine, theirs = ({key(table): table for table in side.end.tables} for side in (solution, answer))
+        pairs: list[tuple[Table, Table | None]] = []
+        for table in solution.start.tables:
+            if not (other := _namesake(table, answer.start.tables, self.terms)):
+                continue  # a helper of the solution to phase 1
+            if key(table) in mine and key(other) not in theirs:
+                raise MismatchError(f"{other.name} should still be there")
+            if key(table) in mine:
+                pairs.append((mine[key(table)], theirs[key(other)]))
+            elif key(other) in theirs:
+                self._lacks(f"{other.name} should be gone")
+        made = [table for table in answer.end.tables if not answer.earlier(table)]
+        wanted = [table for table in solution.end.tables if not solution.earlier(table)]
+        wanted = [table for table in wanted if not _is_helper(table, solution.end, self.terms.request)]
+        for table, other in pairs + _pair_new(wanted, made, self.terms):
+            if other is None or other.kind != table.kind:
+                self._lacks(f"there should be a {table.kind} {table.name}")
+                continue
+            self.found.tables.append((table, other))
+            self.found.columns[table.sql_name] = self._paired_columns(table, other)
+            # A view that phase 1 made in its own words may rest on helpers, which can have been replaced.
+            is_own_view = other.is_view and view_text(table) != view_text(other)
+            if solution.redefines(table) or answer.redefines(other) or (is_own_view and answer.changes_behaviour):
+                self.found.redefined.add(table.sql_name)
 
+    def _paired_columns(self, mine: Table, theirs: Table) -> list[tuple[int, int]]:
+        """A column that was there before keeps its name."""
+        if mine.columns == theirs.columns:
+            return [(at, at) for at in range(len(mine.columns))]
+        if len(mine.columns) != len(theirs.columns):
+            self._lacks(f"{mine.name} should have {len(mine.columns)} columns, and has {len(theirs.columns)}")
+        earlier = self.solution.earlier(mine)
+        old = {key(column): column for column in earlier.columns} if earlier and not earlier.is_view else {}
+        pairs = []
+        for column, other in _pair_new(mine.columns, theirs.columns, self.terms):
+            is_settled = other and (key(other) == key(column) or (column.name, other.name) in self.terms.earlier_names)
+            if other is None or not (is_settled or old.keys().isdisjoint({key(column), key(other)})):
+                self._lacks(f"{mine.name} should have a column {column.name}")
+                continue
+            pairs.append((mine.columns.index(column), theirs.columns.index(other)))
+            # Where the solution changes a column's type, the answer must too, and to any size that the request gives.
+            if (was := old.get(key(column), column).type) != column.type and column.type != other.type:
+                sizes = {size for size in re.findall(r"\d+", column.type) if size in words(self.terms.request)}
+                if other.type == was or other.kind != column.kind or not sizes <= words(other.type):
+                    self._lacks(f"{mine.name}.{column.name} should be of type {column.type}")
+        return pairs
 
-def match(before: Catalog, solution: Catalog, answer: Catalog, request: str, changes_rows: bool) -> Match:
-    """`changes_rows` says whether the solution has a statement that could."""
-    found = Match()
-    _match_relations(found, before, solution, answer, request)
-    _match_functions(found, before, solution, answer, request)
-    is_all_it_does = not changes_rows and _behaviour(before) == _behaviour(solution)
-    _check_fittings(before, solution, answer, request, is_all_it_does)
-    if not (changes_rows or is_all_it_does) and answer == before and answer.code == before.code:
-        raise MismatchError("the answer changes no definition")
-    return found
+    def pair_routines(self) -> None:
+        solution, answer, request = self.solution, self.answer, self.terms.request
+        for routine in solution.start.routines:
+            is_replaceable = routine.is_for_triggers and not is_asked_for(routine.name, request)
+            other = _namesake(routine, answer.start.routines, self.terms)
+            is_dropped = key(routine) not in map(key, solution.end.routines)
+            if other and is_dropped and key(other) in map(key, answer.end.routines) and not is_replaceable:
+                self._lacks(f"{other.name} should be gone")
+        spare = [item for item in answer.new_code if key(item) not in map(key, solution.end.routines)]
+        for routine in solution.new_code:
+            is_named = is_asked_for(routine.name, request)
+            is_new = routine not in solution.start.routines
+            if not is_named and (routine.is_for_triggers or (is_new and _is_helper(routine, solution.end, request))):
+                continue
+            alike = [item for item in (*answer.new_code, *answer.end.routines) if _sort(item) == _sort(routine)]
+            alike.sort(key=lambda item: item != routine)  # of overloads, the one with its very types
+            if not (other := _namesake(routine, alike, self.terms) or _pair_new([routine], spare, self.terms)[0][1]):
+                self._lacks(
+                    f"there should be a {routine.kind} {routine.name} with {len(routine.argument_types)} arguments"
+                )
+                continue
+            spare = [item for item in spare if item is not other]
+            self.found.routines.append((routine, other))
 
+    def demand_definitions(self) -> None:
+        """An index or a comment that the solution adds in passing is not asked of the answer. Rules are tried out."""
+        solution, answer, request = self.solution, self.answer, self.terms.request
+        is_all_it_does = not (self.terms.changes_rows or solution.changes_behaviour)
+        is_idle = not (answer.changes_behaviour or answer.added or answer.removed)
+        if is_idle and solution.changes_behaviour and not self.terms.changes_rows:
+            raise MismatchError("the answer changes no definition")
+        tables = {mine.name: theirs.name for mine, theirs in self.found.tables}
 
-def _match_relations(found: Match, before: Catalog, solution: Catalog, answer: Catalog, request: str) -> None:
-    old, mine, theirs = ({_key(item): item for item in side.tables} for side in (before, solution, answer))
-    for key, relation in old.items():
-        if (key in mine) != (key in theirs):
-            raise MismatchError(f"{relation.name} should {'still be there' if key in mine else 'be gone'}")
-    pairs: list[tuple[Table, Table | None]] = [(mine[key], theirs[key]) for key in old if key in mine]
-    made = [item for key, item in theirs.items() if key not in old]
-    wanted = [item for key, item in mine.items() if key not in old and not _is_helper(item, solution, request)]
-    for relation, other in pairs + _pair_new(wanted, made, request):
-        if other is None or other.kind != relation.kind:
-            raise MismatchError(f"there should be a {relation.kind} {relation.name}")
-        found.tables.append((relation, other))
-        earlier = old.get(_key(relation))
-        if not (
-            earlier == relation == other
-            and _rules(before, relation) == _rules(solution, relation) == _rules(answer, other)
-        ):
-            found.redefined.add(relation.sql_name)
-            _check_types(earlier, relation, other, request)
-    for relation in made:
-        if relation.kind == "table" and not any(relation is other for _, other in found.tables):
-            raise MismatchError(f"the answer leaves a table {relation.name} that was not asked for")
+        def effect(item: Definition, table: str) -> tuple[str, str, str]:
+            return item.kind, table, item.text.partition(" is ")[0] if item.kind == "comment" else item.text
 
+        kept, theirs = (
+            {effect(item, names.get(item.table, item.table)) for item in side.end.definitions}
+            for side, names in ((solution, tables), (answer, {}))
+        )
+        new = {effect(item, item.table) for item in answer.added}
+        names = {item.name.lower() for item in answer.end.definitions}
+        for item in solution.added + solution.removed:
+            if item.table and item.table not in tables:
+                continue  # it went with its table, or is a helper's
+            is_added, wanted = item in solution.added, effect(item, tables.get(item.table, ""))
+            is_named = is_added and is_asked_for(item.name, request)
+            if is_named and item.kind != "constraint" and item.name.lower() not in names:
+                raise MismatchError(f"there should be a {item.kind} {item.name}")
+            is_requested = is_all_it_does or re.search(rf"\b({_WORDS_FOR.get(item.kind, item.kind)})", request, re.I)
+            if item.kind in RULES or not is_requested or self._has_other_names(item):
+                continue
+            if is_added and wanted not in (new if item.kind == "comment" else theirs):
+                raise MismatchError(f"the {item.kind} {item.table} {item.text} should be there")
+            if wanted not in kept and wanted in theirs:
+                raise MismatchError(f"the {item.kind} {item.table} {item.text} should be gone")
 
-def _check_types(before: Table | None, mine: Table, theirs: Table, request: str) -> None:
-    """Where the solution changes a column's type, the answer must too, and to any size that the request gives."""
-    old = {_key(column): column.type for column in before.columns} if before and before.kind == "table" else {}
-    for at, other_at in paired_columns(before, mine, theirs, request):
-        column, other = mine.columns[at], theirs.columns[other_at]
-        if old.get(_key(column), column.type) != column.type and column.type != other.type:
-            sizes = {size for size in re.findall(r"\d+", column.type) if size in words(request)}
-            if other.type == old[_key(column)] or other.kind != column.kind or not sizes <= words(other.type):
-                raise MismatchError(f"{mine.name}.{column.name} should be of type {column.type}")
-
-
-def _match_functions(found: Match, before: Catalog, solution: Catalog, answer: Catalog, request: str) -> None:
-    mine, theirs = ({_key(item) for item in side.routines} for side in (solution, answer))
-    for function in before.routines:
-        is_replaceable = function.is_for_triggers and not is_asked_for(function.name, request)
-        if (_key(function) in mine) != (_key(function) in theirs) and not is_replaceable:
-            raise MismatchError(f"{function.name} should {'still be there' if _key(function) in mine else 'be gone'}")
-    made = [item for item in answer.routines if not _is_in(item, before.routines)]
-    for function in solution.routines:
-        is_new = not _is_in(function, before.routines)
-        namesakes = [item for item in answer.routines if (_key(item), _sort(item)) == (_key(function), _sort(function))]
-        if not is_new and (_is_in(function, namesakes) or not namesakes):
-            continue
-        is_named = is_asked_for(function.name, request)
-        if not is_named and (function.is_for_triggers or (is_new and _is_helper(function, solution, request))):
-            continue
-        namesakes.sort(key=lambda item: _is_in(item, before.routines))
-        others = [item for item in made if _key(item) not in mine]
-        if not (other := namesakes[0] if namesakes else _pair_new([function], others, request)[0][1]):
-            count = len(function.argument_types)
-            raise MismatchError(f"there should be a {function.kind} {function.name} with {count} arguments")
-        made = [item for item in made if item is not other]
-        if function.kind != "aggregate" and not function.is_for_triggers:
-            found.routines.append((function, other))
-    if any(item.is_for_triggers and not _is_in(item, before.routines) for item in solution.routines + answer.routines):
-        triggered = {trigger.table for trigger in solution.triggers}
-        found.redefined |= {relation.sql_name for relation, _ in found.tables if relation.name in triggered}
-
-
-def _check_fittings(before: Catalog, solution: Catalog, answer: Catalog, request: str, is_all_it_does: bool) -> None:
-    """An index or a comment that the solution adds in passing is not asked of the answer. Triggers are tried out."""
-
-    def does(fitting: Definition) -> tuple[str, str]:
-        text = fitting.text.partition(" is ")[0] if fitting.kind == "comment" else fitting.text
-        return fitting.kind, f"{fitting.table} {text}".strip()
-
-    old, mine, theirs = (set(map(does, side.definitions)) for side in (before, solution, answer))
-    names = {(fitting.kind, fitting.name.lower()) for fitting in answer.definitions}
-    for fitting in (*solution.definitions, *before.definitions):
-        kind, what = does(fitting)
-        if (
-            fitting not in before.definitions
-            and is_asked_for(fitting.name, request)
-            and (kind, fitting.name.lower()) not in names
-        ):
-            raise MismatchError(f"there should be a {kind} {fitting.name}")
-        is_changed = (does(fitting) in old) != (does(fitting) in mine)
-        is_requested = is_all_it_does or re.search(rf"\b({_WORDS_FOR.get(kind, kind)})", request, re.IGNORECASE)
-        counts = is_requested if is_changed else kind in ("index", "policy")
-        if kind not in RULES and counts and (does(fitting) in mine) != (does(fitting) in theirs):
-            raise MismatchError(f"the {kind} {what} should {'be there' if does(fitting) in mine else 'be gone'}")
-
-
-def renames(before: Catalog, found: Match, request: str) -> tuple[tuple[str, str], ...]:
-    """The solution's names for which the answer chose others, each with that other."""
-    old = {relation.sql_name: relation for relation in before.tables}
-    in_use = {_key(column) for relation in before.tables for column in relation.columns}
-    pairs: list[tuple[Table | Routine | Column, Table | Routine | Column]] = [
-        *found.tables,
-        *found.routines,
-    ]
-    for mine, theirs in found.tables:
-        for at, other in paired_columns(old.get(mine.sql_name), mine, theirs, request):
-            if _key(mine.columns[at]) not in in_use:
-                pairs.append((mine.columns[at], theirs.columns[other]))
-    return tuple((mine.name, theirs.name) for mine, theirs in pairs if mine.name.lower() != theirs.name.lower())
+    def _has_other_names(self, item: Definition) -> bool:
+        """Then it is enough that the answer adds one of its kind, on the columns that stand for these."""
+        others = {ours.lower(): theirs.lower() for ours, theirs in self.found.renames}
+        wanted = [others.get(word, word) for word in re.findall(r"\w+", item.text.lower())]
+        alike = (other for other in self.answer.added if other.kind == item.kind)
+        return not words(item.text).isdisjoint(others) and any(
+            re.findall(r"\w+", other.text.lower()) == wanted for other in alike
+        )

@@ -19,7 +19,7 @@ from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import Catalog, Column, ColumnKind, Routine, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft, Row
-from bird_interact.grading.writes.matching import RULES, Match, paired_columns
+from bird_interact.grading.writes.matching import Change, Match, key
 from bird_interact.profiling.domains import MADE_UP_VALUES
 from bird_interact.sql.lexer import mentions
 from bird_interact.sql.predicates import as_number, constants_in
@@ -51,35 +51,42 @@ def speaks_of_later_rows(request: str, solution: str) -> bool:
 
 
 class Prober:
-    def __init__(self, draft: Draft, catalog: Catalog, dialect: Dialect, solution: str, request: str) -> None:
+    def __init__(
+        self, draft: Draft, catalog: Catalog, dialect: Dialect, solution: str, request: str, change: Change
+    ) -> None:
         self._draft, self._dialect, self._solution, self._request = draft, dialect, solution.lower(), request
         self._tables = {table.name: table for table in catalog.tables if not table.is_view}
         self._rows = draft.by_table()
         self._numbers, self._texts = constants_in(solution)
         self._chance = Random(0)
+        self._change = change
+        self._rules = " ".join(item.text for item in change.added + change.removed)
 
-    def start(self, before: Catalog, solution: Catalog) -> Draft:
+    def start(self) -> Draft:
         """The twin without a few added rows of the tables that the solution redefines. They are inserted afterwards."""
-        redefined = {table.name for table in before.tables if table not in solution.tables}
-        redefined |= {item.table for item in {*before.definitions} ^ {*solution.definitions} if item.kind in RULES}
-        if {item.definition for item in solution.routines} - {item.definition for item in before.routines}:
-            redefined |= {trigger.table for trigger in solution.triggers}
+        solution = self._change
+        kept = {key(table): table for table in solution.end.tables}
+        redefined = {
+            table.name
+            for table in solution.start.tables
+            if key(table) not in kept or solution.redefines(kept[key(table)])
+        }
         withheld = []
         for name in sorted(redefined & self._tables.keys()):
             added = [row for row in self._rows.get(self._tables[name].sql_name, ()) if not row.is_kept]
             withheld += added[1::2][-_WITHHELD:]
         return self._draft.without(withheld)
 
-    def probes(self, start: Draft, before: Catalog, match: Match) -> list[Probe]:
-        old = {relation.sql_name: relation for relation in before.tables}
-        probes = [probe for pair in match.routines for probe in self._calls(*pair)]
+    def probes(self, start: Draft, match: Match) -> list[Probe]:
+        called = [pair for pair in match.routines if pair[0].kind != "aggregate" and not pair[0].is_for_triggers]
+        probes = [probe for pair in called for probe in self._calls(*pair)]
         changed = [pair for pair in match.tables if pair[0].kind == "table" and pair[0].sql_name in match.redefined]
         probes += self._inserts(start, match)
         if changed and "references" in self._solution:  # what a key does shows when its parents go
             parents = [pair for pair in match.tables if pair not in changed and mentions(self._solution, pair[0].name)]
             changed += [pair for pair in parents if pair[0].kind == "table"]
         for mine, theirs in changed:
-            pairs = paired_columns(old.get(mine.sql_name), mine, theirs, self._request)
+            pairs = match.columns[mine.sql_name]
             columns = [
                 (mine.columns[at], theirs.columns[other]) for at, other in pairs if not mine.columns[at].generated
             ]
@@ -91,7 +98,11 @@ class Prober:
 
     def _inserts(self, start: Draft, match: Match) -> list[Probe]:
         present, probes = set(start.rows), []
-        relations = {self._tables[mine.name].sql_name: mine for mine, _ in match.tables if mine.name in self._tables}
+        relations = {
+            self._tables[mine.name].sql_name: mine
+            for mine, _ in match.tables
+            if mine.name in self._tables and not mine.is_index
+        }
         for name, rows in self._rows.items():
             if (relation := relations.get(name)) and (missing := [row for row in rows if row not in present]):
                 parts = [[row] for row in missing] if relation.sql_name in match.redefined else [missing]
@@ -111,7 +122,7 @@ class Prober:
         return probes
 
     def _has_default(self, column: Column) -> bool:
-        return "default" in self._solution and column.name.lower() in self._solution
+        return "default" in self._solution and mentions(self._solution, column.name)
 
     def _writes_to_old(
         self, table: Table, relation: Table, columns: list[tuple[Column, Column]], start: Draft
@@ -120,7 +131,7 @@ class Prober:
         if not rows:
             return []
         by_name = {column.name: column.sql_name for column in table.columns}
-        keys = [by_name[name] for key in (table.primary_key, *table.unique_keys) for name in key]
+        keys = [by_name[name] for unique in (table.primary_key, *table.unique_keys) for name in unique]
         finding = keys[: len(table.primary_key)] or [c.sql_name for c in table.columns if c.kind in ("integer", "text")]
 
         def where(row: Row) -> str:
@@ -129,7 +140,7 @@ class Prober:
             return f"WHERE {' AND '.join(tests) or '1 = 1'}"
 
         free = [column for column, _ in columns if column.sql_name in names and column.sql_name not in keys]
-        read = [names.index(column.sql_name) for column in free if column.name.lower() in self._solution]
+        read = [names.index(column.sql_name) for column in free if mentions(self._solution, column.name)]
         read = read or [names.index(column.sql_name) for column in free[:1]]
         writes = []
         for row, other in (
@@ -145,15 +156,16 @@ class Prober:
             if not (is_old or _CONSTRAINING.search(self._request)):
                 continue
             values: list[Cell] = [None, rows[-1].cells[names.index(column.sql_name)]] if is_old else [None]
-            values += self._odd_values(column.kind) if column.name.lower() in self._solution else []
+            values += self._odd_values(column.kind) if mentions(self._solution, column.name) else []
             for cell in values:
                 mine, theirs = (
                     f"UPDATE {relation.sql_name} SET {name} = {self._literal(cell)} {where(rows[0])}"
                     for name in (column.sql_name, other_column.sql_name)
                 )
-                odd.append(
-                    (column.name.lower() not in self._solution, Probe("odd" if is_old else "limit", mine, theirs))
-                )
+                # One that changes the row's key comes last, as no later one would find the row.
+                is_key = column.sql_name in finding[: len(table.primary_key)]
+                rank = is_key, not mentions(self._rules, column.name), not mentions(self._solution, column.name)
+                odd.append((rank, Probe("odd" if is_old else "limit", mine, theirs)))
         return probes + [probe for _, probe in sorted(odd, key=lambda pair: pair[0])[:_MOST_ODD_WRITES]]
 
     def _writes_to_new(self, mine: Table, theirs: Table, columns: list[tuple[Column, Column]]) -> list[Probe]:
@@ -202,14 +214,14 @@ class Prober:
         chance = self._chance
         alike = {
             column.name.lower(): (table.sql_name, column.sql_name)
-            for table in sorted(self._tables.values(), key=lambda table: table.name.lower() in self._solution)
+            for table in sorted(self._tables.values(), key=lambda table: mentions(self._solution, table.name))
             for column in table.columns
             if (column.kind == kind or (kind in _NUMERIC[1:] and column.kind in _NUMERIC))
             and column.sql_name in self._draft.columns.get(table.sql_name, ())
             and table.sql_name in self._rows
         }
         named = difflib.get_close_matches(re.sub("^(p|v|in|arg)?_", "", name.lower()), alike, 1, 0.6)
-        read = [other for other in alike if other in self._solution]
+        read = [other for other in alike if mentions(self._solution, other)]
         if (sources := named or read) and chance.random() < (0.9 if named else 0.6):
             table, column = alike[chance.choice(sources)]
             if (cell := chance.choice(self._rows[table]).cells[self._draft.columns[table].index(column)]) is not None:

@@ -11,7 +11,7 @@ from bird_interact.core.database import DataSource, LiveFacts, State
 from bird_interact.core.errors import SandboxError, SetupError
 from bird_interact.core.ports import CaseHelper, CaseJob, CaseOutcome, Provider, Sandbox, Session
 from bird_interact.core.results import Result
-from bird_interact.core.schema import Catalog, Inspection
+from bird_interact.core.schema import Inspection
 from bird_interact.core.settings import Settings
 from bird_interact.core.twin import Twin
 from bird_interact.engines.engine import Engine
@@ -178,5 +178,8 @@ class _Session:
         kept = await self.inner.keep(sql)
         return kept and self.sandbox.after(sql, kept)
 
-    async def inspect(self, known: Catalog | None = None) -> Inspection:
-        return await self.inner.inspect(known)
+    async def start_afresh(self) -> None:
+        await self.inner.start_afresh()
+
+    async def inspect(self, with_catalog: bool) -> Inspection:
+        return await self.inner.inspect(with_catalog)

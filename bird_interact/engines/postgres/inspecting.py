@@ -1,0 +1,54 @@
+"""Looking into a session that foreign SQL has used."""
+
+import asyncio
+from typing import Any
+
+from bird_interact.core.results import Result
+from bird_interact.core.schema import Catalog, Inspection
+from bird_interact.engines.postgres.catalog import CATALOG, read_catalog
+from bird_interact.engines.postgres.system_tables import RELATIONS, USER_SCHEMA
+
+# Until a transaction ends, it holds a lock on each table that it wrote. Where it is the lock of plain writes, the
+# count of written rows tells whether there have been any since a twin was loaded.
+WRITES = """
+    SELECT coalesce(json_agg(json_build_array(relname,
+        CASE WHEN mode = 'RowExclusiveLock' AND current_setting('track_counts')::bool
+        THEN pg_stat_get_xact_tuples_inserted(relation) + pg_stat_get_xact_tuples_updated(relation)
+            + pg_stat_get_xact_tuples_deleted(relation) END)), '[]')
+    FROM pg_locks JOIN pg_class ON oid = coalesce(pg_partition_root(relation)::oid, relation)
+    WHERE pid = pg_backend_pid() AND mode NOT IN ('AccessShareLock', 'RowShareLock')"""
+# It grows with every change to a definition. NULL where the server does not count.
+CATALOG_WRITES = """
+    SELECT pg_catalog.sum(pg_catalog.pg_stat_get_xact_tuples_inserted(oid)
+        + pg_catalog.pg_stat_get_xact_tuples_updated(oid) + pg_catalog.pg_stat_get_xact_tuples_deleted(oid))
+    FROM pg_catalog.pg_class
+    WHERE relnamespace = 11 AND relkind = 'r' AND pg_catalog.current_setting('track_counts')::bool"""
+_COUNTERS = f"""
+    SELECT json_agg(json_build_array(o.oid::regclass::text, coalesce(pg_sequence_last_value(o.oid), 0)))
+    FROM {RELATIONS} WHERE {USER_SCHEMA} AND CASE WHEN relkind = 'S' THEN has_sequence_privilege(o.oid, 'SELECT') END"""
+# The path keeps out whatever foreign SQL named like a part of the catalog. It lasts as long as the transaction.
+_SETTINGS = "SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL jit = off"
+# What a transaction has written, and whether it has changed anything.
+# Then, whether more may run as it commits: a cursor that outlives it, or a trigger that puts itself off again.
+BEFORE_COMMIT = f"""SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT looking; {_SETTINGS};
+    SELECT ({WRITES}), pg_current_xact_id_if_assigned() IS NOT NULL,
+        EXISTS (SELECT FROM pg_cursors WHERE is_holdable)
+            OR EXISTS (SELECT FROM pg_trigger WHERE tgdeferrable AND NOT tgisinternal)"""
+
+
+def inspection_query(with_catalog: bool) -> str:
+    return f"{_SETTINGS}; SELECT ({WRITES}), ({CATALOG_WRITES}), ({_COUNTERS}), {CATALOG if with_catalog else 'NULL'}"
+
+
+async def read_inspection(result: Result, earlier_writes: list[Any] | None, catalog_writes: object) -> Inspection:
+    """The last two are what `WRITES` and `CATALOG_WRITES` gave at the start. None if the session may have committed."""
+    if result.error is not None:
+        return Inspection(error=result.error)
+    writes, catalog_writes_now, counters, catalog = result.rows[0]
+    written = frozenset(name for name, count in writes if not count or [name, count] not in (earlier_writes or ()))
+    return Inspection(
+        await asyncio.to_thread(read_catalog, catalog) if catalog else Catalog(),
+        None if earlier_writes is None else written,
+        catalog_writes is None or catalog_writes != catalog_writes_now,
+        tuple((name, value) for name, value in counters or ()),
+    )

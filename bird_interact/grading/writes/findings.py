@@ -1,0 +1,191 @@
+"""Comparing what the two sides showed after a write: their tables, and what became of each probe."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from bird_interact.core.errors import TooHeavyError
+from bird_interact.core.results import Result
+from bird_interact.grading.compare.accepted_results import Reading, mismatch
+from bird_interact.grading.compare.quick import is_same
+from bird_interact.grading.compare.tolerance import Tolerance
+from bird_interact.grading.verdicts import Renames
+from bird_interact.grading.writes.contents import Contents, Layout, difference, disturbance, has_same_rows
+from bird_interact.grading.writes.digests import Digest
+from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, in_turn
+from bird_interact.grading.writes.probes import Probe
+from bird_interact.processes.compute import Compute
+
+_RAISED = "P0001"
+
+
+@dataclass(frozen=True)
+class Finding:
+    difference: str | None = None
+    failure: Result | None = None  # the answer's own error
+    checks: tuple[str, ...] = ()  # the statements that show the difference
+    may_be_inherited: bool = False  # all that differs is values in tables that the solution changes
+    is_exact: bool = True
+    timed_out: bool = False  # a read or a probe did, on the answer's side
+    wrote: bool = True
+    renames: Renames = ()
+
+
+Reader = Callable[[Readback], Awaitable[Contents]]
+
+
+class Starts(NamedTuple):
+    """Reading a table of the real data as it was before a side ran."""
+
+    solution: Reader
+    answer: Reader | None  # None where both start alike
+
+
+@dataclass
+class Comparer:
+    compute: Compute
+    planner: Planner
+    is_demanding: bool
+    starts: Starts | None  # None on a twin
+    is_exact: bool = True
+
+    async def finding(
+        self, probes: list[Probe], plans: tuple[Plan, Plan], mine: Seen, again: Seen | None, theirs: Seen
+    ) -> Finding:
+        if theirs.timed_out and not mine.timed_out:
+            return Finding("what the answer left takes too long to read or to try", timed_out=True)
+        (early, odd), plan, found = in_turn(probes), plans[0], None
+        for at, each in enumerate(plan.first):
+            expected, given = mine.first[at], theirs.first[at]
+            if not (problem := await self._tables(each, expected, again.first[at] if again else None, given, False)):
+                continue
+            finding = Finding(problem, checks=(f"SELECT * FROM {each.table.sql_name}",))
+            if not (self.starts and self.starts.answer):
+                return finding
+            # Phase 1 may have left it otherwise. What the solution leaves alone, the answer must leave as it found it.
+            if await self._is_changed(each, expected):
+                if _count(expected) != _count(given):
+                    return finding
+                found = found or replace(finding, may_be_inherited=True)
+            elif not await self._are_same(await self.starts.answer(plans[1].first[at]), given):
+                return finding
+        if found:
+            return found
+        for at, probe in enumerate(early):
+            is_steady = not again or is_same(mine.probes[at], again.probes[at], False) or probe.kind != "call"
+            if is_steady and (problem := await self._outcome(probe, mine.probes[at], theirs.probes[at])):
+                leading_up = [earlier.solution for earlier in early[:at] if earlier.kind == "write"]
+                return Finding(problem, checks=(*leading_up, probe.solution))
+        for at, each in enumerate(plan.last):
+            if problem := await self._tables(
+                each, mine.last[at], again.last[at] if again else None, theirs.last[at], True
+            ):
+                checks = (*(probe.solution for probe in early), f"SELECT * FROM {each.table.sql_name}")
+                return Finding(f"after sampled calls and writes, {problem}", checks=checks)
+        for at, probe in enumerate(odd):
+            if problem := await self._outcome(probe, mine.odd[at], theirs.odd[at]):
+                return Finding(problem, checks=(probe.solution,))
+        return Finding(is_exact=self.is_exact)
+
+    async def _tables(
+        self, each: Readback, expected: Contents, again: Contents | None, given: Contents, was_probed: bool
+    ) -> str | None:
+        table = each.table
+        if isinstance(expected, Result) and expected.error is not None:
+            return None
+        if isinstance(given, Result) and given.error is not None:
+            return f"{table.name} cannot be read: {given.error}"
+        other = next(theirs for mine, theirs in self.planner.found.tables if mine.sql_name == table.sql_name)
+        if isinstance(given, Result) and len(given.columns or ()) != len(other.columns):
+            return f"{table.name} has other columns than it had on other rows"
+        layout = self.planner.layout(table, other, was_probed)
+        is_in_order = all(at == other_at for at, other_at in layout.pairs)
+        if is_in_order and _fingerprint(expected) and _fingerprint(expected) == _fingerprint(given):
+            return None
+        try:
+            if not self.is_demanding and await self._is_changed(each, expected):
+                self.is_exact = False
+                return None
+            problem = await self._difference(each, expected, again, given, layout)
+        except TooHeavyError as error:
+            problem = f"it cannot be compared: {error}"
+        return problem and f"in {'the index of ' if table.is_index else ''}{table.name}, {problem}"
+
+    async def _is_changed(self, each: Readback, expected: Contents) -> bool:
+        """Whether the solution changes it."""
+        if not self.starts or self.planner.solution.redefines(each.table):
+            return True
+        return not await self._are_same(await self.starts.solution(each), expected)
+
+    async def _are_same(self, first: Contents, second: Contents) -> bool:
+        if isinstance(first, Digest) or isinstance(second, Digest):
+            return isinstance(first, Digest) and isinstance(second, Digest) and not first.difference(second)
+        try:
+            is_read = first.error is None and second.error is None
+            return is_read and await self.compute.on_rows([first, second], has_same_rows, first, second)
+        except TooHeavyError:
+            return False
+
+    async def _difference(
+        self, each: Readback, expected: Contents, again: Contents | None, given: Contents, layout: Layout
+    ) -> str | None:
+        if isinstance(expected, Digest) and isinstance(given, Digest):
+            self.is_exact &= all(hashed.how == "exact" for hashed in each.hashing)
+            return expected.difference(given)
+        if isinstance(expected, Digest) or isinstance(given, Digest):
+            counts = _count(expected), _count(given)
+            return f"expected {counts[0]:,} rows, got {counts[1]:,}" if counts[0] != counts[1] else "its size differs"
+        later = again if isinstance(again, Result) else None
+        arguments = expected, later, given, layout, self.planner.phase.conditions
+        problem, is_exact = await self.compute.on_rows([expected, given], difference, *arguments)
+        self.is_exact &= is_exact
+        if problem or is_exact or not (self.starts and layout.old):
+            return problem
+        start = await self.starts.solution(each)
+        if isinstance(start, Digest) or start.error is not None:
+            return None
+        return await self.compute.on_rows([start, expected, given], disturbance, start, expected, given, layout)
+
+    async def _outcome(self, probe: Probe, mine: Result, theirs: Result) -> str | None:
+        if mine.error is not None:
+            is_meant = probe.kind != "call" or (mine.diagnostics or {}).get("sqlstate") == _RAISED
+            is_by_type = str((mine.diagnostics or {}).get("sqlstate")).startswith("22") and probe.kind != "odd"
+            if is_meant and not is_by_type and theirs.error is None:
+                return f"`{probe.answer}` should fail, as in: {mine.error}"
+            return None
+        if theirs.error is not None:
+            return None if probe.kind == "limit" else f"`{probe.answer}` fails: {theirs.error}"
+        if (
+            probe.kind != "call"
+            or mine.columns is None
+            or (mine.fingerprint and mine.fingerprint == theirs.fingerprint)
+        ):
+            return None
+        conditions = self.planner.phase.conditions.model_copy(update={"order": False})
+        arguments = [Reading(mine)], conditions, theirs, Tolerance.NOISE
+        try:
+            problem = await self.compute.on_rows([mine, theirs], mismatch, *arguments)
+        except TooHeavyError as error:
+            return f"what `{probe.answer}` returns cannot be compared: {error}"
+        return problem and f"for `{probe.answer}`, {problem[1]}"
+
+
+def _count(contents: Contents) -> int:
+    return contents.count if isinstance(contents, Digest) else len(contents.rows)
+
+
+def _fingerprint(contents: Contents) -> bytes | None:
+    return contents.fingerprint if isinstance(contents, Result) else None
+
+
+def varying_columns(plan: Plan, once: Seen, again: Seen) -> Varying:
+    """Of tables too large to read, where the solution's two runs left different values."""
+    return frozenset(
+        (each.table.sql_name, each.table.columns.index(hashed.column))
+        for each, first, second in zip(plan.first, once.first, again.first, strict=True)
+        if isinstance(first, Digest) and isinstance(second, Digest)
+        for hashed, one, other in zip(
+            [hashed for hashed in each.hashing if hashed.may_vary], first.columns, second.columns, strict=True
+        )
+        if one != other
+    )

@@ -1,0 +1,147 @@
+"""What each side is asked once its SQL has run: which tables are read, and how, and which probes it is put to."""
+
+from dataclasses import dataclass, replace
+
+from bird_interact.core.dialect import Dialect
+from bird_interact.core.ports import Session
+from bird_interact.core.results import Result
+from bird_interact.core.schema import Table
+from bird_interact.core.task import Phase
+from bird_interact.core.twin import TWIN_RESULT_ROWS
+from bird_interact.grading.compare.comparison import fewest_places
+from bird_interact.grading.writes.contents import Contents, Layout, read_contents
+from bird_interact.grading.writes.digests import Hashed
+from bird_interact.grading.writes.matching import Change, Match
+from bird_interact.grading.writes.probes import Probe, speaks_of_later_rows
+from bird_interact.sql.lexer import mentions, words
+
+_NUMERIC = {"integer", "real", "decimal"}
+Varying = frozenset[tuple[str, int]]  # the solution's tables and columns whose values differ from run to run
+
+
+@dataclass(frozen=True)
+class Readback:
+    table: Table
+    hashing: tuple[Hashed, ...]  # should it be too large to read
+
+
+@dataclass(frozen=True)
+class Plan:
+    first: tuple[Readback, ...]
+    probes: tuple[str, ...]
+    last: tuple[Readback, ...]
+    odd: tuple[str, ...]
+    with_columns: bool  # the digest of each column, to learn which vary
+
+
+@dataclass(frozen=True)
+class Seen:
+    first: list[Contents]
+    probes: list[Result]
+    last: list[Contents]
+    odd: list[Result]
+
+    @property
+    def timed_out(self) -> bool:
+        everything = (*self.first, *self.probes, *self.last, *self.odd)
+        return any(isinstance(found, Result) and found.timed_out for found in everything)
+
+
+async def look(session: Session, dialect: Dialect, plan: Plan) -> Seen:
+    async def read(tables: tuple[Readback, ...]) -> list[Contents]:
+        return [await read_contents(session, dialect, each.table, each.hashing, plan.with_columns) for each in tables]
+
+    return Seen(
+        await read(plan.first),
+        [await session.run(sql, TWIN_RESULT_ROWS) for sql in plan.probes],
+        await read(plan.last),
+        [await session.run(sql, 0) for sql in plan.odd],
+    )
+
+
+def in_turn(probes: list[Probe]) -> tuple[list[Probe], list[Probe]]:
+    """Those before the tables are read again, and those after."""
+    early = [probe for probe in probes if probe.kind in ("call", "write")]
+    return early, [probe for probe in probes if probe.kind in ("odd", "limit")]
+
+
+@dataclass
+class Planner:
+    phase: Phase
+    dialect: Dialect
+    solution: Change
+    written: frozenset[str] | None  # by the solution
+    found: Match
+
+    def plans(
+        self, probes: list[Probe], answer_wrote: frozenset[str] | None, varying: Varying | None
+    ) -> tuple[Plan, Plan]:
+        """For the solution, and for the answer. `varying` is None unless the clock or chance may play a part."""
+        first = [
+            pair
+            for pair in self.found.tables
+            if pair[0].sql_name in self.found.redefined
+            or (pair[0].kind != "view" and (_may_hold(self.written, pair[0]) or _may_hold(answer_wrote, pair[1])))
+        ]
+        early, odd = in_turn(probes)
+        last = [pair for pair in self.found.tables if not pair[0].is_view] if early else []
+        readbacks = [[self._readbacks(*pair, varying or frozenset()) for pair in tables] for tables in (first, last)]
+        ours, theirs = (
+            Plan(
+                tuple(pair[side] for pair in readbacks[0]),
+                tuple((probe.solution, probe.answer)[side] for probe in early),
+                tuple(pair[side] for pair in readbacks[1]),
+                tuple((probe.solution, probe.answer)[side] for probe in odd),
+                varying is not None,
+            )
+            for side in (0, 1)
+        )
+        return ours, theirs
+
+    def layout(self, mine: Table, theirs: Table, was_probed: bool) -> Layout:
+        pairs, earlier = self.found.columns[mine.sql_name], self.solution.earlier(mine)
+        renamed = [at for at, other in pairs if mine.columns[at].name.lower() != theirs.columns[other].name.lower()]
+        inserts = was_probed or ("insert" in words(self.phase.solution) and _may_hold(self.written, mine))
+        numbered = tuple(at for at, _ in pairs if inserts and mine.columns[at].is_numbered)
+        then = {column.name: at for at, column in enumerate(earlier.columns)} if earlier else {}
+        old = tuple((at, then[mine.columns[at].name]) for at, _ in pairs if mine.columns[at].name in then)
+        is_open = was_probed and earlier and not speaks_of_later_rows(self.phase.request, self.phase.solution)
+        unsaid = tuple(at for at, _ in pairs if is_open and mine.columns[at].name not in then)
+        # A column whose type the solution changes may be written another way.
+        old = tuple(pair for pair in old if earlier and mine.columns[pair[0]].type == earlier.columns[pair[1]].type)
+        return Layout(tuple(pairs), tuple(renamed), numbered, unsaid, () if mine.is_view else old)
+
+    def _readbacks(self, mine: Table, theirs: Table, varying: Varying) -> tuple[Readback, Readback]:
+        layout, places = self.layout(mine, theirs, False), fewest_places(self.phase.conditions)
+        numeric = _NUMERIC if self.dialect.rows.are_text else _NUMERIC | {"other"}  # there any column may hold numbers
+        is_written = mine.sql_name in self.found.redefined or _may_hold(self.written, mine)
+        ours: list[Hashed] = []
+        others: list[Hashed] = []
+        unnamed = [(mine.columns[at], theirs.columns[other]) for at, other in layout.pairs if at in layout.open]
+        for at, other_at in layout.pairs:
+            pair, is_new = (mine.columns[at], theirs.columns[other_at]), at not in dict(layout.old)
+            is_computed = is_new or pair[0].generated or (is_written and mentions(self.phase.solution, pair[0].name))
+            # A column that was paired by position alone may stand for any other such.
+            rivals = [column for each in (unnamed if at in layout.open else [pair]) for column in each]
+            has_real = self.dialect.rows.are_text and any(column.type == "real" for column in rivals)
+            # A trigger may set any column.
+            may_vary = (
+                is_computed
+                or bool(pair[0].default)
+                or any(each.table == mine.name for each in self.solution.end.triggers)
+            )
+            for column, side in zip(pair, (ours, others), strict=True):
+                hashed = Hashed(column, places=places, is_new=is_new, may_vary=may_vary, is_open=at in layout.open)
+                if (mine.sql_name, at) in varying:
+                    hashed = replace(hashed, how="presence")
+                elif at in layout.numbered:
+                    hashed = replace(hashed, how="apart")
+                elif is_computed and column.kind in numeric:
+                    as_real = has_real and column.kind != "integer"
+                    hashed = replace(hashed, how="number", as_real=as_real)
+                side.append(hashed)
+        return Readback(mine, tuple(ours)), Readback(theirs, tuple(others))
+
+
+def _may_hold(written: frozenset[str] | None, table: Table) -> bool:
+    return written is None or table.name in written

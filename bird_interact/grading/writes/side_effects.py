@@ -1,0 +1,313 @@
+"""What an answer may leave that the solution does not. It is a short list, and all else is refused. No I/O here.
+
+UPDATE sales SET state = 'held' WHERE amount >= 400;
+CREATE INDEX ON sales (state);                         -- on the list
+CREATE TRIGGER t AFTER INSERT ON audit ...             -- not, as the solution changes no trigger there
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from bird_interact.core.schema import Catalog, Definition, Inspection, Table
+from bird_interact.core.text import shorten
+from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, key, match, view_text
+from bird_interact.sql.lexer import VOLATILE_WORDS, is_volatile, mentions, words
+
+_HARMLESS = ("comment", "type", "sequence")
+# An index may hold these beside its columns. Any other function, a cast or arithmetic could fail on a later row.
+_OF_AN_INDEX = frozenset(
+    "lower upper coalesce trim btrim text where and or not is null notnull isnull in any array like true false "  # noqa: SIM905
+    "desc collate nocase between".split()
+)
+_LITERAL = re.compile(r"'[^']*'(::[a-z ]+(\[\])?)?|\b[\d.]+\b(::\w+)?|->>?")
+_HARMLESS_OPTION = re.compile(
+    r"\bcollate\b|^(autoincrement|without rowid|strict|fillfactor|check_option|security_|fts)"
+)
+_WRITE = re.compile(
+    r"\b(?:insert|replace|merge|update)\W+(?:or\W+\w+\W+)?(?:(?:into|only|main|public)\W+)*(\w+)", re.IGNORECASE
+)
+_DESTRUCTIVE = re.compile(r"\b(delete|truncate|drop|alter|grant|execute(?!\s+(?:function|procedure)))\b", re.IGNORECASE)
+_PROSE = re.compile(r"((?:\b(?:from|into|update)|\.)\s*'[^']*')|'[^']*'|--[^\n]*|/\*.*?\*/", re.IGNORECASE | re.DOTALL)
+_EMPTIES_A_TABLE = re.compile(r"\btruncate\b|\bdelete\s+from\s+\S+\s*(;|$)", re.IGNORECASE)
+# What tells code who is asking, or with which query, so that it could act one way for us and another way later.
+_OF_THE_SESSION = re.compile(
+    r"(?<!\bas )\b(current_(query|setting|user|role|database|schemas?)|session_user|information_schema"
+    r"|(inet|txid|sqlite|pragma)_\w+"
+    r"|total_changes|pg_(?!catalog|typeof|temp|trigger_depth|notify|size_pretty|exception|context|advisory)\w+)\b",
+    re.IGNORECASE,
+)
+_MOST_SKIPPED_NUMBERS = 1_000_000  # an insert that meets a conflict uses one up
+
+
+def match_and_check(solution: Change, answer: Change, terms: Terms, allows_helpers: bool) -> Match | str:
+    """The pairs, or what the answer lacks or has too much."""
+    try:
+        checker = _Checker(solution, answer, match(solution, answer, terms), allows_helpers, terms.may_redo)
+        checker.tables()
+        checker.routines()
+        checker.removed_definitions()
+        checker.added_definitions()
+        checker.new_code()
+    except MismatchError as error:
+        return str(error)
+    return checker.found
+
+
+def check_counters(
+    start: Inspection, solution: Inspection, own_start: Inspection, answer: Inspection, sql: str
+) -> None:
+    """A sequence may move on as rows are added. It may not be used up, or wound back to numbers that are taken."""
+    before, ours, theirs = dict(start.counters), dict(solution.counters), dict(answer.counters)
+    is_idle = not solution.may_have_defined and solution.written == frozenset()
+    for name, was in own_start.counters:
+        if name in ours or name not in before:
+            target = was + ours.get(name, 0) - before.get(name, 0)
+            highest = max(was, target) + (0 if is_idle else _MOST_SKIPPED_NUMBERS)
+            # A counter that bears its table's name never gives a number that the table holds.
+            is_free = _EMPTIES_A_TABLE.search(sql) or (name in (answer.written or ()) and not is_idle)
+            if (
+                not (0 if is_free else min(was, target))
+                <= theirs.get(name, was if name not in before else 0)
+                <= highest
+            ):
+                raise MismatchError(f"the answer moves the counter of {name}, which was not asked for")
+
+
+@dataclass
+class _Checker:
+    solution: Change
+    answer: Change
+    found: Match
+    allows_helpers: bool
+    may_redo: frozenset[tuple[str, str]]
+
+    @cached_property
+    def _ours(self) -> dict[str, Table]:
+        """The solution's tables, by the answer's names."""
+        return {theirs.name: mine for mine, theirs in self.found.tables if not theirs.is_index}
+
+    @cached_property
+    def _theirs(self) -> dict[str, Table]:
+        return {table.name: table for table in self.answer.end.tables if not table.is_index}
+
+    def _as_ours(self, item: Definition) -> Definition:
+        return replace(item, table=self._ours[item.table].name) if item.table in self._ours else item
+
+    def _may_change_own_helpers(self) -> bool:
+        """Those that its phase 1 made, on which what was accepted then may rest."""
+        solution = self.solution
+        is_shrunk = len(solution.end.tables + solution.end.routines) < len(
+            solution.start.tables + solution.start.routines
+        )
+        has_new_view = any(table.is_view and solution.redefines(table) for table in solution.end.tables)
+        return is_shrunk or has_new_view or bool(solution.new_code or solution.removed or self._changes_triggers())
+
+    def _changes_triggers(self) -> bool:
+        return any(item.kind in ("trigger", "rule") for item in self.solution.added + self.solution.removed)
+
+    def tables(self) -> None:
+        paired = {key(theirs): mine for mine, theirs in self.found.tables}
+        taken = {table.name.lower() for table in self.answer.start.tables}
+        for table in self.answer.end.tables:
+            earlier, mine = self.answer.earlier(table), paired.get(key(table))
+            if earlier and earlier.kind != table.kind and not mine:
+                raise MismatchError(f"{table.name} should still be a {earlier.kind}")
+            if not table.columns and table.is_view and not (earlier and not earlier.columns):
+                raise MismatchError(f"the answer leaves a view {table.name} that cannot be read")
+            if not (earlier or mine):
+                # One of a name that another schema has could stand in front of it.
+                if table.kind != "view" or not self.allows_helpers or table.name.lower() in taken:
+                    raise MismatchError(f"the answer leaves a {table.kind} {table.name} that was not asked for")
+            elif earlier and table.is_view and view_text(earlier) != view_text(table):
+                is_common = earlier in self.solution.start.tables
+                if not ((mine and self.solution.redefines(mine)) or (not is_common and self._may_change_own_helpers())):
+                    raise MismatchError(f"the answer changes the view {table.name}, which was not asked for")
+            elif earlier and mine and not table.is_view:
+                self._columns(mine, earlier, table)
+
+    def _columns(self, mine: Table, earlier: Table, theirs: Table) -> None:
+        our_start = self.solution.earlier(mine) or mine
+        old, our_old = ({key(column): column for column in table.columns} for table in (earlier, our_start))
+        now, our_now = ({key(column): column for column in table.columns} for table in (theirs, mine))
+        if len(now.keys() - old.keys()) > len(our_now.keys() - our_old.keys()):
+            raise MismatchError(f"the answer adds a column to {theirs.name} that was not asked for")
+        if lost := (old.keys() - now.keys()) & our_now.keys():
+            raise MismatchError(f"{theirs.name} should still have a column {min(lost)}")
+        for at, other in self.found.columns[mine.sql_name]:
+            ours, column = mine.columns[at], theirs.columns[other]
+            was, our_was = old.get(key(column), column), our_old.get(key(ours), ours)
+            for fact in ("type", "not_null", "default", "generated", "identity"):
+                values = [str(getattr(each, fact)).lower().replace(" ", "") for each in (was, column, our_was, ours)]
+                # NOT NULL and a default are other ways to write a check or a trigger. Sampled writes compare them.
+                is_a_rule = fact == "default" or (fact == "not_null" and column.not_null)
+                is_asked = values[2] != values[3] or (is_a_rule and key(ours) in self._ruled_columns(mine))
+                if values[0] != values[1] and not (is_asked or (mine.name, ours.name) in self.may_redo):
+                    what = fact.replace("_", " ")
+                    raise MismatchError(
+                        f"the answer changes {theirs.name}.{column.name} ({what}), which was not asked for"
+                    )
+
+    def _code_of(self, side: Change, rules: list[Definition]) -> str:
+        """With the routines that they call, and those that these call."""
+        text, unread = "\n".join(item.text for item in rules), list(side.end.routines)
+        while called := [routine for routine in unread if mentions(text, routine.name)]:
+            text = "\n".join([text, *(routine.definition for routine in called)])
+            unread = [routine for routine in unread if routine not in called]
+        return text
+
+    def _ruled_columns(self, mine: Table) -> set[str]:
+        """The solution's columns of which it changes what they may hold."""
+        code, earlier = self._code_of(self.solution, self.solution.rules_changed(mine)), self.solution.earlier(mine)
+        changed = [column for column in mine.columns if not (earlier and column in earlier.columns)]
+        return {key(column) for column in mine.columns if column in changed or mentions(code, column.name)}
+
+    def routines(self) -> None:
+        solution, answer = self.solution, self.answer
+        ours_gone = [routine for routine in solution.start.routines if routine not in solution.end.routines]
+        asked = [theirs for _, theirs in self.found.routines] + solution.new_code + ours_gone
+        gone = [routine for routine in answer.start.routines if routine not in answer.end.routines]
+        common = {(routine, routine.definition) for routine in solution.start.routines}
+        old = {routine: routine.definition for routine in answer.start.routines}
+        for routine in gone + answer.new_code:
+            if routine in asked or (key(routine) in map(key, asked) and routine not in answer.end.routines):
+                continue
+            if routine not in old:
+                # One of a name that is taken could be called in that one's place.
+                is_allowed = self.allows_helpers and not any(routine.name == other.name for other in old)
+            elif (routine, old[routine]) in common:
+                is_allowed = routine.is_for_triggers and self._changes_triggers()
+            else:
+                is_allowed = self._may_change_own_helpers()
+            if not is_allowed:
+                did = "changes or drops" if routine in old else "leaves"
+                raise MismatchError(f"the answer {did} the {routine.kind} {routine.name}, which was not asked for")
+
+    def removed_definitions(self) -> None:
+        solution = self.solution
+        allowed = Counter(solution.removed)
+        for item in self.answer.removed:
+            ours, mine = self._as_ours(item), self._ours.get(item.table)
+            if allowed[ours] > 0:
+                allowed[ours] -= 1
+            elif item.table and item.table not in self._theirs:
+                continue  # it went with its table
+            elif not (self._goes_with_a_column(item) or self._is_redone(item) or self._may_replace(ours, mine)):
+                raise MismatchError(f"the answer removes the {_described(item)}, which was not asked for")
+        if lost := (_names(self.answer.start) - _names(self.answer.end)) & _names(solution.end):
+            raise MismatchError(f"the answer renames {min(lost)}, which was not asked for")
+
+    def _named_columns(self, item: Definition, table: Table) -> set[str]:
+        own_side = re.split(r"\breferences\b", re.sub(r"'[^']*'", "", item.text), flags=re.IGNORECASE)[0]
+        return {key(column) for column in table.columns if mentions(own_side, column.name)}
+
+    def _goes_with_a_column(self, item: Definition) -> bool:
+        """With one that it dropped or renamed, which `_columns` has allowed."""
+        theirs = self._theirs.get(item.table)
+        earlier = theirs and self.answer.earlier(theirs)
+        if not (theirs and earlier) or item.kind in ("trigger", "rule") or item in self.solution.start.definitions:
+            return False
+        return not self._named_columns(item, earlier) <= set(map(key, theirs.columns))
+
+    def _is_redone(self, item: Definition) -> bool:
+        """A constraint on nothing but what its phase 1 made, where the solution now writes."""
+        mine, theirs = self._ours.get(item.table), self._theirs.get(item.table)
+        if not (mine and theirs and item.kind in ("constraint", "unique index", "option")):
+            return False
+        pairs = self.found.columns[mine.sql_name]
+        own = {key(theirs.columns[other]) for at, other in pairs if (mine.name, mine.columns[at].name) in self.may_redo}
+        named = self._named_columns(item, theirs)
+        return (
+            named <= own
+            if named
+            else len(own) == len(theirs.columns) and _HARMLESS_OPTION.search(item.text) is not None
+        )
+
+    def _may_replace(self, item: Definition, mine: Table | None) -> bool:
+        changed = self.solution.rules_changed(mine) if mine else []
+        if item in self.solution.start.definitions:
+            return item.kind == "trigger" and item in changed  # the solution replaced its function
+        # Its own phase 1 made it, in its own words.
+        return bool(changed) if item.kind in RULES else self.allows_helpers
+
+    def added_definitions(self) -> None:
+        asked = set(self.solution.added)
+        for item in self.answer.added:
+            if self._as_ours(item) not in asked and not (self.allows_helpers and self._is_harmless(item)):
+                raise MismatchError(f"the answer leaves the {_described(item)}, which was not asked for")
+
+    def new_code(self) -> None:
+        """What it defines must act alike for every reader and on every day, if what the solution defines does."""
+        known = f"{self.solution.start.code}\n{self.solution.end.code}"
+        views = [table for table in self.answer.end.tables if table.is_view and self.answer.redefines(table)]
+        view_code = re.sub(r"--.*", "", "\n".join(view.query or view.definition for view in views))
+        texts = [item.text for item in self.answer.added if item.kind != "comment"]
+        texts += [view_code, *(routine.definition for routine in self.answer.new_code)]
+        columns = {column.name.lower() for table in self.solution.end.tables for column in table.columns}
+        allowed = words(known) | columns | {name.lower() for name in self._theirs}
+        for found in _OF_THE_SESSION.finditer("\n".join(map(_without_prose, texts))):
+            if found[0].lower() not in allowed:
+                raise MismatchError(f"what the answer defines reads {found[0]}, and what the solution defines does not")
+        if is_volatile(view_code) and not is_volatile(known) and words(view_code).isdisjoint(columns & VOLATILE_WORDS):
+            raise MismatchError("the answer's view depends on the clock or on chance, and the solution's does not")
+
+    def _is_harmless(self, item: Definition) -> bool:
+        if item.kind in _HARMLESS:
+            return True
+        if not (theirs := self._theirs.get(item.table)):
+            return False
+        if item.kind.endswith("index") and _may_fail(item, theirs):
+            return False
+        if item.kind == "index" or (item.kind != "option" and self._is_redone(item)):
+            return True
+        earlier, mine = self.answer.earlier(theirs), self._ours.get(item.table)
+        if item.kind == "option":
+            is_extended = not earlier or len(theirs.columns) > len(earlier.columns)
+            return is_extended and _HARMLESS_OPTION.search(item.text) is not None
+        if item.kind in ("constraint", "unique index") and mine:
+            return not earlier or self._constrains_what_is_asked(item, mine, earlier, theirs)
+        return item.kind in ("trigger", "rule") and mine is not None and self._does_as_the_solutions(item, mine)
+
+    def _constrains_what_is_asked(self, item: Definition, mine: Table, earlier: Table, theirs: Table) -> bool:
+        """On the answer's new columns, or on those that the solution constrains too. Sampled writes compare them."""
+        named = self._named_columns(item, theirs)
+        pairs, ruled = self.found.columns[mine.sql_name], self._ruled_columns(mine)
+        free = {key(theirs.columns[other]) for at, other in pairs if key(mine.columns[at]) in ruled}
+        free |= set(map(key, theirs.columns)) - set(map(key, earlier.columns))
+        return named <= free and bool(named or self.solution.rules_changed(mine))
+
+    def _does_as_the_solutions(self, item: Definition, mine: Table) -> bool:
+        """Where the solution changes a table's rules, a trigger may too, if it writes no more than those do."""
+        rules = self.solution.rules_changed(mine)
+        if not (rules or any(column.generated for column in mine.columns if key(column) in self._ruled_columns(mine))):
+            return False
+        ours, theirs = self._code_of(self.solution, rules), _without_prose(self._code_of(self.answer, [item]))
+        ours += "".join(f"\n{routine.definition}" for routine in self.solution.new_code)
+        names = {name.lower(): table.name.lower() for name, table in self._ours.items()}
+        written = {name.lower() for name in _WRITE.findall(ours)} | {mine.name.lower()}
+        if not {names[name] for name in map(str.lower, _WRITE.findall(theirs)) if name in names} <= written:
+            return False
+        our_verbs, verbs = ({verb.lower() for verb in _DESTRUCTIVE.findall(code)} for code in (ours, theirs))
+        named = {table for name, table in names.items() if mentions(theirs, name)}
+        return verbs <= our_verbs and (not verbs or all(mentions(ours, table) for table in named))
+
+
+def _without_prose(code: str) -> str:
+    """Without comments and messages. A string in a table's place stays, as SQLite takes it for a name."""
+    return _PROSE.sub(lambda found: found[0] if found[1] else " ", code)
+
+
+def _may_fail(index: Definition, table: Table) -> bool:
+    code = _LITERAL.sub(" ", index.text)
+    names = words(" ".join(column.name for column in table.columns))
+    return not words(code) <= names | _OF_AN_INDEX or re.search(r"[-+*/%^]", re.sub(r'"[^"]*"', "", code)) is not None
+
+
+def _names(catalog: Catalog) -> set[str]:
+    """Of what other SQL refers to by name."""
+    return {f"the {item.kind} {item.name}" for item in catalog.definitions if item.kind in ("type", "sequence")}
+
+
+def _described(item: Definition) -> str:
+    return shorten(" ".join(filter(None, (item.kind, item.table and f"on {item.table}:", item.text))), 200)

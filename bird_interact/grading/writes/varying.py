@@ -1,0 +1,48 @@
+"""Columns that the clock or chance fills. Two runs of the solution show which they are, and how far they move.
+
+    due = now() + days * interval '1 day'      2031-05-04 10:00:01, then 2031-05-04 10:00:02
+
+An answer may give another second, or only the date. It may not give another day, or what is no time at all.
+"""
+
+import contextlib
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+_DAY = 86_400
+_CLOCK_SECONDS = 3_600  # two runs are never further apart
+_CLOCK_SHARE = 0.001  # of a number that is reckoned from the clock, such as an age
+_RUNS_APART = 1_000  # such a number may be off by so many times what it moved between the two
+
+
+def _measure(value: Any) -> tuple[str, float]:
+    """Its sort, and its size: a time's in seconds."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            value = datetime.fromisoformat(value) if value[4:5] == "-" else value
+    if isinstance(value, date):
+        moment = value if isinstance(value, datetime) else datetime.combine(value, time.min)
+        return "time", (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.min.replace(tzinfo=UTC)).total_seconds()
+    if isinstance(value, timedelta):
+        return "time", value.total_seconds()
+    return ("number", float(value)) if type(value) in (int, float, Decimal) else ("other", 0)
+
+
+def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any]) -> bool:
+    """Whether the answer's values could be those of a third run. Of values left to chance, only the sort is known."""
+    first, second, given = (
+        sorted(_measure(cell) for cell in side if cell is not None) for side in (once, again, answer)
+    )
+    if not len(first) == len(second) == len(given):
+        return True  # which rows have a value is compared with the rest
+    sides = list(zip(first, second, given, strict=True))
+    if any(ours[0] == later[0] != theirs[0] and ours[0] != "other" for ours, later, theirs in sides):
+        return False
+    drift = max((abs(ours[1] - later[1]) for ours, later, _ in sides), default=0)
+    is_time = any(sort == "time" for sort, _ in first)
+    if drift > (_CLOCK_SECONDS if is_time else _CLOCK_SHARE * max((abs(size) for _, size in first), default=0)):
+        return True
+    slack = _DAY if is_time else _RUNS_APART * drift
+    return all(abs(ours[1] - theirs[1]) <= slack + 0.01 for ours, _, theirs in sides if ours[0] != "other")
