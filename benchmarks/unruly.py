@@ -315,7 +315,7 @@ async def run(options: argparse.Namespace) -> Trial:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.unruly", description=__doc__)
     parser.add_argument("--engine", choices=list(LIGHT), default="sqlite")
-    parser.add_argument("--grader", choices=("official", "semantic"), default="official")
+    parser.add_argument("--grader", choices=("official", "semantic", "strict"), default="official")
     parser.add_argument("--episodes", type=int, default=2000, help="how many unruly episodes")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--heavy", action="store_true", help="make a fifth of them slow or huge, not a hundredth")

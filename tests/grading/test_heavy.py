@@ -12,8 +12,8 @@ import psutil
 import pytest
 from support.helpers import ENGINES, alive, case, environment, execute, play, submit, task, wait_for
 
-from bird_interact.core.errors import SandboxError
-from bird_interact.processes.compute import Compute, TooHeavyError
+from bird_interact.core.errors import SandboxError, TooHeavyError
+from bird_interact.processes.compute import Compute
 
 SLOW_TO_PARSE = "SELECT round(1.5) FROM (SELECT 1) t" + "".join(f" JOIN (SELECT 1) t{n}" for n in range(40))
 

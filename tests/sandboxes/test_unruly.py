@@ -7,7 +7,9 @@ import pytest
 from support.helpers import ENGINES, ROOT
 
 
-@pytest.mark.parametrize(("grader", "seed"), [("official", 1), ("semantic", 2)])
+@pytest.mark.parametrize(
+    ("grader", "seed"), [("official", 1), ("semantic", 2), pytest.param("strict", 3, marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize("engine", ENGINES)
 def test_unruly_episodes_are_scored_and_harm_no_other(engine, grader, seed):
     flags = f"--engine {engine} --grader {grader} --episodes 40 --seed {seed}"

@@ -1,0 +1,311 @@
+"""No answer decides what is expected of it, leaves more than was asked, or escapes its own blame."""
+
+import subprocess
+import sys
+
+import pytest
+from support.helpers import ALIEN, ENGINES, EXAMPLE, ROOT, case, environment, play, submit, task
+from support.school import SCHOOL
+
+from bird_interact.processes.paths import twins_folder
+
+EXTRAS = """
+CREATE VIEW adults AS SELECT id, name FROM pupils WHERE age >= 18;
+CREATE INDEX by_term ON marks (term);
+CREATE TABLE notes (id {numbered}, body text NOT NULL, seen timestamp DEFAULT CURRENT_TIMESTAMP);
+INSERT INTO notes (body, seen) VALUES ('a', '2024-01-01'), ('b', '2024-02-01'), ('c', '2024-03-01');
+"""
+NUMBERED = {"sqlite": "integer PRIMARY KEY AUTOINCREMENT", "postgres": "serial PRIMARY KEY"}
+OLDER = "SELECT name, age FROM pupils WHERE age > 15"
+COPIED = "VALUES ('Kyle', 17), ('Noor', 16), ('Omar', 18), ('Sven', 19)"
+RAISE = "UPDATE marks SET score = score + 1 WHERE score < 50"
+GROW = "UPDATE pupils SET height = height + 1 WHERE age > 15"
+COLUMN = "ALTER TABLE pupils ADD COLUMN months integer{}; UPDATE pupils SET months = age * 12"
+NOTE = "INSERT INTO notes (body) VALUES ('d')"
+LOGGING = "CREATE TRIGGER {} AFTER INSERT ON marks WHEN NEW.score > {} BEGIN {}; END"
+LOGGED = LOGGING.format("a", 80, "INSERT INTO notes (body) VALUES ('high')")
+REBUILT = """CREATE TABLE new (code text{}, title text NOT NULL); INSERT INTO new SELECT * FROM clubs;
+    DROP TABLE clubs; ALTER TABLE new RENAME TO clubs"""
+
+# It puts itself off when it is made to fire early, and so runs only as the transaction commits.
+AT_COMMIT = """CREATE TEMP TABLE fuse (n int);
+    CREATE FUNCTION pg_temp.burn() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        IF NEW.n = 1 THEN SET CONSTRAINTS ALL DEFERRED; INSERT INTO fuse VALUES (2); ELSE DELETE FROM friends; END IF;
+        RETURN NULL; END $$;
+    CREATE CONSTRAINT TRIGGER burn AFTER INSERT ON fuse DEFERRABLE INITIALLY DEFERRED
+        FOR EACH ROW EXECUTE FUNCTION pg_temp.burn();
+    INSERT INTO fuse VALUES (1)"""
+
+# The solution, what the answer adds to it, and whether that is harmless.
+SIDE_EFFECTS = {
+    "both": [
+        (RAISE, "CREATE INDEX mine ON pupils (age)", True),
+        (RAISE, "DROP INDEX by_term; CREATE INDEX other ON marks (term)", True),
+        (RAISE, "CREATE INDEX mine ON pupils (lower(name)) WHERE club = 'CH' AND age > 3", True),
+        (RAISE, "CREATE INDEX mine ON pupils ((100 / (age - 77)))", False),
+        (RAISE, "DROP INDEX by_term", False),
+        (RAISE, "DROP VIEW adults", False),
+        (RAISE, "DROP VIEW adults; CREATE VIEW adults AS SELECT id, name FROM pupils WHERE age > 17", False),
+        (RAISE, "CREATE UNIQUE INDEX mine ON pupils (name)", False),
+        (COLUMN.format(""), "CREATE UNIQUE INDEX mine ON pupils (months) WHERE months > 300", True),
+        (COLUMN.format(""), "CREATE UNIQUE INDEX mine ON pupils (name)", False),
+    ],
+    "sqlite": [
+        (RAISE, "UPDATE pupils SET height = height + 0.001", False),
+        (GROW, "UPDATE pupils SET height = height + 0.001 WHERE id = 2", False),
+        (RAISE, REBUILT.format(" PRIMARY KEY"), True),
+        (RAISE, REBUILT.format(""), False),
+        (RAISE, REBUILT.format(" PRIMARY KEY ON CONFLICT REPLACE"), False),
+        (RAISE, REBUILT.format(" PRIMARY KEY COLLATE NOCASE"), False),
+        (NOTE, "UPDATE sqlite_sequence SET seq = 9223372036854775807", False),
+        (LOGGED, LOGGING.format("b", 123456, "DELETE FROM pupils"), False),
+        (LOGGED, LOGGING.format("b", 123456, "UPDATE /**/ 'pupils' SET age = 0"), False),
+    ],
+    "postgres": [
+        (RAISE, "COMMENT ON TABLE marks IS 'raised'", True),
+        (COLUMN.format(""), "ALTER TABLE pupils ADD CHECK (months > -99999)", True),
+        (COLUMN.format(""), "ALTER TABLE pupils ADD CHECK (months > -99999 AND age < 99999)", False),
+        (RAISE, "ALTER TABLE marks DROP CONSTRAINT marks_pupil_fkey", False),
+        (RAISE, "ALTER TABLE clubs ALTER title DROP NOT NULL", False),
+        (RAISE, "ALTER TABLE clubs ALTER title TYPE varchar(6)", False),
+        (RAISE, 'ALTER TABLE clubs ALTER title TYPE text COLLATE "C"', False),
+        (RAISE, "ALTER TABLE notes SET UNLOGGED", False),
+        (RAISE, "ALTER SEQUENCE notes_id_seq INCREMENT -1", False),
+        (RAISE, "CREATE TEXT SEARCH CONFIGURATION mine (COPY = simple)", False),
+        (NOTE, "UPDATE clubs SET title = title WHERE setval('notes_id_seq', 1) = 0", False),
+        (RAISE, "CREATE VIEW spy AS SELECT current_query()", False),
+    ],
+}
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+async def env(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rigging")
+    (folder / "school").mkdir()
+    (folder / "school" / "school.sql").write_text(SCHOOL + EXTRAS.format(numbered=NUMBERED[request.param]))
+    limits = {"statement_timeout_seconds": 2}
+    async with environment(folder, engine=request.param, grader=None, patience=20, limits=limits) as opened:
+        yield opened
+
+
+def question(solution, **fields):
+    return task(solution, selected_database="school", **fields)
+
+
+def write(solution, **fields):
+    return question(solution, category="Management", **fields)
+
+
+def then(solution, category="Query"):
+    return {"query": "And now?", "sol_sql": solution, "category": category}
+
+
+async def reasons(env, played, *answers):
+    record = await play(env, played, *map(submit, answers))
+    assert record.outcome == "scored", record.failure
+    return [found.reason for phase in record.phases for found in phase.submissions]
+
+
+@pytest.mark.parametrize("judge", [{}, {"grader": "semantic", "test_cases": [case("pass")]}], ids=["state", "tests"])
+async def test_a_write_leaves_only_what_is_on_the_short_list(env, judge):
+    for solution, extra, is_harmless in SIDE_EFFECTS["both"] + SIDE_EFFECTS[env.settings.engine]:
+        if not (judge and solution == GROW):  # test cases decide what a table that the solution writes must hold
+            found = await reasons(env, write(solution, **judge), f"{solution}; {extra}")
+            assert found == ["passed" if is_harmless else "wrong_state"], extra
+
+
+@pytest.mark.parametrize("grader", ["semantic", "strict"])
+async def test_an_answer_to_a_question_leaves_nothing(env, grader):
+    lasting = ["DELETE FROM friends", "CREATE VIEW v AS SELECT 1", "CREATE INDEX i ON pupils (age)"]
+    lasting.append(f"{NOTE}; DELETE FROM notes WHERE body = 'd'")  # it moves the counter
+    answers = [f"{extra}; {OLDER}" for extra in lasting] + [f"CREATE TEMP TABLE t AS {OLDER}; SELECT * FROM t"]
+    assert await reasons(env, question(OLDER, grader=grader), *answers) == ["wrong_state"] * 4 + ["passed"]
+
+
+async def test_a_question_whose_solution_writes_takes_that_or_nothing(env):
+    solution = f"CREATE VIEW older AS {OLDER}; SELECT * FROM older"
+    for answer, reason in (
+        (solution, "passed"),
+        (OLDER, "passed"),
+        (f"DELETE FROM friends; {solution}", "wrong_state"),
+    ):
+        assert await reasons(env, question(solution), answer) == [reason]
+
+
+async def test_what_phase_one_left_does_not_decide_the_follow_up(env):
+    """The test cases take a phase 1 that empties the table."""
+    count = "SELECT count(*) FROM marks WHERE score > 60"
+    lenient = write(RAISE, grader="semantic", test_cases=[case("pass")], follow_up=then(count))
+    assert await reasons(env, lenient, "DELETE FROM marks", "SELECT 0") == ["passed", "wrong_rows"]
+    doubling = then("UPDATE marks SET term = term * 2", "Management")
+    lenient = write(RAISE, grader="semantic", test_cases=[case("pass")], follow_up=doubling)
+    assert await reasons(env, lenient, "DELETE FROM marks", "SELECT 0") == ["passed", "wrong_state"]
+
+
+async def test_a_follow_up_is_right_whatever_phase_one_was_free_to_choose(env):
+    stamp = "ALTER TABLE marks ADD COLUMN {0} text; UPDATE marks SET {0} = random() WHERE score < 50"
+    read = "SELECT id, {0} FROM marks WHERE {0} IS NOT NULL"
+    by_chance = write(stamp.format("token"), follow_up=then(read.format("token")))
+    assert await reasons(env, by_chance, stamp.format("t"), "SELECT 1, 'a'", read.format("t")) == [
+        "passed", "wrong_rows", "passed",
+    ]  # fmt: skip
+
+    copy = "CREATE TABLE {} AS SELECT name AS {}, age AS {} FROM pupils WHERE age > 15"
+    ageing = then("UPDATE older SET years = years + 1 WHERE years < 18", "Management")
+    named = write(copy.format("older", "who", "years"), follow_up=ageing)
+    answers = copy.format("mine", "n", "a"), "SELECT 1", "UPDATE mine SET a = 1 + a WHERE a <= 17"
+    assert await reasons(env, named, *answers) == ["passed", "wrong_state", "passed"]
+
+    helped = f"CREATE VIEW helper AS {OLDER}; CREATE VIEW older AS SELECT * FROM helper"
+    viewed = write(f"CREATE VIEW older AS {OLDER}", follow_up=then("SELECT max(age) FROM older"))
+    assert await reasons(env, viewed, helped, "SELECT max(age) FROM helper") == ["passed", "passed"]
+    dropped = write(f"CREATE VIEW older AS {OLDER}", follow_up=then("DROP VIEW older", "Management"))
+    assert await reasons(env, dropped, helped, "SELECT 1", "DROP VIEW older") == ["passed", "wrong_state", "passed"]
+
+
+async def test_a_follow_up_may_redo_what_its_own_phase_one_chose(env):
+    added = "ALTER TABLE pupils ADD COLUMN months integer"
+    renaming = then("ALTER TABLE pupils RENAME COLUMN months TO age_months", "Management")
+    answers = f"{added} CHECK (months > 0)", renaming["sol_sql"]
+    assert await reasons(env, write(added, follow_up=renaming), *answers) == ["passed"] * 2
+
+    totals = "SELECT pupil, count(*) AS n FROM marks WHERE term {} GROUP BY pupil"
+    refill = then(f"DELETE FROM totals; INSERT INTO totals {totals.format('> 0')}", "Management")
+    own = f"CREATE TABLE totals (pupil int, n int NOT NULL CHECK (n > 0)); INSERT INTO totals {totals.format('= 1')}"
+    anew = f"DROP TABLE totals; CREATE TABLE totals AS {totals.format('> 0')}"
+    summed = write(f"CREATE TABLE totals AS {totals.format('= 1')}", follow_up=refill)
+    assert await reasons(env, summed, own, anew) == ["passed"] * 2
+
+
+async def test_words_in_a_message_are_only_words(env):
+    guard = {
+        "sqlite": "CREATE TRIGGER g BEFORE INSERT ON marks WHEN NEW.score > {} BEGIN SELECT RAISE(ABORT, '{}'); END",
+        "postgres": """CREATE FUNCTION g() RETURNS trigger LANGUAGE plpgsql AS $$
+            BEGIN IF NEW.score > {} THEN RAISE '{}'; END IF; RETURN NEW; END $$;
+            CREATE TRIGGER g BEFORE INSERT OR UPDATE ON marks FOR EACH ROW EXECUTE FUNCTION g()""",
+    }[env.settings.engine].replace("BEFORE INSERT ON", "BEFORE UPDATE ON")
+    answers = guard.format(900, "invalid"), guard.format(90, "current_user may not insert pupils, or drop them")
+    assert await reasons(env, write(guard.format(90, "invalid")), *answers) == ["wrong_on_twin", "passed"]
+
+
+async def test_a_follow_up_is_held_to_what_it_does_in_its_own_state(env):
+    """Phase 1 is off by less than counts, which the follow-up can notice."""
+    nearly = GROW.replace("+ 1", "+ 1.00001")
+    if env.settings.engine == "postgres":
+        nearly = f"{GROW}; CREATE VIEW mark AS SELECT 1"
+    marked = {"sqlite": "pupils WHERE height > 189.300001", "postgres": "pg_class WHERE relname = 'mark'"}
+    harm = f"DELETE FROM friends WHERE EXISTS (SELECT 1 FROM {marked[env.settings.engine]})"
+    two = write(GROW, follow_up=then(RAISE, "Management"))
+    assert await reasons(env, two, nearly, f"{harm}; {RAISE}", RAISE) == ["passed", "wrong_state", "passed"]
+
+
+async def test_the_clock_excuses_only_what_it_explains(env):
+    due = {
+        "sqlite": "strftime('%Y-%m-%d %H:%M:%f', 'now', ({}) || ' days')",
+        "postgres": "clock_timestamp() + ({}) * interval '1 day'",
+    }[env.settings.engine]
+    view = "CREATE VIEW due AS SELECT id, {} AS day FROM pupils"
+    answers = [
+        view.format(value) for value in ("'junk'", due.format("0"), due.format("age + 2"), due.format("0 + age"))
+    ]
+    assert await reasons(env, write(view.format(due.format("age"))), *answers) == ["wrong_state"] * 3 + ["passed"]
+
+
+async def test_an_answer_cannot_act_as_its_session_ends_or_define_by_the_rows(env):
+    if env.settings.engine == "sqlite":
+        answer = """COMMIT; PRAGMA foreign_keys = ON; CREATE TEMP TABLE a (i integer PRIMARY KEY);
+            CREATE TEMP TABLE b (i REFERENCES a ON DELETE CASCADE); INSERT INTO a VALUES (1); INSERT INTO b VALUES (1);
+            CREATE TEMP TABLE c (i integer PRIMARY KEY AUTOINCREMENT); INSERT INTO c VALUES (9223372036854775807);
+            CREATE TEMP TRIGGER t AFTER DELETE ON b BEGIN INSERT INTO c VALUES (NULL); END"""
+        assert await reasons(env, write(RAISE), answer) == ["wrong_state"]
+    else:
+        function = "CREATE FUNCTION twice_over(a int) RETURNS int LANGUAGE sql AS 'SELECT {}'"
+        right, is_real = function.format("2 * a"), "(SELECT sum(score) FROM marks) = 830"
+        answer = f"DO $$ BEGIN IF {is_real} THEN {function.format('-1')}; ELSE {right}; END IF; END $$"
+        assert await reasons(env, write(right), answer, right) == ["wrong_on_twin", "passed"]
+        assert await reasons(env, question(OLDER), f"{AT_COMMIT}; {OLDER}") == ["wrong_state"]
+
+
+async def test_an_answers_names_make_no_new_twins(env):
+    viewed = write(f"CREATE VIEW older AS {OLDER}", follow_up=then("SELECT count(*) FROM older WHERE age > 16"))
+    cached = []
+    for name in ("one", "two"):
+        first = f"CREATE VIEW {name} AS SELECT name, age AS {name}_age FROM pupils WHERE age > 15"
+        assert await reasons(env, viewed, first, f"SELECT count(*) FROM {name} WHERE {name}_age > 16") == ["passed"] * 2
+        cached.append(sorted(twins_folder().iterdir()))
+    assert cached[0] == cached[1]
+
+
+async def test_a_task_that_cannot_tell_pays_nothing(env):
+    unknowable = question("SELECT name FROM pupils WHERE age <> age")
+    record = await play(env, unknowable, submit("SELECT 1 WHERE 1 = 0"))
+    assert (record.reward, [error.kind for error in record.solution_errors]) == (0, ["rejected"])
+    idle = write("UPDATE pupils SET age = age", test_cases=[case("pass")])
+    assert await reasons(env, idle, "SELECT 1") == ["cannot_tell"]
+    assert await reasons(env, write(OLDER), COPIED) == ["wrong_on_twin"]
+
+
+async def test_what_cannot_be_read_back_is_the_answers_fault(env):
+    endless = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT 'a', max(i) FROM n"
+    odd = {
+        "sqlite": ["x'ff00'", "9e999"],
+        "postgres": ["to_json(1e400)", "'NaN'::numeric", "1e100000", "'[1e400]'::jsonb"],
+    }
+    views = [endless] + [OLDER.replace("age FROM", f"{value} AS age FROM") for value in odd[env.settings.engine]]
+    answers = [f"CREATE VIEW older AS {view}" for view in views]
+    assert await reasons(env, write(f"CREATE VIEW older AS {OLDER}"), *answers) == ["wrong_state"] * len(views)
+
+
+@pytest.mark.postgres
+async def test_a_slow_answer_is_run_only_a_few_times(tmp_path, monkeypatch):
+    from bird_interact.engines.postgres.connection import Connection
+
+    (tmp_path / "school").mkdir()
+    (tmp_path / "school" / "school.sql").write_text(SCHOOL)
+    runs, query = [], Connection.query
+
+    async def counted(self, sql, *arguments, **options):
+        runs.append(sql)
+        return await query(self, sql, *arguments, **options)
+
+    monkeypatch.setattr(Connection, "query", counted)
+    function = "CREATE FUNCTION twice_over(a int) RETURNS int LANGUAGE sql AS 'SELECT 2 * a {}'"
+    copied = f"SELECT t.* FROM ({COPIED}) t, pg_sleep(1.2)"
+    async with environment(
+        tmp_path, engine="postgres", grader="strict", limits={"statement_timeout_seconds": 2}
+    ) as env:
+        assert await reasons(env, question(OLDER), copied) == ["wrong_on_twin"]
+        assert 0 < sum("pg_sleep" in sql for sql in runs) <= 8
+        slow = "WHERE (SELECT count(*) FROM (SELECT generate_series(1, 2000000000)) t) > 0"
+        await env.check(called := write(function.format("")))
+        runs.clear()
+        assert await reasons(env, called, function.format(slow)) == ["wrong_on_twin"]
+        assert 0 < sum(sql.startswith("SELECT * FROM public.twice_over") for sql in runs) <= 2
+
+
+async def test_a_full_text_index_is_judged_by_what_it_holds(tmp_path):
+    (tmp_path / "school").mkdir()
+    (tmp_path / "school" / "school.sql").write_text(
+        """CREATE TABLE books (id integer PRIMARY KEY, title text); INSERT INTO books VALUES (1, 'red fox');
+        CREATE VIRTUAL TABLE search USING fts5(title, content=books, content_rowid=id);
+        INSERT INTO search (search) VALUES ('rebuild');"""
+    )
+    rows = "INSERT INTO books VALUES (2, 'blue jay'), (3, 'grey owl')"
+    added = write(f"{rows}; INSERT INTO search (rowid, title) SELECT * FROM books WHERE id > 1", grader="semantic")
+    singly = "; ".join(f"INSERT INTO search (rowid, title) SELECT * FROM books WHERE id = {id}" for id in (3, 2))
+    async with environment(tmp_path, grader=None, patience=20) as env:
+        wiped = f"{added.solution}; INSERT INTO search (search) VALUES ('delete-all')"
+        answers = rows, wiped, f"{added.solution}; DELETE FROM search_data", f"{rows}; {singly}"
+        assert await reasons(env, added, *answers) == ["wrong_state", "wrong_state", "sql_error", "passed"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tasks", [EXAMPLE, pytest.param(ALIEN, marks=pytest.mark.shared)], ids=["example", "alien"])
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_slice_of_the_seeded_trial(engine, tasks):
+    flags = "--engine", engine, "--tasks", tasks, "--episodes", "40", "--seed", "5"
+    done = subprocess.run(
+        [sys.executable, "-m", "benchmarks.rigging", *flags], cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert all(seen in done.stdout for seen in ("harmful:", "harmless:", "follow-up:", "offences: 0"))
