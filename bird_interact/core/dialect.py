@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from bird_interact.core.schema import ColumnKind
+if TYPE_CHECKING:  # even --help reads the dialects
+    from bird_interact.core.schema import ColumnKind
 
 # Those that sqlglot reads in pairs, or as names.
 _RESERVED = frozenset(
@@ -55,7 +57,7 @@ class Dialect:
     is_odd_number: str  # of `{0}`, in a column of numbers: it is none, or no finite one
     is_odd_day: str  # likewise
     plain_name: re.Pattern[str]  # needs no quotes, unless it is a keyword
-    type_kinds: tuple[tuple[str, ColumnKind], ...]  # patterns for the start of a type; the first that matches holds
+    type_kinds: tuple[tuple[str, "ColumnKind"], ...]  # patterns for the start of a type; the first that matches holds
 
     def quote(self, identifier: str) -> str:
         return '"' + identifier.replace('"', '""') + '"'
@@ -70,7 +72,7 @@ class Dialect:
         )
         return name if self.plain_name.fullmatch(name) and not is_keyword else sql_name
 
-    def kind_of(self, declared_type: str) -> ColumnKind:
+    def kind_of(self, declared_type: str) -> "ColumnKind":
         for pattern, kind in self.type_kinds:
             if re.match(pattern, declared_type, re.IGNORECASE):
                 return kind

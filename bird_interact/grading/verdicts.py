@@ -1,12 +1,13 @@
 """What a grader decides, and the database states that it decides in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from bird_interact.core.database import State
 from bird_interact.core.ports import CaseOutcome
 from bird_interact.core.record import SolutionError, Submission
 from bird_interact.core.results import Result
+from bird_interact.core.schema import Inspection
 from bird_interact.core.task import Phase, Task
 
 # Names that the solution gave, each with the one that an answer was free to choose in its place.
@@ -22,6 +23,7 @@ class Verdict:
     solution_wrote: bool = False
     timed_out: bool = False
     renames: Renames = ()
+    left: Inspection | None = field(default=None, compare=False, repr=False)  # what a write that passed defined
     is_exact: bool = False  # a write left the very rows that the solution leaves, and needed no tolerance
     may_be_inherited: bool = False  # the difference may be one that the accepted answer to phase 1 was allowed
     variant: int = 0  # which of the phase's solutions it was judged by
@@ -66,6 +68,7 @@ class Stage:
     renames: Renames = ()
     is_exact: bool = True  # the two hold the same rows
     follows_a_write: bool = False
+    answer_start: Inspection | None = field(default=None, compare=False, repr=False)  # where it is known
 
     @classmethod
     def first(cls, task: Task) -> "Stage":
@@ -83,4 +86,4 @@ class Stage:
         solution = self.solution
         if is_write or verdict.solution_wrote:
             solution = solution.after(*phase.sol_sql, by_agent=False)
-        return Stage(answer, solution, verdict.renames, verdict.is_exact, is_write)
+        return Stage(answer, solution, verdict.renames, verdict.is_exact, is_write, verdict.left)

@@ -56,6 +56,7 @@ class _Observed:
     plans: tuple[Plan, Plan]
     seen: Seen
     wrote: bool
+    left: Inspection
 
 
 @dataclass
@@ -154,10 +155,9 @@ class StateExaminer:
     async def _read_start(self, each: Readback) -> Contents:
         return (await self._solution_seen(None, Plan((each,), (), (), (), False), runs=False)).first[0]
 
-    @property
-    def _is_elsewhere(self) -> bool:
-        """Whether the answer starts from what another answer left."""
-        return self.stage.answer.history != self.stage.solution.history
+    def _known_start(self, real: _Effect) -> Inspection | None:
+        """What the answer's state defines, if that need not be read."""
+        return real.start if self.stage.answer.history == self.stage.solution.history else self.stage.answer_start
 
     async def _read_own_start(self, each: Readback) -> Contents:
         async def work(session: Session) -> Contents:
@@ -222,7 +222,7 @@ class StateExaminer:
 
         async def work(session: Session) -> _Observed | Finding:
             found = self.matches.get(sqls) if draft else None
-            before = await session.inspect(True) if self._is_elsewhere and not found else real.start
+            before = self._known_start(real) or (real.start if found else await session.inspect(True))
             if (result := await _run(session, sqls)).error is not None:
                 return Finding(failure=result)
             wrote = session.may_have_written
@@ -239,7 +239,14 @@ class StateExaminer:
             probes = self._prober(draft, real).probes(start, found) if draft and start else []
             planner = Planner(self.phase, dialect, real.change, effect.end.written, found)
             plans = planner.plans(probes, left.written, varying)
-            return _Observed(planner, probes, plans, await look(session, dialect, plans[1]), wrote)
+            return _Observed(
+                planner,
+                probes,
+                plans,
+                await look(session, dialect, plans[1]),
+                wrote,
+                replace(left, catalog=found.catalog),
+            )
 
         twin = start.twin if start else None
         if twin and is_backwards:
@@ -259,7 +266,7 @@ class StateExaminer:
             starts = None if twin else Starts(self._read_start, self._read_own_start if is_apart else None)
             comparer = Comparer(self.compute, theirs.planner, self.is_demanding, starts)
             finding = await comparer.finding(theirs.probes, theirs.plans, mine, again, theirs.seen)
-            return replace(finding, wrote=theirs.wrote, renames=theirs.planner.found.renames)
+            return replace(finding, wrote=theirs.wrote, renames=theirs.planner.found.renames, left=theirs.left)
 
         # On the real data the history ran once. On a twin it runs anew each time.
         sql = (*(self.stage.solution.history if twin else ()), *self.phase.sol_sql)
@@ -294,16 +301,18 @@ class StateExaminer:
         if finding.difference:
             may_be_inherited = finding.may_be_inherited and not self.stage.is_exact
             return Verdict("wrong_state", finding.difference, may_be_inherited=may_be_inherited)
-        return Verdict("passed", answer_wrote=finding.wrote, renames=finding.renames, is_exact=finding.is_exact)
+        return Verdict(
+            "passed", answer_wrote=finding.wrote, renames=finding.renames, is_exact=finding.is_exact, left=finding.left
+        )
 
     async def writes_only_as_asked(self, left: Inspection) -> Match | None:
         """The quick look at a session that has already run an answer: None unless it surely did nothing more."""
         real = await self._effect(None)
-        if real.error is not None or self._is_elsewhere:
+        if real.error is not None or not (start := self._known_start(real)):
             return None
         try:
-            found = await self._match(real, real.start, left)
-            check_counters(real.start, real.end, real.start, left, self.phase.solution)
+            found = await self._match(real, start, left)
+            check_counters(real.start, real.end, start, left, self.phase.solution)
         except MismatchError:
             return None
         if left.written is None or real.end.written is None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from bird_interact.core.errors import TooHeavyError
 from bird_interact.core.results import Result
+from bird_interact.core.schema import Inspection
 from bird_interact.grading.compare.accepted_results import Reading, mismatch
 from bird_interact.grading.compare.quick import is_same
 from bird_interact.grading.compare.tolerance import Tolerance
@@ -29,6 +30,7 @@ class Finding:
     timed_out: bool = False  # a read or a probe did, on the answer's side
     wrote: bool = True
     renames: Renames = ()
+    left: Inspection | None = None
 
 
 Reader = Callable[[Readback], Awaitable[Contents]]

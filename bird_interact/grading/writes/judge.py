@@ -48,7 +48,9 @@ class WriteJudge:
         """Of an answer that has passed its test cases, and `left` this before they ran."""
         examiner = replace(await self.examiner(workspace, stage, phase), is_demanding=False)
         if found := await examiner.writes_only_as_asked(left):
-            return Verdict("passed", answer_wrote=True, renames=found.renames)
+            return Verdict(
+                "passed", answer_wrote=True, renames=found.renames, left=replace(left, catalog=found.catalog)
+            )
         verdict = await examiner.judge(sql)
         if verdict.reason == "solution_broken":  # there is nothing to hold it to, and the test cases decide
             return Verdict("passed", answer_wrote=True)
