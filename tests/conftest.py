@@ -10,7 +10,7 @@ from support.model_server import ModelServer
 
 NEEDS = {
     "linux": "Linux with Landlock and user namespaces",
-    "slow": "minutes: slices of the long seeded trials",
+    "slow": "minutes: the benchmarks, and slices of the long seeded trials",
     "postgres": "PostgreSQL's binaries",
     "shared": "the benchmark sample and grader cases in ../shared",
     "docker": "a Docker engine, with the image that BIRD_INTERACT_IMAGE names",

@@ -3,7 +3,10 @@
 import subprocess
 import sys
 
+import pytest
 from support.helpers import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_benchmarks_run():
