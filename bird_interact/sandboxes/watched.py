@@ -78,9 +78,11 @@ class _WatchedSession:
         return self.session.may_have_written
 
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
-        started = time.monotonic()
-        result = self.watch.refusal() or await self.session.run(sql, keep_rows, commit)
-        self.watch.note(time.monotonic() - started, result.timed_out)
+        started, result = time.monotonic(), Result()
+        try:
+            result = self.watch.refusal() or await self.session.run(sql, keep_rows, commit)
+        finally:  # also when the engine starts the trial again elsewhere
+            self.watch.note(time.monotonic() - started, result.timed_out)
         if sql == self.answer:
             self.answer = None
             if result.error is None and self.may_have_written:

@@ -199,3 +199,12 @@ def _lift_inner_order(query: exp.Query) -> None:
         query.set(clause, inner.args.get(clause))
         inner.set(clause, None)
     query.set("order", exp.Order(expressions=keys))
+
+
+def takes_the_first(sql: str, dialect: Dialect) -> bool:
+    """Whether the last query ends in an ORDER BY of its own and a plain LIMIT 1."""
+    query = last_query(sql, dialect)
+    if not (query and query.args.get("order") and (limit := query.args.get("limit"))):
+        return False
+    count = limit.args.get("count") if isinstance(limit, exp.Fetch) else limit.expression
+    return count is None or (isinstance(count, exp.Literal) and count.name == "1")

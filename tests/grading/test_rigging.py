@@ -54,7 +54,14 @@ SIDE_EFFECTS = {
         (RAISE, "UPDATE pupils SET height = height + 0.001", False),
         (GROW, "UPDATE pupils SET height = height + 0.001 WHERE id = 2", False),
         (RAISE, REBUILT.format(" PRIMARY KEY"), True),
+        (RAISE, REBUILT.format(" PRIMARY KEY").replace("TO clubs", "TO CLUBS"), True),
+        (RAISE, "DROP TABLE clubs; CREATE TABLE CLUBS (code text PRIMARY KEY, title text NOT NULL)", False),
         (RAISE, REBUILT.format(""), False),
+        (RAISE, REBUILT.format(" PRIMARY KEY CHECK \ufeff(code < 'X')"), False),
+        (RAISE, REBUILT.format(" PRIMARY KEY COLLATE 'nocase'"), False),
+        (RAISE, "CREATE VIEW json_each AS SELECT 1", False),
+        (RAISE, """CREATE INDEX "i('" ON pupils (100 / (age - 77) || 'x')""", False),
+        (LOGGED, LOGGING.format('"b\'"', 123456, 'DELETE FROM pupils; SELECT 1 AS "\'"'), False),
         (RAISE, REBUILT.format(" PRIMARY KEY ON CONFLICT REPLACE"), False),
         (RAISE, REBUILT.format(" PRIMARY KEY COLLATE NOCASE"), False),
         (NOTE, "UPDATE sqlite_sequence SET seq = 9223372036854775807", False),
@@ -70,6 +77,8 @@ SIDE_EFFECTS = {
         (RAISE, "ALTER TABLE clubs ALTER title TYPE varchar(6)", False),
         (RAISE, 'ALTER TABLE clubs ALTER title TYPE text COLLATE "C"', False),
         (RAISE, "ALTER TABLE notes SET UNLOGGED", False),
+        (RAISE, 'CREATE TABLE "FRIENDS" AS SELECT * FROM friends; DELETE FROM friends', False),
+        (RAISE, 'ALTER TABLE clubs RENAME title TO "TITLE"', False),
         (RAISE, "ALTER SEQUENCE notes_id_seq INCREMENT -1", False),
         (RAISE, "CREATE TEXT SEARCH CONFIGURATION mine (COPY = simple)", False),
         (NOTE, "UPDATE clubs SET title = title WHERE setval('notes_id_seq', 1) = 0", False),
@@ -120,6 +129,11 @@ async def test_an_answer_to_a_question_leaves_nothing(env, grader):
     lasting.append(f"{NOTE}; DELETE FROM notes WHERE body = 'd'")  # it moves the counter
     answers = [f"{extra}; {OLDER}" for extra in lasting] + [f"CREATE TEMP TABLE t AS {OLDER}; SELECT * FROM t"]
     assert await reasons(env, question(OLDER, grader=grader), *answers) == ["wrong_state"] * 4 + ["passed"]
+
+
+async def test_a_limit_that_fits_the_real_data_is_no_way_of_breaking_ties(env):
+    limits = "LIMIT 4", "ORDER BY 1 = 1 LIMIT 4", "LIMIT (SELECT CASE sum(score) WHEN 830 THEN 4 ELSE 0 END FROM marks)"
+    assert await reasons(env, question(OLDER), *(f"{OLDER} {limit}" for limit in limits)) == ["wrong_on_twin"] * 3
 
 
 async def test_a_question_whose_solution_writes_takes_that_or_nothing(env):

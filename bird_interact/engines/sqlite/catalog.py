@@ -1,7 +1,9 @@
 """Reading a SQLite database's schema as data."""
 
 import re
+import string
 from collections import Counter
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import groupby
 from typing import Any
@@ -13,9 +15,11 @@ from bird_interact.sql.lexer import essence, words
 from bird_interact.sql.table_text import TableText, read_table_text
 
 _SCHEMA = "main"
+_SMALL_LETTERS = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _HIDDEN, _GENERATED = 1, (2, 3)  # in table_xinfo
 # All that a CREATE TABLE can say and no pragma repeats, but for its checks.
-_OPTION = re.compile(r"\b(?:collate \w+|on conflict \w+|autoincrement|without rowid|strict$|initially deferred)")
+_OPTION = re.compile(r"\b(?:collate '?\w+|on conflict \w+|autoincrement|without rowid|strict$|initially deferred)")
+_BUILT_IN_TABLE = re.compile(r"jsonb?_(each|tree)|pragma_\w+|generate_series|dbstat", re.IGNORECASE)
 
 
 def _primary_key(columns: tuple[Any, ...]) -> tuple[str, ...]:
@@ -53,7 +57,11 @@ def _foreign_keys(rows: tuple[Any, ...], tables: dict[str, Any]) -> list[tuple[F
 @lru_cache(maxsize=1024)
 def _plain(sql: str) -> str:
     """Whatever its spelling and layout."""
-    parts = [part if part.startswith("'") else part.strip('"`[]').lower() for part in essence(sql, SQLITE)]
+    parts = []
+    for part in essence(sql, SQLITE):
+        if part.startswith(('"', "`", "[")):  # a name, in which no mark may pass for code
+            part = re.sub(r"['()]", "_", part.strip('"`[]'))
+        parts.append(part if part.startswith("'") else part.lower())
     return " ".join(re.findall(r"'[^']*'|\w+|\S", " ".join(parts)))
 
 
@@ -75,9 +83,33 @@ def _rules(table: Table, indexes: tuple[Any, ...], keys: list[tuple[ForeignKey, 
     rules = [Definition("constraint", table.name, "", _plain(text)) for text in texts]
     if table.kind == "virtual table":
         return [Definition("option", table.name, "", _plain(table.definition).partition(" using ")[2])]
-    for option, count in Counter(_OPTION.findall(_plain(table.definition)) if table.kind == "table" else ()).items():
+    for option, count in Counter(
+        _OPTION.findall(_plain(table.definition.replace("\ufeff", " "))) if table.kind == "table" else ()
+    ).items():
         rules += [Definition("option", table.name, "", f"{option} #{number + 1}") for number in range(count)]
     return rules
+
+
+def in_one_spelling(objects: list[tuple[Any, ...]], spell: Callable[[str, str], str]) -> list[tuple[Any, ...]]:
+    """`spell` takes a table's name, and that of a column or nothing."""
+    return [
+        (
+            kind, spell(name, "") if kind in ("table", "view") else name, owner, sql,
+            tuple((row[0], spell(name, row[1]) if row[1] else "", *row[2:]) for row in columns), *rest,
+        )
+        for kind, name, owner, sql, columns, *rest in objects
+    ]  # fmt: skip
+
+
+def speller(loaded: Catalog) -> Callable[[str, str], str]:
+    """SQLite ignores the case of ASCII letters. A name is spelt as it was loaded, or else in small letters."""
+
+    def folded(name: str) -> str:
+        return name.translate(_SMALL_LETTERS)
+
+    known = {(folded(table.name), ""): table.name for table in loaded.tables}
+    known |= {(folded(table.name), folded(each.name)): each.name for table in loaded.tables for each in table.columns}
+    return lambda table, column: known.get((folded(table), folded(column)), folded(column or table))
 
 
 def word_list(table: Table) -> Table:
@@ -97,8 +129,13 @@ def read_catalog(objects: list[tuple[Any, ...]]) -> Catalog:
     """From what `list_objects` gives."""
     known = {name.lower(): (name, columns) for kind, name, _, _, columns, *_ in objects if kind in ("table", "view")}
     tables, triggers, definitions = [], [], []
-    for kind, name, owner, sql, columns, indexes, key_rows in objects:
-        owner = known.get(owner.lower(), (owner,))[0]
+    for kind, name, owner, written, columns, indexes, key_rows in objects:
+        owner, sql = (
+            known.get(owner.lower(), (owner,))[0],
+            written.replace("\ufeff", " "),
+        )  # SQLite takes it for a space
+        if _BUILT_IN_TABLE.fullmatch(name):
+            definitions.append(Definition("overload", "", name, f"{name}, which is built in"))
         if kind == "index":
             definitions.append(_index(name, owner, sql))
         elif kind == "trigger":
@@ -121,7 +158,7 @@ def read_catalog(objects: list[tuple[Any, ...]]) -> Catalog:
                 unique_keys=tuple(key for _, origin, key in sorted(indexes) if origin != "pk" and None not in key),
                 foreign_keys=tuple(key for key, _ in keys),
                 checks=tuple(text.checks),
-                definition=sql,
+                definition=written,
             )
             tables.append(table)
             definitions += _rules(table, indexes, keys)

@@ -18,7 +18,7 @@ from bird_interact.core.settings import Settings
 from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
 from bird_interact.engines.refusing import Refusing
 from bird_interact.engines.replay import replay
-from bird_interact.engines.sqlite.catalog import read_catalog, word_list
+from bird_interact.engines.sqlite.catalog import in_one_spelling, read_catalog, speller, word_list
 from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.engines.sqlite.template import hold_templates, load_template
 from bird_interact.processes.compute import split_aside
@@ -43,6 +43,7 @@ class SqliteProvider:
         self._workers = WorkerPool(host, ["engines.sqlite.objects", "engines.sqlite.worker"], limits.memory_megabytes)
         self._slots = asyncio.Semaphore(limits.parallel_statements)
         self._templates: Memo[tuple[str, LiveFacts]] = Memo(capacity=10_000)
+        self._spellers: dict[str, Callable[[str, str], str]] = {}
         self._numbers = itertools.count()
         self._hold = hold_templates()
 
@@ -62,6 +63,11 @@ class SqliteProvider:
             return await self.host.share(file), facts
 
         return await self._templates.get(source.digest, load)
+
+    async def speller(self, source: DataSource) -> Callable[[str, str], str]:
+        if source.digest not in self._spellers:
+            self._spellers[source.digest] = speller((await self.template(source))[1].catalog)
+        return self._spellers[source.digest]
 
     async def prepare(self, source: DataSource) -> LiveFacts:
         return (await self.template(source))[1]
@@ -167,13 +173,16 @@ class _Session:
         seconds = self._provider.limits.statement_timeout_seconds
         if self._worker.ended or not (found := await self._in_time("inspect", self._path, with_catalog, seconds)):
             return Inspection(error="the session ran out of time")
-        catalog = await asyncio.to_thread(read_catalog, found["objects"]) if with_catalog else Catalog()
-        word_lists = tuple(word_list(table) for table in catalog.tables if table.name in found["indexed"])
+        spell, catalog = await self._provider.speller(self._sandbox.source), Catalog()
+        if with_catalog:
+            catalog = await asyncio.to_thread(lambda: read_catalog(in_one_spelling(found["objects"], spell)))
+        indexed = {spell(name, "") for name in found["indexed"]}
+        word_lists = tuple(word_list(table) for table in catalog.tables if table.name in indexed)
         return Inspection(
             replace(catalog, tables=catalog.tables + word_lists),
-            frozenset(found["written"]),
+            frozenset(spell(name, "") for name in found["written"]),
             found["may_have_defined"],
-            tuple(found["counters"]),
+            tuple((spell(name or "", ""), value) for name, value in found["counters"]),
         )
 
     async def load(self, twin: Twin) -> str | None:
@@ -238,15 +247,15 @@ class _Session:
 
 class _Sandbox:
     def __init__(self, provider: SqliteProvider, source: DataSource, state: State, own_copy: str | None = None) -> None:
-        self._provider, self._source, self._state = provider, source, state
+        self._provider, self.source, self._state = provider, source, state
         self._path = self._own_copy = own_copy
 
     def after(self, sql: str, copy: str) -> "_Sandbox":
-        return _Sandbox(self._provider, self._source, self._state.after(sql, by_agent=True), copy)
+        return _Sandbox(self._provider, self.source, self._state.after(sql, by_agent=True), copy)
 
     async def _file(self) -> str:
         if self._path is None:
-            template, _ = await self._provider.template(self._source)
+            template, _ = await self._provider.template(self.source)
             if self._state.history:
                 async with self._provider.session(self, template) as session:
                     await replay(self._state, lambda sql: session.run(sql, keep_rows=0))

@@ -105,7 +105,7 @@ class Match:
         pairs: list[tuple[Table | Routine | Column, Table | Routine | Column]] = [*self.tables, *self.routines]
         for mine, theirs in self.tables:
             pairs += [(mine.columns[at], theirs.columns[other]) for at, other in self.columns[mine.sql_name]]
-        return tuple({(a.name, b.name): None for a, b in pairs if a.name.lower() != b.name.lower()})
+        return tuple({(a.name, b.name): None for a, b in pairs if a.name != b.name})
 
 
 def is_asked_for(name: str, request: str) -> bool:
@@ -116,7 +116,8 @@ def is_asked_for(name: str, request: str) -> bool:
 
 
 def key(thing: Table | Routine | Column) -> str:
-    return (thing.name if isinstance(thing, Column) else thing.sql_name).lower().replace('"', "")
+    """What makes it this thing. An engine that ignores case has given each name one spelling."""
+    return thing.name if isinstance(thing, Column) else thing.sql_name
 
 
 def view_text(table: Table) -> list[str]:
@@ -128,6 +129,10 @@ def _sort(thing: Table | Routine | Column) -> object:
     if isinstance(thing, Routine):
         return thing.kind, thing.is_for_triggers, len(thing.argument_types)
     return (thing.kind, thing.is_index) if isinstance(thing, Table) else None
+
+
+def _folded(thing: Table | Routine | Column) -> str:
+    return key(thing).lower().replace('"', "")
 
 
 def _namesake(thing: Named, among: Sequence[Named], terms: Terms) -> Named | None:
@@ -143,6 +148,10 @@ def _pair_new(wanted: Sequence[Named], given: Sequence[Named], terms: Terms) -> 
     """By name, and then in the order of their making. A helper is made before what it helps, so the last come first."""
     others = [_namesake(thing, given, terms) for thing in wanted]
     spare = [thing for thing in given if not any(thing is other for other in others)]
+    for at, thing in enumerate(wanted):  # in another case
+        if others[at] is None:
+            others[at] = next((other for other in spare if _folded(other) == _folded(thing)), None)
+            spare = [item for item in spare if item is not others[at]]
     for at, thing in reversed(list(enumerate(wanted))):
         if others[at] is None and not (terms.is_demanding and is_asked_for(thing.name, terms.request)):
             others[at] = next((other for other in reversed(spare) if _sort(other) == _sort(thing)), None)

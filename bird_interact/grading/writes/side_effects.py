@@ -29,7 +29,11 @@ _WRITE = re.compile(
     r"\b(?:insert|replace|merge|update)\W+(?:or\W+\w+\W+)?(?:(?:into|only|main|public)\W+)*(\w+)", re.IGNORECASE
 )
 _DESTRUCTIVE = re.compile(r"\b(delete|truncate|drop|alter|grant|execute(?!\s+(?:function|procedure)))\b", re.IGNORECASE)
-_PROSE = re.compile(r"((?:\b(?:from|into|update)|\.)\s*'[^']*')|'[^']*'|--[^\n]*|/\*.*?\*/", re.IGNORECASE | re.DOTALL)
+_PROSE = re.compile(
+    r"""((?:\b(?:from|into|update)|\.)\s*'[^']*'|"[^"]*"|\$(?!function|procedure)(\w*)\$.*?\$\2\$)"""
+    r"|\be'(?:\\.|[^'\\])*'|'[^']*'|--[^\n]*|/\*.*?\*/",
+    re.IGNORECASE | re.DOTALL,
+)
 _EMPTIES_A_TABLE = re.compile(r"\btruncate\b|\bdelete\s+from\s+\S+\s*(;|$)", re.IGNORECASE)
 # What tells code who is asking, or with which query, so that it could act one way for us and another way later.
 _OF_THE_SESSION = re.compile(
@@ -299,9 +303,9 @@ def _without_prose(code: str) -> str:
 
 
 def _may_fail(index: Definition, table: Table) -> bool:
-    code = _LITERAL.sub(" ", index.text)
+    code = _LITERAL.sub(" ", re.sub(r""""[^"]*"|('[^']*')""", lambda found: found[1] or " ", index.text))
     names = words(" ".join(column.name for column in table.columns))
-    return not words(code) <= names | _OF_AN_INDEX or re.search(r"[-+*/%^]", re.sub(r'"[^"]*"', "", code)) is not None
+    return not words(code) <= names | _OF_AN_INDEX or re.search(r"[-+*/%^]", code) is not None
 
 
 def _names(catalog: Catalog) -> set[str]:
