@@ -230,6 +230,13 @@ async def test_nothing_is_left_behind(pg, sql, probe):
 
 
 @postgres
+async def test_a_timeout_that_fires_late_is_still_the_answers_own(pg):
+    cursor = "DECLARE c CURSOR FOR SELECT md5(repeat('x', 20000000) || random())"
+    sql = f"SELECT pg_sleep(1.1); {cursor}; SET statement_timeout = 5; MOVE 1 IN c; SELECT 1"
+    assert (await play(pg, task(), submit(sql))).reward == 0
+
+
+@pytest.mark.postgres
 async def test_sql_cannot_pass_its_own_timeout_off_as_a_cancellation(pg):
     sql = "SET statement_timeout = 1200; DO $$ BEGIN PERFORM pg_sleep(5), 'user request'; END $$"
     assert (await play(pg, task(), execute(sql))).outcome == "scored"

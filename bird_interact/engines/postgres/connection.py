@@ -240,8 +240,7 @@ class Connection:
         collector = _Collector(
             kept, limits.result_megabytes * 2**20, unwanted, chunk_rows=_CHUNK_ROWS if in_chunks else 1
         )
-        self.sqlstate, started = "", time.monotonic()
-        may_have_own_timeout, self._foreign_sql_ran = self._foreign_sql_ran, True
+        self.sqlstate, self._foreign_sql_ran = "", True
         try:
             # The server's own timeout comes first, but SQL can switch that off or trap it.
             async with asyncio.timeout(deadline + _GRACE_SECONDS - time.monotonic()):
@@ -267,10 +266,9 @@ class Connection:
         if collector.origin == b"ProcessInterrupts" and self.sqlstate == _CANCELLED:
             if time.monotonic() >= deadline:
                 return Result.timeout(limits.statement_timeout_seconds)
-            # A session's own timeout, firing just as a statement ends, shows up as a cancel of the next one.
-            stray = may_have_own_timeout and time.monotonic() - started < _GRACE_SECONDS
-            if "user request" in collector.primary_message and not stray:
-                raise SandboxError("someone else cancelled the statement")
+            # So also shows a session's own timeout that fired as an earlier statement ended.
+            if "user request" in collector.primary_message:
+                raise SuspectError("someone else cancelled the statement", shown=collector.result.error)
         return collector.result
 
     async def _exchange(self, sql: str, single: bool, collector: _Collector) -> _Collector:
