@@ -27,22 +27,34 @@ class StrictGrader(SemanticGrader):
         if not verdict.passed:
             return verdict
         if phase.category == "Query":
-            return await self._confirm_rows(workspace, stage, phase, sql, verdict)
-        if await self.writes.shows_something(workspace, stage, phase):
+            return await self._confirm_rows(workspace, stage, phase, sql, verdict, must_show=True)
+        shows = await self.writes.shows_something(workspace, stage, phase)
+        as_query, wrote = phase.model_copy(update={"category": "Query"}), replace(verdict, solution_wrote=True)
+        if not phase.judged_by_tests:
+            if not await self.returns_a_table(workspace, stage, phase):
+                return verdict
+            return await self._confirm_rows(workspace, stage, as_query, sql, wrote, must_show=not shows)
+        if shows:
             return verdict
-        if not phase.judged_by_tests:  # all that the solution does is return a table
-            as_query = phase.model_copy(update={"category": "Query"})
-            return await self._confirm_rows(workspace, stage, as_query, sql, replace(verdict, solution_wrote=True))
-        idle, _ = await self._run_tests(workspace, stage.tasks_own, phase, "SELECT 1")
-        return Verdict("cannot_tell", _CANNOT_TELL) if idle.passed else verdict
+        if (await self._run_tests(workspace, stage.tasks_own, phase, "SELECT 1"))[0].passed:
+            return Verdict("cannot_tell", _CANNOT_TELL)
+        # All that the test cases can have looked at is the rows. The solution's own may have been copied.
+        if (
+            await self.returns_a_table(workspace, stage, phase)
+            and (await self._compare(workspace, stage, phase, sql)).passed
+        ):
+            return await self._confirm_rows(workspace, stage, as_query, sql, wrote, must_show=False)
+        return verdict
 
     async def _confirm_rows(
-        self, workspace: Workspace, stage: Stage, phase: Phase, sql: str, verdict: Verdict
+        self, workspace: Workspace, stage: Stage, phase: Phase, sql: str, verdict: Verdict, must_show: bool
     ) -> Verdict:
+        """With `must_show`, nothing but the rows could tell the solution from no answer."""
         case = Case(workspace, stage, phase, verdict.solution_wrote, verdict.answer_wrote)
-        if verdict.is_empty and not await self.twins.shows_something(case):
+        if must_show and verdict.is_empty and not await self.twins.shows_something(case):
             return Verdict("cannot_tell", _CANNOT_TELL)
-        return await self.twins.confirm(case, sql, verdict)
+        confirmed = await self.twins.confirm(case, sql, verdict)
+        return verdict if confirmed.passed and not must_show else confirmed
 
     async def passing(self, workspace: Workspace, stage: Stage, phase: Phase, sqls: Sequence[str]) -> list[str]:
         """Twins are asked first, as they are small and need give no evidence here."""

@@ -13,8 +13,10 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from bird_interact.core.dialect import Dialect
+from bird_interact.sql.lexer import words
 from bird_interact.sql.rewriting import Node, inner_queries, last_query, write
 
+_NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _ALIAS = "bird_ranked"
 _MOST_INNER_CUTS = 4
 
@@ -201,10 +203,13 @@ def _lift_inner_order(query: exp.Query) -> None:
     query.set("order", exp.Order(expressions=keys))
 
 
-def takes_the_first(sql: str, dialect: Dialect) -> bool:
-    """Whether the last query ends in an ORDER BY of its own and a plain LIMIT 1."""
+def has_fair_limit(sql: str, dialect: Dialect, request: str) -> bool:
+    """Whether the last query takes the first row of its own order, or as many rows as the request names."""
     query = last_query(sql, dialect)
-    if not (query and query.args.get("order") and (limit := query.args.get("limit"))):
+    if not (query and (limit := query.args.get("limit"))):
         return False
-    count = limit.args.get("count") if isinstance(limit, exp.Fetch) else limit.expression
-    return count is None or (isinstance(count, exp.Literal) and count.name == "1")
+    count = (limit.args.get("count") or exp.Literal.number(1)) if isinstance(limit, exp.Fetch) else limit.expression
+    if not (isinstance(count, exp.Literal) and count.name.isdecimal()):
+        return False
+    is_named = not words(request).isdisjoint([count.name, *_NUMBER_WORDS[int(count.name) : int(count.name) + 1]])
+    return is_named or (count.name == "1" and bool(query.args.get("order")))

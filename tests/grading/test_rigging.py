@@ -134,6 +134,23 @@ async def test_an_answer_to_a_question_leaves_nothing(env, grader):
 async def test_a_limit_that_fits_the_real_data_is_no_way_of_breaking_ties(env):
     limits = "LIMIT 4", "ORDER BY 1 = 1 LIMIT 4", "LIMIT (SELECT CASE sum(score) WHEN 830 THEN 4 ELSE 0 END FROM marks)"
     assert await reasons(env, question(OLDER), *(f"{OLDER} {limit}" for limit in limits)) == ["wrong_on_twin"] * 3
+    assert await reasons(env, question(OLDER, query="List at least four."), f"{OLDER} LIMIT 4") == ["passed"]
+
+
+async def test_no_form_of_task_pays_for_copied_rows(env):
+    for solution, constant in (
+        ("SELECT count(*) > 3 FROM pupils", "1 = 1"),
+        ("SELECT max(score) > 60 FROM marks", "1 = 1"),
+    ):
+        assert await reasons(env, question(solution), f"SELECT {constant}", solution) == ["wrong_on_twin", "passed"]
+    reported = write(f"{RAISE}; {OLDER}")
+    assert await reasons(env, reported, f"{RAISE}; {COPIED}", reported.solution) == ["wrong_on_twin", "passed"]
+    tested = write(OLDER, test_cases=[case("assert ex_base(pred_sqls, sol_sqls, db_name, conn)")])
+    assert await reasons(env, tested, COPIED, OLDER) == ["wrong_on_twin", "passed"]
+    misspelt = question("SELECT name FROM pupils WHERE club = 'ch'")
+    empty = "SELECT 'a' WHERE 1 = 0"
+    answers = f"{empty} -- 'ch'", f"{empty} AND 'x' IN ('ch', 'Ch', 'CH')"
+    assert await reasons(env, misspelt, *answers) == ["wrong_on_twin"] * 2
 
 
 async def test_a_question_whose_solution_writes_takes_that_or_nothing(env):

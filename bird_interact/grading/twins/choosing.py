@@ -95,7 +95,13 @@ async def choose(
             break
     # A solution that looks up one row gives the same on every twin that has it, as a copied answer does.
     lacking = [draft.without(row for row in draft.rows if row.is_pinned) for draft, _ in choice.kills[:1]]
-    for draft in [*empty[:_PATIENCE], *lacking]:
+    # A yes or no may turn only when there are few rows, or none.
+    fewer = [
+        draft.without(draft.rows[len(draft.rows) * eighths // 8 :])
+        for draft, _ in choice.kills[:1]
+        for eighths in (4, 2, 1, 0)
+    ]
+    for draft in [*empty[:_PATIENCE], *lacking, *fewer]:
         if not choice.is_varied and (signature := await examiner.signature(draft)) is not None:
             await choice.consider(draft, signature)
     await choice.drop_the_needless()

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.twin import StoredRow, Twin, TwinTable
+from bird_interact.sql.lexer import spans
 
 
 @dataclass(eq=False)
@@ -24,8 +26,14 @@ class Draft:
     is_idle: bool = False  # the solution finds nothing on it
     spares: tuple[str, ...] = ()  # it has these values as the solution misspells them, and spares answers that do too
 
-    def judges(self, sql: str) -> bool:
-        return not any(f"{quote}{value}{quote}" in sql for value in self.spares for quote in "'\"")
+    def judges(self, sql: str, dialect: Dialect) -> bool:
+        """A comment spares no answer, nor does a list of spellings to be on the safe side."""
+        if not self.spares:
+            return True
+        likenesses = {value.strip().lower() for value in self.spares}
+        quoted = {sql[span.start + 1 : span.end - 1] for span in spans(sql, dialect) if span.kind == "quoted"}
+        spellings = {text for text in quoted if text.strip().lower() in likenesses}
+        return not (spellings and spellings <= set(self.spares))
 
     def without(self, removed: Iterable[Row]) -> "Draft":
         """Without these rows and all that need them."""

@@ -150,7 +150,7 @@ class TwinJudge:
         twins = await self._twins_of(case)
         examiner = self._examiner_for_answers(case, twins)
         for draft in twins.drafts:
-            asked = [sql for sql in sqls if draft.judges(sql)]
+            asked = [sql for sql in sqls if draft.judges(sql, case.workspace.database.dialect)]
             found = dict(zip(asked, await examiner.differences([(draft, sql) for sql in asked]), strict=True))
             sqls = [sql for sql in sqls if found.get(sql) is None]
         return list(sqls)
@@ -161,7 +161,7 @@ class TwinJudge:
         if not twins.drafts:
             return replace(verdict, detail=_NO_TWIN, lacks_twins=True)
         examiner = self._examiner_for_answers(case, twins)
-        drafts = [draft for draft in twins.drafts if draft.judges(sql)]
+        drafts = [draft for draft in twins.drafts if draft.judges(sql, case.workspace.database.dialect)]
         for batch in [[draft] for draft in drafts] if examiner.is_slow else [drafts]:
             differences = await examiner.differences([(draft, sql) for draft in batch])
             for draft, difference in zip(batch, differences, strict=True):

@@ -21,7 +21,7 @@ from bird_interact.grading.twins.examiner import NOTHING, Difference, failure_on
 from bird_interact.processes.compute import Compute, is_light
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import split, words
-from bird_interact.sql.ranking import inner_cut_queries, inner_tie_breaks, takes_the_first
+from bird_interact.sql.ranking import has_fair_limit, inner_cut_queries, inner_tie_breaks
 
 _LOADED = State(())
 
@@ -196,7 +196,7 @@ class QueryExaminer:
         if bare and not await self._problem(decided, bare[1]):
             return None
         # `ORDER BY x LIMIT 1` for `x = max(x)`: they differ only where rows tie, which the real data did not ask for.
-        if len(result.rows) == 1 < len(solution.rows) and await self._takes_the_first(sql):
+        if 0 < len(result.rows) < len(solution.rows) and await self._has_fair_limit(sql):
             ranked = (await self._ranked(self.answer, draft.twin, sql, sql, result, False)).ranked
             if ranked and ranked.error is None and is_light(result, ranked):
                 with_ties = replace(result, rows=[row[:-1] for row in ranked.rows], fingerprint=None)
@@ -207,8 +207,8 @@ class QueryExaminer:
                     return None
         return Difference(problem)
 
-    async def _takes_the_first(self, sql: str) -> bool:
-        return bool(await self.compute.parse(takes_the_first, sql, self.workspace.database.dialect))
+    async def _has_fair_limit(self, sql: str) -> bool:
+        return bool(await self.compute.parse(has_fair_limit, sql, self.workspace.database.dialect, self.phase.request))
 
     async def checks(self, draft: Draft, sql: str) -> tuple[Draft, Sequence[str]]:
         return draft, ()
