@@ -192,6 +192,13 @@ class QueryExaminer:
             return None
         if is_hasty:
             return Difference(problem)
+        if self.solution == Side() and self.answer != Side():
+            # The two ran in different places, where the engine may plan otherwise and so fill an aggregate otherwise.
+            [there] = await self._run(Side(writes=True), [(draft.twin, self.phase.solution)])
+            if await self._problem(decided, there):
+                decided = replace(decided, tolerance=Tolerance.INNER_ORDER)
+                if not await self._problem(decided, result):
+                    return None
         bare = await self._unrounded(self.answer, draft.twin, sql)
         if bare and not await self._problem(decided, bare[1]):
             return None
