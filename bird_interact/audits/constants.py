@@ -6,16 +6,13 @@ from decimal import Decimal
 from sqlglot import exp
 
 from bird_interact.core.dialect import Dialect
+from bird_interact.core.text import NUMBER_WORDS
 from bird_interact.sql.lexer import split
 from bird_interact.sql.mutants import is_value
 from bird_interact.sql.rewriting import parse
 
 _FIGURE = re.compile(r"(?<![\d.])(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+)([eE][-+]?\d{1,2}\b)?")
-_COUNTING = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
-    "eighteen nineteen twenty"
-)
-_WORDS = {word: Decimal(number) for number, word in enumerate(_COUNTING.split())} | {
+_WORDS = {word: Decimal(number) for number, word in enumerate(NUMBER_WORDS)} | {
     word: Decimal(number)
     for word, number in {
         "thirty": "30", "forty": "40", "fifty": "50", "sixty": "60", "seventy": "70", "eighty": "80", "ninety": "90",

@@ -4,6 +4,10 @@ import math
 from typing import Any
 
 MAX_NESTING = 64
+NUMBER_WORDS = tuple(
+    """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
+    eighteen nineteen twenty""".split()  # noqa: SIM905
+)
 
 
 def valid_unicode(text: str) -> str:

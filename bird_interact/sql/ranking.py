@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from bird_interact.core.dialect import Dialect
+from bird_interact.core.text import NUMBER_WORDS
 from bird_interact.sql.lexer import words
 from bird_interact.sql.rewriting import Node, inner_queries, last_query, write
 
-_NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _ALIAS = "bird_ranked"
 _MOST_INNER_CUTS = 4
 
@@ -211,5 +211,5 @@ def has_fair_limit(sql: str, dialect: Dialect, request: str) -> bool:
     count = (limit.args.get("count") or exp.Literal.number(1)) if isinstance(limit, exp.Fetch) else limit.expression
     if not (isinstance(count, exp.Literal) and count.name.isdecimal()):
         return False
-    is_named = not words(request).isdisjoint([count.name, *_NUMBER_WORDS[int(count.name) : int(count.name) + 1]])
+    is_named = not words(request).isdisjoint([count.name, *NUMBER_WORDS[int(count.name) : int(count.name) + 1]])
     return is_named or (count.name == "1" and bool(query.args.get("order")))

@@ -314,6 +314,20 @@ async def test_a_slow_answer_is_run_only_a_few_times(tmp_path, monkeypatch):
         assert 0 < sum(sql.startswith("SELECT * FROM public.twice_over") for sql in runs) <= 2
 
 
+async def test_where_no_draft_shows_anything_the_real_rows_do(tmp_path):
+    (tmp_path / "school").mkdir()
+    (tmp_path / "school" / "school.sql").write_text(
+        """CREATE TABLE visits (id integer PRIMARY KEY, door text);
+        WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 700)
+        INSERT INTO visits SELECT i, 'door ' || (i % 3) FROM n;"""
+    )
+    late = "SELECT id FROM (SELECT id, row_number() OVER (ORDER BY id) AS turn FROM visits) WHERE turn = 500"
+    guarded = [f"SELECT 500 WHERE (SELECT count(*) FROM visits) {test}" for test in ("= 700", ">= 500")]
+    async with environment(tmp_path, grader=None, patience=20) as env:
+        right = "SELECT id FROM visits ORDER BY id LIMIT 1 OFFSET 499"
+        assert await reasons(env, question(late), *guarded, right) == ["wrong_on_twin", "wrong_on_twin", "passed"]
+
+
 async def test_a_full_text_index_is_judged_by_what_it_holds(tmp_path):
     (tmp_path / "school").mkdir()
     (tmp_path / "school" / "school.sql").write_text(

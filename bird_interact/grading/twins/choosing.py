@@ -15,6 +15,7 @@ _SHORT_PATIENCE = 4  # where each draft costs much
 _LEAST_PATIENCE = 2  # once only finer mutants are left, most of which are the same query
 _MILD_PATIENCE = 2  # after so many, every other draft has extreme numbers
 _MOST_TWINS = 8
+_REAL_SHARES = (0.98, 0.8, 0.5)
 _DIFFERENT_RESULTS = 2  # then no constant answer can pass
 
 
@@ -49,6 +50,18 @@ class _Choice:
         self.alive = alive
         self.results.add(signature)
         return True
+
+    async def take_real_rows(self, drafter: Drafter) -> None:
+        """What no draft could make happen, they may show. One result alone would tell no constant from the solution."""
+        found: dict[Hashable, Draft] = {}
+        for share in _REAL_SHARES:
+            draft = await asyncio.to_thread(drafter.thinned, share)
+            if (signature := await self.examiner.signature(draft)) in (None, NOTHING):
+                break
+            if signature not in found and await self.examiner.is_decided(draft) and await self.is_loadable(draft):
+                found[signature] = draft
+        if len(self.results) + len(found) >= _DIFFERENT_RESULTS:
+            self.kills += [(draft, []) for draft in found.values()]
 
     async def drop_the_needless(self) -> None:
         """A later twin may do an earlier one's work. The first two differ in their results, and stay."""
@@ -105,6 +118,8 @@ async def choose(
         if not choice.is_varied and (signature := await examiner.signature(draft)) is not None:
             await choice.consider(draft, signature)
     await choice.drop_the_needless()
+    if choice.results <= {NOTHING}:
+        await choice.take_real_rows(drafter)
     drafts = [draft for draft, _ in choice.kills]
     if all(draft.is_extreme or draft.is_idle for draft in drafts):  # or an overflow would excuse any answer
         return [replace(draft, is_extreme=False) for draft in drafts]

@@ -83,8 +83,24 @@ class Drafter:
         for sampled in self._order if has_others else ():
             if sampled not in self._read:
                 self._keep_related(population, sampled)
+        return self._finished(population)
+
+    def thinned(self, share: float) -> Draft:
+        """The sampled real rows of the tables that the solution reads, less a few."""
+        chance = Random(0)
+        population = Population(self.sample, self.boundaries, self.rules, chance, False)
+        for sampled, cells in self.boundaries.pinned:
+            if row := population.keep(sampled, cells):
+                row.is_pinned = True
+        for sampled in self._read:
+            for cells in chance.sample(list(sampled.order), int(share * len(sampled.order))):
+                population.keep(sampled, cells)
+        population.pair_up()
+        return self._finished(population)
+
+    def _finished(self, population: Population) -> Draft:
         rows = [row for sampled in self._order for row in sorted(population.rows[sampled], key=self._turn)]
-        return Draft(tuple(rows), self._columns, is_extreme).without(population.broken)
+        return Draft(tuple(rows), self._columns, population.is_extreme).without(population.broken)
 
     def _turn(self, row: Row) -> float:
         """Kept rows come first and in their real order, as in a database that has grown."""

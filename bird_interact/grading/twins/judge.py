@@ -158,8 +158,8 @@ class TwinJudge:
     async def confirm(self, case: Case, sql: str, verdict: Verdict) -> Verdict:
         """The verdict on an answer that is right on the real data."""
         twins = await self._twins_of(case)
-        if not twins.drafts:
-            return replace(verdict, detail=_NO_TWIN, lacks_twins=True)
+        if all(draft.is_idle for draft in twins.drafts):
+            verdict = replace(verdict, detail=_NO_TWIN, lacks_twins=True)
         examiner = self._examiner_for_answers(case, twins)
         drafts = [draft for draft in twins.drafts if draft.judges(sql, case.workspace.database.dialect)]
         for batch in [[draft] for draft in drafts] if examiner.is_slow else [drafts]:
