@@ -66,7 +66,7 @@ def test_added_rows_are_held_back_and_inserted_once_the_table_is_redefined():
     start, probes = probes_of(guarding("NEW.pages > 5000"), GUARDED)
     held_back = set(DRAFT.rows) - set(start.rows)
     assert held_back and not any(row.is_kept for row in held_back)
-    assert sum(probe.solution.startswith("INSERT") for probe in probes) == len(held_back)
+    assert sum(" VALUES " in probe.solution for probe in probes) == len(held_back)
     assert {probe.solution.split()[0] for probe in probes if probe.kind == "write"} == {"INSERT", "UPDATE", "DELETE"}
 
 

@@ -208,6 +208,35 @@ async def test_a_follow_up_may_redo_what_its_own_phase_one_chose(env):
     assert await reasons(env, summed, own, anew) == ["passed"] * 2
 
 
+async def test_a_trigger_or_a_function_must_work_to_be_paid(env):
+    guard = {
+        "sqlite": "CREATE TRIGGER g BEFORE INSERT ON {} WHEN {} BEGIN SELECT RAISE(ABORT, 'no'); END",
+        "postgres": """CREATE FUNCTION g() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no'; END $$;
+            CREATE TRIGGER g BEFORE INSERT ON {} FOR EACH ROW WHEN ({}) EXECUTE FUNCTION g()""",
+    }[env.settings.engine]
+    idle = "CREATE VIEW v AS SELECT 1"
+    answers = idle, guard.format("pupils", "1 = 0"), guard.format("pupils", "0 > NEW.age")
+    found = await reasons(env, write(guard.format("pupils", "NEW.age < 0")), *answers)
+    assert found == ["wrong_state", "wrong_on_twin", "passed"]
+    copy = f"CREATE TABLE older AS {OLDER}"
+    later = write(copy, follow_up=then(guard.format("older", "NEW.age < 0"), "Management"))
+    answers = copy, guard.format("older", "1 = 0"), guard.format("older", "0 > NEW.age")
+    assert await reasons(env, later, *answers) == ["passed", "wrong_on_twin", "passed"]
+
+
+@pytest.mark.postgres
+async def test_functions_of_arrays_rows_and_groups_are_called(tmp_path):
+    (tmp_path / "school").mkdir()
+    (tmp_path / "school" / "school.sql").write_text(SCHOOL)
+    function = "CREATE FUNCTION f(a {}) RETURNS int LANGUAGE sql AS $$ SELECT {} $$"
+    bodies = {"int[]": "a[1] + a[2]", "jsonb": "(a ->> 'absences')::int * 2", "pupils": "a.age * 2"}
+    pairs = [(function.format(kind, body), function.format(kind, "NULL::int")) for kind, body in bodies.items()]
+    aggregate = "CREATE AGGREGATE product (numeric) (SFUNC = numeric_{}, STYPE = numeric)"
+    async with environment(tmp_path, engine="postgres", grader=None) as env:
+        for right, wrong in [*pairs, (aggregate.format("mul"), aggregate.format("add"))]:
+            assert await reasons(env, write(right), wrong, right) == ["wrong_on_twin", "passed"], right
+
+
 async def test_words_in_a_message_are_only_words(env):
     guard = {
         "sqlite": "CREATE TRIGGER g BEFORE INSERT ON marks WHEN NEW.score > {} BEGIN SELECT RAISE(ABORT, '{}'); END",

@@ -104,6 +104,7 @@ class StateExaminer:
     matches: Matches = field(default_factory=dict)
     is_answers: bool = True  # else it tries the task's own SQL, whose time is nobody's
     is_demanding: bool = True
+    by_behaviour: bool = False
 
     is_slow = True
 
@@ -185,7 +186,12 @@ class StateExaminer:
         statements = split(self.phase.solution, self.workspace.database.dialect)
         changes_rows = any(first_word(statement) in _ROW_CHANGES for statement in statements)
         terms = Terms(
-            self.phase.request, changes_rows, self.stage.renames, self._made_in_phase_1(real), self.is_demanding
+            self.phase.request,
+            changes_rows,
+            self.stage.renames,
+            self._made_in_phase_1(real),
+            self.by_behaviour,
+            self.is_demanding,
         )
         work = partial(match_and_check, real.change, answer, terms, bool(self.phase.sol_sql))
         try:
@@ -325,7 +331,10 @@ class StateExaminer:
         return replace(self, stage=self.stage.tasks_own, matches={}, is_answers=False)
 
     async def does_something(self, draft: Draft | None) -> bool:
-        return (await self._of_the_task._examine(draft, ())).difference is not None
+        """A trigger must show by firing, or one that never does would pass for it."""
+        change = (await self._effect(None)).change
+        examiner = replace(self._of_the_task, by_behaviour=any(map(change.adds_triggers, change.end.tables)))
+        return (await examiner._examine(draft, ())).difference is not None
 
     async def signature(self, draft: Draft) -> Hashable | None:
         if (await self._effect(None)).error or (await self._effect((await self._start(draft)).twin)).error:

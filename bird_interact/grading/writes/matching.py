@@ -58,6 +58,9 @@ class Change:
                 rules.append(item)
         return rules
 
+    def adds_triggers(self, table: Table) -> bool:
+        return any(item.kind in ("trigger", "rule") and item.table == table.name for item in self.added)
+
     def redefines(self, table: Table) -> bool:
         earlier = self.earlier(table)
         if not earlier or earlier.columns != table.columns or view_text(earlier) != view_text(table):
@@ -84,6 +87,7 @@ class Terms:
     may_redo: frozenset[tuple[str, str]] = (
         frozenset()
     )  # the columns that phase 1 made, in tables that the solution writes
+    by_behaviour: bool = False  # only what reads, calls and writes show counts
     is_demanding: bool = True  # else test cases say whether it did enough, and it only must not do more
 
 
@@ -173,7 +177,7 @@ def match(solution: Change, answer: Change, terms: Terms) -> Match:
     matcher = _Matcher(solution, answer, terms, Match(answer.end))
     matcher.pair_tables()
     matcher.pair_routines()
-    if terms.is_demanding:
+    if terms.is_demanding and not terms.by_behaviour:
         matcher.demand_definitions()
     return matcher.found
 
@@ -250,6 +254,8 @@ class _Matcher:
         for routine in solution.new_code:
             is_named = is_asked_for(routine.name, request)
             is_new = routine not in solution.start.routines
+            if routine.is_for_triggers and self.terms.by_behaviour:
+                continue
             if not is_named and (routine.is_for_triggers or (is_new and _is_helper(routine, solution.end, request))):
                 continue
             alike = [item for item in (*answer.new_code, *answer.end.routines) if _sort(item) == _sort(routine)]
@@ -269,6 +275,9 @@ class _Matcher:
         is_idle = not (answer.changes_behaviour or answer.added or answer.removed)
         if is_idle and solution.changes_behaviour and not self.terms.changes_rows:
             raise MismatchError("the answer changes no definition")
+        for mine, other in self.found.tables:
+            if solution.adds_triggers(mine) and not answer.redefines(other):
+                raise MismatchError(f"the answer changes nothing of what a write to {other.name} does")
         tables = {mine.name: theirs.name for mine, theirs in self.found.tables}
 
         def effect(item: Definition, table: str) -> tuple[str, str, str]:

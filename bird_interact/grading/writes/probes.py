@@ -9,6 +9,7 @@ is put to probes such as these, which the answer must take or refuse as the solu
 """
 
 import difflib
+import json
 import re
 from dataclasses import dataclass
 from decimal import Decimal
@@ -21,7 +22,7 @@ from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.matching import Change, Match, key
 from bird_interact.profiling.domains import MADE_UP_VALUES
-from bird_interact.sql.lexer import mentions
+from bird_interact.sql.lexer import mentions, words
 from bird_interact.sql.predicates import as_number, constants_in
 from bird_interact.sql.rows import insert, literal
 
@@ -30,6 +31,7 @@ _WITHHELD, _UPDATES, _DELETES, _NEW_ROWS = 8, 24, 3, 4
 _MOST_ODD_WRITES = 80
 _CONSTRAINING = re.compile(r"\b(key|unique|constrain|check|null|must|only|referen|valid|requir|default|trigger)", re.I)
 _AUTOMATIC = re.compile(r"\b(default|automatic|generated|always|whenever|future)", re.I)
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMERIC = ("integer", "real", "decimal")
 
 
@@ -78,7 +80,7 @@ class Prober:
         return self._draft.without(withheld)
 
     def probes(self, start: Draft, match: Match) -> list[Probe]:
-        called = [pair for pair in match.routines if pair[0].kind != "aggregate" and not pair[0].is_for_triggers]
+        called = [pair for pair in match.routines if not pair[0].is_for_triggers]
         probes = [probe for pair in called for probe in self._calls(*pair)]
         changed = [pair for pair in match.tables if pair[0].kind == "table" and pair[0].sql_name in match.redefined]
         probes += self._inserts(start, match)
@@ -94,6 +96,9 @@ class Prober:
                 probes += self._writes_to_old(table, mine, columns, start)
             elif _CONSTRAINING.search(self._request):
                 probes += self._writes_to_new(mine, theirs, columns)
+        for mine, theirs in match.tables:
+            if self._change.earlier(mine) and self._change.adds_triggers(mine):
+                probes += self._writes_for_triggers(mine, theirs, match.columns[mine.sql_name])
         return probes
 
     def _inserts(self, start: Draft, match: Match) -> list[Probe]:
@@ -168,6 +173,45 @@ class Prober:
                 odd.append((rank, Probe("odd" if is_old else "limit", mine, theirs)))
         return probes + [probe for _, probe in sorted(odd, key=lambda pair: pair[0])[:_MOST_ODD_WRITES]]
 
+    def _writes_for_triggers(self, mine: Table, theirs: Table, pairs: list[tuple[int, int]]) -> list[Probe]:
+        """Made from the rows that are there, so that they also suit a view, or what phase 1 made."""
+        columns = [(mine.columns[at], theirs.columns[other]) for at, other in pairs if not mine.columns[at].generated]
+        loaded = {column.name for column in self._tables[mine.name].columns} if mine.name in self._tables else set()
+        keys = {name for unique in (mine.primary_key[:1], *mine.unique_keys) for name in unique[:1]}
+
+        def inserting(side: int, odd: Column | None, cell: Cell) -> str:
+            table, names, values = (mine, theirs)[side].sql_name, [], []
+            for pair in columns:
+                names.append(name := pair[side].sql_name)
+                if pair[0] is odd:
+                    values.append(self._dialect.rows.typed.format(cell=self._literal(cell), type=pair[side].type))
+                elif pair[0].name in keys and pair[0].kind in ("integer", "text"):
+                    values.append(
+                        f"(SELECT max({name}) FROM {table}) " + ("+ 1" if pair[0].kind == "integer" else "|| 'z'")
+                    )
+                else:
+                    values.append(name)
+            order = ", ".join(pair[side].sql_name for pair in columns if pair[0].kind in ("integer", "text")) or "1"
+            overriding = (
+                self._dialect.rows.values.removesuffix("VALUES") if any(c.identity for c in mine.columns) else ""
+            )
+            select = f"SELECT {', '.join(values)} FROM {table} ORDER BY {order} LIMIT 1"
+            return f"INSERT INTO {table} ({', '.join(names)}) {overriding}{select}"
+
+        probes = [Probe("write", inserting(0, None, None), inserting(1, None, None))]
+        for column, other in (pair for pair in columns if mentions(self._solution, pair[0].name)):
+            for cell in self._odd_values(column.kind) if column.name not in keys else ():
+                probes.append(Probe("write", inserting(0, column, cell), inserting(1, column, cell)))
+                if column.name not in loaded:
+                    sides = zip((mine, theirs), (column, other), strict=True)
+                    updates = [f"UPDATE {t.sql_name} SET {c.sql_name} = {self._literal(cell)}" for t, c in sides]
+                    probes.append(Probe("write", *updates))
+        emptying = [f"DELETE FROM {table.sql_name}" for table in (mine, theirs)]
+        ending = [] if loaded else [Probe("write", *emptying)]
+        if "truncate" in words(self._solution):
+            ending.append(Probe("odd", *(self._dialect.rows.emptying.format(table=t.sql_name) for t in (mine, theirs))))
+        return probes[:_MOST_ODD_WRITES] + ending
+
     def _writes_to_new(self, mine: Table, theirs: Table, columns: list[tuple[Column, Column]]) -> list[Probe]:
         given = [pair for pair in columns if not pair[0].is_numbered]
 
@@ -220,6 +264,12 @@ class Prober:
             and column.sql_name in self._draft.columns.get(table.sql_name, ())
             and table.sql_name in self._rows
         }
+        if kind == "json" and self._texts and chance.random() < 0.5:
+            return json.dumps({text: chance.randint(1, 100) for text in self._texts[:8]})
+        if kind == "array":
+            return "{" + ",".join(str(chance.randint(1, 9)) for _ in range(3)) + "}"
+        if kind in ("date", "timestamp") and (days := self._days()) and chance.random() < 0.5:
+            return chance.choice(days)
         named = difflib.get_close_matches(re.sub("^(p|v|in|arg)?_", "", name.lower()), alike, 1, 0.6)
         read = [other for other in alike if mentions(self._solution, other)]
         if (sources := named or read) and chance.random() < (0.9 if named else 0.6):
@@ -233,6 +283,16 @@ class Prober:
             return chance.choice([*self._near_constants(kind), spread]) if chance.random() < 0.5 else spread
         usual: list[Cell] = [*(self._texts[:8] if kind in ("text", "other") else ()), *MADE_UP_VALUES.get(kind, ())]
         return chance.choice(usual or [None])
+
+    def _days(self) -> list[str]:
+        """Those of the twin, in whatever type of column."""
+        return [cell for row in self._draft.rows for cell in row.cells if isinstance(cell, str) and _DAY.match(cell)]
+
+    def _argument(self, cell: Cell, declared: str, number: int) -> str:
+        if (table := self._tables.get(declared.rpartition(".")[2].strip('"'))) and table.primary_key:  # a whole row
+            order = ", ".join(map(self._dialect.quote, table.primary_key))
+            return f"(SELECT t FROM {declared} t ORDER BY {order} LIMIT 1 OFFSET {number % 4})"
+        return f"CAST({self._literal(cell)} AS {declared})"
 
     def _calls(self, mine: Routine, theirs: Routine) -> list[Probe]:
         kinds = [self._dialect.kind_of(declared) for declared in mine.argument_types]
@@ -252,9 +312,9 @@ class Prober:
             sides = []
             for function in (mine, theirs):
                 typed = zip(cells, function.argument_types, strict=False)
-                arguments = ", ".join(f"CAST({self._literal(cell)} AS {declared})" for cell, declared in typed)
-                sides.append(
-                    f"{'CALL' if function.kind == 'procedure' else 'SELECT * FROM'} {function.sql_name}({arguments})"
-                )
+                arguments = ", ".join(self._argument(cell, declared, number) for cell, declared in typed)
+                call = f"{function.sql_name}({arguments})"
+                forms = {"procedure": f"CALL {call}", "aggregate": f"SELECT {call} FROM (VALUES (1), (2), (3)) t"}
+                sides.append(forms.get(function.kind, f"SELECT * FROM {call}"))
             probes.append(Probe("call", *sides))
         return list(dict.fromkeys(probes))
