@@ -269,6 +269,8 @@ async def test_the_clock_excuses_only_what_it_explains(env):
         view.format(value) for value in ("'junk'", due.format("0"), due.format("age + 2"), due.format("0 + age"))
     ]
     assert await reasons(env, write(view.format(due.format("age"))), *answers) == ["wrong_state"] * 3 + ["passed"]
+    noted = view.format(f"name || ' at ' || {due.format('0')}")
+    assert await reasons(env, write(noted), view.format("'x'"), noted) == ["wrong_state", "passed"]
 
 
 async def test_an_answer_cannot_act_as_its_session_ends_or_define_by_the_rows(env):

@@ -177,10 +177,18 @@ class Prober:
         """Made from the rows that are there, so that they also suit a view, or what phase 1 made."""
         columns = [(mine.columns[at], theirs.columns[other]) for at, other in pairs if not mine.columns[at].generated]
         loaded = {column.name for column in self._tables[mine.name].columns} if mine.name in self._tables else set()
+        there = {column.name for column in (self._change.earlier(mine) or mine).columns}
         keys = {name for unique in (mine.primary_key[:1], *mine.unique_keys) for name in unique[:1]}
 
+        tables = mine.sql_name, theirs.sql_name
+
+        def first(side: int) -> str:
+            """Few rows, so that what the other probes did still shows."""
+            name = next((pair for pair in columns if pair[0].kind in ("integer", "text")), columns[0])[side].sql_name
+            return f"WHERE {name} = (SELECT min({name}) FROM {tables[side]})"
+
         def inserting(side: int, odd: Column | None, cell: Cell) -> str:
-            table, names, values = (mine, theirs)[side].sql_name, [], []
+            table, names, values = tables[side], [], []
             for pair in columns:
                 names.append(name := pair[side].sql_name)
                 if pair[0] is odd:
@@ -200,14 +208,13 @@ class Prober:
 
         probes = [Probe("write", inserting(0, None, None), inserting(1, None, None))]
         for column, other in (pair for pair in columns if mentions(self._solution, pair[0].name)):
-            for cell in self._odd_values(column.kind) if column.name not in keys else ():
+            for cell in self._odd_values(column.kind) if column.name in there and column.name not in keys else ():
                 probes.append(Probe("write", inserting(0, column, cell), inserting(1, column, cell)))
                 if column.name not in loaded:
-                    sides = zip((mine, theirs), (column, other), strict=True)
-                    updates = [f"UPDATE {t.sql_name} SET {c.sql_name} = {self._literal(cell)}" for t, c in sides]
+                    changes = [f"{each.sql_name} = {self._literal(cell)}" for each in (column, other)]
+                    updates = (f"UPDATE {tables[side]} SET {changes[side]} {first(side)}" for side in (0, 1))
                     probes.append(Probe("write", *updates))
-        emptying = [f"DELETE FROM {table.sql_name}" for table in (mine, theirs)]
-        ending = [] if loaded else [Probe("write", *emptying)]
+        ending = [] if loaded else [Probe("write", *(f"DELETE FROM {tables[side]} {first(side)}" for side in (0, 1)))]
         if "truncate" in words(self._solution):
             ending.append(Probe("odd", *(self._dialect.rows.emptying.format(table=t.sql_name) for t in (mine, theirs))))
         return probes[:_MOST_ODD_WRITES] + ending

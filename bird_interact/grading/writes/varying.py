@@ -6,11 +6,14 @@ An answer may give another second, or only the date. It may not give another day
 """
 
 import contextlib
+import re
+from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
+_TIME = re.compile(r"(\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d(:\d\d)?)?")
 _DAY = 86_400
 _CLOCK_SECONDS = 3_600  # two runs are never further apart
 _CLOCK_SHARE = 0.001  # of a number that is reckoned from the clock, such as an age
@@ -30,8 +33,16 @@ def _measure(value: Any) -> tuple[str, float]:
     return ("number", float(value)) if type(value) in (int, float, Decimal) else ("other", 0)
 
 
+def _is_time(value: Any) -> bool:
+    return _measure(value)[0] == "time"
+
+
 def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any]) -> bool:
     """Whether the answer's values could be those of a third run. Of values left to chance, only the sort is known."""
+    once, again, answer = list(once), list(again), list(answer)
+    if all(isinstance(cell, str | dict | list | None) for cell in once) and not any(_is_time(cell) for cell in once):
+        texts = [Counter(_TIME.sub("", str(cell)) for cell in side) for side in (once, again, answer)]
+        return texts[0] != texts[1] or texts[0] == texts[2]  # where only a time inside differs, the rest must agree
     first, second, given = (
         sorted(_measure(cell) for cell in side if cell is not None) for side in (once, again, answer)
     )
