@@ -30,7 +30,7 @@ from bird_interact.sql.predicates import Predicates, constants_in, find_predicat
 _REMEMBERED_CELLS = 5_000_000
 _REMEMBERED_SAMPLES = 64
 _TRIES_TO_SHRINK_QUERIES, _TRIES_TO_SHRINK_WRITES = 120, 14
-_NO_TWIN = "judged on the real data alone: no twin decides the solution"
+_NO_TWIN = "judged on the real data alone: no twin with other rows decides the solution"
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,8 @@ class TwinJudge:
     async def confirm(self, case: Case, sql: str, verdict: Verdict) -> Verdict:
         """The verdict on an answer that is right on the real data."""
         twins = await self._twins_of(case)
-        if all(draft.is_idle for draft in twins.drafts):
+        # On real rows alone, an answer that lists the keys of the right ones would pass.
+        if all(draft.is_idle or all(row.is_kept for row in draft.rows) for draft in twins.drafts):
             verdict = replace(verdict, detail=_NO_TWIN, lacks_twins=True)
         examiner = self._examiner_for_answers(case, twins)
         drafts = [draft for draft in twins.drafts if draft.judges(sql, case.workspace.database.dialect)]
