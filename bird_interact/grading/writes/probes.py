@@ -180,6 +180,7 @@ class Prober:
         there = {column.name for column in (self._change.earlier(mine) or mine).columns}
         keys = {name for unique in (mine.primary_key[:1], *mine.unique_keys) for name in unique[:1]}
 
+        given = [pair for pair in columns if pair[0].name in loaded or not loaded]  # added ones are left to their rules
         tables = mine.sql_name, theirs.sql_name
 
         def first(side: int) -> str:
@@ -189,7 +190,7 @@ class Prober:
 
         def inserting(side: int, odd: Column | None, cell: Cell) -> str:
             table, names, values = tables[side], [], []
-            for pair in columns:
+            for pair in given:
                 names.append(name := pair[side].sql_name)
                 if pair[0] is odd:
                     values.append(self._dialect.rows.typed.format(cell=self._literal(cell), type=pair[side].type))
@@ -209,7 +210,8 @@ class Prober:
         probes = [Probe("write", inserting(0, None, None), inserting(1, None, None))]
         for column, other in (pair for pair in columns if mentions(self._solution, pair[0].name)):
             for cell in self._odd_values(column.kind) if column.name in there and column.name not in keys else ():
-                probes.append(Probe("write", inserting(0, column, cell), inserting(1, column, cell)))
+                if (column, other) in given:
+                    probes.append(Probe("write", inserting(0, column, cell), inserting(1, column, cell)))
                 if column.name not in loaded:
                     changes = [f"{each.sql_name} = {self._literal(cell)}" for each in (column, other)]
                     updates = (f"UPDATE {tables[side]} SET {changes[side]} {first(side)}" for side in (0, 1))
