@@ -154,7 +154,7 @@ async def test_values_and_rounding(env, solution, answer, decimal, right):
         ("SELECT 'NaN'::float8, 1e40", "SELECT 'NaN'::numeric, 1e40::float8", True),
         ("SELECT '2024-03-01 08:00+00'::timestamptz", "SELECT '2024-03-01 08:00'::timestamp", True),
         ("SELECT '2024-03-01'::date", "SELECT '2024-03-01 00:00:01'::timestamp", False),
-        ("SELECT 1", "CREATE SEQUENCE once; SELECT round(nextval('once'))", True),
+        ("SELECT 1", "CREATE TEMP SEQUENCE once; SELECT round(nextval('once'))", True),
         (f"{S} ORDER BY district FETCH FIRST ROW ONLY", "SELECT 6", True),
     ],
 )
