@@ -66,10 +66,7 @@ class Drafter:
     def draft(self, seed: int, is_extreme: bool = False, has_others: bool = True) -> Draft:
         """With `has_others`, the tables that the solution does not read have a few rows too."""
         chance = Random(seed)
-        population = Population(self.sample, self.boundaries, self.rules, chance, is_extreme)
-        for sampled, cells in self.boundaries.pinned:
-            if row := population.keep(sampled, cells):
-                row.is_pinned = True
+        population = self._with_pinned_rows(chance, is_extreme)
         for sampled in self._read if seed % 4 else ():  # some have as few real rows as can be
             for _ in range(chance.randint(0, min(4, (1 + sampled.count) // 2))):
                 population.keep_any(sampled)
@@ -88,15 +85,19 @@ class Drafter:
     def thinned(self, share: float) -> Draft:
         """The sampled real rows of the tables that the solution reads, less a few."""
         chance = Random(0)
-        population = Population(self.sample, self.boundaries, self.rules, chance, False)
-        for sampled, cells in self.boundaries.pinned:
-            if row := population.keep(sampled, cells):
-                row.is_pinned = True
+        population = self._with_pinned_rows(chance, is_extreme=False)
         for sampled in self._read:
             for cells in chance.sample(list(sampled.order), int(share * len(sampled.order))):
                 population.keep(sampled, cells)
         population.pair_up()
         return self._finished(population)
+
+    def _with_pinned_rows(self, chance: Random, is_extreme: bool) -> Population:
+        population = Population(self.sample, self.boundaries, self.rules, chance, is_extreme)
+        for sampled, cells in self.boundaries.pinned:
+            if row := population.keep(sampled, cells):
+                row.is_pinned = True
+        return population
 
     def _finished(self, population: Population) -> Draft:
         rows = [row for sampled in self._order for row in sorted(population.rows[sampled], key=self._turn)]
