@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 import tempfile
 
 import pytest
@@ -83,6 +84,12 @@ def private_cache():
         for name in ("PYTHONDONTWRITEBYTECODE", "BIRD_INTERACT_DSN", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
             patch.delenv(name, raising=False)
         yield folder
+
+
+@pytest.fixture(autouse=True)
+def own_import_path(monkeypatch):
+    """Loading a user's code adds its folder, where a later test would find a module of the same name."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
 
 
 @pytest.fixture
