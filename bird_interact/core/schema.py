@@ -7,6 +7,7 @@ ColumnKind = Literal[
     "integer", "real", "decimal", "text", "boolean", "date", "timestamp", "time", "json", "array", "enum", "binary",
     "other",
 ]  # fmt: skip
+NUMERIC = ("integer", "real", "decimal")
 TableKind = Literal["table", "view", "materialized view", "foreign table", "virtual table"]
 
 

@@ -43,10 +43,10 @@ def is_light(*results: Result) -> bool:
 
 
 def _on_any_values(function: Callable[..., T], *arguments: Any) -> T:
-    """SQL can return values that Python cannot hold or order, such as the number 1e400 inside JSON."""
+    """SQL can return a number too large to compute with, such as 1e400 inside JSON. Any other error is ours."""
     try:
         return function(*arguments)
-    except (ArithmeticError, ValueError, TypeError, RecursionError) as error:
+    except (ArithmeticError, RecursionError) as error:
         raise TooHeavyError(f"a value cannot be read ({type(error).__name__})") from None
 
 

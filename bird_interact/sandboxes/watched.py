@@ -12,6 +12,7 @@ from bird_interact.core.twin import Twin
 from bird_interact.sandboxes.allowance import Allowance
 
 T = TypeVar("T")
+_A_STATEMENT, _A_TEST_CASE = range(2)
 
 
 @dataclass
@@ -21,12 +22,12 @@ class Watched:
     sandbox: Sandbox
     answer: str | None
     allowance: Allowance | None = None  # of the answer that the command tries
-    timed_out: set[str] = field(default_factory=set)  # what did
+    timed_out: set[int] = field(default_factory=set)  # what did
     kept: Sandbox | None = None
 
     def refusal(self) -> Result | None:
         """After one timeout, an answer's other statements are not waited for."""
-        if self.allowance and (self.allowance.is_spent or "a statement" in self.timed_out):
+        if self.allowance and (self.allowance.is_spent or _A_STATEMENT in self.timed_out):
             return self.allowance.refusal()
         return None
 
@@ -34,7 +35,7 @@ class Watched:
         if self.allowance:
             self.allowance.charge(seconds)
         if timed_out:
-            self.timed_out.add("a statement")
+            self.timed_out.add(_A_STATEMENT)
 
     async def read(self, sql: str) -> Result:
         return await self.sandbox.read(sql)
@@ -58,7 +59,7 @@ class Watched:
     async def run_case(self, job: CaseJob, helper: CaseHelper) -> CaseOutcome:
         outcome = await self.sandbox.run_case(job, helper)
         if outcome.timed_out:
-            self.timed_out.add("a test case")
+            self.timed_out.add(_A_TEST_CASE)
         return outcome
 
     async def close(self) -> None:

@@ -98,7 +98,7 @@ class Workspace:
     async def use(self, state: State, command: Command[T], allowance: Allowance | None = None) -> T:
         """Never call this from inside a command, which may be running alone."""
         failures: list[SandboxError] = []
-        timeouts: set[str] = set()
+        timeouts: set[int] = set()
         while True:
             is_on_trial = bool(failures) and isinstance(failures[-1], SuspectError)
             if allowance and (timeouts or allowance.is_spent):
@@ -131,7 +131,7 @@ class Workspace:
             failures.append(failure)
             self.recoveries.append(str(failure))
 
-    async def _attempt(self, state: State, command: Command[T], allowance: Allowance | None) -> tuple[T, set[str]]:
+    async def _attempt(self, state: State, command: Command[T], allowance: Allowance | None) -> tuple[T, set[int]]:
         if state not in self._sandboxes:
             self._sandboxes[state] = _Held(self._provider.open(self.database.source, state))
         held = self._sandboxes[state]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
-from bird_interact.core.schema import Table
+from bird_interact.core.schema import NUMERIC, Table
 from bird_interact.core.task import Phase
 from bird_interact.core.twin import TWIN_RESULT_ROWS
 from bird_interact.grading.compare.comparison import fewest_places
@@ -15,7 +15,6 @@ from bird_interact.grading.writes.matching import Change, Match
 from bird_interact.grading.writes.probes import Probe, speaks_of_later_rows
 from bird_interact.sql.lexer import mentions, words
 
-_NUMERIC = {"integer", "real", "decimal"}
 Varying = frozenset[tuple[str, int]]  # the solution's tables and columns whose values differ from run to run
 
 
@@ -113,7 +112,7 @@ class Planner:
 
     def _readbacks(self, mine: Table, theirs: Table, varying: Varying) -> tuple[Readback, Readback]:
         layout, places = self.layout(mine, theirs, False), fewest_places(self.phase.conditions)
-        numeric = _NUMERIC if self.dialect.rows.are_text else _NUMERIC | {"other"}  # there any column may hold numbers
+        numeric = NUMERIC if self.dialect.rows.are_text else (*NUMERIC, "other")  # there any column may hold numbers
         is_written = mine.sql_name in self.found.redefined or _may_hold(self.written, mine)
         ours: list[Hashed] = []
         others: list[Hashed] = []

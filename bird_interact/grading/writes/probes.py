@@ -17,7 +17,7 @@ from random import Random
 from typing import Literal
 
 from bird_interact.core.dialect import Dialect
-from bird_interact.core.schema import Catalog, Column, ColumnKind, Routine, Table
+from bird_interact.core.schema import NUMERIC, Catalog, Column, ColumnKind, Routine, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.matching import Change, Match, key
@@ -32,7 +32,6 @@ _MOST_ODD_WRITES = 80
 _CONSTRAINING = re.compile(r"\b(key|unique|constrain|check|null|must|only|referen|valid|requir|default|trigger)", re.I)
 _AUTOMATIC = re.compile(r"\b(default|automatic|generated|always|whenever|future)", re.I)
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
-_NUMERIC = ("integer", "real", "decimal")
 
 
 @dataclass(frozen=True)
@@ -256,7 +255,7 @@ class Prober:
         return list(dict.fromkeys(int(number) if kind == "integer" else float(number) for number in numbers))
 
     def _odd_values(self, kind: ColumnKind) -> list[Cell]:
-        if kind in _NUMERIC:
+        if kind in NUMERIC:
             return list(dict.fromkeys([-1, 0, *self._near_constants(kind), 30_000]))
         if kind in ("date", "timestamp"):
             return ["1900-01-01", "2999-01-01", *(text for text in self._texts if text[:4].isdecimal())]
@@ -269,7 +268,7 @@ class Prober:
             column.name.lower(): (table.sql_name, column.sql_name)
             for table in sorted(self._tables.values(), key=lambda table: mentions(self._solution, table.name))
             for column in table.columns
-            if (column.kind == kind or (kind in _NUMERIC[1:] and column.kind in _NUMERIC))
+            if (column.kind == kind or (kind in NUMERIC[1:] and column.kind in NUMERIC))
             and column.sql_name in self._draft.columns.get(table.sql_name, ())
             and table.sql_name in self._rows
         }
@@ -285,7 +284,7 @@ class Prober:
             table, column = alike[chance.choice(sources)]
             if (cell := chance.choice(self._rows[table]).cells[self._draft.columns[table].index(column)]) is not None:
                 return cell
-        if kind in _NUMERIC:
+        if kind in NUMERIC:
             spread = (
                 chance.randint(1, 100) if kind == "integer" else round(chance.uniform(0, chance.choice((1, 100))), 2)
             )
@@ -307,10 +306,10 @@ class Prober:
         kinds = [self._dialect.kind_of(declared) for declared in mine.argument_types]
         for at, declared in enumerate(theirs.argument_types):  # the request may have left the types open
             kinds[at] = (
-                "integer" if kinds[at] in _NUMERIC and self._dialect.kind_of(declared) == "integer" else kinds[at]
+                "integer" if kinds[at] in NUMERIC and self._dialect.kind_of(declared) == "integer" else kinds[at]
             )
         names, probes = [*mine.argument_names, *[""] * len(kinds)], []
-        edges = [(at, cell) for at, kind in enumerate(kinds) if kind in _NUMERIC for cell in self._near_constants(kind)]
+        edges = [(at, cell) for at, kind in enumerate(kinds) if kind in NUMERIC for cell in self._near_constants(kind)]
         edges += [(at, text) for at, kind in enumerate(kinds) if kind == "text" for text in self._texts]
         edges = self._chance.sample(edges, min(len(edges), _EDGE_CALLS))
         for number in range(_CALLS + len(edges)):
