@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -71,20 +71,20 @@ def export(
         raise InputError(f"--grader: a package carries only our own graders; choose {' or '.join(GRADERS)}")
     elif format != "gym":
         from bird_interact.databases.archives import dump_search
+        from bird_interact.databases.finding import engine_named, find_source
         from bird_interact.harnesses.openenv.export import export_openenv
         from bird_interact.harnesses.packages.export import export_packages
 
-        loaded, root, edition = (
-            load_tasks(tasks, gold, only or (), split),
-            databases or tasks.parent,
-            cast(Any, engine and engine.value),
-        )
+        loaded, root = load_tasks(tasks, gold, only or (), split), databases or tasks.parent
         with ExitStack() as cleanup:
             search = dump_search(dumps, tasks, cleanup)
+            names = dict.fromkeys(task.selected_database for task in loaded)
+            sources = {name: find_source(root, name, engine_named(engine), search) for name in names}
             if format == "openenv":
-                export_openenv(loaded, root, edition, {"mode": mode or "a", "grader": grader}, out, search)
+                settings = {"mode": mode or "a", "grader": grader} | ({"engine": engine.value} if engine else {})
+                export_openenv(loaded, root, sources.values(), settings, out)
             else:
-                export_packages(format, loaded, root, edition, grader, image, out, search)
+                export_packages(format, loaded, root, sources, grader, image, out)
         count = len(loaded)
     else:
         name = None if flat else taskset or f"bird_interact_{mode or 'a'}"

@@ -1,12 +1,11 @@
 """OpenEnv packages: the files that any has, and our tasks as one."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from bird_interact.core.database import DataSource
 from bird_interact.core.task import Task
-from bird_interact.databases.archives import DumpSearch
-from bird_interact.databases.finding import engine_named, find_source
 from bird_interact.datasets.new_folders import new_folder
 from bird_interact.datasets.privacy import close_package
 from bird_interact.harnesses import folders
@@ -35,21 +34,12 @@ def write_skeleton(
 
 
 def export_openenv(
-    tasks: list[Task],
-    root: Path,
-    engine: str | None,
-    settings: dict[str, str | None],
-    out: Path,
-    search: DumpSearch | None = None,
+    tasks: list[Task], root: Path, sources: Collection[DataSource], settings: dict[str, str | None], out: Path
 ) -> None:
-    sources = [
-        find_source(root, name, engine_named(engine), search)
-        for name in dict.fromkeys(task.selected_database for task in tasks)
-    ]
     requirements = [str(requirement) for requirement in folders.requirements_of("bird-interact", ["openenv"])]
     with new_folder(out) as folder:
         folders.copy_this_project(folder)
-        folders.write(folder / "settings.json", json.dumps(settings | ({"engine": engine} if engine else {}), indent=2))
+        folders.write(folder / "settings.json", json.dumps(settings, indent=2))
         folders.write(folder / "data" / "tasks.jsonl", "".join(task.model_dump_json() + "\n" for task in tasks))
         for source in sources:
             folders.copy_database(source, root, folder / "data")

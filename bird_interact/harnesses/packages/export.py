@@ -18,8 +18,6 @@ from bird_interact.core.database import DataSource
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.errors import InputError
 from bird_interact.core.task import Task
-from bird_interact.databases.archives import DumpSearch
-from bird_interact.databases.finding import engine_named, find_source
 from bird_interact.datasets.documentation import documentation_files
 from bird_interact.datasets.new_folders import new_folder
 from bird_interact.datasets.privacy import close_package
@@ -74,19 +72,14 @@ def export_packages(
     format: str,
     tasks: list[Task],
     root: Path,
-    engine: str | None,
+    sources: dict[str, DataSource],
     grader: str | None,
     image: str | None,
     out: Path,
-    search: DumpSearch | None = None,
 ) -> None:
     """With `image`, nothing is downloaded at build time: the verifier's libraries are copied from this installation."""
     if image and (sys.platform != "linux" or not re.fullmatch(r"[\w./:@-]+", image)):
         raise InputError("--image needs an image's name, and a Linux machine whose libraries can be copied into it")
-    sources = {
-        name: find_source(root, name, engine_named(engine), search)
-        for name in dict.fromkeys(task.selected_database for task in tasks)
-    }
     declared = {requirement.name: requirement for requirement in folders.requirements_of("bird-interact")}
     # An editable install's metadata can be older than its code.
     needs = [declared.get(name) or Requirement(name) for name in sorted(_VERIFIER_NEEDS)]
