@@ -1,6 +1,5 @@
 """Checking a task package: its files first, then its oracle and an empty trial."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,10 +26,6 @@ def _check(name: str, problem: object) -> Check:
     return Check(name, "failed", shorten(str(problem), 600)) if problem else Check(name, "passed")
 
 
-def _files(folder: Path) -> list[Path]:
-    return [Path(name, child) for name, folders, files in os.walk(folder) for child in folders + files]
-
-
 def _script_problem(script: Path) -> str | None:
     content = script.read_bytes() if script.is_file() else b""
     if not content.strip():
@@ -50,7 +45,7 @@ def _layout_checks(root: Path, layout: Layout, spec: Spec) -> Iterator[Check]:
         yield _check("oracle", _script_problem(layout.oracle / "solve.sh"))
     else:
         yield Check("oracle", "unsupported", "the package has no solution, which its format allows")
-    outside = [path for path in _files(root) if not is_inside(path, root)]
+    outside = [path for path in root.rglob("*") if not is_inside(path, root)]
     yield _check("self_contained", outside and f"{outside[0].relative_to(root)} links out of the package")
     secrets = {
         script.read_bytes() for script in (layout.oracle / "solve.sh", layout.verifier / "test.sh") if script.is_file()
@@ -58,7 +53,7 @@ def _layout_checks(root: Path, layout: Layout, spec: Spec) -> Iterator[Check]:
     sizes = set(map(len, secrets)) - {0}
     shown = [
         path
-        for path in _files(layout.environment)
+        for path in layout.environment.rglob("*")
         if path.is_file() and path.stat().st_size in sizes and path.read_bytes() in secrets
     ]
     yield _check(
