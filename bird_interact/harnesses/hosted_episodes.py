@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
 from bird_interact.core.errors import AgentUnavailableError
+from bird_interact.harnesses.thread_limit import ThreadLimit
 
 Json = dict[str, Any]
 Turn = tuple[Json, bool]  # the observation's metadata, and whether the episode is done
@@ -60,17 +61,17 @@ async def on_server(base_url: str, reset: Mapping[str, Any], timeout: float) -> 
 class HostedEpisode:
     """A task of its own holds the episode, so that it is closed even if the loop is shutting down."""
 
-    def __init__(self, opening: Opening, timeout: float) -> None:
+    def __init__(self, opening: Opening, limit: ThreadLimit, timeout: float) -> None:
         self._loop = asyncio.get_running_loop()
         self._requests: asyncio.Queue[tuple[str, asyncio.Future[Turn]]] = asyncio.Queue()
         self._closing = False
         self._failure = "the episode was closed before the scenario was over"
-        self._holder = asyncio.create_task(self._hold(opening, timeout))
+        self._holder = asyncio.create_task(self._hold(opening, limit, timeout))
 
-    async def _hold(self, opening: Opening, timeout: float) -> None:
+    async def _hold(self, opening: Opening, limit: ThreadLimit, timeout: float) -> None:
         trouble = "could not open an episode"
         try:
-            async with opening as step:
+            async with limit.take(), opening as step:
                 trouble = "the hosted agent failed"
                 try:
                     while True:

@@ -1,19 +1,18 @@
 """A SimpleAudit target: an agent hosted in an OpenEnv harness environment. See docs/simpleaudit.md."""
 
 import asyncio
-import contextlib
 import functools
 import inspect
 import json
 import threading
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any, Self
 
 from bird_interact.core.errors import AgentUnavailableError, InputError
-from bird_interact.harnesses.hosted_episodes import HostedEpisode, Json, Opening, Step, in_process, on_server
+from bird_interact.harnesses.hosted_episodes import HostedEpisode, Json, Opening, in_process, on_server
 from bird_interact.harnesses.thread_limit import ThreadLimit
 
 try:
@@ -156,18 +155,13 @@ class OpenEnvTarget:
             factory = functools.partial(factory, scenario_name=_required(name))
         return in_process(factory, reset, self._timeout)
 
-    @contextlib.asynccontextmanager
-    async def _within_the_limit(self, opening: Opening) -> AsyncIterator[Step]:
-        async with self._limit.take(), opening as step:
-            yield step
-
     async def _begin(self, key: object, history: list[Json]) -> _Scenario:
         name, task = _running_scenario_name(), asyncio.current_task()
         # SimpleAudit does not say when a scenario is over. It is when its task ends, or goes on to the next.
         await self._close(lambda earlier: earlier.task is task and earlier.name is not None)
         if sum(earlier.task is task for earlier in list(self._scenarios.values())) >= self._max_sessions:
             raise InputError("this task holds every session, so it would wait for itself; raise max_sessions")
-        episode = HostedEpisode(self._within_the_limit(self._opening(name)), self._timeout)
+        episode = HostedEpisode(self._opening(name), self._limit, self._timeout)
         scenario = self._scenarios[key] = _Scenario(name, episode, history)
 
         def forget() -> None:
