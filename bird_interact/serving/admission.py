@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from bird_interact.serving.bodies import EpisodeFailedError, RunRequest
-from bird_interact.serving.http import json_reply, read_body, require_key
+from bird_interact.serving.http import application, json_reply, read_body, require_key
 from bird_interact.serving.metrics import Metrics
 from bird_interact.serving.settings import ServerSettings
 
@@ -21,7 +22,16 @@ class Admission:
         self._places = asyncio.Semaphore(settings.max_concurrent_episodes)
         self.closed = False
 
-    async def handle(self, http_request: web.Request) -> web.Response:
+    def application(self, *, aggregate: Handler, health: Handler, metrics: Handler) -> web.Application:
+        """The four routes of an environment server, be it one process or the front of several."""
+        app = application(self._settings)
+        app.router.add_post("/run", self._handle)
+        app.router.add_post("/aggregate_metrics", aggregate)
+        app.router.add_get("/health", health)
+        app.router.add_get("/metrics", metrics)
+        return app
+
+    async def _handle(self, http_request: web.Request) -> web.Response:
         require_key(http_request, self._settings)
         request = await read_body(http_request, RunRequest)
         try:

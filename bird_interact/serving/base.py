@@ -110,13 +110,7 @@ class BaseEnvironmentServerWithTools(ABC):
     @contextlib.asynccontextmanager
     async def _serving(self, listener: socket.socket, url: str, worker: str) -> AsyncIterator[None]:
         self._hub.url, self._hub.worker = url, worker
-        app = http.environment_application(
-            self.settings,
-            run=self._admission.handle,
-            aggregate=self._aggregate,
-            health=self._health,
-            metrics=self._show_metrics,
-        )
+        app = self._admission.application(aggregate=self._aggregate, health=self._health, metrics=self._show_metrics)
         self._hub.add_routes(app)
         async with self.lifespan(), http.listening(app, listener):
             try:

@@ -64,18 +64,6 @@ def application(settings: ServerSettings) -> web.Application:
     return web.Application(middlewares=[guard], client_max_size=settings.max_body_megabytes * 2**20)
 
 
-def environment_application(
-    settings: ServerSettings, *, run: Handler, aggregate: Handler, health: Handler, metrics: Handler
-) -> web.Application:
-    """The four routes of an environment server, be it one process or the front of several."""
-    app = application(settings)
-    app.router.add_post("/run", run)
-    app.router.add_post("/aggregate_metrics", aggregate)
-    app.router.add_get("/health", health)
-    app.router.add_get("/metrics", metrics)
-    return app
-
-
 def require_key(request: web.Request, settings: ServerSettings) -> None:
     if settings.api_key:
         given = request.headers.get("Authorization", "").encode(errors="replace")

@@ -90,13 +90,7 @@ class Front:
 
     @contextlib.asynccontextmanager
     async def running(self, listener: socket.socket) -> AsyncIterator[None]:
-        app = http.environment_application(
-            self._settings,
-            run=self._admission.handle,
-            aggregate=self._aggregate,
-            health=self._health,
-            metrics=self._show_metrics,
-        )
+        app = self._admission.application(aggregate=self._aggregate, health=self._health, metrics=self._show_metrics)
         add_tool_routes(app, self._tool, self._tool)
         self._sockets = Scratch(for_socket=True)
         async with contextlib.AsyncExitStack() as stack:
