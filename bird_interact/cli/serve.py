@@ -53,9 +53,9 @@ def serve(
     flags = {"workers": workers, "agent": agent, **options.model_flags(context)}
     flags |= {name: os.environ.get(f"BIRD_INTERACT_{name.upper()}") or None for name in ("api_key", "token_secret")}
     if protocol == "agent":
-        from bird_interact.serving.agent_server import AgentServerSettings, serve_agent
+        from bird_interact.serving.agent_server import AgentServer, AgentServerSettings
 
-        service = serve_agent(options.settings_from(AgentServerSettings, context, **flags))
+        service = AgentServer(options.settings_from(AgentServerSettings, context, **flags)).running()
     elif protocol == "openenv":
         from bird_interact.harnesses.openenv.server import OpenEnvSettings, serving
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 from bird_interact.agents.registry import KNOW_SOLUTIONS, load_agent, routed
 from bird_interact.core.actions import Observation
 from bird_interact.core.errors import InputError, ModelError, ModelSetupError, ModelStoppedError
-from bird_interact.core.ports import Agent, AgentSession, Seat
+from bird_interact.core.ports import AgentSession, Seat
 from bird_interact.core.protocol import CONTINUES_HEADER, REPEAT_HEADER, REQUEST_HEADER
 from bird_interact.core.record import Usage
 from bird_interact.core.replies import without_thinking
@@ -111,19 +111,14 @@ class AgentServerSettings(Settings, DataPaths, ServerSettings):
     port: int = Field(8081, ge=0, le=65_535)
 
 
-def serve_agent(settings: AgentServerSettings) -> contextlib.AbstractAsyncContextManager[str]:
-    if settings.workers > 1:
-        raise InputError("an agent server keeps its sessions in one process; drop --workers")
-    if settings.agent in KNOW_SOLUTIONS and not settings.tasks:
-        raise InputError(f"the {settings.agent} needs the solutions; give --tasks")
-    tasks = load_tasks(settings.tasks, settings.gold, split=settings.split) if settings.tasks else []
-    agent = load_agent(settings.agent, tasks, settings)
-    return AgentServer(routed(settings.agent, agent), settings).running()
-
-
 class AgentServer:
-    def __init__(self, agent: Agent, settings: ServerSettings) -> None:
-        self._agent = agent
+    def __init__(self, settings: AgentServerSettings) -> None:
+        if settings.workers > 1:
+            raise InputError("an agent server keeps its sessions in one process; drop --workers")
+        if settings.agent in KNOW_SOLUTIONS and not settings.tasks:
+            raise InputError(f"the {settings.agent} needs the solutions; give --tasks")
+        tasks = load_tasks(settings.tasks, settings.gold, split=settings.split) if settings.tasks else []
+        self._agent = routed(settings.agent, load_agent(settings.agent, tasks, settings))
         self._settings = settings
         self._by_id: dict[str, _Hosted] = {}
         self._by_cookie: dict[str, _Hosted] = {}
@@ -168,17 +163,15 @@ class AgentServer:
             seed.task_id.task_id, int(repeat) if repeat.isdecimal() else 0, mode, _no_tools, lambda: False, [], grants,
             request=unquote(headers.get(REQUEST_HEADER, "")), **seed.episode_id.model_dump(),
         )  # fmt: skip
+        hosted = None
         try:
             with contained():
                 hosted = _Hosted(seed, seat, self._agent.session(seat))
-        except Exception as error:
-            raise http.Refusal(502, describe_crash(error)) from None
-        self._by_id[seed.agent_session_id] = self._by_cookie[hosted.cookie] = hosted
-        try:
-            with contained():
+                self._by_id[seed.agent_session_id] = self._by_cookie[hosted.cookie] = hosted
                 await hosted.session.start()
         except Exception as error:
-            await self._end(hosted)
+            if hosted:
+                await self._end(hosted)
             raise http.Refusal(502, describe_crash(error)) from None
         return hosted
 
