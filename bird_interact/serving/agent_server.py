@@ -28,7 +28,7 @@ from bird_interact.plugins import contained, describe_crash
 from bird_interact.prompts import Prompts
 from bird_interact.serving import http
 from bird_interact.serving.bodies import EpisodeId, Strict, TaskId
-from bird_interact.serving.responses import response_body
+from bird_interact.serving.rollouts import response_body
 from bird_interact.serving.settings import ServerSettings
 
 _COOKIE = "agent_session"

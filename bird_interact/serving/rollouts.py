@@ -1,18 +1,41 @@
 """What NeMo Gym and its trainers read from a rollout, for every agent and transport."""
 
 import contextlib
+import time
+import uuid
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
 from bird_interact.core.ports import Seat
-from bird_interact.core.record import Record, ToolCallRecord
+from bird_interact.core.record import Record, ToolCallRecord, Usage
 from bird_interact.episodes.conversation import rebuilt_messages
 from bird_interact.llm.formats import as_items
-from bird_interact.serving.responses import response_body
 
 Json = dict[str, Any]
 _INVOCATION = "root"
+
+
+def response_body(output: list[Json], usage: Usage, model: str = "") -> Json:
+    """In the format of the OpenAI Responses API."""
+    return {
+        "id": f"resp_{uuid.uuid4().hex}",
+        "object": "response",
+        "created_at": int(time.time()),
+        "model": model or "agent",
+        "status": "completed",
+        "output": output,
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": [],
+        "usage": {
+            "input_tokens": usage.input_tokens,
+            "output_tokens": usage.output_tokens,
+            "total_tokens": usage.input_tokens + usage.output_tokens,
+            "input_tokens_details": {"cached_tokens": usage.cached_tokens},
+            "output_tokens_details": {"reasoning_tokens": 0},
+        },
+    }
 
 
 def _items(record: Record, seat: Seat) -> list[Json]:
