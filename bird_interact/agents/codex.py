@@ -53,10 +53,8 @@ def _catalog(binary: str) -> str:
     """Codex's list of models, less the tools that it gives each whatever the settings say. Patching can probe files."""
     home = Scratch()
     try:
-        command, environment = (
-            [binary, "debug", "models", "--bundled"],
-            {"PATH": os.environ.get("PATH", ""), "CODEX_HOME": str(home.path)},
-        )
+        command = [binary, "debug", "models", "--bundled"]
+        environment = {"PATH": os.environ.get("PATH", ""), "CODEX_HOME": str(home.path)}
         models = json.loads(subprocess.run(command, capture_output=True, env=environment, timeout=60).stdout)["models"]
     except (OSError, ValueError, KeyError, subprocess.TimeoutExpired):
         raise InputError(
@@ -120,7 +118,6 @@ class CodexAgent:
 class _Session:
     def __init__(self, agent: CodexAgent, seat: Seat) -> None:
         self._agent, self._seat = agent, seat
-        self._home: Scratch | None = None
         self._thread: str | None = None
         self._secrets = {"MODEL_KEY": agent.key}
         self._stack = contextlib.AsyncExitStack()
@@ -133,6 +130,7 @@ class _Session:
         if connection:
             self._secrets["EPISODE_TOKEN"] = connection["headers"][TOKEN_HEADER]
         self._home = Scratch()
+        self._stack.callback(self._home.remove)
         (self._home.path / "work").mkdir()
         (self._home.path / "models.json").write_text(self._agent.catalog)
         model_url = await self._stack.enter_async_context(self._agent.relay.open(self._refusals))
@@ -171,7 +169,6 @@ class _Session:
         raise refusal(None, f"Codex: {problem[-500:]}", History())
 
     async def _run(self, message: str) -> tuple[list[dict[str, Any]], str]:
-        assert self._home
         home, pipe = str(self._home.path), asyncio.subprocess.PIPE
         environment = {name: os.environ[name] for name in ("PATH", *_PASSED_VARIABLES) if name in os.environ}
         environment |= {"HOME": home, "CODEX_HOME": home, "TMPDIR": home, **self._secrets}
@@ -196,5 +193,3 @@ class _Session:
 
     async def close(self) -> None:
         await self._stack.aclose()
-        if self._home:
-            self._home.remove()
