@@ -1,9 +1,8 @@
 """Checks of this machine and of a configuration, each by really doing the thing."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from bird_interact.agents.scripted import oracle
@@ -96,9 +95,9 @@ async def _user_prompts(path: Path) -> str:
     return f"{path} holds both"
 
 
-async def _check(name: str, required: bool, probe: Callable[[], Awaitable[str]]) -> Check:
+async def _check(name: str, required: bool, probe: Awaitable[str]) -> Check:
     try:
-        return Check(name, True, required, await probe())
+        return Check(name, True, required, await probe)
     except _Doubt as doubt:
         return Check(name, False, False, str(doubt))
     except (InputError, InfrastructureError, ModelError) as error:
@@ -106,24 +105,22 @@ async def _check(name: str, required: bool, probe: Callable[[], Awaitable[str]])
 
 
 async def examine(settings: RunSettings) -> list[Check]:
-    probes: list[tuple[str, bool, Callable[[], Awaitable[str]]]] = []
+    checks, prompts = [], Prompts(settings.prompts)
     for name, engine in reversed(ENGINES.items()):
         dsn = settings.dsn if engine is BENCHMARK_ENGINE else None
         is_required = engine is BUILT_IN_ENGINE or settings.engine == name or dsn is not None
         on_it = settings.without_user_model().model_copy(update={"engine": name, "dsn": dsn})
-        probes.append((engine.dialect.title, is_required, partial(_engine, on_it)))
-    prompts = Prompts(settings.prompts)
+        checks.append(await _check(engine.dialect.title, is_required, _engine(on_it)))
     if settings.user_prompts:
-        probes.append(("User's prompts", True, partial(_user_prompts, settings.user_prompts)))
+        checks.append(await _check("User's prompts", True, _user_prompts(settings.user_prompts)))
     if settings.tasks.parent != example_folder() or settings.split:
-        probes.append(("Data", True, partial(describe_data, settings)))
-    checks = [await _check(*probe) for probe in probes]
+        checks.append(await _check("Data", True, describe_data(settings)))
     agent_model = settings.agent_model
     if agent_model and MODES[settings.mode].has_tools:
-        checks.append(await _check("Tool calls", True, partial(_tool_calls, agent_model, prompts)))
+        checks.append(await _check("Tool calls", True, _tool_calls(agent_model, prompts)))
         if checks[-1].ok:
             agent_model = None  # it has just answered twice
     for name, model in (("Agent model", agent_model), ("User model", settings.user_model)):
         if model:
-            checks.append(await _check(name, True, partial(_model, model, prompts)))
+            checks.append(await _check(name, True, _model(model, prompts)))
     return checks

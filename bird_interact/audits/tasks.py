@@ -73,9 +73,7 @@ class Auditor:
                 variants = self._grader.variants(phase, workspace.database.dialect)
                 verdicts = [await self._grader.grade(workspace, stage, each, each.solution) for each in variants]
                 if not all(verdict.passed for verdict in verdicts):
-                    audit.findings.append(
-                        Finding(number, "repeatable", "error", "the solution passed once, then failed")
-                    )
+                    audit.report(number, "", "repeatable", True, "the solution passed once, then failed")
                     break
                 for other, (variant, verdict) in enumerate(zip(variants, verdicts, strict=True)):
                     prefix = f"other solution {other}: " if other else ""
@@ -86,8 +84,7 @@ class Auditor:
                     audit.mutants += await self._audit_solution(report, workspace, stage, variant)
                 audit.findings += await self._unlearnable_constants(task, number, workspace.database)
                 if number > 1 and (await self._grader.grade(workspace, stage, phase, task.solution)).passed:
-                    message = "the answer to phase 1 passes the follow-up too"
-                    audit.findings.append(Finding(number, "same_answer", "warning", message))
+                    audit.report(number, "", "same_answer", False, "the answer to phase 1 passes the follow-up too")
                 stage = stage.next(phase, phase.solution, verdicts[0])
         finally:
             await workspace.close()
