@@ -82,7 +82,7 @@ class Chooser:
     def __init__(self, stock: Stock, entity: Entity, chance: Random, is_plain: bool = False) -> None:
         """With `is_plain`, only the table's own columns are drawn."""
         self.stock, self.entity, self.subject, self.chance = stock, entity, entity.subject, chance
-        self._is_plain = is_plain
+        self.voice, self._is_plain = Voice(entity.subject, is_vague=True), is_plain
         self.used: list[object] = []  # so that no column plays two parts
 
     def pick(self, options: Sequence[T]) -> T:
@@ -164,7 +164,7 @@ class Chooser:
         return usual * _LARGEST_GROUP
 
     def vague_threshold(self, options: Sequence[p.Compare]) -> p.Vague[p.Compare]:
-        words = Voice(self.subject, True).value(options[0].value)
+        words = self.voice.value(options[0].value)
         sizes = ("large", "small") if words.startswith("number of") else ("high", "low")
         return self.vague("threshold", f"{sizes[options[0].operator == '<=']} {words}", options)
 

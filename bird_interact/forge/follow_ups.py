@@ -1,12 +1,11 @@
 """Follow-ups that build on phase 1."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from bird_interact.forge import plans as p
 from bird_interact.forge.choices import Chooser, NoPlanError
 from bird_interact.forge.ordering import settled
-from bird_interact.forge.wording import Voice, remarks
+from bird_interact.forge.wording import remarks
 
 _COUNT = p.Figure("count")
 
@@ -17,11 +16,6 @@ class FollowUp:
     request: str
 
 
-def _said(plan: p.Query, words: Callable[[Voice], str], new: object = ()) -> FollowUp:
-    voice = Voice(plan.subject, is_vague=True)
-    return FollowUp(plan, words(voice) + remarks(new, voice))
-
-
 async def _narrowed(plan: p.Listing | p.Summary | p.Leaders, choose: Chooser, may_be_vague: bool) -> FollowUp:
     condition = await (
         choose.vague_filter() if may_be_vague and choose.chance.random() < 0.4 else choose.clear_filter()
@@ -30,27 +24,23 @@ async def _narrowed(plan: p.Listing | p.Summary | p.Leaders, choose: Chooser, ma
         ("Now the same, but only for the", "Thanks. Do that again, counting only the", "And if we also limit it to the")
     )
     narrowed = replace(plan, filters=(*plan.filters, condition))
-    ending = "?" if opening.startswith("And") else "."
-    follow_up = _said(narrowed, lambda voice: f"{opening} {voice.those([condition])}{ending}", condition)
     if await settled(narrowed, choose.stock) != narrowed:  # it would need a rule for ties that nobody has stated
         raise NoPlanError
-    return follow_up
+    voice, ending = choose.voice, "?" if opening.startswith("And") else "."
+    return FollowUp(narrowed, f"{opening} {voice.those([condition])}{ending}{remarks(condition, voice)}")
 
 
-def _summed_up(subject: p.Subject, filters: tuple[p.Condition, ...], choose: Chooser, those: str) -> FollowUp:
-    figure = choose.figure()
+def _summed_up(filters: tuple[p.Condition, ...], choose: Chooser, those: str) -> FollowUp:
+    figure, voice = choose.figure(), choose.voice
     if choose.unused(list(choose.entity.categories)) and choose.chance.random() < 0.6:
-        plan = p.Summary(subject, filters, (choose.category(),), (figure,))
-        opening = f"Now break {those} down by {Voice(subject, True).value(plan.groups[0])}."
-        return _said(
-            plan,
-            lambda voice: f"{opening} Show {voice.columns(plan.groups + plan.figures)}, {voice.skipping}.",
-            figure,
-        )
-    plan = p.Summary(subject, filters, (), (figure,))
+        plan = p.Summary(choose.subject, filters, (choose.category(),), (figure,))
+        opening = f"Now break {those} down by {voice.value(plan.groups[0])}."
+        columns = voice.columns(plan.groups + plan.figures)
+        return FollowUp(plan, f"{opening} Show {columns}, {voice.skipping}.{remarks(figure, voice)}")
+    plan = p.Summary(choose.subject, filters, (), (figure,))
     if figure == _COUNT:
         return FollowUp(plan, f"And how many of {those} are there?")
-    return _said(plan, lambda voice: f"Across {those}, what is the {voice.value(figure)}?", figure)
+    return FollowUp(plan, f"Across {those}, what is the {voice.value(figure)}?{remarks(figure, voice)}")
 
 
 def _widened(plan: p.Listing | p.Summary, choose: Chooser) -> FollowUp:
@@ -63,14 +53,14 @@ def _widened(plan: p.Listing | p.Summary, choose: Chooser) -> FollowUp:
         added = choose.pick([*choose.entity.details, *choose.entity.measures])
         wider = replace(plan, outputs=(*plan.outputs, added))
     opening = choose.chance.choice(("Good. Add", "Same again, but add", "Could you also add"))
-    ending = "?" if opening.startswith("Could") else "."
-    return _said(wider, lambda voice: f"{opening} the {voice.value(added)} as a last column{ending}", added)
+    voice, ending = choose.voice, "?" if opening.startswith("Could") else "."
+    return FollowUp(wider, f"{opening} the {voice.value(added)} as a last column{ending}{remarks(added, voice)}")
 
 
 def _after_a_write(plan: p.Update | p.Delete | p.NewColumn, choose: Chooser) -> FollowUp:
-    subject = plan.subject
+    subject, voice = plan.subject, choose.voice
     if isinstance(plan, p.Delete):
-        return _summed_up(subject, (), choose, f"the {subject.plural} that are left")
+        return _summed_up((), choose, f"the {subject.plural} that are left")
     if isinstance(plan, p.Update):
         changed = plan.target
     else:
@@ -79,10 +69,8 @@ def _after_a_write(plan: p.Update | p.Delete | p.NewColumn, choose: Chooser) -> 
         after = p.Summary(subject, (), (choose.category(),), (p.Figure("avg", changed),))
     else:
         after = p.Summary(subject, (), (changed,), (_COUNT,))
-    opening = f"With that done, group all {subject.plural} by {Voice(subject, True).value(after.groups[0])}."
-    return _said(
-        after, lambda voice: f"{opening} Show {voice.columns(after.groups + after.figures)}, {voice.skipping}."
-    )
+    opening = f"With that done, group all {subject.plural} by {voice.value(after.groups[0])}."
+    return FollowUp(after, f"{opening} Show {voice.columns(after.groups + after.figures)}, {voice.skipping}.")
 
 
 async def follow_up(plan: p.Plan, choose: Chooser, may_be_vague: bool) -> FollowUp:
@@ -93,7 +81,7 @@ async def follow_up(plan: p.Plan, choose: Chooser, may_be_vague: bool) -> Follow
         return _after_a_write(plan, choose)
     if isinstance(plan, p.View):
         rows = p.Subject(plan.name, "row", "rows")
-        return _said(p.Summary(rows, (), (), (_COUNT,)), lambda _: f"How many rows does {plan.name} have?")
+        return FollowUp(p.Summary(rows, (), (), (_COUNT,)), f"How many rows does {plan.name} have?")
     if isinstance(plan, p.Overlap):
         if plan.operator == "INTERSECT":
             return FollowUp(
@@ -104,5 +92,5 @@ async def follow_up(plan: p.Plan, choose: Chooser, may_be_vague: bool) -> Follow
     if isinstance(plan, p.Leaders) or roll < 0.35:
         return await _narrowed(plan, choose, may_be_vague)
     if isinstance(plan, p.Listing) and plan.filters and not plan.top and roll < 0.75:
-        return _summed_up(plan.subject, plan.filters, choose, f"those {plan.subject.plural}")
+        return _summed_up(plan.filters, choose, f"those {plan.subject.plural}")
     return _widened(plan, choose)

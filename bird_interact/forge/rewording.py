@@ -81,7 +81,7 @@ class Editor:
         plan = design.plan
         if not isinstance(plan, p.Listing | p.Summary) or not (entity := stock.entity(plan.subject)):
             return None
-        choose, voice = Chooser(stock, entity, chance), wording.Voice(plan.subject, is_vague=True)
+        choose = Chooser(stock, entity, chance)
         choose.used += p.parts((plan, design.follow_up.plan))
         offers: list[tuple[str, object]] = []
         for number in range(2 * _OFFERS):
@@ -92,10 +92,10 @@ class Editor:
                         if isinstance(plan, p.Summary)
                         else choose.pick([*entity.details, *entity.measures])
                     )
-                    offers.append((f"also show the {voice.value(value)}", (value,)))
+                    offers.append((f"also show the {choose.voice.value(value)}", (value,)))
                 else:
                     condition = await choose.clear_filter()
-                    offers.append((f"only {voice.those([condition])}", condition))
+                    offers.append((f"only {choose.voice.those([condition])}", condition))
         request = wording.request(plan, True, 0)
         reply = await self._ask(
             "forge/enrich", request=request, offers="\n".join(f"{at}. {text}" for at, (text, _) in enumerate(offers, 1))
