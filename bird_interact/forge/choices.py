@@ -83,6 +83,7 @@ class Chooser:
         """With `is_plain`, only the table's own columns are drawn."""
         self.stock, self.entity, self.subject, self.chance = stock, entity, entity.subject, chance
         self.voice, self._is_plain = Voice(entity.subject, is_vague=True), is_plain
+        self.terms = stock.terms.get(entity.subject, [])
         self.used: list[object] = []  # so that no column plays two parts
 
     def pick(self, options: Sequence[T]) -> T:
@@ -236,14 +237,15 @@ class Chooser:
         ]
         return [p.Weighted(tuple(zip(pair, measures, strict=True))) for pair in weights]
 
+    def known_scores(self) -> list[p.Term[Any]]:
+        return [term for term in self.terms if isinstance(term.meaning, p.Ratio | p.Weighted)]
+
     async def hidden_score(self, name: str | None = None) -> p.Vague[Any]:
         return self.vague("knowledge", name or self.pick(HIDDEN_SCORES[1:]), await self.formulas())
 
     async def hidden_label(self) -> p.Vague[Any]:
         """It may be defined through a term that can be looked up, and may have a second condition."""
-        scores = [
-            term for term in self.stock.terms.get(self.subject, ()) if isinstance(term.meaning, p.Ratio | p.Weighted)
-        ]
+        scores = self.known_scores()
         point = (
             await self.threshold(self.pick(scores))
             if scores and self.chance.random() < 0.35
@@ -259,21 +261,10 @@ class Chooser:
 
     async def known_label(self) -> p.Term[Any]:
         """One that rests on a hidden score gets a new meaning for that score."""
-        term = self.pick(
-            [
-                term
-                for term in self.stock.terms.get(self.subject, ())
-                if isinstance(term.meaning, p.Compare | p.Joined | p.AboveAverage)
-            ]
-        )
+        term = self.pick([term for term in self.terms if isinstance(term.meaning, p.PlainCondition)])
         if isinstance(term.meaning, p.AboveAverage):
             return replace(term, meaning=p.AboveAverage(await self.hidden_score(HIDDEN_SCORES[0])))
         return term
-
-    def known_score(self) -> p.Term[Any]:
-        return self.pick(
-            [term for term in self.stock.terms.get(self.subject, ()) if isinstance(term.meaning, p.Ratio | p.Weighted)]
-        )
 
     async def bands(self) -> p.Vague[p.Tiers]:
         value = self.measure()

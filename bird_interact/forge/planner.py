@@ -42,7 +42,7 @@ class _Planner:
 
     async def _filters(self, needs_secret: bool = True) -> tuple[p.Condition, ...]:
         filters = [await self._secret()] if needs_secret or self._sometimes(0.25, 0.5) else []
-        if self._sometimes(0.1, 0.3) and self._choose.stock.terms.get(self._subject):
+        if self._sometimes(0.1, 0.3) and self._choose.terms:
             filters.append(await self._choose.known_label())
         elif self._chance.random() < 0.35:
             filters.append(await self._choose.clear_filter())
@@ -52,8 +52,8 @@ class _Planner:
         choose = self._choose
         if self._sometimes(0.1, 0.35):
             return await choose.hidden_score()
-        if self._sometimes(0.15, 0.2) and choose.stock.terms.get(self._subject):
-            return choose.known_score()
+        if self._sometimes(0.15, 0.2) and choose.terms:
+            return choose.pick(choose.known_scores())
         return choose.vague_measure() if self._sometimes(0.4, 0.5) else choose.measure()
 
     def _group(self) -> p.Value:

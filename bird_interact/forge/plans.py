@@ -272,6 +272,12 @@ def vague_points(node: object) -> list[Vague[Any]]:
     return list(dict.fromkeys(part for part in parts(node) if isinstance(part, Vague)))
 
 
+def term_names(node: object) -> list[str]:
+    """What the request calls its business terms and its vague points."""
+    named = [part for part in parts(node) if isinstance(part, Term | Vague)]
+    return [part.name if isinstance(part, Term) else part.term for part in named]
+
+
 def meant(node: Any) -> Any:
     while isinstance(node, Vague | Term):
         node = node.meant if isinstance(node, Vague) else node.meaning

@@ -31,12 +31,7 @@ def keeps_the_facts(original: str, reworded: str, plan: p.Plan) -> bool:
     """Every term, column, value, number and bearing word is still there, the outputs in order, and none is new."""
     voice, text = wording.Voice(wording.subject_of(plan), is_vague=True), reworded.lower()
     names = [part.words for part in p.parts(plan) if isinstance(part, p.Field)]
-    names += [
-        part.name if isinstance(part, p.Term) else part.term
-        for part in p.parts(plan)
-        if isinstance(part, p.Term | p.Vague)
-    ]
-    names += [voice.subject.noun[:-1], getattr(plan, "name", "")]
+    names += [*p.term_names(plan), voice.subject.noun[:-1], getattr(plan, "name", "")]
     clauses = [voice.condition(part) for part in p.parts(plan) if isinstance(part, p.Compare | p.Dated | p.OneOf)]
     names += [clause.removeprefix("whose ") for clause in clauses]  # so that each number stays with its column
     in_order = ".*".join(re.escape(voice.value(value).lower()) for value in wording.outputs_of(plan))

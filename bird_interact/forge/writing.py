@@ -52,14 +52,9 @@ def _ambiguity(plan: p.Plan, point: p.Vague[Any], dialect: Dialect) -> Json:
 def _phase(plan: p.Plan, points: list[p.Vague[Any]], dialect: Dialect, known: dict[str, int]) -> Json:
     outputs, voice = wording.outputs_of(plan), wording.Voice(wording.subject_of(plan), is_vague=True)
     columns = {"term": "columns", "sql_snippet": "", "is_mask": False, "type": "column_list"}
-    names = [
-        part.name if isinstance(part, p.Term) else part.term
-        for part in p.parts(plan)
-        if isinstance(part, p.Term | p.Vague)
-    ]
     return {
         "sol_sql": statements(plan, dialect),
-        "external_knowledge": [known[name] for name in dict.fromkeys(names) if name in known],
+        "external_knowledge": [known[name] for name in dict.fromkeys(p.term_names(plan)) if name in known],
         "test_cases": [],
         "category": "Query" if isinstance(plan, p.Query) else "Management",
         "conditions": {"decimal": -1, "distinct": False, "order": bool(getattr(plan, "order", None))},
