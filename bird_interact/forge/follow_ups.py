@@ -48,10 +48,9 @@ def _widened(plan: p.Listing | p.Summary, choose: Chooser) -> FollowUp:
         added: p.Value = choose.figure()
         if added in plan.figures:
             raise NoPlanError
-        wider: p.Query = replace(plan, figures=(*plan.figures, added))
     else:
         added = choose.pick([*choose.entity.details, *choose.entity.measures])
-        wider = replace(plan, outputs=(*plan.outputs, added))
+    wider = p.widened(plan, added)
     opening = choose.chance.choice(("Good. Add", "Same again, but add", "Could you also add"))
     voice, ending = choose.voice, "?" if opening.startswith("Could") else "."
     return FollowUp(wider, f"{opening} the {voice.value(added)} as a last column{ending}{remarks(added, voice)}")

@@ -284,6 +284,13 @@ def meant(node: Any) -> Any:
     return node
 
 
+def widened(plan: Listing | Summary, value: Value) -> Listing | Summary:
+    """With a further, last column."""
+    if isinstance(plan, Summary):
+        return replace(plan, figures=(*plan.figures, value))
+    return replace(plan, outputs=(*plan.outputs, value))
+
+
 def read_as(node: T, point: Vague[Any], reading: object) -> T:
     """The plan, had the vague point meant something else."""
     changed: Any = node

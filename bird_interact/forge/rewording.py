@@ -1,10 +1,10 @@
 """A model's part in forging. It chooses among typed parts and rewords requests; it never writes SQL."""
 
 import contextlib
-import json
 import re
 from dataclasses import replace
 from random import Random
+from typing import Any
 
 from bird_interact.core.errors import ModelStoppedError
 from bird_interact.core.settings import ModelSettings
@@ -78,7 +78,7 @@ class Editor:
             return None
         choose = Chooser(stock, entity, chance)
         choose.used += p.parts((plan, design.follow_up.plan))
-        offers: list[tuple[str, object]] = []
+        offers: list[tuple[str, Any]] = []
         for number in range(2 * _OFFERS):
             with contextlib.suppress(NoPlanError):
                 if number % 2:
@@ -87,7 +87,7 @@ class Editor:
                         if isinstance(plan, p.Summary)
                         else choose.pick([*entity.details, *entity.measures])
                     )
-                    offers.append((f"also show the {choose.voice.value(value)}", (value,)))
+                    offers.append((f"also show the {choose.voice.value(value)}", value))
                 else:
                     condition = await choose.clear_filter()
                     offers.append((f"only {choose.voice.those([condition])}", condition))
@@ -96,27 +96,14 @@ class Editor:
             "forge/enrich", request=request, offers="\n".join(f"{at}. {text}" for at, (text, _) in enumerate(offers, 1))
         )
         found = re.search(r"\[ *\d{1,2}( *, *\d{1,2}){0,2} *\]", reply)
-        chosen = [
-            part
-            for at, (_, part) in enumerate(offers, 1)
-            if found and at in json.loads(re.sub(r"\b0+(?=\d)", "", found[0]))
-        ]
-        for part in chosen:
-            plan = _with(plan, part)
+        chosen = [int(number) for number in re.findall(r"\d+", found[0])] if found else []
+        taken = [part for at, (_, part) in enumerate(offers, 1) if at in chosen]
+        for part in taken:
+            is_filter = isinstance(part, p.PlainCondition)
+            plan = replace(plan, filters=(*plan.filters, part)) if is_filter else p.widened(plan, part)
         try:
             choose.used[:] = p.parts(plan)
             plan = await settled(plan, stock)
-            return replace(design, plan=plan, follow_up=await follow_up(plan, choose, False)) if chosen else None
+            return replace(design, plan=plan, follow_up=await follow_up(plan, choose, False)) if taken else None
         except NoPlanError:
             return None
-
-
-def _with(plan: p.Listing | p.Summary, part: object) -> p.Listing | p.Summary:
-    """A tuple holds outputs; anything else is a condition."""
-    if not isinstance(part, tuple):
-        return replace(plan, filters=(*plan.filters, part))  # type: ignore[arg-type]
-    return (
-        replace(plan, figures=plan.figures + part)
-        if isinstance(plan, p.Summary)
-        else replace(plan, outputs=plan.outputs + part)
-    )
