@@ -108,11 +108,9 @@ class Chooser:
         chosen = self.chance.choice(options)
         return p.Vague(kind, term, chosen, tuple(option for option in options if option != chosen))
 
-    def _word(self, words: Sequence[str]) -> str:
-        return self.pick([word for word in words if not any(word in name for name in self.entity.column_names)])
-
     def _vague_among(self, kind: p.VagueKind, words: Sequence[str], options: Sequence[T]) -> p.Vague[T]:
-        point = self.vague(kind, self._word(words), self.unused(options))
+        word = self.pick([word for word in words if not any(word in name for name in self.entity.column_names)])
+        point = self.vague(kind, word, self.unused(options))
         self.used.append(point.meant)
         return point
 

@@ -72,16 +72,12 @@ class Namer:
             return (glued,)
         for end in range(len(glued) - 2, _SHORTEST_WORD - 1, -1):
             is_long_enough = len(glued) - end >= _SHORTEST_WORD or glued[end:] == "id"
-            if (
-                is_long_enough
-                and glued[:end] in self._pieces
-                and (rest := self._cut(glued[end:]) or self._known(glued[end:]))
-            ):
-                return (glued[:end], *rest)
+            if is_long_enough and glued[:end] in self._pieces:
+                if rest := self._cut(glued[end:]):
+                    return (glued[:end], *rest)
+                if glued[end:] in self._pieces:
+                    return glued[:end], glued[end:]
         return None
-
-    def _known(self, piece: str) -> tuple[str, ...] | None:
-        return (piece,) if piece in self._pieces else None
 
     def words(self, name: str) -> str:
         if not name.isascii():  # only English is cut up

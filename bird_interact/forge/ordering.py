@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from bird_interact.forge import plans as p
 from bird_interact.forge.choices import Chooser, NoPlanError, Stock
+from bird_interact.forge.wording import outputs_of
 
 AnyPlan = TypeVar("AnyPlan", bound=p.Plan)
 
@@ -33,8 +34,7 @@ async def settled(plan: AnyPlan, stock: Stock) -> AnyPlan:
     if not isinstance(plan, p.Listing | p.Summary) or plan.order is None:
         return plan
     order: p.Order = p.meant(plan.order)
-    outputs = plan.outputs if isinstance(plan, p.Listing) else plan.groups + plan.figures
-    top = p.meant(plan.top)
+    outputs, top = outputs_of(plan), p.meant(plan.top)
     rows = await stock.run(replace(plan, top=top and top + 1), _LOOKED_AT)
     keys = [row[outputs.index(order.key)] for row in rows]
     if len(keys) <= (top or 1) or None in keys:

@@ -252,9 +252,8 @@ async def profile(database: Database, sampler: Sampler, sample: Sample) -> list[
             and named
             and parent.count <= min(_MOST_NAMED_PARENTS, child.count // 2)
         ):
-            names = link.parent.domains[
-                [column.sql_name for column in link.parent.columns].index(_stored(link.parent, named))
-            ].seen
+            stored = [column.sql_name.strip('"') for column in link.parent.columns]
+            names = link.parent.domains[stored.index(named.column.strip('"'))].seen
             child.categories[_through(step, named)] = sorted(str(name) for name in names if _is_plain([name]))
         is_only_link = step.other == parent.subject
         if (
@@ -271,7 +270,3 @@ async def profile(database: Database, sampler: Sampler, sample: Sample) -> list[
         for child, step, parent, is_same_thing in upward:
             _inherit(child, step, parent, depth, is_same_thing)
     return [entity for entity in entities.values() if entity.count >= FEWEST_ROWS]
-
-
-def _stored(sampled: TableSample, own: Field) -> str:
-    return next(column.sql_name for column in sampled.columns if column.sql_name.strip('"') == own.column.strip('"'))

@@ -197,17 +197,11 @@ def remarks(plan: object, voice: Voice) -> str:
 
 
 def _spoken_parts(plan: object, is_vague: bool) -> list[Any]:
-    unsaid = [
-        part
-        for part in p.parts(plan)
-        if isinstance(part, p.Term) or (isinstance(part, p.Vague) and part.kind in _unsaid(is_vague))
-    ]
-    inside = [inner for part in unsaid for inner in p.parts(part)]
+    kinds = ("knowledge", "measure") if is_vague else ("knowledge",)
+    unsaid = [part for part in p.vague_points(plan) if part.kind in kinds]
+    terms = [part for part in p.parts(plan) if isinstance(part, p.Term)]
+    inside = list(p.parts((*unsaid, *terms)))
     return [part for part in p.parts(plan) if part not in inside]
-
-
-def _unsaid(is_vague: bool) -> tuple[str, ...]:
-    return ("knowledge", "measure") if is_vague else ("knowledge",)
 
 
 def _listing(plan: p.Listing, voice: Voice, chance: Random) -> str:
