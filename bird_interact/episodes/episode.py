@@ -30,7 +30,6 @@ from bird_interact.core.task import Task
 from bird_interact.core.text import shorten, storable, valid_unicode
 from bird_interact.episodes import agent_text, shaping, snapshots
 from bird_interact.episodes.conversation import rebuilt_messages
-from bird_interact.episodes.lookups import look_up
 from bird_interact.episodes.records import record_of
 from bird_interact.episodes.state import EpisodeState
 from bird_interact.grading.grader import Grader
@@ -327,7 +326,7 @@ class Episode:
         if isinstance(arguments, actions.QuestionArguments):
             return await self._ask(arguments.question)
         if not isinstance(arguments, actions.SqlArguments):
-            return Observation(look_up(tool.name, arguments, self._database, self._state.task, self.prompts))
+            return Observation(agent_text.look_up(tool.name, arguments, self._database, self._state.task, self.prompts))
         if tool.name == "submit":
             return await self._submit(arguments.sql)
         result = await self._around.workspace.use(self._state.stage.answer, lambda sandbox: sandbox.read(arguments.sql))
