@@ -1,7 +1,6 @@
 """What a run is to do: its settings, its tasks, its agent and its list of episodes."""
 
 import os
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -41,31 +40,16 @@ class RunSettings(Settings, DataPaths):
         return self.only + (read_task_list(self.task_list) if self.task_list else ())
 
 
-@dataclass(frozen=True)
-class Plan:
-    settings: RunSettings
-    tasks: list[Task]
-    repeats: dict[str, int]
-
-    @property
-    def jobs(self) -> list[Job]:
-        return [(task, repeat) for task in self.tasks for repeat in range(self.repeats[task.instance_id])]
-
-
-def make_plan(settings: RunSettings) -> Plan:
-    plan = _episodes(settings)
-    graders = {settings.grader_of(task) for task in plan.tasks}
-    # Recorded by name, so that the run goes on under it whatever a later release would choose.
-    return replace(plan, settings=settings.model_copy(update={"grader": graders.pop()})) if len(graders) == 1 else plan
-
-
-def _episodes(settings: RunSettings) -> Plan:
-    if not (path := script_path(settings.agent)):
-        tasks = load_tasks(settings.tasks, settings.gold, settings.selected(), settings.split)[: settings.limit]
-        return Plan(settings, tasks, {task.instance_id: settings.repeats for task in tasks})
-    script = read_script(path)
-    if unscripted := [task_id for task_id in settings.selected() if task_id not in script]:
+def make_plan(settings: RunSettings) -> tuple[RunSettings, list[Task], dict[str, int]]:
+    """The settings to record, the tasks, and the number of episodes of each by its id."""
+    path = script_path(settings.agent)
+    script = read_script(path) if path else {}
+    selected = settings.selected()
+    if path and (unscripted := [task_id for task_id in selected if task_id not in script]):
         raise InputError(f"{path} has no line for task {unscripted[0]}; add one, or drop that --task")
-    tasks = load_tasks(settings.tasks, settings.gold, settings.selected() or list(script), settings.split)
-    tasks = tasks[: settings.limit]
-    return Plan(settings, tasks, {task.instance_id: len(script[task.instance_id]) * settings.repeats for task in tasks})
+    tasks = load_tasks(settings.tasks, settings.gold, selected or list(script), settings.split)[: settings.limit]
+    repeats = {task.instance_id: settings.repeats * (len(script[task.instance_id]) if path else 1) for task in tasks}
+    graders = {settings.grader_of(task) for task in tasks}
+    if len(graders) == 1:  # recorded by name, so that the run goes on under it whatever a later release would choose
+        settings = settings.model_copy(update={"grader": graders.pop()})
+    return settings, tasks, repeats

@@ -6,7 +6,6 @@ import os
 import shlex
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -81,17 +80,17 @@ async def run(
             writer = stack.enter_context(RunWriter(out))
         else:
             refuse_used_folder(out)
-        plan = make_plan(settings)
+        settings, tasks, repeats = make_plan(settings)
         if resume:
-            plan = replace(plan, tasks=tasks_as_judged(read_manifest(out).settings, plan.tasks))
-        settings = plan.settings
-        player = await stack.enter_async_context(open_player(settings, plan.tasks, agent))
-        environment, jobs, watchdog = player.environment, plan.jobs, Watchdog(settings.max_tokens_spent)
+            tasks = tasks_as_judged(read_manifest(out).settings, tasks)
+        jobs = [(task, repeat) for task in tasks for repeat in range(repeats[task.instance_id])]
+        player = await stack.enter_async_context(open_player(settings, tasks, agent))
+        environment, watchdog = player.environment, Watchdog(settings.max_tokens_spent)
         progress.begin("Loading databases" if resume else "Loading databases and checking solutions")
-        names = dict.fromkeys(task.selected_database for task in plan.tasks)
+        names = dict.fromkeys(task.selected_database for task in tasks)
         located = {name: await environment.locate(name) for name in names}
         sources = [source for source, _ in located.values()]
-        manifest = make_manifest(settings, plan.tasks, sources, len(jobs), environment.user.name)
+        manifest = make_manifest(settings, tasks, sources, len(jobs), environment.user.name)
         attempts: Counter[tuple[str, int]] = Counter()
         parser = ToolParser()  # episodes in other processes cannot see each other's replies, so the run tells them
         if resume:
