@@ -21,11 +21,6 @@ def user_usage(record: Record) -> Usage:
     return sum((exchange.usage for exchange in record.exchanges), Usage())
 
 
-def tokens_spent(record: Record) -> int:
-    usages = [record.agent.usage, *(exchange.usage for exchange in record.exchanges)]
-    return sum(usage.tokens for usage in usages)
-
-
 class Loss(NamedTuple):
     phase: int
     cause: str

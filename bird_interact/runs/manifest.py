@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from bird_interact import plugins
 from bird_interact.agents.registry import script_path
 from bird_interact.core.database import DataSource
+from bird_interact.core.errors import InputError
 from bird_interact.core.settings import PATH_SETTINGS, is_import_path
 from bird_interact.core.task import OUR_FIELDS, Task
 from bird_interact.datasets.documentation import documentation_files
@@ -17,7 +18,7 @@ from bird_interact.datasets.files import digest, validated
 from bird_interact.datasets.user_prompts import read_user_prompts
 from bird_interact.prompts import Prompts
 from bird_interact.runs.plan import RunSettings
-from bird_interact.runs.store import Manifest
+from bird_interact.runs.store import Manifest, played_databases, read_manifest
 from bird_interact.runs.upgrades import DIALOGUE_HASH, UNORDERED_HASH, prompt_hashes, upgraded_hashes
 from bird_interact.version import __version__
 
@@ -120,15 +121,6 @@ def make_manifest(
     return Manifest(**stamp(settings), episodes=episodes, user=user, hashes=hashes, engines={}, graders=graders)
 
 
-def with_databases_of(old: Manifest, new: Manifest, played: Callable[[], set[str]]) -> Manifest:
-    """A database on which nothing has been played may be mended, as its fault may be what stopped the run."""
-    databases = [name for name in new.hashes if name.startswith("database:")]
-    changed = [name for name in databases if old.hashes.get(name) != new.hashes[name]]
-    fixed = played() if changed else set()
-    mended = {name: new.hashes[name] for name in changed if name.removeprefix("database:") not in fixed}
-    return old.model_copy(update={"hashes": old.hashes | mended})
-
-
 def changed_data(old: dict[str, str], new: dict[str, str]) -> list[str]:
     def verb(name: str) -> str:
         return "is new" if name not in old else "is gone" if name not in new else "has changed"
@@ -152,7 +144,7 @@ def changed_settings(old: dict[str, Any], new: dict[str, Any], ignoring: Sequenc
     ]
 
 
-def refusals_to_resume(old: Manifest, new: Manifest) -> list[str]:
+def _refusals_to_resume(old: Manifest, new: Manifest) -> list[str]:
     as_stored = setting_hashes(old.settings)
     edited = [
         f"{name} was edited in run.json" for name, was in old.setting_hashes.items() if as_stored.get(name) != was
@@ -164,3 +156,18 @@ def refusals_to_resume(old: Manifest, new: Manifest) -> list[str]:
     hashes = upgraded_hashes(old.settings, old.hashes, new.hashes)
     changes = changed_settings(completed, new.settings) + changed_data(hashes, new.hashes)
     return edited + changes + regraded[:1]
+
+
+def resumed_manifest(folder: Path, new: Manifest) -> Manifest:
+    """A database on which nothing has been played may be mended, as its fault may be what stopped the run."""
+    old = read_manifest(folder)
+    databases = [name for name in new.hashes if name.startswith("database:")]
+    if changed := [name for name in databases if old.hashes.get(name) != new.hashes[name]]:
+        played = played_databases(folder)
+        old.hashes |= {name: new.hashes[name] for name in changed if name.removeprefix("database:") not in played}
+    if refusals := _refusals_to_resume(old, new):
+        raise InputError(
+            f"cannot resume {folder}: {'; '.join(refusals)}. Undo that, or start a new run. (A database also "
+            "counts as changed if this release loads files that the run's release passed over.)"
+        )
+    return old

@@ -16,8 +16,8 @@ from bird_interact.llm.rate_limits import waiting_status
 from bird_interact.llm.tool_parser import ToolParser
 from bird_interact.runs.collect import for_each
 from bird_interact.runs.dispatch import Play
-from bird_interact.runs.episode_summary import EpisodeSummary, blames_the_parser, is_settled
-from bird_interact.runs.manifest import make_manifest, refusals_to_resume, with_databases_of
+from bird_interact.runs.episode_summary import EpisodeSummary, blames_the_parser
+from bird_interact.runs.manifest import make_manifest, resumed_manifest
 from bird_interact.runs.model_warnings import model_warnings
 from bird_interact.runs.plan import Job, RunSettings, make_plan
 from bird_interact.runs.player import Player, open_player
@@ -31,7 +31,6 @@ from bird_interact.runs.store import (
     Manifest,
     RunWriter,
     StorageError,
-    played_databases,
     read_manifest,
     refuse_used_folder,
 )
@@ -95,9 +94,9 @@ async def run(
         parser = ToolParser()  # episodes in other processes cannot see each other's replies, so the run tells them
         if resume:
             is_same_server = _agent_address(read_manifest(out)) == _agent_address(manifest)
-            manifest = _resumed_manifest(out, manifest)
+            manifest = resumed_manifest(out, manifest)
             settled, doubted = set(), set()
-            for record, kept in writer.set_aside(lambda record: not is_settled(record)):
+            for record, kept in writer.set_aside():
                 watchdog.count_tokens(record)
                 attempts[record.task_id, record.repeat] += 1
                 parser.is_known |= is_same_server and bool(record.tool_calls)
@@ -169,16 +168,6 @@ async def run(
             raise schedule.error
     reason = watchdog.reason or str(schedule.error)
     return metrics | ({"stopped_early": reason} if metrics["episodes"] < metrics["planned"] else {})
-
-
-def _resumed_manifest(folder: Path, new: Manifest) -> Manifest:
-    old = with_databases_of(read_manifest(folder), new, lambda: played_databases(folder))
-    if refusals := refusals_to_resume(old, new):
-        raise InputError(
-            f"cannot resume {folder}: {'; '.join(refusals)}. Undo that, or start a new run. (A database also "
-            "counts as changed if this release loads files that the run's release passed over.)"
-        )
-    return old
 
 
 def _agent_address(manifest: Manifest) -> tuple[str, str | None]:

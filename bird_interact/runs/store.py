@@ -6,7 +6,7 @@ import fcntl
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -20,6 +20,7 @@ from bird_interact.core.settings import is_import_path
 from bird_interact.datasets.files import read_objects, validated
 from bird_interact.datasets.privacy import close_to_others, is_closed, is_private
 from bird_interact.processes.paths import try_lock
+from bird_interact.runs.episode_summary import is_settled
 from bird_interact.runs.upgrades import upgraded_record
 
 MANIFEST, ROLLOUTS, METRICS, RETRIED = "run.json", "rollouts.jsonl", "metrics.json", "retried.jsonl"
@@ -95,7 +96,7 @@ def is_being_written(folder: Path) -> bool:
 
 def played_databases(folder: Path) -> set[str]:
     records = filter(None, map(parse_record, _lines(folder / ROLLOUTS)))
-    return {record.database for record in records if record.failure is None or record.failure.is_final}
+    return {record.database for record in records if is_settled(record)}
 
 
 class RunWriter:
@@ -127,7 +128,7 @@ class RunWriter:
         except OSError as error:
             raise StorageError(f"cannot write {self.folder / name}: {error.strerror}") from None
 
-    def _replace(self, name: str, content: Iterator[bytes]) -> None:
+    def _replace(self, name: str, content: Iterable[bytes]) -> None:
         draft = self.folder / f".{name}.draft"
         with self._writing(name) as path:
             try:
@@ -142,7 +143,7 @@ class RunWriter:
                 draft.unlink(missing_ok=True)
 
     def write_json(self, name: str, content: dict[str, Any]) -> None:
-        self._replace(name, iter([json.dumps(content, indent=2).encode(), b"\n"]))
+        self._replace(name, [json.dumps(content, indent=2).encode(), b"\n"])
 
     def begin(self, manifest: Manifest, sources: Iterable[DataSource]) -> None:
         """Episodes hold rows of their databases, and so are no more readable than those."""
@@ -164,14 +165,14 @@ class RunWriter:
                 file.truncate(end)
                 raise
 
-    def set_aside(self, unwanted: Callable[[Record], bool]) -> Iterator[tuple[Record, bool]]:
-        """Move unwanted, repeated and damaged lines to retried.jsonl. Yields every attempt, and whether it stays."""
+    def set_aside(self) -> Iterator[tuple[Record, bool]]:
+        """Move unsettled, repeated and damaged lines to retried.jsonl. Yields every attempt, and whether it stays."""
         rollouts, seen = self.folder / ROLLOUTS, set()
         moved: dict[int, bytes] = {}
         line = b"\n"
         for number, line in enumerate(_lines(rollouts)):
             record = parse_record(line)
-            if record and not unwanted(record) and (record.task_id, record.repeat) not in seen:
+            if record and is_settled(record) and (record.task_id, record.repeat) not in seen:
                 seen.add((record.task_id, record.repeat))
                 yield record, True
             else:
@@ -179,7 +180,7 @@ class RunWriter:
         # Written first, and without repeats, so that being killed between the two files loses and doubles nothing.
         retried = dict.fromkeys([*_lines(self.folder / RETRIED), *moved.values()])
         if moved:
-            self._replace(RETRIED, iter(retried))
+            self._replace(RETRIED, retried)
         if moved or not line.endswith(b"\n"):
             kept = (text.rstrip(b"\n") + b"\n" for number, text in enumerate(_lines(rollouts)) if number not in moved)
             self._replace(ROLLOUTS, kept)

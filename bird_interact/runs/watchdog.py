@@ -3,7 +3,7 @@
 from collections import deque
 
 from bird_interact.core.record import Record
-from bird_interact.runs.episode_summary import is_settled, tokens_spent
+from bird_interact.runs.episode_summary import is_settled, user_usage
 
 _IN_A_ROW = 5
 # A dead user model fails only the episodes that ask, so failures need not come in a row.
@@ -17,7 +17,7 @@ class Watchdog:
         self.reason: str | None = None
 
     def count_tokens(self, record: Record) -> None:
-        self._tokens += tokens_spent(record)
+        self._tokens += record.agent.usage.tokens + user_usage(record).tokens
         if self._token_cap and self._tokens >= self._token_cap:
             self.reason = f"{self._tokens:,} tokens are spent, and --max-tokens-spent is {self._token_cap:,}"
 
