@@ -93,7 +93,7 @@ class _Workers:
                 ray.kill(actor)  # it may only be unreachable
             raise ChildLostError from None
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         async def stop(actor: Any) -> None:
             with contextlib.suppress(ray.exceptions.RayError, TimeoutError):
                 async with asyncio.timeout(_STOP_SECONDS):
@@ -108,40 +108,26 @@ def _with_keys(settings: RunSettings) -> RunSettings:
     """Other nodes do not have this process's environment."""
     from bird_interact.llm.client import resolve_key
 
-    models = {role: getattr(settings, role) for role in ("agent_model", "user_model")}
-    return settings.model_copy(
-        update={
-            role: model.model_copy(
-                update={
-                    "api_key": SecretStr(resolve_key(model)),
-                    "base_url": model.base_url or os.environ.get("OPENAI_BASE_URL"),
-                }
-            )
-            for role, model in models.items()
-            if model
-        }
-    )
+    models = {}
+    for role in ("agent_model", "user_model"):
+        if model := getattr(settings, role):
+            base_url = model.base_url or os.environ.get("OPENAI_BASE_URL")
+            models[role] = model.model_copy(update={"api_key": SecretStr(resolve_key(model)), "base_url": base_url})
+    return settings.model_copy(update=models)
 
 
 @contextlib.asynccontextmanager
 async def open_ray(assignment: Assignment) -> AsyncIterator[Play]:
     address = assignment.settings.ray_cluster
-    local: dict[str, Any] = {"address": "local", "include_dashboard": False}
+    where: dict[str, Any] = {"address": address} if address else {"address": "local", "include_dashboard": False}
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         # In a thread, Ray leaves our signal handlers alone.
-        await asyncio.to_thread(
-            lambda: ray.init(
-                **({"address": address} if address else local), log_to_driver=False, logging_level=logging.ERROR
-            )
-        )
+        await asyncio.to_thread(ray.init, **where, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise InputError(f"cannot reach Ray at {address or 'this machine'} ({error}); check ray_address") from None
     try:
-        workers = _Workers(assignment)
-        try:
+        async with contextlib.aclosing(_Workers(assignment)) as workers:
             yield workers.dispatcher.play
-        finally:
-            await workers.close()
     finally:
         ray.shutdown()
