@@ -12,15 +12,7 @@ from bird_interact.core.record import Record
 from bird_interact.reports.metrics import Json
 from bird_interact.reports.viewer.rows import row
 from bird_interact.reports.viewer.run_tasks import RunTasks, TaskFiles
-from bird_interact.runs.store import (
-    MANIFEST,
-    ROLLOUTS,
-    Manifest,
-    is_being_written,
-    parse_record,
-    read_manifest,
-    read_records,
-)
+from bird_interact.runs.store import MANIFEST, ROLLOUTS, is_being_written, parse_record, read_manifest, read_records
 
 _NAMED_LINES = 5
 
@@ -96,22 +88,13 @@ class FollowedRun:
         self._served_model = self._served_model or next((reply.model for reply in record.agent.replies), "")
 
     @cached_property
-    def _original(self) -> tuple[Path, Manifest] | None:
-        """The run that this was regraded from. Earlier releases noted nothing else about it."""
-        if not self.manifest.regraded_from:
-            return None
-        original = Path(self.manifest.regraded_from)
+    def _original_rewards(self) -> dict[tuple[str, int], float | None]:
+        """In the run that this was regraded from. Earlier releases noted nothing about it but its folder."""
+        original = Path(self.manifest.regraded_from or "")
         for folder in (original, self.folder.resolve().parent / original.name):
             with contextlib.suppress(InputError, OSError):
-                if (manifest := read_manifest(folder)).created <= self.manifest.created:  # or it is a later run
-                    return folder, manifest
-        return None
-
-    @cached_property
-    def _original_rewards(self) -> dict[tuple[str, int], float | None]:
-        with contextlib.suppress(InputError, OSError):
-            records = read_records(self._original[0]) if self._original else ()
-            return {(record.task_id, record.repeat): record.reward for record in records}
+                if read_manifest(folder).created <= self.manifest.created:  # or it is a later run
+                    return {(record.task_id, record.repeat): record.reward for record in read_records(folder)}
         return {}
 
     def record(self, number: int) -> Record | None:

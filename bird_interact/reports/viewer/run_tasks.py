@@ -27,7 +27,6 @@ class RunTasks:
         self._file = given.tasks or recorded.tasks
         self._files: list[dict[str, dict[str, Any]]] = []
         self._problem = ""
-        self._versions: dict[str, list[Task]] = {}
         self._originals: dict[str, Task | None] = {}
         self.missing: list[str] = []  # of those asked for so far
         if given.tasks:
@@ -42,25 +41,19 @@ class RunTasks:
             except InputError as error:
                 self._problem = self._problem or str(error)
 
-    def _versions_of(self, task_id: str) -> list[Task]:
-        """The task in each of the files, be it corrected or as it was."""
-        if task_id not in self._versions:
-            self._versions[task_id] = []
-            for rows in self._files:
-                with contextlib.suppress(ValidationError):  # it is gone, or was edited into something else
-                    self._versions[task_id].append(Task.model_validate(rows.get(task_id)))
-        return self._versions[task_id]
-
-    def original(self, task_id: str) -> Task | None:
-        if task_id not in self._originals:
-            same = (task for task in self._versions_of(task_id) if was_run_on(self._manifest, task))
-            self._originals[task_id] = next(same, None)
-            if not self._originals[task_id]:
-                self.missing.append(task_id)
-        return self._originals[task_id]
+    def _original(self, task_id: str) -> Task | None:
+        """A file may hold the task as it was, or corrected."""
+        for rows in self._files:
+            with contextlib.suppress(ValidationError):  # it is gone, or was edited into something else
+                if was_run_on(self._manifest, task := Task.model_validate(rows.get(task_id))):
+                    return task
+        self.missing.append(task_id)
+        return None
 
     def solutions(self, task_id: str) -> list[str]:
-        task = self.original(task_id)
+        if task_id not in self._originals:
+            self._originals[task_id] = self._original(task_id)
+        task = self._originals[task_id]
         phases = task.phases if task else ()
         return ["\n\n-- or\n".join(variant.solution for variant in phase.variants) for phase in phases]
 
