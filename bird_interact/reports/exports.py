@@ -1,11 +1,9 @@
 """Tasks and episodes as rows for other tools."""
 
-import contextlib
 import json
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 from bird_interact.core.errors import InputError
 from bird_interact.core.record import Record
@@ -33,9 +31,8 @@ def gym_rows(tasks: Iterable[Task], taskset: str | None) -> Iterator[Json]:
         yield {"task_id": {"taskset": taskset, "task_id": task.instance_id}, "task_input": flat} if taskset else flat
 
 
-@contextlib.contextmanager
-def new_file(path: Path, sources: Iterable[Path] = ()) -> Iterator[BinaryIO]:
-    """A file that must not exist yet, is written whole or not at all, and is no more readable than its sources."""
+def write_file(path: Path, parts: Iterable[bytes], sources: Iterable[Path] = ()) -> int:
+    """The file must not exist yet, is written whole or not at all, and is no more readable than its sources."""
     mode = 0o666 if all(map(others_can_read, filter(Path.exists, sources))) else 0o600
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -44,7 +41,7 @@ def new_file(path: Path, sources: Iterable[Path] = ()) -> Iterator[BinaryIO]:
         raise InputError(f"cannot write {path} ({error.strerror}); name a new file") from None
     try:
         with file:
-            yield file
+            return sum(bool(file.write(part)) for part in parts)
     except BaseException:
         path.unlink()
         raise
@@ -52,8 +49,7 @@ def new_file(path: Path, sources: Iterable[Path] = ()) -> Iterator[BinaryIO]:
 
 def write_new(path: Path, lines: Iterable[str], sources: Iterable[Path] = ()) -> int:
     """Returns the number of lines."""
-    with new_file(path, sources) as file:
-        return sum(bool(file.write(f"{line}\n".encode())) for line in lines)
+    return write_file(path, (f"{line}\n".encode() for line in lines), sources)
 
 
 def write_rows(path: Path, rows: Iterable[Json], sources: Iterable[Path] = ()) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 from bird_interact.core.errors import InputError
 from bird_interact.core.text import shorten
 from bird_interact.extras import require
-from bird_interact.reports.exports import new_file
+from bird_interact.reports.exports import write_file
 from bird_interact.reports.metrics import Json, Run
 from bird_interact.runs.episode_summary import EpisodeSummary
 
@@ -27,12 +27,6 @@ _COSTS = {
 }
 _MARKERS = "osD^vPX"
 _TEXT_STAYS_TEXT: dict[Any, Any] = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
-
-
-def _format_of(path: Path) -> str:
-    if (name := path.suffix.lower().removeprefix(".")) not in _FORMATS:
-        raise InputError(f"cannot draw {path}; end its name with .png, .svg or .pdf")
-    return name
 
 
 def reward_by_coins(summaries: Sequence[EpisodeSummary]) -> tuple[list[float], list[float]]:
@@ -93,9 +87,10 @@ def _figure(runs: Sequence[Run], rows: list[Json]) -> Figure:
 
 
 def write_plot(path: Path, runs: Sequence[Run], rows: list[Json]) -> None:
+    if (suffix := path.suffix.lower().removeprefix(".")) not in _FORMATS:
+        raise InputError(f"cannot draw {path}; end its name with .png, .svg or .pdf")
     picture = io.BytesIO()
     with matplotlib.rc_context(_TEXT_STAYS_TEXT), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box
-        _figure(runs, rows).savefig(picture, format=_format_of(path))
-    with new_file(path) as file:
-        file.write(picture.getvalue())
+        _figure(runs, rows).savefig(picture, format=suffix)
+    write_file(path, [picture.getvalue()])
