@@ -24,28 +24,20 @@ _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)  # data
 
 def check_file(path: Path) -> bytes:
     """The first bytes of a file that is readable and is not a stand-in for its data."""
+    return read_bytes(path, head=65_536)
+
+
+def read_bytes(path: Path, head: int | None = None) -> bytes:
+    """All of them, or only the first `head`."""
     try:
+        if head is None and path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path}: it is larger than {MAX_FILE_BYTES // 2**20} MB; split it")
         with path.open("rb") as file:
-            head = file.read(65_536)
+            content = file.read(head)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
-    _refuse_pointer(path, head)
-    return head
-
-
-def _refuse_pointer(path: Path, content: bytes) -> None:
     if content.startswith(_LFS_POINTER):
         raise InputError(f"{path} is a Git LFS pointer, not the data; run `git lfs pull`, or download it again")
-
-
-def read_bytes(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: it is larger than {MAX_FILE_BYTES // 2**20} MB; split it")
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; check the path") from None
-    _refuse_pointer(path, content)
     return content
 
 
