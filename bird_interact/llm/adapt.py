@@ -1,9 +1,8 @@
 """Learning from an endpoint's refusals which parts of a request it does not take."""
 
 import re
-from typing import Any
 
-Json = dict[str, Any]
+from bird_interact.llm.classify import Json
 
 _REFUSED = re.compile(
     r"unsupported|not (support|permitted|allowed|enabled|accept)|n't support|unknown|unrecogni[sz]ed|unexpected"

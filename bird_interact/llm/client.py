@@ -118,10 +118,13 @@ class OpenAIModel:
         """As the endpoint is now known to take it."""
         settings = self._settings
         is_chat = settings.api == "chat" and not self._adaptations.needs_responses
-        build = formats.chat_request if is_chat else formats.responses_request
         seed = None if settings.seed is None else settings.seed + repeat  # or every repeat would be the same
-        body = {"model": settings.name, "temperature": settings.temperature, "seed": seed}
-        body |= build(messages, tools, limit) | settings.extra_body
+        body: Json = {"model": settings.name, "temperature": settings.temperature, "seed": seed}
+        if is_chat:
+            body |= {"messages": list(messages), "tools": formats.chat_tools(tools) or None, "max_tokens": limit}
+        else:
+            body |= {"input": formats.as_items(messages), "tools": list(tools) or None, "max_output_tokens": limit}
+        body |= settings.extra_body
         return _Request(is_chat, *self._adaptations.apply({k: v for k, v in body.items() if v is not None}))
 
     async def _retried(self, build: Callable[[], _Request], history: History) -> Completion:

@@ -19,14 +19,6 @@ def chat_tools(tools: Sequence[Json]) -> list[Json]:
     return [{"type": "function", "function": {k: v for k, v in tool.items() if k != "type"}} for tool in tools]
 
 
-def chat_request(messages: Sequence[Json], tools: Sequence[Json], max_tokens: int | None) -> Json:
-    return {"messages": list(messages), "tools": chat_tools(tools) or None, "max_tokens": max_tokens}
-
-
-def responses_request(messages: Sequence[Json], tools: Sequence[Json], max_tokens: int | None) -> Json:
-    return {"input": as_items(messages), "tools": list(tools) or None, "max_output_tokens": max_tokens}
-
-
 def message_item(text: str) -> Json:
     content = [{"type": "output_text", "text": text, "annotations": []}]
     identity = f"msg_{uuid.uuid4().hex}"
