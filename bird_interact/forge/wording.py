@@ -148,10 +148,6 @@ class Voice:
         )
         return f"by the {self.value(order.key)}, {ways[order.is_descending]}"
 
-    def ties(self, order: p.Order | p.Vague[p.Order] | None) -> str:
-        ties_by = order and p.meant(order).ties_by
-        return f" Break ties by the {self.value(ties_by)}, in ascending order." if ties_by else ""
-
     def top(self, top: int | p.Vague[int]) -> str:
         return top.term if isinstance(top, p.Vague) and self.is_vague else f"top {p.meant(top)}"
 
@@ -159,7 +155,9 @@ class Voice:
         if not plan.order:
             return ""
         keeping = f", and keep only the {self.top(plan.top)}" if plan.top else ""
-        return f" Sort them {self.order(plan.order)}{keeping}.{self.ties(plan.order)}"
+        ties_by = p.meant(plan.order).ties_by
+        ties = f" Break ties by the {self.value(ties_by)}, in ascending order." if ties_by else ""
+        return f" Sort them {self.order(plan.order)}{keeping}.{ties}"
 
 
 def _name_of(condition: p.Condition) -> str:
