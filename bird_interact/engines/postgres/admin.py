@@ -137,14 +137,6 @@ class Admin:
             return await self._new_login(SQL("BYPASSRLS" if sees_all_rows else "NOBYPASSRLS"), None)
         return await self._new_login(SQL("IN ROLE {}").format(Identifier(self.owner)), self.owner)
 
-    async def create_dump_loader(self, database: str) -> Login:
-        """It owns this database, and shares no role with an episode."""
-        login = await self._new_login(SQL("BYPASSRLS"), None)
-        async with self.session() as driver:
-            statement = SQL("ALTER DATABASE {} OWNER TO {}")
-            await driver.execute(statement.format(Identifier(database), Identifier(login.name)))
-        return login
-
     async def create_twin_loader(self, database: str) -> Login:
         """It has the owner's rights, and its rows go in as they are: past triggers, rules and row policies."""
         login = await self._new_login(SQL("BYPASSRLS IN ROLE {}").format(Identifier(self.owner)), None)

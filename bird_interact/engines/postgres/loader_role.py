@@ -55,6 +55,7 @@ _PASSED_OVER = re.compile(
     _ANY,
 )
 _HELPERS = """
+    ALTER DATABASE {database} OWNER TO {loader};
     ALTER SCHEMA public OWNER TO {loader};
     CREATE FOREIGN DATA WRAPPER bird_interact_no_data;
     GRANT USAGE ON FOREIGN DATA WRAPPER bird_interact_no_data TO {loader};
@@ -157,7 +158,7 @@ def _adapt(script: Script, extensions: set[str]) -> None:
 @contextlib.asynccontextmanager
 async def loader_session(admin: Admin, database: str, scripts: list[Script]) -> AsyncIterator[Driver]:
     """A session in which to run `scripts`, which are adapted to it. Afterwards our owner has all that they made."""
-    login = await admin.create_dump_loader(database)
+    login = await admin.create_login(reader=True)  # it shares no role with an episode, and writes only what it owns
     names = {"loader": Identifier(login.name), "owner": Identifier(admin.owner), "database": Identifier(database)}
     async with admin.session(database) as driver:
         extensions = await _create_extensions(driver, scripts, login.name)
