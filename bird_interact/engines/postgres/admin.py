@@ -29,6 +29,7 @@ from bird_interact.engines.postgres.server import Server
 Driver = psycopg.AsyncConnection[Any]
 
 _OURS = re.compile(r"(bird_interact_[0-9a-f]{12})_\w+")
+_ALIVE = "SELECT application_name FROM pg_stat_activity WHERE usename IN (SELECT rolname FROM pg_roles WHERE rolsuper)"
 _CONNECT_SECONDS = 10
 _RESTART_SECONDS = 10
 
@@ -38,6 +39,14 @@ class Login:
     name: str
     password: str | None = field(repr=False)
     acts_as: str | None
+
+
+async def rows_of(driver: Driver, query: str) -> list[Any]:
+    return await (await driver.execute(query.encode())).fetchall()
+
+
+async def column_of(driver: Driver, query: str) -> list[str]:
+    return [row[0] for row in await rows_of(driver, query)]
 
 
 class Admin:
@@ -210,15 +219,9 @@ class Admin:
     async def remove_dead(self, also_ours: bool = False) -> list[str]:
         """Drop the databases and roles of processes that are gone."""
         async with self.session() as driver:
-            databases, roles, alive = [
-                [name for (name,) in await (await driver.execute(query)).fetchall()]
-                for query in (
-                    "SELECT datname FROM pg_database",
-                    "SELECT rolname FROM pg_roles",
-                    "SELECT application_name FROM pg_stat_activity WHERE usename IN "
-                    "(SELECT rolname FROM pg_roles WHERE rolsuper)",
-                )
-            ]
+            databases = await column_of(driver, "SELECT datname FROM pg_database")
+            roles = await column_of(driver, "SELECT rolname FROM pg_roles")
+            alive = await column_of(driver, _ALIVE)
 
         def doomed(name: str) -> bool:
             owner = _OURS.fullmatch(name)

@@ -1,6 +1,6 @@
 """Taking from a template's catalog whatever would let an episode reach another, or the machine."""
 
-from bird_interact.engines.postgres.admin import Driver
+from bird_interact.engines.postgres.admin import Driver, column_of
 
 # These would let an agent end other sessions, read the solutions that they run, leave its database, or write
 # to the shared one: large objects pass the read-only guard.
@@ -36,15 +36,7 @@ _ROLE_SETTINGS = """
     FROM unnest(ARRAY['pg_roles', 'pg_shadow']) name"""
 
 
-async def _run_generated(driver: Driver, query: str) -> None:
-    statements = [statement for (statement,) in await (await driver.execute(query.encode())).fetchall()]
-    await driver.execute(";".join(statements).encode())
-
-
-async def close_extensions(driver: Driver) -> None:
-    await _run_generated(driver, _OUTWARD)
-
-
-async def confine(driver: Driver) -> None:
-    for query in (_FORBIDDEN, _OUTWARD, _ADVISORY_LOCKS, _ROLE_SETTINGS):
-        await _run_generated(driver, query)
+async def confine(driver: Driver, only_extensions: bool = False) -> None:
+    for query in (_OUTWARD,) if only_extensions else (_FORBIDDEN, _OUTWARD, _ADVISORY_LOCKS, _ROLE_SETTINGS):
+        statements = await column_of(driver, query)
+        await driver.execute(";".join(statements).encode())

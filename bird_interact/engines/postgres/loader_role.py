@@ -22,7 +22,7 @@ from psycopg.sql import SQL, Identifier, quote
 
 from bird_interact.core.dump import Step
 from bird_interact.engines.postgres.admin import Admin, Driver
-from bird_interact.engines.postgres.confining import close_extensions
+from bird_interact.engines.postgres.confining import confine
 from bird_interact.engines.postgres.database_settings import give_settings, settings_of
 from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.postgres.reading import Script
@@ -162,7 +162,7 @@ async def loader_session(admin: Admin, database: str, scripts: list[Script]) -> 
     names = {"loader": Identifier(login.name), "owner": Identifier(admin.owner), "database": Identifier(database)}
     async with admin.session(database) as driver:
         extensions = await _create_extensions(driver, scripts, login.name)
-        await close_extensions(driver)
+        await confine(driver, only_extensions=True)
         await driver.execute(SQL(_HELPERS).format(**names))
     for script in scripts:
         await asyncio.to_thread(_adapt, script, extensions)

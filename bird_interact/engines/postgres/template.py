@@ -3,14 +3,13 @@
 import asyncio
 import hashlib
 from dataclasses import dataclass, replace
-from typing import Any
 
 from psycopg.sql import SQL, Identifier, Literal
 
 from bird_interact.core.database import DataSource, LiveFacts
 from bird_interact.core.errors import InputError, SandboxError
 from bird_interact.engines.postgres import dumps, shortcuts
-from bird_interact.engines.postgres.admin import Admin, Driver
+from bird_interact.engines.postgres.admin import Admin, Driver, column_of, rows_of
 from bird_interact.engines.postgres.catalog import CATALOG, read_catalog
 from bird_interact.engines.postgres.confining import confine
 from bird_interact.engines.postgres.reading import read_scripts
@@ -72,14 +71,6 @@ class Template:
     stored_views: tuple[str, ...] = ()  # in a blank, the materialized views to fill after its tables
 
 
-async def _rows(driver: Driver, query: str) -> list[Any]:
-    return await (await driver.execute(query.encode())).fetchall()
-
-
-async def _column(driver: Driver, query: str) -> list[str]:
-    return [row[0] for row in await _rows(driver, query)]
-
-
 async def load_template(admin: Admin, source: DataSource) -> Template:
     await admin.start()
     await admin.check_time_zone()
@@ -87,7 +78,7 @@ async def load_template(admin: Admin, source: DataSource) -> Template:
     key = hashlib.sha256(f"{source.digest} {admin.time_zone}".encode()).hexdigest()[:24]
     name = f"bird_interact_template{_LAYOUT}_{key}" if admin.server.private else admin.new_name("template")
     async with admin.session() as driver:
-        databases = await _column(driver, "SELECT datname FROM pg_database")
+        databases = await column_of(driver, "SELECT datname FROM pg_database")
     warnings: list[str] = []
     if name not in databases:
         draft = admin.new_name("draft")
@@ -116,26 +107,26 @@ async def _build(admin: Admin, source: DataSource, draft: str) -> list[str]:
             raise InputError(f"cannot copy {origin}; close any session on it and try again. {error}") from None
     async with admin.session(draft) as driver:
         owner = Identifier(admin.owner).as_string(driver)
-        changes = [f"ALTER {thing} OWNER TO {owner}" for thing in await _column(driver, _OWNABLE)]
-        await driver.execute(";".join(changes + await _column(driver, _ALL_ROWS_FOR_THE_OWNER)).encode())
+        changes = [f"ALTER {thing} OWNER TO {owner}" for thing in await column_of(driver, _OWNABLE)]
+        await driver.execute(";".join(changes + await column_of(driver, _ALL_ROWS_FOR_THE_OWNER)).encode())
         await confine(driver)
-        others = await _column(driver, _NOT_THE_OWNERS.format(Literal(admin.owner).as_string(driver)))
+        others = await column_of(driver, _NOT_THE_OWNERS.format(Literal(admin.owner).as_string(driver)))
         await driver.execute(f"VACUUM (FREEZE, ANALYZE) {', '.join(others)}".encode())
     async with admin.owner_session(draft) as driver:
-        if small := await _column(driver, _SMALL_TABLES):
+        if small := await column_of(driver, _SMALL_TABLES):
             await driver.execute(f"VACUUM (FULL) {', '.join(small)}".encode())
         await driver.execute("VACUUM (FREEZE, ANALYZE)")
     return warnings
 
 
 async def _inspect(driver: Driver, name: str, warnings: tuple[str, ...]) -> Template:
-    readable = await _rows(driver, _READ_DEFINITIONS)
-    definitions = "\n".join([text for _, text in readable] + await _column(driver, _WRITE_DEFINITIONS))
+    readable = await rows_of(driver, _READ_DEFINITIONS)
+    definitions = "\n".join([text for _, text in readable] + await column_of(driver, _WRITE_DEFINITIONS))
     restores = []
-    for sequence in await _column(driver, _SEQUENCES):
-        [(value, called)] = await _rows(driver, f"SELECT last_value, is_called FROM {sequence}")
+    for sequence in await column_of(driver, _SEQUENCES):
+        [(value, called)] = await rows_of(driver, f"SELECT last_value, is_called FROM {sequence}")
         restores.append(f"({Literal(sequence).as_string(driver)}::regclass, {value}, {called})")
-    catalog = read_catalog((await _column(driver, f"SELECT {CATALOG}"))[0])
+    catalog = read_catalog((await column_of(driver, f"SELECT {CATALOG}"))[0])
     catalog = replace(
         catalog,
         tables=tuple(sorted(catalog.tables, key=lambda table: (table.schema, table.name))),
@@ -145,10 +136,10 @@ async def _inspect(driver: Driver, name: str, warnings: tuple[str, ...]) -> Temp
     return Template(
         name,
         LiveFacts(schema_text(catalog), version, volatile_objects(readable), warnings, catalog),
-        tuple(await _column(driver, f"SELECT nspname FROM pg_namespace n WHERE {USER_SCHEMA}")),
+        tuple(await column_of(driver, f"SELECT nspname FROM pg_namespace n WHERE {USER_SCHEMA}")),
         f"SELECT count(setval(s, v, c)) FROM (VALUES {', '.join(restores)}) t (s, v, c)" if restores else "",
         shortcuts.same_in_one_transaction(definitions),
         shortcuts.may_hide_errors(definitions),
         shortcuts.names_of_hidden_sql(readable),
-        (await _rows(driver, "SELECT pg_database_size(current_database())"))[0][0],
+        (await rows_of(driver, "SELECT pg_database_size(current_database())"))[0][0],
     )
