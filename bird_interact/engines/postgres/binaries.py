@@ -32,25 +32,22 @@ class Binaries:
     major: int
 
 
-def _folders(program: str) -> list[Path]:
-    if chosen := os.environ.get("BIRD_INTERACT_POSTGRES_BIN"):
-        return [Path(chosen)]
-    on_path = shutil.which(program)
-    folders = [str(Path(on_path).resolve().parent)] if on_path else []
-    folders += [f"{sys.prefix}/bin", *(f for usual in _USUAL_FOLDERS for f in sorted(glob(usual), reverse=True))]
-    return list(map(Path, folders))
-
-
 def find_programs(name: str) -> list[Path]:
     """Every one of this name, since only the latest may read an archive or a server."""
-    programs = [folder / name for folder in _folders(name)]
+    if chosen := os.environ.get("BIRD_INTERACT_POSTGRES_BIN"):
+        folders = [chosen]
+    else:
+        on_path = shutil.which(name)
+        folders = [str(Path(on_path).resolve().parent)] if on_path else []
+        folders += [f"{sys.prefix}/bin", *(f for usual in _USUAL_FOLDERS for f in sorted(glob(usual), reverse=True))]
+    programs = [Path(folder, name) for folder in folders]
     return [program for program in programs if os.access(program, os.X_OK)]
 
 
 def find_binaries() -> Binaries:
     chosen = os.environ.get("BIRD_INTERACT_POSTGRES_BIN")
-    for folder in _folders("initdb"):
-        if os.access(folder / "initdb", os.X_OK) and os.access(folder / "postgres", os.X_OK):
+    for folder in (initdb.parent for initdb in find_programs("initdb")):
+        if os.access(folder / "postgres", os.X_OK):
             version = subprocess.run([folder / "postgres", "--version"], capture_output=True, text=True).stdout
             if (major := re.search(r"\) (\d+)", version)) and int(major.group(1)) >= OLDEST_MAJOR:
                 return Binaries(folder.absolute(), int(major.group(1)))
