@@ -62,8 +62,8 @@ def read_scripts(source: DataSource) -> list[Script]:
     return scripts
 
 
-def as_plain_sql(script: Script, database: str) -> str:
-    """One script that names no other file, to be run in `database`."""
+def _as_plain_sql(script: Script) -> str:
+    """One script that names no other file, to be run in the database `postgres`."""
     parts = ["SET client_encoding = 'UTF8';\n"]
     for step in script.steps:
         if isinstance(step.data, bytes):
@@ -71,7 +71,7 @@ def as_plain_sql(script: Script, database: str) -> str:
         if step.kind == "connect":
             parts.append("\\connect\n")
         elif step.kind == "database_setting":
-            parts.append(f"ALTER DATABASE {database} {step.sql}\n;\n")
+            parts.append(f"ALTER DATABASE postgres {step.sql}\n;\n")
         elif step.data is None:
             parts.append(f"{step.sql}\n;\n")
         else:
@@ -84,4 +84,4 @@ def write_plain_scripts(scripts: list[Script], folder: Path) -> None:
     """Scripts that stand alone, whatever the files include, and whichever format they have."""
     folder.mkdir(parents=True, exist_ok=True)
     for number, script in enumerate(scripts):
-        (folder / f"{number:04}.sql").write_bytes(as_bytes(as_plain_sql(script, "postgres")))
+        (folder / f"{number:04}.sql").write_bytes(as_bytes(_as_plain_sql(script)))
