@@ -75,10 +75,6 @@ class Documentation:
         # The first part of a key is not always the database's name, so it is not matched.
         return {tuple(part.strip() for part in key.split("|")[-2:]): text for key, text in self.meanings.items()}
 
-    @cached_property
-    def _shown(self) -> tuple[Knowledge, ...]:
-        return tuple(entry for entry in self.knowledge if not entry.hidden)
-
     def meaning(self, table: str, column: str) -> str | None:
         found = self._by_column.get(tuple(name.strip().strip('"').lower() for name in (table, column)))
         return found if found is None or isinstance(found, str) else json.dumps(found, ensure_ascii=False)
@@ -90,7 +86,8 @@ class Documentation:
     def visible_knowledge(self, task: Task) -> tuple[Knowledge, ...]:
         # Matched by content, so that a hidden entry repeated under another id stays hidden.
         hidden = {(entry.knowledge, entry.definition) for entry in self.hidden_knowledge(task)}
-        return tuple(entry for entry in self._shown if (entry.knowledge, entry.definition) not in hidden)
+        shown = (entry for entry in self.knowledge if not entry.hidden)
+        return tuple(entry for entry in shown if (entry.knowledge, entry.definition) not in hidden)
 
 
 @dataclass(frozen=True)

@@ -20,19 +20,17 @@ class Reader(Protocol):
 
 
 class Process(Protocol):
-    @property
-    def reader(self) -> Reader: ...
+    writer: asyncio.StreamWriter
 
     @property
-    def writer(self) -> asyncio.StreamWriter: ...
+    def reader(self) -> Reader: ...
 
     async def end(self, pid: int | None) -> int | None:
         """Kill the process if it still runs. Returns its exit status, negative for a signal."""
 
 
 class Host(Protocol):
-    @property
-    def folder(self) -> str: ...
+    folder: str
 
     async def python(self, *arguments: str) -> Process:
         """Start Python in `folder`, with none of our environment."""
@@ -62,10 +60,7 @@ class _LocalProcess:
 class LocalHost:
     def __init__(self) -> None:
         self._scratch = Scratch()
-
-    @property
-    def folder(self) -> str:
-        return str(self._scratch.path)
+        self.folder = str(self._scratch.path)
 
     async def python(self, *arguments: str) -> Process:
         pipe = asyncio.subprocess.PIPE

@@ -28,9 +28,7 @@ SERVER_OPTIONS = [
 
 
 class Server(Protocol):
-    @property
-    def private(self) -> bool:
-        """Ours alone: templates may stay on it, and logins need no password."""
+    private: bool  # ours alone: templates may stay on it, and logins need no password
 
     async def start(self) -> dict[str, Any]:
         """Have the server running, starting it again if it has died. Returns how a superuser connects."""
