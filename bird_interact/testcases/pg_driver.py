@@ -105,12 +105,10 @@ class PostgresConnection(Connection):
     def info(self) -> Self:
         return self
 
-    @property
-    def transaction_status(self) -> int:
+    def get_transaction_status(self) -> int:
         return _TRANSACTION_STATUS[self.transaction]
 
-    def get_transaction_status(self) -> int:
-        return self.transaction_status
+    transaction_status = property(get_transaction_status)
 
     def set_session(
         self, isolation_level: Any = None, readonly: Any = None, deferrable: Any = None, autocommit: Any = None

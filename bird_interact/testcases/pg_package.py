@@ -61,10 +61,6 @@ def _module(name: str, *named: Any, **members: Any) -> ModuleType:
     return module
 
 
-def installed() -> bool:
-    return bool(BY_SQLSTATE)
-
-
 def install(error_names: Mapping[str, str]) -> None:
     define(error_names)
     codes = {code: re.sub(r"\B(?=[A-Z])", "_", name).upper().rstrip("_") for code, name in error_names.items()}

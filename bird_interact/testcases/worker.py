@@ -9,7 +9,8 @@ from bird_interact.processes.frames import Parent
 from bird_interact.testcases.confinement import confine
 from bird_interact.testcases.dbapi import Connection, ask
 from bird_interact.testcases.pg_driver import PostgresConnection
-from bird_interact.testcases.pg_package import NotOfferedError, install, installed
+from bird_interact.testcases.pg_errors import BY_SQLSTATE
+from bird_interact.testcases.pg_package import NotOfferedError, install
 from bird_interact.testcases.sqlite_driver import SqliteConnection
 
 
@@ -39,7 +40,7 @@ def _run(parent: Parent, job: dict[str, Any]) -> tuple[str, str]:
     top_level = shared if job["allow_imports"] else {}
     defined = False
     try:
-        if not installed():
+        if not BY_SQLSTATE:  # the first case of this process
             install(ask(parent, "error_names", []))
         connection.take_over()
         exec(compile(job["source"], "<test case>", "exec"), shared, top_level)
