@@ -4,7 +4,7 @@ import os
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -21,18 +21,12 @@ _MAX_DEPTH = 4
 class DumpSearch:
     given: Path | None = None
     task_folder: Path | None = None
-    scratch: Callable[[], Path] | None = None  # makes a folder to unpack into; without it, archives are not opened
+    cleanup: ExitStack | None = None  # without it, archives are not opened
 
 
 def dump_search(dumps: Path | None, tasks: Path | None, cleanup: ExitStack) -> DumpSearch:
     """What is unzipped lasts until `cleanup` closes."""
-
-    def scratch() -> Path:
-        folder = Scratch()
-        cleanup.callback(folder.remove)
-        return folder.path
-
-    return DumpSearch(dumps, tasks.parent if tasks else None, scratch)
+    return DumpSearch(dumps, tasks.parent if tasks else None, cleanup)
 
 
 def _is_litter(parts: Iterable[str]) -> bool:
@@ -75,7 +69,7 @@ def _is_another_dump(inner: PurePosixPath, name: str) -> bool:
     return top.endswith(("_template", "_full.sql")) and top not in (f"{name}_template", f"{name}_full.sql")
 
 
-def _in_zip(path: Path, name: str, scratch: Callable[[], Path]) -> Path | None:
+def _in_zip(path: Path, name: str, cleanup: ExitStack) -> Path | None:
     check_file(path)
     try:
         with zipfile.ZipFile(path) as archive:
@@ -92,7 +86,9 @@ def _in_zip(path: Path, name: str, scratch: Callable[[], Path]) -> Path | None:
             }
             if sum(item.file_size for item in wanted.values()) > MAX_UNPACKED_BYTES:
                 raise InputError(f"{path}: {name} unpacks to over {MAX_UNPACKED_BYTES // 2**30} GB; unzip it yourself")
-            target = scratch() / path.name
+            scratch = Scratch()
+            cleanup.callback(scratch.remove)
+            target = scratch.path / path.name
             for file, item in wanted.items():
                 (target / file).parent.mkdir(parents=True, exist_ok=True)
                 with archive.open(item) as packed, (target / file).open("wb") as unpacked:
@@ -105,7 +101,7 @@ def _in_zip(path: Path, name: str, scratch: Callable[[], Path]) -> Path | None:
 def _inside(place: Path, name: str, search: DumpSearch) -> Path | None:
     if place.is_dir():
         return _in_folder(place, name)
-    return _in_zip(place, name, search.scratch) if search.scratch else None
+    return _in_zip(place, name, search.cleanup) if search.cleanup else None
 
 
 def _zips(folder: Path) -> list[Path]:
