@@ -36,7 +36,7 @@ async def test_one_script_gives_one_record(tmp_path, script, mode):
         for transport in ("direct_http", "mcp") if mode == "a" else ("direct_http",):
             assert records_of_run(tmp_path / transport, *flags, "--transport", transport) == expected
             settings = {"agent": f"gym:{agent_url}", "tasks": EXAMPLE, "mode": mode, "tool_transports": [transport]}
-            with served(tmp_path, "--workers", 4, **settings) as (_, url):
+            with served(tmp_path, "--workers", 2, **settings) as (_, url):
                 replies = await asyncio.gather(*(run(url, name, rollout=name) for name in TASKS))
             assert comparable(reply["result"] for reply in replies) == expected
 

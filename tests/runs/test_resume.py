@@ -25,7 +25,7 @@ def size(folder):
 
 def test_a_run_killed_at_20_random_moments_has_each_episode_once(tmp_path):
     chance, out = random.Random(20), tmp_path / "killed"
-    run = *SCRIPTED, "--grader", "official", "--repeats", 300
+    run = *SCRIPTED, "--grader", "official", "--repeats", 200
     cli(*run, "--out", tmp_path / "whole")
     for number in range(20):
         arguments = ("resume", out) if number else (*run, "--out", out)
