@@ -79,7 +79,7 @@ class TaskGenerator:
                 raise NoPlanError
             return list(result.rows)
 
-        stock = Stock(await profile(database, Sampler.of(workspace), await grader.twins.sample(workspace)), run)
+        stock = Stock(await profile(database, Sampler(workspace), await grader.twins.maker.sample(workspace)), run)
         known = database.docs.knowledge
         await invent_terms(stock, Random(f"{self._settings.seed}/{name}"), {entry.knowledge.lower() for entry in known})
         first_id = 1 + max((int(entry.id) for entry in known if entry.id.isdecimal()), default=-1)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bird_interact.core.task import Phase
 from bird_interact.grading.grader import Grader
 from bird_interact.grading.semantic import SemanticGrader
-from bird_interact.grading.twins.judge import Case
+from bird_interact.grading.twins.making import Case
 from bird_interact.grading.verdicts import Stage, Verdict
 from bird_interact.sandboxes.workspace import Workspace
 

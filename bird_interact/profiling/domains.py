@@ -78,7 +78,7 @@ class Domain:
         is_comparable = column.kind not in ("json", "array", "binary", "boolean", "enum")
         self.is_unique = is_declared_unique or (is_comparable and len(self.seen) == len(present) > 1)
         is_small_set = len(self.seen) <= min(_LARGEST_FIXED_SET, len(present) // _ROWS_FOR_EACH_FIXED_VALUE)
-        self.is_fixed = not self.is_unique and bool(cells) and (is_small_set or column.kind in ("enum", "boolean"))
+        self._is_closed = not self.is_unique and bool(cells) and (is_small_set or column.kind in ("enum", "boolean"))
         self.is_naming = len(self.seen) >= _DISTINCT_IN_NAMES * len(present)  # its values mostly pick out one row
         self.largest: Decimal | None = None  # in the whole column, where the sample is not all of it
         if not cells:
@@ -98,6 +98,22 @@ class Domain:
             return "json"
         is_words = self.column.kind == "text" or not self._is_text
         return "text" if is_words and all(isinstance(cell, str) for cell in cells) else "opaque"
+
+    @cached_property
+    def is_time(self) -> bool:
+        """It holds days or years, of which there are always more."""
+        are_years = self.shape == "number" and self.step == 1 and 1900 <= self.numbers[0] <= self.numbers[-1] <= 2100
+        return self.shape == "day" or are_years
+
+    @cached_property
+    def is_fixed(self) -> bool:
+        return self._is_closed and not self.is_time
+
+    @cached_property
+    def has_own_syntax(self) -> bool:
+        """As a network or a range has. Only the real values are known to be valid."""
+        is_free = not self._is_text or self.column.kind == "binary" or self.column.type == "uuid"
+        return self.shape == "opaque" and not is_free
 
     def number(self, cell: Cell) -> Decimal | None:
         if isinstance(cell, str):
@@ -166,24 +182,19 @@ class Domain:
         return self.with_number(scaled if abs(scaled) >= self.step else self.step.copy_sign(number))
 
     def around(self, constant: str, chance: Random) -> list[Cell]:
-        """The values on either side of a constant that the column is held against, and on it."""
-        if self.is_fixed or not self.seen:
+        """The numbers on either side of a constant that the column is held against, and on it."""
+        if self.is_fixed or self.shape != "number" or (number := as_number(constant)) is None:
             return []
-        like = chance.choice(self.seen)
-        if self.shape == "number" and (number := as_number(constant)) is not None:
-            near = [number + self.step * steps for steps in (-1, 0, 1)] + [number * 2]
-            is_signed = self.numbers[0] < 0 or number < 0
-            return [self.with_number(value, like) for value in near if is_signed or value >= 0]
-        if self.shape == "day":
-            return [self.with_day(day, like) for day in _days_around(constant)]
-        return []
+        near = [number + self.step * steps for steps in (-1, 0, 1)] + [number + 2 if self.is_time else number * 2]
+        is_signed, like = self.numbers[0] < 0 or number < 0, chance.choice(self.seen)
+        return [self.with_number(value, like) for value in near if is_signed or value >= 0]
 
-    def matching(self, pattern: str, chance: Random) -> list[Cell]:
-        """Texts that hold a pattern's letters at their start, at their end and inside."""
+    def holding(self, part: str, chance: Random) -> list[Cell]:
+        """Texts that have these letters alone, and before, after and between real values."""
         if self.is_fixed or self.shape != "text":
             return []
-        core, word = re.sub("[%_]", "x", pattern.strip("%")), str(chance.choice(self.seen))
-        texts = (core, core + word[len(core) :], word[: -len(core)] + core, word[:2] + core + word[-2:])
+        word = str(chance.choice(self.seen))
+        texts = (part, f"{part} {word}", f"{word} {part}", f"{word} {part} {word}")
         return [text for text in texts if self._fitted(text)]
 
     def named(self, constant: str) -> Cell:
@@ -199,6 +210,8 @@ class Domain:
 
     def fresh(self, like: Cell, is_taken: Callable[[Cell], bool], chance: Random, is_key: bool = False) -> Cell:
         """A value near `like` that is not taken. None if there is none."""
+        if self.has_own_syntax:
+            return next((cell for cell in chance.sample(self.seen, len(self.seen)) if not is_taken(cell)), None)
         for attempt in range(60):
             cell = (
                 self._next_key(attempt, chance)
@@ -209,11 +222,13 @@ class Domain:
                 return cell
         return None
 
+    @property
+    def last_key(self) -> Decimal:
+        """No real key is past it, nor one of the next that the engine gives."""
+        return max(self.numbers[-1], self.largest or Decimal(0)) + (1000 if self.column.is_numbered else 0)
+
     def _next_key(self, attempt: int, chance: Random) -> Cell:
-        # The engine will number its next rows just past the last.
-        gap = 1000 if self.column.is_numbered else 0
-        start = max(self.numbers[-1], self.largest or Decimal(0)) + gap
-        number = start + chance.randint(1, 60 * 4 ** min(attempt, 3))
+        number = self.last_key + chance.randint(1, 60 * 4 ** min(attempt, 3))
         is_plain = type(self.seen[0]) is int and number <= self._bound
         return int(number) if is_plain else self.with_number(number)
 
@@ -238,17 +253,3 @@ class Domain:
             letter = chance.choice(sort if letters[at].isdecimal() else "abcdefghijklmnopqrstuvwxyz")
             letters[at] = letter.upper() if letters[at].isupper() else letter
         return "".join(letters) if spots else self._fitted(f"{like}{abs(steps)}")
-
-
-def _days_around(constant: str) -> list[date]:
-    """A day, a month or a year, at its edges."""
-    if re.fullmatch(r"[12]\d{3}%?", constant):
-        year = int(constant[:4])
-        edges = [date(year, 1, 1), date(year, 12, 31), date(year, 6, 15)]
-    elif day := day_of(constant):
-        edges = [day]
-    elif day := day_of(f"{constant.rstrip('%-')}-01"):
-        edges = [day, (day + timedelta(31)).replace(day=1)]
-    else:
-        return []
-    return [edge + timedelta(days) for edge in edges for days in (-1, 0, 1) if 1 < edge.year < 9999]

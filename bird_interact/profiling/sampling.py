@@ -1,18 +1,17 @@
 """Reading a sample of a real database: the same one every time, in a time that hardly grows with its size."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bird_interact.core.database import State
-from bird_interact.core.dialect import Dialect
 from bird_interact.core.errors import SolutionTroubleError
-from bird_interact.core.results import Result
 from bird_interact.core.schema import Catalog, Table
 from bird_interact.core.twin import Cell, StoredRow
+from bird_interact.processes.compute import is_light
 from bird_interact.profiling.domains import same
 from bird_interact.profiling.references import named_references
-from bird_interact.profiling.table_sample import ENOUGH_ROWS, Columns, Key, Link, Sample, TableSample, key_of
+from bird_interact.profiling.table_sample import ENOUGH_ROWS, Columns, Inclusion, Key, Link, Sample, TableSample, key_of
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.predicates import as_number
 from bird_interact.sql.rows import listed
@@ -21,27 +20,42 @@ _WHOLE_UP_TO = 2_000
 _FIRST_ROWS, _SPREAD_ROWS, _FEW_ROWS = 200, 800, 20
 _CLOSED_ROWS = 60  # of each larger table, this many come with all that they refer to
 _LONGEST_CHAIN = 8
+_MOST_COMPOSITE_KEYS = 500
 
 
 class Sampler:
     """Reads the database as it was loaded."""
 
-    def __init__(self, run: Callable[[str], Awaitable[Result]], dialect: Dialect) -> None:
-        self._run, self.dialect = run, dialect
-
-    @classmethod
-    def of(cls, workspace: Workspace) -> "Sampler":
-        async def run(sql: str) -> Result:
-            return await workspace.use(State(()), lambda sandbox: sandbox.trial(lambda session: session.run(sql)))
-
-        return cls(run, workspace.database.dialect)
+    def __init__(self, workspace: Workspace, is_answers: bool = False) -> None:
+        """With `is_answers` it is given parts of an answer, whose time and failures are the answer's."""
+        self._workspace, self._is_answers, self.dialect = workspace, is_answers, workspace.database.dialect
 
     async def rows(self, sql: str) -> list[StoredRow] | None:
         """None if the query fails."""
-        result = await self._run(sql)
-        if result.timed_out:  # what is made from this must not depend on how busy the machine is
+        use = self._workspace.try_answer if self._is_answers else self._workspace.use
+        result = await use(State(()), lambda sandbox: sandbox.trial(lambda session: session.run(sql)))
+        if result.timed_out and not self._is_answers:  # what is made from this must not depend on a busy machine
             raise SolutionTroubleError("reading the data ran out of time; raise limits.statement_timeout_seconds")
-        return None if result.error is not None else await asyncio.to_thread(list, result.rows)
+        if result.error is not None:
+            return None
+        return list(result.rows) if is_light(result) else await asyncio.to_thread(list, result.rows)
+
+    async def holds(self, sample: Sample, inclusion: Inclusion) -> bool:
+        table, columns, other, targets = inclusion
+        if table.is_whole and other.is_whole:
+            return all(None in key or key in other.by(targets) for key in table.by(columns))
+        if inclusion not in sample.inclusions:
+            mine, theirs = (
+                [table.columns[at].sql_name for at in columns],
+                [other.columns[at].sql_name for at in targets],
+            )
+            filled = " AND ".join(f"{name} IS NOT NULL" for name in mine)
+            lonely = f"""SELECT {", ".join(mine)} FROM {table.name} WHERE {filled}
+                EXCEPT SELECT {", ".join(theirs)} FROM {other.name} LIMIT 1"""
+            if (rows := await self.rows(lonely)) is None:
+                return False
+            sample.inclusions[inclusion] = not rows
+        return sample.inclusions[inclusion]
 
     async def select(self, table: Table, clause: str, most: int) -> list[StoredRow] | None:
         syntax = self.dialect.rows
@@ -128,17 +142,22 @@ class Sampler:
                         found.append((other, relative))
             rows = found
 
+    async def having(
+        self, sampled: TableSample, columns: Columns, keys: Sequence[Key], most: int
+    ) -> list[StoredRow] | None:
+        """The rows that have one of these keys."""
+        names = ", ".join(sampled.columns[at].sql_name for at in columns)
+        stored = [[stored_as(sampled, at, cell) for at, cell in zip(columns, key, strict=True)] for key in keys]
+        if len(columns) == 1:
+            return await self.select(sampled.table, f"WHERE {names} IN {listed(key[0] for key in stored)}", most)
+        condition = " OR ".join(f"({names}) = {listed(key)}" for key in stored)
+        return await self.select(sampled.table, f"WHERE {condition}", most)
+
     async def _fetch(self, sample: Sample, sampled: TableSample, columns: Columns, keys: list[Key]) -> None:
         if not (missing := [key for key in dict.fromkeys(keys) if not sample.knows(sampled, columns, key)]):
             return
-        names = ", ".join(sampled.columns[at].sql_name for at in columns)
-        stored = [[stored_as(sampled, at, cell) for at, cell in zip(columns, key, strict=True)] for key in missing]
-        if len(columns) == 1:
-            condition = f"{names} IN {listed(key[0] for key in stored)}"
-        else:
-            condition = " OR ".join(f"({names}) = {listed(key)}" for key in stored[:500])
-            missing = missing[:500]
-        if (rows := await self.select(sampled.table, f"WHERE {condition}", 2 * len(missing))) is not None:
+        missing = missing if len(columns) == 1 else missing[:_MOST_COMPOSITE_KEYS]
+        if (rows := await self.having(sampled, columns, missing, 2 * len(missing))) is not None:
             known = sample.relatives.setdefault((sampled.name, columns), {})
             known |= dict.fromkeys(missing) | {key_of(row, columns): row for row in rows}
 

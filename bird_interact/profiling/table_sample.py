@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
+from typing import NamedTuple
 
 from bird_interact.core.schema import Table
 from bird_interact.core.twin import Cell, StoredRow
 from bird_interact.profiling.domains import Domain, same
+from bird_interact.sql.lineage import ColumnRef
 
 Columns = tuple[int, ...]  # positions in a sampled table's rows
 Key = tuple[Cell, ...]
 
 ENOUGH_ROWS = 20  # with fewer, a pattern among columns is likely to be chance
+ENOUGH_TO_BE_UNIQUE = 8
 _LOOKED_AT = 400
 _CENT = Decimal("0.01")
 
@@ -50,6 +53,10 @@ class TableSample:
         if len(columns) == 1:
             return self.domains[columns[0]].is_unique
         return columns in self.declared_keys or len(self.by(columns)) == len(self.rows)
+
+    def is_constrained(self, columns: Columns) -> bool:
+        """Whether the schema may refuse two rows that agree in these."""
+        return columns in self.declared_keys or any(text.startswith("EXCLUDE") for text in self.table.constraints)
 
     @cached_property
     def order(self) -> dict[StoredRow, int]:
@@ -129,6 +136,15 @@ class Link:
     is_pairing: bool = False  # every parent has exactly one child
 
 
+class Inclusion(NamedTuple):
+    """Every row of `table` has a partner in `other`, unless one of its `columns` is NULL."""
+
+    table: TableSample
+    columns: Columns
+    other: TableSample
+    targets: Columns
+
+
 @dataclass
 class Sample:
     """Real rows, and how they hang together. `relatives` are fetched only because other rows lead to them."""
@@ -137,8 +153,21 @@ class Sample:
     links: list[Link] = field(default_factory=list)
     relatives: dict[tuple[str, Columns], dict[Key, StoredRow | None]] = field(default_factory=dict)  # None: no such row
 
+    inclusions: dict[Inclusion, bool] = field(default_factory=dict)  # those that the database has been asked about
+
     def copy(self) -> "Sample":
-        return Sample(self.tables, list(self.links), {name: dict(rows) for name, rows in self.relatives.items()})
+        relatives = {name: dict(rows) for name, rows in self.relatives.items()}
+        return Sample(self.tables, list(self.links), relatives, self.inclusions)
+
+    def column(self, place: ColumnRef) -> tuple[TableSample, int] | None:
+        """None unless it is stored."""
+        sampled = self.tables.get(place[0])
+        return (sampled, sampled.positions[place[1]]) if sampled and place[1] in sampled.positions else None
+
+    def key_columns(self, sampled: TableSample) -> set[int]:
+        """Those that name a row, of this table or of another."""
+        keys = [sampled.at(sampled.table.primary_key)] + [link.columns for link in self.links if link.child is sampled]
+        return set().union(*keys, *(link.targets for link in self.links if link.parent is sampled))
 
     def knows(self, sampled: TableSample, columns: Columns, key: Key) -> bool:
         """Whether it is known if the database has a row with this key."""

@@ -15,6 +15,11 @@ _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _ESCAPED_STRING = re.compile(r"(?:[^'\\]++|\\.|'')*+'", re.DOTALL)
 _REMEMBERED_CHARACTERS = 20_000
 _WORD = re.compile(r"\w+")
+_BOUND_MARK = re.compile(
+    r"(?:[<>]=?|=|\b(?:between|and|in|limit|first|offset)\b|[-+/])[\s(]{0,9}-?(?:\d[\d.]*|'[^']{0,99}')"
+    r"|[<>]=?\s{0,9}[^\W\d]\w*|'[^']{0,99}'|\b(?:extract|date_part|date_trunc|strftime|substr\w*)\b",
+    re.IGNORECASE,
+)
 _GOES_ON = re.compile(r"\b(union|intersect|except|order)\b")
 _ORDER_BY = re.compile(r"\border by\b")
 _WRITE = re.compile(r"^(create|explain)\b|\b(into|delete from|update( \S+){0,5} set)\b")
@@ -158,6 +163,14 @@ def essence(sql: str, dialect: Dialect) -> list[str]:
             parts.append(sql[span.start : span.end])
         position = span.end
     return parts
+
+
+def bound_marks(sql: str) -> frozenset[str]:
+    """Its strings, and what follows each operator. SQL with no mark beyond another's sets no bound of its own.
+
+    WHERE t.age >= 18 AND name LIKE 'A%' LIMIT 5        has  >=18, 'A%' and limit5
+    """
+    return frozenset("".join(mark.split()).lower() for mark in _BOUND_MARK.findall(sql))
 
 
 def without_comments(sql: str, dialect: Dialect) -> str:

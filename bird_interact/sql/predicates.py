@@ -75,6 +75,30 @@ class Predicates:
         """A test's SQL with these in place of the stand-ins."""
         return re.sub(rf"\b{STAND_IN}(\d+)\b", lambda found: names[self.places[int(found[1])]], sql)
 
+    def spelled(self, test: Test) -> str:
+        """The same for the same test in any query."""
+        return self.with_columns(test.sql, {place: ".".join(place) for place in test.places})
+
+    @property
+    def tested(self) -> set[ColumnRef]:
+        return {place for test in self.tests for place in test.places}
+
+    def filters_of(self, table: Table) -> list[str]:
+        """The parts of the filters that are on this table alone, as SQL."""
+        names = {(table.sql_name, column.name): column.sql_name for column in table.columns}
+
+        def written(formula: Formula) -> str | None:
+            if formula.joint == "test":
+                test = None if formula.test is None else self.tests[formula.test]
+                return self.with_columns(test.sql, names) if test and names.keys() >= set(test.places) else None
+            parts = list(map(written, formula.parts))
+            if None in parts:
+                return None
+            return f"NOT ({parts[0]})" if formula.joint == "not" else f"({f' {formula.joint} '.join(map(str, parts))})"
+
+        parts = [part for each in self.filters for part in (each.parts if each.joint == "and" else [each])]
+        return list(filter(None, map(written, parts)))
+
 
 def as_number(text: object) -> Decimal | None:
     try:

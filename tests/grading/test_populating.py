@@ -48,7 +48,7 @@ async def drafter(tmp_path_factory):
     (folder / "d.sql").write_text(SCHEMA + ROWS)
     async with environment(folder.parent) as env:
         workspace = await env.workspace(task(selected_database="d"))
-        catalog, sampler = workspace.database.facts.catalog, Sampler.of(workspace)
+        catalog, sampler = workspace.database.facts.catalog, Sampler(workspace)
         purpose = Purpose(find_predicates((SOLUTION,), catalog.tables, SQLITE))
         prepared = await Drafter.prepare(sampler, await sampler.sample(catalog), purpose)
         await workspace.close()

@@ -21,7 +21,7 @@ async def references(folder, tables):
             connection.execute(f"INSERT INTO {name} {numbers} SELECT {', '.join(columns.values())} FROM r")
     async with environment(folder) as env:
         workspace = await env.workspace(task(selected_database="d"))
-        sample = await Sampler.of(workspace).sample(workspace.database.facts.catalog)
+        sample = await Sampler(workspace).sample(workspace.database.facts.catalog)
         await workspace.close()
     return {f"{k.child.table.name}.{k.child.columns[k.columns[0]].name} {k.parent.table.name}" for k in sample.links}
 

@@ -1,5 +1,6 @@
 """What SQLite says of the objects in a database, as plain data. The worker runs it too."""
 
+import contextlib
 import re
 import sqlite3
 from typing import Any
@@ -51,3 +52,38 @@ def word_lists(connection: sqlite3.Connection) -> dict[str, str]:
 
 def word_list_name(table: str) -> str:
     return 'temp."{} (index)"'.format(table.replace('"', '""'))
+
+
+def reindexing(connection: sqlite3.Connection) -> list[str]:
+    """The statements that make each full-text index match a table's rows again, where it does now."""
+
+    def quoted(name: str) -> str:
+        return '"{}"'.format(name.replace('"', '""'))
+
+    def columns(table: str) -> list[str]:
+        return [quoted(row[1]).lower() for row in connection.execute(f"PRAGMA main.table_info({quoted(table)})")]
+
+    def same_rows(first: str, second: str) -> bool:
+        with contextlib.suppress(sqlite3.OperationalError):  # a table may have no rowid
+            pairs = (first, second), (second, first)
+            return not any(connection.execute(f"{one} EXCEPT {other} LIMIT 1").fetchall() for one, other in pairs)
+        return False
+
+    definitions = {name: sql for kind, name, _, sql in connection.execute(OBJECTS).fetchall() if kind == "table"}
+    indexes, statements = word_lists(connection), []
+    for name in indexes:
+        index, listed = quoted(name), ", ".join(["rowid", *columns(name)])
+        content = re.search(r"\bcontent\s*=\s*(''|\"\")?", definitions[name], re.IGNORECASE)
+        if content and not content[1]:
+            statements.append(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
+            continue
+        kept = "rowid" if content else listed  # without content, it shows nothing else
+        for table in [table for table in definitions if table not in indexes]:
+            has_columns = set(columns(name)) <= set(columns(table))
+            if has_columns and same_rows(f"SELECT {kept} FROM {index}", f"SELECT {kept} FROM {quoted(table)}"):
+                statements.append(
+                    f"INSERT INTO {index} ({index}) VALUES ('delete-all')" if content else f"DELETE FROM {index}"
+                )
+                statements.append(f"INSERT INTO {index} ({listed}) SELECT {listed} FROM {quoted(table)}")
+                break
+    return statements

@@ -10,7 +10,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from bird_interact.engines.sqlite.objects import OBJECTS, indexes_own_tables, list_objects, word_list_name, word_lists
+from bird_interact.engines.sqlite.objects import (
+    OBJECTS,
+    indexes_own_tables,
+    list_objects,
+    reindexing,
+    word_list_name,
+    word_lists,
+)
 from bird_interact.processes.frames import Parent
 
 _INSPECTING_PRAGMAS = frozenset(
@@ -134,10 +141,11 @@ class Twins:
         self._readers: dict[tuple[str, str], sqlite3.Connection] = {}
 
     def _blank(self, path: str) -> tuple[sqlite3.Connection, list[str]]:
-        """The schema without its triggers, and those."""
+        """The schema without its triggers, and the statements to run once the rows are in."""
         if path not in self._blanks:
             with contextlib.closing(_open(Path(path).as_uri() + "?mode=ro&immutable=1")) as template:
                 objects = template.execute(OBJECTS).fetchall()
+                indexing = reindexing(template)
                 counts = any("autoincrement" in sql.lower() for *_, sql in objects)
                 has_counters = counts and template.execute("PRAGMA table_info(sqlite_sequence)").fetchall()
                 counters = template.execute("SELECT * FROM sqlite_sequence").fetchall() if has_counters else []
@@ -149,14 +157,14 @@ class Twins:
                         blank.execute(sql)
             for counter in counters:
                 blank.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", counter)
-            self._blanks[path] = blank, [sql for kind, _, _, sql in objects if kind == "trigger"]
+            self._blanks[path] = blank, indexing + [sql for kind, _, _, sql in objects if kind == "trigger"]
         return self._blanks[path]
 
     def make(self, path: str, inserts: list[str], backwards: bool) -> sqlite3.Connection:
-        blank, triggers = self._blank(path)
+        blank, finishing = self._blank(path)
         twin = _open(":memory:")
         blank.backup(twin)
-        for statement in [*inserts, *triggers, f"PRAGMA reverse_unordered_selects = {int(backwards)}"]:
+        for statement in [*inserts, *finishing, f"PRAGMA reverse_unordered_selects = {int(backwards)}"]:
             twin.execute(statement)
         return twin
 

@@ -17,10 +17,12 @@ from random import Random
 from typing import Any
 
 from bird_interact.core.twin import Cell, StoredRow
+from bird_interact.grading.twins.edges import EdgeSearch, Truths, open_day
 from bird_interact.profiling.domains import Domain, document_of, leaves, same
 from bird_interact.profiling.sampling import Sampler
+from bird_interact.profiling.scales import scale_of
 from bird_interact.profiling.table_sample import Sample, TableSample
-from bird_interact.sql.lexer import words
+from bird_interact.sql.lexer import is_volatile, words
 from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Formula, Predicates, Test, as_number
 from bird_interact.sql.rows import literal
@@ -29,6 +31,8 @@ WantedValues = dict[ColumnRef, Cell]
 Goal = list[tuple[int, bool]]  # tests and what they should give, the most wanted first
 
 _SEEN_VALUES = 16
+_NEW_KEYS = 12
+_DAYS_PAST_AN_EDGE = 3
 _TRIES_FOR_EACH_COLUMN = 70
 _MOST_TRIES = 300
 _STEPS_TOWARDS_AN_EDGE = 12
@@ -45,6 +49,9 @@ class Purpose:
     predicates: Predicates
     contested: frozenset[float] = frozenset()  # edges that the request and the solution put on different sides
     takes_misspelt: bool = False
+    asks_for_parts: bool = False  # the request speaks of texts that contain, start or end with something
+    keeps_children: bool = True  # a parent has children if every real one has
+    today: str | None = None  # by the engine's clock, if the SQL reads that
 
 
 @dataclass(frozen=True)
@@ -92,6 +99,8 @@ class BoundaryValues:
     # Tables that get no added row, so that their next id is the real one.
     numbered: set[str] = field(default_factory=set)
     misspelt: list[str] = field(default_factory=list)  # named values that the data has with other spaces or capitals
+    edges: dict[int, list[tuple[Cell, Cell]]] = field(default_factory=dict)  # of each test of one ordered column
+    open_days: dict[ColumnRef, list[range]] = field(default_factory=dict)  # places that no added row may have
 
     def goals(self, chance: Random) -> list[Goal]:
         """For each test, a row that it lets through and one that it alone stops."""
@@ -110,11 +119,24 @@ class BoundaryValues:
         for cluster in self.clusters:
             if not (best := cluster.best(goal, may_be_extreme)):
                 continue
-            if at_the_edge and (test := goal[0][0]) in cluster.tests:
+            if at_the_edge and (test := goal[0][0]) in cluster.tests and test in self.edges:
+                at, sides = cluster.places.index(self.predicates.tests[test].places[0]), sum(self.edges[test], ())
+                best = [item for item in best if item.cells[at] in sides] or best
+            elif at_the_edge and test in cluster.tests:
                 nearest = sorted(chance.sample(best, len(best)), key=lambda item: item.margin(test))
                 best = nearest[: 1 if self.predicates.tests[test].is_plain or not nearest[0].margin(test) else _NEAREST]
             wanted |= zip(cluster.places, chance.choice(best).cells, strict=True)
         return wanted
+
+    def nearest(self, test: int) -> list[WantedValues]:
+        """For a computed test, values that just pass it and values that just fail it."""
+        found = []
+        for cluster in (cluster for cluster in self.clusters if test in cluster.tests):
+            for truth in (True, False):
+                side = [item for item in cluster.best([(test, truth)], False) if test in item.sides]
+                for item in sorted(side, key=lambda item: item.margin(test))[:1]:
+                    found.append(dict(zip(cluster.places, item.cells, strict=True)))
+        return found
 
     def group_sizes(self) -> list[int]:
         """Those at which a count or a sum reaches the number that it is held against."""
@@ -181,10 +203,11 @@ def varied_document(domain: Domain, keys: Collection[str], constants: list[str],
 
 class _Seeker:
     def __init__(self, sampler: Sampler, sample: Sample, purpose: Purpose) -> None:
-        self._sampler, self._sample, self._brief, self._predicates = sampler, sample, purpose, purpose.predicates
+        self._sampler, self._sample, self._purpose, self._predicates = sampler, sample, purpose, purpose.predicates
         self._chance = Random(0)
         self.boundaries = BoundaryValues(purpose.predicates)
         self._offers: dict[ColumnRef, list[Cell]] = {}
+        self._beside_edges: dict[ColumnRef, list[Cell]] = {}
 
     def is_stored(self, place: ColumnRef) -> bool:
         return place[0] in self._sample.tables and place[1] in self._sample.tables[place[0]].positions
@@ -201,12 +224,12 @@ class _Seeker:
         rows = await self._sampler.select(sampled.table, f"WHERE {condition}", 3) or []
         boundaries.found += [(sampled, row) for row in rows]
         self._offers.setdefault(test.places[0], []).extend(row[at] for row in rows)
-        if test.kind == "equal" and sampled.domains[at].shape != "json":
+        is_a_name = test.kind == "pattern" and not self._purpose.asks_for_parts  # LIKE '%Kyle%' looks for Kyle
+        if (test.kind == "equal" or is_a_name) and sampled.domains[at].shape != "json":
             boundaries.named.setdefault(place, set()).update(same(row[at]) for row in rows)
             # Whoever asks for "the student called Smith" thinks of one, so of two namesakes a twin has the first.
-            if len(rows) == 1 or (
-                len(rows) == 2 and sampled.domains[at].is_naming and sampled.domains[at].shape == "text"
-            ):
+            are_namesakes = len(rows) == 2 and not is_a_name and sampled.domains[at].is_naming
+            if len(rows) == 1 or (are_namesakes and sampled.domains[at].shape == "text"):
                 boundaries.excluded += [(sampled, row) for row in rows[1:]]
                 boundaries.once.setdefault(place, set()).add(same(rows[0][at]))
                 boundaries.pinned.append((sampled, rows[0]))
@@ -236,14 +259,19 @@ class _Seeker:
         cells = [*real, *chance.sample(domain.seen, min(len(domain.seen), _SEEN_VALUES))]
         if domain.shape == "number":
             cells += [domain.with_number(domain.numbers[end]) for end in (0, -1)]
+        if domain.shape == "number" and domain.column.name in self._sample.tables[place[0]].table.primary_key:
+            cells += [domain.with_number(domain.last_key + count) for count in range(1, _NEW_KEYS)]
+        cells += self._beside_edges.get(place, [])
         for test in tests:
             for constant in test.constants:
-                if test.is_plain or domain.shape == "day":
+                if test.is_plain:
                     cells += domain.around(constant, chance)
-                if test.kind == "pattern":
+                if test.kind == "pattern" and (self._purpose.asks_for_parts or not real):
                     # In the case that the real values have, if there are any.
-                    letters = (re.search(re.escape(constant.strip("%")), str(cell), re.IGNORECASE) for cell in real)
-                    cells += domain.matching(next((found[0] for found in letters if found), constant), chance)
+                    part = re.sub("[%_]", "x", constant.strip("%"))
+                    letters = (re.search(re.escape(part), str(cell), re.IGNORECASE) for cell in real)
+                    texts = domain.holding(next((found[0] for found in letters if found), part), chance)
+                    cells += texts if self._purpose.asks_for_parts else texts[:1]
                 # A value that no row has is added only if the solution would otherwise find nothing.
                 if test.kind == "equal" and len(test.places) == 1 and not real:
                     cells += self._unseen(place, constant)
@@ -257,7 +285,7 @@ class _Seeker:
         )
         if not is_reference and any(str(cell).strip().lower() == constant.strip().lower() for cell in domain.seen):
             boundaries.misspelt.append(constant)
-            if not self._brief.takes_misspelt:  # this column would not also hold it written like this
+            if not self._purpose.takes_misspelt:  # this column would not also hold it written like this
                 return []
         if (cell := domain.named(constant)) is None:
             return []
@@ -265,6 +293,55 @@ class _Seeker:
         if domain.is_naming and not is_reference:
             boundaries.once.setdefault(place, set()).add(same(cell))
         return [cell]
+
+    async def _find_edges(self, place: ColumnRef, tests: dict[int, Test]) -> None:
+        """`tests` are those of this column alone."""
+        domain, today = self._domain(place), self._purpose.today
+        if not (scale := scale_of(domain)):
+            return
+        reads_the_clock = any(is_volatile(test.sql) for test in tests.values())
+
+        async def ask(cells: list[Cell]) -> Truths | None:
+            cluster = _Cluster([place], list(tests))
+            if not await self._try(cluster, [(cell,) for cell in cells], False):
+                return None
+            return {item.cells[0]: {test: bool(item.truths[test]) for test in tests} for item in cluster.outcomes}
+
+        constants = [today] if today and reads_the_clock else []
+        constants += [constant for test in tests.values() for constant in test.constants]
+        is_ordering = all(test.kind == "order" for test in tests.values())
+        search = EdgeSearch(domain, scale, ask, reads_the_clock)
+        for test, edges in (await search.edges(constants, self._offers.get(place, []), is_ordering)).items():
+            for low, high in edges:
+                if left_open := open_day((low, high), scale, reads_the_clock):
+                    self.boundaries.open_days.setdefault(place, []).append(left_open)
+                    high = left_open.stop
+                sides = scale.value(low), scale.value(high)
+                self.boundaries.edges.setdefault(test, []).append(sides)
+                self._beside_edges.setdefault(place, []).extend(sides)
+                for days in range(1, _DAYS_PAST_AN_EDGE) if domain.shape == "day" else ():
+                    self._beside_edges[place] += (
+                        scale.value(low - days * scale.day),
+                        scale.value(high + days * scale.day),
+                    )
+
+    async def find_all_edges(self, tests: dict[int, Test]) -> None:
+        by_column: dict[ColumnRef, dict[int, Test]] = {}
+        for index, test in tests.items():
+            if len(test.places) == 1 and not self._looks_up_a_key(test):
+                by_column.setdefault(test.places[0], {})[index] = test
+        for place, its_tests in by_column.items():
+            await self._find_edges(place, its_tests)
+
+    def _looks_up_a_key(self, test: Test) -> bool:
+        table, column = test.places[0]
+        sampled = self._sample.tables[table]
+        return test.kind == "equal" and sampled.positions[column] in self._sample.key_columns(sampled)
+
+    def _is_left_open(self, place: ColumnRef, cell: Cell) -> bool:
+        days = self.boundaries.open_days.get(place, [])
+        at = scale.place(cell) if days and (scale := scale_of(self._domain(place))) else None
+        return at is not None and any(at in day for day in days)
 
     async def fill(self, cluster: _Cluster) -> None:
         chance, tests = self._chance, [self._predicates.tests[index] for index in cluster.tests]
@@ -320,7 +397,8 @@ class _Seeker:
 
     async def _try(self, cluster: _Cluster, tries: list[tuple[Cell, ...]], is_extreme: bool) -> bool:
         """Have the engine put the tests to these values. Returns whether it could."""
-        predicates, tries = self._predicates, list(dict.fromkeys(tries))
+        predicates = self._predicates
+        tries = [cells for cells in dict.fromkeys(tries) if not any(map(self._is_left_open, cluster.places, cells))]
         domains = [self._domain(place) for place in cluster.places]
         names = {place: self._typed(f"column{at + 2}", domains[at]) for at, place in enumerate(cluster.places)}
         is_single = self._sampler.dialect.rows.are_text and any(domain.column.type == "real" for domain in domains)
@@ -329,7 +407,8 @@ class _Seeker:
         outputs += [side for test in measured for side in predicates.tests[test].sides or ()]
         values = ", ".join(f"({at}, {', '.join(map(literal, cells))})" for at, cells in enumerate(tries))
         selected = predicates.with_columns(", ".join(outputs), names)
-        rows: list[Any] | None = await self._sampler.rows(f"SELECT column1, {selected} FROM (VALUES {values}) AS tries")
+        query = f"SELECT column1, {selected} FROM (VALUES {values}) AS tries LIMIT {len(tries)}"
+        rows: list[Any] | None = await self._sampler.rows(query)
         for at, *given in rows or ():
             truths = {
                 test: None if truth is None else bool(truth) for test, truth in zip(cluster.tests, given, strict=False)
@@ -340,7 +419,7 @@ class _Seeker:
             outcome = _Outcome(tries[at], truths, sides, is_extreme)
             # On the very edge of a computed fraction, two right ways to compute it may fall on different sides.
             has_fractions = any(domain.shape == "number" and domain.step < 1 for domain in domains)
-            is_contested = any(left == right and right in self._brief.contested for left, right in sides.values())
+            is_contested = any(left == right and right in self._purpose.contested for left, right in sides.values())
             # So does a number of single precision, by whether it is widened first.
             is_contested |= is_single and any(left == right and right % 1 for left, right in sides.values())
             if not is_contested and not (
@@ -367,8 +446,22 @@ async def seek(sampler: Sampler, sample: Sample, purpose: Purpose) -> BoundaryVa
     for table, values in predicates.inserted.items():
         if table in sample.tables:
             await seeker.make_room(sample.tables[table], values)
+    await seeker.find_all_edges(tests)
     seeker.boundaries.clusters = _clusters(tests)
     for cluster in seeker.boundaries.clusters:
         await seeker.fill(cluster)
     await sampler.close(sample, seeker.boundaries.found)
+    return seeker.boundaries
+
+
+async def seek_bounds(sampler: Sampler, sample: Sample, purpose: Purpose, indexes: Collection[int]) -> BoundaryValues:
+    """Only where these tests have their bounds. It reads no table."""
+    seeker = _Seeker(sampler, sample, purpose)
+    tests = {index: purpose.predicates.tests[index] for index in indexes}
+    tests = {index: test for index, test in tests.items() if all(map(seeker.is_stored, test.places))}
+    await seeker.find_all_edges(tests)
+    edges = seeker.boundaries.edges
+    seeker.boundaries.clusters = _clusters({at: test for at, test in tests.items() if test.sides and at not in edges})
+    for cluster in seeker.boundaries.clusters:
+        await seeker.fill(cluster)
     return seeker.boundaries

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Examiner
+from bird_interact.profiling.sampling import Sampler
 
 _MOST_DRAFTS = 40
 _MOST_FAILURES = 6
@@ -19,6 +20,13 @@ _REAL_SHARES = (0.98, 0.8, 0.5)
 _DIFFERENT_RESULTS = 2  # then no constant answer can pass
 
 
+@dataclass(frozen=True)
+class Chosen:
+    drafts: list[Draft]
+    is_varied: bool = False  # the solution's results on them differ, so no constant passes
+    keeps_children: bool = True
+
+
 @dataclass
 class _Choice:
     examiner: Examiner
@@ -27,6 +35,7 @@ class _Choice:
     rivals: Sequence[str]
     kills: list[tuple[Draft, list[str]]] = field(default_factory=list)
     results: set[Hashable] = field(default_factory=set)
+    shows_added_rows: bool = False  # so no list of the real rows' keys passes
 
     @property
     def is_varied(self) -> bool:
@@ -41,13 +50,16 @@ class _Choice:
         if len(await self.survivors(draft, self.rivals)) < len(self.rivals):
             return False
         alive = await self.survivors(draft, self.alive)
+        real = draft.without(row for row in draft.rows if not row.is_kept)
+        shows_added_rows = self.shows_added_rows or await self.examiner.signature(real) != signature
         is_wanted = len(alive) < len(self.alive) or not (self.is_varied or signature in self.results)
+        is_wanted |= shows_added_rows != self.shows_added_rows
         if not (is_wanted and await self.examiner.is_decided(draft) and await self.is_loadable(draft)):
             return False
         self.kills.append(
             (replace(draft, is_idle=signature == NOTHING), [sql for sql in self.alive if sql not in alive])
         )
-        self.alive = alive
+        self.alive, self.shows_added_rows = alive, shows_added_rows
         self.results.add(signature)
         return True
 
@@ -62,6 +74,7 @@ class _Choice:
                 found[signature] = draft
         if len(self.results) + len(found) >= _DIFFERENT_RESULTS:
             self.kills += [(draft, []) for draft in found.values()]
+            self.results |= found.keys()
 
     async def drop_the_needless(self) -> None:
         """A later twin may do an earlier one's work. The first two differ in their results, and stay."""
@@ -76,22 +89,26 @@ class _Choice:
 
 
 async def choose(
+    sampler: Sampler,
     drafter: Drafter,
     examiner: Examiner,
     mutants: tuple[list[str], list[str]],
     rivals: Sequence[str],
     is_loadable: Callable[[Draft], Awaitable[bool]],
-) -> list[Draft]:
+) -> Chosen:
     """`rivals` follow the request where the solution does not. No twin may tell them from it."""
     choice = _Choice(
         examiner, is_loadable, [sql for sql in dict.fromkeys(mutants[0] + mutants[1]) if sql not in rivals], rivals
     )
+    choice.shows_added_rows = examiner.is_slow  # not worth asking, where each draft costs much
     empty: list[Draft] = []
     idle = failures = 0
     for seed in range(_MOST_DRAFTS):
         is_extreme = seed % 2 == 1 and (idle >= _MILD_PATIENCE or len(empty) > 2 * _MILD_PATIENCE)
         # A table that the solution does not read may be what the schema refuses.
-        draft = await drafter.checked(await asyncio.to_thread(drafter.draft, seed, is_extreme, failures % 2 == 0))
+        draft = await drafter.checked(
+            sampler, await asyncio.to_thread(drafter.draft, seed, is_extreme, failures % 2 == 0)
+        )
         signature = await examiner.signature(draft)
         if signature is None:
             failures += 1
@@ -101,9 +118,10 @@ async def choose(
             idle = 0
         elif choice.is_varied or await examiner.is_decided(draft):
             idle += 1
-        is_keen = not choice.is_varied or not set(mutants[0]).isdisjoint(choice.alive)
+        is_telling = choice.is_varied and (choice.shows_added_rows or bool(drafter.boundaries.pinned))
+        is_keen = not is_telling or not set(mutants[0]).isdisjoint(choice.alive)
         patience = (_SHORT_PATIENCE if examiner.is_slow else _PATIENCE) if is_keen else _LEAST_PATIENCE
-        is_done = choice.is_varied and not choice.alive
+        is_done = is_telling and not choice.alive
         if is_done or idle >= patience or len(choice.kills) == _MOST_TWINS or (failures >= _MOST_FAILURES and not idle):
             break
     # A solution that looks up one row gives the same on every twin that has it, as a copied answer does.
@@ -122,5 +140,5 @@ async def choose(
         await choice.take_real_rows(drafter)
     drafts = [draft for draft, _ in choice.kills]
     if all(draft.is_extreme or draft.is_idle for draft in drafts):  # or an overflow would excuse any answer
-        return [replace(draft, is_extreme=False) for draft in drafts]
-    return drafts
+        drafts = [replace(draft, is_extreme=False) for draft in drafts]
+    return Chosen(drafts, choice.is_varied)

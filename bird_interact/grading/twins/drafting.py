@@ -1,5 +1,7 @@
 """Drafting twins for one solution."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from random import Random
 
 from bird_interact.grading.twins.boundary_values import BoundaryValues, Purpose, WantedValues, seek
@@ -7,7 +9,7 @@ from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.twins.populating import Population, RelatedRows, Rules
 from bird_interact.profiling.domains import same
 from bird_interact.profiling.sampling import Sampler, closed_rows
-from bird_interact.profiling.table_sample import Sample, TableSample, key_of
+from bird_interact.profiling.table_sample import ENOUGH_ROWS, Inclusion, Sample, TableSample, key_of
 from bird_interact.sql.rows import literal
 
 _MOST_GOALS = 30
@@ -17,7 +19,7 @@ _LARGEST_GROUP, _LARGEST_EXACT_GROUP, _SMALL_GROUP = 600, 40, 12
 _KEPT_OF_OTHERS = 4
 
 
-def _parents_first(sample: Sample) -> list[TableSample]:
+def parents_first(sample: Sample) -> list[TableSample]:
     ordered: dict[TableSample, None] = {}
 
     def visit(sampled: TableSample, path: tuple[TableSample, ...]) -> None:
@@ -33,17 +35,14 @@ def _parents_first(sample: Sample) -> list[TableSample]:
 
 
 class Drafter:
-    def __init__(self, sampler: Sampler, sample: Sample, boundaries: BoundaryValues, purpose: Purpose) -> None:
-        self._contested = purpose.contested
-        self._sampler, self.sample, self.boundaries, self.predicates = (
-            sampler,
-            sample,
-            boundaries,
-            boundaries.predicates,
-        )
+    def __init__(
+        self, sample: Sample, boundaries: BoundaryValues, purpose: Purpose, inclusions: list[Inclusion]
+    ) -> None:
+        self.purpose, self._inclusions = purpose, inclusions
+        self.sample, self.boundaries, self.predicates = sample, boundaries, boundaries.predicates
         self.rules = {sampled: Rules(sampled, sample, boundaries) for sampled in sample.tables.values()}
-        self._columns = {name: tuple(c.sql_name for c in sampled.columns) for name, sampled in sample.tables.items()}
-        self._order = _parents_first(sample)
+        self.columns = {name: tuple(c.sql_name for c in sampled.columns) for name, sampled in sample.tables.items()}
+        self._order = parents_first(sample)
         self._read = [sampled for sampled in self._order if sampled.name in self.predicates.tables]
         parents = {link.parent for link in sample.links if link.child in self._read and link.child is not link.parent}
         self._leaves = [sampled for sampled in self._read if sampled not in parents] or self._read[-1:]
@@ -52,16 +51,24 @@ class Drafter:
     async def prepare(cls, sampler: Sampler, shared: Sample, purpose: Purpose) -> "Drafter":
         sample = shared.copy()
         for pair in purpose.predicates.joins:  # a join may show a reference that no name gave away
-            tables = [sample.tables.get(table) for table, _ in pair]
-            ends = [
-                (s, s.positions[name]) for s, (_, name) in zip(tables, pair, strict=True) if s and name in s.positions
-            ]
+            ends = [end for end in map(sample.column, pair) if end]
             ends.sort(key=lambda end: (end[1],) in end[0].declared_keys)
             for child, parent in (ends, ends[::-1]) if len(ends) == 2 else ():
                 if await sampler.link_if_included(sample, *child, *parent):
                     await sampler.close(sample, [(child[0], row) for row in closed_rows(child[0])])
                     break
-        return cls(sampler, sample, await seek(sampler, sample, purpose), purpose)
+        inclusions = []
+        for link in sample.links if purpose.keeps_children else ():
+            has_children = Inclusion(link.parent, link.targets, link.child, link.columns)
+            is_asked = link.child.name in purpose.predicates.tables and link.child is not link.parent
+            is_evident = link.parent.count >= ENOUGH_ROWS and not link.is_pairing
+            if is_asked and is_evident and await sampler.holds(sample, has_children):
+                inclusions.append(has_children)
+        return cls(sample, await seek(sampler, sample, purpose), purpose, inclusions)
+
+    @property
+    def gives_children(self) -> bool:
+        return bool(self._inclusions)
 
     def draft(self, seed: int, is_extreme: bool = False, has_others: bool = True) -> Draft:
         """With `has_others`, the tables that the solution does not read have a few rows too."""
@@ -82,6 +89,30 @@ class Drafter:
                 self._keep_related(population, sampled)
         return self._finished(population)
 
+    def around(self, wanted: WantedValues, size: int, has_company: bool) -> Draft:
+        """A group of so many rows that have these values, and pass the solution's filters in all else."""
+        chance = Random(size + has_company)
+        population = self._with_pinned_rows(chance, is_extreme=False)
+        if has_company:
+            self._add_group(population, chance, self._passing(population, chance), size)
+        self._add_group(population, chance, self._passing(population, chance) | wanted, size)
+        return self._finished(population)
+
+    def longer_than(self, count: int) -> Draft:
+        """More rows that pass the solution's filters than a LIMIT lets through."""
+        chance = Random(0)
+        population = self._with_pinned_rows(chance, is_extreme=False)
+        for _ in range(count + 2 + count // 4):
+            self._add_to_leaves(population, RelatedRows(self._passing(population, chance), is_apart=True), chance)
+        return self._finished(population)
+
+    def completed(self, draft: Draft, inclusions: list[Inclusion]) -> Draft:
+        """With the partners that its rows lack."""
+        population = Population(self.sample, self.boundaries, self.rules, Random(0), draft.is_extreme)
+        population.take(draft)
+        whole = self._finished(population, inclusions)
+        return replace(draft, rows=whole.rows, columns=whole.columns)
+
     def thinned(self, share: float) -> Draft:
         """The sampled real rows of the tables that the solution reads, less a few."""
         chance = Random(0)
@@ -89,7 +120,6 @@ class Drafter:
         for sampled in self._read:
             for cells in chance.sample(list(sampled.order), int(share * len(sampled.order))):
                 population.keep(sampled, cells)
-        population.pair_up()
         return self._finished(population)
 
     def _with_pinned_rows(self, chance: Random, is_extreme: bool) -> Population:
@@ -99,9 +129,10 @@ class Drafter:
                 row.is_pinned = True
         return population
 
-    def _finished(self, population: Population) -> Draft:
+    def _finished(self, population: Population, inclusions: Sequence[Inclusion] = ()) -> Draft:
+        population.complete([*self._inclusions, *inclusions])
         rows = [row for sampled in self._order for row in sorted(population.rows[sampled], key=self._turn)]
-        return Draft(tuple(rows), self._columns, population.is_extreme).without(population.broken)
+        return Draft(tuple(rows), self.columns, population.is_extreme).without(population.broken)
 
     def _turn(self, row: Row) -> float:
         """Kept rows come first and in their real order, as in a database that has grown."""
@@ -143,24 +174,23 @@ class Drafter:
                 (size - 1, size, size + 1) if size <= _LARGEST_EXACT_GROUP else (size + size // 4,)
             )
             counts = counts[1:] if size > _SMALL_GROUP and len(counts) > 1 else counts
-            for count in (count for count in counts if count not in self._contested):
-                first = RelatedRows(self._passing(population, chance), is_apart=True)
-                self._add_to_leaves(population, first, chance)
-                group = {
-                    (sampled.name, name): row.cells[at]
-                    for sampled, row in first.rows.items()
-                    for name, at in sampled.positions.items()
-                    if (sampled.name, name) in self.predicates.grouped
-                }
-                for _ in range(count - 1 if count <= _LARGEST_GROUP else 0):
-                    parents = (
-                        {}
-                        if group and not self.predicates.counts_children
-                        else {s: row for s, row in first.rows.items() if s not in self._leaves}
-                    )
-                    self._add_to_leaves(
-                        population, RelatedRows(first.wanted | group, frozenset(group), parents), chance
-                    )
+            for count in (count for count in counts if count not in self.purpose.contested):
+                self._add_group(population, chance, self._passing(population, chance), count)
+
+    def _add_group(self, population: Population, chance: Random, wanted: WantedValues, count: int) -> None:
+        first = RelatedRows(wanted, is_apart=True)
+        self._add_to_leaves(population, first, chance)
+        group = {
+            (sampled.name, name): row.cells[at]
+            for sampled, row in first.rows.items()
+            for name, at in sampled.positions.items()
+            if (sampled.name, name) in self.predicates.grouped
+        }
+        parents = {sampled: row for sampled, row in first.rows.items() if sampled not in self._leaves}
+        if group and not self.predicates.counts_children:
+            parents = {}
+        for _ in range(count - 1 if count <= _LARGEST_GROUP else 0):
+            self._add_to_leaves(population, RelatedRows(wanted | group, frozenset(group), dict(parents)), chance)
 
     def _keep_related(self, population: Population, sampled: TableSample) -> None:
         """A few real rows, by preference those that refer to rows that are here."""
@@ -173,13 +203,13 @@ class Drafter:
         if not population.rows[sampled]:
             population.keep_any(sampled)
 
-    async def checked(self, draft: Draft) -> Draft:
+    async def checked(self, sampler: Sampler, draft: Draft) -> Draft:
         """Without the added rows that break a CHECK."""
         broken = []
         for name, rows in draft.by_table().items():
             sampled = self.sample.tables[name]
             if sampled.table.checks and (added := [row for row in rows if not row.is_kept]):
-                typed = self._sampler.dialect.rows.typed
+                typed = sampler.dialect.rows.typed
                 columns = [
                     f"{typed.format(cell=f'column{at + 2}', type=column.type)} AS {column.sql_name}"
                     for at, column in enumerate(sampled.columns)
@@ -187,6 +217,6 @@ class Drafter:
                 values = ", ".join(f"({at}, {', '.join(map(literal, row.cells))})" for at, row in enumerate(added))
                 table = f"SELECT column1 AS bird_place, {', '.join(columns)} FROM (VALUES {values}) AS added"
                 failing = " OR ".join(f"NOT ({check}\n)" for check in sampled.table.checks)
-                found = await self._sampler.rows(f"SELECT bird_place FROM ({table}) AS added WHERE {failing}")
+                found = await sampler.rows(f"SELECT bird_place FROM ({table}) AS added WHERE {failing}")
                 broken += [added[int(str(same(at)))] for (at,) in found or ()]
         return draft.without(broken)

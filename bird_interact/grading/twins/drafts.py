@@ -1,11 +1,11 @@
 """A twin whose rows know which others they need, so that rows can be taken out of it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from bird_interact.core.dialect import Dialect
-from bird_interact.core.twin import StoredRow, Twin, TwinTable
+from bird_interact.core.twin import Cell, StoredRow, Twin, TwinTable
 from bird_interact.sql.lexer import spans
 
 
@@ -41,6 +41,28 @@ class Draft:
         while lost := {row for row in self.rows if row not in gone and not gone.isdisjoint(row.needs)}:
             gone |= lost
         return replace(self, rows=tuple(row for row in self.rows if row not in gone)) if gone else self
+
+    def only(self, kept: Iterable[Row]) -> "Draft":
+        """These rows, and all that they need."""
+        queue = list(kept)
+        found = set(queue)
+        for row in queue:  # which grows
+            queue += [other for other in row.needs if other not in found]
+            found.update(row.needs)
+        return replace(self, rows=tuple(row for row in self.rows if row in found))
+
+    def changed(self, values: Mapping[tuple[str, int], Callable[[Cell], Cell]]) -> "Draft":
+        """With other values in some columns, each named by its table and position."""
+        copies = {}
+        for row in self.rows:
+            cells = [
+                values[row.table, at](cell) if cell is not None and (row.table, at) in values else cell
+                for at, cell in enumerate(row.cells)
+            ]
+            copies[row] = replace(row, cells=tuple(cells))
+        for row, copy in copies.items():
+            copy.needs = [copies[other] for other in row.needs]
+        return replace(self, rows=tuple(copies.values()))
 
     def by_table(self) -> dict[str, list[Row]]:
         tables: dict[str, list[Row]] = {}

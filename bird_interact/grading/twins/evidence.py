@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bird_interact.core.database import Database
 from bird_interact.grading.twins.drafts import Draft
-from bird_interact.grading.twins.examiner import Difference, Examiner
+from bird_interact.grading.twins.examiner import Examiner, Refusal
 from bird_interact.grading.verdicts import Stage
 from bird_interact.sql.lexer import first_word, split
 from bird_interact.sql.rows import inserts
@@ -13,31 +13,28 @@ from bird_interact.sql.rows import inserts
 _TRANSACTION_CONTROL = ("begin", "start", "commit", "end")
 
 
-async def shrink(
-    examiner: Examiner, draft: Draft, sql: str, difference: Difference, tries: int, seconds: float
-) -> tuple[Draft, Difference]:
-    """Take rows out, in ever smaller parts, for as long as the two still differ. What is left is a fair twin too."""
+async def shrink(examiner: Examiner, refusal: Refusal, sql: str, tries: int, seconds: float) -> Refusal:
+    """Halve the twin for as long as the two still differ on one half. What is left is a fair twin too."""
     deadline = time.monotonic() + seconds
+    halves = _halves(refusal.draft)
+    while halves and tries > 0 and time.monotonic() < deadline:
+        half, tries = halves.pop(0), tries - 1
+        [difference] = await examiner.differences([(half, sql)])
+        if difference and difference.timed_out:
+            break
+        if difference:
+            refusal, halves = Refusal(half, difference), _halves(half)
+    return refusal
 
-    async def attempt(smaller: Draft) -> bool:
-        nonlocal draft, difference, tries
-        if sum(row.is_pinned for row in smaller.rows) < sum(row.is_pinned for row in draft.rows) or tries <= 0:
-            return False
-        [found] = await examiner.differences([(smaller, sql)])
-        tries = tries - 1 if time.monotonic() < deadline else 0
-        if found and found.timed_out:
-            tries = 0
-        elif found:
-            draft, difference = smaller, found
-        return found is not None
 
-    size = len(draft.rows)
-    while size > 1 and tries > 0:
-        size, kept = (size + 1) // 2, {row for row in draft.rows if row.is_pinned}
-        while tries > 0 and (part := [row for row in reversed(draft.rows) if row not in kept][:size]):
-            if not await attempt(draft.without(part)):
-                kept.update(part)
-    return draft, difference
+def _halves(draft: Draft) -> list[Draft]:
+    """Added rows come first, as the likelier to tell. Should the difference take rows of both, two more mix them."""
+    pinned = [row for row in draft.rows if row.is_pinned]
+    needed = {other for row in draft.rows for other in row.needs if row not in other.needs}
+    tops = sorted((row for row in draft.rows if row not in needed and not row.is_pinned), key=lambda row: row.is_kept)
+    middle = (len(tops) + 1) // 2
+    halves = [draft.only(pinned + some) for some in (tops[:middle], tops[middle:], tops[::2], tops[1::2])]
+    return list({half.rows: half for half in halves if 0 < len(half.rows) < len(draft.rows)}.values())
 
 
 def script(database: Database, draft: Draft, stage: Stage, solution: str, answer: str, checks: Sequence[str]) -> str:

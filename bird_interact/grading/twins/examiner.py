@@ -15,6 +15,13 @@ _OVERFLOW = re.compile("overflow|out of range", re.IGNORECASE)
 class Difference(NamedTuple):
     text: str
     timed_out: bool = False
+    checks: tuple[str, ...] = ()  # the statements that show it once either side has run
+    start: Draft | None = None  # the rows to start from, where those add the rest
+
+
+class Refusal(NamedTuple):
+    draft: Draft
+    difference: Difference
 
 
 class Examiner(Protocol):
@@ -35,9 +42,6 @@ class Examiner(Protocol):
 
         With `is_hasty`, an answer gets no second chance without its formatting or with all the rows that tie.
         """
-
-    async def checks(self, draft: Draft, sql: str) -> tuple[Draft, Sequence[str]]:
-        """The rows to start from, and the statements that show the difference once either side has run."""
 
 
 async def replay_on_twin(session: Session, history: Sequence[str]) -> None:

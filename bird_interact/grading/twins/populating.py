@@ -8,23 +8,39 @@ Asked for a stay with `nights = 4` whose guest has `tier = 'gold'`, it adds thes
 """
 
 import itertools
+import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from random import Random
 
 from bird_interact.core.twin import Cell, StoredRow
 from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedValues, varied_document
-from bird_interact.grading.twins.drafts import Row
-from bird_interact.profiling.domains import same
+from bird_interact.grading.twins.drafts import Draft, Row
+from bird_interact.profiling.domains import day_of, same
 from bird_interact.profiling.sampling import closed_rows, stored_as
-from bird_interact.profiling.table_sample import Columns, Key, Link, Sample, TableSample, is_in_order, key_of
+from bird_interact.profiling.table_sample import (
+    ENOUGH_TO_BE_UNIQUE,
+    Columns,
+    Inclusion,
+    Key,
+    Link,
+    Sample,
+    TableSample,
+    is_in_order,
+    key_of,
+)
 from bird_interact.sql.lineage import ColumnRef
+from bird_interact.sql.predicates import Predicates
 
 _ATTEMPTS = 6
 _MOST_ATTEMPTS = 6_000  # for a whole draft
 _DEEPEST = 12
 _PALETTE = 4
 _ROWS_TO_SHOW_A_PAIR = 10
+_COMPLETIONS = 6  # a partner may need partners of its own
+_NAMING = re.compile("name|title|mail|code|abbrev|phone|number", re.IGNORECASE)
 
 
 @dataclass
@@ -53,7 +69,7 @@ class Rules:
             for at, column in enumerate(sampled.columns)
             if (sampled.name, column.name) in boundaries.predicates.places
         ]
-        singles = [(at,) for at, domain in enumerate(sampled.domains) if domain.is_unique]
+        singles = [(at,) for at in range(len(sampled.columns)) if self._is_unique(sampled, at, boundaries.predicates)]
         # Such as a first and a last name, or the two ends of a friendship.
         naming = [at for at in self.read if sampled.domains[at].shape == "text" and not sampled.domains[at].is_fixed]
         paired = sorted(self.referring | set(naming if len(sampled.rows) >= _ROWS_TO_SHOW_A_PAIR else ()))
@@ -77,6 +93,15 @@ class Rules:
             if table == sampled.name
         }
         self.found = [row for other, row in boundaries.found if other is sampled]
+
+    def _is_unique(self, sampled: TableSample, at: int, predicates: Predicates) -> bool:
+        """A few rows often differ by chance. Then it takes a column that is meant to tell rows apart."""
+        column, is_distinct = sampled.columns[at], sampled.domains[at].is_unique
+        if len(sampled.rows) >= ENOUGH_TO_BE_UNIQUE or (at,) in sampled.declared_keys or not is_distinct:
+            return is_distinct
+        is_counted = (sampled.name, column.name) in predicates.grouped and predicates.tables == [sampled.name]
+        is_first_key = at == 0 and not sampled.declared_keys and column.name.lower().endswith("id")
+        return (is_first_key or bool(_NAMING.search(column.name))) and not (is_counted or at in self.referring)
 
 
 class Population:
@@ -121,7 +146,7 @@ class Population:
         needed: dict[tuple[TableSample, StoredRow], list[tuple[TableSample, StoredRow]]] = {(sampled, cells): []}
         queue = [(sampled, cells)]
         for table, row in queue:  # which grows
-            if (table, row) in self._boundaries.excluded:
+            if (table, row) in self._boundaries.excluded or self._clashes(table, row):
                 return None
             for columns, other, targets in self._rules[table].ties:
                 if None in (key := key_of(row, columns)):
@@ -138,6 +163,19 @@ class Population:
         for entry, relatives in needed.items():
             self._kept[entry].needs = [self._kept[relative] for relative in relatives]
         return self._kept[sampled, cells]
+
+    def _clashes(self, sampled: TableSample, cells: StoredRow) -> bool:
+        """An added row may have borrowed a real value for a column that must be unique."""
+        borrowed = [key for key in self._rules[sampled].keys if sampled.domains[key[-1]].has_own_syntax]
+        return any(key_of(cells, columns) in self._index(sampled, columns) for columns in borrowed)
+
+    def take(self, draft: Draft) -> None:
+        """Start from the rows of a draft, which stays as it is."""
+        copies = {row: self._enter(self._sample.tables[row.table], row.cells, row.is_kept, []) for row in draft.rows}
+        for row, copy in copies.items():
+            copy.needs, copy.is_pinned = [copies[other] for other in row.needs], row.is_pinned
+            if row.is_kept:
+                self._kept[self._sample.tables[row.table], row.cells] = copy
 
     def keep_any(self, sampled: TableSample) -> Row | None:
         if not sampled.rows:
@@ -161,6 +199,33 @@ class Population:
                 row.needs.append(child)
             else:
                 self.broken.append(row)
+
+    def complete(self, inclusions: Sequence[Inclusion]) -> None:
+        """Give each row a partner wherever every real row has one."""
+        done: set[tuple[Row, Inclusion]] = set()
+        for _ in range(_COMPLETIONS):
+            self.pair_up()
+            for inclusion in inclusions:
+                table, columns, other, targets = inclusion
+                partners = {key_of(row.cells, targets): row for row in reversed(self.rows[other])}
+                for row in [row for row in self.rows[table] if (row, inclusion) not in done]:
+                    done.add((row, inclusion))
+                    if None in (key := key_of(row.cells, columns)):
+                        continue
+                    partner = partners.get(key) or self._partner(other, targets, key)
+                    if partner and key_of(partner.cells, targets) == key:
+                        row.needs.append(partners.setdefault(key, partner))
+                    else:
+                        self.broken.append(row)
+        self.pair_up()
+
+    def _partner(self, sampled: TableSample, columns: Columns, key: Key) -> Row | None:
+        real = self._sample.row(sampled, columns, key)
+        if real and (kept := self.keep(sampled, real)):
+            return kept
+        cells = zip(columns, key, strict=True)
+        wanted = {(sampled.name, sampled.columns[at].name): stored_as(sampled, at, cell) for at, cell in cells}
+        return self._add(sampled, RelatedRows(wanted, frozenset(wanted)), 1, {})
 
     def _holder(self, sampled: TableSample, at: int, cell: Cell) -> Row | None:
         """The one row that may have this value, if there is such a row."""
@@ -234,7 +299,7 @@ class Population:
             is_optional = any(sampled.domains[at].has_nulls for at in link.columns)
             is_second = any(other.parent is link.parent for other in parents)
             shared = RelatedRows() if is_second or (attempt > 1 and chance.random() < 0.5) else related
-            wants_new = sampled.is_unique(link.columns) and (attempt > 0 or link.parent not in related.rows)
+            wants_new = link.columns in self._rules[sampled].keys and (attempt > 0 or link.parent not in related.rows)
             if len(link.columns) == 1 and link.columns[0] in wanted:
                 parents[link] = self._wanted_parent(link, wanted[link.columns[0]], related, depth)
             elif is_optional and not related.of(link.parent) and (link.parent is sampled or depth > 3 or attempt == 0):
@@ -284,7 +349,7 @@ class Population:
             for link, parent in parents.items():
                 for at, target in zip(link.columns, link.targets, strict=True):
                     cells[at] = stored_as(sampled, at, parent.cells[target]) if parent else None
-            if self._settle(sampled, cells, parents):
+            if self._settle(sampled, cells, parents, related):
                 row = self._enter(sampled, tuple(cells), False, [parent for parent in parents.values() if parent])
                 bundle[sampled], self._bundles[row] = row, bundle
                 related.rows.setdefault(sampled, row)
@@ -317,7 +382,9 @@ class Population:
         if domain.shape == "json":
             return varied_document(domain, predicates.words, predicates.numbers, chance)
         is_joined = any(place in pair for pair in predicates.joins)
-        if domain.is_unique or not (place in predicates.grouped or is_joined or chance.random() < 0.25):
+        if (at,) in self._rules[sampled].keys or not (
+            place in predicates.grouped or is_joined or chance.random() < 0.25
+        ):
             if sampled.followers.get(at):
                 return chance.choice(domain.seen)
             return domain.extreme(chance) if self.is_extreme and chance.random() < 0.35 else domain.drawn(chance)
@@ -332,26 +399,35 @@ class Population:
     def _is_taken(self, sampled: TableSample, columns: Columns, cells: list[Cell]) -> bool:
         """By a row here, or by a real one: a new row under an old key would be that row with other facts."""
         key = key_of(cells, columns)
-        return None not in key and (
-            key in self._index(sampled, columns) or self._real(sampled, columns, key) is not None
-        )
+        if None in key or key in self._index(sampled, columns):
+            return None not in key
+        return not sampled.domains[columns[-1]].has_own_syntax and self._real(sampled, columns, key) is not None
 
-    def _settle(self, sampled: TableSample, cells: list[Cell], parents: dict[Link, Row | None]) -> bool:
+    def _settle(
+        self, sampled: TableSample, cells: list[Cell], parents: dict[Link, Row | None], related: RelatedRows
+    ) -> bool:
         """Change what must change for the row to keep its table's rules. Returns whether it does."""
         chance, rules = self._chance, self._rules[sampled]
         for at, values in rules.once.items():
             if (sampled, at, same(cells[at])) in self._placed and at not in rules.referring:
                 others = [cell for cell in sampled.domains[at].seen[:50] if same(cell) not in values]
                 cells[at] = chance.choice(others or [None])
-        for first, last in sampled.spans:
-            if not is_in_order(cells, first, last):
+        wanted = related.of(sampled)
+        for first, last in sampled.spans * 2:
+            if is_in_order(cells, first, last):
+                continue
+            steady, moved, days = (first, last, 1) if first in wanted or last not in wanted else (last, first, -1)
+            if moved not in wanted and (day := day_of(cells[steady])) and 1 < day.year < 9999:
+                day += timedelta(days * chance.randint(1, 9))
+                cells[moved] = sampled.domains[moved].with_day(day, cells[moved])
+            else:
                 cells[first], cells[last] = cells[last], cells[first]
         for columns in rules.keys:
             free = [at for at in columns if at not in rules.referring and not sampled.domains[at].is_fixed]
             is_unseen_key = columns in sampled.declared_keys and not sampled.is_whole and bool(free)
             if free and (
                 self._is_taken(sampled, columns, cells)
-                or (is_unseen_key and self._is_unnamed(sampled, free[-1], cells))
+                or (is_unseen_key and self._may_be_real(sampled, free[-1], cells, related))
             ):
                 self._renew(sampled, columns, free[-1], cells)
         for total in sampled.totals:
@@ -360,8 +436,11 @@ class Population:
                 cells[total.whole] = sampled.domains[total.whole].with_number(total.of(left, right))
         return self._is_sound(sampled, cells, parents)
 
-    def _is_unnamed(self, sampled: TableSample, at: int, cells: list[Cell]) -> bool:
-        return same(cells[at]) not in self._boundaries.named.get((sampled.name, sampled.columns[at].name), ())
+    def _may_be_real(self, sampled: TableSample, at: int, cells: list[Cell], related: RelatedRows) -> bool:
+        """Whether a key that was not asked for may be that of a row outside the sample."""
+        place, domain = (sampled.name, sampled.columns[at].name), sampled.domains[at]
+        is_new = domain.largest is not None and (domain.number(cells[at]) or 0) > domain.largest
+        return not (is_new or place in related.exact or same(cells[at]) in self._boundaries.named.get(place, ()))
 
     def _renew(self, sampled: TableSample, columns: Columns, at: int, cells: list[Cell]) -> None:
         def is_taken(cell: Cell) -> bool:
@@ -377,8 +456,10 @@ class Population:
         rules = self._rules[sampled]
         if any(cell is None and not domain.has_nulls for cell, domain in zip(cells, sampled.domains, strict=True)):
             return False
-        if any(self._is_taken(sampled, columns, cells) for columns in rules.keys):
-            return False
+        for columns in rules.keys:
+            may_repeat = sampled.domains[columns[-1]].has_own_syntax and not sampled.is_constrained(columns)
+            if self._is_taken(sampled, columns, cells) and not may_repeat:  # its real values may have run out
+                return False
         if any((sampled, at, same(cells[at])) in self._placed for at in rules.once):
             return False
         found = [(link, parent) for link, parent in parents.items() if parent]

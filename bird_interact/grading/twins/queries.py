@@ -217,9 +217,6 @@ class QueryExaminer:
     async def _has_fair_limit(self, sql: str) -> bool:
         return bool(await self.compute.parse(has_fair_limit, sql, self.workspace.database.dialect, self.phase.request))
 
-    async def checks(self, draft: Draft, sql: str) -> tuple[Draft, Sequence[str]]:
-        return draft, ()
-
 
 def _is_cut_among_ties(reading: Reading) -> bool:
     if not reading.ranked or reading.ranked.error is not None:

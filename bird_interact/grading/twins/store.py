@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from bird_interact.core.errors import SetupError
+from bird_interact.grading.twins.choosing import Chosen
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.processes.paths import twins_folder
 
 _PARSER = version("sqlglot")  # it shapes the mutants
-_FORMAT_VERSION = 3  # raise it when twins are drafted or chosen differently, so that cached ones are not reused
+_FORMAT_VERSION = 4  # raise it when twins are drafted or chosen differently, so that cached ones are not reused
 
 
 def _file(key: object) -> Path:
@@ -53,15 +54,18 @@ def _from_json(stored: dict[str, Any]) -> Draft:
     )
 
 
-def load(key: object) -> list[Draft] | None:
+def load(key: object, today: str | None) -> Chosen | None:
     try:
-        return list(map(_from_json, json.loads(_file(key).read_bytes())["twins"]))
+        stored = json.loads(_file(key).read_bytes())
+        return Chosen(list(map(_from_json, stored["twins"])), *stored["marks"]) if stored["day"] == today else None
     except (OSError, ValueError, LookupError, TypeError, AttributeError, SetupError):
         return None
 
 
-def save(key: object, drafts: list[Draft]) -> None:
-    stored = {"format_version": _FORMAT_VERSION, "twins": list(map(_as_json, drafts))}
+def save(key: object, today: str | None, chosen: Chosen) -> None:
+    """Twins of a solution that reads the clock are for `today`, and replace those of an earlier day."""
+    twins, marks = list(map(_as_json, chosen.drafts)), (chosen.is_varied, chosen.keeps_children)
+    stored = {"format_version": _FORMAT_VERSION, "day": today, "marks": marks, "twins": twins}
     with contextlib.suppress(OSError, SetupError):  # it only saves time
         file = _file(key)
         file.parent.mkdir(exist_ok=True, mode=0o700)

@@ -354,12 +354,9 @@ class StateExaminer:
         found = []
         for draft, sql in jobs:
             finding = await self._examine(draft, (sql,))
-            if finding.failure:
-                problem = failure_on(draft, finding.failure)
-            else:
-                problem = Difference(finding.difference, finding.timed_out) if finding.difference else None
+            problem = finding.failure and failure_on(draft, finding.failure)
+            if finding.difference:
+                problem = Difference(finding.difference, finding.timed_out, finding.checks)
+            problem = problem and problem._replace(start=await self._start(draft))
             found.append(problem if problem and await self.is_decided(draft) else None)
         return found
-
-    async def checks(self, draft: Draft, sql: str) -> tuple[Draft, Sequence[str]]:
-        return await self._start(draft), (await self._examine(draft, (sql,))).checks

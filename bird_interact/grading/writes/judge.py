@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from bird_interact.core.schema import Inspection
 from bird_interact.core.task import Phase
-from bird_interact.grading.twins.judge import Case, TwinJudge
+from bird_interact.grading.twins.judge import TwinJudge
+from bird_interact.grading.twins.making import Case
 from bird_interact.grading.verdicts import Stage, Verdict
 from bird_interact.grading.writes.examiner import StateExaminer, StateMemory
 from bird_interact.processes.compute import Compute

@@ -1,0 +1,141 @@
+"""Twins for one answer: at its own bounds, and with the rows that its own joins need. None of them is kept.
+
+    solution   WHERE sent >= '2025-01-01'
+    answer     WHERE strftime('%Y', sent) = '2025'
+
+Both have an edge as 2025 begins. Only the answer has one as it ends, so a row is put on either side of that.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from bird_interact.core.twin import Cell
+from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedValues, seek_bounds
+from bird_interact.grading.twins.drafting import Drafter
+from bird_interact.grading.twins.drafts import Draft
+from bird_interact.profiling.domains import Domain
+from bird_interact.profiling.sampling import Sampler
+from bird_interact.profiling.scales import Scale, scale_of
+from bird_interact.profiling.table_sample import ENOUGH_ROWS, ENOUGH_TO_BE_UNIQUE, Inclusion, key_of
+from bird_interact.sql.lineage import ColumnRef
+from bird_interact.sql.predicates import Predicates, Test
+
+_MOST_TESTS, _MOST_VALUES, _MOST_JOINS = 12, 10, 12
+_LARGEST_GROUP, _LONGEST_CUT = 40, 150
+_TOPS_OF_SCALES = (1, 5, 10, 12, 100)  # a share, marks, months, per cent
+
+
+class AnswerTwins:
+    def __init__(self, sampler: Sampler, drafter: Drafter, answer: Predicates, today: str | None) -> None:
+        """`drafter` is the solution's. `today` is given if either reads the clock."""
+        self.sampler, self.drafter, self.answer = sampler, drafter, answer
+        self._purpose = replace(drafter.purpose, today=today)
+        self._sample, self._solution = drafter.sample, drafter.predicates
+
+    async def at_the_bounds(self) -> AsyncIterator[Draft]:
+        """They are small, as one row among many may not show in the largest values or in a list of distinct ones."""
+        drafter, solution, contested = self.drafter, self._solution, self._purpose.contested
+        sizes = [size + more for size in drafter.boundaries.group_sizes()[:1] for more in (0, 1)]
+        forms = [(1, False), (1, True), *((size, False) for size in sizes)]
+        plans = [(wanted, *form) for wanted in await self.bound_values() for form in forms]
+        for count in [count for count in self.answer.counts if count not in solution.counts][:2]:
+            plans += [({}, size, False) for size in (count - 1, count, count + 1)]
+        for wanted, size, has_company in plans:
+            if 0 < size <= _LARGEST_GROUP and (size == 1 or size not in contested):
+                yield await drafter.checked(
+                    self.sampler, await asyncio.to_thread(drafter.around, wanted, size, has_company)
+                )
+        if max(1, solution.cut) < self.answer.cut <= _LONGEST_CUT:
+            yield await drafter.checked(self.sampler, await asyncio.to_thread(drafter.longer_than, self.answer.cut))
+
+    async def bound_values(self) -> list[WantedValues]:
+        """Just inside and just outside each bound that only one of the two has."""
+        solution, answer, ours = self._solution, self.answer, self.drafter.boundaries
+        spelled, answered = ({side.spelled(test) for test in side.tests} for side in (solution, answer))
+        lacking = [at for at, test in enumerate(solution.tests) if solution.spelled(test) not in answered]
+        own = [at for at, test in enumerate(answer.tests) if answer.spelled(test) not in spelled and self._is_new(test)]
+        theirs = await seek_bounds(
+            self.sampler, self._sample, replace(self._purpose, predicates=answer), own[:_MOST_TESTS]
+        )
+        our_edges, their_edges = _edges(ours, lacking), _edges(theirs, own)
+        cells = [(place, cell) for place, edge in our_edges if (place, edge) not in their_edges for cell in edge]
+        for place, edge in their_edges:
+            cells += [(place, cell) for cell in edge if (place, edge) not in our_edges and self._is_fair(place, cell)]
+        # A value between two bounds is beside both, and the likeliest to tell.
+        found = [dict([pair]) for pair in sorted(dict.fromkeys(cells), key=cells.count, reverse=True)]
+        if computed := [wanted for at in own if at not in theirs.edges for wanted in theirs.nearest(at)]:
+            computed += [wanted for at in lacking if at not in ours.edges for wanted in ours.nearest(at)]
+        return (found + computed)[:_MOST_VALUES]
+
+    def _is_new(self, test: Test) -> bool:
+        """A key that was looked up is no bound, nor is the solution's formula in other words."""
+        if len(test.places) > 1:
+            return not set(test.constants) <= {*self._solution.numbers, *self._solution.texts, "0", "1"}
+        column = self._sample.column(test.places[0])
+        is_key = column is not None and column[1] in self._sample.key_columns(column[0])
+        return not is_key or test.places[0] in self._solution.tested
+
+    def _is_fair(self, place: ColumnRef, cell: Cell) -> bool:
+        """Whether the column could have this value, which only the answer's bound asks for."""
+        sampled = self._sample.tables[place[0]]
+        domain = sampled.domains[sampled.positions[place[1]]]
+        if not (scale := scale_of(domain)) or (at := scale.place(cell)) is None:
+            return False
+        if any(at in day for day in self.drafter.boundaries.open_days.get(place, ())):
+            return False
+        if domain.shape == "day" or scale.day > 1:
+            return not any(at > today for today in self._todays(place, domain, scale))
+        if (number := domain.number(cell)) is None or domain.shape != "number":
+            return True
+        is_past_the_top = any(domain.numbers[-1] <= top == number - domain.step for top in _TOPS_OF_SCALES)
+        return not (is_past_the_top or number <= 0 < domain.numbers[0] or float(number) in self._purpose.contested)
+
+    def _todays(self, place: ColumnRef, domain: Domain, scale: Scale) -> list[int]:
+        """Today, and a day that the solution reckons from as if it were, where no real row is later."""
+        boundaries, todays = self.drafter.boundaries, []
+        for index, test in enumerate(self._solution.tests):
+            edges = [scale.place(low) or 0 for low, _ in boundaries.edges.get(index, ())]
+            days = [at for text in test.constants if len(text) >= 10 for at in scale.named_by(text)]
+            todays += [at for at in days if test.places == (place,) and all(low + scale.day < at for low in edges)]
+        todays += scale.named_by(self._purpose.today) if self._purpose.today else []
+        latest = max(scale.place(cell) or 0 for cell in domain.seen)
+        return [today for today in todays if latest < today + scale.day]
+
+    async def with_partners(self, draft: Draft) -> Draft:
+        """Where a join of the answer's finds a partner for every real row, it does here too."""
+        ends = [
+            (self._sample.column(one), self._sample.column(other)) for one, other in self.answer.joins[:_MOST_JOINS]
+        ]
+        pairs = [(one, other) for one, other in ends if one and other and one != other]
+        wanted = [
+            Inclusion(one[0], (one[1],), other[0], (other[1],))
+            for pair in dict.fromkeys(pairs)
+            for one, other in (pair, pair[::-1])
+        ]
+        wanted = [inclusion for inclusion in wanted if self._is_evident(inclusion)]
+        if all(_is_kept(inclusion, draft) for inclusion in wanted):
+            return draft
+        holding = [inclusion for inclusion in wanted if await self.sampler.holds(self._sample, inclusion)]
+        if all(_is_kept(inclusion, draft) for inclusion in holding):
+            return draft
+        return await self.drafter.checked(self.sampler, await asyncio.to_thread(self.drafter.completed, draft, holding))
+
+    def _is_evident(self, inclusion: Inclusion) -> bool:
+        """A few rows do for a reference. That a parent always has children takes more."""
+        table, columns, other, targets = inclusion
+        is_single = targets in self.drafter.rules[other].keys
+        if is_single and not any((link.child, link.columns) == (other, targets) for link in self._sample.links):
+            return True
+        is_one_to_one = is_single and table.is_unique(columns)
+        return self._purpose.keeps_children and table.count >= (ENOUGH_TO_BE_UNIQUE if is_one_to_one else ENOUGH_ROWS)
+
+
+def _edges(boundaries: BoundaryValues, tests: list[int]) -> list[tuple[ColumnRef, tuple[Cell, Cell]]]:
+    return [(boundaries.predicates.tests[at].places[0], edge) for at in tests for edge in boundaries.edges.get(at, ())]
+
+
+def _is_kept(inclusion: Inclusion, draft: Draft) -> bool:
+    table, columns, other, targets = inclusion
+    there = {key_of(row.cells, targets) for row in draft.rows if row.table == other.name} | {(None,)}
+    return all(key_of(row.cells, columns) in there for row in draft.rows if row.table == table.name)

@@ -1,0 +1,174 @@
+"""The twins of each phase, made once from the task alone."""
+
+import asyncio
+import re
+from dataclasses import dataclass, field, replace
+
+from bird_interact.core.database import State
+from bird_interact.core.ports import Session
+from bird_interact.core.task import Phase
+from bird_interact.grading.twins import store
+from bird_interact.grading.twins.boundary_values import Purpose
+from bird_interact.grading.twins.choosing import Chosen, choose
+from bird_interact.grading.twins.drafting import Drafter
+from bird_interact.grading.twins.drafts import Draft
+from bird_interact.grading.twins.examiner import Examiner
+from bird_interact.grading.twins.queries import QueryExaminer, QueryMemory, Side
+from bird_interact.grading.verdicts import Stage
+from bird_interact.grading.writes.examiner import Matches, StateExaminer, StateMemory
+from bird_interact.processes.compute import Compute
+from bird_interact.processes.memo import Memo
+from bird_interact.profiling.sampling import Sampler
+from bird_interact.profiling.table_sample import Sample
+from bird_interact.sandboxes.workspace import Workspace
+from bird_interact.sql.lexer import is_volatile_history
+from bird_interact.sql.mutants import Mutant, close_mutants, contested_edges
+from bird_interact.sql.predicates import Predicates, constants_in, find_predicates
+
+_REMEMBERED_CELLS = 5_000_000
+_REMEMBERED_SAMPLES, _REMEMBERED_DRAFTERS = 64, 256
+_OF_PARTS = re.compile(
+    r"\b(contain|includ|start|begin|end(s|ing)\b|substring|prefix|suffix|mention|word|letter)|%", re.I
+)
+_OF_THE_CHILDLESS = re.compile(r"\b(includ|even|without|no|none|not|never|zero|any|all|every)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Case:
+    """One phase as an episode has reached it."""
+
+    workspace: Workspace
+    stage: Stage
+    phase: Phase
+    solution_writes: bool = False
+    answer_writes: bool = False
+    matches: Matches = field(default_factory=dict)  # how an answer's definitions were paired on the real data
+
+    @property
+    def solution_sqls(self) -> tuple[str, ...]:
+        return self.stage.solution.history + self.phase.sol_sql
+
+
+@dataclass(frozen=True)
+class Twins:
+    chosen: Chosen
+    today: str | None  # the day that they are for, if the solution reads the clock
+    key: object
+    queries: QueryMemory = field(default_factory=QueryMemory)
+    states: StateMemory = field(default_factory=StateMemory)
+
+    @property
+    def drafts(self) -> list[Draft]:
+        return self.chosen.drafts
+
+    @property
+    def cells(self) -> int:
+        return 100 + sum(len(row.cells) for draft in self.drafts for row in draft.rows)
+
+
+async def today_in(workspace: Workspace) -> str:
+    [(day,)] = await Sampler(workspace).rows("SELECT CAST(CURRENT_DATE AS text)") or [("",)]
+    return str(day)
+
+
+class TwinMaker:
+    def __init__(self, compute: Compute) -> None:
+        self._compute = compute
+        self._samples: Memo[Sample] = Memo(_REMEMBERED_SAMPLES)
+        self._twins: Memo[Twins] = Memo(_REMEMBERED_CELLS, lambda twins: twins.cells)
+        self._drafters: Memo[Drafter] = Memo(_REMEMBERED_DRAFTERS)
+
+    async def sample(self, workspace: Workspace) -> Sample:
+        database = workspace.database
+
+        async def read() -> Sample:
+            return await Sampler(workspace).sample(database.facts.catalog)
+
+        return await self._samples.get((database.source.engine, database.source.digest), read, share_errors=False)
+
+    async def predicates(self, workspace: Workspace, sqls: tuple[str, ...]) -> Predicates | None:
+        database = workspace.database
+        return await self._compute.parse(find_predicates, sqls, database.facts.catalog.tables, database.dialect)
+
+    async def twins(self, case: Case) -> Twins:
+        database, phase = case.workspace.database, case.phase
+        facts = case.stage.solution.history, phase.sol_sql, phase.conditions, phase.category, phase.request
+        key = database.source.engine, database.source.digest, database.facts.version, *facts
+        today = await today_in(case.workspace) if is_volatile_history(case.solution_sqls, database) else None
+
+        async def make() -> Twins:
+            twins = Twins(Chosen([]), today, key)
+            if (chosen := await asyncio.to_thread(store.load, key, today)) is None:
+                chosen = await self._choose(case, twins)
+                await asyncio.to_thread(store.save, key, today, chosen)
+            kept = [draft.twin for draft in chosen.drafts]
+            return Twins(chosen, today, key, twins.queries.only(kept), twins.states.only(kept))
+
+        return await self._twins.get((key, today), make, share_errors=False)
+
+    async def drafter(self, case: Case, twins: Twins) -> Drafter:
+        """The one that made them, for more of their kind."""
+
+        async def prepare() -> Drafter:
+            purpose = await self._purpose(case, twins.today)
+            purpose = replace(purpose, keeps_children=purpose.keeps_children and twins.chosen.keeps_children)
+            return await Drafter.prepare(Sampler(case.workspace), await self.sample(case.workspace), purpose)
+
+        return await self._drafters.get((twins.key, twins.today, twins.chosen.keeps_children), prepare, False)
+
+    async def _rivals(self, case: Case) -> list[Mutant]:
+        phase, dialect = case.phase, case.workspace.database.dialect
+        return await self._compute.parse(contested_edges, phase.solution, dialect, phase.request) or []
+
+    async def _purpose(self, case: Case, today: str | None) -> Purpose:
+        tables, request = case.workspace.database.facts.catalog.tables, case.phase.request
+        studied = await self.predicates(case.workspace, case.solution_sqls)
+        studied = studied or Predicates([table.sql_name for table in tables])
+        contested = [float(number) for rival in await self._rivals(case) for number in constants_in(rival.kind)[0]]
+        has_outer_join = not studied.words.isdisjoint(("left", "right", "full"))
+        return Purpose(
+            studied,
+            frozenset(contested),
+            asks_for_parts=bool(_OF_PARTS.search(request)),
+            keeps_children=not (has_outer_join and _OF_THE_CHILDLESS.search(request)),
+            today=today,
+        )
+
+    async def _choose(self, case: Case, twins: Twins) -> Chosen:
+        workspace, phase, drafter = case.workspace, case.phase, await self.drafter(case, twins)
+        read = tuple(
+            table for table in workspace.database.facts.catalog.tables if table.sql_name in drafter.predicates.tables
+        )
+        mutants = await self._compute.parse(close_mutants, phase.solution, workspace.database.dialect, read) or ([], [])
+        rivals = [rival.sql for rival in await self._rivals(case)]
+        own = Case(workspace, case.stage.tasks_own, phase, case.solution_writes, case.solution_writes)
+        sampler, examiner = Sampler(workspace), self.examiner(own, twins, True, is_answers=False)
+
+        async def takes_it(session: Session) -> bool:
+            return (await session.run("SELECT 1")).error is None
+
+        async def is_loadable(draft: Draft) -> bool:
+            return await workspace.use(State(()), lambda sandbox: sandbox.trial_on_twin(draft.twin, takes_it))
+
+        chosen = await choose(sampler, drafter, examiner, mutants, rivals, is_loadable)
+        if drafter.gives_children and not chosen.is_varied:  # it may be looking for the parents that have none
+            drafter = await self.drafter(case, replace(twins, chosen=Chosen([], keeps_children=False)))
+            chosen = replace(
+                await choose(sampler, drafter, examiner, mutants, rivals, is_loadable), keeps_children=False
+            )
+        if (misspelt := tuple(drafter.boundaries.misspelt)) and all(draft.is_idle for draft in chosen.drafts):
+            # The solution finds nothing in any database like this one. An answer must at least look for the same.
+            drafter = await Drafter.prepare(sampler, drafter.sample, replace(drafter.purpose, takes_misspelt=True))
+            more = await choose(sampler, drafter, examiner, ([], []), [], is_loadable)
+            drafts = chosen.drafts + [replace(draft, spares=misspelt) for draft in more.drafts]
+            chosen = replace(chosen, drafts=drafts, is_varied=more.is_varied)
+        return chosen
+
+    def examiner(self, case: Case, twins: Twins, may_remember: bool, is_answers: bool = True) -> Examiner:
+        workspace, stage, phase = case.workspace, case.stage, case.phase
+        if phase.category == "Management":
+            memory = twins.states if may_remember else twins.states.only([])
+            return StateExaminer(self._compute, workspace, phase, stage, memory, case.matches, is_answers)
+        sides = Side(stage.solution.history, case.solution_writes), Side(stage.answer.history, case.answer_writes)
+        results = twins.queries if may_remember else QueryMemory()
+        return QueryExaminer(self._compute, workspace, phase, *sides, results, is_answers)

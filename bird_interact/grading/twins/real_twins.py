@@ -1,0 +1,201 @@
+"""Twins of whole real rows with their relatives, for an answer that reads other tables or columns than the solution."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from dataclasses import dataclass
+from random import Random
+
+from bird_interact.core.twin import Cell
+from bird_interact.grading.twins.drafting import Drafter, parents_first
+from bird_interact.grading.twins.drafts import Draft, Row
+from bird_interact.profiling.domains import same
+from bird_interact.profiling.families import Member, Tie, gather, likely_ties
+from bird_interact.profiling.sampling import Sampler, stored_as
+from bird_interact.profiling.table_sample import TableSample
+from bird_interact.sql.lineage import ColumnRef
+from bird_interact.sql.predicates import Predicates
+
+Position = tuple[TableSample, int]
+
+_GUESSES = 3
+_PASSING, _LOOKED_AT, _ANY = 8, 200, 4  # rows to start from: of all that pass the filters, and of each table
+_SIZES = (1, 1, 1, 2, 2, 3, 5, 8)  # of twins, in rows to start from
+_LEAST_FAMILIES = 3
+_ALIKE = 0.9
+
+
+@dataclass(frozen=True)
+class RealTwins:
+    drafts: list[Draft]  # the last has all the rows
+    tied: set[Position]  # the columns by which the rows hang together
+
+
+class RealDrafter:
+    def __init__(self, sampler: Sampler, drafter: Drafter, answer: Predicates, one_sided: Collection[str]) -> None:
+        """`one_sided` are the tables of which the solution and the answer do not read the same."""
+        self._sampler, self._drafter, self._answer = sampler, drafter, answer
+        self._sample, self._solution = drafter.sample, drafter.predicates
+        self._ours, self._theirs = (self._stored(side.tables) for side in (self._solution, answer))
+        self._one_sided = self._stored(one_sided)
+        self._chance = Random(0)
+
+    def _stored(self, names: Collection[str]) -> list[TableSample]:
+        return [sampled for name, sampled in self._sample.tables.items() if name in names]
+
+    async def guesses(self) -> AsyncIterator[RealTwins]:
+        """One for each way in which the answer's tables may hang together with the solution's."""
+        upward = self._upward()
+        passing, others = await self._starts()
+        for bridges in await asyncio.to_thread(self._bridges):
+            ties = [*upward, *bridges, *(tie.reversed() for tie in bridges)]
+            downward = self._downward(upward, bridges)
+            # Where families are too large, or all one, the parents with most children are taken for mere lookups.
+            for count in range(len(downward), -1, -1):
+                if twins := await self._twins(ties + downward[:count], passing, others):
+                    yield twins
+                    break
+
+    def _upward(self) -> list[Tie]:
+        ties = [Tie(link.child, link.columns, link.parent, link.targets) for link in self._sample.links]
+        ties += [tie.reversed() for tie, link in zip(ties, self._sample.links, strict=True) if link.is_pairing]
+        for pair in self._solution.joins + self._answer.joins:
+            ends = [end for end in map(self._sample.column, pair) if end]
+            if len(ends) == 2 and ends[0] != ends[1]:
+                (table, at), (other, target) = sorted(
+                    ends, key=lambda end: len(end[0].domains[end[1]].seen) / (end[0].count or 1)
+                )
+                tie = Tie(table, (at,), other, (target,))
+                ties += [] if tie.reversed() in ties else [tie]
+        return list(dict.fromkeys(ties))
+
+    def _bridges(self) -> list[list[Tie]]:
+        lacked = [sampled for sampled in self._ours if sampled not in self._theirs]
+        extra = [sampled for sampled in self._theirs if sampled not in self._ours] if lacked else []
+        by_table = [found for sampled in extra if (found := likely_ties(sampled, self._ours))]
+        best = sorted((pair for found in by_table for pair in found), key=lambda pair: -pair[0])[:_GUESSES]
+        for_each = [[found[0][1] for found in by_table]] if len(by_table) > 1 else []
+        return [[], *([tie] for _, tie in best), *for_each]
+
+    def _downward(self, upward: list[Tie], bridges: list[Tie]) -> list[Tie]:
+        """From a parent that may hold totals to the children that they may be of. The least fertile come first."""
+        reverses = [tie.reversed() for tie in upward if tie.table is not tie.other]
+        has_groups = self._drafter.boundaries.group_sizes()
+        above = _reached([*self._ours, *self._theirs], upward)
+        below = _reached(
+            [*self._one_sided, *(tie.other for tie in bridges), *(self._ours if has_groups else ())], reverses
+        )
+        ties = [tie for tie in reverses if tie.table in below and tie.other in above and tie not in upward]
+        return sorted(ties, key=lambda tie: tie.other.count / (tie.table.count or 1))
+
+    def _condition(self, sampled: TableSample, path: tuple[TableSample, ...] = ()) -> str:
+        """That a row, and those that it refers to, pass the solution's filters."""
+        parts = self._solution.filters_of(sampled.table)
+        for link in self._drafter.rules[sampled].links:
+            is_joined = link.parent in self._ours and link.parent not in (*path, sampled) and len(link.columns) == 1
+            if is_joined and len(path) < 3 and (inner := self._condition(link.parent, (*path, sampled))):
+                column, target = sampled.columns[link.columns[0]], link.parent.columns[link.targets[0]]
+                parts.append(f"{column.sql_name} IN (SELECT {target.sql_name} FROM {link.parent.name} WHERE {inner})")
+        return " AND ".join(parts)
+
+    async def _starts(self) -> tuple[list[Member], list[Member]]:
+        """Rows that pass the solution's filters, and any others."""
+        chance = self._chance
+        passing: list[Member] = []
+        for sampled in [sampled for sampled in parents_first(self._sample)[::-1] if sampled in self._ours][:3]:
+            condition = self._condition(sampled)
+            rows = await self._sampler.select(sampled.table, f"WHERE {condition}", _LOOKED_AT) if condition else None
+            rows = rows or sampled.rows
+            passing += [(sampled, row, 0) for row in chance.sample(rows, min(len(rows), _ANY if passing else _PASSING))]
+        others = [(sampled, row, 0) for sampled, row in self._drafter.boundaries.found]
+        for sampled in dict.fromkeys(self._ours + self._theirs):
+            others += [(sampled, row, 0) for row in chance.sample(sampled.rows, min(len(sampled.rows), _ANY))]
+        return passing, chance.sample(others, len(others))
+
+    async def _twins(self, ties: list[Tie], passing: list[Member], others: list[Member]) -> RealTwins | None:
+        pinned = [(sampled, row, 0) for sampled, row in self._drafter.boundaries.pinned]
+        if not (needs := await gather(self._sampler, pinned + passing + others, ties)):
+            passing, others = passing[: _LEAST_FAMILIES + 1], others[:1]
+            if not (needs := await gather(self._sampler, pinned + passing + others, ties)):
+                return None
+        turns = {sampled: turn for turn, sampled in enumerate(parents_first(self._sample))}
+        members = sorted(
+            needs, key=lambda member: (turns[member[0]], member[0].order.get(member[1], len(member[0].rows)))
+        )
+        rows = {member: Row(member[0].name, member[1], True, [], member in pinned) for member in members}
+        for member, row in rows.items():
+            row.needs = [rows[other] for other in needs[member]]
+        whole = Draft(tuple(rows.values()), self._drafter.columns)
+        whole = whole.changed(self._other_keys(whole, ties))
+        rows, chance = dict(zip(members, whole.rows, strict=True)), Random(0)
+        families = {frozenset(whole.only([rows[member]]).rows) for member in passing + others}
+        if len(families) < _LEAST_FAMILIES:
+            return None
+        starts = [[member] for member in passing[:2]]
+        for size in _SIZES:
+            starts.append(
+                chance.sample(passing, min(len(passing), size)) + chance.sample(others, min(len(others), size))
+            )
+        drafts = [whole.only(rows[member] for member in pinned + some) for some in starts]
+        tied = {(tie.table, at) for tie in ties for at in tie.columns} | {
+            (t.other, at) for t in ties for at in t.targets
+        }
+        return RealTwins([*{draft.twin: draft for draft in drafts}.values(), whole], tied)
+
+    def _other_keys(self, whole: Draft, ties: list[Tie]) -> dict[tuple[str, int], Callable[[Cell], Cell]]:
+        """Keys change places, everywhere alike. An answer that lists the right rows' keys then lists other rows."""
+        changes: dict[tuple[str, int], Callable[[Cell], Cell]] = {}
+        for kin in self._kin(ties):
+            cells = [
+                (row, same(row.cells[at])) for sampled, at in kin for row in whole.rows if row.table == sampled.name
+            ]
+            steady = {None, *(cell for row, cell in cells if row.is_pinned)}
+            values = sorted({cell for _, cell in cells} - steady, key=lambda cell: (len(str(cell)), str(cell)))
+            swaps = dict(zip(values, reversed(values), strict=True))
+            changes |= {(sampled.name, at): _swapping(sampled, at, swaps) for sampled, at in kin}
+        return changes
+
+    def _kin(self, ties: list[Tie]) -> list[set[Position]]:
+        """Sets of columns that hold the same keys, where the answer could pick out rows by one."""
+        solution, answer = self._solution, self._answer
+        read = self._positions(solution.places + answer.places)
+        has_constants = not {*answer.numbers, *answer.texts} <= {*solution.numbers, *solution.texts}
+        listed = self._positions(place for test in answer.tests if test.kind == "equal" for place in test.places)
+        pairs = [
+            {(tie.table, at), (tie.other, target)}
+            for tie in ties
+            for at, target in zip(tie.columns, tie.targets, strict=True)
+        ]
+        found: list[set[Position]] = []
+        for sampled, at in self._positions(answer.places):
+            domain = sampled.domains[at]
+            is_a_name = has_constants and domain.is_naming and (domain.shape == "text" or (sampled, at) in listed)
+            is_key = at in self._sample.key_columns(sampled) or any((sampled, at) in pair for pair in pairs)
+            if (is_a_name or is_key) and not any((sampled, at) in kin for kin in found):
+                kin: set[Position] = set()
+                more = {(sampled, at)}
+                while more:
+                    kin |= more
+                    more = {end for pair in pairs if pair & kin for end in pair}
+                    more = (more | {other for other in read if any(_are_alike(other, one) for one in kin)}) - kin
+                found.append(kin)
+        tested = self._positions(solution.tested)
+        return [kin for kin in found if not any(end in tested or end[0].domains[end[1]].is_time for end in kin)]
+
+    def _positions(self, places: Iterable[ColumnRef]) -> list[Position]:
+        return [position for position in map(self._sample.column, places) if position]
+
+
+def _reached(starts: Iterable[TableSample], ties: list[Tie]) -> set[TableSample]:
+    found = set(starts)
+    while more := {tie.other for tie in ties if tie.table in found} - found:
+        found |= more
+    return found
+
+
+def _are_alike(one: Position, other: Position) -> bool:
+    first, second = (sampled.by((at,)).keys() for sampled, at in (one, other))
+    return len(first & second) > _ALIKE * max(len(first), len(second), 3)
+
+
+def _swapping(sampled: TableSample, at: int, swaps: dict[Cell, Cell]) -> Callable[[Cell], Cell]:
+    return lambda cell: stored_as(sampled, at, swaps[same(cell)]) if same(cell) in swaps else cell
