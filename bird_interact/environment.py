@@ -22,7 +22,7 @@ from bird_interact.episodes.episode import Episode, Surroundings
 from bird_interact.episodes.modes import MODES
 from bird_interact.grading.grader import Grader
 from bird_interact.grading.registry import make_grader
-from bird_interact.grading.task_checks import TaskChecks, may_pass
+from bird_interact.grading.task_checks import Checked, TaskChecks, may_pass
 from bird_interact.processes.compute import Compute
 from bird_interact.prompts import Prompts
 from bird_interact.sandboxes.faults import Faults
@@ -137,9 +137,15 @@ class Environment:
 
     async def check(self, task: Task) -> list[SolutionError]:
         """What is broken in the task's own solutions and test cases."""
-        return await self._checks.errors(self.as_played(task))
+        return (await self._checks.checked(self.as_played(task))).errors
 
-    async def _check(self, task: Task) -> list[SolutionError]:
+    async def lacks_twins(self, task: Task) -> bool:
+        """Whether `strict` judges a phase on the real data alone, and so would pay for copied rows."""
+        return (
+            self.settings.grader_of(task) == "strict" and (await self._checks.checked(self.as_played(task))).lacks_twins
+        )
+
+    async def _check(self, task: Task) -> Checked:
         workspace = await self.workspace(task)
         try:
             return await self.grader_of(task).check_task(workspace, task)

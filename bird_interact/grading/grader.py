@@ -14,6 +14,7 @@ from bird_interact.core.record import SolutionError
 from bird_interact.core.results import Result
 from bird_interact.core.schema import Inspection
 from bird_interact.core.task import Phase, Task
+from bird_interact.grading.task_checks import Checked
 from bird_interact.grading.test_cases import run_cases, run_for_cases, run_in_order
 from bird_interact.grading.verdicts import Stage, Verdict
 from bird_interact.processes.compute import Compute, split_aside
@@ -110,9 +111,9 @@ class Grader(ABC):
     @abstractmethod
     async def _compare(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict: ...
 
-    async def check_task(self, workspace: Workspace, task: Task) -> list[SolutionError]:
+    async def check_task(self, workspace: Workspace, task: Task) -> Checked:
         """Submit the task's own solutions, and list what is broken."""
-        errors = []
+        errors, lacks_twins = [], False
         if task.preprocess_sql:
 
             async def preprocess(session: Session) -> Result:
@@ -133,6 +134,7 @@ class Grader(ABC):
                 workspace.keep_after(stage.answer, phase.solution)
             verdict = await _unless_troubled(self.grade(workspace, stage, phase.variants[0], phase.solution))
             await workspace.settle(verdict.passed)
+            lacks_twins |= verdict.lacks_twins
             if error := _fault(number, verdict):
                 errors.append(error)
                 verdict = replace(verdict, answer_wrote=True)
@@ -140,5 +142,5 @@ class Grader(ABC):
                 break  # the next phase would be judged in the wrong state
             stage = stage.next(phase, phase.solution, verdict)
         if workspace.blames:
-            return [error.model_copy(update={"may_pass": True}) for error in errors]
-        return errors
+            errors = [error.model_copy(update={"may_pass": True}) for error in errors]
+        return Checked(errors, lacks_twins)

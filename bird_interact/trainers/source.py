@@ -6,7 +6,7 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -98,16 +98,22 @@ class TaskSource:
         """One for each task. This loads the databases, so that a fault of the setup shows before any training."""
         if not isinstance(split, str | None):
             raise InputError(f"a split is one name, such as 'train', not {type(split).__name__}")
-        rows, tasks = [], self._tasks(split or "")
+        rows, tasks, runner, without_twins = [], self._tasks(split or ""), self.environment.runner, 0
         for task in tasks.values():
             if self.settings.mask_broken_tasks and any(not error.may_pass for error in self.environment.check(task)):
+                continue
+            if runner.call(partial(runner.environment.lacks_twins, task)):
+                without_twins += 1
                 continue
             with self.environment.open(task) as episode:
                 prompt = [{"role": "user", "content": episode.opening}]
             rows.append({"prompt": prompt, "task_id": task.instance_id, "split": split or ""})
         if not rows:
-            raise InputError(f"every task is broken; run: bird-interact validate --tasks {self._options.tasks}")
-        if broken := len(tasks) - len(rows):
+            cure = f"run: bird-interact validate --tasks {self._options.tasks}"
+            raise InputError(f"every task is broken{' or has no twin' if without_twins else ''}; {cure}")
+        if without_twins:
+            log.warning("%d tasks without a twin are left out, as copied rows would be paid", without_twins)
+        if broken := len(tasks) - len(rows) - without_twins:
             log.warning("%d broken tasks are left out; `bird-interact validate` says why", broken)
         return rows
 
