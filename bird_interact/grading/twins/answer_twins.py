@@ -14,7 +14,6 @@ from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedValues, seek_bounds
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft
-from bird_interact.profiling.domains import Domain
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.scales import Scale, scale_of
 from bird_interact.profiling.table_sample import ENOUGH_ROWS, ENOUGH_TO_BE_UNIQUE, Inclusion, key_of
@@ -23,6 +22,7 @@ from bird_interact.sql.predicates import Predicates, Test
 
 _MOST_TESTS, _MOST_VALUES, _MOST_JOINS = 12, 10, 12
 _LARGEST_GROUP, _LONGEST_CUT = 40, 150
+_FAR_DAYS = 366
 _TOPS_OF_SCALES = (1, 5, 10, 12, 100)  # a share, marks, months, per cent
 
 
@@ -85,22 +85,24 @@ class AnswerTwins:
         if any(at in day for day in self.drafter.boundaries.open_days.get(place, ())):
             return False
         if domain.shape == "day" or scale.day > 1:
-            return not any(at > today for today in self._todays(place, domain, scale))
+            # A bound over a year from any row, such as '9999-12-31', only stands for "no bound".
+            real = [found for found in map(scale.place, domain.seen) if found is not None]
+            is_near = min(real) - _FAR_DAYS * scale.day <= at <= max(real) + _FAR_DAYS * scale.day
+            todays = [today for today in self._todays(place, scale) if max(real) < today + scale.day]
+            return is_near and all(at <= today for today in todays)
         if (number := domain.number(cell)) is None or domain.shape != "number":
             return True
         is_past_the_top = any(domain.numbers[-1] <= top == number - domain.step for top in _TOPS_OF_SCALES)
         return not (is_past_the_top or number <= 0 < domain.numbers[0] or float(number) in self._purpose.contested)
 
-    def _todays(self, place: ColumnRef, domain: Domain, scale: Scale) -> list[int]:
-        """Today, and a day that the solution reckons from as if it were, where no real row is later."""
+    def _todays(self, place: ColumnRef, scale: Scale) -> list[int]:
+        """Today, and a day that the solution reckons from as if it were today."""
         boundaries, todays = self.drafter.boundaries, []
         for index, test in enumerate(self._solution.tests):
             edges = [scale.place(low) or 0 for low, _ in boundaries.edges.get(index, ())]
             days = [at for text in test.constants if len(text) >= 10 for at in scale.named_by(text)]
             todays += [at for at in days if test.places == (place,) and all(low + scale.day < at for low in edges)]
-        todays += scale.named_by(self._purpose.today) if self._purpose.today else []
-        latest = max(scale.place(cell) or 0 for cell in domain.seen)
-        return [today for today in todays if latest < today + scale.day]
+        return todays + scale.named_by(self._purpose.today or "")
 
     async def with_partners(self, draft: Draft) -> Draft:
         """Where a join of the answer's finds a partner for every real row, it does here too."""
@@ -124,7 +126,7 @@ class AnswerTwins:
     def _is_evident(self, inclusion: Inclusion) -> bool:
         """A few rows do for a reference. That a parent always has children takes more."""
         table, columns, other, targets = inclusion
-        is_single = targets in self.drafter.rules[other].keys
+        is_single = other.is_unique(targets)
         if is_single and not any((link.child, link.columns) == (other, targets) for link in self._sample.links):
             return True
         is_one_to_one = is_single and table.is_unique(columns)

@@ -13,7 +13,7 @@ from bird_interact.grading.twins.other_columns import OtherColumns
 from bird_interact.grading.verdicts import Verdict
 from bird_interact.processes.compute import Compute
 from bird_interact.profiling.sampling import Sampler
-from bird_interact.sql.lexer import bound_marks, is_volatile_history
+from bird_interact.sql.lexer import bound_marks, is_volatile_history, words
 
 _TRIES_TO_SHRINK_QUERIES, _TRIES_TO_SHRINK_WRITES = 8, 3
 _NO_TWIN = "judged on the real data alone: no twin with other rows decides the solution"
@@ -51,6 +51,7 @@ class TwinJudge:
             return await self._explained(case, twins, sql, refusal)
         # On real rows alone, an answer that lists the keys of the right ones would pass.
         are_real = all(draft.is_idle or all(row.is_kept for row in draft.rows) for draft in twins.drafts)
+        are_real &= not {"insert", "values"} <= words(case.phase.solution)  # that picks out no rows
         return (
             replace(verdict, detail=_NO_TWIN, lacks_twins=True) if are_real or not twins.chosen.is_varied else verdict
         )

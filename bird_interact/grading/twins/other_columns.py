@@ -53,10 +53,10 @@ class OtherColumns:
         self._own_tables = set(self._answer.tables) - set(self._solution.tables)
 
     def _facts(self, one: Predicates, other: Predicates) -> list[Position]:
-        """Not the keys, which only say which row is meant."""
+        """Not what is only joined on, nor a table's own key: those say which row is meant."""
         joined = {place for pair in one.joins for place in pair}
         found = [self._sample.column(place) for place in _only_in(one, other) if place not in joined - one.tested]
-        return [each for each in found if each and each[1] not in self._sample.key_columns(each[0])]
+        return [each for each in found if each and (each[1],) != each[0].at(each[0].table.primary_key)]
 
     async def judge(self, refusal: Refusal) -> Refusal | None:
         """What is left of the refusal on an invented twin."""

@@ -100,8 +100,8 @@ class Rules:
         if len(sampled.rows) >= ENOUGH_TO_BE_UNIQUE or (at,) in sampled.declared_keys or not is_distinct:
             return is_distinct
         is_counted = (sampled.name, column.name) in predicates.grouped and predicates.tables == [sampled.name]
-        is_first_key = at == 0 and not sampled.declared_keys and column.name.lower().endswith("id")
-        return (is_first_key or bool(_NAMING.search(column.name))) and not (is_counted or at in self.referring)
+        is_own_key = not sampled.declared_keys and column.name.lower().endswith("id")
+        return (is_own_key or bool(_NAMING.search(column.name))) and not (is_counted or at in self.referring)
 
 
 class Population:
