@@ -50,6 +50,9 @@ class Session(Protocol):
         Without `commit` the text goes as it is, and transactions are the caller's to begin and end.
         """
 
+    async def try_each(self, statements: Sequence[str]) -> list[Result]:
+        """Run writes of our own in turn, each as a transaction, to learn which fail. They may share one's time."""
+
     async def keep(self, sql: str) -> "Sandbox | None":
         """A sandbox of the state that `sql`, an answer, has just left. None if a replay will have to do."""
 

@@ -25,6 +25,9 @@ class Refusing:
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
         return Result.failure(self.message)
 
+    async def try_each(self, statements: Sequence[str]) -> list[Result]:
+        return [await self.run(statement) for statement in statements]
+
     async def keep(self, sql: str) -> None:
         return None
 

@@ -18,8 +18,8 @@ class Allowance:
     def is_spent(self) -> bool:
         return self._left <= 0
 
-    def charge(self, seconds: float) -> None:
-        self._left -= max(0, seconds - _FREE_SECONDS)
+    def charge(self, seconds: float, statements: int) -> None:
+        self._left -= max(0, seconds - statements * _FREE_SECONDS)
 
     def leave_the_crowd(self) -> None:
         if self.is_crowded:

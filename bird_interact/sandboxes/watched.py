@@ -31,9 +31,9 @@ class Watched:
             return self.allowance.refusal()
         return None
 
-    def note(self, seconds: float, timed_out: bool) -> None:
+    def note(self, seconds: float, timed_out: bool, statements: int = 1) -> None:
         if self.allowance:
-            self.allowance.charge(seconds)
+            self.allowance.charge(seconds, statements)
         if timed_out:
             self.timed_out.add(_A_STATEMENT)
 
@@ -89,6 +89,14 @@ class _WatchedSession:
             if result.error is None and self.may_have_written:
                 self.watch.kept = await self.keep(sql)
         return result
+
+    async def try_each(self, statements: Sequence[str]) -> list[Result]:
+        started, refusal, results = time.monotonic(), self.watch.refusal(), []
+        try:
+            results = [refusal] * len(statements) if refusal else await self.session.try_each(statements)
+        finally:
+            self.watch.note(time.monotonic() - started, any(result.timed_out for result in results), len(statements))
+        return results
 
     async def keep(self, sql: str) -> Sandbox | None:
         return await self.session.keep(sql)

@@ -2,12 +2,13 @@
 
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from bird_interact.core.database import State
-from bird_interact.core.ports import Sandbox
+from bird_interact.core.ports import Sandbox, Session
 from bird_interact.core.results import NO_STATEMENT, SHOWN_ROWS, Result, unsendable
 from bird_interact.core.schema import Inspection
 from bird_interact.core.twin import TWIN_RESULT_ROWS
@@ -51,6 +52,23 @@ async def _few_statements(sql: str) -> list[str]:
     if len(statements) > _MOST_STATEMENTS:  # sending them whole is cheaper than checking each
         raise NeedsOwnCopy
     return statements
+
+
+@lru_cache(maxsize=256)  # every answer to a task is put to the same probes
+def _can_go_together(statements: tuple[str, ...], hiding_names: frozenset[str]) -> bool:
+    """What the server takes for a quote must not depend on a setting, which a trigger could change."""
+    text = ";".join(statements)
+    if not text.isascii() or "\\" in text or unsendable(text) or not shortcuts.can_roll_back(statements):
+        return False
+    return all(shortcuts.runs_only_what_it_says(statement, hiding_names) for statement in statements)
+
+
+async def _one_by_one(session: Session, statements: Sequence[str]) -> list[Result]:
+    """After a timeout, the rest are not waited for."""
+    results: list[Result] = []
+    for statement in statements:
+        results.append(results[-1] if results and results[-1].timed_out else await session.run(statement, 0))
+    return results
 
 
 class GuardedSession:
@@ -140,10 +158,7 @@ class GuardedSession:
         if self._trust_guard and not self.may_have_written and shortcuts.only_reads(statements):
             if self._writable and not shortcuts.same_in_one_transaction(sql):
                 raise NeedsOwnCopy  # it could tell that the history was replayed, not committed
-            try:
-                result = await self._attempt(statements, keep_rows, read_only=True, in_chunks=True)
-            except ChunkTooLargeError:
-                raise NeedsOwnCopy from None
+            result = await self._attempt(statements, keep_rows, read_only=True, in_chunks=True)
             if self._connection.sqlstate not in shortcuts.GUARD_ERRORS:
                 return result
         if not self._writable:
@@ -153,10 +168,31 @@ class GuardedSession:
         self.may_have_written = True
         return await self._write(statements, keep_rows)
 
+    async def try_each(self, statements: Sequence[str]) -> list[Result]:
+        """All go in one message, and after an error the rest in another."""
+        if not (self.may_have_written and _can_go_together(tuple(statements), self._hiding_names)):
+            return await _one_by_one(self, statements)
+        results: list[Result] = []
+        deadline = time.monotonic() + self._seconds
+        while rest := statements[len(results) :]:
+            pending, self._pending = self._pending, ""
+            message = pending + "".join(f"SAVEPOINT step; {statement};" for statement in rest)
+            result = await self._connection.query(message, 0, deadline, single=False, drain=True)
+            finished = self._connection.finished - pending.count(";")
+            is_the_end = result.timed_out or not self._connection.open
+            # A message that does not parse fails before its first savepoint.
+            if self._connection.sqlstate.startswith(shortcuts.TRANSACTION_ERRORS) or (finished < 1 and not is_the_end):
+                raise NeedsOwnCopy
+            results += [Result()] * (max(0, finished) // 2)
+            if result.error is not None:
+                self._pending = "ROLLBACK TO step;"
+                results += [result] * (len(statements) - len(results) if is_the_end else 1)
+        return results
+
     async def _write(self, statements: list[str], keep_rows: int | None) -> Result:
         if not shortcuts.can_roll_back(statements):
             raise NeedsOwnCopy
-        result = await self._attempt(statements, keep_rows, read_only=False)
+        result = await self._attempt(statements, keep_rows, read_only=False, in_chunks=shortcuts.only_reads(statements))
         if self._connection.sqlstate.startswith(shortcuts.TRANSACTION_ERRORS):
             raise NeedsOwnCopy
         return result
@@ -175,9 +211,12 @@ class GuardedSession:
                 await self._connection.command(guard)
             guard = ""
             self._connection.may_hold_state |= not shortcuts.runs_only_what_it_says(statement, self._hiding_names)
-            result = await self._connection.query(
-                statement, keep_rows, deadline, single=True, drain=drain, in_chunks=in_chunks
-            )
+            try:
+                result = await self._connection.query(
+                    statement, keep_rows, deadline, single=True, drain=drain, in_chunks=in_chunks
+                )
+            except ChunkTooLargeError:
+                raise NeedsOwnCopy from None
             if result.error is not None:
                 break
         if statements:
@@ -206,6 +245,9 @@ class OwnSession:
             return None
         kept, self._connection = await self._snapshot(sql, self._connection)
         return kept
+
+    async def try_each(self, statements: Sequence[str]) -> list[Result]:
+        return await _one_by_one(self, statements)
 
     async def start_afresh(self) -> None:
         await self._send(_AFRESH, 0, time.monotonic() + self._seconds)

@@ -4,6 +4,7 @@ These rules choose only where SQL runs. What keeps episodes apart is the databas
 """
 
 import re
+from collections.abc import Sequence
 
 from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.sql.lexer import first_word, is_volatile, spans, without_comments, words
@@ -97,7 +98,7 @@ def _without_plain_values(statement: str) -> str:
     return "''".join([*parts, statement[position:]])
 
 
-def can_roll_back(statements: list[str]) -> bool:
+def can_roll_back(statements: Sequence[str]) -> bool:
     return all(
         first_word(text) in _READS | _WRITES
         and (same_in_one_transaction(text) or same_in_one_transaction(_without_plain_values(text)))

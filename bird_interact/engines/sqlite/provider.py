@@ -158,6 +158,14 @@ class _Session:
             return await self.run(sql, keep_rows, commit)
         return result
 
+    async def try_each(self, statements: Sequence[str]) -> list[Result]:
+        limits = self._provider.limits
+        if not (statements and self.may_have_written) or self._worker.ended or unsendable("".join(statements)):
+            return [await self.run(statement, 0) for statement in statements]
+        bounds = limits.statement_timeout_seconds, 0, limits.result_rows, limits.result_megabytes * 2**20
+        replies = await self._in_time("try_each", statements, *bounds)
+        return [self._result(reply, 0) for reply in replies or [None] * len(statements)]
+
     async def keep(self, sql: str) -> Sandbox | None:
         if not self.copy:
             return None

@@ -330,6 +330,11 @@ class Databases:
         """Run (first word, text) pairs and describe the last result. With `commit`, they are one transaction."""
         return self._run(self._writer or self._reader(path), statements, commit, time.monotonic() + seconds, bounds)
 
+    def try_each(self, statements: list[str], seconds: float, *bounds: Any) -> list[dict[str, Any]]:
+        assert self._writer
+        deadline = time.monotonic() + seconds
+        return [self._run(self._writer, [("", statement)], True, deadline, bounds) for statement in statements]
+
     def _run(
         self,
         connection: sqlite3.Connection,

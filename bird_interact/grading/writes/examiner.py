@@ -1,6 +1,7 @@
 """Examining the answers to a Management phase by the state that they leave, on the real data and on twins."""
 
 import contextlib
+import re
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -25,13 +26,15 @@ from bird_interact.grading.writes.probes import Probe, Prober
 from bird_interact.grading.writes.side_effects import check_counters, match_and_check
 from bird_interact.processes.compute import Compute
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.lexer import first_word, is_volatile, is_volatile_history, split, words
+from bird_interact.sql.lexer import first_word, is_volatile, is_volatile_history, split, without_comments, words
 
 T = TypeVar("T")
 Matches = dict[tuple[str, ...], Match]  # by the answer, so that its definitions are paired once and not on each twin
 
 _ROW_CHANGES = ("insert", "update", "delete", "merge", "truncate", "replace", "with", "do", "call", "select")
-_PROCEDURAL = frozenset({"do", "function", "procedure"})
+_PROCEDURAL = re.compile(r"do\b|create\s+(or\s+replace\s+)?(function|procedure)\b", re.IGNORECASE)
+# With the ways in which a quoted body can spell such a word unseen.
+_MAY_DEFINE = re.compile(r"\b(create|alter|drop|execute|grant|revoke|comment)\b|\\|u&|'\s*[\r\n]\s*'", re.IGNORECASE)
 _REMEMBERED_READINGS = 8
 _LIGHT = 10_000  # characters that an answer defines beyond the solution; past them, pairing leaves the event loop
 
@@ -67,6 +70,7 @@ class StateMemory:
     seen: dict[Twin | None, dict[tuple[Plan, bool], Seen]] = field(default_factory=dict)
     starts: dict[Twin, Draft] = field(default_factory=dict)
     decided: dict[Twin, bool] = field(default_factory=dict)
+    probes: dict[Twin, dict[Hashable, list[Probe]]] = field(default_factory=dict)
 
     def only(self, twins: Sequence[Twin]) -> "StateMemory":
         starts = {twin: self.starts[twin] for twin in twins if twin in self.starts}
@@ -154,7 +158,7 @@ class StateExaminer:
         return seen
 
     async def _read_start(self, each: Readback) -> Contents:
-        return (await self._solution_seen(None, Plan((each,), (), (), (), False), runs=False)).first[0]
+        return (await self._solution_seen(None, Plan((each,), (), (), (), (), False), runs=False)).first[0]
 
     def _known_start(self, real: _Effect) -> Inspection | None:
         """What the answer's state defines, if that need not be read."""
@@ -172,6 +176,21 @@ class StateExaminer:
         return Prober(
             draft, database.facts.catalog, database.dialect, self.phase.solution, self.phase.request, real.change
         )
+
+    def _probes(self, draft: Draft, start: Draft, real: _Effect, found: Match) -> list[Probe]:
+        """They depend on an answer only by what it calls things."""
+        columns = [(mine.sql_name, theirs.sql_name, theirs.columns) for mine, theirs in found.tables]
+        names = (
+            tuple(columns),
+            tuple(map(tuple, found.columns.values())),
+            tuple(found.routines),
+            frozenset(found.redefined),
+        )
+        known = self.memory.probes.setdefault(draft.twin, {})
+        probes = known.get(names) or self._prober(draft, real).probes(start, found)
+        if len(known) < _REMEMBERED_READINGS:
+            known[names] = probes
+        return probes
 
     async def _start(self, draft: Draft) -> Draft:
         if draft.twin not in self.memory.starts:
@@ -213,10 +232,14 @@ class StateExaminer:
         return frozenset({(table.name, column.name) for table in written for column in table.columns} - old)
 
     def _may_branch(self, sqls: tuple[str, ...]) -> bool:
-        """Whether what they define may depend on the rows. Only procedural code can do that."""
-        said = words("\n".join((*self.stage.answer.history, *sqls)))
-        routines = self.workspace.database.facts.catalog.routines
-        return not said.isdisjoint(_PROCEDURAL) or any("execute" in words(each.definition) for each in routines)
+        """Whether what they define may depend on the rows. Only procedural code that defines something can do that."""
+        database = self.workspace.database
+        for sql in (*self.stage.answer.history, *sqls):
+            for statement in split(without_comments(sql, database.dialect), database.dialect):
+                head = _PROCEDURAL.match(statement)
+                if head and _MAY_DEFINE.search(statement, head.end()):
+                    return True
+        return any("execute" in words(each.definition) for each in database.facts.catalog.routines)
 
     async def _observe(
         self, draft: Draft | None, sqls: tuple[str, ...], varying: Varying | None, is_backwards: bool = False
@@ -242,7 +265,7 @@ class StateExaminer:
                     check_counters(real.start, real.end, before, left, self.phase.solution)
             except MismatchError as error:
                 return Finding(str(error))
-            probes = self._prober(draft, real).probes(start, found) if draft and start else []
+            probes = self._probes(draft, start, real, found) if draft and start else []
             planner = Planner(self.phase, dialect, real.change, effect.end.written, found)
             plans = planner.plans(probes, left.written, varying)
             return _Observed(
@@ -293,7 +316,7 @@ class StateExaminer:
             if isinstance(between := await self._observe(draft, sqls, varying), Finding):
                 return between
             mine = await self._solution_seen(twin, between.plans[0], is_fresh=True)
-            return await compare(between, mine, again if between.plans[0].probes == plan.probes else None)
+            return await compare(between, mine, again if between.plans[0].calls == plan.calls else None)
         return await compare(between if between.plans == theirs.plans and not is_backwards else theirs, mine, again)
 
     async def judge(self, sql: str) -> Verdict:

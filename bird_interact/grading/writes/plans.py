@@ -27,7 +27,8 @@ class Readback:
 @dataclass(frozen=True)
 class Plan:
     first: tuple[Readback, ...]
-    probes: tuple[str, ...]
+    calls: tuple[str, ...]
+    writes: tuple[str, ...]
     last: tuple[Readback, ...]
     odd: tuple[str, ...]
     with_columns: bool  # the digest of each column, to learn which vary
@@ -52,15 +53,15 @@ async def look(session: Session, dialect: Dialect, plan: Plan) -> Seen:
 
     return Seen(
         await read(plan.first),
-        [await session.run(sql, TWIN_RESULT_ROWS) for sql in plan.probes],
+        [*[await session.run(sql, TWIN_RESULT_ROWS) for sql in plan.calls], *await session.try_each(plan.writes)],
         await read(plan.last),
-        [await session.run(sql, 0) for sql in plan.odd],
+        await session.try_each(plan.odd),
     )
 
 
 def in_turn(probes: list[Probe]) -> tuple[list[Probe], list[Probe]]:
     """Those before the tables are read again, and those after."""
-    early = [probe for probe in probes if probe.kind in ("call", "write")]
+    early = [probe for kind in ("call", "write") for probe in probes if probe.kind == kind]
     return early, [probe for probe in probes if probe.kind in ("odd", "limit")]
 
 
@@ -88,7 +89,8 @@ class Planner:
         ours, theirs = (
             Plan(
                 tuple(pair[side] for pair in readbacks[0]),
-                tuple((probe.solution, probe.answer)[side] for probe in early),
+                tuple((probe.solution, probe.answer)[side] for probe in early if probe.kind == "call"),
+                tuple((probe.solution, probe.answer)[side] for probe in early if probe.kind == "write"),
                 tuple(pair[side] for pair in readbacks[1]),
                 tuple((probe.solution, probe.answer)[side] for probe in odd),
                 varying is not None,

@@ -142,7 +142,7 @@ class _Checker:
         for at, other in self.found.columns[mine.sql_name]:
             ours, column = mine.columns[at], theirs.columns[other]
             was, our_was = old.get(key(column), column), our_old.get(key(ours), ours)
-            for fact in ("type", "not_null", "default", "generated", "identity"):
+            for fact in ("type", "not_null", "default", "generated", "identity") if was != column else ():
                 values = [str(getattr(each, fact)).lower().replace(" ", "") for each in (was, column, our_was, ours)]
                 # NOT NULL and a default are other ways to write a check or a trigger. Sampled writes compare them.
                 is_a_rule = fact == "default" or (fact == "not_null" and column.not_null)

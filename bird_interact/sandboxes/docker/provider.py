@@ -174,6 +174,9 @@ class _Session:
     async def run(self, sql: str, keep_rows: int | None = None, commit: bool = True) -> Result:
         return await self.inner.run(sql, keep_rows, commit)
 
+    async def try_each(self, statements: Sequence[str]) -> list[Result]:
+        return await self.inner.try_each(statements)
+
     async def keep(self, sql: str) -> Sandbox | None:
         kept = await self.inner.keep(sql)
         return kept and self.sandbox.after(sql, kept)
