@@ -16,8 +16,9 @@ _ESCAPED_STRING = re.compile(r"(?:[^'\\]++|\\.|'')*+'", re.DOTALL)
 _REMEMBERED_CHARACTERS = 20_000
 _WORD = re.compile(r"\w+")
 _BOUND_MARK = re.compile(
-    r"(?:[<>]=?|=|\b(?:between|and|in|limit|first|offset)\b|[-+/])[\s(]{0,9}-?(?:\d[\d.]*|'[^']{0,99}')"
-    r"|[<>]=?\s{0,9}[^\W\d]\w*|'[^']{0,99}'|\b(?:extract|date_part|date_trunc|strftime|substr\w*)\b",
+    r"(?:[<>]=?|=|\b(?:between|and|in|limit|first|offset)\b)[\s(]{0,9}-?(?:\d[\d.]*|'[^']{0,99}')"
+    r"|[-+]\s{0,9}[0.]{0,9}[1-9][\d.]*|[<>]=?\s{0,9}[^\W\d]\w*|'[^']{0,99}'"
+    r"|\b(?:extract|date_part|date_trunc|strftime|substr\w*)\b",
     re.IGNORECASE,
 )
 _GOES_ON = re.compile(r"\b(union|intersect|except|order)\b")

@@ -26,6 +26,20 @@ _FAR_DAYS = 366
 _TOPS_OF_SCALES = (1, 5, 10, 12, 100)  # a share, marks, months, per cent
 
 
+def _tests_only_in(one: Predicates, other: Predicates) -> list[int]:
+    shared = set(map(other.spelled, other.tests))
+    return [at for at, test in enumerate(one.tests) if one.spelled(test) not in shared]
+
+
+def has_own_bounds(solution: Predicates, answer: Predicates) -> bool:
+    are_larger = answer.cut > max(1, solution.cut) or not set(answer.counts) <= set(solution.counts)
+    return are_larger or bool(_tests_only_in(answer, solution))
+
+
+def has_own_joins(solution: Predicates, answer: Predicates) -> bool:
+    return not set(map(frozenset, answer.joins)) <= set(map(frozenset, solution.joins))
+
+
 class AnswerTwins:
     def __init__(self, sampler: Sampler, drafter: Drafter, answer: Predicates, today: str | None) -> None:
         """`drafter` is the solution's. `today` is given if either reads the clock."""
@@ -52,9 +66,8 @@ class AnswerTwins:
     async def bound_values(self) -> list[WantedValues]:
         """Just inside and just outside each bound that only one of the two has."""
         solution, answer, ours = self._solution, self.answer, self.drafter.boundaries
-        spelled, answered = ({side.spelled(test) for test in side.tests} for side in (solution, answer))
-        lacking = [at for at, test in enumerate(solution.tests) if solution.spelled(test) not in answered]
-        own = [at for at, test in enumerate(answer.tests) if answer.spelled(test) not in spelled and self._is_new(test)]
+        lacking = _tests_only_in(solution, answer)
+        own = [at for at in _tests_only_in(answer, solution) if self._is_new(answer.tests[at])]
         theirs = await seek_bounds(
             self.sampler, self._sample, replace(self._purpose, predicates=answer), own[:_MOST_TESTS]
         )

@@ -1,19 +1,20 @@
 """The verdict of twins on an answer that is right on the real data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from bird_interact.grading.twins.answer_twins import AnswerTwins
+from bird_interact.grading.twins.answer_twins import AnswerTwins, has_own_bounds, has_own_joins
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.evidence import script, shrink
 from bird_interact.grading.twins.examiner import NOTHING, Examiner, Refusal
 from bird_interact.grading.twins.making import Case, TwinMaker, Twins, today_in
-from bird_interact.grading.twins.other_columns import OtherColumns
+from bird_interact.grading.twins.other_columns import OtherColumns, reads_other_columns
 from bird_interact.grading.verdicts import Verdict
 from bird_interact.processes.compute import Compute
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.sql.lexer import bound_marks, is_volatile_history, words
+from bird_interact.sql.predicates import Predicates
 
 _TRIES_TO_SHRINK_QUERIES, _TRIES_TO_SHRINK_WRITES = 8, 3
 _NO_TWIN = "judged on the real data alone: no twin with other rows decides the solution"
@@ -78,22 +79,21 @@ class _Examination:
     def __init__(self, compute: Compute, maker: TwinMaker, case: Case, twins: Twins, sql: str) -> None:
         self._compute, self._maker, self._case, self._twins, self._sql = compute, maker, case, twins, sql
         self._fresh = maker.examiner(case, twins, False)
-        self._own: AnswerTwins | None = None
 
     async def refusal(self) -> Refusal | None:
         case, twins, sql = self._case, self._twins, self._sql
         examiner = self._maker.examiner(case, twins, not twins.today)
         drafts = [draft for draft in twins.drafts if draft.judges(sql, case.workspace.database.dialect)]
         refusal = await self._first_refusal(examiner, drafts) or await self._at_its_bounds()
-        if not refusal or refusal.difference.timed_out or not (own := await self._own_twins()):
-            return refusal
-        return await OtherColumns(own, self._fresh, sql).judge(refusal)
+        if refusal and not refusal.difference.timed_out and (own := await self._own_twins(reads_other_columns)):
+            return await OtherColumns(own, self._fresh, sql).judge(refusal)
+        return refusal
 
     async def _first_refusal(self, examiner: Examiner, drafts: list[Draft]) -> Refusal | None:
         for batch in [[draft] for draft in drafts] if examiner.is_slow else [drafts]:
             differences = await examiner.differences([(draft, self._sql) for draft in batch])
             for draft, difference in zip(batch, differences, strict=True):
-                if difference and not difference.timed_out and (own := await self._own_twins()):
+                if difference and not difference.timed_out and (own := await self._own_twins(has_own_joins)):
                     given, draft = draft, await own.with_partners(draft)
                     if draft is not given:
                         [difference] = await self._fresh.differences([(draft, self._sql)])
@@ -103,19 +103,23 @@ class _Examination:
 
     async def _at_its_bounds(self) -> Refusal | None:
         marks = await self._compute.on_text(bound_marks, self._sql)
-        if marks <= bound_marks("\n".join(self._case.solution_sqls)) or not (own := await self._own_twins()):
+        if marks <= bound_marks("\n".join(self._case.solution_sqls)) or not (
+            own := await self._own_twins(has_own_bounds)
+        ):
             return None
         async for draft in own.at_the_bounds():
             if refusal := await self._first_refusal(self._fresh, [draft]):
                 return refusal
         return None
 
-    async def _own_twins(self) -> AnswerTwins | None:
-        """None if the answer cannot be followed."""
-        workspace, sqls = self._case.workspace, (*self._case.stage.answer.history, self._sql)
-        if not self._own and (answer := await self._maker.predicates(workspace, sqls)):
-            drafter, today = await self._maker.drafter(self._case, self._twins), self._twins.today
-            if not today and is_volatile_history(sqls, workspace.database):
-                today = await today_in(workspace)
-            self._own = AnswerTwins(Sampler(workspace, is_answers=True), drafter, answer, today)
-        return self._own
+    async def _own_twins(self, are_needed: Callable[[Predicates, Predicates], bool]) -> AnswerTwins | None:
+        """`are_needed` is asked with the solution's predicates and the answer's. None too if either cannot be read."""
+        case, workspace, today = self._case, self._case.workspace, self._twins.today
+        sqls = (*case.stage.answer.history, self._sql)
+        solution, answer = [await self._maker.predicates(workspace, each) for each in (case.solution_sqls, sqls)]
+        if not (solution and answer and are_needed(solution, answer)):
+            return None
+        if not today and is_volatile_history(sqls, workspace.database):
+            today = await today_in(workspace)
+        drafter = await self._maker.drafter(case, self._twins)
+        return AnswerTwins(Sampler(workspace, is_answers=True), drafter, answer, today)

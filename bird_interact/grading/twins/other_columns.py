@@ -40,6 +40,12 @@ def _only_in(one: Predicates, other: Predicates) -> list[ColumnRef]:
     return [place for place in one.places if place not in other.places or place in one.tested - other.tested]
 
 
+def reads_other_columns(solution: Predicates, answer: Predicates) -> bool:
+    """Whether each of the two reads something that the other does not."""
+    sides = (solution, answer), (answer, solution)
+    return all(_only_in(one, other) or set(one.tables) - set(other.tables) for one, other in sides)
+
+
 def _domain(position: Position) -> Domain:
     return position[0].domains[position[1]]
 
