@@ -1,7 +1,8 @@
-"""What the strict grader costs: making a task's twins, and a warm passing submission beside the semantic grader's."""
+"""What the strict grader costs: making a task's twins, a pass beside the semantic grader's, and a refusal."""
 
 import contextlib
 import json
+import math
 import os
 import sqlite3
 import tempfile
@@ -11,8 +12,9 @@ from statistics import median
 from unittest import mock
 
 from bird_interact import Environment, Settings, ToolCall, load_tasks
+from bird_interact.sql.mutants import close_mutants
 
-_SUBMISSIONS = 7
+_SUBMISSIONS, _MUTANTS = 7, 8
 _SHOP = """
     CREATE TABLE customers (id integer PRIMARY KEY, name text NOT NULL, region text NOT NULL);
     CREATE TABLE orders (
@@ -62,9 +64,23 @@ async def _seconds(environment, task, phases):
         return time.perf_counter() - started
 
 
+async def _refusals(environment, task):
+    """The seconds of each close mutant that a twin refuses. Each is submitted once, so nothing of it is remembered."""
+    database, found = await environment.database(task.selected_database), []
+    coarse, fine = close_mutants(task.solution, database.dialect, database.facts.catalog.tables)
+    for sql in (fine + coarse)[:_MUTANTS]:
+        async with await environment.open(task) as episode:
+            started = time.perf_counter()
+            await episode.step(ToolCall("submit", {"sql": sql}))
+            seconds = time.perf_counter() - started
+            if (await episode.finish()).phases[0].submissions[0].reason == "wrong_on_twin":
+                found.append(seconds)
+    return found
+
+
 async def measure(task_file, engine, gold=None):
     """By category, medians over the sound tasks. The twins' time is what a first pass takes beyond a warm one."""
-    found = {}
+    found, refusals = {}, {}
     with tempfile.TemporaryDirectory(dir="/tmp") as cache, mock.patch.dict(os.environ, BIRD_INTERACT_CACHE=cache):
         os.chmod(cache, 0o755)
         async with (
@@ -78,6 +94,8 @@ async def measure(task_file, engine, gold=None):
                 cold, warm = [await _seconds(strict, task, len(task.phases)) for _ in range(2)]
                 turns = [[await _seconds(one, task, 1) for one in (semantic, strict)] for _ in range(_SUBMISSIONS)]
                 found.setdefault(task.category, []).append((cold - warm, *map(median, zip(*turns, strict=True))))
+                ratios = [seconds / found[task.category][-1][2] for seconds in await _refusals(strict, task)]
+                refusals.setdefault(task.category, []).extend(ratios)
     return {
         category: {
             "tasks": len(rows),
@@ -86,6 +104,9 @@ async def measure(task_file, engine, gold=None):
             "semantic_ms": round(1000 * median(row[1] for row in rows), 2),
             "strict_ms": round(1000 * median(row[2] for row in rows), 2),
             "ratio": round(median(row[2] / row[1] for row in rows), 2),
+            "refusals": len(refusals[category]),
+            "refusal_to_pass": round(median(refusals[category] or [math.nan]), 1),
+            "slowest_refusal_to_pass": round(max(refusals[category], default=math.nan), 1),
         }
         for category, rows in found.items()
     }
