@@ -61,17 +61,30 @@ def test_regrading_the_cases_gives_the_semantic_verdicts(tmp_path):
     }
 
 
-def test_the_strict_grader_on_published_answers_to_spider(tmp_path):
-    spider = SHARED / "data" / "spider"
-    script = f"script:{spider / 'script.jsonl'}"
-    cli("run", "--tasks", spider / "tasks.jsonl", "--agent", script, "--grader", "strict", "--out", tmp_path)
-    found = {(line["task_id"], line["repeat"]): line["reward"] for line in read_lines(tmp_path / "rollouts.jsonl")}
+def paid_by_label(folder, out):
+    script = f"script:{folder / 'script.jsonl'}"
+    cli("run", "--tasks", folder / "tasks.jsonl", "--agent", script, "--grader", "strict", "--out", out)
+    phases = {(line["task_id"], line["repeat"]): line["phases"] for line in read_lines(out / "rollouts.jsonl")}
     paid = Counter()
-    for line in read_lines(spider / "expected.jsonl"):
-        paid[line["label"]] += found[line["task_id"], line["repeat"]]
-    assert (paid["copied"], paid["fair"]) == (0, 6)
+    for line in read_lines(folder / "expected.jsonl"):
+        if line.get("cause") != "distinct_unstated":
+            paid[line["label"]] += phases[line["task_id"], line["repeat"]][line.get("phases", 1) - 1]["passed"]
+    return paid
+
+
+@pytest.mark.parametrize(("folder", "right"), [("spider", 606), ("more/spider", 403)])
+def test_the_strict_grader_on_published_answers_to_spider(tmp_path, folder, right):
+    paid = paid_by_label(SHARED / "data" / folder, tmp_path)
+    assert (paid["copied"], paid["fair"], paid["right"]) == (0, 6, right)
     assert paid["wrong"] <= 2
-    assert paid["right"] >= 0.995 * 606
+
+
+@pytest.mark.postgres
+def test_the_strict_grader_on_answers_to_bird_and_defog(tmp_path):
+    paid = paid_by_label(SHARED / "data" / "answers", tmp_path)
+    assert paid["fair"] >= 20
+    assert paid["wrong"] <= 12
+    assert paid["right"] >= 0.995 * 1289
 
 
 @pytest.mark.postgres

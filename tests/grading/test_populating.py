@@ -80,6 +80,13 @@ def test_a_kept_row_is_real_and_an_added_one_has_a_new_key(drafter):
         assert (row.cells in real) == (row.cells[0] in [cells[0] for cells in real]) == row.is_kept
 
 
+def test_a_part_of_a_draft_keeps_every_rule(drafter):
+    for seed in range(20):
+        draft = drafter.draft(seed)
+        connection = loaded(draft.only(Random(seed).sample(draft.rows, 3)).rows)
+        assert {rule for rule, sql in BREACHES.items() if connection.execute(sql).fetchone()} == set(), seed
+
+
 def test_a_seed_gives_one_draft(drafter):
     assert drafter.draft(7).twin == drafter.draft(7).twin != drafter.draft(8).twin
 

@@ -56,6 +56,13 @@ def test_rows_hold_no_solution_and_leave_out_broken_tasks_if_those_are_masked(tm
             assert [item["task_id"] for item in source.rows("train")] == expected
 
 
+def test_rows_leave_out_a_task_for_which_copied_rows_would_be_paid(tmp_path, caplog):
+    tasks = write_lines(tmp_path / "tasks.jsonl", [row(instance_id="sound"), row("SELECT 6 * 7")])
+    with TaskSource(tasks, databases=example_folder()) as source:
+        assert [item["task_id"] for item in source.rows(None)] == ["sound"]
+    assert "without a twin" in caplog.text
+
+
 @pytest.mark.parametrize(("settings", "reward"), [(None, 0), (Settings(patience=1), 0), ({"grader": "official"}, 1)])
 def test_copied_rows_are_paid_only_under_a_grader_that_was_asked_for(tmp_path, settings, reward):
     tasks = write_lines(tmp_path / "tasks.jsonl", [row("SELECT count(*) FROM bikes WHERE bike_id <= 3")])

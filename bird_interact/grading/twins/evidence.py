@@ -15,15 +15,20 @@ _TRANSACTION_CONTROL = ("begin", "start", "commit", "end")
 
 async def shrink(examiner: Examiner, refusal: Refusal, sql: str, tries: int, seconds: float) -> Refusal:
     """Halve the twin for as long as the two still differ on one half. What is left is a fair twin too."""
-    deadline = time.monotonic() + seconds
-    halves = _halves(refusal.draft)
+    deadline, is_hasty = time.monotonic() + seconds, not examiner.is_slow
+    halves, smaller = _halves(refusal.draft), []
     while halves and tries > 0 and time.monotonic() < deadline:
         half, tries = halves.pop(0), tries - 1
-        [difference] = await examiner.differences([(half, sql)])
+        [difference] = await examiner.differences([(half, sql)], is_hasty)
         if difference and difference.timed_out:
-            break
+            return refusal
         if difference:
-            refusal, halves = Refusal(half, difference), _halves(half)
+            smaller.append(Refusal(half, difference))
+            halves = _halves(half)
+    for half, difference in reversed(smaller):
+        [difference] = await examiner.differences([(half, sql)]) if is_hasty else [difference]
+        if difference:
+            return Refusal(half, difference)
     return refusal
 
 

@@ -40,7 +40,7 @@ class Examiner(Protocol):
     async def differences(self, jobs: Sequence[tuple[Draft, str]], is_hasty: bool = False) -> list[Difference | None]:
         """How each answer differs from the solution on its twin. None also where the solution is undecided.
 
-        With `is_hasty`, an answer gets no second chance without its formatting or with all the rows that tie.
+        With `is_hasty`, a difference may be one that ties or formatting would excuse.
         """
 
 

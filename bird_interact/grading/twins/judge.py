@@ -16,7 +16,7 @@ from bird_interact.profiling.sampling import Sampler
 from bird_interact.sql.lexer import bound_marks, is_volatile_history, words
 from bird_interact.sql.predicates import Predicates
 
-_TRIES_TO_SHRINK_QUERIES, _TRIES_TO_SHRINK_WRITES = 8, 3
+_TRIES_TO_SHRINK_QUERIES, _TRIES_TO_SHRINK_WRITES = 6, 2
 _NO_TWIN = "judged on the real data alone: no twin with other rows decides the solution"
 
 

@@ -13,7 +13,7 @@ from bird_interact.core.task import Conditions, Phase
 from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
 from bird_interact.grading.compare.accepted_results import Reading, mismatch
 from bird_interact.grading.compare.comparison import canonical_rows, places_by_column
-from bird_interact.grading.compare.quick import are_far_apart, is_same
+from bird_interact.grading.compare.quick import are_far_apart, is_same, surely_passes_semantic
 from bird_interact.grading.compare.rerunning import CUTTING_WORDS, ranked_reading, unrounded
 from bird_interact.grading.compare.tolerance import Tolerance, is_nothing
 from bird_interact.grading.twins.drafts import Draft
@@ -173,20 +173,27 @@ class QueryExaminer:
         expected = await self._results([draft.twin for draft, _ in jobs])
         results = await self._run(self.answer, [(draft.twin, sql) for draft, sql in jobs])
         return [
-            None
-            if is_light(result) and is_same(solution, result, self.phase.conditions.is_ordered)
-            else await self._differ(*job, result, is_hasty)
+            None if self._surely_agrees(solution, result) else await self._differ(*job, solution, result, is_hasty)
             for job, solution, result in zip(jobs, expected, results, strict=True)
         ]
 
-    async def _differ(self, draft: Draft, sql: str, result: Result, is_hasty: bool) -> Difference | None:
+    def _surely_agrees(self, solution: Result, result: Result) -> bool:
+        """Then it need not be found out whether the solution is decided there, which takes several queries."""
+        conditions = self.phase.conditions
+        if not is_light(result) or result.error is not None or result.truncated:
+            return False
+        return is_same(solution, result, conditions.is_ordered) or surely_passes_semantic(result, solution, conditions)
+
+    async def _differ(
+        self, draft: Draft, sql: str, solution: Result, result: Result, is_hasty: bool
+    ) -> Difference | None:
+        are_tables = solution.columns is not None and result.columns is not None
+        if is_hasty and are_tables and is_light(result) and are_far_apart(solution, result, self.phase.conditions):
+            return Difference("other rows")
         if not (decided := await self._decided(draft.twin)):
             return None
         if result.error is not None:
             return failure_on(draft, result)
-        solution = decided.readings[0].result
-        if is_hasty and all(are_far_apart(item.result, result, self.phase.conditions) for item in decided.readings):
-            return Difference("other rows")
         problem = await self._problem(decided, result)
         if problem is None:
             return None

@@ -1,0 +1,180 @@
+"""Twins that look at the answer: sharp at its bounds, and fair where it reads other columns than the solution."""
+
+import json
+from random import Random
+
+import pytest
+from support.helpers import ENGINES, environment, play, submit, task
+
+from bird_interact.grading.twins import making
+
+DAYS_AGO = {"sqlite": "date('now', '-{} days')", "postgres": "CURRENT_DATE - {}"}
+MONTH = "substr(CAST({} AS text), 1, 7)"
+
+
+def warehouse(engine):
+    """Its marts are made from its raw tables, and nothing declares how."""
+    chance = Random(3)
+    people = [(id, f"Person {chr(65 + id % 26)}{id}", chance.choice(["north", "south", "west"])) for id in range(1, 31)]
+    sales = [
+        (
+            id,
+            id % 30 + 1 if id <= 30 else chance.randint(1, 30),
+            chance.choice([cents for cents in range(500, 9000, 37) if not 5900 < cents < 6100]),
+            f"2025-{chance.randint(1, 12):02}-{chance.randint(5, 25):02} {chance.randint(9, 16):02}:{id % 60:02}:07",
+            chance.choice(["Italian", "Thai", "Greek"]),
+        )
+        for id in range(1, 121)
+    ]
+    visits = [
+        f"({age}, {DAYS_AGO[engine].format(age)}, '{9 + age % 5:02}:{15 + age % 41}:00', {2020 + age % 6})"
+        for age in range(1, 300, 13)
+    ]
+    return f"""
+        CREATE TABLE raw_people (id integer, name text, region text);
+        CREATE TABLE raw_sales (id integer, buyer integer, cents integer, sold_at timestamp, food text);
+        INSERT INTO raw_people VALUES {", ".join(map(str, people))};
+        INSERT INTO raw_sales VALUES {", ".join(map(str, sales))};
+        CREATE TABLE sales (
+            sale_id integer PRIMARY KEY, person_id integer, price numeric(6, 2), sold_at timestamp, food text,
+            region text, size text);
+        INSERT INTO sales SELECT s.id, buyer, cents / 100.0, sold_at, food, region,
+            CASE WHEN cents >= 4000 THEN 'large' ELSE 'small' END FROM raw_sales s JOIN raw_people p ON p.id = buyer;
+        CREATE TABLE people (
+            person_id integer PRIMARY KEY, name text, region text, sales integer, on_thai numeric(8, 2));
+        INSERT INTO people SELECT id, name, p.region, count(*), sum(CASE WHEN food = 'Thai' THEN price ELSE 0 END)
+            FROM raw_people p JOIN sales ON person_id = id GROUP BY 1, 2, 3;
+        CREATE TABLE months AS SELECT {MONTH.format("sold_at")} AS month, sum(cents) AS takings
+            FROM raw_sales GROUP BY 1;
+        CREATE TABLE visits (id integer PRIMARY KEY, day date, opens time, year integer);
+        INSERT INTO visits VALUES {", ".join(visits)};
+        CREATE TABLE papers (id integer PRIMARY KEY, field text);
+        INSERT INTO papers VALUES (1, 'law'), (2, 'algebra'), (3, 'optics');"""
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+async def env(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("warehouse")
+    (folder / "w").mkdir()
+    (folder / "w" / "w.sql").write_text(warehouse(request.param))
+    async with environment(folder, engine=request.param, grader="strict") as opened:
+        yield opened
+
+
+async def reason(env, solution, answer, **fields):
+    days_ago = DAYS_AGO[env.settings.engine]
+    solution, answer = (sql.format(*(days_ago.format(days) for days in (0, 30, 31))) for sql in (solution, answer))
+    record = await play(env, task(solution, selected_database="w", **fields), submit(answer))
+    assert record.outcome == "scored", record.failure
+    return record.phases[0].submissions[0].reason
+
+
+DEAR = "SELECT count(*) FROM sales WHERE price >= 60"
+SINCE = "SELECT count(*) FROM sales WHERE sold_at >= '2025-07-01'"
+RECENT = "SELECT count(*) FROM visits WHERE day >= {1}"
+ITALIAN = "SELECT count(*) FROM sales WHERE food LIKE '%Italian%'"
+BY_REGION = "SELECT p.region, count(*) FROM sales s JOIN people p ON p.person_id = s.person_id GROUP BY 1"
+RIGHT = {
+    "a table made from another": (DEAR, "SELECT count(*) FROM raw_sales WHERE cents >= 6000"),
+    "its keys": ("SELECT sale_id FROM sales WHERE price >= 60", "SELECT id FROM raw_sales WHERE cents > 5999"),
+    "a count of children": ("SELECT person_id, count(*) FROM sales GROUP BY 1", "SELECT person_id, sales FROM people"),
+    "the children of a count": (
+        "SELECT person_id, sales FROM people",
+        "SELECT person_id, count(*) FROM sales GROUP BY 1",
+    ),
+    "a total of some children": ("SELECT sum(price) FROM sales WHERE food = 'Thai'", "SELECT sum(on_thai) FROM people"),
+    "a total by month": (
+        f"SELECT {MONTH.format('sold_at')}, sum(cents) FROM raw_sales GROUP BY 1",
+        "SELECT month, takings FROM months",
+    ),
+    "a column that repeats its parent's": (BY_REGION, "SELECT region, count(*) FROM sales GROUP BY 1"),
+    "a class of a number": (
+        "SELECT count(*) FROM sales WHERE price >= 40",
+        "SELECT count(*) FROM sales WHERE size = 'large'",
+    ),
+    "a parent that always has children": (
+        "SELECT name, (SELECT count(*) FROM sales s WHERE s.person_id = p.person_id) FROM people p",
+        "SELECT name, count(*) FROM people JOIN sales USING (person_id) GROUP BY name",
+    ),
+    "a join that loses no row": (DEAR, "SELECT count(*) FROM sales JOIN raw_sales ON id = sale_id WHERE price >= 60"),
+    "no invented match": (ITALIAN, "SELECT count(*) FROM sales WHERE food = 'Italian'"),
+    "no finer number": (DEAR, "SELECT count(*) FROM sales WHERE price > 59.99 AND price > 0"),
+    "no finer time": (SINCE, "SELECT count(*) FROM sales WHERE sold_at > '2025-06-30 23:59:59'"),
+    "no end of time": (SINCE, f"{SINCE} AND sold_at < '9999-12-31'"),
+    "no future": (RECENT, RECENT + " AND day <= {0}"),
+}
+WRONG = {
+    "a bound in the other table": (DEAR, "SELECT count(*) FROM raw_sales WHERE cents > 6000"),
+    "listed keys of the other table": (
+        "SELECT sale_id FROM sales WHERE sale_id < 3 OR price > 900",
+        "SELECT id FROM raw_sales WHERE id IN (1, 2)",
+    ),
+    "a constant from the other table": ("SELECT count(*) FROM sales", "SELECT 120 FROM raw_sales LIMIT 1"),
+    "a needless column": (DEAR, "SELECT count(*) FROM sales WHERE price > 60 AND size IS NOT NULL"),
+    "a needless join": (
+        DEAR,
+        "SELECT count(*) FROM sales JOIN raw_sales ON id = sale_id WHERE price > 60 AND cents > 0",
+    ),
+    "a needless column for a dropped filter": (f"{ITALIAN} AND price < 95", f"{ITALIAN} AND size <> ''"),
+    "a right column and a dropped filter": (
+        f"{DEAR} AND sold_at < '2026-01-01'",
+        "SELECT count(*) FROM raw_sales WHERE cents >= 6000",
+    ),
+    "a bound of its own": (DEAR, f"{DEAR} AND price < 95"),
+    "a day": (SINCE, SINCE.replace("07-01", "07-02")),
+    "a time of day": (SINCE, SINCE.replace("07-01", "07-01 08:00:00")),
+    "a day among the distinct": tuple(
+        f"SELECT DISTINCT food FROM sales WHERE sold_at >= '2025-07-0{day}'" for day in (1, 2)
+    ),
+    "a column of times": tuple(f"SELECT count(*) FROM visits WHERE opens < '{time}:00'" for time in ("11:00", "11:05")),
+    "a day before today's bound": (RECENT, RECENT.replace("{1}", "{2}")),
+    "the last year for all later ones": tuple(
+        f"SELECT count(*) FROM visits WHERE year {sign} 2025" for sign in (">=", "=")
+    ),
+    "a needless limit": ("SELECT id FROM visits", "SELECT id FROM visits LIMIT 50"),
+    "three rows show no rule": ("SELECT field, count(*) FROM papers GROUP BY 1", "SELECT field, 1 FROM papers"),
+    "the keys that pass a test of keys": (
+        "SELECT id FROM papers WHERE id % 2 = 1",
+        "SELECT id FROM papers WHERE id IN (1, 3)",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RIGHT)
+async def test_a_right_answer_may_rest_on_what_the_real_data_shows(env, name):
+    assert await reason(env, *RIGHT[name]) == "passed"
+
+
+@pytest.mark.parametrize("name", WRONG)
+async def test_a_wrong_answer_that_matches_the_real_data_is_refused(env, name):
+    assert await reason(env, *WRONG[name]) == "wrong_on_twin"
+
+
+async def test_a_part_of_a_text_counts_where_the_request_asks_for_one(env):
+    solution = "SELECT count(*) FROM people WHERE name LIKE '%Person B1%'"
+    answer = "SELECT count(*) FROM people WHERE name = 'Person B1'"
+    assert await reason(env, solution, answer, amb_user_query="How many are called Person B1?") == "passed"
+    assert await reason(env, solution, answer, amb_user_query="How many names contain Person B1?") == "wrong_on_twin"
+
+
+async def test_a_write_is_judged_alike(env):
+    solution = "DELETE FROM visits WHERE day < {1}"
+    assert await reason(env, solution, "DELETE FROM visits WHERE day < {2}", category="Management") == "wrong_on_twin"
+    assert await reason(env, solution, "DELETE FROM visits WHERE day <= {2}", category="Management") == "passed"
+
+
+async def test_only_the_tasks_twins_are_kept_and_only_for_their_day(env, tmp_path, monkeypatch):
+    monkeypatch.setattr("bird_interact.grading.twins.store.twins_folder", lambda: tmp_path)
+    solution = RECENT.replace("count(*)", "count(id)")
+    assert await reason(env, solution, solution) == "passed"
+    [file] = tmp_path.iterdir()
+    kept = file.read_bytes()
+    assert await reason(env, solution, solution.replace("{1}", "{2}")) == "wrong_on_twin"
+    assert (list(tmp_path.iterdir()), file.read_bytes()) == ([file], kept)
+
+    async def another_day(_):
+        return "2020-01-01"
+
+    monkeypatch.setattr(making, "today_in", another_day)
+    assert await reason(env, solution, solution) == "passed"
+    assert json.loads(file.read_bytes())["day"] == "2020-01-01" != json.loads(kept)["day"]
