@@ -1,6 +1,7 @@
 """Parsing, rewriting, decoding and comparing, away from the event loop and within limits of time and memory."""
 
 import asyncio
+import logging
 import os
 import pickle
 import signal
@@ -20,6 +21,7 @@ from bird_interact.sql.lexer import split
 
 T = TypeVar("T")
 
+log = logging.getLogger(__name__)
 _PARSE_SECONDS = 3.0
 _WORK_SECONDS = 60.0
 _FROZEN_AFTER = 20  # times the processor time allowed, by the clock
@@ -74,12 +76,15 @@ class Compute:
         self._parses: Memo[Any] = Memo(_REMEMBERED_PARSES)
 
     async def parse(self, function: Callable[..., T], *arguments: Hashable) -> T | None:
-        """For work on sqlglot's trees, which no length of text makes safe. None past a limit."""
+        """For work on sqlglot's trees, which no length of text makes safe. None if it cannot be done."""
 
         async def attempt() -> T | None:
             try:
                 return await self.call(function, *arguments, seconds=_PARSE_SECONDS)
             except TooHeavyError:
+                return None
+            except RuntimeError as error:  # the text is anyone's, and must not be able to void its episode
+                log.warning("SQL could not be read by %s: %s", function.__name__, error)
                 return None
 
         value: T | None = await self._parses.get((function, arguments), attempt, share_errors=False)

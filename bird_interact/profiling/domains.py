@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date, timedelta
-from decimal import Decimal
+from decimal import Context, Decimal
 from functools import cached_property
 from random import Random
 from typing import Any, Literal
@@ -21,6 +21,7 @@ _ROWS_FOR_EACH_FIXED_VALUE = 3
 _DISTINCT_IN_NAMES = 0.8
 _MOST_PLACES = 6
 _LOOKED_AT = 300
+_WIDE = Context(prec=80)
 _AMOUNT = re.compile(r"([^\d-]{0,4}?)(-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[-+]?\d+)?)( ?[^\d]{0,8})")  # as in $5.20 or 45 kg
 _DAY = re.compile(r"(\d{4})([-/.])(\d\d)\2(\d\d)")
 _SIZES = re.compile(r"\(\s*(\d+)\s*(?:,\s*(\d+))?\s*\)")
@@ -42,7 +43,7 @@ def same(cell: Cell) -> Cell:
 
 
 def day_of(cell: Cell) -> date | None:
-    if isinstance(cell, str) and (found := _DAY.match(cell)):
+    if isinstance(cell, str) and (found := _DAY.match(cell)) and not cell.endswith("BC"):
         with contextlib.suppress(ValueError):
             return date(int(found[1]), int(found[3]), int(found[4]))
     return None
@@ -90,8 +91,9 @@ class Domain:
         cells = self.seen[:_LOOKED_AT]
         if not cells or self.column.kind in ("boolean", "enum", "array", "binary", "time"):
             return "opaque"
-        if all(day_of(cell) for cell in cells):
-            return "day"
+        are_days = [day_of(cell) is not None for cell in cells]
+        if all(are_days) or (self._is_text and self.column.kind in ("date", "timestamp") and any(are_days)):
+            return "day"  # of which some may be infinite, or before the year 1
         if all(self.number(cell) is not None for cell in cells):
             return "number"
         if all(document_of(cell) is not None for cell in cells[:20]):
@@ -140,19 +142,21 @@ class Domain:
     def _bound(self) -> Decimal:
         digits, places = self._sizes
         if self.column.kind == "decimal" and digits:
-            return Decimal(10) ** (digits - places) - self.step
-        return Decimal(_LARGEST_INTEGERS.get(self.column.type, 10**15))
+            return _WIDE.subtract(Decimal(10) ** min(digits - places, 29), self.step)
+        real = max(abs(self.numbers[0]), abs(self.numbers[-1]))
+        largest = max(Decimal(10**15), real, min(2 * real, Decimal(2**63 - 1)))
+        return Decimal(_LARGEST_INTEGERS.get(self.column.type, largest))
 
     def with_number(self, number: Decimal, like: Cell = None) -> Cell:
         """The nearest value that the column can take, written as `like` is."""
         like = self.seen[0] if like is None else like
-        number = max(-self._bound, min(self._bound, number)).quantize(self.step) + 0
+        number = _WIDE.plus(_WIDE.quantize(max(-self._bound, min(self._bound, number)), self.step))
         if isinstance(like, str) and (found := _AMOUNT.fullmatch(like)):
             return self._fitted(f"{found[1]}{number:f}{found[3]}") or like
         return int(number) if isinstance(like, int) and self.step == 1 else float(number)
 
     def with_day(self, day: date, like: Cell) -> Cell:
-        like = str(like)
+        like = str(like if day_of(like) else next(cell for cell in self.seen if day_of(cell)))
         return day.isoformat().replace("-", like[4]) + like[10:]
 
     def _fitted(self, text: str) -> str | None:

@@ -5,9 +5,11 @@
 Nobody need know that formula. It holds wherever an invoice comes with all its lines, and each line with its invoice.
 """
 
+import asyncio
 import difflib
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from bird_interact.core.twin import Cell, StoredRow
@@ -18,7 +20,8 @@ from bird_interact.sql.rows import listed
 
 Member = tuple[TableSample, StoredRow, int]  # the number tells rows apart that are alike
 
-MOST_ROWS = 1_200
+MOST_ROWS = 3_000
+_MOST_NEEDS = 100_000
 _WIDTHS = (10, 7, 4)  # of a day, a month and a year
 _SHARED_OF_SAMPLES = 0.1  # two samples of the same values need not overlap much
 
@@ -35,9 +38,10 @@ class Tie(NamedTuple):
     def reversed(self) -> "Tie":
         return Tie(self.other, self.targets, self.table, self.columns, self.width)
 
-    def key(self, row: StoredRow, columns: Columns) -> Key:
-        key = key_of(row, columns)
-        return (str(key[0])[: self.width],) if self.width and key[0] is not None else key
+
+def _key(row: StoredRow, columns: Columns, width: int) -> Key:
+    key = key_of(row, columns)
+    return (str(key[0])[:width],) if width and key[0] is not None else key
 
 
 async def gather(sampler: Sampler, starts: Sequence[Member], ties: Sequence[Tie]) -> dict[Member, list[Member]] | None:
@@ -47,16 +51,19 @@ async def gather(sampler: Sampler, starts: Sequence[Member], ties: Sequence[Tie]
     while newest:
         found: dict[Member, list[Member]] = {}
         for tie in ties:
-            keys = {member: tie.key(member[1], tie.columns) for member in newest if member[0] is tie.table}
+            keys = {member: _key(member[1], tie.columns, tie.width) for member in newest if member[0] is tie.table}
             partners = await _partners(sampler, tie, [key for key in dict.fromkeys(keys.values()) if None not in key])
             if partners is None:
                 return None
+            if sum(len(partners.get(key, ())) for key in keys.values()) > _MOST_NEEDS:
+                return None
             for member, key in keys.items():
                 needs[member] += partners.get(key, ())
-            found |= {member: [] for members in partners.values() for member in members if member not in needs}
+            for key in dict.fromkeys(keys.values()):
+                found |= {member: [] for member in partners.get(key, ()) if member not in needs}
         needs |= found
         newest = list(found)
-        if len(needs) > MOST_ROWS:
+        if len(needs) > MOST_ROWS or sum(map(len, needs.values())) > _MOST_NEEDS:
             return None
     return needs
 
@@ -66,23 +73,31 @@ async def _partners(sampler: Sampler, tie: Tie, keys: list[Key]) -> dict[Key, li
     if not keys:
         return {}
     if tie.other.is_whole:
-        rows = tie.other.rows
-    elif tie.width:
+        await asyncio.sleep(0)
+        return _by_key(tie.other, tie.targets, tie.width)
+    if tie.width:
         start = f"substr(CAST({tie.other.columns[tie.targets[0]].sql_name} AS text), 1, {tie.width})"
         rows = await sampler.select(
             tie.other.table, f"WHERE {start} IN {listed(key[0] for key in keys)}", MOST_ROWS + 1
         )
     else:
         rows = await sampler.having(tie.other, tie.targets, keys, MOST_ROWS + 1)
-    if rows is None or (len(rows) > MOST_ROWS and not tie.other.is_whole):
-        return None
-    partners: dict[Key, list[Member]] = {key: [] for key in keys}
+    return None if rows is None or len(rows) > MOST_ROWS else _grouped(tie.other, rows, tie.targets, tie.width)
+
+
+@lru_cache(maxsize=256)
+def _by_key(sampled: TableSample, columns: Columns, width: int) -> dict[Key, list[Member]]:
+    return _grouped(sampled, sampled.rows, columns, width)
+
+
+def _grouped(sampled: TableSample, rows: list[StoredRow], columns: Columns, width: int) -> dict[Key, list[Member]]:
+    groups: dict[Key, list[Member]] = {}
     alike: Counter[StoredRow] = Counter()
     for row in rows:
-        if (key := tie.key(row, tie.targets)) in partners:
-            partners[key].append((tie.other, row, alike[row]))
+        if None not in (key := _key(row, columns, width)):
+            groups.setdefault(key, []).append((sampled, row, alike[row]))
             alike[row] += 1
-    return partners
+    return groups
 
 
 def _values(domain: Domain, width: int) -> set[Cell]:

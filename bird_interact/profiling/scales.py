@@ -17,7 +17,7 @@ _DAY_SECONDS = 86_400
 _TIME = re.compile(r"(?<![\d:+-])(\d\d):(\d\d)(?::(\d\d)(\.\d+)?)?")
 _EPOCH_SECONDS = (5 * 10**8, 4 * 10**9)  # from 1985 to 2096
 _OF_TIME = re.compile("time|date|epoch|stamp|creat|(^|_)(at|on|ts)$", re.IGNORECASE)
-_FIRST_DAY, _LAST_DAY = date(1000, 1, 1).toordinal(), date(9000, 1, 1).toordinal()
+_FIRST_DAY, _LAST_DAY = date(1, 1, 1).toordinal(), date(9000, 1, 1).toordinal()
 
 
 class Scale(Protocol):

@@ -1,6 +1,7 @@
 """Lexical facts about SQL text. It must cope with text that no parser accepts, so it only finds quotes and comments."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import accumulate
@@ -15,12 +16,9 @@ _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _ESCAPED_STRING = re.compile(r"(?:[^'\\]++|\\.|'')*+'", re.DOTALL)
 _REMEMBERED_CHARACTERS = 20_000
 _WORD = re.compile(r"\w+")
-_BOUND_MARK = re.compile(
-    r"(?:[<>]=?|=|\b(?:between|and|in|limit|first|offset)\b)[\s(]{0,9}-?(?:\d[\d.]*|'[^']{0,99}')"
-    r"|[-+]\s{0,9}[0.]{0,9}[1-9][\d.]*|[<>]=?\s{0,9}[^\W\d]\w*|'[^']{0,99}'"
-    r"|\b(?:extract|date_part|date_trunc|strftime|substr\w*)\b",
-    re.IGNORECASE,
-)
+_COMPARING = re.compile(r"[<>!]=|<>|(?<![-=>#])[<>]|=|\b(?:between|in|is|like|ilike|limit|fetch|offset)\b")
+_NUMBER = re.compile(r"(\w+|[^\w\s(]{1,2})?[\s(]{0,9}(?<![\w.])(\d[\w.]*|\.\d\w*)")
+_OF_NO_EFFECT = re.compile(r"\+0\.?0*|[*/]1(\.(0*|0{9}\d+))?|(by|,)\d")  # a cast, a position, or places to round to
 _GOES_ON = re.compile(r"\b(union|intersect|except|order)\b")
 _ORDER_BY = re.compile(r"\border by\b")
 _WRITE = re.compile(r"^(create|explain)\b|\b(into|delete from|update( \S+){0,5} set)\b")
@@ -166,12 +164,32 @@ def essence(sql: str, dialect: Dialect) -> list[str]:
     return parts
 
 
-def bound_marks(sql: str) -> frozenset[str]:
-    """Its strings, and what follows each operator. SQL with no mark beyond another's sets no bound of its own.
+def _code_and_strings(sql: str, dialect: Dialect) -> tuple[str, list[str]]:
+    code, strings, position = [], [], 0
+    for span in _with_end(spans(sql, dialect), len(sql)):
+        code.append(sql[position : span.start].lower())
+        position = span.end
+        if span.kind == "quoted" and (sql[span.start] in "'$eE" or dialect.quotes_may_be_text):
+            strings.append(sql[span.start : span.end])
+    return " ".join(code), strings
 
-    WHERE t.age >= 18 AND name LIKE 'A%' LIMIT 5        has  >=18, 'A%' and limit5
+
+def literals(sql: str, dialect: Dialect) -> set[str]:
+    """Its strings, with their quotes, and its numbers, as they are written."""
+    code, strings = _code_and_strings(sql, dialect)
+    return {*strings, *(number for _, number in _NUMBER.findall(code))}
+
+
+def bound_marks(sql: str, dialect: Dialect) -> set[str]:
+    """SQL with no mark beyond another's has no more comparisons than that, and no other constants.
+
+    WHERE age >= 18 AND height >= 150        has the marks  >=18, >=150, >= #1 and >= #2
     """
-    return frozenset("".join(mark.split()).lower() for mark in _BOUND_MARK.findall(sql))
+    code, strings = _code_and_strings(sql, dialect)
+    numbers = [before + number for before, number in _NUMBER.findall(code)]
+    counts = Counter(_COMPARING.findall(code))
+    comparisons = [f"{sign} #{number + 1}" for sign, count in counts.items() for number in range(count)]
+    return {*strings, *comparisons, *(number for number in numbers if not _OF_NO_EFFECT.fullmatch(number))}
 
 
 def without_comments(sql: str, dialect: Dialect) -> str:

@@ -24,6 +24,7 @@ from bird_interact.sql.rewriting import Node, parse, write
 _ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
 _PATTERNS = (exp.Like, exp.ILike)
 _OF_ONE_ROW = (exp.Sum, exp.Avg, exp.Min, exp.Max)  # of a group of one row, each is that row's value
+_STAND_IN = re.compile(rf"'[^']*'|\b{STAND_IN}(\d+)\b")
 _MOST_TESTS = 60
 _LONGEST_LIST = 12
 _IN_A_BODY = re.compile(r"\b(?:IF|ELSIF|WHEN)\s+(?!(?:NOT\s+)?EXISTS)([^;]{3,600}?)\s+(?:THEN|BEGIN|EXECUTE)\b", re.I)
@@ -73,7 +74,7 @@ class Predicates:
 
     def with_columns(self, sql: str, names: dict[ColumnRef, str]) -> str:
         """A test's SQL with these in place of the stand-ins."""
-        return re.sub(rf"\b{STAND_IN}(\d+)\b", lambda found: names[self.places[int(found[1])]], sql)
+        return _STAND_IN.sub(lambda found: names[self.places[int(found[1])]] if found[1] else found[0], sql)
 
     def spelled(self, test: Test) -> str:
         """The same for the same test in any query."""
@@ -83,9 +84,10 @@ class Predicates:
     def tested(self) -> set[ColumnRef]:
         return {place for test in self.tests for place in test.places}
 
-    def filters_of(self, table: Table) -> list[str]:
+    def filters_of(self, table: Table, but_for: ColumnRef | None = None) -> list[str]:
         """The parts of the filters that are on this table alone, as SQL."""
         names = {(table.sql_name, column.name): column.sql_name for column in table.columns}
+        names = {place: name for place, name in names.items() if place != but_for}
 
         def written(formula: Formula) -> str | None:
             if formula.joint == "test":
@@ -120,6 +122,10 @@ def _constants(node: Node) -> tuple[str, ...]:
         if not item.find_ancestor(exp.DataType)
     ]
     return tuple(dict.fromkeys(found))
+
+
+def _counts(node: Node) -> list[int]:
+    return [int(number) for text in _constants(node) if text.isdecimal() and (number := as_number(text)) is not None]
 
 
 def _without_correlation(node: Node) -> Node:
@@ -182,7 +188,7 @@ class _Reader:
             elif isinstance(node, exp.Group | exp.Window):
                 self._read_grouping(node)
             elif isinstance(node, exp.Limit | exp.Offset | exp.Fetch):
-                predicates.cut += max([0, *(int(text) for text in _constants(node) if text.isdecimal())])
+                predicates.cut += max([0, *_counts(node)])
             elif isinstance(node, exp.Insert):
                 self._read_insert(node)
             elif isinstance(node, exp.ForeignKey):
@@ -233,8 +239,9 @@ class _Reader:
 
     def _read_grouping(self, node: Node) -> None:
         for key in node.expressions or node.args.get("partition_by") or ():
-            if key.is_int and (select := node.parent_select) and 0 < int(key.name) <= len(select.expressions):
-                key = select.expressions[int(key.name) - 1]
+            [position] = _counts(key) if isinstance(key, exp.Literal) and _counts(key) else [0]
+            if (select := node.parent_select) and 0 < position <= len(select.expressions):
+                key = select.expressions[position - 1]
             self.predicates.grouped += self._lineage.places_in(self._lineage.traced(key))
 
     def _formula(self, node: Node) -> Formula:
@@ -265,7 +272,7 @@ class _Reader:
             return unknown
         predicates.counts_children |= any(inner.find(exp.Count, exp.Sum) for inner in node.find_all(exp.Subquery))
         if node.find(exp.Count, exp.Window):
-            sizes = [int(text) for text in _constants(node) if text.isdecimal()]
+            sizes = _counts(node)
             predicates.counts += sizes[-1:]
             predicates.cut = max([predicates.cut, *sizes[-1:]]) if node.find(exp.Window) else predicates.cut
             return unknown
@@ -305,6 +312,7 @@ class _Reader:
 
 def find_predicates(sqls: tuple[str, ...], tables: tuple[Table, ...], dialect: Dialect) -> Predicates:
     """`sqls` run in turn, so a later one may read what an earlier one defines."""
+    sqls = tuple(re.sub(f"(?i){STAND_IN}", f"own_{STAND_IN}", sql) for sql in sqls)  # so that none passes for ours
     text = "\n".join(sqls)
     reader = _Reader(tables, dialect, text)
     found = reader.predicates

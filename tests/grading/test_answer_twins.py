@@ -82,6 +82,10 @@ RIGHT = {
         "SELECT person_id, sales FROM people",
         "SELECT person_id, count(*) FROM sales GROUP BY 1",
     ),
+    "a count made again": (
+        "SELECT name FROM people WHERE sales >= 5",
+        "SELECT name FROM people JOIN sales USING (person_id) GROUP BY name HAVING count(*) >= 5",
+    ),
     "a total of some children": ("SELECT sum(price) FROM sales WHERE food = 'Thai'", "SELECT sum(on_thai) FROM people"),
     "a total by month": (
         f"SELECT {MONTH.format('sold_at')}, sum(cents) FROM raw_sales GROUP BY 1",
@@ -110,6 +114,25 @@ WRONG = {
         "SELECT id FROM raw_sales WHERE id IN (1, 2)",
     ),
     "a constant from the other table": ("SELECT count(*) FROM sales", "SELECT 120 FROM raw_sales LIMIT 1"),
+    "a yes from another table": ("SELECT count(*) > 0 FROM sales WHERE price > 85", "SELECT 1 = 1 FROM papers LIMIT 1"),
+    "a value from another table": (
+        "SELECT sale_id FROM sales WHERE sale_id = 7",
+        "SELECT 7 FROM people LIMIT 1",
+    ),
+    "listed times": (
+        "SELECT count(*) FROM visits WHERE id < 20",
+        "SELECT count(*) FROM visits WHERE opens IN ('10:16:00', '13:29:00') AND year < 2023",
+    ),
+    "a decoy for a dropped filter": (f"{DEAR} AND size = 'large'", f"{DEAR} AND person_id < 3 * price"),
+    "a bound behind a comment": (DEAR, f"{DEAR} AND price < /**/ 95"),
+    "a bound that the solution has on another column": (
+        f"{DEAR} AND person_id < 95",
+        f"{DEAR} AND person_id < 95 AND price < 95",
+    ),
+    "a bound between two columns": tuple(
+        f"SELECT count(*) FROM visits WHERE year - id {sign} 1900" for sign in (">", ">=")
+    ),
+    "a name that we use ourselves": (DEAR, f"{DEAR} AND price < 95 AND food <> 'bird_place_99'"),
     "a needless column": (DEAR, "SELECT count(*) FROM sales WHERE price > 60 AND size IS NOT NULL"),
     "a needless join": (
         DEAR,
@@ -155,6 +178,11 @@ async def test_a_part_of_a_text_counts_where_the_request_asks_for_one(env):
     answer = "SELECT count(*) FROM people WHERE name = 'Person B1'"
     assert await reason(env, solution, answer, amb_user_query="How many are called Person B1?") == "passed"
     assert await reason(env, solution, answer, amb_user_query="How many names contain Person B1?") == "wrong_on_twin"
+
+
+async def test_a_crash_in_studying_an_answer_leaves_its_refusal_standing(env, monkeypatch):
+    monkeypatch.setattr("bird_interact.grading.twins.judge.OtherColumns", None)
+    assert await reason(env, *WRONG["a constant from the other table"]) == "wrong_on_twin"
 
 
 async def test_a_write_is_judged_alike(env):

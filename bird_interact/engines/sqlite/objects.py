@@ -5,6 +5,7 @@ import re
 import sqlite3
 from typing import Any
 
+_ROWS_TO_COMPARE = 500
 OBJECTS = """SELECT type, name, tbl_name, sql FROM main.sqlite_master
     WHERE sql IS NOT NULL AND name NOT GLOB 'sqlite_*' ORDER BY rowid"""
 
@@ -55,7 +56,7 @@ def word_list_name(table: str) -> str:
 
 
 def reindexing(connection: sqlite3.Connection) -> list[str]:
-    """The statements that make each full-text index match a table's rows again, where it does now."""
+    """The statements that make each full-text index match a table's rows again, where it seems to now."""
 
     def quoted(name: str) -> str:
         return '"{}"'.format(name.replace('"', '""'))
@@ -65,8 +66,9 @@ def reindexing(connection: sqlite3.Connection) -> list[str]:
 
     def same_rows(first: str, second: str) -> bool:
         with contextlib.suppress(sqlite3.OperationalError):  # a table may have no rowid
-            pairs = (first, second), (second, first)
-            return not any(connection.execute(f"{one} EXCEPT {other} LIMIT 1").fetchall() for one, other in pairs)
+            ends = [f"ORDER BY rowid {direction} LIMIT {_ROWS_TO_COMPARE}" for direction in ("ASC", "DESC")]
+            rows = [[connection.execute(f"{query} {end}").fetchall() for end in ends] for query in (first, second)]
+            return rows[0] == rows[1]
         return False
 
     definitions = {name: sql for kind, name, _, sql in connection.execute(OBJECTS).fetchall() if kind == "table"}

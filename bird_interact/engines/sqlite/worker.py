@@ -155,6 +155,11 @@ class Twins:
                 if kind != "trigger":
                     with contextlib.suppress(sqlite3.OperationalError):  # a virtual table has made its own tables
                         blank.execute(sql)
+            for statement in list(indexing):
+                try:
+                    blank.execute(statement)
+                except sqlite3.OperationalError:  # an index may be broken, and no query need it
+                    indexing.remove(statement)
             for counter in counters:
                 blank.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", counter)
             self._blanks[path] = blank, indexing + [sql for kind, _, _, sql in objects if kind == "trigger"]

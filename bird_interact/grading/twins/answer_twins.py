@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedValues, seek_bounds
-from bird_interact.grading.twins.drafting import Drafter
+from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LONGEST_CUT, Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.scales import Scale, scale_of
@@ -20,8 +20,9 @@ from bird_interact.profiling.table_sample import ENOUGH_ROWS, ENOUGH_TO_BE_UNIQU
 from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates, Test
 
-_MOST_TESTS, _MOST_VALUES, _MOST_JOINS = 12, 10, 12
-_LARGEST_GROUP, _LONGEST_CUT = 40, 150
+MOST_JOINS = 12
+_MOST_TESTS, _MOST_VALUES = 12, 10
+_RARE = 0.1
 _FAR_DAYS = 366
 _TOPS_OF_SCALES = (1, 5, 10, 12, 100)  # a share, marks, months, per cent
 
@@ -56,11 +57,11 @@ class AnswerTwins:
         for count in [count for count in self.answer.counts if count not in solution.counts][:2]:
             plans += [({}, size, False) for size in (count - 1, count, count + 1)]
         for wanted, size, has_company in plans:
-            if 0 < size <= _LARGEST_GROUP and (size == 1 or size not in contested):
+            if 0 < size <= LARGEST_EXACT_GROUP and (size == 1 or size not in contested):
                 yield await drafter.checked(
                     self.sampler, await asyncio.to_thread(drafter.around, wanted, size, has_company)
                 )
-        if max(1, solution.cut) < self.answer.cut <= _LONGEST_CUT:
+        if max(1, solution.cut) < self.answer.cut <= LONGEST_CUT:
             yield await drafter.checked(self.sampler, await asyncio.to_thread(drafter.longer_than, self.answer.cut))
 
     async def bound_values(self) -> list[WantedValues]:
@@ -79,7 +80,17 @@ class AnswerTwins:
         found = [dict([pair]) for pair in sorted(dict.fromkeys(cells), key=cells.count, reverse=True)]
         if computed := [wanted for at in own if at not in theirs.edges for wanted in theirs.nearest(at)]:
             computed += [wanted for at in lacking if at not in ours.edges for wanted in ours.nearest(at)]
-        return (found + computed)[:_MOST_VALUES]
+        missing: list[WantedValues] = [
+            {test.places[0]: None} for at in own if self._may_be_missing(test := answer.tests[at])
+        ]
+        return (found + missing + computed)[:_MOST_VALUES]
+
+    def _may_be_missing(self, test: Test) -> bool:
+        """Whether it asks for NULLs that are rare. Were they common, the real data would have shown one, or a rule."""
+        column = self._sample.column(test.places[0])
+        if not (column and test.sql.endswith("NULL") and test.places[0] not in self._solution.tested):
+            return False
+        return 0 < sum(row[column[1]] is None for row in column[0].rows) < _RARE * len(column[0].rows)
 
     def _is_new(self, test: Test) -> bool:
         """A key that was looked up is no bound, nor is the solution's formula in other words."""
@@ -117,11 +128,12 @@ class AnswerTwins:
             todays += [at for at in days if test.places == (place,) and all(low + scale.day < at for low in edges)]
         return todays + scale.named_by(self._purpose.today or "")
 
-    async def with_partners(self, draft: Draft) -> Draft:
-        """Where a join of the answer's finds a partner for every real row, it does here too."""
-        ends = [
-            (self._sample.column(one), self._sample.column(other)) for one, other in self.answer.joins[:_MOST_JOINS]
-        ]
+    async def with_partners(self, draft: Draft) -> Draft | None:
+        """Where a join of the answer's finds a partner for every real row, it does here too.
+
+        None if no row lacks one, or if one cannot be given.
+        """
+        ends = [(self._sample.column(one), self._sample.column(other)) for one, other in self.answer.joins[:MOST_JOINS]]
         pairs = [(one, other) for one, other in ends if one and other and one != other]
         wanted = [
             Inclusion(one[0], (one[1],), other[0], (other[1],))
@@ -130,11 +142,14 @@ class AnswerTwins:
         ]
         wanted = [inclusion for inclusion in wanted if self._is_evident(inclusion)]
         if all(_is_kept(inclusion, draft) for inclusion in wanted):
-            return draft
+            return None
         holding = [inclusion for inclusion in wanted if await self.sampler.holds(self._sample, inclusion)]
         if all(_is_kept(inclusion, draft) for inclusion in holding):
-            return draft
-        return await self.drafter.checked(self.sampler, await asyncio.to_thread(self.drafter.completed, draft, holding))
+            return None
+        whole = await self.drafter.checked(
+            self.sampler, await asyncio.to_thread(self.drafter.completed, draft, holding)
+        )
+        return whole if {row.cells for row in draft.rows} <= {row.cells for row in whole.rows} else None
 
     def _is_evident(self, inclusion: Inclusion) -> bool:
         """A few rows do for a reference. That a parent always has children takes more."""

@@ -100,6 +100,7 @@ class BoundaryValues:
     numbered: set[str] = field(default_factory=set)
     misspelt: list[str] = field(default_factory=list)  # named values that the data has with other spaces or capitals
     edges: dict[int, list[tuple[Cell, Cell]]] = field(default_factory=dict)  # of each test of one ordered column
+    crossings: dict[int, list[tuple[Cell, ...]]] = field(default_factory=dict)  # likewise, for a test of several
     open_days: dict[ColumnRef, list[range]] = field(default_factory=dict)  # places that no added row may have
 
     def goals(self, chance: Random) -> list[Goal]:
@@ -122,6 +123,8 @@ class BoundaryValues:
             if at_the_edge and (test := goal[0][0]) in cluster.tests and test in self.edges:
                 at, sides = cluster.places.index(self.predicates.tests[test].places[0]), sum(self.edges[test], ())
                 best = [item for item in best if item.cells[at] in sides] or best
+            elif at_the_edge and test in cluster.tests and test in self.crossings:
+                best = [item for item in best if item.cells in self.crossings[test]] or best
             elif at_the_edge and test in cluster.tests:
                 nearest = sorted(chance.sample(best, len(best)), key=lambda item: item.margin(test))
                 best = nearest[: 1 if self.predicates.tests[test].is_plain or not nearest[0].margin(test) else _NEAREST]
@@ -132,7 +135,8 @@ class BoundaryValues:
         """For a computed test, values that just pass it and values that just fail it."""
         found = []
         for cluster in (cluster for cluster in self.clusters if test in cluster.tests):
-            for truth in (True, False):
+            found += [dict(zip(cluster.places, cells, strict=True)) for cells in self.crossings.get(test, ())]
+            for truth in () if test in self.crossings else (True, False):
                 side = [item for item in cluster.best([(test, truth)], False) if test in item.sides]
                 for item in sorted(side, key=lambda item: item.margin(test))[:1]:
                     found.append(dict(zip(cluster.places, item.cells, strict=True)))
@@ -233,7 +237,7 @@ class _Seeker:
                 boundaries.excluded += [(sampled, row) for row in rows[1:]]
                 boundaries.once.setdefault(place, set()).add(same(rows[0][at]))
                 boundaries.pinned.append((sampled, rows[0]))
-        for link in self._sample.links if is_own_column else ():
+        for link in self._sample.links if is_own_column and test.kind != "other" else ():
             if link.child is sampled and link.columns == (at,):
                 await self.look_up(test, (link.parent.name, link.parent.columns[link.targets[0]].name), False)
         return bool(rows)
@@ -372,6 +376,34 @@ class _Seeker:
             for _ in range(_ROUNDS_TOWARDS_AN_EDGE if is_computed else 0):
                 if not await self._close_in(cluster, test, domains):
                     break
+            await self._cross(cluster, test)
+
+    async def _cross(self, cluster: _Cluster, test: int) -> None:
+        """For a test of several days or whole numbers, move one of them to where the test changes its mind."""
+        places = self._predicates.tests[test].places
+        domains = list(map(self._domain, places))
+        are_whole = all(domain.shape == "day" or (domain.shape == "number" and domain.step == 1) for domain in domains)
+        start = next((item.cells for item in cluster.outcomes if None not in item.cells), None)
+        if not (start and are_whole and len(places) > 1 and self._predicates.tests[test].kind == "order"):
+            return
+        place = max(places, key=lambda place: not self._domain(place).is_fixed)
+        at, scale = cluster.places.index(place), scale_of(self._domain(place))
+        assert scale
+
+        def moved(cell: Cell) -> tuple[Cell, ...]:
+            return (*start[:at], cell, *start[at + 1 :])
+
+        async def ask(cells: list[Cell]) -> Truths | None:
+            tried = _Cluster(cluster.places, [test])
+            if not await self._try(tried, list(map(moved, cells)), False):
+                return None
+            return {item.cells[at]: {test: bool(item.truths[test])} for item in tried.outcomes}
+
+        search = EdgeSearch(self._domain(place), scale, ask, is_volatile(self._predicates.tests[test].sql))
+        edges = (await search.edges(list(map(str, start)), [], is_ordering=True)).get(test, [])
+        if tries := [moved(scale.value(side)) for edge in edges[:1] for side in edge]:
+            self.boundaries.crossings[test] = tries
+            await self._try(cluster, tries, False)
 
     async def _close_in(self, cluster: _Cluster, test: int, domains: list[Domain]) -> bool:
         """Try values between the nearest that pass a computed test and the nearest that fail it, if they are apart."""
@@ -441,7 +473,7 @@ async def seek(sampler: Sampler, sample: Sample, purpose: Purpose) -> BoundaryVa
     seeker, predicates = _Seeker(sampler, sample, purpose), purpose.predicates
     tests = {index: test for index, test in enumerate(predicates.tests) if all(map(seeker.is_stored, test.places))}
     for test in tests.values():
-        if test.kind in ("equal", "pattern") and len(test.places) == 1:
+        if test.kind != "order" and len(test.places) == 1:
             await seeker.look_up(test, test.places[0])
     for table, values in predicates.inserted.items():
         if table in sample.tables:

@@ -16,6 +16,7 @@ _SHORT_PATIENCE = 4  # where each draft costs much
 _LEAST_PATIENCE = 2  # once only finer mutants are left, most of which are the same query
 _MILD_PATIENCE = 2  # after so many, every other draft has extreme numbers
 _MOST_TWINS = 8
+_FAILING_DRAFTS = 4
 _REAL_SHARES = (0.98, 0.8, 0.5)
 _DIFFERENT_RESULTS = 2  # then no constant answer can pass
 
@@ -132,7 +133,9 @@ async def choose(
         for draft, _ in choice.kills[:1]
         for eighths in (4, 2, 1, 0)
     ]
-    for draft in [*empty[:_PATIENCE], *lacking, *fewer]:
+    seeds = range(_FAILING_DRAFTS if choice.kills and not choice.is_varied else 0)
+    failing = [await drafter.checked(sampler, await asyncio.to_thread(drafter.failing, seed)) for seed in seeds]
+    for draft in [*empty[:_PATIENCE], *lacking, *failing, *fewer]:
         if not choice.is_varied and (signature := await examiner.signature(draft)) is not None:
             await choice.consider(draft, signature)
     await choice.drop_the_needless()

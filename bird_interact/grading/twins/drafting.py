@@ -14,8 +14,8 @@ from bird_interact.sql.rows import literal
 
 _MOST_GOALS = 30
 _MOST_LEAVES = 4
-_LONGEST_CUT = 150
-_LARGEST_GROUP, _LARGEST_EXACT_GROUP, _SMALL_GROUP = 600, 40, 12
+LONGEST_CUT = 150
+_LARGEST_GROUP, LARGEST_EXACT_GROUP, _SMALL_GROUP = 600, 40, 12
 _KEPT_OF_OTHERS = 4
 
 
@@ -98,6 +98,17 @@ class Drafter:
         self._add_group(population, chance, self._passing(population, chance) | wanted, size)
         return self._finished(population)
 
+    def failing(self, seed: int) -> Draft:
+        """A row that one of the solution's tests stops, and few others. Yet no table is empty."""
+        chance = Random(seed)
+        population = Population(self.sample, self.boundaries, self.rules, chance, is_extreme=False)
+        goal = chance.choice(self.boundaries.goals(chance)[1::2] or [[]])
+        self._add_to_leaves(population, RelatedRows(self.boundaries.wanted(goal, chance, False)), chance)
+        for sampled in self._order:
+            if not population.rows[sampled]:
+                population.keep_any(sampled)
+        return self._finished(population)
+
     def longer_than(self, count: int) -> Draft:
         """More rows that pass the solution's filters than a LIMIT lets through."""
         chance = Random(0)
@@ -152,7 +163,7 @@ class Drafter:
         extreme = population.is_extreme
         aimed = chance.sample(goals, min(len(goals), _MOST_GOALS))
         groups = [boundaries.wanted(goal, chance, extreme, at_the_edge=True) for goal in aimed]
-        cut = min(self.predicates.cut, _LONGEST_CUT)
+        cut = min(self.predicates.cut, LONGEST_CUT)
         for _ in range(chance.randint(4, 8) + cut + chance.randint(0, cut)):
             groups.append(self._passing(population, chance))
         if goals:
@@ -170,9 +181,7 @@ class Drafter:
     def _fill_groups(self, population: Population, chance: Random) -> None:
         """Groups just short of each size that the solution asks for, of that size, and past it."""
         for size in self.boundaries.group_sizes()[:4]:
-            counts: tuple[int, ...] = (
-                (size - 1, size, size + 1) if size <= _LARGEST_EXACT_GROUP else (size + size // 4,)
-            )
+            counts: tuple[int, ...] = (size - 1, size, size + 1) if size <= LARGEST_EXACT_GROUP else (size + size // 4,)
             counts = counts[1:] if size > _SMALL_GROUP and len(counts) > 1 else counts
             for count in (count for count in counts if count not in self.purpose.contested):
                 self._add_group(population, chance, self._passing(population, chance), count)

@@ -56,7 +56,10 @@ def script(database: Database, draft: Draft, stage: Stage, solution: str, answer
         before = [f"DROP TRIGGER {dialect.quote(trigger.name)}" for trigger in catalog.triggers]
         after = [trigger.definition for trigger in catalog.triggers]
     elif catalog.triggers or has_circle:
-        before, after = [dialect.rows.without_triggers], [dialect.rows.without_triggers.replace("replica", "origin")]
+        before, after = (
+            [dialect.rows.without_triggers],
+            [dialect.rows.without_triggers.replace("= replica", "= origin")],
+        )
 
     def statements(*texts: str) -> str:
         found = [part.strip() for text in texts for part in split(text, dialect)]

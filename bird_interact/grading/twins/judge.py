@@ -1,9 +1,11 @@
 """The verdict of twins on an answer that is right on the real data."""
 
+import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
+from bird_interact.core.errors import EpisodeError, InputError
 from bird_interact.grading.twins.answer_twins import AnswerTwins, has_own_bounds, has_own_joins
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.evidence import script, shrink
@@ -13,9 +15,10 @@ from bird_interact.grading.twins.other_columns import OtherColumns, reads_other_
 from bird_interact.grading.verdicts import Verdict
 from bird_interact.processes.compute import Compute
 from bird_interact.profiling.sampling import Sampler
-from bird_interact.sql.lexer import bound_marks, is_volatile_history, words
+from bird_interact.sql.lexer import bound_marks, is_volatile_history, literals, words
 from bird_interact.sql.predicates import Predicates
 
+log = logging.getLogger(__name__)
 _TRIES_TO_SHRINK_QUERIES, _TRIES_TO_SHRINK_WRITES = 6, 2
 _NO_TWIN = "judged on the real data alone: no twin with other rows decides the solution"
 
@@ -73,6 +76,17 @@ class TwinJudge:
         return Verdict("wrong_on_twin", detail, evidence=evidence, may_be_inherited=True)
 
 
+async def _or_else(study: Awaitable[Refusal | None], standing: Refusal | None) -> Refusal | None:
+    """Should studying an answer crash, what the task's own twins said stands. Or an answer could undo its zero."""
+    try:
+        return await study
+    except (EpisodeError, InputError):
+        raise
+    except Exception:
+        log.exception("an answer could not be studied")
+        return standing
+
+
 class _Examination:
     """Of one answer. It is parsed only if it differs on a twin, or may have a bound of its own."""
 
@@ -84,28 +98,45 @@ class _Examination:
         case, twins, sql = self._case, self._twins, self._sql
         examiner = self._maker.examiner(case, twins, not twins.today)
         drafts = [draft for draft in twins.drafts if draft.judges(sql, case.workspace.database.dialect)]
-        refusal = await self._first_refusal(examiner, drafts) or await self._at_its_bounds()
-        if refusal and not refusal.difference.timed_out and (own := await self._own_twins(reads_other_columns)):
-            return await OtherColumns(own, self._fresh, sql).judge(refusal)
+        refusal = await self._first_refusal(examiner, drafts) or await _or_else(self._at_its_bounds(), None)
+        if refusal and not refusal.difference.timed_out:
+            return await _or_else(self._on_real_rows(refusal), refusal)
         return refusal
 
     async def _first_refusal(self, examiner: Examiner, drafts: list[Draft]) -> Refusal | None:
         for batch in [[draft] for draft in drafts] if examiner.is_slow else [drafts]:
             differences = await examiner.differences([(draft, self._sql) for draft in batch])
             for draft, difference in zip(batch, differences, strict=True):
-                if difference and not difference.timed_out and (own := await self._own_twins(has_own_joins)):
-                    given, draft = draft, await own.with_partners(draft)
-                    if draft is not given:
-                        [difference] = await self._fresh.differences([(draft, self._sql)])
-                if difference:
-                    return Refusal(draft, difference)
+                refusal = difference and Refusal(draft, difference)
+                if refusal and not refusal.difference.timed_out:
+                    refusal = await _or_else(self._with_partners(refusal), refusal)
+                if refusal:
+                    return refusal
         return None
 
+    async def _with_partners(self, refusal: Refusal) -> Refusal | None:
+        """The difference may come from a row that lacks what the answer joins it to."""
+        own = await self._own_twins(has_own_joins)
+        draft = own and await own.with_partners(refusal.draft)
+        if not (draft and await self._fresh.is_decided(draft) and await self._fresh.signature(draft) is not None):
+            return refusal
+        [difference] = await self._fresh.differences([(draft, self._sql)])
+        return difference and Refusal(draft, difference)
+
+    async def _on_real_rows(self, refusal: Refusal) -> Refusal | None:
+        case, dialect = self._case, self._case.workspace.database.dialect
+        if not (own := await self._own_twins(reads_other_columns)):
+            return refusal
+        written = await self._compute.on_text(literals, "\n;".join((*case.stage.answer.history, self._sql)), dialect)
+        constants = written - literals("\n;".join(case.solution_sqls), dialect)
+        return await OtherColumns(own, self._fresh, self._sql, constants, case.phase).judge(refusal)
+
     async def _at_its_bounds(self) -> Refusal | None:
-        marks = await self._compute.on_text(bound_marks, self._sql)
-        if marks <= bound_marks("\n".join(self._case.solution_sqls)) or not (
-            own := await self._own_twins(has_own_bounds)
-        ):
+        dialect = self._case.workspace.database.dialect
+        marks = await self._compute.on_text(bound_marks, self._sql, dialect)
+        if marks <= bound_marks("\n".join(self._case.solution_sqls), dialect):
+            return None
+        if not (own := await self._own_twins(has_own_bounds)):
             return None
         async for draft in own.at_the_bounds():
             if refusal := await self._first_refusal(self._fresh, [draft]):

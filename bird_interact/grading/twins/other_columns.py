@@ -3,28 +3,40 @@
     solution   SELECT count(*) FROM marts.trips WHERE fare >= 60
     answer     SELECT count(*) FROM raw.trips WHERE fare_cents >= 6000
 
-An invented fare has no cents beside it, so it cannot judge this answer. Real rows can, and three things must show:
+An invented fare has no cents beside it, so it cannot judge this answer. Real rows can, if all this shows:
 
-1. The two agree on every twin of real rows with their relatives, also with a row moved to a bound in both columns.
-2. They differ once the answer's own columns are scrambled. So those are not needless.
-3. They differ once any other column that only the solution tests is scrambled. So that test has not just been dropped.
+1. The answer has too few constants of its own to have listed the right rows.
+2. The two agree on twins of real rows with their relatives, on which the solution's result varies.
+3. They differ once the answer's own columns are scrambled, or its own tables emptied. So those are not needless.
+4. They differ once every row passes a test that only the solution has, and once none does. So it was not just dropped.
+5. They agree with a row moved to a bound, in a column and in its copy.
 """
 
+import itertools
+import math
+import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
+from datetime import date
 from decimal import Decimal
+from random import Random
 from typing import NamedTuple
 
+from bird_interact.core.task import Phase
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.answer_twins import AnswerTwins
 from bird_interact.grading.twins.drafts import Draft
-from bird_interact.grading.twins.examiner import NOTHING, Examiner, Refusal
+from bird_interact.grading.twins.examiner import Examiner, Refusal
 from bird_interact.grading.twins.real_twins import Position, RealDrafter, RealTwins
-from bird_interact.profiling.domains import Domain, same
+from bird_interact.profiling.domains import Domain, day_of, same
 from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates
 
 _MOST_COLUMNS = 12
+_MOST_CONSTANTS, _LETTERS_OF_A_KEY, _ROWS_FOR_A_CONSTANT = 12, 12, 3
+_TELLS_NOTHING = re.compile(r"(\d|10+)(\.0*)?|'(|\W|day|week|month|quarter|year|%Y\S{0,6}|YYYY\S{0,6})'")
+_FACTORS = [Decimal(factor) for factor in ("1", "100", "0.01", "1000", "0.001")]
+_SHARED_BY_COPIES = 0.7  # of their values, as one table may have only some of the other's rows
 _TWINS_FOR_A_BOUND = 2
 _LEAST_VALUES = 3  # to show that one column is a copy of another
 
@@ -50,32 +62,65 @@ def _domain(position: Position) -> Domain:
     return position[0].domains[position[1]]
 
 
+def _is_own_key(position: Position) -> bool:
+    """A day is a fact, even where it is a key."""
+    sampled, at = position
+    return (at,) == sampled.at(sampled.table.primary_key) and not _domain(position).is_time
+
+
 class OtherColumns:
-    def __init__(self, twins: AnswerTwins, examiner: Examiner, sql: str) -> None:
-        self._twins, self._examiner, self._sql = twins, examiner, sql
+    def __init__(self, twins: AnswerTwins, examiner: Examiner, sql: str, constants: set[str], phase: Phase) -> None:
+        """`constants` are those of the answer's that the solution lacks."""
+        self._twins, self._examiner, self._sql, self._phase = twins, examiner, sql, phase
         self._sample, self._solution, self._answer = twins.drafter.sample, twins.drafter.predicates, twins.answer
         self._lacked, self._own = self._facts(self._solution, self._answer), self._facts(self._answer, self._solution)
         self._lacked_tables = set(self._solution.tables) - set(self._answer.tables)
         self._own_tables = set(self._answer.tables) - set(self._solution.tables)
+        names = {
+            name.lower()
+            for sampled in self._sample.tables.values()
+            for name in (sampled.table.name, *sampled.positions)
+        }
+        self._constants = {
+            text for text in constants if not _TELLS_NOTHING.fullmatch(text) and text[1:-1].lower() not in names
+        }
 
     def _facts(self, one: Predicates, other: Predicates) -> list[Position]:
         """Not what is only joined on, nor a table's own key: those say which row is meant."""
         joined = {place for pair in one.joins for place in pair}
         found = [self._sample.column(place) for place in _only_in(one, other) if place not in joined - one.tested]
-        return [each for each in found if each and (each[1],) != each[0].at(each[0].table.primary_key)]
+        return [each for each in found if each and not _is_own_key(each)]
 
     async def judge(self, refusal: Refusal) -> Refusal | None:
         """What is left of the refusal on an invented twin."""
-        if not (self._own and (self._lacked or self._lacked_tables)) and not (self._own_tables and self._lacked_tables):
+        if not ((self._own or self._own_tables) and (self._lacked or self._lacked_tables)):
             return refusal
         one_sided = {sampled.name for sampled, _ in self._lacked + self._own} | self._lacked_tables | self._own_tables
-        async for real in RealDrafter(self._twins.sampler, self._twins.drafter, self._answer, one_sided).guesses():
+        twins, only_reads = self._twins, self._phase.category == "Query"
+        drafter = RealDrafter(twins.sampler, twins.drafter, self._answer, one_sided, only_reads)
+        dropped = [place for place in self._solution.places if place in self._solution.tested]
+        dropped = [place for place in dropped if self._sample.column(place) in self._lacked]
+        if len(dropped) > _MOST_COLUMNS or len(self._constants) > _MOST_CONSTANTS:
+            return refusal
+        starts = await drafter.starts(dropped)
+        async for real in drafter.guesses(starts):
             if await self._refusal_on(real.drafts):
                 continue
             copies = {position: copy for position in self._lacked if (copy := self._copy_of(position, real.drafts[-1]))}
-            if await self._is_shown(real.drafts[::-1], copies):
+            behind = [row for row in real.drafts[0].rows if row.table in self._own_tables and self._lacked_tables]
+            if self._could_list(max(starts.how_many_pass, len(behind)), copies):  # a total stands for all its rows
+                break
+            if await self._is_shown(real.drafts[::-1], [p for p in dropped if self._sample.column(p) not in copies]):
                 return await self._refusal_on([draft async for draft in self._at_the_bounds(real, copies)])
         return refusal
+
+    def _could_list(self, rows: int, copies: dict[Position, _Copy]) -> bool:
+        """Whether its constants could pick out so many rows. A bound on a copy is tried, and so does not count."""
+        copied = [copy.position for copy in copies.values()]
+        tests = [test for test in self._answer.tests if test.kind == "order" and len(test.places) == 1]
+        bounds = {text for test in tests if self._sample.column(test.places[0]) in copied for text in test.constants}
+        sizes = [math.ceil(len(text) / _LETTERS_OF_A_KEY) for text in self._constants if text.strip("'") not in bounds]
+        return sum(sizes) > min(rows // _ROWS_FOR_A_CONSTANT, _MOST_CONSTANTS)
 
     async def _refusal_on(self, drafts: Sequence[Draft]) -> Refusal | None:
         for draft in drafts:
@@ -84,41 +129,43 @@ class OtherColumns:
                 return Refusal(draft, difference)
         return None
 
-    async def _is_shown(self, drafts: list[Draft], copies: dict[Position, _Copy]) -> bool:
+    async def _is_shown(self, drafts: list[Draft], dropped: list[ColumnRef]) -> bool:
         async def differ(change: Callable[[Draft], Draft]) -> bool:
             return await self._refusal_on(list(map(change, drafts))) is not None
 
         def without_own_tables(draft: Draft) -> Draft:
             return replace(draft, rows=tuple(row for row in draft.rows if row.table not in self._own_tables))
 
-        if not any([await self._examiner.signature(draft) not in (None, NOTHING) for draft in drafts[:3]]):
+        # Without a row in its tables, any answer returns nothing.
+        filled = [draft for draft in drafts if self._own_tables <= draft.by_table().keys()]
+        if len({await self._examiner.signature(draft) for draft in filled} - {None}) < 2:
             return False
-        if self._own_tables and self._lacked_tables:
-            is_needed = await differ(without_own_tables)
-        else:
-            is_needed = await differ(_scrambling(self._own))
-        tested = [self._sample.column(place) for place in self._solution.tested]
-        dropped = [position for position in self._lacked if position in tested and position not in copies]
-        return is_needed and all([await differ(_scrambling([position])) for position in dropped[:_MOST_COLUMNS]])
+        if not (self._own and await differ(_scrambling(self._own))):
+            needs_its_tables = self._own_tables and (self._lacked_tables or dropped)
+            if not (needs_its_tables and await differ(without_own_tables)):
+                return False
+        return all([await differ(self._setting(place, truth)) for place in dropped for truth in (True, False)])
+
+    def _setting(self, place: ColumnRef, truth: bool) -> Callable[[Draft], Draft]:
+        """So that the solution's test of this column gives the same for every row."""
+        boundaries, chance = self._twins.drafter.boundaries, Random(0)
+        test = next(at for at, test in enumerate(self._solution.tests) if place in test.places)
+        cell = boundaries.wanted([(test, truth), *boundaries.passing(chance)], chance, False).get(place)
+        at = self._sample.tables[place[0]].positions[place[1]]
+        return lambda draft: draft.changed({(place[0], at): lambda _: cell})
 
     def _copy_of(self, position: Position, whole: Draft) -> _Copy | None:
-        def values(sampled_at: Position) -> set[Cell]:
-            return {same(row.cells[sampled_at[1]]) for row in whole.rows if row.table == sampled_at[0].name} - {None}
+        def values(of: Position, factor: Decimal = Decimal(1)) -> set[object]:
+            cells = [row.cells[of[1]] for row in whole.rows if row.table == of[0].name and row.cells[of[1]] is not None]
+            if _domain(of).shape == "number":
+                return {(_domain(of).number(cell) or 0) * factor for cell in cells}
+            return {day_of(cell) or cell for cell in cells}
 
-        mine = values(position)
-        for other in self._own[:_MOST_COLUMNS]:
-            theirs = values(other)
-            if mine == theirs and (
-                len(mine) >= _LEAST_VALUES or _domain(position).column.name == _domain(other).column.name
-            ):
-                return _Copy(other, Decimal(1))
-            first, second = (
-                sorted(filter(None, map(_domain(each).number, cells)))
-                for each, cells in ((position, mine), (other, theirs))
-            )
-            factors = {b / a for a, b in zip(first, second, strict=False)}
-            if len(first) == len(second) >= _LEAST_VALUES and len(factors) == 1:
-                return _Copy(other, factors.pop())
+        for other, factor in itertools.product(self._own[:_MOST_COLUMNS], _FACTORS):
+            mine, theirs = values(position, factor), values(other)
+            least = 1 if _domain(position).column.name == _domain(other).column.name else _LEAST_VALUES
+            if len(mine & theirs) >= max(least, _SHARED_BY_COPIES * len(mine | theirs)):
+                return _Copy(other, factor)
         return None
 
     async def _at_the_bounds(self, real: RealTwins, copies: dict[Position, _Copy]) -> AsyncIterator[Draft]:
@@ -126,12 +173,18 @@ class OtherColumns:
         shared = self._solution.tested & self._answer.tested
         for wanted in await self._twins.bound_values():
             [(place, cell), *more] = wanted.items()
-            position = self._sample.column(place)
-            if more or not position or position in real.tied or not (place in shared or position in both_ways):
+            if more or not (position := self._sample.column(place)) or not (place in shared or position in both_ways):
                 continue
-            for draft in real.drafts[:_TWINS_FOR_A_BOUND]:
-                if moved := _moved(draft, position, cell, both_ways.get(position)):
-                    yield moved
+            copy = both_ways.get(position)
+            tied = {
+                (tie.other, tie.targets[0])
+                for tie in real.ties
+                if position[0] is tie.table and position[1] in tie.columns
+            }
+            if tied <= {copy and copy.position}:  # or its relatives would be left behind
+                for draft in real.drafts[:_TWINS_FOR_A_BOUND]:
+                    if moved := _moved(draft, position, cell, copy):
+                        yield moved
 
 
 def _scrambling(positions: Sequence[Position]) -> Callable[[Draft], Draft]:
@@ -150,6 +203,11 @@ def _scrambling(positions: Sequence[Position]) -> Callable[[Draft], Draft]:
 def _moved(draft: Draft, position: Position, cell: Cell, copy: _Copy | None) -> Draft | None:
     """With `cell` for the first row's value, in the column and in its copy. None if the copy cannot hold that."""
     old = next((row.cells[position[1]] for row in draft.rows if row.table == position[0].name), None)
+    if copy and (start := day_of(old)) and (end := day_of(cell)) and _domain(copy.position).shape == "day":
+        # One may hold the day of the other's time, so the whole day moves.
+        return draft.changed(
+            {(each[0].name, each[1]): _shifting(each, start, end) for each in (position, copy.position)}
+        )
     moves = {position: (old, cell)}
     if copy:
         moves[copy.position] = _copied(old, position, copy), _copied(cell, position, copy)
@@ -160,6 +218,10 @@ def _moved(draft: Draft, position: Position, cell: Cell, copy: _Copy | None) -> 
         return lambda found: after if same(found) == same(before) else found
 
     return draft.changed({(sampled.name, at): moving(*move) for (sampled, at), move in moves.items()})
+
+
+def _shifting(position: Position, start: date, end: date) -> Callable[[Cell], Cell]:
+    return lambda cell: _domain(position).with_day(end, cell) if day_of(cell) == start else cell
 
 
 def _copied(cell: Cell, position: Position, copy: _Copy) -> Cell:

@@ -424,7 +424,9 @@ class Population:
                 cells[first], cells[last] = cells[last], cells[first]
         for columns in rules.keys:
             free = [at for at in columns if at not in rules.referring and not sampled.domains[at].is_fixed]
+            free.sort(key=lambda at: at not in wanted)  # the last is changed
             is_unseen_key = columns in sampled.declared_keys and not sampled.is_whole and bool(free)
+            is_unseen_key = is_unseen_key and (free[-1] not in wanted or free[-1] in rules.identifying)
             if free and (
                 self._is_taken(sampled, columns, cells)
                 or (is_unseen_key and self._may_be_real(sampled, free[-1], cells, related))

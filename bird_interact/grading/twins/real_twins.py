@@ -1,11 +1,13 @@
 """Twins of whole real rows with their relatives, for an answer that reads other tables or columns than the solution."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection, Iterable
+import math
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from random import Random
 
-from bird_interact.core.twin import Cell
+from bird_interact.core.twin import Cell, StoredRow
+from bird_interact.grading.twins.answer_twins import MOST_JOINS
 from bird_interact.grading.twins.drafting import Drafter, parents_first
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.profiling.domains import same
@@ -19,53 +21,64 @@ Position = tuple[TableSample, int]
 
 _GUESSES = 3
 _PASSING, _LOOKED_AT, _ANY = 8, 200, 4  # rows to start from: of all that pass the filters, and of each table
-_SIZES = (1, 1, 1, 2, 2, 3, 5, 8)  # of twins, in rows to start from
+_MOST_DOWNWARD = 4
+_SIZES = (1, 1, 2, 3, 5, 8)  # of twins, in rows to start from
 _LEAST_FAMILIES = 3
 _ALIKE = 0.9
 
 
 @dataclass(frozen=True)
 class RealTwins:
-    drafts: list[Draft]  # the last has all the rows
-    tied: set[Position]  # the columns by which the rows hang together
+    drafts: list[Draft]  # the first have a row that passes the solution's filters, and the last has all the rows
+    ties: list[Tie]
+
+
+@dataclass(frozen=True)
+class Starts:
+    """The real rows that twins are made from."""
+
+    passing: list[Member]  # the solution's filters
+    near: list[Member]  # they fail only a test that the answer lacks
+    others: list[Member]
+    how_many_pass: int  # as far as they were counted
 
 
 class RealDrafter:
-    def __init__(self, sampler: Sampler, drafter: Drafter, answer: Predicates, one_sided: Collection[str]) -> None:
+    def __init__(
+        self, sampler: Sampler, drafter: Drafter, answer: Predicates, one_sided: Collection[str], only_reads: bool
+    ) -> None:
         """`one_sided` are the tables of which the solution and the answer do not read the same."""
-        self._sampler, self._drafter, self._answer = sampler, drafter, answer
+        self._sampler, self._drafter, self._answer, self._only_reads = sampler, drafter, answer, only_reads
         self._sample, self._solution = drafter.sample, drafter.predicates
         self._ours, self._theirs = (self._stored(side.tables) for side in (self._solution, answer))
         self._one_sided = self._stored(one_sided)
-        self._chance = Random(0)
 
     def _stored(self, names: Collection[str]) -> list[TableSample]:
         return [sampled for name, sampled in self._sample.tables.items() if name in names]
 
-    async def guesses(self) -> AsyncIterator[RealTwins]:
+    async def guesses(self, starts: Starts) -> AsyncIterator[RealTwins]:
         """One for each way in which the answer's tables may hang together with the solution's."""
         upward = self._upward()
-        passing, others = await self._starts()
         for bridges in await asyncio.to_thread(self._bridges):
             ties = [*upward, *bridges, *(tie.reversed() for tie in bridges)]
             downward = self._downward(upward, bridges)
             # Where families are too large, or all one, the parents with most children are taken for mere lookups.
-            for count in range(len(downward), -1, -1):
-                if twins := await self._twins(ties + downward[:count], passing, others):
+            for count in range(min(len(downward), _MOST_DOWNWARD), -1, -1):
+                if twins := await self._twins(ties + downward[:count], starts):
                     yield twins
                     break
 
     def _upward(self) -> list[Tie]:
         ties = [Tie(link.child, link.columns, link.parent, link.targets) for link in self._sample.links]
         ties += [tie.reversed() for tie, link in zip(ties, self._sample.links, strict=True) if link.is_pairing]
-        for pair in self._solution.joins + self._answer.joins:
-            ends = [end for end in map(self._sample.column, pair) if end]
+        for pair in self._solution.joins + self._answer.joins[:MOST_JOINS]:
+            ends = sorted(self._positions(pair), key=lambda end: len(end[0].domains[end[1]].seen) / (end[0].count or 1))
             if len(ends) == 2 and ends[0] != ends[1]:
-                (table, at), (other, target) = sorted(
-                    ends, key=lambda end: len(end[0].domains[end[1]].seen) / (end[0].count or 1)
-                )
-                tie = Tie(table, (at,), other, (target,))
+                tie = Tie(ends[0][0], (ends[0][1],), ends[1][0], (ends[1][1],))
                 ties += [] if tie.reversed() in ties else [tie]
+        if self._only_reads:  # then no reference is checked, and a table matters only if it leads to one that is read
+            leading = _reached(self._ours + self._theirs, [tie.reversed() for tie in ties])
+            ties = [tie for tie in ties if tie.other in leading]
         return list(dict.fromkeys(ties))
 
     def _bridges(self) -> list[list[Tie]]:
@@ -87,59 +100,77 @@ class RealDrafter:
         ties = [tie for tie in reverses if tie.table in below and tie.other in above and tie not in upward]
         return sorted(ties, key=lambda tie: tie.other.count / (tie.table.count or 1))
 
-    def _condition(self, sampled: TableSample, path: tuple[TableSample, ...] = ()) -> str:
+    def _condition(self, sampled: TableSample, but_for: ColumnRef | None, path: tuple[TableSample, ...] = ()) -> str:
         """That a row, and those that it refers to, pass the solution's filters."""
-        parts = self._solution.filters_of(sampled.table)
+        parts = self._solution.filters_of(sampled.table, but_for)
         for link in self._drafter.rules[sampled].links:
             is_joined = link.parent in self._ours and link.parent not in (*path, sampled) and len(link.columns) == 1
-            if is_joined and len(path) < 3 and (inner := self._condition(link.parent, (*path, sampled))):
+            if is_joined and len(path) < 3 and (inner := self._condition(link.parent, but_for, (*path, sampled))):
                 column, target = sampled.columns[link.columns[0]], link.parent.columns[link.targets[0]]
                 parts.append(f"{column.sql_name} IN (SELECT {target.sql_name} FROM {link.parent.name} WHERE {inner})")
         return " AND ".join(parts)
 
-    async def _starts(self) -> tuple[list[Member], list[Member]]:
-        """Rows that pass the solution's filters, and any others."""
-        chance = self._chance
+    async def starts(self, lacked: Sequence[ColumnRef]) -> Starts:
+        """`lacked` are the columns that only the solution tests."""
+        chance, counts = Random(0), []
+
+        async def having(sampled: TableSample, condition: str) -> list[StoredRow]:
+            return await self._sampler.select(sampled.table, f"WHERE {condition or '1 = 1'}", _LOOKED_AT) or []
+
+        def some(sampled: TableSample, rows: list[StoredRow], count: int) -> list[Member]:
+            return [(sampled, row, 0) for row in chance.sample(rows, min(len(rows), count))]
+
         passing: list[Member] = []
+        near: list[Member] = []
         for sampled in [sampled for sampled in parents_first(self._sample)[::-1] if sampled in self._ours][:3]:
-            condition = self._condition(sampled)
-            rows = await self._sampler.select(sampled.table, f"WHERE {condition}", _LOOKED_AT) if condition else None
-            rows = rows or sampled.rows
-            passing += [(sampled, row, 0) for row in chance.sample(rows, min(len(rows), _ANY if passing else _PASSING))]
+            condition = self._condition(sampled, None)
+            counts.append(len(rows := await having(sampled, condition)))
+            passing += some(sampled, rows if rows and condition else sampled.rows, _ANY if passing else _PASSING)
+            for place in lacked if len(counts) == 1 else ():
+                if (rest := self._condition(sampled, place)) != condition:
+                    near += some(sampled, await having(sampled, f"{rest or '1 = 1'} AND ({condition}) IS NOT TRUE"), 2)
         others = [(sampled, row, 0) for sampled, row in self._drafter.boundaries.found]
         for sampled in dict.fromkeys(self._ours + self._theirs):
-            others += [(sampled, row, 0) for row in chance.sample(sampled.rows, min(len(sampled.rows), _ANY))]
-        return passing, chance.sample(others, len(others))
+            others += some(sampled, sampled.rows, _ANY)
+        return Starts(passing, near, chance.sample(others, len(others)), counts[0] if counts else 0)
 
-    async def _twins(self, ties: list[Tie], passing: list[Member], others: list[Member]) -> RealTwins | None:
+    async def _twins(self, ties: list[Tie], starts: Starts) -> RealTwins | None:
         pinned = [(sampled, row, 0) for sampled, row in self._drafter.boundaries.pinned]
+        passing, others = starts.passing, starts.near + starts.others
         if not (needs := await gather(self._sampler, pinned + passing + others, ties)):
-            passing, others = passing[: _LEAST_FAMILIES + 1], others[:1]
+            passing, others = passing[:_LEAST_FAMILIES], others[:2]
             if not (needs := await gather(self._sampler, pinned + passing + others, ties)):
                 return None
+        return await asyncio.to_thread(self._divided, needs, ties, pinned, passing, others)
+
+    def _divided(
+        self,
+        needs: dict[Member, list[Member]],
+        ties: list[Tie],
+        pinned: list[Member],
+        passing: list[Member],
+        others: list[Member],
+    ) -> RealTwins | None:
+        """None if the rows are too closely related to be told apart."""
         turns = {sampled: turn for turn, sampled in enumerate(parents_first(self._sample))}
-        members = sorted(
-            needs, key=lambda member: (turns[member[0]], member[0].order.get(member[1], len(member[0].rows)))
-        )
+        members = sorted(needs, key=lambda member: (turns[member[0]], member[0].order.get(member[1], math.inf)))
         rows = {member: Row(member[0].name, member[1], True, [], member in pinned) for member in members}
         for member, row in rows.items():
             row.needs = [rows[other] for other in needs[member]]
         whole = Draft(tuple(rows.values()), self._drafter.columns)
         whole = whole.changed(self._other_keys(whole, ties))
         rows, chance = dict(zip(members, whole.rows, strict=True)), Random(0)
-        families = {frozenset(whole.only([rows[member]]).rows) for member in passing + others}
-        if len(families) < _LEAST_FAMILIES:
+        if len({whole.only([rows[member]]).rows for member in passing + others}) < _LEAST_FAMILIES:
             return None
-        starts = [[member] for member in passing[:2]]
+        starts = [[*pinned, member] for member in passing[:2]] + [[member] for member in others[:2]]
+        starts.append([member for member in others if member not in passing and member[0] not in self._ours])
+        starts.append([member for member in others if member not in passing + pinned])
         for size in _SIZES:
             starts.append(
-                chance.sample(passing, min(len(passing), size)) + chance.sample(others, min(len(others), size))
+                [*pinned, *(one for some in (passing, others) for one in chance.sample(some, min(len(some), size)))]
             )
-        drafts = [whole.only(rows[member] for member in pinned + some) for some in starts]
-        tied = {(tie.table, at) for tie in ties for at in tie.columns} | {
-            (t.other, at) for t in ties for at in t.targets
-        }
-        return RealTwins([*{draft.twin: draft for draft in drafts}.values(), whole], tied)
+        drafts = [whole.only(rows[member] for member in some) for some in starts]
+        return RealTwins([*{draft.twin: draft for draft in drafts}.values(), whole], ties)
 
     def _other_keys(self, whole: Draft, ties: list[Tie]) -> dict[tuple[str, int], Callable[[Cell], Cell]]:
         """Keys change places, everywhere alike. An answer that lists the right rows' keys then lists other rows."""
@@ -155,22 +186,19 @@ class RealDrafter:
         return changes
 
     def _kin(self, ties: list[Tie]) -> list[set[Position]]:
-        """Sets of columns that hold the same keys, where the answer could pick out rows by one."""
+        """Sets of columns that hold the same keys."""
         solution, answer = self._solution, self._answer
         read = self._positions(solution.places + answer.places)
-        has_constants = not {*answer.numbers, *answer.texts} <= {*solution.numbers, *solution.texts}
-        listed = self._positions(place for test in answer.tests if test.kind == "equal" for place in test.places)
         pairs = [
             {(tie.table, at), (tie.other, target)}
             for tie in ties
             for at, target in zip(tie.columns, tie.targets, strict=True)
         ]
+        keys = [(sampled, at) for sampled in self._theirs for at in sorted(self._sample.key_columns(sampled))]
+        keys += [position for position in self._positions(answer.places) if any(position in pair for pair in pairs)]
         found: list[set[Position]] = []
-        for sampled, at in self._positions(answer.places):
-            domain = sampled.domains[at]
-            is_a_name = has_constants and domain.is_naming and (domain.shape == "text" or (sampled, at) in listed)
-            is_key = at in self._sample.key_columns(sampled) or any((sampled, at) in pair for pair in pairs)
-            if (is_a_name or is_key) and not any((sampled, at) in kin for kin in found):
+        for sampled, at in keys:
+            if not any((sampled, at) in kin for kin in found):
                 kin: set[Position] = set()
                 more = {(sampled, at)}
                 while more:
