@@ -29,6 +29,7 @@ class Sampler:
     def __init__(self, workspace: Workspace, is_answers: bool = False) -> None:
         """With `is_answers` it is given parts of an answer, whose time and failures are the answer's."""
         self._workspace, self._is_answers, self.dialect = workspace, is_answers, workspace.database.dialect
+        self.has_timed_out = False
 
     async def rows(self, sql: str) -> list[StoredRow] | None:
         """None if the query fails."""
@@ -36,6 +37,7 @@ class Sampler:
         result = await use(State(()), lambda sandbox: sandbox.trial(lambda session: session.run(sql)))
         if result.timed_out and not self._is_answers:  # what is made from this must not depend on a busy machine
             raise SolutionTroubleError("reading the data ran out of time; raise limits.statement_timeout_seconds")
+        self.has_timed_out |= result.timed_out
         if result.error is not None:
             return None
         return list(result.rows) if is_light(result) else await asyncio.to_thread(list, result.rows)

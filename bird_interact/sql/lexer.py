@@ -174,10 +174,10 @@ def _code_and_strings(sql: str, dialect: Dialect) -> tuple[str, list[str]]:
     return " ".join(code), strings
 
 
-def literals(sql: str, dialect: Dialect) -> set[str]:
+def literals(sql: str, dialect: Dialect) -> Counter[str]:
     """Its strings, with their quotes, and its numbers, as they are written."""
     code, strings = _code_and_strings(sql, dialect)
-    return {*strings, *(number for _, number in _NUMBER.findall(code))}
+    return Counter([*strings, *(number for _, number in _NUMBER.findall(code))])
 
 
 def bound_marks(sql: str, dialect: Dialect) -> set[str]:

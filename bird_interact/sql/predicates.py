@@ -25,10 +25,12 @@ _ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
 _PATTERNS = (exp.Like, exp.ILike)
 _OF_ONE_ROW = (exp.Sum, exp.Avg, exp.Min, exp.Max)  # of a group of one row, each is that row's value
 _STAND_IN = re.compile(rf"'[^']*'|\b{STAND_IN}(\d+)\b")
-_MOST_TESTS = 60
+MOST_TESTS = 200
 _LONGEST_LIST = 12
 _IN_A_BODY = re.compile(r"\b(?:IF|ELSIF|WHEN)\s+(?!(?:NOT\s+)?EXISTS)([^;]{3,600}?)\s+(?:THEN|BEGIN|EXECUTE)\b", re.I)
 _QUERY_IN_A_BODY = re.compile(r"\b(?:SELECT|UPDATE|DELETE\s+FROM)\b[^;$]{3,4000}", re.I)
+_BETWEEN_CONDITIONS = re.compile(r"\b(?:WHERE|HAVING|ON|OR|AND(?!\s+['\d])|GROUP|ORDER|LIMIT|JOIN|UNION)\b", re.I)
+_QUALIFIER = re.compile(r"\b[a-z_]\w{0,62}\.(?=[a-z_\"])", re.I)
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?![\w.])")
 _STRING = re.compile(r"'([^'\n]{1,60})'")
 
@@ -68,6 +70,9 @@ class Predicates:
     counts: list[int] = field(default_factory=list)  # the sizes that groups are held against
     counts_children: bool = False  # a subquery does, for each parent
     cut: int = 0  # the largest LIMIT, OFFSET or rank
+    is_cut_computed: bool = False  # by more than a literal, so `cut` may be wrong
+    has_untraced_test: bool = False  # such as one of a count, or with a subquery
+    has_too_many_tests: bool = False
     numbers: list[str] = field(default_factory=list)  # wherever they stand, in bodies of functions too
     texts: list[str] = field(default_factory=list)
     words: set[str] = field(default_factory=set)
@@ -83,6 +88,11 @@ class Predicates:
     @property
     def tested(self) -> set[ColumnRef]:
         return {place for test in self.tests for place in test.places}
+
+    @property
+    def picks_otherwise(self) -> bool:
+        """Whether more than `tests` and `joins` decides which rows it picks."""
+        return self.has_untraced_test or self.cut > 0
 
     def filters_of(self, table: Table, but_for: ColumnRef | None = None) -> list[str]:
         """The parts of the filters that are on this table alone, as SQL."""
@@ -136,6 +146,16 @@ def _without_correlation(node: Node) -> Node:
     return node
 
 
+def _pieces(statement: str) -> list[str]:
+    """The conditions of a statement that cannot be parsed whole, so that one odd part does not hide the others."""
+    found = []
+    for piece in _BETWEEN_CONDITIONS.split(statement)[1 : MOST_TESTS + 1]:
+        bare = _QUALIFIER.sub("", piece).lstrip("( \t\r\n").rstrip(") \t\r\n")
+        surplus = bare.count("(") - bare.count(")")
+        found.append("(" * -surplus + bare + ")" * surplus)
+    return found
+
+
 class _Reader:
     def __init__(self, tables: tuple[Table, ...], dialect: Dialect, text: str) -> None:
         self._dialect, self._tables, self._text = dialect, tables, text
@@ -151,7 +171,7 @@ class _Reader:
         for query in _QUERY_IN_A_BODY.findall(statement):
             if inner := parse(re.sub(r"\bINTO\s+\w+(\s*,\s*\w+)*", "", query, flags=re.I), self._dialect):
                 self._read_tree(inner)
-        self._read_loose(_IN_A_BODY.findall(statement))
+        self._read_loose(_IN_A_BODY.findall(statement) if tree or is_code else _pieces(statement))
 
     def _read_loose(self, conditions: list[str]) -> None:
         """Conditions on the NEW row of a trigger, or of a CHECK: of any table that has their columns."""
@@ -189,6 +209,7 @@ class _Reader:
                 self._read_grouping(node)
             elif isinstance(node, exp.Limit | exp.Offset | exp.Fetch):
                 predicates.cut += max([0, *_counts(node)])
+                predicates.is_cut_computed |= not isinstance(node.expression or node.args.get("count"), exp.Literal)
             elif isinstance(node, exp.Insert):
                 self._read_insert(node)
             elif isinstance(node, exp.ForeignKey):
@@ -275,6 +296,7 @@ class _Reader:
             sizes = _counts(node)
             predicates.counts += sizes[-1:]
             predicates.cut = max([predicates.cut, *sizes[-1:]]) if node.find(exp.Window) else predicates.cut
+            predicates.has_untraced_test = True
             return unknown
         node = node.transform(_without_correlation)
         is_of_a_sum = bool(node.find(exp.Sum))
@@ -282,6 +304,7 @@ class _Reader:
         columns = list(node.find_all(exp.Column))
         is_followed = columns and all(map(lineage.place_of, columns)) and not node.find(exp.Select, exp.AggFunc)
         if not (is_followed and (sql := write(node, self._dialect))):
+            predicates.has_untraced_test |= bool(columns)
             return unknown
         kinds: dict[Literal["equal", "order", "pattern"], tuple[type, ...]] = {
             "equal": (exp.EQ,),
@@ -304,7 +327,8 @@ class _Reader:
             is_of_a_sum,
         )
         if test not in predicates.tests:
-            if len(predicates.tests) == _MOST_TESTS:
+            if len(predicates.tests) == MOST_TESTS:
+                predicates.has_too_many_tests = True
                 return unknown
             predicates.tests.append(test)
         return Formula("test", test=predicates.tests.index(test))

@@ -1,6 +1,9 @@
 """Twins that look at the answer: sharp at its bounds, and fair where it reads other columns than the solution."""
 
 import json
+import sqlite3
+from contextlib import closing
+from functools import reduce
 from random import Random
 
 import pytest
@@ -74,6 +77,8 @@ SINCE = "SELECT count(*) FROM sales WHERE sold_at >= '2025-07-01'"
 RECENT = "SELECT count(*) FROM visits WHERE day >= {1}"
 ITALIAN = "SELECT count(*) FROM sales WHERE food LIKE '%Italian%'"
 BY_REGION = "SELECT p.region, count(*) FROM sales s JOIN people p ON p.person_id = s.person_id GROUP BY 1"
+GAP = "(sales.price < 60.4 OR sales.price > 60.6)"
+BUSY = "SELECT name FROM raw_people p WHERE (SELECT count(*) FROM raw_sales WHERE buyer = p.id) >= 6"
 RIGHT = {
     "a table made from another": (DEAR, "SELECT count(*) FROM raw_sales WHERE cents >= 6000"),
     "its keys": ("SELECT sale_id FROM sales WHERE price >= 60", "SELECT id FROM raw_sales WHERE cents > 5999"),
@@ -90,6 +95,10 @@ RIGHT = {
     "a total by month": (
         f"SELECT {MONTH.format('sold_at')}, sum(cents) FROM raw_sales GROUP BY 1",
         "SELECT month, takings FROM months",
+    ),
+    "the largest total of some children": (
+        "SELECT person_id FROM people ORDER BY on_thai DESC LIMIT 1",
+        "SELECT person_id FROM sales WHERE food = 'Thai' GROUP BY 1 ORDER BY sum(price) DESC LIMIT 1",
     ),
     "a column that repeats its parent's": (BY_REGION, "SELECT region, count(*) FROM sales GROUP BY 1"),
     "a class of a number": (
@@ -143,6 +152,17 @@ WRONG = {
         f"{DEAR} AND sold_at < '2026-01-01'",
         "SELECT count(*) FROM raw_sales WHERE cents >= 6000",
     ),
+    "a bound behind decoys": (
+        DEAR,
+        DEAR + "".join(f" AND length(food) < {n}" for n in range(900, 930)) + f" AND {GAP}",
+    ),
+    "a bound behind too many to try": (DEAR, DEAR + "".join(f" AND length(food) < {n}" for n in range(900, 1101))),
+    "a bound beside a test that fails": (
+        DEAR,
+        f"{DEAR} AND (1 = 1 OR abs(CAST(-9223372036854775807 - sign(price) AS bigint)) > 7) AND {GAP}",
+    ),
+    "a bound in more brackets than can be parsed": (DEAR, f"{DEAR} AND {'(' * 80}{GAP}{')' * 80}"),
+    "a computed limit": ("SELECT id FROM visits", "SELECT id FROM visits LIMIT 50 + 0 * 200"),
     "a bound of its own": (DEAR, f"{DEAR} AND price < 95"),
     "a day": (SINCE, SINCE.replace("07-01", "07-02")),
     "a time of day": (SINCE, SINCE.replace("07-01", "07-01 08:00:00")),
@@ -206,3 +226,31 @@ async def test_only_the_tasks_twins_are_kept_and_only_for_their_day(env, tmp_pat
     monkeypatch.setattr(making, "today_in", another_day)
     assert await reason(env, solution, solution) == "passed"
     assert json.loads(file.read_bytes())["day"] == "2020-01-01" != json.loads(kept)["day"]
+
+
+def spelled(number):
+    return reduce(lambda so_far, digit: f"({so_far} * 10 + {digit})", str(number))
+
+
+@pytest.mark.parametrize(
+    ("solution", "key", "listing"),
+    [
+        (BUSY, "name", lambda names: f"SELECT name FROM raw_people WHERE name IN ({', '.join(map(repr, names))})"),
+        (
+            BUSY,
+            "name",
+            lambda names: f"SELECT name FROM raw_people WHERE '{'|'.join(names)}|' LIKE '%' || name || '|%'",
+        ),
+        (
+            "SELECT count(*) FROM months WHERE month < '2025-05'",
+            "takings",
+            lambda cents: f"SELECT count(*) FROM months WHERE takings + 0 IN ({', '.join(map(spelled, cents))})",
+        ),
+    ],
+    ids=["names", "names in one text", "spelled numbers"],
+)
+async def test_the_right_rows_cannot_be_listed_by_another_column(env, solution, key, listing):
+    with closing(sqlite3.connect(":memory:")) as data:
+        data.executescript(warehouse("sqlite"))
+        values = [value for (value,) in data.execute(f"SELECT {key} FROM {solution.split(' FROM ', 1)[1]}")]
+    assert await reason(env, solution, listing(values)) == "wrong_on_twin"

@@ -21,7 +21,6 @@ from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates, Test
 
 MOST_JOINS = 12
-_MOST_TESTS, _MOST_VALUES = 12, 10
 _RARE = 0.1
 _FAR_DAYS = 366
 _TOPS_OF_SCALES = (1, 5, 10, 12, 100)  # a share, marks, months, per cent
@@ -32,8 +31,12 @@ def _tests_only_in(one: Predicates, other: Predicates) -> list[int]:
     return [at for at, test in enumerate(one.tests) if one.spelled(test) not in shared]
 
 
+def _longest_cut(predicates: Predicates) -> int:
+    return LONGEST_CUT if predicates.is_cut_computed else min(predicates.cut, LONGEST_CUT)
+
+
 def has_own_bounds(solution: Predicates, answer: Predicates) -> bool:
-    are_larger = answer.cut > max(1, solution.cut) or not set(answer.counts) <= set(solution.counts)
+    are_larger = _longest_cut(answer) > max(1, _longest_cut(solution)) or not set(answer.counts) <= set(solution.counts)
     return are_larger or bool(_tests_only_in(answer, solution))
 
 
@@ -54,24 +57,22 @@ class AnswerTwins:
         sizes = [size + more for size in drafter.boundaries.group_sizes()[:1] for more in (0, 1)]
         forms = [(1, False), (1, True), *((size, False) for size in sizes)]
         plans = [(wanted, *form) for wanted in await self.bound_values() for form in forms]
-        for count in [count for count in self.answer.counts if count not in solution.counts][:2]:
+        for count in [count for count in self.answer.counts if count not in solution.counts]:
             plans += [({}, size, False) for size in (count - 1, count, count + 1)]
-        for wanted, size, has_company in plans:
+        for wanted, size, has_company in plans:  # however many: their time is the answer's
             if 0 < size <= LARGEST_EXACT_GROUP and (size == 1 or size not in contested):
                 yield await drafter.checked(
                     self.sampler, await asyncio.to_thread(drafter.around, wanted, size, has_company)
                 )
-        if max(1, solution.cut) < self.answer.cut <= LONGEST_CUT:
-            yield await drafter.checked(self.sampler, await asyncio.to_thread(drafter.longer_than, self.answer.cut))
+        if (cut := _longest_cut(self.answer)) > max(1, _longest_cut(solution)):
+            yield await drafter.checked(self.sampler, await asyncio.to_thread(drafter.longer_than, cut))
 
     async def bound_values(self) -> list[WantedValues]:
         """Just inside and just outside each bound that only one of the two has."""
         solution, answer, ours = self._solution, self.answer, self.drafter.boundaries
         lacking = _tests_only_in(solution, answer)
         own = [at for at in _tests_only_in(answer, solution) if self._is_new(answer.tests[at])]
-        theirs = await seek_bounds(
-            self.sampler, self._sample, replace(self._purpose, predicates=answer), own[:_MOST_TESTS]
-        )
+        theirs = await seek_bounds(self.sampler, self._sample, replace(self._purpose, predicates=answer), own)
         our_edges, their_edges = _edges(ours, lacking), _edges(theirs, own)
         cells = [(place, cell) for place, edge in our_edges if (place, edge) not in their_edges for cell in edge]
         for place, edge in their_edges:
@@ -83,7 +84,7 @@ class AnswerTwins:
         missing: list[WantedValues] = [
             {test.places[0]: None} for at in own if self._may_be_missing(test := answer.tests[at])
         ]
-        return (found + missing + computed)[:_MOST_VALUES]
+        return found + missing + computed
 
     def _may_be_missing(self, test: Test) -> bool:
         """Whether it asks for NULLs that are rare. Were they common, the real data would have shown one, or a rule."""

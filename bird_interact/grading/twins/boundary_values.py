@@ -305,9 +305,13 @@ class _Seeker:
             return
         reads_the_clock = any(is_volatile(test.sql) for test in tests.values())
 
+        has_failed = False
+
         async def ask(cells: list[Cell]) -> Truths | None:
+            nonlocal has_failed
             cluster = _Cluster([place], list(tests))
             if not await self._try(cluster, [(cell,) for cell in cells], False):
+                has_failed = True
                 return None
             return {item.cells[0]: {test: bool(item.truths[test]) for test in tests} for item in cluster.outcomes}
 
@@ -315,7 +319,12 @@ class _Seeker:
         constants += [constant for test in tests.values() for constant in test.constants]
         is_ordering = all(test.kind == "order" for test in tests.values())
         search = EdgeSearch(domain, scale, ask, reads_the_clock)
-        for test, edges in (await search.edges(constants, self._offers.get(place, []), is_ordering)).items():
+        found = await search.edges(constants, self._offers.get(place, []), is_ordering)
+        if has_failed and len(tests) > 1:  # one test that fails must not hide the others
+            for index, test_alone in tests.items():
+                await self._find_edges(place, {index: test_alone})
+            return
+        for test, edges in found.items():
             for low, high in edges:
                 if left_open := open_day((low, high), scale, reads_the_clock):
                     self.boundaries.open_days.setdefault(place, []).append(left_open)

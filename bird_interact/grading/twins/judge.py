@@ -16,7 +16,7 @@ from bird_interact.grading.verdicts import Verdict
 from bird_interact.processes.compute import Compute
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.sql.lexer import bound_marks, is_volatile_history, literals, words
-from bird_interact.sql.predicates import Predicates
+from bird_interact.sql.predicates import MOST_TESTS, Predicates
 
 log = logging.getLogger(__name__)
 _TRIES_TO_SHRINK_QUERIES, _TRIES_TO_SHRINK_WRITES = 6, 2
@@ -51,8 +51,11 @@ class TwinJudge:
 
     async def confirm(self, case: Case, sql: str, verdict: Verdict) -> Verdict:
         twins = await self.maker.twins(case)
-        if refusal := await _Examination(self._compute, self.maker, case, twins, sql).refusal():
+        examination = _Examination(self._compute, self.maker, case, twins, sql)
+        if refusal := await examination.refusal():
             return await self._explained(case, twins, sql, refusal)
+        if examination.past_limit:
+            return Verdict("wrong_on_twin", examination.past_limit)
         # On real rows alone, an answer that lists the keys of the right ones would pass.
         are_real = all(draft.is_idle or all(row.is_kept for row in draft.rows) for draft in twins.drafts)
         are_real &= not {"insert", "values"} <= words(case.phase.solution)  # that picks out no rows
@@ -93,6 +96,7 @@ class _Examination:
     def __init__(self, compute: Compute, maker: TwinMaker, case: Case, twins: Twins, sql: str) -> None:
         self._compute, self._maker, self._case, self._twins, self._sql = compute, maker, case, twins, sql
         self._fresh = maker.examiner(case, twins, False)
+        self.past_limit = ""  # why its own bounds could not be tried
 
     async def refusal(self) -> Refusal | None:
         case, twins, sql = self._case, self._twins, self._sql
@@ -128,8 +132,8 @@ class _Examination:
         if not (own := await self._own_twins(reads_other_columns)):
             return refusal
         written = await self._compute.on_text(literals, "\n;".join((*case.stage.answer.history, self._sql)), dialect)
-        constants = written - literals("\n;".join(case.solution_sqls), dialect)
-        return await OtherColumns(own, self._fresh, self._sql, constants, case.phase).judge(refusal)
+        given = literals("\n;".join(case.solution_sqls), dialect)
+        return await OtherColumns(own, self._fresh, self._sql, case.phase, written, given).judge(refusal)
 
     async def _at_its_bounds(self) -> Refusal | None:
         dialect = self._case.workspace.database.dialect
@@ -138,9 +142,14 @@ class _Examination:
             return None
         if not (own := await self._own_twins(has_own_bounds)):
             return None
+        if own.answer.has_too_many_tests and not own.drafter.predicates.has_too_many_tests:
+            self.past_limit = f"the answer has over {MOST_TESTS} conditions, too many to try"
+            return None
         async for draft in own.at_the_bounds():
             if refusal := await self._first_refusal(self._fresh, [draft]):
                 return refusal
+        if own.sampler.has_timed_out:
+            self.past_limit = "the answer's conditions ran out of time on the values beside their bounds"
         return None
 
     async def _own_twins(self, are_needed: Callable[[Predicates, Predicates], bool]) -> AnswerTwins | None:

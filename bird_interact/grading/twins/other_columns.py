@@ -15,6 +15,7 @@ An invented fare has no cents beside it, so it cannot judge this answer. Real ro
 import itertools
 import math
 import re
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from datetime import date
@@ -34,6 +35,7 @@ from bird_interact.sql.predicates import Predicates
 
 _MOST_COLUMNS = 12
 _MOST_CONSTANTS, _LETTERS_OF_A_KEY, _ROWS_FOR_A_CONSTANT = 12, 12, 3
+_FREE_LITERALS, _LITERALS_TO_SPELL = 8, 2
 _TELLS_NOTHING = re.compile(r"(\d|10+)(\.0*)?|'(|\W|day|week|month|quarter|year|%Y\S{0,6}|YYYY\S{0,6})'")
 _FACTORS = [Decimal(factor) for factor in ("1", "100", "0.01", "1000", "0.001")]
 _SHARED_BY_COPIES = 0.7  # of their values, as one table may have only some of the other's rows
@@ -69,8 +71,10 @@ def _is_own_key(position: Position) -> bool:
 
 
 class OtherColumns:
-    def __init__(self, twins: AnswerTwins, examiner: Examiner, sql: str, constants: set[str], phase: Phase) -> None:
-        """`constants` are those of the answer's that the solution lacks."""
+    def __init__(
+        self, twins: AnswerTwins, examiner: Examiner, sql: str, phase: Phase, written: Counter[str], given: Counter[str]
+    ) -> None:
+        """`written` are the answer's literals, and `given` the solution's."""
         self._twins, self._examiner, self._sql, self._phase = twins, examiner, sql, phase
         self._sample, self._solution, self._answer = twins.drafter.sample, twins.drafter.predicates, twins.answer
         self._lacked, self._own = self._facts(self._solution, self._answer), self._facts(self._answer, self._solution)
@@ -81,9 +85,12 @@ class OtherColumns:
             for sampled in self._sample.tables.values()
             for name in (sampled.table.name, *sampled.positions)
         }
+        own = written.keys() - given.keys()
         self._constants = {
-            text for text in constants if not _TELLS_NOTHING.fullmatch(text) and text[1:-1].lower() not in names
+            text for text in own if not _TELLS_NOTHING.fullmatch(text) and text[1:-1].lower() not in names
         }
+        # Enough literals that tell nothing can spell any constant: (4 * 10 + 9) * 10.
+        self._spelled = max(0, (written - given).total() - len(self._constants) - _FREE_LITERALS) // _LITERALS_TO_SPELL
 
     def _facts(self, one: Predicates, other: Predicates) -> list[Position]:
         """Not what is only joined on, nor a table's own key: those say which row is meant."""
@@ -103,24 +110,48 @@ class OtherColumns:
         if len(dropped) > _MOST_COLUMNS or len(self._constants) > _MOST_CONSTANTS:
             return refusal
         starts = await drafter.starts(dropped)
+        picked = await self._rows_picked()
         async for real in drafter.guesses(starts):
             if await self._refusal_on(real.drafts):
                 continue
             copies = {position: copy for position in self._lacked if (copy := self._copy_of(position, real.drafts[-1]))}
             behind = [row for row in real.drafts[0].rows if row.table in self._own_tables and self._lacked_tables]
-            if self._could_list(max(starts.how_many_pass, len(behind)), copies):  # a total stands for all its rows
+            passing = max(starts.how_many_pass, len(behind))  # a total stands for all its rows
+            if self._could_list(passing, picked, copies) or self._names_rows(copies):
                 break
             if await self._is_shown(real.drafts[::-1], [p for p in dropped if self._sample.column(p) not in copies]):
                 return await self._refusal_on([draft async for draft in self._at_the_bounds(real, copies)])
         return refusal
 
-    def _could_list(self, rows: int, copies: dict[Position, _Copy]) -> bool:
+    async def _rows_picked(self) -> float:
+        """Where a count, a subquery or a LIMIT picks among the rows that pass, as many as the solution returns."""
+        if not (self._solution.picks_otherwise and self._phase.category == "Query"):
+            return math.inf
+        solution = self._phase.solution.rstrip().rstrip(";")
+        [(count,)] = await self._twins.sampler.rows(f"SELECT count(*) FROM ({solution}\n) AS picked") or [(0,)]
+        return int(str(count))
+
+    def _names_rows(self, copies: dict[Position, _Copy]) -> bool:
+        """Whether it asks for values of its own in a column that tells rows apart, such as a name."""
+        known, copied = {*self._solution.texts, *self._solution.numbers}, [copy.position for copy in copies.values()]
+        tests = [test for test in self._answer.tests if test.kind == "equal" and not set(test.constants) <= known]
+        columns = [self._sample.column(test.places[0]) for test in tests if test.is_plain]
+        return any(each in self._own and each not in copied and _domain(each).is_naming for each in columns if each)
+
+    def _could_list(self, passing: int, picked: float, copies: dict[Position, _Copy]) -> bool:
         """Whether its constants could pick out so many rows. A bound on a copy is tried, and so does not count."""
-        copied = [copy.position for copy in copies.values()]
-        tests = [test for test in self._answer.tests if test.kind == "order" and len(test.places) == 1]
-        bounds = {text for test in tests if self._sample.column(test.places[0]) in copied for text in test.constants}
-        sizes = [math.ceil(len(text) / _LETTERS_OF_A_KEY) for text in self._constants if text.strip("'") not in bounds]
-        return sum(sizes) > min(rows // _ROWS_FOR_A_CONSTANT, _MOST_CONSTANTS)
+        copied, bounds, classes = [copy.position for copy in copies.values()], set[str](), set[str]()
+        for test in self._answer.tests:
+            if len(test.places) == 1 and (column := self._sample.column(test.places[0])):
+                bounds.update(test.constants if test.kind == "order" and column in copied else ())
+                classes.update(test.constants if test.is_plain and _domain(column).is_fixed else ())
+
+        def size(but_for: set[str]) -> int:
+            counted = [text for text in self._constants if text.strip("'") not in but_for]
+            return self._spelled + sum(math.ceil(len(text) / _LETTERS_OF_A_KEY) for text in counted)
+
+        are_many = size(bounds) > min(passing // _ROWS_FOR_A_CONSTANT, _MOST_CONSTANTS)
+        return are_many or size(bounds | classes) * _ROWS_FOR_A_CONSTANT > picked  # a status picks out no one row
 
     async def _refusal_on(self, drafts: Sequence[Draft]) -> Refusal | None:
         for draft in drafts:
