@@ -19,6 +19,7 @@ from bird_interact.sql.rows import listed
 _WHOLE_UP_TO = 2_000
 _FIRST_ROWS, _SPREAD_ROWS, _FEW_ROWS = 200, 800, 20
 _CLOSED_ROWS = 60  # of each larger table, this many come with all that they refer to
+_SEARCHED_FOR_REPEATS = 100_000  # rows
 _LONGEST_CHAIN = 8
 _MOST_COMPOSITE_KEYS = 500
 
@@ -90,6 +91,12 @@ class Sampler:
             first = set(rows)
             rows += [row for row in await self.select(table, spread, 2 * _SPREAD_ROWS) or () if row not in first]
         sampled = await asyncio.to_thread(TableSample, table, rows, count, self.dialect.rows.are_text)
+        for at, domain in enumerate(sampled.domains) if not sampled.is_whole else ():
+            if domain.is_unique and (at,) not in sampled.declared_keys:  # a sample seldom has one of many values twice
+                name = domain.column.sql_name
+                first_rows = f"SELECT {name} FROM {sampled.name} WHERE {name} IS NOT NULL LIMIT {_SEARCHED_FOR_REPEATS}"
+                repeat = f"SELECT 1 FROM ({first_rows}) AS first_rows GROUP BY {name} HAVING count(*) > 1 LIMIT 1"
+                domain.is_unique = not await self.rows(repeat)
         for at in {at for key in sampled.declared_keys for at in key} if not sampled.is_whole else ():
             if sampled.columns[at].kind == "integer":
                 [(largest,)] = await self.rows(f"SELECT max({sampled.columns[at].sql_name}) FROM {sampled.name}") or [

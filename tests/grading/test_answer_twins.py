@@ -254,3 +254,16 @@ async def test_the_right_rows_cannot_be_listed_by_another_column(env, solution, 
         data.executescript(warehouse("sqlite"))
         values = [value for (value,) in data.execute(f"SELECT {key} FROM {solution.split(' FROM ', 1)[1]}")]
     assert await reason(env, solution, listing(values)) == "wrong_on_twin"
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+async def test_a_column_is_not_unique_only_because_its_sample_is(tmp_path, engine):
+    (tmp_path / "w").mkdir()
+    (tmp_path / "w" / "w.sql").write_text(
+        """CREATE TABLE calls (id integer PRIMARY KEY, caller integer);
+        WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30000)
+            INSERT INTO calls SELECT i, CASE WHEN i = 20011 THEN 20010 ELSE i END FROM n;"""
+    )
+    solution = "SELECT caller FROM calls GROUP BY caller HAVING count(*) > 2"
+    async with environment(tmp_path, engine=engine, grader="strict") as env:
+        assert await reason(env, solution, solution) == "passed"
