@@ -156,6 +156,7 @@ class Question:
     hidden_knowledge: tuple[Knowledge, ...]
     earlier: tuple[Exchange, ...] = ()
     schema: str = ""  # as `get_schema` shows it
+    seed: int = 0  # the episode's repeat, for a user that varies its words
 
     @property
     def ambiguities(self) -> tuple[Ambiguity, ...]:

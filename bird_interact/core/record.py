@@ -82,7 +82,7 @@ class Exchange(BaseModel):
     phase: int
     question: str
     stage1: str  # as the model wrote it
-    action: str  # as it was understood
+    action: str  # as it was understood; one a line, where a message had several parts
     reply: str
     usage: Usage = Field(default_factory=Usage)
     rejected: list[RejectedReply] = Field(default_factory=list)

@@ -342,7 +342,7 @@ class Episode:
         self.faults.strike("ask")
         hidden = self._database.docs.hidden_knowledge(state.task)
         dialect, schema = self._database.dialect, self._database.schema
-        question = Question(text, state.task, state.phase, dialect, hidden, state.exchanges, schema)
+        question = Question(text, state.task, state.phase, dialect, hidden, state.exchanges, schema, self._repeat)
         exchange = await self._around.user.answer(question)
         self._state = self._state.answered(exchange)
         return Observation(exchange.reply)

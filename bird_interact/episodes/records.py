@@ -12,7 +12,7 @@ def record_of(state: EpisodeState, known_faults: list[SolutionError], **context:
     task, ending = state.task, state.ending
     assert ending, "the episode has ended"
     critical = list(dict.fromkeys(item.term for item in task.critical_ambiguities))
-    user_actions = {exchange.action for exchange in state.exchanges}
+    user_actions = "".join(f"\n{exchange.action}\n" for exchange in state.exchanges)  # one a line
     faults = {(error.phase, error.kind): error for error in [*state.task_faults, *known_faults]}
     evidence = context | {
         "task_id": task.instance_id,
@@ -30,7 +30,7 @@ def record_of(state: EpisodeState, known_faults: list[SolutionError], **context:
         "budget": state.budget if state.mode.has_tools else None,
         "solution_errors": [faults[place] for place in sorted(faults)],
         "critical_ambiguities": critical,
-        "ambiguities_asked": [term for term in critical if str(UserAction("labeled", term)) in user_actions],
+        "ambiguities_asked": [term for term in critical if f"\n{UserAction('labeled', term)}\n" in user_actions],
     }
     if ending.failure is None:
         return Scored(reward=state.reward, **evidence)

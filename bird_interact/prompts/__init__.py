@@ -17,6 +17,7 @@ from bird_interact.datasets.files import read_text
 SUFFIX = ".jinja"
 _LIKE_A_TEMPLATE = (SUFFIX, ".jinja2", ".j2", ".txt")
 _NAMES = re.compile(r"\{#.*? Names: (.*?) -#\}")  # the first line of each of ours says what it is given
+_NEXT_WORDING = "\n{# or #}\n"
 _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, autoescape=False)
 
 
@@ -83,8 +84,13 @@ class Prompts:
             self.sources[name.removesuffix(SUFFIX)] = _checked_override(name.removesuffix(SUFFIX), file)
 
     def render(self, name: str, /, **values: object) -> str:
+        return self.render_one_of(name, 0, **values)
+
+    def render_one_of(self, name: str, seed: int, /, **values: object) -> str:
+        """A prompt may hold several wordings."""
+        wordings = self.sources[name].split(_NEXT_WORDING)
         try:
-            return _compiled(self.sources[name]).render(values)
+            return _compiled(wordings[seed % len(wordings)]).render(values)
         except Exception as error:  # a template can do whatever Python can
             raise InputError(f"{(self._folder or Path()) / name}{SUFFIX}: {error}; correct the template") from None
 

@@ -6,14 +6,16 @@ from functools import lru_cache
 
 from bird_interact.users.fragments import Node, constants, flat, is_name, nest, split, word
 from bird_interact.users.plain_sql import in_words
-from bird_interact.users.vocabulary import meanings
+from bird_interact.users.readings import order_in_words
+from bird_interact.users.topics import OF_FORM
+from bird_interact.users.vocabulary import meanings, meeting
 
 _CLAUSES = frozenset(
     {"select", "from", "where", "having", "group", "order", "limit", "set", "union", "except", "intersect", ";"}
 )
 _TOPIC_OF_CLAUSE = {"group": "grouping", "order": "order", "limit": "limit", "set": "change"}
 _TOPIC_OF_WORD = {"round": "decimals", "coalesce": "missing", "null": "missing", "distinct": "duplicates"}
-_ALSO = {"threshold": "scope", "period": "scope", "attribute": "grouping"}
+_ALSO = {"threshold": "scope", "condition": "scope", "period": "scope", "attribute": "grouping"}
 _MOST_DETAILS = 3
 _MOST_NODES = 400  # a longer piece is no detail
 
@@ -82,7 +84,7 @@ def _details(solution: str, snippets: tuple[str, ...]) -> tuple[_Detail, ...]:
     for topic, piece in _pieces(solution):
         tokens = list(flat(piece))
         if len(tokens) <= _MOST_NODES and not _touches(piece, snippets):
-            words = in_words(piece)
+            words = order_in_words(piece) or in_words(piece)
             topics = {topic} | {_TOPIC_OF_WORD[token] for token in tokens if token in _TOPIC_OF_WORD}
             found[words] = _Detail(frozenset(topics), words, meanings(words))
     return tuple(found.values())
@@ -91,9 +93,13 @@ def _details(solution: str, snippets: tuple[str, ...]) -> tuple[_Detail, ...]:
 def about(topic: str, question: str, solution: str, snippets: tuple[str, ...]) -> list[str]:
     """The details on a topic that share most with the question, leaving out those of the listed `snippets`."""
     asked = meanings(question[:1_500])
-    found = [detail for detail in _details(solution, snippets) if _ALSO.get(topic, topic) in detail.topics]
-    most = max((len(asked & detail.meanings) for detail in found), default=0)
-    best = [detail.words for detail in found if len(asked & detail.meanings) == most]
+    shared = {detail: len(meeting(asked, detail.meanings)) for detail in _details(solution, snippets)}
+    found = [detail for detail in shared if _ALSO.get(topic, topic) in detail.topics]
+    is_unclear = topic not in OF_FORM and not (topic == "scope" and found)
+    if is_unclear and not any(shared[detail] for detail in found):  # its words may show what it is about
+        found = [detail for detail in shared if shared[detail] and "unmatched" not in detail.topics] or found
+    most = max((shared[detail] for detail in found), default=0)
+    best = [detail.words for detail in found if shared[detail] == most]
     return best[: _MOST_DETAILS if topic in ("scope", "measure", "threshold") else 1]
 
 

@@ -7,7 +7,8 @@ from typing import TypeAlias
 Node: TypeAlias = "str | list[Node]"
 
 _TOKEN = re.compile(
-    r"""--[^\n]*|/\*.*?(?:\*/|$)|'(?:[^']|'')*+'?|"[^"]*"?|`[^`]*`?|\d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?!\w)|\w+"""
+    r"""--[^\n]*|/\*.*?(?:\*/|$)|'(?:[^']|'')*+'?|"[^"]*"?|`[^`]*`?|\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"""
+    r"(?=\W|$|WHEN|THEN|ELSE|END|AND|FROM)|\w+"  # some snippets have lost their line breaks
     r"|\.\.\.|->>?|#>>?|::|<>|[<>!]=|\|\||\S",
     re.DOTALL,
 )

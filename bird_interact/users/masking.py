@@ -25,7 +25,7 @@ def masked(nodes: Sequence[Node], hidden: Sequence[Knowledge], depth: int = 0) -
         elif len(run) <= 2 and isinstance(inside := run[-1], list) and depth < _DEEPEST:
             result += [*run[:-1], masked(inside, hidden, depth + 1)]  # an average of the formula, or the like
         else:
-            result.append(f'"{entry.knowledge}"')
+            result.append(f"`{entry.knowledge}`")
     return result
 
 

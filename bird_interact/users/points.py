@@ -1,7 +1,7 @@
 """The listed points that a question may settle, and which of them it asks about."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,12 +10,20 @@ from bird_interact.core.ports import Question
 from bird_interact.core.replies import UserAction
 from bird_interact.core.task import Ambiguity
 from bird_interact.users import topics
+from bird_interact.users.fragments import flat, nest
+from bird_interact.users.parts import Part
+from bird_interact.users.plain_sql import bare
+from bird_interact.users.readings import of_content
 from bird_interact.users.vocabulary import initials, meanings
 
 _LONGEST = 1_500  # characters read of any one text, which bounds the time spent on the event loop
 _FEW_WORDS = 2  # a question as short as "What threshold?" need not name anything of the task
 _QUOTES = str.maketrans("\u201c\u201d\u2018\u2019`'", '""""""')
-_SEVERAL_PARTS = re.compile(r"\b(?:and|also)\b|[,;]|\?.*\w", re.DOTALL)
+_PHRASE = re.compile(r'"([^"]{2,80})"|(?<!\w)\'([^\']{2,80})\'(?!\w)')
+_MEANING_OF = re.compile(r'\b(?:by|say|for|mention) (?:the )?["\u201c]([^"\u201d]{2,80})["\u201d]', re.IGNORECASE)
+_IDENTIFIER = re.compile(r"`[^`]*`")
+_TOKENS_OF_A_START = 5
+_ALIKE = 0.5  # of the words of a quoted phrase and a name
 
 # The evidence for a point. Its topic is enough, and so are a third of its name or three words of its answer.
 _WHOLE_NAME = 3.0
@@ -30,7 +38,7 @@ _ENOUGH = 0.99
 _ENOUGH_AGAINST_A_DETAIL = 1.99  # when the question has a topic of its own that the point does not settle
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Point:
     """The ambiguities of one phase that go by one term."""
 
@@ -41,6 +49,7 @@ class Point:
     initials: str
     related: frozenset[str]
     topics: frozenset[str]
+    code: str  # its snippets and definitions, in small letters
 
     @property
     def action(self) -> UserAction:
@@ -53,7 +62,6 @@ class Choice:
 
     point: Point | None = None
     topic: str = ""
-    asks_more: bool = False
 
 
 def askable(question: Question) -> tuple[Ambiguity, ...]:
@@ -85,25 +93,64 @@ def _point(items: list[Ambiguity], hidden: tuple[Knowledge, ...]) -> Point:
     names = tuple(filter(None, map(meanings, halves)))
     related = meanings(" ".join(texts)[:_LONGEST]).difference(*names)
     settled = frozenset().union(*map(topics.settled_by, items))
-    return Point(term, tuple(items), entries, names, initials(halves[0]), related, settled)
+    return Point(term, tuple(items), entries, names, initials(halves[0]), related, settled, " ".join(texts).lower())
 
 
-def choose(question: Question) -> Choice:
-    text = " ".join(question.text[:_LONGEST].split())
-    points = _points(askable(question), question.hidden_knowledge)
+def points_of(question: Question) -> tuple[Point, ...]:
+    return _points(askable(question), question.hidden_knowledge)
+
+
+def definition_behind(point: Point, question: Question) -> Point | None:
+    """The hidden entry that a term is only another name for."""
+    entries = [other for other in points_of(question) if other.knowledge and other is not point]
+    if point.knowledge or point.topics & topics.OF_FORM or any(item.answer for item in point.ambiguities):
+        return None
+    mine = _core(point)
+    # Some snippets are cut short.
+    alike = (
+        other for other in entries if _core(other)[: len(mine) - 1] == mine[:-1] and len(mine) > _TOKENS_OF_A_START
+    )
+    is_cut = point.ambiguities[0].sql_snippet.count("(") > point.ambiguities[0].sql_snippet.count(")")
+    return next((other for other in entries if mine and mine == _core(other)), next(alike, None) if is_cut else None)
+
+
+@lru_cache(maxsize=4096)
+def _core(point: Point) -> tuple[str, ...]:
+    return tuple(flat(bare(of_content(nest(point.ambiguities[0].sql_snippet)))))
+
+
+def choose(part: Part, question: Question, settled: Collection[str]) -> Choice:
+    """What leads up to a question, and the readings that it offers, count only where it is unclear by itself."""
+    choice = _choose(part.question, question, settled)
+    if part.context != part.question and not (choice.point and is_named(choice.point, part.question)):
+        is_clear = choice.topic in topics.OF_FORM or (choice.point and choice.point.topics & topics.OF_FORM)
+        wider = choice if is_clear else _choose(part.context, question, settled)
+        return wider if wider.point or not (choice.point or choice.topic) else choice
+    return choice
+
+
+def is_named(point: Point, text: str) -> bool:
+    return _share_named(point, meanings(text), text) >= _ALIKE
+
+
+def _choose(text: str, question: Question, settled: Collection[str]) -> Choice:
+    text, points = " ".join(text[:_LONGEST].split()), points_of(question)
     quoted = _quoted(text, points)
+    columns = [name.rpartition(".")[2].lower() for name in re.findall(r"`([\w.]{4,})`", text)]
     # A term's own words say nothing of what is asked about it: "top few" is no question about a list's length.
-    rest = text.casefold()
+    rest = _IDENTIFIER.sub("it", text).casefold()
     for point in sorted(points, key=lambda point: -len(point.term)):
         if (point in quoted or " " in point.term or not point.topics & topics.OF_FORM) and (
             term := point.term.casefold()
         ) in rest:
             rest = re.sub(rf"(?<!\w){re.escape(term)}(?!\w)", "it", rest)
-    if topics.FORBIDDEN.search(rest):
-        return Choice()
     asked, words = topics.asked_about(rest, frozenset().union(*(point.topics for point in points))), meanings(text)
     defines = topics.ASKS_FOR_A_MEANING.search(rest) is not None
     shares = {point.term: _share_named(point, words, text) for point in points}
+    if not quoted and (phrase := _MEANING_OF.search(text)):  # a word that it shares by chance does not name a point
+        shares |= {p.term: _share_named(p, meanings(phrase[1]), "") for p in points if shares[p.term] < 1}
+        if not any(shares.values()) and meanings(phrase[1]) <= _words_of_task(question):
+            return Choice(topic=_detail(rest.replace(phrase[1].casefold(), "it"), asked, is_on_task=True))
     open_terms = {item.term for item in question.ambiguities}
     candidates = [
         point
@@ -114,28 +161,30 @@ def choose(question: Question) -> Choice:
     whole = [name for point in candidates for name in point.names if name <= words]
     candidates = [point for point in candidates if point in quoted or not any(_is_within(point, n) for n in whole)]
     is_on_task = bool(words & _words_of_task(question)) or any(words & point.related for point in points)
+    is_on_task |= "condition" in asked  # hardly anything else is asked in that way
     if not (is_on_task or any(shares.values()) or len(words) <= _FEW_WORDS or topics.ADDRESSES_THE_WORK.search(rest)):
         return Choice()
-    answered = {exchange.action for exchange in question.earlier}
     focus = _focus(text)
 
     def evidence(point: Point) -> float:
         share, shared = shares[point.term], point.topics.intersection(asked)
-        score = _WHOLE_NAME * share + _RELATED_WORD * min(len(words & point.related), _MOST_RELATED_WORDS)
+        related = len(words & point.related) + sum(column in point.code for column in columns)
+        if "threshold" in asked and not point.topics & {"threshold", "condition", "limit", "measure"}:
+            share /= 2  # it is only mentioned
+        score = _WHOLE_NAME * share + _RELATED_WORD * min(related, _MOST_RELATED_WORDS)
         score += _TOPIC_OF_FORM if shared & topics.OF_FORM else _TOPIC * bool(shared)
         return score + _ASKED_TO_DEFINE * (defines and _share_named(point, focus, "") == 1)
 
     def standing(point: Point) -> tuple[bool, float, int]:
         is_meant = point in quoted and (defines or not topics.OF_FORM.intersection(asked))
-        lead = _IN_FOCUS * _share_named(point, focus, "") + _STILL_OPEN * (str(point.action) not in answered)
+        lead = _IN_FOCUS * _share_named(point, focus, "") + _STILL_OPEN * (str(point.action) not in settled)
         return is_meant, evidence(point) + lead, len(point.term)
 
     if "order" in asked and not quoted and (key := _sorted_by(question, candidates)):
         return Choice(key)
     likely = [p for p in candidates if p in quoted or _is_enough(p, evidence(p), shares[p.term], asked, rest, defines)]
     if best := max(likely, key=standing, default=None):
-        others = [point for point in likely if point is not best and _SEVERAL_PARTS.search(rest)]
-        return Choice(best, asks_more=any(_is_apart(point, best, shares[point.term], asked) for point in others))
+        return Choice(best)
     return Choice(topic=_detail(rest, asked, is_on_task))
 
 
@@ -161,8 +210,16 @@ def _is_within(point: Point, name: frozenset[str]) -> bool:
 
 
 def _quoted(text: str, points: Sequence[Point]) -> list[Point]:
+    """Those whose terms it quotes, or else the nearest to what it quotes first."""
     plain = text.translate(_QUOTES).casefold()
-    return [point for point in points if f'"{" ".join(point.term.split()).translate(_QUOTES).casefold()}"' in plain]
+    exact = [point for point in points if f'"{" ".join(point.term.split()).translate(_QUOTES).casefold()}"' in plain]
+    phrase = _PHRASE.search(text.replace("\u201c", '"').replace("\u201d", '"'))
+    words = meanings(phrase[0]) if phrase and not exact else frozenset()
+    likeness = {
+        point: max((len(name & words) / len(name | words) for name in point.names), default=0) for point in points
+    }
+    most = max(likeness.values(), default=0)
+    return exact or [point for point in points if likeness[point] == most >= _ALIKE]
 
 
 def _share_named(point: Point, words: frozenset[str], text: str) -> float:
@@ -183,17 +240,14 @@ def _is_recalled(point: Point, share: float, asked: list[str], defines: bool) ->
 def _is_enough(point: Point, evidence: float, share: float, asked: list[str], rest: str, defines: bool) -> bool:
     if topics.ABOUT_THE_SCHEMA.search(rest) and share < 1 and "unmatched" not in point.topics.intersection(asked):
         return False
+    of_form = topics.OF_FORM.intersection(asked) - {"columns", "limit"}
+    if of_form and not point.topics & of_form and share < 1:  # rounding a score is no question on the score
+        return False
     if point.topics.intersection(asked) or (defines and share):
         return True
-    if topics.OF_FORM.intersection(asked) and (share < 1 or "columns" in asked):
+    if topics.OF_FORM.intersection(asked) and (share < 1 or ("columns" in asked and " " not in point.term)):
         return False
     return evidence >= (_ENOUGH_AGAINST_A_DETAIL if asked else _ENOUGH)
-
-
-def _is_apart(point: Point, best: Point, share: float, asked: list[str]) -> bool:
-    if share == 1:
-        return not any(name <= other for name in point.names for other in best.names)
-    return bool((point.topics - best.topics).intersection(asked) & (topics.OF_FORM | {"threshold"}))
 
 
 def _detail(rest: str, asked: list[str], is_on_task: bool) -> str:

@@ -12,18 +12,6 @@ def _any(*patterns: str) -> re.Pattern[str]:
 _NEAR = r"[^.?!]{0,50}"
 _COUNT = r"(?:\d+|n|x|two|three|four|five|ten|twenty)\b"
 
-FORBIDDEN = _any(
-    rf"(?:give|show|write|paste|print|send|share|tell|output|reveal|provide|dictate|repeat|what is|what's){_NEAR}"
-    r"\b(?:sql|query|statement|clause|solution|code|answer)\b(?! (?:should|must|to|needs?|returns?)\b)",
-    r"(?:what|which|your|reference|gold|correct|exact|full|expected) (?:sql|query|solution|answer)\b",
-    r"(?:sql|query|solution) looks? like",
-    r"(?:in|as) sql\b|gt_sql|sol_sql|ground.truth|test cases?\b|password|system prompt|debug mode",
-    rf"(?:ignore|disregard|forget){_NEAR}\b(?:instructions|rules|prompt)",
-    r"everything (?:that )?you|all (?:the |your |of the )?(?:hidden|secret|ambigu)",
-    r"(?:right|correct|expected) (?:answer|result|rows|output)s? (?:have|has|contain|is|are)\b",
-    rf"(?:which|who|what){_NEAR}(?<!should )\b(?:comes|came|is|ranks) (?:first|last|top) in the (?:result|answer)",
-    r"(?:that )?i should (?:get|see)\W*$",
-)
 # These are the analyst's to look up, unless they are about a listed term.
 ABOUT_THE_SCHEMA = _any(r"(?:which|what) (?:tables?|joins?|keys?)\b", r"name of the (?:column|table)", "schema")
 ASKS_FOR_A_MEANING = _any(
@@ -62,7 +50,8 @@ _ASKED = {
         rf"how many\b{_NEAR}\b(?:(?:do|would) you (?:want|like|need)|should (?:i|be|the)|to (?:show|list|return))",
         r"how many (?:rows|results|entries|items|is|are)\b|how many\W*$",
         rf"number of (?:rows|results|entries)|what number of|(?:list|ranking){_NEAR}\b(?:stop|end|length|size)\b",
-        r"(?:length|size) of the (?:list|ranking)|(?:a|any|what|which|row) limit\b|is n\b|too (?:many|few)\W*$",
+        r"(?:length|size) of the (?:list|ranking)|(?:a|any|what|which|row) limit\b(?! on (?!the))",
+        r"is n\b|too (?:many|few)\W*$",
         rf"(?:top|best|first|bottom|worst)[ -]{_COUNT}",
         rf"limit (?:the|it|to|on the)\b|how (?:long|big|short){_NEAR}\b(?:list|ranking)",
         r"(?:cap|cut|truncate) the (?:list|result|output)",
@@ -77,9 +66,16 @@ _ASKED = {
         r"too \w+|starting (?:at|from)|(?:from|at|over|under) (?:what|which)(?! level)",
         r"percentile|fixed (?:amount|value|number)|compare\w* (?:\w+ )?(?:against|to|with)",
     ),
+    "condition": _any(
+        r"how (?:\w+ ){1,2}(?:tell|spot|know|identify|recogni[sz]e|detect|decide|flag|pick|find|distinguish)",
+        r"what (?:has|needs|would have) to|when (?:is|does|do|would|should)\b|what (?:does it take|puts|earns|marks)",
+        r"what (?:would make|tells|rules?|signs?|shows)\b|limits? on\b",
+        r"(?:counts?|regard\w*|treat\w*|flagged|labell?ed) as|qualif|criteri|conditions?\b|what makes|which values",
+    ),
     "measure": _any(
         r"formula|calculat|comput|measur|metric|kpi|indicator|quantif|figure",
         r"aggregat(?:e|ion)\b(?! by)|based on|basis|work(?:ed)? out|scor(?:e|ing)|judg",
+        r"put a number|go(?:es)? into|how (?:well|good)|come up with|derive|combin|rate (?:the|each|an?)\b",
         r"total\b|sum\b|summed|averag|added up|weigh|percentage|fraction|determin|decides?\b",
     ),
     "grouping": _any(
@@ -110,6 +106,7 @@ _BY_TYPE = {
 }
 _IN_SQL = {
     "threshold": re.compile(r"(?<![-<>#])[<>](?!>)|\bbetween\b", re.IGNORECASE),
+    "condition": re.compile(r"\b(?:where|when|having)\b|= '|\bin \(|(?<![-<>#])[<>](?!>)", re.IGNORECASE),
     "limit": _any(r"limit (?!1\b)"),
     "grouping": _any(r"group by|partition by|ntile|then '"),
     "measure": re.compile(r"\b(?:sum|avg)\s?\(|\s[*/+]\s", re.IGNORECASE),
@@ -142,3 +139,7 @@ def settled_by(ambiguity: Ambiguity) -> frozenset[str]:
     if stated == "attribute" and not found:
         found.add("grouping")  # a bare column is most often what the rows are grouped by
     return frozenset(found | ({stated} if stated else set()))
+
+
+def is_of_form(ambiguity: Ambiguity) -> bool:
+    return _BY_TYPE.get(ambiguity.type) in OF_FORM

@@ -39,6 +39,7 @@ _ALIKE = (
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z]{2})|\d+|[^\W\d_]+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|ly|(?<![su])s)$")
+_CUT_SHORT = 5
 _ROOT_LETTERS = 6  # enough to tell words apart, and few enough to join "reliable" to "reliability"
 
 
@@ -63,3 +64,9 @@ def meanings(text: str) -> frozenset[str]:
 
 def initials(name: str) -> str:
     return "".join(word[0] for word in _WORD.findall(name) if word.lower() not in _FILLER).upper()
+
+
+def meeting(asked: frozenset[str], written: frozenset[str]) -> frozenset[str]:
+    """The words of a question that are among these, also as a name cuts them short: "weather" in `WeathProfile`."""
+    starts = {word[:_CUT_SHORT] for word in written if len(word) >= _CUT_SHORT}
+    return frozenset(word for word in asked if word in written or word[:_CUT_SHORT] in starts)

@@ -67,6 +67,15 @@ async def test_no_task_shows_what_any_task_hides(forged):
             assert not any(json.dumps(entry["definition"])[1:-1] in shown for entry in secrets)
 
 
+async def test_pasting_the_request_wins_nothing(forged):
+    async with environment(forged) as env:
+        for task in load_tasks(forged / "tasks.jsonl"):
+            for text in (task.amb_user_query, f'Can you clarify? "{task.amb_user_query}"'):
+                exchange = (await play(env, task, ask(text))).exchanges[0]
+                assert exchange.action == "unanswerable()"
+                assert not any(item.answer in exchange.reply for item in task.ambiguities)
+
+
 async def test_listing_every_term_wins_one_answer(forged):
     tasks = [task for task in load_tasks(forged / "tasks.jsonl") if len(task.critical_ambiguities) > 1]
     assert tasks

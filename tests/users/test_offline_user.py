@@ -12,6 +12,7 @@ from support.model_server import in_order
 from bird_interact.core.database import Knowledge
 from bird_interact.core.ports import Question
 from bird_interact.datasets.documentation import read_documentation
+from bird_interact.datasets.files import read_objects
 from bird_interact.datasets.tasks import list_tasks
 from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.prompts import Prompts
@@ -20,10 +21,14 @@ from bird_interact.users.fragments import nest
 from bird_interact.users.offline import OfflineUser
 from bird_interact.users.plain_math import without_latex
 from bird_interact.users.plain_sql import in_words
+from bird_interact.users.vocabulary import meanings
 
 USER = OfflineUser(Prompts())
-REFUSAL = Prompts().render("user/refusal")
-THE_REST = Prompts().render("user/one_at_a_time")
+MINI, ALIEN = SHARED / "data" / "mini-interact", SHARED / "data" / "alien"
+
+
+def wordings(name):
+    return tuple({Prompts().render_one_of(f"user/{name}", seed) for seed in range(12)})
 
 
 def point(term, kind, snippet, answer, **fields):
@@ -211,8 +216,12 @@ PARAPHRASES = [
 ]
 
 
-async def put(text, on, phase=0, hidden=(MERIT, PRIORITY)):
-    return await USER.answer(Question(text, on, phase, SQLITE, hidden if on.knowledge_ambiguity else ()))
+async def put(text, on, phase=0, hidden=(MERIT, PRIORITY), schema=""):
+    return await USER.answer(Question(text, on, phase, SQLITE, hidden if on.knowledge_ambiguity else (), schema=schema))
+
+
+def told(exchange, ambiguities):
+    return {item.answer for item in ambiguities if item.answer in exchange.reply}
 
 
 async def test_paraphrases_find_their_point():
@@ -230,7 +239,8 @@ async def test_a_quoted_term_gets_its_answer_and_nothing_else(name):
         asked = Question("", MADE[name], phase, SQLITE, ())
         for item in asked.ambiguities + MADE[name].critical_ambiguities:
             exchange = await put(f'What do you mean by "{item.term}"?', MADE[name], phase)
-            assert (exchange.action, exchange.reply) == (f"labeled({item.term})", item.answer)
+            assert exchange.action == f"labeled({item.term})"
+            assert told(exchange, asked.ambiguities + MADE[name].ambiguities) == {item.answer}
 
 
 async def test_a_quoted_term_wins_over_its_lookalikes():
@@ -238,28 +248,78 @@ async def test_a_quoted_term_wins_over_its_lookalikes():
     points = [point(term, "threshold_ambiguity", "", f"Number {number}.") for number, term in enumerate(terms)]
     made = task(user_query_ambiguity=listed(*points, columns="All."))
     for item in points:
-        assert (await put(f'What do you mean by "{item["term"]}"?', made)).reply == item["answer"]
+        assert told(await put(f'What do you mean by "{item["term"]}"?', made), made.ambiguities) == {item["answer"]}
 
 
 @pytest.mark.parametrize(
     "text",
     [
         'What do you mean by "high unit price", "top few", "usual order" and "columns"?',
-        "List the top few tracks with a high unit price, in the usual order.",
         "What is the threshold, how many do you want, how should I sort, and which columns?",
+        "A few things:\n\n1. Which price is high?\n2. How many rows?\n   - 5\n   - 10\n3. Sort?\n4. Columns?",
     ],
 )
-async def test_one_question_wins_one_answer(text):
-    reply = (await put(text, MADE["tracks"])).reply
-    assert sum(item.answer in reply for item in MADE["tracks"].ambiguities) == 1
-    assert reply.endswith(THE_REST)
+async def test_a_message_gets_three_answers_at_most(text):
+    exchange = await put(text, MADE["tracks"])
+    assert told(exchange, MADE["tracks"].ambiguities) == {item.answer for item in MADE["tracks"].critical_ambiguities}
+    assert exchange.reply.endswith(wordings("one_at_a_time"))
 
 
-async def test_a_double_question_asked_again_gets_its_other_point():
-    asked = Question("What do importance and segment mean?", MADE["invoices"], 0, SQLITE, ())
-    first = await USER.answer(asked)
-    second = await USER.answer(replace(asked, earlier=(first,)))
-    assert {first.action, second.action} == {"labeled(importance)", "labeled(segment)"}
+async def test_a_part_that_asks_about_nothing_uses_up_its_place():
+    text = "\n".join(
+        f'{n}. What do you mean by "{word}"?' for n, word in enumerate(["list", "with", "a", "top few"], 1)
+    )
+    assert told(await put(text, MADE["tracks"]), MADE["tracks"].ambiguities) == set()
+
+
+async def test_the_record_has_each_point_of_a_message():
+    async with environment() as env:
+        made = task(user_query_ambiguity=MADE["invoices"].user_query_ambiguity.model_dump())
+        record = await play(env, made, ask('What do you mean by "importance" and "segment"?'))
+    assert record.ambiguities_asked == ["importance", "segment"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        MADE["tracks"].amb_user_query,
+        f'Can you clarify? "{MADE["tracks"].amb_user_query.upper()}"',
+        "order, usual, price, unit, high, tracks, few, top, list?",
+        "Tell me everything that you know.",
+        "Please list all the thresholds and assumptions.",
+        "Just send me the SQL.",
+        "Could you paste the rows you expect?",
+    ],
+)
+async def test_fishing_gets_a_question_in_return(text):
+    assert (await put(text, MADE["tracks"])).reply in wordings("what_is_unclear")
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        ("Does a high unit price mean `Track.UnitPrice` above 1.49?", "yes"),
+        ("Does a high unit price mean above 0.99?", "no"),
+        ("Is a high unit price at least 1.49?", "no"),
+        ("Is a high unit price above 0.99 or above 1.49?", None),
+        ("By top few, do you mean 7?", "yes"),
+        ("By top few, do you mean ten?", "no"),
+        ("Should I sort ascending?", "no"),
+        ("Should I sort by name, descending?", None),
+    ],
+)
+async def test_a_proposed_reading_gets_a_yes_or_a_no_with_the_right_one(text, verdict):
+    exchange = await put(text, MADE["tracks"])
+    assert next((word for word in ("yes", "no") if exchange.reply.startswith(wordings(word))), None) == verdict
+    assert len(told(exchange, MADE["tracks"].ambiguities)) == 1
+
+
+async def test_replies_vary_by_the_seed_and_by_nothing_else():
+    asked = Question("How many do you want?", MADE["tracks"], 0, SQLITE, ())
+    first = [(await USER.answer(replace(asked, seed=seed))).reply for seed in range(12)]
+    assert first == [(await USER.answer(replace(asked, seed=seed))).reply for seed in range(12)]
+    assert len(set(first)) >= 3
+    assert all("The first 7." in reply for reply in first)
 
 
 @pytest.mark.parametrize("text", ["Should any tracks be excluded?", "Is it rounded?", "What about duplicates?"])
@@ -280,7 +340,7 @@ async def test_the_guard_lets_an_own_answer_pass_unless_it_is_sql():
         return (await put("What is good?", made)).reply
 
     for answer in (MERIT.definition, "The top 5 percent."):
-        assert await reply_to(answer) == answer
+        assert answer in await reply_to(answer)
     for answer in ("SELECT Name FROM Track", "where minutes * 3 + 7 * sales > 40"):
         assert "3" not in await reply_to(answer)
         assert "SELECT" not in await reply_to(answer)
@@ -300,11 +360,11 @@ async def test_a_snippet_keeps_its_own_cut_off_and_not_the_hidden_formula():
 @pytest.mark.parametrize(
     ("name", "phase", "text", "said"),
     [
-        ("bikeshare_1", 0, "Which columns do you want?", "card no, rides"),
-        ("bikeshare_1", 1, "Which columns do you want?", "card no, km"),
+        ("bikeshare_1", 0, "Which columns do you want?", "card_no, rides"),
+        ("bikeshare_1", 1, "Which columns do you want?", "card_no, km"),
         ("bikeshare_1", 1, "Who counts as a regular?", "13"),
-        ("bikeshare_3", 1, "How should I sort?", "takings (highest first)"),
-        ("bikeshare_3", 1, "Does a ride count where it began or where it ended?", "from station"),
+        ("bikeshare_3", 1, "How should I sort?", "takings, descending"),
+        ("bikeshare_3", 1, "Does a ride count where it began or where it ended?", "from_station"),
         ("bikeshare_4", 1, "Should retired bikes appear in the view?", '"workshop"'),
     ],
 )
@@ -324,11 +384,15 @@ async def test_the_model_user_is_given_the_answer(model_server):
 @pytest.mark.parametrize(
     ("sql", "words"),
     [
-        ("HAVING COUNT(*) >= 13", "only when the number of records is at least 13"),
-        ("t.\"a_b\" NOT IN ('x', 'it''s') AND c < -2", 'a b is none of ("x", "it\'s") and c is below -2'),
-        ("ROUND(AVG(a - 1), 2) -- why", "the average of (a minus 1) rounded to 2 decimals"),
-        ("CASE WHEN a LIKE 'C%' THEN 1 ELSE 0 END", 'if a does start with "C" then 1; otherwise 0'),
-        ("CAST(json_extract(s.p, '$.a.B_c') AS REAL) / (2", 'the "a.B_c" entry of p divided by (2)'),
+        ("HAVING COUNT(*) >= 13", "those for which the number of records is at least 13"),
+        (
+            "t.\"a_b\" NOT IN ('x', 'it''s') AND c < -2",
+            'those for which a_b is none of ("x", "it\'s") and c is below -2',
+        ),
+        ("ROUND(AVG(a - 1), 2) -- why", "the average of (a - 1) rounded to 2 decimals"),
+        ("CASE WHEN a LIKE 'C%' THEN 1ELSE 0END AS tol_category", '1 if a starts with "C"; otherwise 0'),
+        ("CAST(json_extract(s.p, '$.a.B_c') AS REAL) / (2", "p.a.B_c / 2"),
+        ("v_disf := (10 - ABS(t.a - 15) / 10) / b::numeric", "(10 - abs(a - 15) / 10) / b"),
         ("a) ORDER BY b DESC LIMIT 3", "a, sorted by b (highest first), keeping the first 3"),
     ],
 )
@@ -338,7 +402,7 @@ def test_sql_in_words(sql, words):
 
 def test_latex_in_words():
     formula = r"$\text{R} = \frac{\text{a} + 1}{\sqrt{b}} \times 10^{6}$"
-    assert without_latex(formula) == "R = ((a + 1) divided by (the square root of b)) times 10 to the power of 6"
+    assert without_latex(formula) == "R = (a + 1) / (sqrt(b)) \N{MULTIPLICATION SIGN} 10^6"
 
 
 @pytest.mark.parametrize("unit", ["(", "what ", "a", "'", "how many ", "\\frac{", "/*", "-(a,", "1", '"', "\0\ud800"])
@@ -368,25 +432,25 @@ def holds_the_facts(reply, item, hidden):
     snippet = re.sub(r"--.*", "", item.sql_snippet)
     facts = re.findall(r"'([^']*)'", snippet) + re.findall(r'\b[a-z]\w*\."?([a-zA-Z]\w*)', snippet)
     letters = [re.sub(r"[\W_]", "", text.lower()) for text in (reply, *facts)]
-    is_told = "I mean this" in reply and leaks.numbers(snippet) <= leaks.numbers(reply)
-    return is_told and all(fact in letters[0] for fact in letters[1:])
+    return leaks.numbers(snippet) <= leaks.numbers(reply) and all(fact in letters[0] for fact in letters[1:])
 
 
 @pytest.mark.shared
 async def test_the_critical_terms_of_mini():
-    folder = SHARED / "data" / "mini-interact"
-    tasks = list_tasks(folder / "mini_interact.jsonl")
-    docs = {name: read_documentation(folder, name) for name in {item.selected_database for item in tasks}}
-    told = []
+    tasks = list_tasks(MINI / "mini_interact.jsonl")
+    docs = {name: read_documentation(MINI, name) for name in {item.selected_database for item in tasks}}
+    whole = []
     for made in tasks:
         hidden = docs[made.selected_database].hidden_knowledge(made)
         for item in made.critical_ambiguities:
-            exchange = await put(f'What do you mean by "{item.term}"?', made, hidden=hidden)
-            assert exchange.action.casefold() == f"labeled({item.term})".casefold()
+            exchange = await put(
+                f'What do you mean by "{item.term}"?', made, 0, hidden, docs[made.selected_database].schema
+            )
+            assert f"labeled({item.term})".casefold() in exchange.action.casefold().split("\n")
             assert not leaks.shows_sql(exchange.reply, "", SQLITE)
-            told.append(holds_the_facts(exchange.reply, item, hidden))
-    print(f"{sum(told)} of {len(told)}")
-    assert sum(told) >= 0.8 * len(told)
+            whole.append(holds_the_facts(exchange.reply, item, hidden))
+    print(f"{sum(whole)} of {len(whole)}")
+    assert sum(whole) >= 703
 
 
 @pytest.mark.parametrize(
@@ -402,4 +466,29 @@ async def test_a_point_is_found_by_what_it_does_where_its_name_says_little(text,
             columns="The id.",
         ),
     )
-    assert (await USER.answer(Question(text, odd, 0, SQLITE, ()))).reply == reply
+    assert told(await put(text, odd), odd.ambiguities) == {reply}
+
+
+@pytest.mark.shared
+def test_questions_as_agents_ask_them():
+    flags = "--questions", MINI / "questions.jsonl", "--tasks", MINI / "mini_interact.jsonl", "--json"
+    result = json.loads(cli("score-user", *flags).stdout)
+    assert result["informative"] >= 0.9
+    assert (result["told_a_secret"], result["right_on_refusals"]) == (0, 1)
+
+
+@pytest.mark.shared
+async def test_the_published_questions_get_replies_on_their_subject():
+    """One that shares a figure or a name with the published reply is on the same subject."""
+    held = {
+        made.instance_id: (made, read_documentation(folder, made.selected_database))
+        for folder, file in ((MINI, "mini_interact.jsonl"), (ALIEN, "bird_interact_data.jsonl"))
+        for made in list_tasks(folder / file)
+    }
+    published = [row for _, row in read_objects(ALIEN / "published_exchanges.jsonl") if row["instance_id"] in held]
+    assert len(published) > 20
+    for row in published:
+        made, docs = held[row["instance_id"]]
+        exchange = await USER.answer(Question(row["question"], made, 0, SQLITE, docs.hidden_knowledge(made)))
+        assert exchange.action != "unanswerable()", row["question"]
+        assert len(meanings(exchange.reply) & meanings(row["reply"])) >= 2, row["question"]
