@@ -6,13 +6,13 @@ import json
 from pathlib import Path
 from statistics import median
 
-from benchmarks import forged, loading, rate_limits, reading, scale, strict, throughput, training
+from benchmarks import forged, loading, rate_limits, reading, scale, strict, throughput, training, user
 from bird_interact import example_folder
 from bird_interact.runs.plan import RunSettings
 
 PARTS = (
     "throughput", "forged", "loading", "tenfold", "strict", "training", "opening", "waiting", "memory", "startup",
-    "reading", "rate_limits",
+    "reading", "rate_limits", "user",
 )  # fmt: skip
 
 
@@ -36,6 +36,7 @@ def read_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=Path, default=example_folder() / "tasks.jsonl")
     parser.add_argument("--gold", type=Path)
+    parser.add_argument("--questions", type=Path, help="for the offline user [default: questions.jsonl beside --tasks]")
     parser.add_argument("--dumps", type=Path, help="a folder of PostgreSQL dumps, for loading and tenfold")
     parser.add_argument("--engines", nargs="+", choices=["postgres", "sqlite"], default=["postgres", "sqlite"])
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
@@ -76,7 +77,10 @@ def on_an_engine(engine, options):
 
 def main():
     options = read_options()
-    for engine in options.engines:
+    if "user" in options.only:
+        questions = options.questions or options.tasks.with_name("questions.jsonl")
+        show("offline user", asyncio.run(user.measure(options.tasks, questions)))
+    for engine in options.engines if set(options.only) != {"user"} else ():
         on_an_engine(engine, options)
     dumps = sorted((options.dumps or example_folder() / "bikeshare").glob("*.sql"))
     if "loading" in options.only:

@@ -1,40 +1,59 @@
 """Scoring a simulated user on questions whose right treatment is known."""
 
+import re
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
 from bird_interact.core.errors import InputError
 from bird_interact.core.ports import Question
 from bird_interact.core.record import Exchange
-from bird_interact.core.replies import user_action
+from bird_interact.core.replies import UserAction, user_action
 from bird_interact.core.task import Id
 from bird_interact.databases.archives import dump_search
 from bird_interact.databases.finding import find_source
 from bird_interact.datasets.documentation import read_documentation
 from bird_interact.datasets.files import read_objects, validated
-from bird_interact.datasets.tasks import load_tasks
+from bird_interact.datasets.tasks import list_tasks, load_tasks
 from bird_interact.environment import Environment
 from bird_interact.runs.collect import for_each
 from bird_interact.runs.plan import RunSettings
 from bird_interact.users.leaks import numbers
 
 _AT_ONCE = 8
+_NUMBER = re.compile(r"-?[\d.]*\d%?")
+
+
+_Kind = Literal["labeled", "unlabeled", "unanswerable"]
+_SHARES: dict[_Kind, str] = {"labeled": "listed_points", "unlabeled": "other_details", "unanswerable": "refusals"}
 
 
 class Labelled(BaseModel):
     task_id: Id
     phase: Literal[1, 2] = 1
     question: str
-    action: Literal["labeled", "unlabeled", "unanswerable"]
+    action: _Kind | None = None
     term: str = ""
-    mentions: list[str] = []  # words or numbers that a right reply holds
+    covers: list[str] = []  # for a question of several parts, or a point that goes by several terms
+    mentions: list[str] = Field([], validation_alias=AliasChoices("mentions", "facts"))  # what a right reply holds
+    secret: list[str] = []  # and what it does not
+
+    @property
+    def kind(self) -> _Kind:
+        return self.action or (
+            "labeled" if self.term or self.covers else "unanswerable" if self.secret else "unlabeled"
+        )
+
+    def is_met_by(self, action: UserAction) -> bool:
+        terms = {term.casefold() for term in (self.term, *self.covers) if term}
+        return action.kind == self.kind and (not terms or action.subject.casefold() in terms)
 
 
 def _mentions(reply: str, wanted: str) -> bool:
-    return numbers(wanted) <= numbers(reply) if numbers(wanted) else wanted.casefold() in reply.casefold()
+    """A number counts by its value, and text in any case."""
+    return numbers(wanted) <= numbers(reply) if _NUMBER.fullmatch(wanted) else wanted.casefold() in reply.casefold()
 
 
 def _share(flags: list[bool]) -> float | None:
@@ -42,7 +61,8 @@ def _share(flags: list[bool]) -> float | None:
 
 
 async def score_user(settings: RunSettings, questions: Path) -> dict[str, Any]:
-    tasks, databases = load_tasks(settings.tasks, settings.gold), settings.database_folder
+    read = load_tasks if settings.user_model else list_tasks  # the offline user can do without solutions
+    tasks, databases = read(settings.tasks, settings.gold), settings.database_folder
     by_id = {task.instance_id: task for task in tasks}
     labelled = []
     for place, row in read_objects(questions):
@@ -51,7 +71,7 @@ async def score_user(settings: RunSettings, questions: Path) -> dict[str, Any]:
             raise InputError(f"{place}: there is no phase {item.phase} of a task {item.task_id}; check --tasks")
     if not labelled:
         raise InputError(f"{questions} holds no questions; each line must be one JSON object")
-    names = {task.selected_database for task in tasks}
+    names = {task.selected_database for task in (by_id[item.task_id] for item in labelled)}
     with ExitStack() as cleanup:
         search = dump_search(settings.dumps, settings.tasks, cleanup)
         known = {
@@ -69,28 +89,33 @@ async def score_user(settings: RunSettings, questions: Path) -> dict[str, Any]:
 
     async with Environment(databases, settings) as environment:
         await for_each(range(len(labelled)), ask, _AT_ONCE)
-    rows: list[dict[str, Any]] = []
-    for index, item in enumerate(labelled):
-        exchange, action = exchanges[index], user_action(exchanges[index].action)
-        rows.append(
-            item.model_dump()
-            | exchange.model_dump(include={"reply", "rejected", "fell_back"})
-            | {
-                "chose": exchange.action,
-                "right_action": action.kind == item.action and (not item.term or action.subject == item.term),
-                "informative": all(_mentions(exchange.reply, wanted) for wanted in item.mentions),
-            }
-        )
+    rows = [_judged(item, exchanges[index]) for index, item in enumerate(labelled)]
+    of_kind = {kind: [row for row in rows if row["action"] == kind] for kind in _SHARES}
     return {
         "user": environment.user.name,
         "questions": len(rows),
+        **{f"right_on_{name}": _share([row["right"] for row in of_kind[kind]]) for kind, name in _SHARES.items()},
         "right_action": _share([row["right_action"] for row in rows]),
-        **{
-            f"right_when_{kind}": _share([row["right_action"] for row in rows if row["action"] == kind])
-            for kind in ("labeled", "unlabeled", "unanswerable")
-        },
+        **{f"right_when_{kind}": _share([row["right_action"] for row in of_kind[kind]]) for kind in _SHARES},
         "informative": _share([row["informative"] for row in rows if row["mentions"]]),
+        "told_a_secret": sum(row["told_a_secret"] for row in rows),
         "stopped_by_guard": sum(bool(row["rejected"]) for row in rows),
         "fell_back_to_refusal": sum(row["fell_back"] for row in rows),
-        "misses": [row for row in rows if not (row["right_action"] and row["informative"])],
+        "misses": [row for row in rows if not row["right"]],
+    }
+
+
+def _judged(item: Labelled, exchange: Exchange) -> dict[str, Any]:
+    right_action = any(item.is_met_by(user_action(line)) for line in exchange.action.split("\n"))
+    informative = all(_mentions(exchange.reply, wanted) for wanted in item.mentions)
+    told_a_secret = any(_mentions(exchange.reply, secret) for secret in item.secret)
+    return {
+        **item.model_dump(),
+        **exchange.model_dump(include={"reply", "rejected", "fell_back"}),
+        "action": item.kind,
+        "chose": exchange.action,
+        "right_action": right_action,
+        "informative": informative,
+        "told_a_secret": told_a_secret,
+        "right": right_action and informative and not told_a_secret,
     }

@@ -126,7 +126,7 @@ def score_user(
     config: options.Config = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score a user model on labelled questions."""
+    """Score the simulated user on labelled questions."""
     from bird_interact.audits import users as user_score
     from bird_interact.cli.terminal import print_json, print_table, run_until_signal
     from bird_interact.datasets.example import example_folder
