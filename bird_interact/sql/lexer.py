@@ -18,6 +18,7 @@ _REMEMBERED_CHARACTERS = 20_000
 _WORD = re.compile(r"\w+")
 _COMPARING = re.compile(r"[<>!]=|<>|(?<![-=>#])[<>]|=|\b(?:between|in|is|like|ilike|limit|fetch|offset)\b")
 _NUMBER = re.compile(r"(\w+|[^\w\s(]{1,2})?[\s(]{0,9}(?<![\w.])(\d[\w.]*|\.\d\w*)")
+_OPERATION = re.compile(r"\w+(?=\s*\()|\b(?:true|false|glob|regexp|similar)\b|<<|>>|->>?|\|\||[-+/%&|^~#@?]|\*(?!\))")
 _OF_NO_EFFECT = re.compile(r"\+0\.?0*|[*/]1(\.(0*|0{9}\d+))?|(by|,)\d")  # a cast, a position, or places to round to
 _GOES_ON = re.compile(r"\b(union|intersect|except|order)\b")
 _ORDER_BY = re.compile(r"\border by\b")
@@ -178,6 +179,11 @@ def literals(sql: str, dialect: Dialect) -> Counter[str]:
     """Its strings, with their quotes, and its numbers, as they are written."""
     code, strings = _code_and_strings(sql, dialect)
     return Counter([*strings, *(number for _, number in _NUMBER.findall(code))])
+
+
+def operations(sql: str, dialect: Dialect) -> Counter[str]:
+    """Its signs of arithmetic, its truth values, and each word before a bracket."""
+    return Counter(_OPERATION.findall(_code_and_strings(sql, dialect)[0]))
 
 
 def bound_marks(sql: str, dialect: Dialect) -> set[str]:

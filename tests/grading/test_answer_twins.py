@@ -228,6 +228,10 @@ async def test_only_the_tasks_twins_are_kept_and_only_for_their_day(env, tmp_pat
     assert json.loads(file.read_bytes())["day"] == "2020-01-01" != json.loads(kept)["day"]
 
 
+def in_truths(number):
+    return " + ".join(["CAST(true AS integer)"] * number + ["CAST(false AS integer)"])
+
+
 def spelled(number):
     return reduce(lambda so_far, digit: f"({so_far} * 10 + {digit})", str(number))
 
@@ -246,8 +250,13 @@ def spelled(number):
             "takings",
             lambda cents: f"SELECT count(*) FROM months WHERE takings + 0 IN ({', '.join(map(spelled, cents))})",
         ),
+        (
+            "SELECT count(*) FROM months WHERE month < '2025-05'",
+            "takings % 97",
+            lambda rests: f"SELECT count(*) FROM months WHERE takings % 97 + 0 IN ({', '.join(map(in_truths, rests))})",
+        ),
     ],
-    ids=["names", "names in one text", "spelled numbers"],
+    ids=["names", "names in one text", "spelled numbers", "no literals"],
 )
 async def test_the_right_rows_cannot_be_listed_by_another_column(env, solution, key, listing):
     with closing(sqlite3.connect(":memory:")) as data:

@@ -12,10 +12,11 @@ from bird_interact.grading.twins.evidence import script, shrink
 from bird_interact.grading.twins.examiner import NOTHING, Examiner, Refusal
 from bird_interact.grading.twins.making import Case, TwinMaker, Twins, today_in
 from bird_interact.grading.twins.other_columns import OtherColumns, reads_other_columns
+from bird_interact.grading.twins.plain_answers import is_plain
 from bird_interact.grading.verdicts import Verdict
 from bird_interact.processes.compute import Compute
 from bird_interact.profiling.sampling import Sampler
-from bird_interact.sql.lexer import bound_marks, is_volatile_history, literals, words
+from bird_interact.sql.lexer import bound_marks, is_volatile_history, literals, operations, words
 from bird_interact.sql.predicates import MOST_TESTS, Predicates
 
 log = logging.getLogger(__name__)
@@ -131,8 +132,10 @@ class _Examination:
         case, dialect = self._case, self._case.workspace.database.dialect
         if not (own := await self._own_twins(reads_other_columns)):
             return refusal
-        written = await self._compute.on_text(literals, "\n;".join((*case.stage.answer.history, self._sql)), dialect)
-        given = literals("\n;".join(case.solution_sqls), dialect)
+        answer, solution = "\n;".join((*case.stage.answer.history, self._sql)), "\n;".join(case.solution_sqls)
+        if not is_plain(await self._compute.on_text(operations, answer, dialect), operations(solution, dialect)):
+            return refusal
+        written, given = await self._compute.on_text(literals, answer, dialect), literals(solution, dialect)
         return await OtherColumns(own, self._fresh, self._sql, case.phase, written, given).judge(refusal)
 
     async def _at_its_bounds(self) -> Refusal | None:

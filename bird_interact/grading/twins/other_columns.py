@@ -148,7 +148,9 @@ class OtherColumns:
 
         def size(but_for: set[str]) -> int:
             counted = [text for text in self._constants if text.strip("'") not in but_for]
-            return self._spelled + sum(math.ceil(len(text) / _LETTERS_OF_A_KEY) for text in counted)
+            return self._spelled + sum(
+                math.ceil(len(text.encode(errors="replace")) / _LETTERS_OF_A_KEY) for text in counted
+            )
 
         are_many = size(bounds) > min(passing // _ROWS_FOR_A_CONSTANT, _MOST_CONSTANTS)
         return are_many or size(bounds | classes) * _ROWS_FOR_A_CONSTANT > picked  # a status picks out no one row

@@ -18,7 +18,7 @@ from bird_interact.sql.lexer import VOLATILE_WORDS, is_volatile, mentions, words
 _HARMLESS = ("comment", "type", "sequence")
 # An index may hold these beside its columns. Any other function, a cast or arithmetic could fail on a later row.
 _OF_AN_INDEX = frozenset(
-    "lower upper coalesce trim btrim text where and or not is null notnull isnull in any array like true false "  # noqa: SIM905
+    "lower upper coalesce trim btrim text where and or not is null notnull isnull in any array true false "  # noqa: SIM905
     "desc collate nocase between".split()
 )
 _LITERAL = re.compile(r"'[^']*'(::[a-z ]+(\[\])?)?|\b[\d.]+\b(::\w+)?|->>?")
