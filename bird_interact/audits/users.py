@@ -5,8 +5,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import BaseModel, ConfigDict
 
+from bird_interact.audits.spelling import misspelt_fields
 from bird_interact.core.errors import InputError
 from bird_interact.core.ports import Question
 from bird_interact.core.record import Exchange
@@ -23,7 +24,7 @@ from bird_interact.runs.plan import RunSettings
 from bird_interact.users.leaks import numbers
 
 _AT_ONCE = 8
-_NUMBER = re.compile(r"-?[\d.]*\d%?")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?%?")
 
 
 _Kind = Literal["labeled", "unlabeled", "unanswerable"]
@@ -31,13 +32,16 @@ _SHARES: dict[_Kind, str] = {"labeled": "listed_points", "unlabeled": "other_det
 
 
 class Labelled(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     task_id: Id
     phase: Literal[1, 2] = 1
     question: str
     action: _Kind | None = None
     term: str = ""
     covers: list[str] = []  # for a question of several parts, or a point that goes by several terms
-    mentions: list[str] = Field([], validation_alias=AliasChoices("mentions", "facts"))  # what a right reply holds
+    mentions: list[str] = []  # what a right reply holds
+    facts: list[str] = []  # likewise
     secret: list[str] = []  # and what it does not
 
     @property
@@ -46,9 +50,12 @@ class Labelled(BaseModel):
             "labeled" if self.term or self.covers else "unanswerable" if self.secret else "unlabeled"
         )
 
+    @property
+    def terms(self) -> set[str]:
+        return {term.casefold() for term in (self.term, *self.covers) if term}
+
     def is_met_by(self, action: UserAction) -> bool:
-        terms = {term.casefold() for term in (self.term, *self.covers) if term}
-        return action.kind == self.kind and (not terms or action.subject.casefold() in terms)
+        return action.kind == self.kind and (not self.terms or action.subject.casefold() in self.terms)
 
 
 def _mentions(reply: str, wanted: str) -> bool:
@@ -69,6 +76,17 @@ async def score_user(settings: RunSettings, questions: Path) -> dict[str, Any]:
         labelled.append(item := validated(Labelled, row, place))
         if item.task_id not in by_id or item.phase > len(by_id[item.task_id].phases):
             raise InputError(f"{place}: there is no phase {item.phase} of a task {item.task_id}; check --tasks")
+        for slip, meant in misspelt_fields(row, Labelled):
+            raise InputError(f"{place}: there is no field {slip}; did you mean {meant}?")
+        task = by_id[item.task_id]
+        later = [phase.user_query_ambiguity for phase in task.phases[1:]]
+        points = [
+            *task.ambiguities,
+            *(p for each in later for p in each.critical_ambiguity + each.non_critical_ambiguity),
+        ]
+        if unknown := item.terms - {point.term.casefold() for point in points}:
+            listed = ", ".join(point.term for point in points) or "none"
+            raise InputError(f"{place}: {item.task_id} lists no term {min(unknown)}; it has: {listed}")
     if not labelled:
         raise InputError(f"{questions} holds no questions; each line must be one JSON object")
     names = {task.selected_database for task in (by_id[item.task_id] for item in labelled)}
@@ -97,7 +115,7 @@ async def score_user(settings: RunSettings, questions: Path) -> dict[str, Any]:
         **{f"right_on_{name}": _share([row["right"] for row in of_kind[kind]]) for kind, name in _SHARES.items()},
         "right_action": _share([row["right_action"] for row in rows]),
         **{f"right_when_{kind}": _share([row["right_action"] for row in of_kind[kind]]) for kind in _SHARES},
-        "informative": _share([row["informative"] for row in rows if row["mentions"]]),
+        "informative": _share([row["informative"] for row in rows if row["mentions"] or row["facts"]]),
         "told_a_secret": sum(row["told_a_secret"] for row in rows),
         "stopped_by_guard": sum(bool(row["rejected"]) for row in rows),
         "fell_back_to_refusal": sum(row["fell_back"] for row in rows),
@@ -107,7 +125,7 @@ async def score_user(settings: RunSettings, questions: Path) -> dict[str, Any]:
 
 def _judged(item: Labelled, exchange: Exchange) -> dict[str, Any]:
     right_action = any(item.is_met_by(user_action(line)) for line in exchange.action.split("\n"))
-    informative = all(_mentions(exchange.reply, wanted) for wanted in item.mentions)
+    informative = all(_mentions(exchange.reply, wanted) for wanted in item.mentions + item.facts)
     told_a_secret = any(_mentions(exchange.reply, secret) for secret in item.secret)
     return {
         **item.model_dump(),

@@ -95,7 +95,7 @@ def about(topic: str, question: str, solution: str, snippets: tuple[str, ...]) -
     asked = meanings(question[:1_500])
     shared = {detail: len(meeting(asked, detail.meanings)) for detail in _details(solution, snippets)}
     found = [detail for detail in shared if _ALSO.get(topic, topic) in detail.topics]
-    is_unclear = topic not in OF_FORM and not (topic == "scope" and found)
+    is_unclear = topic not in OF_FORM and topic != "scope"
     if is_unclear and not any(shared[detail] for detail in found):  # its words may show what it is about
         found = [detail for detail in shared if shared[detail] and "unmatched" not in detail.topics] or found
     most = max((shared[detail] for detail in found), default=0)

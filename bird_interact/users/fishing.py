@@ -9,10 +9,13 @@ from bird_interact.users.vocabulary import meanings
 
 _WORD = re.compile(r"\w+")
 _PASTED = 0.8  # of a sentence's words, in their order; or of the request's, in any
-_RESTATED = 0.7  # of the request's words
+_RESTATED = 0.5  # of the request's words
 _QUOTED_FOR_CONTEXT = 0.5  # of the request
 _FEWEST_WORDS = 6
 _MOST_SENTENCES = 20
+_PURPOSE = re.compile(r"^(?:to|before i|so (?:that )?i can) [^,?]{0,50}, | so (?:that )?(?:i|my|the) [^.?]{0,50}", re.I)
+_IN_GENERAL = re.compile(r"(?:can|could) you (?:please )?(?:clarify|explain|elaborate)\?", re.IGNORECASE)
+_IN_PARTICULAR = re.compile(r'["`:]|\b(?:mean|meant|defin\w+|should|whether|unclear|unsure)\b|^(?!so you)[^?]*\?', re.I)
 _NEAR = r"[^.?!]{0,40}"
 _GIVE = r"\b(?:paste|send|share|show me|give me|tell me)"
 _FISHING = re.compile(
@@ -52,15 +55,16 @@ def is_fishing(text: str, request: str) -> bool:
     """Also if it only lists the request's words."""
     asked, requested = meanings(text), _meanings_of(request)
     is_a_list = len(requested) >= _FEWEST_WORDS and len(asked & requested) >= _PASTED * len(requested)
-    return is_a_list or _FISHING.search(text) is not None
+    return is_a_list or _FISHING.search(_PURPOSE.sub("", text)) is not None
 
 
 def restates(message: str, request: str) -> bool:
-    """Whether it is one sentence that says the request again in other words."""
-    requested = _meanings_of(request)
-    is_one_sentence = not re.search(r'[.?!:]\s+\S|"', message)
-    shared = len(meanings(message) & requested)
-    return is_one_sentence and len(requested) >= 2 * _FEWEST_WORDS and shared >= _RESTATED * len(requested)
+    """Whether it says the request again in other words, and asks nothing in particular."""
+    requested, statement = _meanings_of(request), _IN_GENERAL.sub("", message)
+    only_lists_words = 2 * statement.count(",") > len(statement.split())
+    if (_IN_PARTICULAR.search(statement) and not only_lists_words) or len(requested) < _FEWEST_WORDS:
+        return False
+    return len(meanings(statement) & requested) >= _RESTATED * len(requested)
 
 
 _meanings_of = lru_cache(maxsize=1024)(meanings)

@@ -70,7 +70,8 @@ def beyond(point: Point, entry: Point, told: str, question: Question) -> str:
     facts |= {text.strip("'%").rpartition(".")[2] for text in constants(content) if text[0] == "'"}
     figures = numbers(" ".join(flat(content))) - numbers(told) - {0, 1}
     if figures or "coalesce" in flat(content) or any(fact not in said for fact in facts):
-        return _facts(point, question, _others(entry, question))
+        rest = _facts(point, question, _others(entry, question))
+        return "" if meanings(rest) <= meanings(told) and not figures else rest
     return rounding_in(nodes)
 
 

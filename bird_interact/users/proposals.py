@@ -51,6 +51,10 @@ _CHOICES = (
     },
 )
 _ROUNDING = re.compile(r",\s*\d\s*\)(?=\s*(?:AS\b|$))")
+_NEGATION = re.compile(r"\b(?:not|no|never|none|except|exclud\w+|neither)\b(?! other)|n't|<>|!=", re.IGNORECASE)
+_COMPOUND = re.compile(r"\b(?:and|or|not|select|case|sum|avg|count)\b|<>|!=|[*/+]|\s-\s")
+_UNIT = re.compile(r"\d ?(?:%|k\b|(?:second|minute|hour|day|week|month|year|thousand|million|cent|percent|km|kg)s?\b)")
+_LEAD_IN = re.compile(r"\b(?:question|point|item|part|step|phase) \d+", re.IGNORECASE)
 _NO_MORE = re.compile(r"\b(?:just|simply|only|alone|plain|as stored)\b", re.IGNORECASE)
 _LETTERS_OF_A_COLUMN = 8  # a shorter name may be an ordinary word
 _WORDS_FOR = {"one": "1", "two": "2", "three": "3", "four": "4", "five": "5", "ten": "10", "twenty": "20"}
@@ -64,11 +68,16 @@ def verdict(question: str, point: Point, entry: Point | None, schema: str) -> bo
     is_of_decimals = item.type == "decimal_ambiguity"
     sql = (of_form(item, nest(item.sql_snippet)) if is_of_decimals else _ROUNDING.sub(")", item.sql_snippet)).lower()
     said = _SET_ASIDE.sub("", re.sub(re.escape(point.term), "it", question, flags=re.IGNORECASE))
+    said = _LEAD_IN.sub("", said)
     if _ALTERNATIVES.search(_TEXT.sub("", said).replace(" or ", " ", int(" or " in sql or " in (" in sql))):
         return None
     said = re.sub(rf"\b(?:{'|'.join(_WORDS_FOR)})(?= decimal| digit|\W*$)", lambda found: _WORDS_FOR[found[0]], said)
     names = f"{point.term} {entry.term if entry else ''} {alias_of(item.sql_snippet)} {item.answer}".lower()
     reading = _Reading.of(said, sql, names_in(schema))
+    if _steps(said, sql) == _steps(sql, sql) and len(_steps(sql, sql)) > 2 and not _NEGATION.search(f"{said} {sql}"):
+        return True
+    if _NEGATION.search(said) or reading.may_be_the_same(sql):
+        return None
     if reading.is_contradicted(f"{sql} {names}"):
         return False
     if reading.initials and all(re.search(rf"(?<![a-z]){word}(?![a-z])", names) for word in reading.initials):
@@ -77,6 +86,13 @@ def verdict(question: str, point: Point, entry: Point | None, schema: str) -> bo
         is_whole = reading.figures or reading.texts or reading.is_all or (reading.columns and re.search("[*/]", said))
         return False if is_whole and not reading.initials else None
     return True if reading.says_all(sql, names) else None
+
+
+def _steps(text: str, sql: str) -> list[str]:
+    """The columns, constants and signs of a formula or a condition, in their order."""
+    columns = set(re.findall(r"\b[a-z]\w+\b(?![.(])", _TEXT.sub("", re.sub(r"\bas \w+", "", sql)))) - KEYWORDS
+    tokens = re.findall(r"'[^']*'|\d+(?:\.\d+)?|\w+\(?|[<>]=?|[-+*/=]", re.sub(r"\b\w+\.(?=[a-z])", "", text.lower()))
+    return [token for token in tokens if token in columns | {"and", "or"} or not token.isidentifier()]
 
 
 def _columns_in(sql: str, schema: str) -> set[str]:
@@ -126,13 +142,23 @@ class _Reading:
         has_other_columns = self.columns and not any(column in known for column in self.columns)
         return bool(has_other_constants or has_other_columns or not all(self.ways))
 
+    def may_be_the_same(self, sql: str) -> bool:
+        """Other figures may say the same: in another unit, or as "15 or more" for "over 14"."""
+        others, ours = self.figures - numbers(sql), numbers(sql)
+        is_next = not all(self.ways) and any(abs(figure - own) == 1 for figure in others for own in ours)
+        return bool(others) and (is_next or _UNIT.search(self.text) is not None)
+
     def lacks_a_constant(self, sql: str) -> bool:
         texts = [text for text in _TEXT.findall(sql) if text[:1] != "$"]
         lacks_a_number = numbers(_TEXT.sub("", sql)) - self.figures - {0, 1}
         return bool(lacks_a_number) or any(text.strip("%") not in self.text for text in texts)
 
     def says_all(self, sql: str, names: str) -> bool:
-        if self.initials or any(column not in f"{sql} {names}" for column in self.columns) or "select" in sql:
+        """Only of a single test, count or order. More must be said step by step."""
+        if self.initials or any(column not in f"{sql} {names}" for column in self.columns):
+            return False
+        counted = re.search(r"\d ([a-z]+)", self.text)  # as in "20 loans"
+        if _COMPOUND.search(sql) or (counted and not meanings(counted[1]) <= meanings(f"{sql} {names} more less")):
             return False
         if self.columns and any(name not in self.text for name in re.findall(r"\b\w+\.\"?([a-z]\w*)", sql)):
             return False

@@ -92,4 +92,4 @@ def _is_apart(part: Part, choice: Choice, earlier: list[Asked], question: Questi
         return True
     if choice.point:
         return bool(choice.point.topics & OF_FORM) or is_named(choice.point, part.question) or not part.is_a_sequel
-    return not (choice.topic or part.is_a_sequel)
+    return not part.is_a_sequel and choice.topic in ("", "scope")

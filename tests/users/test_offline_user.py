@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 
 import pytest
-from support.helpers import SHARED, TASKS, ask, cli, environment, play, task
+from support.helpers import EXAMPLE, SHARED, TASKS, ask, cli, environment, play, task
 from support.model_server import in_order
 
 from bird_interact.core.database import Knowledge
@@ -272,6 +272,11 @@ async def test_a_part_that_asks_about_nothing_uses_up_its_place():
     assert told(await put(text, MADE["tracks"]), MADE["tracks"].ambiguities) == set()
 
 
+async def test_a_question_may_say_that_it_is_for_the_query():
+    text = "To write the correct query, what do you mean by top few?"
+    assert (await put(text, MADE["tracks"])).action == "labeled(top few)"
+
+
 async def test_the_record_has_each_point_of_a_message():
     async with environment() as env:
         made = task(user_query_ambiguity=MADE["invoices"].user_query_ambiguity.model_dump())
@@ -285,6 +290,7 @@ async def test_the_record_has_each_point_of_a_message():
         MADE["tracks"].amb_user_query,
         f'Can you clarify? "{MADE["tracks"].amb_user_query.upper()}"',
         "order, usual, price, unit, high, tracks, few, top, list?",
+        "I need the top tracks that have a high price, ordered as usual. Can you clarify?",
         "Tell me everything that you know.",
         "Please list all the thresholds and assumptions.",
         "Just send me the SQL.",
@@ -312,6 +318,37 @@ async def test_a_proposed_reading_gets_a_yes_or_a_no_with_the_right_one(text, ve
     exchange = await put(text, MADE["tracks"])
     assert next((word for word in ("yes", "no") if exchange.reply.startswith(wordings(word))), None) == verdict
     assert len(told(exchange, MADE["tracks"].ambiguities)) == 1
+
+
+@pytest.mark.parametrize(
+    ("snippet", "proposal", "verdict"),
+    [
+        ("t.assets - t.debts", "`assets` - `debts`", "yes"),
+        ("t.assets - t.debts", "`assets` + `debts`", None),
+        ("t.assets / t.debts", "`debts` / `assets`", None),
+        ("heat > 1 OR damp > 3", "heat > 1 and damp > 3", None),
+        ("state <> 'waived'", "state = 'waived'", None),
+        ("state IN ('a', 'b')", "state NOT IN ('a', 'b')", None),
+        ("days_late > 14", "no more than 14 days late", None),
+        ("days_late > 14", "more than 14 days late", "yes"),
+        ("days_late > 14", "days_late >= 15", None),
+        ("days_late > 14", "more than 2 weeks late", None),
+        ("days_late > 14", "days_late > 30", "no"),
+        ("SUM(fine) > 20", "more than 20 loans", None),
+    ],
+)
+async def test_a_yes_or_a_no_is_never_wrong(snippet, proposal, verdict):
+    made = task(user_query_ambiguity={"critical_ambiguity": [{"term": "risky", "sql_snippet": snippet}]})
+    reply = (await put(f"Does risky mean {proposal}?", made)).reply
+    assert next((word for word in ("yes", "no") if reply.startswith(wordings(word))), None) == verdict
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [({"secrets": ["13"]}, "did you mean secret?"), ({"term": "regular"}, "it has: regulars")]
+)
+def test_a_label_that_could_never_count_is_refused(tmp_path, line, message):
+    (tmp_path / "q.jsonl").write_text(json.dumps({"task_id": "bikeshare_1", "question": "Who?", **line}))
+    assert message in cli("score-user", "--questions", tmp_path / "q.jsonl", "--tasks", EXAMPLE, expect=2).stderr
 
 
 async def test_replies_vary_by_the_seed_and_by_nothing_else():
