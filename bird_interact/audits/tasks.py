@@ -100,7 +100,7 @@ class Auditor:
         told += [earlier.solution for earlier in phases[:-1]]  # reported there, if at all
         # A knowledge base holds most small numbers somewhere, so only the entries that the task builds on count.
         wanted = {name for phase in phases for name in phase.external_knowledge}
-        entries = _with_those_named(docs.knowledge, wanted) if wanted else docs.knowledge
+        entries = with_those_named(docs.knowledge, wanted) if wanted else docs.knowledge
         told += [f"{entry.description} {entry.definition}" for entry in (*entries, *docs.hidden_knowledge(task))]
         solution, dialect = phases[-1].solution, database.dialect
         numbers = await self._grader.compute.parse(unlearnable, solution, dialect, tuple(told))
@@ -149,7 +149,7 @@ class Auditor:
         return len(tried)
 
 
-def _with_those_named(knowledge: tuple[Knowledge, ...], ids: set[str]) -> list[Knowledge]:
+def with_those_named(knowledge: tuple[Knowledge, ...], ids: set[str]) -> list[Knowledge]:
     """The entries with these ids, and those that their definitions name, by name or abbreviation, and so on."""
     chosen = [entry for entry in knowledge if entry.id in ids]
     for entry in chosen:  # which grows

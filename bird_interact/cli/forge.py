@@ -3,7 +3,7 @@
 from enum import StrEnum
 from itertools import zip_longest
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -21,7 +21,17 @@ def forge(
     out: Annotated[Path, Option(metavar="DIR", help="A new folder, for tasks.jsonl and the databases.")],
     count: Annotated[int, Option(min=1, max=_MOST_TASKS, help="Tasks in all.")] = 100,
     seed: Annotated[int, Option(help="The same seed gives the same files.")] = 0,
-    tier: Annotated[list[_TierName] | None, Option(help="Only this tier. May be repeated.")] = None,
+    level: Annotated[
+        str | None, Option(metavar="N[-M]", help="A level from 1 to 10, or a range. [default: a mix]")
+    ] = None,
+    tier: Annotated[list[_TierName] | None, Option(help="Only this tier's levels. May be repeated.")] = None,
+    read_only: Annotated[bool, Option("--read-only", help="No task or follow-up writes.")] = False,
+    queries: Annotated[Path | None, Option(metavar="FILE|DIR", help="Saved queries, each with its question.")] = None,
+    include: Annotated[
+        list[str] | None,
+        Option(metavar="PATTERN", help="Copy only this schema, table or table.column. May be repeated."),
+    ] = None,
+    exclude: Annotated[list[str] | None, Option(metavar="PATTERN", help="Leave this one out. May be repeated.")] = None,
     engine: options.Engine = None,
     name: Annotated[
         list[str] | None,
@@ -38,6 +48,9 @@ def forge(
     from bird_interact.datasets.files import validated
     from bird_interact.forge import forging
     from bird_interact.forge.generator import ForgeSettings
+    from bird_interact.forge.levels import chosen_levels
+    from bird_interact.forge.narrowing import Selection
+    from bird_interact.forge.saved_queries import read_saved_queries
 
     if base_url and not model:
         raise InputError("--base-url needs --model; without a model, drop both")
@@ -45,19 +58,16 @@ def forge(
         raise InputError(f"give --name once for each of the {len(databases)} databases, in their order")
     named = list(zip_longest(databases, name or ()))
     editor = validated(ModelSettings, {"name": model, "base_url": base_url}, "the options") if model else None
-    names: Any = [each.value.title() for each in _TierName if each in (tier or _TierName)]
-    # The harder tiers have more kinds of task, and so twice the share.
-    tiers = tuple(name for name in names for _ in range(1 if name == "Easy" else 2))
+    settings = ForgeSettings(out, seed, chosen_levels(level, tier or ()), read_only, editor)
+    selection = Selection(tuple(include or ()), tuple(exclude or ()))
+    sources = forging.Sources(named, engine and engine.value, selection, read_saved_queries(queries) if queries else ())
     with ProgressBar() as progress:
-        work = forging.forge(
-            named, ForgeSettings(out, seed, tiers, editor), count, cast(Any, engine and engine.value), progress
-        )
-        summary = run_until_signal(work)
+        summary = run_until_signal(forging.forge(sources, settings, count, progress))
     if as_json:
         return print_json(summary)
     shortfall = f" of the {count} asked for" if summary["tasks"] < count else ""
     say(f"Wrote {summary['tasks']} tasks{shortfall} to {out / 'tasks.jsonl'}")
-    listed = [(name, summary[name]) for name in ("databases", "splits", "tiers", "kinds", "model") if summary[name]]
+    listed = [(name, summary[name]) for name in ("databases", "splits", "levels", "kinds", "model") if summary[name]]
     print_table(["", ""], [(name, ", ".join(f"{key} {n}" for key, n in counts.items())) for name, counts in listed])
     if summary["discarded"]:
         print_table(["discarded", "because"], [(number, why) for why, number in summary["discarded"].items()])

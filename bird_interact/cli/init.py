@@ -35,7 +35,7 @@ def init(
             name, edition = await make_folder(database, draft, engine and engine.value, progress.warn, called)
             progress.begin("Checking a first task")
             task = json.dumps(await starter_task(draft, name), ensure_ascii=False)
-            write_tasks(draft, task + "\n")
+            write_tasks(draft, [task + "\n"])
         return name, edition
 
     with ProgressBar() as progress:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:  # even --help reads the dialects
     from bird_interact.core.schema import ColumnKind
@@ -43,6 +43,23 @@ class RowSyntax:
     without_triggers: str  # turns off triggers and the checks of references, until the transaction ends
 
 
+@dataclass(frozen=True)
+class Writing:
+    """What the forge must know to write tasks."""
+
+    year: str  # of the date `{}`, as a number
+    month: str  # as in 2020-07
+    json_value: Callable[[str, Sequence[str], bool], str]  # of a column, under plain keys; as a number, or as text
+    is_odd_number: str  # of `{0}`, in a column of numbers: it is none, or no finite one
+    is_odd_day: str  # likewise
+    fraction: str  # the type to cast to before a division
+    rounds_only_decimals: bool
+    statistics: dict[Literal["deviation", "median"], str]  # aggregates of `{0}`
+    function: str  # makes one, from its `{name}`, `{parameters}`, `{result}` and `{body}`; empty if there are none
+    guard: tuple[str, ...]  # make a trigger `{name}` that refuses an `{event}` on a `{table}` under a `{condition}`
+    adds_references_later: bool  # a table can refer only to one that exists
+
+
 @dataclass(frozen=True, eq=False)
 class Dialect:
     name: str  # as in --engine; also sqlglot's name for it
@@ -51,11 +68,7 @@ class Dialect:
     quotes_may_be_text: bool  # a name in double quotes that no column has is a string
     syntax: Syntax
     rows: RowSyntax
-    year: str  # of the date `{}`, as a number
-    month: str  # as in 2020-07
-    json_value: Callable[[str, Sequence[str], bool], str]  # of a column, under plain keys; as a number, or as text
-    is_odd_number: str  # of `{0}`, in a column of numbers: it is none, or no finite one
-    is_odd_day: str  # likewise
+    writing: Writing
     plain_name: re.Pattern[str]  # needs no quotes, unless it is a keyword
     type_kinds: tuple[tuple[str, "ColumnKind"], ...]  # patterns for the start of a type; the first that matches holds
 

@@ -1,293 +1,282 @@
-"""Drawing the parts of a plan from what a table holds."""
+"""Choosing the parts of one task, and which of them to leave open."""
 
-import bisect
+import contextlib
 import math
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
-from decimal import Decimal
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from random import Random
 from typing import Any, TypeVar
 
-from bird_interact.core.results import Row
-from bird_interact.forge import plans as p
+from bird_interact.forge import expressions as e
+from bird_interact.forge.levels import Level, difficulty
+from bird_interact.forge.phrases import Phrases, banks
+from bird_interact.forge.plans import NoPlanError, Query
 from bird_interact.forge.profile import Entity
-from bird_interact.forge.wording import Voice
-from bird_interact.profiling.domains import day_of
-from bird_interact.sql.predicates import as_number
+from bird_interact.forge.sql_writing import is_local
+from bird_interact.forge.stock import Stock
+from bird_interact.forge.terms import Invented, TermMaker, thresholds
 
 T = TypeVar("T")
 
-_GRID_POINTS = 60
-_FEWEST_THRESHOLDS = 3
-_LARGEST_GROUP = 20
-_NOISE = Decimal("1e-7")
-_MEASURE_WORDS = ("size", "importance", "weight", "strength", "standing", "scale", "footprint")
-_GROUP_WORDS = ("segment", "bucket", "cohort", "slice")
-_DETAIL_WORDS = ("usual detail", "key detail", "main descriptor")
-HIDDEN_LABELS = ("Priority", "Flagship", "Watchlist", "Showcase", "Focus", "Spotlight", "Benchmark", "Anchor")
-HIDDEN_SCORES = ("Merit Index", "Impact Score", "Leverage Index", "Appeal Score", "Pressure Index", "Vigour Score")
-_BANDS = (("low", "medium", "high"), ("small", "mid", "large"), ("bronze", "silver", "gold"), ("C", "B", "A"))
+FEWEST_READINGS = 40  # of a task, so that guessing earns little
+_TRIES = 4
+_DAYS_OF_A_MONTH = ("01", "10", "15", "20")
+_MOST_KEPT = 0.9  # of the rows, by a filter
 
 
-class NoPlanError(Exception):
-    """This draw leads nowhere. It costs little, so another is made."""
+def readings(doubts: Iterable[e.Doubt]) -> int:
+    return math.prod(1 + len(doubt.others) for doubt in doubts if doubt.is_critical)
 
 
-@dataclass
-class Stock:
-    """A database as the planner sees it."""
-
-    entities: list[Entity]
-    run: Callable[[p.Query, int], Awaitable[list[Row]]]  # a plan's first rows
-    terms: dict[p.Subject, list[p.Term[Any]]] = field(default_factory=dict)  # those that every task can look up
-    _columns: dict[p.Query, list[Any]] = field(default_factory=dict)
-
-    def entity(self, subject: p.Subject) -> Entity | None:
-        return next((entity for entity in self.entities if entity.subject.table == subject.table), None)
-
-    async def column(self, plan: p.Query) -> list[Any]:
-        """The last column of a plan's result, without NULLs, in order."""
-        if plan not in self._columns:
-            if len(self._columns) > 2_000:
-                self._columns.clear()
-            cells = [row[-1] for row in await self.run(plan, 20_000) if row[-1] is not None]
-            self._columns[plan] = sorted(
-                str(cell) if day_of(str(cell)) else as_number(cell) or Decimal(0) for cell in cells
-            )
-        return self._columns[plan]
+def _without_unit(words: str) -> str:
+    return re.sub(r" in (\w*seconds|minutes|hours|bytes|km)$", "", words)
 
 
-def _grid(values: list[Decimal], operator: str, is_computed: bool) -> list[Decimal]:
-    """Round numbers through the middle of the values, no two of which pick the same rows."""
-    low, high = values[len(values) // 9], values[-1 - len(values) // 9]
-    if high <= low:
-        return []
-    rough = (high - low) / _GRID_POINTS
-    step = max(size for factor in (1, 2, 5) if (size := Decimal(factor).scaleb(rough.adjusted())) <= rough)
-    step = max(step, Decimal(1)) if all(value == value.to_integral() for value in values[::7]) else step
-    found: dict[int, Decimal] = {}
-    for multiple in range(math.ceil(low / step), math.floor(high / step) + 1):
-        point = multiple * step
-        before, after = bisect.bisect_left(values, point - _NOISE), bisect.bisect_right(values, point + _NOISE)
-        # A computed fraction that falls on the line may come out on either side of it.
-        is_on_the_line = before != after and is_computed and step < 1
-        place = before if operator == ">=" else after
-        if point and 0 < place < len(values) and not is_on_the_line:
-            found.setdefault(place, point)
-    return list(found.values())
+def _gaps(term: e.Term) -> set[e.Term]:
+    return {other for other in e.found_in(term, e.Term) if other.is_gap}
 
 
 class Chooser:
-    def __init__(self, stock: Stock, entity: Entity, chance: Random, is_plain: bool = False) -> None:
-        """With `is_plain`, only the table's own columns are drawn."""
-        self.stock, self.entity, self.subject, self.chance = stock, entity, entity.subject, chance
-        self.voice, self._is_plain = Voice(entity.subject, is_vague=True), is_plain
-        self.terms = stock.terms.get(entity.subject, [])
-        self.used: list[object] = []  # so that no column plays two parts
+    def __init__(self, stock: Stock, entity: Entity, level: Level, phrases: Phrases, chance: Random) -> None:
+        self.stock, self.entity, self.level, self.phrases, self.chance = stock, entity, level, phrases, chance
+        self.subject = entity.subject
+        self.is_local = False  # then it chooses only what the row itself holds
+        self.filters: list[e.Expression] = []
+        self.used: list[object] = []
+        self.doubts: list[e.Doubt] = []
+        self._rows = entity.count
+        self._filled: dict[e.Term, e.Doubt] = {}
 
-    def pick(self, options: Sequence[T]) -> T:
-        if not (fresh := self.unused(options)):
+    def afresh(self, entity: Entity) -> "Chooser":
+        """For a follow-up on all the rows. Terms keep the meanings that they were given."""
+        other = Chooser(self.stock, entity, self.level, self.phrases, self.chance)
+        other.used, other.doubts = list(self.used), list(self.doubts)
+        other._filled = self._filled
+        return other
+
+    def roll(self, chance: float) -> bool:
+        return self.chance.random() < chance
+
+    def pick(self, options: Iterable[T]) -> T:
+        """One that is not used yet."""
+        free = [
+            option for option in options if option not in self.used and not (self.is_local and not is_local(option))
+        ]
+        is_far = self.roll(self.level.far)
+        if not (likely := [option for option in free if is_local(option) != is_far] or free):
             raise NoPlanError
-        self.used.append(chosen := self.chance.choice(fresh))
+        self.used.append(self.chance.choice(likely))
+        return self.used[-1]  # type: ignore[return-value]
+
+    def may_doubt(self) -> bool:
+        return sum(doubt.is_critical for doubt in self.doubts) < self.level.doubts and self.roll(self.level.vague)
+
+    def doubt(self, kind: e.DoubtKind, term: str, meant: Any, others: Iterable[Any] = (), **more: Any) -> e.Doubt:
+        if any(
+            term.lower() in doubt.term.lower() or doubt.term.lower() in term.lower()
+            for doubt in self.doubts
+            if doubt.kind == kind
+        ):
+            raise NoPlanError
+        self.doubts.append(e.Doubt(kind, term, meant, tuple(other for other in others if other != meant), **more))
+        return self.doubts[-1]
+
+    def unstated(self, kind: e.DoubtKind, term: str, meant: T) -> T | e.Doubt:
+        return e.Doubt(kind, term, meant, is_critical=False) if self.roll(self.level.unstated) else meant
+
+    # Terms
+
+    async def term(self, type: e.Type, is_main: bool) -> e.Expression:
+        level, chances = self.level, difficulty().chances
+        known = [term for term in self._known(type) if not e.is_figure(term)]
+        hides = is_main and self.roll(level.hidden)
+        if (own := [term for term in known if isinstance(term.body, e.OwnSql)]) and self.roll(chances.own_term):
+            term = self.pick(own)
+            return self.doubt("knowledge", term.title, term) if hides else term
+        whole = [term for term in known if _gaps(term) <= self._filled.keys()]
+        over_a_gap = [term for term in known if term not in whole and e.depth(term) >= level.depth - 1]
+        if hides and over_a_gap and self.roll(chances.gap):
+            term = self.pick(over_a_gap)
+            for gap in _gaps(term):  # a chain has at most one
+                self._filled[gap] = self._hidden(await self._maker().fill(gap))
+        elif hides or (is_main and not whole):
+            beneath = [term for term in self._known("number") if not _gaps(term) and not e.is_figure(term)]
+            beneath = self._deepest([term for term in beneath if e.depth(term) < level.depth])
+            invented = await self._maker().invent(type, [self.pick(beneath)] if beneath else [])
+            return self._pointed_at(self._hidden(invented), invented.term)
+        else:
+            term = self.pick(self._deepest(whole) if is_main else whole)
+        return self._pointed_at(e.replaced(term, self._filled), term)
+
+    def _known(self, type: e.Type) -> list[e.Term]:
+        terms = [term for term in self.stock.terms.get(self.subject, ()) if not term.is_gap and term not in self.used]
+        terms = [term for term in terms if e.type_of(term) == type and e.depth(term) <= self.level.depth]
+        return [term for term in terms if is_local(term) or not self.is_local]
+
+    def _deepest(self, terms: list[e.Term]) -> list[e.Term]:
+        return [term for term in terms if e.depth(term) >= max(map(e.depth, terms)) - 1]
+
+    def _maker(self) -> TermMaker:
+        return TermMaker(self.stock, self.entity, self.chance, self.is_local)
+
+    def _hidden(self, invented: Invented) -> e.Doubt:
+        others = [replace(invented.term, body=body) for body in invented.others]
+        return self.doubt("knowledge", invented.term.title, invented.term, others)
+
+    def _pointed_at(self, value: e.Expression, term: e.Term) -> e.Expression:
+        """In other words, at times. Those of a visible entry's description can be looked up, so no coins are given."""
+        type, clause = e.type_of(term), ""
+        is_second_rule = type == "truth" and any(
+            doubt.kind == "knowledge_linking" and doubt.clause for doubt in self.doubts
+        )
+        if not self.roll(self.level.loose) or isinstance(term.body, e.OwnSql) or is_second_rule:
+            return value
+        is_lookable = bool(term.id) and (not term.loosely or self.roll(difficulty().chances.lookable))
+        if term.loosely:
+            word = term.loosely[0] if is_lookable else self.chance.choice(term.loosely[1:])
+            if type == "truth":
+                clause, words = self.phrases.with_term("loose_rule", word=word)
+            else:
+                words = self.phrases.say("loose_formula" if type == "number" else "loose_class", word=word)
+        elif isinstance(test := term.body, e.Comparison) and isinstance(test.value, e.Column):
+            clause, words = self.phrases.with_term(
+                "high" if ">" in test.operator else "low", x=_without_unit(test.value.words)
+            )
+        else:
+            return value
+        return self.doubt("knowledge_linking", words, value, clause=clause, is_critical=not is_lookable)
+
+    # Conditions
+
+    async def narrow(self, condition: e.Expression) -> None:
+        """Add a filter, if it leaves enough rows, and each of the filters then leaves out some."""
+        rows = await self.stock.count(self.subject, [*self.filters, condition])
+        if not max(3, min(12, self.entity.count // 6)) <= rows <= _MOST_KEPT * self._rows:
+            raise NoPlanError
+        for earlier in self.filters:
+            others = [other for other in (*self.filters, condition) if other != earlier]
+            if rows > _MOST_KEPT * await self.stock.count(self.subject, others):
+                raise NoPlanError
+        self.filters.append(condition)
+        self._rows = rows
+
+    async def add_filters(self, at_least: int, most_rows: float = math.inf) -> None:
+        """And further vague ones while the task could be guessed, and others while there are too many rows."""
+        wanted = self.chance.randint(max(at_least, self.level.filters - 1), self.level.filters)
+        for _ in range(wanted + _TRIES):
+            is_guessable = readings(self.doubts) < FEWEST_READINGS
+            if len(self.filters) >= wanted and not is_guessable and self._rows <= most_rows:
+                return
+            with contextlib.suppress(NoPlanError):
+                await self.add_filter(is_guessable or self.may_doubt())
+        if len(self.filters) < at_least or self._rows > most_rows or readings(self.doubts) < FEWEST_READINGS:
+            raise NoPlanError
+
+    async def add_filter(self, is_vague: bool) -> e.Expression:
+        before = list(self.doubts)
+        try:
+            await self.narrow(await self.condition(is_vague))
+        except NoPlanError:
+            self.doubts = before
+            raise
+        return self.filters[-1]
+
+    async def condition(self, is_vague: bool) -> e.Expression:
+        entity = self.entity
+        ruled = [
+            term.body.value for term in self.stock.terms.get(self.subject, ()) if isinstance(term.body, e.Comparison)
+        ]
+        measures = [value for value in entity.measures if not (is_vague and value in ruled)]  # looking would mislead
+        pools: list[Sequence[e.Column | e.Rollup]] = [measures, measures, entity.dates, list(entity.categories)]
+        value = self.pick(self.chance.choice([pool for pool in pools if set(pool) - set(self.used)] or [[]]))
+        is_high = self.roll(difficulty().chances.high_rule)
+        if isinstance(value, e.Column) and value.type == "text":
+            bank, options = "favoured", await self._among(value)
+        elif isinstance(value, e.Column) and value.type == "day":
+            bank, options = "recent" if is_high else "old", await self._dated(value, is_high)
+        else:
+            values = await self.stock.values(self.subject, value, self.filters)
+            bank, options = "high" if is_high else "low", thresholds(value, values, is_high)
+        meant = self.chance.choice(options)
+        if not is_vague or len(options) < 3:
+            return meant
+        clause, term = self.phrases.with_term(bank, x=_without_unit(words_for(value)))
+        return self.doubt("intent" if bank == "favoured" else "semantic", term, meant, options, clause=clause)
+
+    async def _seen(self, value: e.Expression) -> list[str]:
+        return sorted(
+            str(cell) for (cell,) in await self.stock.rows(Query(self.subject, (value,), tuple(self.filters)))
+        )
+
+    async def _among(self, column: e.Column) -> list[e.Expression]:
+        common = [text for text, _ in Counter(await self._seen(column)).most_common(8)]
+        common = [text for text in common if text in self.entity.categories[column]]
+        if len(common) < 2:
+            raise NoPlanError
+        sizes = [self.chance.randint(1, min(3, len(common) // 2)) for _ in range(30)]
+        return list(dict.fromkeys(e.OneOf(column, tuple(sorted(self.chance.sample(common, size)))) for size in sizes))
+
+    async def _dated(self, column: e.Column, is_recent: bool) -> list[e.Expression]:
+        months = await self._seen(e.Period(column, "month"))
+        start, end = (int(share * len(months)) for share in ((0.4, 0.8) if is_recent else (0.2, 0.6)))
+        months = list(dict.fromkeys(months[start : end + 1]))
+        days = [f"{month}-{day}" for month in months for day in _DAYS_OF_A_MONTH[: 1 if len(months) > 24 else None]]
+        return [e.Comparison(column, ">=" if is_recent else "<", e.Constant(day)) for day in days]
+
+    # Columns and figures
+
+    def column(self, pool: Sequence[e.Column | e.Rollup], otherwise: str = "") -> e.Expression:
+        """It may go by a word that fits its look-alikes too, or else by one from the bank `otherwise`."""
+        chosen = self.pick(pool)
+        if not (isinstance(chosen, e.Column) and self.may_doubt()):
+            return chosen
+        alike = [other for other in pool if isinstance(other, e.Column) and other.type == chosen.type]
+        head = chosen.words.split()[-1]
+        families = {word: heads for word, heads in banks().names.lookalikes.items() if head in heads}
+        for word, heads in (families | ({head: [head]} if head in banks().names.shared_heads else {})).items():
+            others = [other for other in alike if other != chosen and other.words.split()[-1] in heads]
+            if others and not any(other.words == word for other in alike) and " in " not in chosen.words:
+                self.used += others
+                return self.doubt("schema_linking", word, chosen, others)
+        has_one = any(doubt.kind == "intent" and isinstance(doubt.meant, e.Column) for doubt in self.doubts)
+        if otherwise and len(alike) > 2 and not has_one:
+            return self.doubt("intent", self.phrases.with_term(otherwise, noun=self.subject.short)[1], chosen, alike)
         return chosen
 
-    def unused(self, options: Sequence[T]) -> list[T]:
-        def is_allowed(option: object) -> bool:
-            return not (
-                self._is_plain
-                and (isinstance(option, p.Rollup) or (isinstance(option, p.Field) and (option.path or option.keys)))
+    def _functions(self, value: e.Expression) -> list[e.Aggregate]:
+        value = e.meant(value)
+        if isinstance(value, e.Rollup) or (isinstance(value, e.Column) and value.adds_up):
+            return ["sum", "sum", "avg", "max"]
+        is_advanced = self.roll(self.level.extras)
+        return list(self.stock.dialect.writing.statistics) if is_advanced else ["avg", "avg", "avg", "max", "min"]
+
+    def figure_of(self, value: e.Expression) -> e.Figure:
+        return e.Figure(self.chance.choice(self._functions(value)), value)
+
+    def figure(self) -> e.Expression:
+        measures = self.entity.measures
+        own = [term for term in self.stock.terms.get(self.subject, ()) if e.is_figure(term) and term not in self.used]
+        if own and self.roll(difficulty().chances.own_term):
+            term = self.pick(own)
+            return self.doubt("knowledge", term.title, term) if self.may_doubt() else term
+        if len(measures) > 2 and self.roll(self.level.extras) and self.may_doubt():
+            others = dict.fromkeys(self.figure_of(value) for value in measures * 3)
+            return self.doubt(
+                "intent", self.phrases.with_term("open_figure")[1], self.figure_of(self.pick(measures)), others
             )
+        return self.figure_of(self.column(measures))
 
-        return [option for option in options if option not in self.used and is_allowed(option)]
+    def filled(self, column: e.Column) -> e.Expression:
+        default = e.number(0) if column.type == "number" else e.Constant("Unknown")
+        return self.unstated("null", "missing values", e.Filled(column, default))
 
-    def vague(self, kind: p.VagueKind, term: str, options: Sequence[T]) -> p.Vague[T]:
-        """Every option is as likely as any other, so knowing how tasks are made is no help."""
-        if len(options) < 2:
-            raise NoPlanError
-        chosen = self.chance.choice(options)
-        return p.Vague(kind, term, chosen, tuple(option for option in options if option != chosen))
 
-    def _vague_among(self, kind: p.VagueKind, words: Sequence[str], options: Sequence[T]) -> p.Vague[T]:
-        word = self.pick([word for word in words if not any(word in name for name in self.entity.column_names)])
-        point = self.vague(kind, word, self.unused(options))
-        self.used.append(point.meant)
-        return point
-
-    def measure(self) -> p.Value:
-        return self.pick(self.entity.measures)
-
-    def vague_measure(self) -> p.Value:
-        return self._vague_among("measure", _MEASURE_WORDS, self.entity.measures)
-
-    def category(self) -> p.Field:
-        return self.pick(list(self.entity.categories))
-
-    def vague_category(self) -> p.Value:
-        return self._vague_among("column", _GROUP_WORDS, list(self.entity.categories))
-
-    def vague_detail(self) -> p.Value:
-        return self._vague_among(
-            "column", _DETAIL_WORDS, [item for item in self.entity.details if item != self.entity.identity]
-        )
-
-    def identity(self) -> p.Field:
-        return self.pick([self.entity.identity] if self.entity.identity else [])
-
-    async def values(self, value: p.Value) -> list[Any]:
-        return await self.stock.column(p.Listing(self.subject, (), (value,)))
-
-    async def comparisons(
-        self, value: p.Value, values: list[Decimal] | None = None, is_high: bool | None = None
-    ) -> list[p.Compare]:
-        values = await self.values(value) if values is None else values
-        is_high = (
-            True if isinstance(value, p.Rollup) and value.summed else is_high
-        )  # a sum of no rows is not low, but NULL
-        operator: Any = ">=" if (self.chance.random() < 0.7 if is_high is None else is_high) else "<="
-        points = _grid(values, operator, not isinstance(value, p.Field) or value.is_inexact) if values else []
-        if isinstance(value, p.Rollup) or (
-            isinstance(value, p.Figure) and value.function in ("count", "distinct", "sum")
-        ):
-            points = [point for point in points if point <= await self._largest_group(value)]
-        if len(points) < _FEWEST_THRESHOLDS:
-            raise NoPlanError
-        return [p.Compare(value, operator, point) for point in points]
-
-    async def _largest_group(self, value: p.Rollup | p.Figure) -> Decimal:
-        """A threshold that takes more rows to reach makes large twins, and so a slow reward."""
-        summed = value.summed if isinstance(value, p.Rollup) else value.value if value.function == "sum" else None
-        subject = value.children.other if isinstance(value, p.Rollup) else self.subject
-        values = await self.stock.column(p.Listing(subject, (), (summed,))) if summed else [Decimal(1)]
-        usual: Decimal = values[len(values) // 2] if values else Decimal(0)
-        return usual * _LARGEST_GROUP
-
-    def vague_threshold(self, options: Sequence[p.Compare]) -> p.Vague[p.Compare]:
-        words = self.voice.value(options[0].value)
-        sizes = ("large", "small") if words.startswith("number of") else ("high", "low")
-        return self.vague("threshold", f"{sizes[options[0].operator == '<=']} {words}", options)
-
-    async def threshold(self, value: p.Value | None = None) -> p.Vague[p.Compare]:
-        value = value or self.pick([*self.entity.measures, *self.entity.sparse])
-        return self.vague_threshold(await self.comparisons(value))
-
-    async def date_threshold(self) -> p.Vague[p.Dated]:
-        column = self.pick(self.entity.dates)
-        days = [text[:10] for text in await self.values(column) if isinstance(text, str)]
-        if not days:
-            raise NoPlanError
-        first, last = (date.fromisoformat(days[at]) for at in (len(days) // 12, -1 - len(days) // 12))
-        starts = [first + timedelta(count) for count in range((last - first).days)]
-        for marks in ((1,), (1, 15), range(32)):
-            if len(edges := [str(day) for day in starts if day.day in marks]) >= _GRID_POINTS * 2 // 3:
-                break
-        operator: Any = self.chance.choice((">=", ">=", "<"))
-        options = {bisect.bisect_left(days, day): p.Dated(column, operator, day) for day in edges}
-        return self.vague(
-            "threshold", f"{'recent' if operator == '>=' else 'early'} {column.words}", list(options.values())
-        )
-
-    def one_of(self) -> p.OneOf:
-        categories = self.entity.categories | self.entity.partial_categories
-        column = self.pick([item for item, texts in categories.items() if texts])
-        count = self.chance.choice((1, 1, 2, 3)) if len(categories[column]) > 4 else 1
-        return p.OneOf(column, tuple(self.chance.sample(categories[column], count)))
-
-    async def child_condition(self, is_negated: bool, is_vague: bool) -> p.Has:
-        step = self.pick(self.entity.children)
-        child = self.stock.entity(step.other)
-        if not child or (is_negated and not is_vague and self.chance.random() < 0.5):
-            return p.Has(step, is_negated)
-        inner = Chooser(self.stock, child, self.chance, is_plain=True)
-        return p.Has(step, is_negated, await inner.vague_filter() if is_vague else await inner.clear_filter())
-
-    async def vague_filter(self) -> p.Condition:
-        has_numbers = self.unused([*self.entity.measures, *self.entity.sparse])
-        if self.unused(self.entity.dates) and (not has_numbers or self.chance.random() < 0.25):
-            return await self.date_threshold()
-        return await self.threshold()
-
-    async def clear_filter(self) -> p.Condition:
-        roll = self.chance.random()
-        if roll < 0.12 and self.unused(self.entity.optional):
-            return p.Absent(self.pick(self.entity.optional))
-        if roll < 0.7 and self.unused([*self.entity.categories, *self.entity.partial_categories]):
-            return self.one_of()
-        meaning: p.Condition = p.meant(await self.vague_filter())
-        return meaning
-
-    async def formulas(self) -> list[p.Weighted]:
-        """Two measures, brought to a like size and given every pair of weights."""
-        measures, scales = [self.measure(), self.measure()], []
-        if min([len(set(await self.values(measure))) for measure in measures]) < _FEWEST_THRESHOLDS:
-            raise NoPlanError  # its weight would hardly show
-        for measure in measures:
-            values = await self.values(measure)
-            usual = abs(values[len(values) * 3 // 4]) if values else Decimal(0)
-            if not usual:
-                raise NoPlanError
-            scales.append(Decimal(1).scaleb(min(0, 1 - usual.adjusted())))
-        weights = [
-            (first * scales[0], second * scales[1])
-            for first in range(1, 10)
-            for second in range(1, 10)
-            if first != second
-        ]
-        return [p.Weighted(tuple(zip(pair, measures, strict=True))) for pair in weights]
-
-    def known_scores(self) -> list[p.Term[Any]]:
-        return [term for term in self.terms if isinstance(term.meaning, p.Ratio | p.Weighted)]
-
-    async def hidden_score(self, name: str | None = None) -> p.Vague[Any]:
-        return self.vague("knowledge", name or self.pick(HIDDEN_SCORES[1:]), await self.formulas())
-
-    async def hidden_label(self) -> p.Vague[Any]:
-        """It may be defined through a term that can be looked up, and may have a second condition."""
-        scores = self.known_scores()
-        point = (
-            await self.threshold(self.pick(scores))
-            if scores and self.chance.random() < 0.35
-            else await self.vague_filter()
-        )
-        assert isinstance(point, p.Vague)
-        options: list[Any] = [point.meant, *point.others]
-        if self.chance.random() < 0.35 and self.unused(list(self.entity.categories)):
-            word: Any = self.chance.choice(("and", "or"))
-            second = self.one_of()
-            options = [p.Joined(word, option, second) for option in options]
-        return self.vague("knowledge", f"{self.pick(HIDDEN_LABELS)} {self.subject.noun.title()}", options)
-
-    async def known_label(self) -> p.Term[Any]:
-        """One that rests on a hidden score gets a new meaning for that score."""
-        term = self.pick([term for term in self.terms if isinstance(term.meaning, p.PlainCondition)])
-        if isinstance(term.meaning, p.AboveAverage):
-            return replace(term, meaning=p.AboveAverage(await self.hidden_score(HIDDEN_SCORES[0])))
-        return term
-
-    async def bands(self) -> p.Vague[p.Tiers]:
-        value = self.measure()
-        cuts = [option.number for option in await self.comparisons(value, is_high=True)]
-        cuts, labels = cuts[:: 1 + len(cuts) // 24], self.chance.choice(_BANDS)
-        options = [p.Tiers(value, (low, high), labels) for at, low in enumerate(cuts) for high in cuts[at + 2 :]]
-        return self.vague(
-            "knowledge", f"{self.subject.noun.title()} {self.chance.choice(('Tier', 'Band', 'Grade'))}", options
-        )
-
-    def figure(self, value: p.Value | None = None) -> p.Figure:
-        if value is None and (self.chance.random() < 0.3 or not self.unused(self.entity.measures)):
-            return self.pick(
-                [
-                    p.Figure("count"),
-                    *(p.Figure("distinct", item) for item in self.unused(list(self.entity.categories))[:1]),
-                ]
-            )
-        value = value or self.measure()
-        readings = [value.meant, *value.others] if isinstance(value, p.Vague) else [value]
-        adds_up = all(isinstance(item, p.Rollup) or (isinstance(item, p.Field) and item.adds_up) for item in readings)
-        function: Any = self.chance.choice(("avg", "avg", "max", "min", *(("sum", "sum", "sum") if adds_up else ())))
-        return p.Figure(function, value)
-
-    def top(self, most: int = 15) -> int | p.Vague[int]:
-        if self.chance.random() < 0.3:
-            return self.chance.choice([count for count in (3, 5, 10) if count <= max(3, most)])
-        return self.vague("threshold", "top few", range(2, most + 1))
+def words_for(value: e.Column | e.Rollup) -> str:
+    if isinstance(value, e.Column):
+        return value.words
+    child, summed = value.children.other, value.figure.value
+    if not isinstance(summed, e.Column):
+        return f"{child.noun} count"
+    return f"combined {summed.words}" if child.noun in summed.words else f"combined {child.noun} {summed.words}"

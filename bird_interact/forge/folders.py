@@ -6,7 +6,7 @@ import logging
 import re
 import shutil
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -67,10 +67,11 @@ async def _from_server(address: str, out: Path, engine: str | None, warn: Warn, 
     return name, dialect.name
 
 
-def write_tasks(out: Path, text: str) -> None:
+def write_tasks(out: Path, lines: Iterable[str]) -> None:
     """They quote the data, so they are as closed as the most private database beside them."""
     is_private_data = any(map(is_closed, out.iterdir()))
-    (out / "tasks.jsonl").write_text(text, encoding="utf-8")
+    with (out / "tasks.jsonl").open("w", encoding="utf-8") as file:
+        file.writelines(lines)
     if is_private_data:
         close_to_others(out / "tasks.jsonl")
 

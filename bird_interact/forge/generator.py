@@ -1,5 +1,6 @@
-"""Making one task at a time. What comes out depends only on the database, the seed and the task's number."""
+"""Making one task at a time. What comes out depends only on the database, the settings and the task's number."""
 
+import contextlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
@@ -8,19 +9,28 @@ from bird_interact.core.database import Database, Knowledge, State
 from bird_interact.core.results import Row
 from bird_interact.core.settings import ModelSettings
 from bird_interact.core.task import Task
-from bird_interact.forge import plans as p
-from bird_interact.forge.choices import NoPlanError, Stock
-from bird_interact.forge.glossary import invent_terms
-from bird_interact.forge.planner import KINDS, Design, Tier, design
+from bird_interact.forge.choices import Chooser
+from bird_interact.forge.definitions import Json, entry
+from bird_interact.forge.designs import Design, chooser, draw_design, weighted
+from bird_interact.forge.levels import HIGHEST, Level, difficulty
+from bird_interact.forge.own_terms import UnusableError, add_own_terms, read_entries
+from bird_interact.forge.phrases import Phrases
+from bird_interact.forge.planner import WRITING_KINDS
+from bird_interact.forge.plans import NoPlanError, Query
 from bird_interact.forge.profile import profile
 from bird_interact.forge.proving import TrialEnvironment, flaw
 from bird_interact.forge.rewording import Editor
+from bird_interact.forge.saved_queries import SavedQuery, design_of
 from bird_interact.forge.sql_writing import statements
-from bird_interact.forge.writing import Candidate, candidate, glossary_entries
+from bird_interact.forge.stock import Stock
+from bird_interact.forge.terms import invent_glossary
+from bird_interact.forge.writing import Candidate, candidate
 from bird_interact.grading.semantic import SemanticGrader
 from bird_interact.profiling.sampling import Sampler
 
-_DRAWS = 25
+ATTEMPTS = 6  # proofs for one task
+_ATTEMPTS_AT_A_KIND = 3
+_KINDS_TRIED, _DRAWS = 5, 12
 _IDS_FOR_EACH_TASK = 4
 
 
@@ -28,23 +38,43 @@ _IDS_FOR_EACH_TASK = 4
 class ForgeSettings:
     folder: Path  # holds the databases
     seed: int
-    tiers: tuple[Tier, ...]
+    levels: tuple[int, ...] = tuple(range(1, HIGHEST + 1))
+    is_read_only: bool = False
     model: ModelSettings | None = None
+    own_knowledge: Path | None = None  # holds NAME.jsonl for each database that came with a knowledge base
 
 
 @dataclass(frozen=True)
-class Outcome:
-    candidate: Candidate | None = None
-    flaw: str | None = None  # with neither, no plan could be drawn
-    notes: tuple[str, ...] = ()  # what became of the model's suggestions
+class Slot:
+    """A place in the set. It stays empty if no task for it can be proven."""
+
+    number: int
+    database: str
+    split: str
+
+
+@dataclass(frozen=True)
+class Survey:
+    entries: dict[str, Json]  # all that tasks may use, by id
+    own: tuple[Knowledge, ...]  # those of them that the database came with
+    has_material: bool
+    warnings: list[str]
 
 
 @dataclass
+class Outcome:
+    candidate: Candidate | None = None
+    flaws: list[str] = field(default_factory=list)  # of those that were discarded
+    notes: list[str] = field(default_factory=list)  # what became of the model's suggestions
+
+
+@dataclass(frozen=True)
 class _Bench:
     database: Database
     stock: Stock
-    glossary: list[Knowledge] = field(default_factory=list)
-    next_id: int = 0
+    survey: Survey
+    knowledge: tuple[Knowledge, ...]
+    next_id: int
 
 
 class TaskGenerator:
@@ -59,70 +89,106 @@ class TaskGenerator:
         if self._editor:
             await self._editor.close()
 
-    async def _bench(self, name: str) -> _Bench:
-        if name in self._benches:
-            return self._benches[name]
-        self._environment.unwritten = ()
-        grader, any_task = (
-            self._environment.grader("strict"),
-            Task(instance_id="-", selected_database=name, amb_user_query="-", sol_sql=("-",)),
-        )
+    async def _stock(self, name: str) -> tuple[Database, Stock]:
+        any_task = Task(instance_id="-", selected_database=name, amb_user_query="-", sol_sql=("-",))
+        grader, workspace = self._environment.grader("strict"), await self._environment.workspace(any_task)
         assert isinstance(grader, SemanticGrader)
-        workspace = await self._environment.workspace(any_task)
-        database, dialect = workspace.database, workspace.database.dialect
+        database = workspace.database
 
-        async def run(plan: p.Query, most: int) -> list[Row]:
-            sql = statements(plan, dialect)[0]
-            sql += "" if getattr(plan, "top", None) and not isinstance(plan, p.Leaders) else f"\nLIMIT {most}"
+        async def run(query: Query) -> list[Row]:
+            [sql] = statements(query, database.dialect)
             result = await workspace.use(State(()), lambda sandbox: sandbox.trial(lambda session: session.run(sql)))
             if result.error is not None:
                 raise NoPlanError
             return list(result.rows)
 
-        stock = Stock(await profile(database, Sampler(workspace), await grader.twins.maker.sample(workspace)), run)
-        known = database.docs.knowledge
-        await invent_terms(stock, Random(f"{self._settings.seed}/{name}"), {entry.knowledge.lower() for entry in known})
-        first_id = 1 + max((int(entry.id) for entry in known if entry.id.isdecimal()), default=-1)
-        glossary = glossary_entries(stock, first_id)
-        return self._benches.setdefault(name, _Bench(database, stock, glossary, first_id + len(glossary)))
+        entities = await profile(database, Sampler(workspace), await grader.twins.maker.sample(workspace))
+        tables = frozenset(table.name.lower() for table in database.facts.catalog.tables)
+        return database, Stock(entities, database.dialect, tables, run)
 
-    async def survey(self, name: str) -> tuple[list[Knowledge], bool]:
-        """The terms invented for a database, and whether it has anything to be vague about."""
-        bench = await self._bench(name)
-        return bench.glossary, any(entity.measures or entity.sparse or entity.dates for entity in bench.stock.entities)
+    async def _bench(self, name: str) -> _Bench:
+        if name not in self._benches:
+            (database, stock), folder, warnings = await self._stock(name), self._settings.own_knowledge, list[str]()
+            own = read_entries(folder and folder / f"{name}.jsonl")
+            await add_own_terms(stock, own, warnings.append)
+            first_id = 1 + max((int(id) for id in own if id.isdecimal()), default=-1)
+            next_id = await invent_glossary(stock, Random(f"{self._settings.seed}/{name}"), first_id)
+            entries = {id: {key: row[key] for key in row if key not in ("sql", "table")} for id, row in own.items()}
+            for subject, terms in stock.terms.items():
+                entries |= {term.id: entry(term, subject, term.id) for term in terms if term.id and term.id not in own}
+            knowledge = tuple(map(Knowledge.model_validate, entries.values()))
+            survey = Survey(entries, knowledge[: len(own)], any(entity.richness for entity in stock.entities), warnings)
+            self._benches[name] = _Bench(database, stock, survey, knowledge, next_id)
+        return self._benches[name]
 
-    async def draw(self, name: str, number: int) -> Design | None:
-        stock, chance = (await self._bench(name)).stock, Random(f"{self._settings.seed}/{name}/{number}")
-        tier = chance.choice(self._settings.tiers)
-        for kind in chance.sample(KINDS[tier], 3):  # a database may have nothing for the first
+    async def survey(self, name: str) -> Survey:
+        return (await self._bench(name)).survey
+
+    def _level(self, slot: Slot) -> Level:
+        levels = {number: difficulty().levels[number - 1].weight for number in self._settings.levels}
+        return difficulty().levels[weighted(Random(f"{self._settings.seed}/{slot.number}"), levels) - 1]
+
+    async def draw(self, slot: Slot, attempt: int) -> tuple[Design, Chooser] | None:
+        """A slot keeps its level, and at first its kind, so that what is hard to prove is not rarer in the set."""
+        stock, level = (await self._bench(slot.database)).stock, self._level(slot)
+        may_write, seed = not self._settings.is_read_only, f"{self._settings.seed}/{slot.database}/{slot.number}"
+        kinds = {kind: weight for kind, weight in level.kinds.items() if may_write or kind not in WRITING_KINDS}
+        of_kinds, chance = Random(f"{seed}/{attempt // _ATTEMPTS_AT_A_KIND}/kind"), Random(f"{seed}/{attempt}")
+        for _ in range(_KINDS_TRIED):  # a database may have nothing for the first
+            kind = weighted(of_kinds, kinds)
             for _ in range(_DRAWS):
-                try:
-                    return await design(stock, tier, kind, chance)
-                except NoPlanError:
-                    continue
+                with contextlib.suppress(NoPlanError):
+                    choose = chooser(stock, level, kind, chance, slot.split == "test")
+                    design = await draw_design(choose, kind, may_write)
+                    for phase in (design.first, design.follow_up):
+                        statements(phase.plan, stock.dialect)
+                    return design, choose
         return None
 
-    async def make(self, name: str, number: int) -> Outcome:
-        if not (drawn := await self.draw(name, number)):
-            return Outcome()
-        bench, notes = self._benches[name], []
-        dialect, first_id = bench.database.dialect, bench.next_id + _IDS_FOR_EACH_TASK * number
+    async def proven(self, design: Design, slot: Slot) -> Candidate | str:
+        """Or else its flaw."""
+        bench = await self._bench(slot.database)
+        name, first_id = f"{slot.database}_{slot.number}", bench.next_id + _IDS_FOR_EACH_TASK * slot.number
+        made = candidate(design, name, slot.database, slot.split, bench.database.dialect, first_id)
+        self._environment.knowledge = (*bench.knowledge, *map(Knowledge.model_validate, made.hidden))
+        return await flaw(self._environment, design, Task.model_validate(made.row)) or made
 
-        async def proven(plan: Design, request: str | None = None) -> Outcome:
-            made = candidate(plan, name, dialect, bench.glossary, first_id, number)
-            made.row["amb_user_query"] = request or made.row["amb_user_query"]
-            found = await flaw(self._environment, plan, made, bench.glossary)
-            return Outcome(None if found else made, found)
+    async def make(self, slot: Slot) -> Outcome:
+        outcome = Outcome()
+        for attempt in range(ATTEMPTS):
+            if not (drawn := await self.draw(slot, attempt)):
+                outcome.flaws.append("no plan could be drawn")
+                break
+            if isinstance(made := await self.proven(drawn[0], slot), str):
+                outcome.flaws.append(made)
+                continue
+            outcome.candidate = made
+            if self._editor:
+                await self._edit(self._editor, *drawn, slot, outcome)
+            break
+        return outcome
 
-        outcome = await proven(drawn)
-        if not (self._editor and outcome.candidate):
-            return outcome
-        richer = await self._editor.enriched(drawn, bench.stock, Random(number))
-        if richer and (better := await proven(richer)).candidate:
-            drawn, outcome = richer, better
-        notes.append(f"richer tasks {'kept' if drawn is richer else 'refused'}")
-        assert outcome.candidate
-        request = await self._editor.reworded(drawn, outcome.candidate.row["amb_user_query"])
-        reworded = (await proven(drawn, request)).candidate if request else None
-        notes.append(f"rewordings {'kept' if reworded else 'refused'}")
-        return Outcome(reworded or outcome.candidate, notes=tuple(notes))
+    async def _edit(self, editor: Editor, design: Design, choose: Chooser, slot: Slot, outcome: Outcome) -> None:
+        async def is_kept(other: Design | None, what: str) -> bool:
+            made = other and await self.proven(other, slot)
+            outcome.candidate = made if isinstance(made, Candidate) else outcome.candidate
+            outcome.notes.append(f"{what} {'kept' if isinstance(made, Candidate) else 'refused'}")
+            return isinstance(made, Candidate)
+
+        richer = await editor.enriched(design, choose, not self._settings.is_read_only)
+        design = richer if await is_kept(richer, "richer tasks") and richer else design
+        await is_kept(await editor.reworded(design), "rewordings")
+
+    async def from_saved(self, saved: SavedQuery, slots: list[Slot]) -> Outcome:
+        """On the first of the `slots`, one for each database, where it can be proven."""
+        outcome = Outcome()
+        for slot in slots:
+            phrases = Phrases(Random(f"{self._settings.seed}/{slot.number}"), slot.split == "test")
+            try:
+                made = await self.proven(design_of(saved, (await self._bench(slot.database)).stock, phrases), slot)
+            except UnusableError as error:
+                made = str(error)
+            if isinstance(made, Candidate):
+                return Outcome(made)
+            outcome.flaws.append(made if len(slots) == 1 else f"on {slot.database}, {made}")
+        return outcome

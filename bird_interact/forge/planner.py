@@ -1,263 +1,300 @@
-"""The kinds of task, and drawing a plan of one kind with its follow-up."""
+"""The kinds of task: each draws a plan for phase 1."""
 
+import contextlib
 import math
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
-from random import Random
-from typing import Any, Literal
+from dataclasses import replace
 
+from bird_interact.forge import expressions as e
 from bird_interact.forge import plans as p
-from bird_interact.forge.choices import Chooser, NoPlanError, Stock
-from bird_interact.forge.follow_ups import FollowUp, follow_up
-from bird_interact.forge.ordering import settled, vague_order
-from bird_interact.forge.sql_writing import column_name
+from bird_interact.forge.choices import FEWEST_READINGS, Chooser, readings
+from bird_interact.forge.endings import ended
+from bird_interact.forge.levels import Kind, difficulty
+from bird_interact.forge.plans import NoPlanError
+from bird_interact.forge.query_sql import snake
+from bird_interact.forge.stock import LONGEST_RESULT, cuts, numbers_in, rounded
 
-Tier = Literal["Easy", "Medium", "Hard"]
-
-# An agent that never asks has coins for six or seven submissions. Against this many readings, it passes one in six.
-FEWEST_READINGS = 40
-MOST_ROWS = 400
-_MOST_VAGUE_POINTS = 3
-
-
-@dataclass(frozen=True)
-class Design:
-    kind: str
-    tier: Tier
-    plan: p.Plan
-    follow_up: FollowUp
+_ANY: tuple[e.Type, ...] = ("number", "number", "text", "truth")
+_MOST_PARAMETERS = 4
+_MOST_PERIODS = 60
 
 
-class _Planner:
-    def __init__(self, choose: Chooser, tier: Tier) -> None:
-        self._choose, self._tier = choose, tier
-        self._subject, self._entity, self._chance = choose.subject, choose.entity, choose.chance
-
-    def _sometimes(self, on_medium: float, on_hard: float) -> bool:
-        return self._chance.random() < {"Easy": 0, "Medium": on_medium, "Hard": on_hard}[self._tier]
-
-    async def _secret(self) -> p.Condition:
-        """A filter that must be asked about."""
-        return await (self._choose.hidden_label() if self._sometimes(0.3, 0.55) else self._choose.vague_filter())
-
-    async def _filters(self, needs_secret: bool = True) -> tuple[p.Condition, ...]:
-        filters = [await self._secret()] if needs_secret or self._sometimes(0.25, 0.5) else []
-        if self._sometimes(0.1, 0.3) and self._choose.terms:
-            filters.append(await self._choose.known_label())
-        elif self._chance.random() < 0.35:
-            filters.append(await self._choose.clear_filter())
-        return tuple(filters)
-
-    async def _number(self) -> p.Value:
-        choose = self._choose
-        if self._sometimes(0.1, 0.35):
-            return await choose.hidden_score()
-        if self._sometimes(0.15, 0.2) and choose.terms:
-            return choose.pick(choose.known_scores())
-        return choose.vague_measure() if self._sometimes(0.4, 0.5) else choose.measure()
-
-    def _group(self) -> p.Value:
-        return self._choose.vague_category() if self._sometimes(0.3, 0.45) else self._choose.category()
-
-    async def _figures(self) -> tuple[p.Value, ...]:
-        first = self._choose.figure(await self._number()) if self._sometimes(0.4, 0.6) else self._choose.figure()
-        return (first, self._choose.figure()) if self._chance.random() < 0.35 else (first,)
-
-    def _outputs(self, *shown: p.Value) -> tuple[p.Value, ...]:
-        choose = self._choose
-        outputs: list[p.Value] = [choose.identity()]
-        if self._sometimes(0.2, 0.25):
-            outputs.append(choose.vague_detail())
-        elif choose.unused(self._entity.details) and self._chance.random() < 0.6:
-            outputs.append(choose.pick(self._entity.details))
-        return (*outputs, *shown)
-
-    def _rows(self, filters: tuple[p.Condition, ...]) -> p.Listing:
-        tested = [
-            part.value for part in p.parts(filters) if isinstance(part, p.Compare) and isinstance(part.value, p.Field)
-        ]
-        is_shown = (
-            isinstance(first := filters[0], p.Vague)
-            and first.kind == "threshold"
-            and isinstance(first.meant, p.Compare)
-            and first.meant.value in tested
-        )
-        shown = tested[:1] if is_shown and self._chance.random() < 0.5 else []
-        return p.Listing(self._subject, filters, self._outputs(*shown))
-
-    async def listing(self) -> p.Plan:
-        plan = self._rows(await self._filters())
-        return replace(plan, order=vague_order(self._choose, plan.outputs)) if self._sometimes(0.3, 0.3) else plan
-
-    async def total(self) -> p.Plan:
-        filters = await self._filters()
-        return p.Summary(
-            self._subject, filters, (), await self._figures() if self._chance.random() < 0.6 else (p.Figure("count"),)
-        )
-
-    async def join(self) -> p.Plan:
-        far = self._choose.pick([item for item in self._entity.details if item.path])
-        plan = self._rows(await self._filters())
-        return replace(plan, outputs=(*plan.outputs, far))
-
-    async def grouping(self) -> p.Plan:
-        groups = (self._group(), self._choose.category()) if self._sometimes(0.1, 0.2) else (self._group(),)
-        plan = p.Summary(self._subject, await self._filters(), groups, await self._figures())
-        is_sorted = len(groups) == 1 and self._sometimes(0.3, 0.4)
-        return replace(plan, order=vague_order(self._choose, groups + plan.figures)) if is_sorted else plan
-
-    async def having(self) -> p.Plan:
-        choose = self._choose
-        plan = p.Summary(self._subject, await self._filters(False), (self._group(),), (choose.figure(),))
-        options = await choose.comparisons(plan.figures[0], await choose.stock.column(plan))
-        more = (choose.figure(),) if self._chance.random() < 0.4 else ()
-        return replace(plan, figures=plan.figures + more, having=choose.vague_threshold(options))
-
-    async def ranking(self) -> p.Plan:
-        choose, value, is_descending = self._choose, await self._number(), self._chance.random() < 0.8
-        if self._chance.random() < 0.6:
-            order = p.Order(value, is_descending)
-            return p.Listing(self._subject, await self._filters(False), self._outputs(value), order, choose.top())
-        figure, group = choose.figure(value), self._group()
-        order = p.Order(figure, is_descending)
-        return p.Summary(self._subject, await self._filters(False), (group,), (figure,), None, order, choose.top(8))
-
-    async def window(self) -> p.Plan:
-        choose = self._choose
-        if self._chance.random() < 0.55:
-            parts = self._group(), choose.identity(), await self._number(), choose.top(4)
-            return p.Leaders(self._subject, await self._filters(False), *parts)
-        summed = choose.unused([item for item in self._entity.measures if isinstance(item, p.Field) and item.adds_up])
-        figure = p.Figure("sum", choose.pick(summed)) if summed and self._chance.random() < 0.6 else p.Figure("count")
-        if not self._entity.dates or self._chance.random() < 0.3:
-            return p.Summary(
-                self._subject, await self._filters(), (self._group(),), (figure, p.Across(figure, "share"))
-            )
-        period, way = self._period(), self._chance.choice((p.Across(figure, "running"), p.Across(figure, "change")))
-        return p.Summary(self._subject, await self._filters(), (period,), (figure, way), None, p.Order(period, False))
-
-    async def set_operation(self) -> p.Plan:
-        operator: Any = self._chance.choice(("INTERSECT", "EXCEPT", "EXCEPT", "UNION"))
-        value, sides = self._group(), [await self._secret(), await self._choose.clear_filter()]
-        self._chance.shuffle(sides)
-        return p.Overlap(self._subject, value, operator, *sides)
-
-    async def subquery(self) -> p.Plan:
-        choose = self._choose
-        if self._entity.children and self._chance.random() < 0.4:
-            return self._rows((await choose.child_condition(False, True), *await self._filters(False)))
-        is_small = self._entity.count <= 450  # each row reads all the others
-        among = choose.category() if is_small and self._chance.random() < 0.4 else None
-        value = await self._number()
-        filters = (p.AboveAverage(value, among), *await self._filters(not p.vague_points(value)))
-        return p.Listing(self._subject, filters, self._outputs(value))
-
-    async def tiers(self) -> p.Plan:
-        bands, filters = await self._choose.bands(), await self._filters(False)
-        if self._chance.random() < 0.7:
-            return p.Summary(self._subject, filters, (bands,), await self._figures())
-        return p.Listing(self._subject, filters, self._outputs(bands))
-
-    async def ratio(self) -> p.Plan:
-        share = p.Share(await self._secret())
-        groups = (self._group(),) if self._chance.random() < 0.8 else ()
-        count = (p.Figure("count"),) if self._chance.random() < 0.4 else ()
-        return p.Summary(self._subject, await self._filters(False), groups, (*count, share))
-
-    def _period(self) -> p.Period:
-        if not self._entity.dates:
-            raise NoPlanError
-        unit: Any = self._chance.choice(("year", "month"))
-        return p.Period(self._chance.choice(self._entity.dates), unit)
-
-    async def dates(self) -> p.Plan:
-        period = self._period()
-        order = p.Order(period, self._chance.random() < 0.3) if self._chance.random() < 0.5 else None
-        return p.Summary(self._subject, await self._filters(), (period,), await self._figures(), None, order)
-
-    async def json(self) -> p.Plan:
-        entity = self._entity
-        inner = self._choose.pick(
-            [item for item in (*entity.measures, *entity.sparse) if isinstance(item, p.Field) and item.keys]
-        )
-        filters = (await self._choose.threshold(inner), *await self._filters(False))
-        if self._chance.random() < 0.5:
-            return self._rows(filters)
-        return p.Summary(self._subject, filters, (self._group(),), await self._figures())
-
-    async def missing_rows(self) -> p.Plan:
-        is_vague = self._chance.random() < 0.7
-        filters = (await self._choose.child_condition(True, is_vague), *await self._filters(not is_vague))
-        return (
-            self._rows(filters)
-            if self._chance.random() < 0.7
-            else p.Summary(self._subject, filters, (), (p.Figure("count"),))
-        )
-
-    async def update(self) -> p.Plan:
-        choose = self._choose
-        target = choose.pick(self._entity.changeable)
-        if not target.is_number:
-            return p.Update(
-                self._subject, await self._filters(), target, self._chance.choice(self._entity.categories[target])
-            )
-        change = (
-            choose.vague("threshold", "usual step", range(2, 10))
-            if self._sometimes(0.4, 0.6)
-            else self._chance.randint(1, 5)
-        )
-        return p.Update(self._subject, await self._filters(), target, change)
-
-    async def delete(self) -> p.Plan:
-        if self._entity.is_referred_to:
-            raise NoPlanError
-        return p.Delete(self._subject, await self._filters())
-
-    async def view(self) -> p.Plan:
-        query = await self._chance.choice((self.listing, self.grouping, self.having, self.ratio))()
-        assert isinstance(query, p.Listing | p.Summary)
-        stem = column_name(p.Field("", self._subject.noun))
-        return p.View(
-            f"{stem}_{self._chance.choice(('report', 'digest', 'shortlist', 'overview'))}", replace(query, order=None)
-        )
-
-    async def new_column(self) -> p.Plan:
-        value = await self._chance.choice((self._choose.bands, self._choose.hidden_score))()
-        if (name := column_name(p.Field("", value.term))) in self._entity.column_names:
-            raise NoPlanError
-        return p.NewColumn(self._subject, name, value)
+async def _terms(choose: Chooser, types: tuple[e.Type, ...]) -> list[e.Expression]:
+    """The main term and further ones. Rules become filters, and the others are returned."""
+    level, found = choose.level, []
+    for number in range(
+        1 + choose.chance.randint(level.terms // 2, level.terms) if choose.roll(level.knowledge) else 0
+    ):
+        before = list(choose.doubts)
+        try:
+            term = await choose.term(choose.chance.choice(types), is_main=number == 0)
+            if e.type_of(term) == "truth":
+                await choose.narrow(term)
+            else:
+                found.append(term)
+        except NoPlanError:
+            choose.doubts = before
+            if number == 0:
+                raise
+    return found
 
 
-_Kind = Callable[[_Planner], Awaitable[p.Plan]]
-_ON_MEDIUM: tuple[_Kind, ...] = (
-    _Planner.join, _Planner.grouping, _Planner.having, _Planner.ranking, _Planner.dates, _Planner.json, _Planner.tiers,
-    _Planner.missing_rows, _Planner.update, _Planner.delete, _Planner.view,
-)  # fmt: skip
-KINDS: dict[Tier, tuple[_Kind, ...]] = {
-    "Easy": (_Planner.listing, _Planner.total, _Planner.total, _Planner.grouping),
-    "Medium": (*_ON_MEDIUM, _Planner.listing, _Planner.ratio),
-    "Hard": (
-        _Planner.window, _Planner.window, _Planner.set_operation, _Planner.subquery, _Planner.ratio, _Planner.having,
-        _Planner.ranking, _Planner.tiers, _Planner.json, _Planner.new_column,
-    ),
-}  # fmt: skip
+def _some(choose: Chooser, count: int, draw: Callable[[], e.Expression]) -> list[e.Expression]:
+    found = []
+    for _ in range(count):
+        with contextlib.suppress(NoPlanError):
+            found.append(draw())
+    return found
 
 
-def readings(plan: p.Plan) -> int:
-    return math.prod(1 + len(point.others) for point in p.vague_points(plan))
+def _query(choose: Chooser, outputs: list[e.Expression], groups: int = 0) -> p.Query:
+    is_staged = choose.roll(choose.level.staged)
+    return p.Query(choose.subject, tuple(outputs), tuple(choose.filters), groups, is_staged=is_staged)
 
 
-async def design(stock: Stock, tier: Tier, kind: _Kind, chance: Random) -> Design:
-    """Raises `NoPlanError` if this draw makes no task."""
-    weights = [0.1 + min(6, len(entity.measures + entity.sparse + [*entity.dates])) for entity in stock.entities]
-    choose = Chooser(stock, chance.choices(stock.entities, weights)[0], chance, is_plain=tier == "Easy")
-    plan = await kind(_Planner(choose, tier))
-    terms = [point.term for point in p.vague_points(plan)]
-    if readings(plan) < FEWEST_READINGS or len(terms) > _MOST_VAGUE_POINTS or len(set(terms)) < len(terms):
+def _with_window(query: p.Query, window: e.Window) -> p.Query:
+    return p.Query(query, (*map(e.Earlier, query.outputs), window))
+
+
+def _numbers(query: p.Query) -> list[e.Expression]:
+    """Those with names short enough to be said again."""
+    numbers = [value for value in query.outputs[query.groups :] if e.type_of(value) == "number"]
+    return [value for value in numbers if not (isinstance(value, e.Figure) and value.condition)] or numbers
+
+
+async def rows_of(choose: Chooser, terms: list[e.Expression], most_rows: float = math.inf) -> p.Query:
+    entity, level = choose.entity, choose.level
+    if not entity.identity:
         raise NoPlanError
-    plan = await settled(plan, stock)
-    if isinstance(query := plan.query if isinstance(plan, p.View) else plan, p.Query):
-        rows = await stock.run(query, MOST_ROWS + 1)
-        if len(rows) > MOST_ROWS or not any(cell for row in rows for cell in row):
-            raise NoPlanError
-    return Design(kind.__name__, tier, plan, await follow_up(plan, choose, may_be_vague=tier != "Easy"))
+    choose.used.append(entity.identity)
+    shown = [*entity.details, *entity.categories]
+    details = _some(choose, (level.outputs + 1) // 2, lambda: choose.column(shown, "open_detail"))
+    has_a_number = any(e.type_of(term) == "number" for term in terms)
+    measures = _some(choose, max(level.outputs // 2, not has_a_number), lambda: choose.column(entity.measures))
+    if choose.roll(level.extras):
+        measures += _some(choose, 1, lambda: choose.filled(choose.pick(entity.sparse)))
+    await choose.add_filters(0 if terms else 1, most_rows)
+    return _query(choose, [entity.identity, *details, *measures, *terms])
+
+
+async def _figures(choose: Chooser, terms: list[e.Expression]) -> list[e.Expression]:
+    level, figures = choose.level, list[e.Expression]([choose.figure_of(term) for term in terms])
+    if choose.roll(level.ordered):
+        figures.insert(0, e.Figure("count"))
+    figures += _some(choose, max(level.outputs - len(figures), not terms), choose.figure)
+    if choose.roll(level.extras):
+        figures += _some(choose, 1, lambda: e.Figure("avg", choose.filled(choose.pick(choose.entity.sparse))))
+    if choose.roll(level.staged):
+        with contextlib.suppress(NoPlanError):
+            figures.append(await conditional_figure(choose))
+    if not figures:
+        raise NoPlanError
+    return figures
+
+
+async def conditional_figure(choose: Chooser) -> e.Figure:
+    is_a_rule = choose.roll(choose.level.loose)
+    condition = await (choose.term("truth", is_main=False) if is_a_rule else choose.condition(choose.may_doubt()))
+    some, every = [await choose.stock.count(choose.subject, [*choose.filters, *more]) for more in ([condition], [])]
+    if not 0 < some < every:
+        raise NoPlanError
+    return e.Figure(choose.chance.choice(("count", "share")), condition=condition)
+
+
+async def groups_of(choose: Chooser, terms: list[e.Expression], group: e.Expression | None = None) -> p.Query:
+    entity, level = choose.entity, choose.level
+    groups = [group] if group else [term for term in terms if e.type_of(term) == "text"][:2]
+    if not groups and entity.partial_categories and choose.roll(level.extras / 2):
+        groups.append(choose.filled(choose.pick(entity.partial_categories)))
+    if not groups:
+        groups.append(choose.column(list(entity.categories), "open_group"))
+    await choose.add_filters(at_least=0)
+    figures = await _figures(choose, [term for term in terms if e.type_of(term) == "number"])
+    query = _query(choose, [*groups, *figures], len(groups))
+    if len(await choose.stock.rows(query)) < 2:
+        raise NoPlanError
+    return query
+
+
+async def _with_having(choose: Chooser, query: p.Query) -> p.Query:
+    sizes = numbers_in(await choose.stock.rows(replace(query, outputs=(*query.outputs, e.Figure("count")))), -1)
+    options = [e.Comparison(e.Figure("count"), ">=", e.Constant(cut)) for cut in cuts(sizes, 0.15, 0.5) if cut > 1]
+    if len(sizes) < 5 or not options:
+        return query
+    having: e.Expression = choose.chance.choice(options)
+    if len(options) > 1 and choose.may_doubt():
+        clause, term = choose.phrases.with_term("open_having", plural=choose.subject.plural)
+        having = choose.doubt("semantic", term, having, options, clause=clause)
+    return replace(query, having=having)
+
+
+async def _listing(choose: Chooser) -> p.Query:
+    query = await rows_of(
+        choose, await _terms(choose, _ANY), math.inf if choose.roll(choose.level.ordered) else LONGEST_RESULT
+    )
+    if choose.roll(choose.level.extras) and _numbers(query):
+        return _with_window(query, e.Window("rank", e.Earlier(_numbers(query)[-1])))
+    return query
+
+
+async def _summary(choose: Chooser) -> p.Query:
+    query = await groups_of(choose, await _terms(choose, _ANY))
+    if choose.roll(choose.level.extras):
+        query = await _with_having(choose, query)
+    if choose.roll(choose.level.extras / 2):
+        figure = choose.chance.choice(_numbers(query))
+        adds_up = isinstance(figure, e.Figure) and figure.function in ("count", "sum") and not figure.condition
+        return _with_window(query, e.Window("share" if adds_up else "rank", e.Earlier(figure)))
+    return query
+
+
+async def listing(choose: Chooser) -> p.Plan:
+    return await ended(choose, await _listing(choose))
+
+
+async def summary(choose: Chooser) -> p.Plan:
+    return await ended(choose, await _summary(choose))
+
+
+async def total(choose: Chooser) -> p.Plan:
+    terms = await _terms(choose, ("number", "truth"))
+    await choose.add_filters(at_least=1)
+    return await ended(choose, _query(choose, await _figures(choose, terms)))
+
+
+async def unmatched(choose: Chooser) -> p.Plan:
+    """With a figure of children that some of its rows lack."""
+    rollup = choose.pick(choose.entity.unmatched)
+    value = choose.unstated("join", f"{choose.subject.plural} without {rollup.children.other.plural}", rollup)
+    terms = await _terms(choose, _ANY)
+    if choose.roll(difficulty().chances.either) and choose.entity.categories:
+        query = await groups_of(choose, terms)
+        query = replace(query, outputs=(*query.outputs, e.Figure("avg", value)))
+    else:
+        query = await rows_of(choose, terms, LONGEST_RESULT)
+        query = replace(query, outputs=(*query.outputs, value))
+    if (await choose.stock.values(choose.subject, rollup, choose.filters))[0] != 0:
+        raise NoPlanError
+    return await ended(choose, query, may_cut=False)
+
+
+async def leaders(choose: Chooser) -> p.Plan:
+    """The best few of each group."""
+    group = choose.column(
+        [column for column, texts in choose.entity.categories.items() if len(texts) <= 25], "open_group"
+    )
+    query = await rows_of(choose, await _terms(choose, ("number",)))
+    query = replace(query, outputs=(group, *query.outputs))
+    if not _numbers(query):
+        raise NoPlanError
+    rank = e.Window("rank", e.Earlier(_numbers(query)[-1]), e.Earlier(group))
+    ranked = _with_window(query, rank)
+    is_best = e.Comparison(e.Earlier(rank), "<=", e.number(choose.chance.randint(2, 4)))
+    best = p.Query(ranked, tuple(map(e.Earlier, ranked.outputs[:-1])), (is_best,))
+    if len(await choose.stock.rows(best)) == len(await choose.stock.rows(query)):
+        raise NoPlanError
+    return await ended(choose, best, may_sort=False)
+
+
+async def trend(choose: Chooser) -> p.Plan:
+    day = choose.pick(choose.entity.dates)
+    months = await choose.stock.rows(p.Query(choose.subject, (e.Period(day, "month"),), groups=1))
+    period = e.Period(day, "month" if len(months) <= _MOST_PERIODS else "year")
+    query = await groups_of(choose, await _terms(choose, ("number", "truth")), period)
+    figure = choose.chance.choice(_numbers(query))
+    adds_up = isinstance(figure, e.Figure) and figure.function in ("count", "sum")
+    series = _with_window(query, e.Window("running" if adds_up else "change", e.Earlier(figure), e.Earlier(period)))
+    return await ended(choose, replace(series, order=p.Order(e.Earlier(period), False)), may_sort=False)
+
+
+async def change_of(choose: Chooser, target: e.Column) -> e.Constant | e.Doubt:
+    if target.type == "text":
+        return e.Constant(choose.chance.choice(choose.entity.categories[target]))
+    values = await choose.stock.values(choose.subject, target)
+    step = max(1, int(rounded(abs(values[len(values) // 2]) / 50 or 1)))
+    options = [e.number(step * times) for times in range(2, 10)]
+    if choose.may_doubt():
+        return choose.doubt(
+            "intent", choose.phrases.with_term("open_amount")[1], choose.chance.choice(options), options
+        )
+    return choose.chance.choice(options)
+
+
+async def update(choose: Chooser) -> p.Plan:
+    target = choose.pick(choose.entity.changeable)
+    await _terms(choose, ("truth",))
+    change = await change_of(choose, target)
+    await choose.add_filters(at_least=1)
+    return p.Update(choose.subject, choose.entity.key, tuple(choose.filters), target, change)
+
+
+async def delete(choose: Chooser) -> p.Plan:
+    if choose.entity.is_referred_to:
+        raise NoPlanError
+    await _terms(choose, ("truth",))
+    await choose.add_filters(at_least=1)
+    return p.Delete(choose.subject, choose.entity.key, tuple(choose.filters))
+
+
+def free_name(choose: Chooser, *words: str) -> str:
+    name = snake(" ".join(words))
+    if name in choose.entity.column_names | choose.stock.table_names or "_" not in name:
+        raise NoPlanError
+    return name
+
+
+async def _computed(choose: Chooser) -> tuple[e.Expression, str]:
+    """A term that cannot be guessed, and a name for it that tells no more than the request does."""
+    value = await choose.term(choose.chance.choice(("number", "text")), is_main=True)
+    if readings(choose.doubts) < FEWEST_READINGS:
+        raise NoPlanError
+    is_loose = isinstance(value, e.Doubt) and value.kind == "knowledge_linking"
+    return value, value.term if isinstance(value, e.Doubt) and is_loose else " ".join(e.meant(value).name.split()[-2:])
+
+
+async def new_column(choose: Chooser) -> p.Plan:
+    value, words = await _computed(choose)
+    return p.NewColumn(choose.subject, choose.entity.key, free_name(choose, words), value)
+
+
+async def function(choose: Chooser) -> p.Plan:
+    if not choose.stock.dialect.writing.function:
+        raise NoPlanError
+    choose.is_local = True
+    value, words = await _computed(choose)
+    parameters = e.found_in(value, e.Column)
+    are_numbers = all(column.type == "number" and not column.marks for column in parameters)
+    if not are_numbers or not 1 < len(parameters) <= _MOST_PARAMETERS or e.found_in(value, e.OwnSql):
+        raise NoPlanError
+    choose.chance.shuffle(parameters)
+    return p.NewFunction(choose.subject, free_name(choose, "calc", words), tuple(parameters), value)
+
+
+async def trigger(choose: Chooser) -> p.Plan:
+    choose.is_local = True
+    await _terms(choose, ("truth",))
+    await choose.add_filters(at_least=1)
+    if e.found_in(tuple(choose.filters), e.OwnSql):  # it may hold a subquery
+        raise NoPlanError
+    return p.Guard(
+        choose.subject, free_name(choose, "check new", choose.subject.short), "INSERT", tuple(choose.filters)
+    )
+
+
+async def view(choose: Chooser) -> p.Plan:
+    query = await choose.chance.choice((_listing, _summary))(choose)
+    return p.Stored(
+        free_name(choose, choose.subject.short, "overview" if query.first_stage.groups else "watch list"), "view", query
+    )
+
+
+async def summary_table(choose: Chooser) -> p.Plan:
+    return p.Stored(free_name(choose, choose.subject.short, "summary"), "table", await _summary(choose))
+
+
+KINDS: dict[Kind, Callable[[Chooser], Awaitable[p.Plan]]] = {
+    "listing": listing, "total": total, "summary": summary, "unmatched": unmatched, "leaders": leaders, "trend": trend,
+    "update": update, "delete": delete, "new_column": new_column, "view": view, "summary_table": summary_table,
+    "function": function, "trigger": trigger,
+}  # fmt: skip
+WRITING_KINDS = frozenset({"update", "delete", "new_column", "view", "summary_table", "function", "trigger"})

@@ -3,16 +3,17 @@
 from dataclasses import replace
 from random import Random
 
+from bird_interact.agents.teacher import lesson
 from bird_interact.audits.constants import unlearnable
 from bird_interact.audits.tasks import Auditor
-from bird_interact.core.actions import ToolCall
 from bird_interact.core.database import Database, Knowledge
 from bird_interact.core.task import Task
 from bird_interact.environment import Environment
-from bird_interact.forge import plans as p
-from bird_interact.forge.planner import FEWEST_READINGS, Design
+from bird_interact.forge import expressions as e
+from bird_interact.forge.choices import FEWEST_READINGS
+from bird_interact.forge.designs import Design
+from bird_interact.forge.plans import Guard, NewFunction, NoPlanError, Saved
 from bird_interact.forge.sql_writing import statements
-from bird_interact.forge.writing import Candidate
 from bird_interact.grading.semantic import SemanticGrader
 from bird_interact.grading.verdicts import Stage
 
@@ -20,74 +21,79 @@ _READINGS_TRIED = 3
 
 
 class TrialEnvironment(Environment):
-    """Its knowledge base has entries that are not written yet."""
+    """Its knowledge base is one that is not written yet."""
 
-    unwritten: tuple[Knowledge, ...] = ()
+    knowledge: tuple[Knowledge, ...] = ()
 
     async def database(self, name: str) -> Database:
         database = await super().database(name)
-        return replace(database, docs=replace(database.docs, knowledge=database.docs.knowledge + self.unwritten))
+        return replace(database, docs=replace(database.docs, knowledge=self.knowledge))
 
 
-async def _asking_is_needless(environment: Environment, design: Design, task: Task) -> str | None:
+async def _asking_is_needless(environment: Environment, design: Design, task: Task, number: int) -> str | None:
     """Other readings must give other results on the real data, so that every grader tells them apart."""
     grader, workspace = environment.grader_of(task), await environment.workspace(task)
     assert isinstance(grader, SemanticGrader)
     dialect, chance, stage = workspace.database.dialect, Random(0), Stage.first(task)
+    plan, doubts = (
+        (design.follow_up.plan, design.follow_up.answers) if number else (design.first.plan, design.first.answers)
+    )
+    doubts_with_others, distinct = [doubt for doubt in doubts if doubt.others], 1.0
     try:
-        for number, plan in enumerate((design.plan, design.follow_up.plan)):
-            phase, distinct = task.phases[number], 1.0
-            points = [point for point in p.vague_points(plan) if not number or point not in p.vague_points(design.plan)]
-            for point in points:
-                others = chance.sample(point.others, min(len(point.others), _READINGS_TRIED))
-                sqls = ["\n;\n".join(statements(p.read_as(plan, point, other), dialect)) for other in others]
-                refused = [not await grader.passes_on_real_data(workspace, stage, phase, sql) for sql in sqls]
-                if not any(refused):
-                    return "a vague point gives the same result however it is read"
-                distinct *= (
-                    1 + len(point.others)
-                    if all(refused)
-                    else min(len(point.others), len(refused) / refused.count(False))
-                )
-            if not number and distinct < FEWEST_READINGS:
-                return "too few readings differ, so it could be guessed"
+        if number and doubts_with_others:
+            stage = stage.next(task, task.solution, await grader.grade(workspace, stage, task, task.solution))
+        for doubt in doubts_with_others:
+            others = chance.sample(doubt.others, min(len(doubt.others), _READINGS_TRIED))
+            sqls = ["\n;\n".join(statements(e.replaced(plan, {doubt: other}), dialect)) for other in others]
+            phase = task.phases[number]
+            if isinstance(plan, Guard | NewFunction):  # these are called and fired only on twins
+                passed = len(await grader.passing(workspace, stage, phase, sqls))
+            else:
+                passed = sum([await grader.passes_on_real_data(workspace, stage, phase, sql) for sql in sqls])
+            if passed == len(sqls):
+                return "a vague point gives the same result however it is read"
+            distinct *= min(len(doubt.others), len(sqls) / passed) if passed else 1 + len(doubt.others)
+    except NoPlanError:
+        return "another reading cannot be written"
     finally:
         await workspace.close()
-    return None
+    is_guessable = not number and distinct < FEWEST_READINGS and not isinstance(plan, Saved)
+    return "too few readings differ, so it could be guessed" if is_guessable else None
 
 
 async def _asking_is_not_enough(environment: Environment, task: Task) -> str | None:
-    """Play it: ask about each vague point and submit, within the budget, after a look at schema and knowledge."""
+    """Play it as the teacher does, within the budget."""
     database = await environment.database(task.selected_database)
+    wanted = {name for phase in task.phases for name in phase.external_knowledge}
     told = [
         task.amb_user_query,
-        *(entry.definition for entry in database.docs.visible_knowledge(task) if entry.id in task.external_knowledge),
+        *(entry.definition for entry in database.docs.visible_knowledge(task) if entry.id in wanted),
     ]
     async with await environment.open(task) as episode:
-        for tool in ("get_schema", "get_all_knowledge_definitions"):
-            await episode.step(ToolCall(tool))
-        for phase in task.phases:
-            for point in task.critical_ambiguities if phase is task else phase.user_query_ambiguity.critical_ambiguity:
-                reply = await episode.step(ToolCall("ask", {"question": f'What do you mean by "{point.term}"?'}))
-                if point.answer not in reply.text:
+        for step in lesson(task, environment.settings, environment.prompts):
+            if step.call.name == "submit":
+                phase = task.phases[episode.phase]
+                points = task.critical_ambiguities if phase is task else phase.user_query_ambiguity.critical_ambiguity
+                # The answer on a loose term may bring the definition behind it.
+                if not all(point.answer.removeprefix(f"{point.term}: ") in " ".join(told) for point in points):
                     return "the user does not give the answer to a vague point"
-                told.append(point.answer)
-            if unlearnable(phase.solution, database.dialect, tuple(told)):
-                return "the solution has a number that nobody is told"
-            told.append((await episode.step(ToolCall("submit", {"sql": phase.solution}))).text)
+                if unlearnable(phase.solution, database.dialect, tuple(told)):
+                    return "the solution has a number that nobody is told"
+            if step.call.name in ("ask", "submit"):
+                told.append((await episode.step(step.call)).text)
         record = await episode.finish()
     return None if record.reward == 1 else "the solution does not score 1.0"
 
 
-async def flaw(
-    environment: TrialEnvironment, design: Design, candidate: Candidate, glossary: list[Knowledge]
-) -> str | None:
-    """The cheapest checks come first. The audit is that of `validate --grader strict --strict`."""
-    environment.unwritten = (*glossary, *candidate.hidden)
-    task = Task.model_validate(candidate.row)
-    if found := await _asking_is_needless(environment, design, task):
+async def flaw(environment: TrialEnvironment, design: Design, task: Task) -> str | None:
+    """The cheapest checks come first. The audit is that of `validate --strict`, or of `validate` for a saved query."""
+    if found := await _asking_is_needless(environment, design, task, 0):
         return found
-    audit = await Auditor(environment, task).audit(stop_at_first=True)
-    if audit.findings:
-        return f"validate finds: {audit.findings[0].check}"
-    return await _asking_is_not_enough(environment, task)
+    is_strict = not isinstance(design.first.plan, Saved)
+    audit = await Auditor(environment, task).audit(stop_at_first=is_strict)
+    for finding in audit.findings:
+        if is_strict:
+            return f"validate finds: {finding.check}"
+        if finding.severity == "error" or finding.check in ("no_twin", "same_answer"):
+            return finding.message
+    return await _asking_is_needless(environment, design, task, 1) or await _asking_is_not_enough(environment, task)

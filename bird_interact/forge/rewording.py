@@ -3,18 +3,16 @@
 import contextlib
 import re
 from dataclasses import replace
-from random import Random
-from typing import Any
 
 from bird_interact.core.errors import ModelStoppedError
 from bird_interact.core.settings import ModelSettings
 from bird_interact.engines.registry import BENCHMARK_ENGINE
-from bird_interact.forge import plans as p
-from bird_interact.forge import wording
-from bird_interact.forge.choices import Chooser, NoPlanError, Stock
-from bird_interact.forge.follow_ups import follow_up
-from bird_interact.forge.ordering import settled
-from bird_interact.forge.planner import Design
+from bird_interact.forge import expressions as e
+from bird_interact.forge.choices import Chooser
+from bird_interact.forge.designs import Design, completed
+from bird_interact.forge.follow_ups import further_output, widened, with_first_stage
+from bird_interact.forge.plans import NoPlanError, Query
+from bird_interact.forge.wording import Wording
 from bird_interact.prompts import Prompts
 from bird_interact.users.leaks import numbers, shows_sql
 
@@ -27,27 +25,20 @@ _BEARING = re.compile(
 )
 
 
-def keeps_the_facts(original: str, reworded: str, plan: p.Plan) -> bool:
-    """Every term, column, value, number and bearing word is still there, the outputs in order, and none is new."""
-    voice, text = wording.Voice(wording.subject_of(plan), is_vague=True), reworded.lower()
-    names = [part.words for part in p.parts(plan) if isinstance(part, p.Field)]
-    names += [*p.term_names(plan), voice.subject.noun[:-1], getattr(plan, "name", "")]
-    clauses = [voice.condition(part) for part in p.parts(plan) if isinstance(part, p.Compare | p.Dated | p.OneOf)]
-    names += [clause.removeprefix("whose ") for clause in clauses]  # so that each number stays with its column
-    in_order = ".*".join(re.escape(voice.value(value).lower()) for value in wording.outputs_of(plan))
+def keeps_the_facts(original: str, reworded: str, phrases: tuple[str, ...]) -> bool:
+    """Its `phrases` are still there and in order, as is every value, number and bearing word; none is new."""
 
     def facts(words: str) -> tuple[object, ...]:
         bearing = sorted(word.lower() for word in _BEARING.findall(words))
-        return (
-            bearing,
-            numbers(words),
-            set(re.findall(r'"([^"]*)"', words)),
-            [name.lower() in words.lower() for name in names],
-        )
+        names = re.findall(r'"[^"]*"|\w+_\w+', words)
+        return bearing, numbers(words), set(names), [phrase.lower() in words.lower() for phrase in phrases]
 
-    is_in_order = re.search(in_order, text, re.DOTALL) or not re.search(in_order, original.lower(), re.DOTALL)
+    in_order = re.compile(
+        ".*".join(re.escape(phrase) for phrase in phrases if phrase in original), re.DOTALL | re.IGNORECASE
+    )
     is_prose = len(reworded) <= 2 * len(original) and not shows_sql(reworded, "", BENCHMARK_ENGINE.dialect)
-    return bool(is_in_order) and is_prose and facts(original) == facts(reworded)
+    is_in_order = is_prose and (in_order.search(reworded) or not in_order.search(original))
+    return bool(is_in_order) and facts(original) == facts(reworded)
 
 
 class Editor:
@@ -67,43 +58,40 @@ class Editor:
         except ModelStoppedError:
             return ""
 
-    async def reworded(self, design: Design, request: str) -> str | None:
+    async def reworded(self, design: Design) -> Design | None:
+        request = design.first.request
         text = " ".join((await self._ask("forge/reword", request=request)).split())
-        return text if text != request and keeps_the_facts(request, text, design.plan) else None
+        terms = tuple(doubt.term.partition(" (")[0] for doubt in design.first.answers)
+        is_kept = text != request and all(keeps_the_facts(request, text, some) for some in (design.facts, terms))
+        return replace(design, first=replace(design.first, request=text)) if is_kept else None
 
-    async def enriched(self, design: Design, stock: Stock, chance: Random) -> Design | None:
+    async def enriched(self, design: Design, choose: Chooser, may_write: bool) -> Design | None:
         """The plan with the further filters and outputs that the model finds worth asking for."""
-        plan = design.plan
-        if not isinstance(plan, p.Listing | p.Summary) or not (entity := stock.entity(plan.subject)):
+        plan, wording = design.first.plan, Wording(choose.phrases, is_vague=True)
+        if not isinstance(plan, Query):
             return None
-        choose = Chooser(stock, entity, chance)
-        choose.used += p.parts((plan, design.follow_up.plan))
-        offers: list[tuple[str, Any]] = []
+        wording.subject, offers = plan.subject, list[tuple[str, e.Expression]]()
         for number in range(2 * _OFFERS):
             with contextlib.suppress(NoPlanError):
                 if number % 2:
-                    value = (
-                        choose.figure()
-                        if isinstance(plan, p.Summary)
-                        else choose.pick([*entity.details, *entity.measures])
-                    )
-                    offers.append((f"also show the {choose.voice.value(value)}", value))
+                    value = await further_output(plan, choose)
+                    offers.append((f"also show the {wording.noun(value)}", value))
                 else:
-                    condition = await choose.clear_filter()
-                    offers.append((f"only {choose.voice.those([condition])}", condition))
-        request = wording.request(plan, True, 0)
-        reply = await self._ask(
-            "forge/enrich", request=request, offers="\n".join(f"{at}. {text}" for at, (text, _) in enumerate(offers, 1))
-        )
+                    condition = await choose.condition(is_vague=False)
+                    offers.append((f"only {plan.subject.plural} {wording.clause(condition)}", condition))
+        listed = "\n".join(f"{at}. {text}" for at, (text, _) in enumerate(offers, 1))
+        reply = await self._ask("forge/enrich", request=design.first.request, offers=listed)
         found = re.search(r"\[ *\d{1,2}( *, *\d{1,2}){0,2} *\]", reply)
         chosen = [int(number) for number in re.findall(r"\d+", found[0])] if found else []
         taken = [part for at, (_, part) in enumerate(offers, 1) if at in chosen]
-        for part in taken:
-            is_filter = isinstance(part, p.PlainCondition)
-            plan = replace(plan, filters=(*plan.filters, part)) if is_filter else p.widened(plan, part)
+        choose.used = list(e.walk((plan, tuple(taken))))
         try:
-            choose.used[:] = p.parts(plan)
-            plan = await settled(plan, stock)
-            return replace(design, plan=plan, follow_up=await follow_up(plan, choose, False)) if taken else None
+            for part in taken:
+                if e.type_of(part) == "truth":
+                    await choose.narrow(part)
+                else:
+                    plan, _ = widened(plan, part)
+            plan = with_first_stage(plan, lambda stage: replace(stage, filters=tuple(choose.filters)))
+            return await completed(plan, design.first.kind, choose, may_write) if taken else None
         except NoPlanError:
             return None

@@ -1,309 +1,249 @@
-"""A plan as a person would ask for it: vaguely, as the agent is told it, or clearly, as the user means it."""
+"""A plan in a person's words: as the vague request, as the clear one, and as the answers to its doubts."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
-from decimal import Decimal
 from random import Random
-from typing import Any, assert_never
+from typing import Literal, NamedTuple, assert_never
 
+from bird_interact.forge import expressions as e
 from bird_interact.forge import plans as p
-from bird_interact.forge.naming import article, plural
-from bird_interact.forge.sql_writing import number
+from bird_interact.forge.choices import words_for
+from bird_interact.forge.definitions import place_of, quoted
+from bird_interact.forge.phrases import Phrases, listed
+from bird_interact.forge.query_sql import digits
 
-_FUNCTIONS = {"sum": "overall", "avg": "average", "max": "highest", "min": "lowest"}
-_PERIODS = {"year": "year (as a number)", "month": "month (written like 2020-07)"}
-_SHOW = ("Show", "Give me", "I'd like", "Please list", "I need")
-
-
-def listed(items: Sequence[str], word: str = "and") -> str:
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {word} {items[-1]}"
+_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+_PLAIN_FIGURES = {"sum": "sum", "avg": "mean", "min": "lowest value", "max": "highest value"}
+_IN_FIGURES = frozenset({"total", "combined", "average", "mean", "maximum", "minimum", "peak", "number"})
 
 
-def _amount(value: Decimal) -> str:
-    return f"{Decimal(number(value)):,f}"
+def constant(value: e.Constant) -> str:
+    return f'"{value.value}"' if isinstance(value.value, str) else digits(value.value)
 
 
 def _day(text: str) -> str:
     day = date.fromisoformat(text)
-    months = "January February March April May June July August September October November December"
-    return f"{day.day} {months.split()[day.month - 1]} {day.year}"
+    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
 
 
-@dataclass(frozen=True)
-class Voice:
-    subject: p.Subject
-    is_vague: bool
+class Habits(NamedTuple):
+    """A speaker's. They are the same for hidden terms as for visible ones."""
 
-    @property
-    def skipping(self) -> str:
-        return f"skipping groups without any {self.subject.plural}"
+    terms: Literal["as named", "in lower case", "with initials"] = "as named"
+    repeats_the: bool = True  # before each item of a list
 
-    def value(self, value: p.Value) -> str:
-        """A noun phrase without its article."""
+    @classmethod
+    def drawn(cls, chance: Random) -> "Habits":
+        return cls(chance.choice(("as named", "in lower case", "with initials")), chance.choice((True, False, False)))
+
+
+class Wording:
+    def __init__(self, phrases: Phrases, is_vague: bool, habits: Habits | None = None) -> None:
+        self.say, self._is_vague, self._habits = phrases.say, is_vague, habits or Habits()
+        self.subject = e.Subject("", "", "")
+        self.facts: list[str] = []  # the phrases that a rewording must keep, in their order
+        self._nouns: dict[tuple[e.Subject, e.Expression], str] = {}  # one thing has one name throughout
+
+    def _name(self, name: str) -> str:
+        return name.lower() if self._habits.terms == "in lower case" else name
+
+    def noun(self, value: e.Expression) -> str:
+        """Without an article."""
+        if (key := (self.subject, value)) not in self._nouns:
+            self._nouns[key] = self._noun(value)
+        return self._nouns[key]
+
+    def _noun(self, value: e.Expression) -> str:
         match value:
-            case p.Vague():
-                return value.term if self.is_vague or value.kind == "knowledge" else self.value(value.meant)
-            case p.Term():
-                return value.name
-            case p.Field():
-                return value.words
-            case p.Rollup():
-                child, words = value.children.other, value.summed.words if value.summed else ""
-                if not words:
-                    return f"number of {child.plural}"
-                return f"combined {words if words.startswith(child.noun) else f'{child.noun} {words}'}"
-            case p.Ratio():
-                return f"{self.value(value.above)} divided by the {self.value(value.below)}"
-            case p.Weighted():
-                terms = [
-                    f"{'' if weight == 1 else f'{_amount(weight)} times '}the {self.value(part)}"
-                    for weight, part in value.parts
-                ]
-                return f"sum of {listed(terms)}"
-            case p.Period():
-                return f"{value.unit} of the {value.date.words}"
-            case p.Tiers():
-                tiers = [
-                    f'"{label}" from {_amount(cut)} up' for cut, label in zip(value.cuts, value.labels[1:], strict=True)
-                ]
-                return f'band of the {self.value(value.value)}: {", else ".join(tiers[::-1])}, else "{value.labels[0]}"'
-            case p.Figure():
-                if value.value is None:
-                    return f"number of {self.subject.plural}"
-                inside = self.value(value.value)
-                return (
-                    f"number of different values of the {inside}"
-                    if value.function == "distinct"
-                    else f"{_FUNCTIONS[value.function]} {inside}"
-                )
-            case p.Share():
-                return f"percentage of {self.subject.plural} {self.condition(value.condition)}"
-            case p.Across():
-                figure = self.value(value.figure)
-                ways = {
-                    "running": f"running total of the {figure}",
-                    "share": f"percentage that its {figure} makes up of all the groups' total",
-                    "change": f"change in the {figure} since the previous one listed (blank for the first)",
-                }
-                return ways[value.way]
-        assert_never(value)
+            case e.Doubt() if self._is_vague and value.kind in ("null", "join"):
+                return words_for(value.meant.column if value.kind == "null" else value.meant)
+            case e.Doubt():
+                return value.term if self._is_vague and value.kind != "knowledge" else self.noun(value.meant)
+            case e.Term():
+                return value.title if self._habits.terms == "with initials" else self._name(value.name)
+            case e.Column() | e.Rollup():
+                return words_for(value)
+            case e.Filled():
+                return f"{value.column.words} ({constant(value.default)} where it is missing)"
+            case e.Period():
+                return f"{value.day.words.removesuffix('date').rstrip()} {value.unit}".lstrip()
+            case e.Earlier():
+                return self.noun(value.value)
+            case e.Figure():
+                return self._figure(value)
+            case e.Window():
+                period = next(iter(e.found_in(value.by, e.Period)), None)
+                bank = value.way if value.way in ("rank", "running") else f"window_{value.way}"
+                return self.say(bank, x=self.noun(value.value), unit=period and period.unit)
+        raise AssertionError(f"{value} is only ever part of a term")
 
-    def condition(self, condition: p.Condition) -> str:
-        """A clause that follows the subject's plural."""
+    def _figure(self, figure: e.Figure) -> str:
+        names = {"plural": self.subject.plural, "noun": self.subject.short}
+        if figure.condition:
+            bank = "share" if figure.function == "share" else "count_where"
+            return self.say(bank, clause=self.clause(figure.condition), **names)
+        words = self.noun(figure.value) if figure.value else ""
+        if figure.function in _PLAIN_FIGURES and not _IN_FIGURES.isdisjoint(words.split()):  # not "mean average speed"
+            return f"{_PLAIN_FIGURES[figure.function]} of the {words}"
+        return self.say(figure.function, x=words, **names)
+
+    def clause(self, condition: e.Expression) -> str:
+        """What follows a noun to narrow it."""
         match condition:
-            case p.Vague() if condition.kind == "knowledge":
-                return f"that count as {article(condition.term)}"
-            case p.Vague():
-                return f"with {article(condition.term)}" if self.is_vague else self.condition(condition.meant)
-            case p.Term():
-                return f"that count as {article(condition.name)}"
-            case p.Compare():
-                edge = "at least" if condition.operator == ">=" else "at most"
-                return f"whose {self.value(condition.value)} is {edge} {_amount(condition.number)}"
-            case p.Dated():
-                side = "on or after" if condition.operator == ">=" else "before"
-                return f"whose {condition.date.words} is {side} {_day(condition.day)}"
-            case p.OneOf():
-                texts = [f'"{text}"' for text in condition.texts]
-                return f"whose {condition.value.words} is {listed(texts, 'or')}"
-            case p.Absent():
-                return f"with no {condition.value.words} on record"
-            case p.Has():
-                other = condition.children.other
-                inner = f" {Voice(other, self.is_vague).condition(condition.condition)}" if condition.condition else ""
-                return f"that have {'no' if condition.is_negated else 'any'} {other.plural}{inner}"
-            case p.AboveAverage():
-                peers = f" with the same {condition.among.words}" if condition.among else ""
-                return f"whose {self.value(condition.value)} is above the average of all {self.subject.plural}{peers}"
-            case p.Joined():
-                return f"{self.condition(condition.first)} {condition.word} {self.condition(condition.second)}"
-        assert_never(condition)
+            case e.Doubt():
+                return condition.clause if self._is_vague and condition.clause else self.clause(condition.meant)
+            case e.Term() if condition.plural:
+                return self.say("rule", name=self._name(condition.plural))
+            case e.Term():
+                return self.say("own_rule", name=self._name(condition.name))
+            case e.OneOf():
+                return self.say("one_of", x=self.noun(condition.value), texts=quoted(condition.texts))
+            case e.Comparison(bound=e.Constant(value=str(day))):
+                bank = "since" if condition.operator == ">=" else "before"
+                return self.say(bank, x=self.noun(condition.value), bound=_day(day))
+            case e.Comparison():
+                return self.say(condition.operator, x=self.noun(condition.value), bound=constant(condition.bound))
+        raise AssertionError(f"{condition} is only ever part of a term")
 
-    def those(self, filters: Sequence[p.Condition]) -> str:
-        label = next((condition for condition in filters if _name_of(condition)), None)
-        # A clause about children comes last, or what follows would seem to be about them too.
-        others = sorted((item for item in filters if item is not label), key=lambda item: isinstance(item, p.Has))
-        noun = plural(_name_of(label)) if label else self.subject.plural
-        clauses = list(map(self.condition, others))
-        if len(clauses) > 1:  # so that they are built alike
-            clauses = [re.sub("^with ", "that have ", clause) for clause in clauses]
-        return f"{noun} {' and '.join(clauses)}".strip()
+    def _those(self, filters: tuple[e.Expression, ...], is_whole: bool = False) -> tuple[str, list[str]]:
+        """The rows, and unless they are to be named `is_whole`, a sentence for the filters after the first."""
+        if not filters:
+            return f"all {self.subject.plural}", []
+        first, *others = map(self.clause, filters)
+        self.facts += [clause.partition(" ")[2] for clause in (first, *others)]
+        rule = filters[0].meant if isinstance(filters[0], e.Doubt) and filters[0].kind == "knowledge" else filters[0]
+        name = rule.plural if isinstance(rule, e.Term) else ""
+        those = f"the {self._name(name)}" if name else f"the {self.subject.plural} {first}"
+        if is_whole and others:
+            return f"{those}{'' if name else ' and'} {' and '.join(others)}", []
+        return those, [self.say("only", clause=" and ".join(others))] if others else []
 
-    def columns(self, values: Sequence[p.Value]) -> str:
-        return listed(
-            [f"the {_PERIODS[value.unit] if isinstance(value, p.Period) else self.value(value)}" for value in values]
-        )
+    def columns(self, outputs: tuple[e.Expression, ...]) -> str:
+        nouns = [self.noun(value) for value in outputs]
+        return listed([f"the {noun}" if self._habits.repeats_the or noun is nouns[0] else noun for noun in nouns])
 
-    def order(self, order: p.Order | p.Vague[p.Order]) -> str:
-        if isinstance(order, p.Vague):
-            return f"in the {order.term}" if self.is_vague else self.order(order.meant)
-        key = p.meant(order.key)
-        is_text = isinstance(key, p.Field) and not key.is_number
-        ways = (
-            ("in ascending order", "in descending order")
-            if is_text or isinstance(key, p.Period)
-            else ("lowest first", "highest first")
-        )
-        return f"by the {self.value(order.key)}, {ways[order.is_descending]}"
+    def change(self, change: str) -> str:
+        return self.say("change", change=change, Change=change[0].upper() + change[1:])
 
-    def top(self, top: int | p.Vague[int]) -> str:
-        return top.term if isinstance(top, p.Vague) and self.is_vague else f"top {p.meant(top)}"
+    def query(self, query: p.Query) -> list[str]:
+        core, self.subject = query.first_stage, query.subject
+        those, narrowing = self._those(core.filters)
+        columns, shown = self.columns(query.outputs), [self.noun(value) for value in query.outputs]
+        if core.groups:
+            groups = listed([self.noun(group) for group in core.outputs[: core.groups]])
+            sentences = [self.say("summary", those=those, groups=groups), *narrowing, self.say("show", columns=columns)]
+        elif all(map(e.is_figure, core.outputs)):
+            sentences = [self.say("total", those=those, columns=columns), *narrowing]
+        else:
+            sentences = [
+                self.say("listing", those=those),
+                *narrowing,
+                *self._leaders(query),
+                self.say("show", columns=columns),
+            ]
+        self.facts += shown
+        endings = core.having, query.order, query.limit
+        sentences += [self.ending(part) for part in endings if part]
+        if isinstance(query.places, int) or (query.places and not self._is_vague):
+            sentences.append(self._rounding(e.meant(query.places)))
+        has_months = any(period.unit == "month" for period in e.found_in(query.outputs, e.Period))
+        return sentences + ([self.say("months")] if has_months else []) + self._gaps(query)
 
-    def ending(self, plan: p.Listing | p.Summary) -> str:
-        if not plan.order:
-            return ""
-        keeping = f", and keep only the {self.top(plan.top)}" if plan.top else ""
-        ties_by = p.meant(plan.order).ties_by
-        ties = f" Break ties by the {self.value(ties_by)}, in ascending order." if ties_by else ""
-        return f" Sort them {self.order(plan.order)}{keeping}.{ties}"
+    def _leaders(self, query: p.Query) -> list[str]:
+        match query.filters:
+            case (e.Comparison(value=e.Earlier(value=e.Window(by=e.Earlier() as group) as rank), bound=count),):
+                return [self.say("leaders", group=self.noun(group), x=self.noun(rank.value), count=constant(count))]
+        return []
 
-
-def _name_of(condition: p.Condition) -> str:
-    if isinstance(condition, p.Vague) and condition.kind == "knowledge":
-        return condition.term
-    return condition.name if isinstance(condition, p.Term) else ""
-
-
-def outputs_of(plan: p.Plan) -> tuple[p.Value, ...]:
-    match plan:
-        case p.Listing():
-            return plan.outputs
-        case p.Summary():
-            return plan.groups + plan.figures
-        case p.Leaders():
-            return plan.group, plan.label, plan.value
-        case p.Overlap():
-            return (plan.value,)
-        case p.View():
-            return outputs_of(plan.query)
-    return ()
-
-
-def subject_of(plan: p.Plan) -> p.Subject:
-    return plan.query.subject if isinstance(plan, p.View) else plan.subject
-
-
-def remarks(plan: object, voice: Voice) -> str:
-    """What a careful person would add, so that the rows are fixed on any data."""
-    spoken = _spoken_parts(plan, voice.is_vague)
-    at_least = [part.value for part in spoken if isinstance(part, p.Compare) and part.operator == ">="]
-    said = [part for part in spoken if isinstance(part, p.Rollup) and spoken.count(part) > at_least.count(part)]
-    children = list(dict.fromkeys(rollup.children.other.plural for rollup in said))
-    return f" Having no {listed(children, 'or')} counts as 0." if children else ""
-
-
-def _spoken_parts(plan: object, is_vague: bool) -> list[Any]:
-    kinds = ("knowledge", "measure") if is_vague else ("knowledge",)
-    unsaid = [part for part in p.vague_points(plan) if part.kind in kinds]
-    terms = [part for part in p.parts(plan) if isinstance(part, p.Term)]
-    inside = list(p.parts((*unsaid, *terms)))
-    return [part for part in p.parts(plan) if part not in inside]
-
-
-def _listing(plan: p.Listing, voice: Voice, chance: Random) -> str:
-    those, columns, show = voice.those(plan.filters), voice.columns(plan.outputs), chance.choice(_SHOW)
-    openings = [
-        f"I'm looking into the {those}. {show} {columns} of each.",
-        f"For the {those}, {show[0].lower() + show[1:] if show[0] != 'I' else show} {columns}.",
-    ]
-    if plan.filters and not plan.top:
-        openings += [
-            f"Can you find the {those}? {show} {columns}.",
-            f"Pull up the {those}. {show} {columns} for each one.",
+    def _gaps(self, query: p.Query) -> list[str]:
+        """On missing values and unmatched rows: what becomes of them, or only that there are some."""
+        left_open = {
+            doubt.meant for doubt in e.found_in(query.outputs, e.Doubt) if self._is_vague and not doubt.is_critical
+        }
+        said = [
+            self.say("open_null", x=value.column.words)
+            for value in e.found_in(query.outputs, e.Filled)
+            if value in left_open
         ]
-    return chance.choice(openings) + voice.ending(plan)
+        for rollup in e.found_in(query.outputs, e.Rollup):
+            if rollup.is_outer:
+                said.append(
+                    self.say("open_join" if rollup in left_open else "unmatched", children=rollup.children.other.plural)
+                )
+        return said
 
+    def _rounding(self, places: int) -> str:
+        return self.say("rounding", places=f"{places} decimal places")
 
-def _summary(plan: p.Summary, voice: Voice, chance: Random) -> str:
-    those, show = voice.those(plan.filters), chance.choice(_SHOW)
-    if not plan.groups:
-        if plan.figures == (p.Figure("count"),):
-            return chance.choice((f"How many {those} are there?", f"Count the {those} for me."))
-        return f"{chance.choice(('Take', 'Look at', 'Think of'))} the {those}. {show} {voice.columns(plan.figures)}."
-    groups = listed([voice.value(group) for group in plan.groups])
-    opening = chance.choice(
-        (
-            f"Break down the {those} by {groups}.",
-            f"Group the {those} by {groups}.",
-            f"I want an overview of the {those}, by {groups}.",
-        )
-    )
-    having = f" Keep only the groups {voice.condition(plan.having)}." if plan.having else ""
-    has_empty_groups = not plan.having and (
-        plan.filters or any(isinstance(part, p.Field) and part.path for part in p.parts(plan.groups))
-    )
-    columns = voice.columns(plan.groups + plan.figures) + (f", {voice.skipping}" if has_empty_groups else "")
-    return f"{opening}{having} {show} {columns}.{voice.ending(plan)}"
+    def ending(self, part: p.Order | e.Expression | int) -> str:
+        match part:
+            case e.Doubt() if self._is_vague:
+                return part.clause or self.say("open_order")
+            case e.Doubt():
+                return self.ending(part.meant)
+            case int():
+                return self.say("limit", count=part)
+            case e.Comparison():
+                return self.say("having", count=constant(part.bound), plural=self.subject.plural)
+            case p.Order():
+                direction = (
+                    "descending" if part.is_descending else "in_turn" if e.type_of(part.key) == "day" else "ascending"
+                )
+                ties = ", then ".join(map(self.noun, part.ties_by))
+                sentence = self.say("order", x=self.noun(part.key), direction=self.say(direction))
+                return f"{sentence} {self.say('ties', x=ties)}" if ties else sentence
+        raise AssertionError(part)
 
+    def plan(self, plan: p.Query | p.Write) -> list[str]:
+        self.subject = subject = plan.subject
+        match plan:
+            case p.Query():
+                return self.query(plan)
+            case p.Stored():
+                return [self.change(self.say(plan.kind, name=plan.name)), *self.query(plan.query)]
+            case p.NewColumn():
+                names = {"name": plan.name, "noun": subject.noun, "plural": subject.plural}
+                return [self.change(self.say("new_column", x=self.noun(plan.value), **names))]
+            case p.NewFunction():
+                parameters = self.columns(plan.parameters)
+                return [
+                    self.change(self.say("function", name=plan.name, parameters=parameters, x=self.noun(plan.value)))
+                ]
+        those, _ = self._those(plan.filters, is_whole=True)
+        match plan:
+            case p.Update():
+                is_open = isinstance(plan.change, e.Doubt) and self._is_vague
+                value = self.noun(plan.change) if is_open else constant(e.meant(plan.change))
+                change = self.say(
+                    "set" if plan.target.type == "text" else "raise", x=plan.target.words, value=value, those=those
+                )
+            case p.Delete():
+                change = self.say("delete", those=those)
+            case p.Guard():
+                change = self.say("guard", name=plan.name, those=those.removeprefix("the "))
+            case _:
+                assert_never(plan)
+        return [self.change(change)]
 
-def _query(plan: p.Query, voice: Voice, chance: Random) -> str:
-    match plan:
-        case p.Listing():
-            return _listing(plan, voice, chance)
-        case p.Summary():
-            return _summary(plan, voice, chance)
-        case p.Leaders():
-            return (
-                f"Take the {voice.those(plan.filters)}. Within each {voice.value(plan.group)}, "
-                f"which are the {voice.top(plan.top)} "
-                f"by {voice.value(plan.value)}, highest first? Those that tie share a place, as in a race. "
-                f"{chance.choice(_SHOW)} {voice.columns(outputs_of(plan))}."
-            )
-        case p.Overlap():
-            first, second = (voice.those([condition]) for condition in (plan.first, plan.second))
-            ways = {
-                "INTERSECT": f"both among the {first} and among the {second}",
-                "EXCEPT": f"among the {first}, but never among the {second}",
-                "UNION": f"among the {first}, or else among the {second}",
-            }
-            return f"Which {voice.value(plan.value)} values turn up {ways[plan.operator]}? Name each once."
-    assert_never(plan)
-
-
-def request(plan: p.Plan, is_vague: bool, seed: int) -> str:
-    voice, chance = Voice(subject_of(plan), is_vague), Random(seed)
-    match plan:
-        case p.View():
-            text = f"Please save this as a view called {plan.name}. {_query(plan.query, voice, chance)}"
-        case p.Delete():
-            verb = chance.choice(("Delete", "Please remove", "We no longer need them, so delete"))
-            text = f"{verb} the {voice.those(plan.filters)}."
-        case p.NewColumn():
-            text = (
-                f"Add a column called {plan.name} to the {plan.subject.plural}, "
-                f"and fill it with each one's {voice.value(plan.value)}."
-            )
-        case p.Update():
-            change = plan.change.term if isinstance(plan.change, p.Vague) and is_vague else p.meant(plan.change)
-            is_added = isinstance(p.meant(plan.change), int)
-            action = f"raise the {plan.target.words} by {'the ' if isinstance(change, str) else ''}{change}"
-            action = action if is_added else f'set the {plan.target.words} to "{change}"'
-            text = f"For the {voice.those(plan.filters)}, {chance.choice(('', 'please '))}{action}."
-        case _:
-            text = _query(plan, voice, chance)
-    return text + remarks(plan, voice)
-
-
-def definition(meaning: Any, subject: p.Subject) -> str:
-    """Of a business term."""
-    voice = Voice(subject, is_vague=False)
-    if isinstance(meaning, p.PlainCondition):
-        return f"One of the {subject.plural} {voice.condition(meaning)}.{remarks(meaning, voice)}"
-    return f"For {article(subject.noun)}, the {voice.value(meaning)}.{remarks(meaning, voice)}"
-
-
-def answer(point: p.Vague[Any], subject: p.Subject) -> str:
-    """What the user says when asked. It gives away no other vague point."""
-    voice, reading = Voice(subject, is_vague=True), point.meant
-    if point.kind == "knowledge":
-        return f"{point.term}: {definition(reading, subject)}"
-    if isinstance(reading, int):
-        return f"By the {point.term} I mean {reading}."
-    if isinstance(reading, p.Order):
-        return f"The {point.term} is {voice.order(reading)}."
-    if isinstance(reading, p.Compare | p.Dated):
-        edge = voice.condition(reading).rpartition(" is ")[2]
-        return f"For me, {article(point.term)} is {edge}."
-    return f"By {point.term} I mean the {voice.value(reading)}.{remarks(reading, voice)}"
+    def answer(self, doubt: e.Doubt, definitions: dict[str, str]) -> str:
+        """`definitions` are those of hidden terms, by title. Other doubts that it touches stay open."""
+        meant = doubt.meant
+        if doubt.kind == "knowledge":
+            return f"{doubt.term}: {definitions[doubt.term]}"
+        if doubt.kind == "knowledge_linking":
+            title = e.meant(meant).title
+            return f"{self.say('means', what=f'our term {title}')} {definitions.get(title, '')}".strip()
+        if doubt.kind == "decimal":
+            return self._rounding(meant)
+        match meant:
+            case e.Filled():
+                return self.say("filled", x=meant.column.words, value=constant(meant.default))
+            case e.Rollup(is_outer=True):
+                return self.say("unmatched", children=meant.children.other.plural)
+            case int() | p.Order() | e.Comparison(value=e.Figure()):
+                return self.ending(meant)
+            case e.Constant():
+                return self.say("means", what=constant(meant))
+            case e.Column():
+                return self.say("means", what=f"the {meant.words} ({place_of(meant)})")
+        what = f"those {self.clause(meant)}" if e.type_of(meant) == "truth" else f"the {self.noun(meant)}"
+        return self.say("means", what=what)

@@ -1,99 +1,100 @@
-"""A design as a task in the benchmark's format, with the knowledge that it hides."""
+"""A design as a task in the benchmark's format, with the knowledge that it needs."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from bird_interact.core.database import Knowledge
 from bird_interact.core.dialect import Dialect
+from bird_interact.forge import expressions as e
 from bird_interact.forge import plans as p
-from bird_interact.forge import wording
-from bird_interact.forge.choices import Stock
-from bird_interact.forge.planner import Design
+from bird_interact.forge.definitions import Json, as_stored, entry
+from bird_interact.forge.designs import Design, PhaseDesign
 from bird_interact.forge.sql_writing import snippet, statements
 
-Json = dict[str, Any]
+FORMAT_VERSION = 1
+_PARTS: dict[str, type] = {
+    "rollup": e.Rollup, "window": e.Window, "case": e.Cases, "maths": e.Function, "missing_values": e.Filled,
+    "own_term": e.OwnSql,
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Candidate:
     row: Json
-    hidden: tuple[Knowledge, ...]
+    hidden: tuple[Json, ...]  # the entries that are this task's alone
 
 
-def glossary_entries(stock: Stock, first_id: int) -> list[Knowledge]:
-    terms = [(subject, term) for subject, found in stock.terms.items() for term in found]
-    return [_entry(first_id + at, term.name, term.meaning, subject) for at, (subject, term) in enumerate(terms)]
+def _subject(plan: p.Plan) -> e.Subject:
+    return e.Subject("", "", "") if isinstance(plan, p.Saved) else plan.subject
 
 
-def _entry(number: int, name: str, meaning: object, subject: p.Subject, hidden: bool = False) -> Knowledge:
-    definition = wording.definition(meaning, subject)
-    description = (
-        f"Our name for certain {subject.plural}." if definition.startswith("One") else f"How we rate {subject.plural}."
-    )
-    return Knowledge(id=str(number), knowledge=name, description=description, definition=definition, hidden=hidden)
+def _parts(design: Design) -> list[str]:
+    plan = design.first.plan
+    columns, figures = e.found_in(plan, e.Column), e.found_in(plan, e.Figure)
+    has = {name: bool(e.found_in(plan, kind)) for name, kind in _PARTS.items()} | {
+        "join": any(column.path for column in columns),
+        "outer_join": any(rollup.is_outer for rollup in e.found_in(plan, e.Rollup)),
+        "json": any(column.keys for column in columns),
+        "number_in_text": any(column.marks for column in columns),
+        "conditional_aggregate": any(figure.condition for figure in figures),
+        "statistic": any(figure.function in ("deviation", "median") for figure in figures),
+        f"terms_{e.depth(plan)}_deep": e.depth(plan) > 0,
+    }
+    return sorted(name for name, is_there in has.items() if is_there)
 
 
-def _subject_at(plan: p.Plan, point: p.Vague[Any]) -> p.Subject:
-    holders = [part for part in p.parts(plan) if isinstance(part, p.Has) and point in p.vague_points(part)]
-    return holders[0].children.other if holders else wording.subject_of(plan)
-
-
-def _ambiguity(plan: p.Plan, point: p.Vague[Any], dialect: Dialect) -> Json:
-    subject = _subject_at(plan, point)
+def _ambiguity(doubt: e.Doubt, phase: PhaseDesign, dialect: Dialect) -> Json:
+    is_saved = isinstance(phase.plan, p.Saved)
     return {
-        "term": point.term,
-        "sql_snippet": snippet(point, subject, dialect),
+        "term": doubt.term,
+        "sql_snippet": doubt.clause if is_saved else snippet(doubt, _subject(phase.plan), dialect),
         "is_mask": False,
-        "type": f"{point.kind}_ambiguity",
-        "answer": wording.answer(point, subject),
+        "type": f"{doubt.kind}_ambiguity",
+        "answer": phase.answers[doubt],
     }
 
 
-def _phase(plan: p.Plan, points: list[p.Vague[Any]], dialect: Dialect, known: dict[str, int]) -> Json:
-    outputs, voice = wording.outputs_of(plan), wording.Voice(wording.subject_of(plan), is_vague=True)
-    columns = {"term": "columns", "sql_snippet": "", "is_mask": False, "type": "column_list"}
+def _phase(phase: PhaseDesign, dialect: Dialect, ids: dict[str, str]) -> Json:
+    plan = phase.plan
+    listed = {doubt: _ambiguity(doubt, phase, dialect) for doubt in phase.answers if doubt.kind != "knowledge"}
+    columns = {"term": "columns", "sql_snippet": "", "is_mask": False, "type": "column_list", "answer": phase.columns}
+    is_ordered = plan.is_ordered if isinstance(plan, p.Saved) else isinstance(plan, p.Query) and bool(plan.order)
+    used = dict.fromkeys(term.id or ids[term.title] for term in e.found_in(plan, e.Term))
     return {
         "sol_sql": statements(plan, dialect),
-        "external_knowledge": [known[name] for name in dict.fromkeys(p.term_names(plan)) if name in known],
+        "external_knowledge": list(map(as_stored, used)),
         "test_cases": [],
-        "category": "Query" if isinstance(plan, p.Query) else "Management",
-        "conditions": {"decimal": -1, "distinct": False, "order": bool(getattr(plan, "order", None))},
+        "category": "Query" if isinstance(plan, p.Query | p.Saved) else "Management",
+        "conditions": {"decimal": -1, "distinct": False, "order": is_ordered},
+        "kind": phase.kind,
         "user_query_ambiguity": {
-            "critical_ambiguity": [_ambiguity(plan, point, dialect) for point in points if point.kind != "knowledge"],
-            "non_critical_ambiguity": [
-                columns | {"answer": f"I want {voice.columns(outputs)}{', in that order' if outputs[1:] else ''}."}
-            ]
-            if outputs
-            else [],
+            "critical_ambiguity": [item for doubt, item in listed.items() if doubt.is_critical],
+            "non_critical_ambiguity": [item for doubt, item in listed.items() if not doubt.is_critical]
+            + ([columns] if phase.columns else []),
         },
     }
 
 
-def candidate(
-    design: Design, database: str, dialect: Dialect, glossary: list[Knowledge], first_id: int, seed: int
-) -> Candidate:
-    """Hidden entries are numbered from `first_id`."""
-    plan, points = design.plan, p.vague_points(design.plan)
-    secrets = [point for point in points if point.kind == "knowledge"]
-    hidden = [
-        _entry(first_id + at, point.term, point.meant, _subject_at(plan, point), True)
-        for at, point in enumerate(secrets)
-    ]
-    known = {entry.knowledge: int(entry.id) for entry in (*glossary, *hidden)}  # the benchmark's ids are numbers
-    later = [point for point in p.vague_points(design.follow_up.plan) if point not in points]
+def candidate(design: Design, name: str, database: str, split: str, dialect: Dialect, first_id: int) -> Candidate:
+    """Entries that are the task's alone are numbered from `first_id`."""
+    first = design.first
+    secrets = [doubt for doubt in first.answers if doubt.kind == "knowledge"]
+    ids = {doubt.term: doubt.meant.id or str(first_id + at) for at, doubt in enumerate(secrets)}
+    own = [doubt.meant for doubt in secrets if not doubt.meant.id]
     row = {
-        "instance_id": f"{database}_{seed}",
+        "instance_id": name,
         "selected_database": database,
-        "amb_user_query": wording.request(plan, True, seed),
-        "query": wording.request(plan, False, seed),
+        "amb_user_query": first.request,
+        "query": design.clear_request,
         "preprocess_sql": [],
         "clean_up_sqls": [],
-        "difficulty_tier": design.tier,
-        "kind": design.kind,
-        **_phase(plan, points, dialect, known),
+        "difficulty_tier": design.level.tier,
+        "level": design.level.number,
+        "parts": _parts(design),
+        **_phase(first, dialect, ids),
         "knowledge_ambiguity": [
-            _ambiguity(plan, point, dialect) | {"deleted_knowledge": known[point.term]} for point in secrets
+            _ambiguity(doubt, first, dialect) | {"deleted_knowledge": as_stored(ids[doubt.term])} for doubt in secrets
         ],
-        "follow_up": {"query": design.follow_up.request, **_phase(design.follow_up.plan, later, dialect, known)},
+        "follow_up": {"query": design.follow_up.request, **_phase(design.follow_up, dialect, ids)},
+        "split": split,
+        "format_version": FORMAT_VERSION,
     }
-    return Candidate(row, tuple(hidden))
+    return Candidate(row, tuple(entry(term, _subject(first.plan), ids[term.title]) | {"hidden": True} for term in own))

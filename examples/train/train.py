@@ -28,7 +28,7 @@ HERE = Path(__file__).parent
 @dataclass(frozen=True)
 class Size:
     model: str
-    tiers: tuple[str, ...]
+    levels: str
     tasks: int  # one in five is kept for the test
     settings: dict
     batch: int
@@ -43,12 +43,12 @@ class Size:
 
 # With three turns the teacher asks, submits, and submits the follow-up, and reads nothing.
 CPU = Size(
-    model="HuggingFaceTB/SmolLM2-135M-Instruct", tiers=("easy",), tasks=400,
+    model="HuggingFaceTB/SmolLM2-135M-Instruct", levels="1", tasks=400,
     settings={"max_turns": 3, "prompts": HERE / "prompts"},
     batch=2, tuning_rate=3e-4, grpo_steps=8, grpo_rate=5e-6, rollouts=8, group=4, reply_tokens=110, episode_tokens=400,
 )  # fmt: skip
 GPU = Size(
-    model="Qwen/Qwen2.5-1.5B-Instruct", tiers=("easy", "medium", "hard"), tasks=3000, settings={"max_turns": 15},
+    model="Qwen/Qwen2.5-1.5B-Instruct", levels="1-10", tasks=3000, settings={"max_turns": 15},
     batch=4, tuning_rate=2e-5, grpo_steps=200, grpo_rate=1e-6, rollouts=64, group=8,
     reply_tokens=512, episode_tokens=6144,
 )  # fmt: skip
@@ -89,8 +89,7 @@ def lessons(tasks, settings, out):
 
 def train(size, database, out, device):
     tasks, settings = out / "forged" / "tasks.jsonl", Settings(grader="strict", **size.settings)
-    tiers = [word for tier in size.tiers for word in ("--tier", tier)]
-    command("forge", database, "--out", tasks.parent, "--count", size.tasks, *tiers)
+    command("forge", database, "--out", tasks.parent, "--count", size.tasks, "--level", size.levels)
     set_seed(0)
     model, tokenizer = load(size.model, device)
     on_gpu = device == "cuda"

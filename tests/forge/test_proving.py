@@ -6,26 +6,33 @@ from dataclasses import replace
 import pytest
 from support.shop import write_shop
 
-from bird_interact.forge import plans
-from bird_interact.forge.generator import ForgeSettings, TaskGenerator
+from bird_interact.audits.constants import unlearnable
+from bird_interact.core.task import Task
+from bird_interact.engines.sqlite.dialect import SQLITE
+from bird_interact.forge import expressions
+from bird_interact.forge.generator import ForgeSettings, Slot, TaskGenerator
 from bird_interact.forge.proving import flaw
+from bird_interact.forge.sql_writing import statements
 
 
 @pytest.fixture(scope="module")
 async def proven(tmp_path_factory):
-    """The first easy task with a vague point in its own words, and a way to put others to the proof."""
+    """The first easy query whose only doubts are in its own words, and a way to put others to the proof."""
     shop = write_shop(tmp_path_factory.mktemp("source") / "shop")
-    generator = TaskGenerator(ForgeSettings(shop.parent, 0, ("Easy",)))
+    generator = TaskGenerator(ForgeSettings(shop.parent, 0, (1,), is_read_only=True))
     for number in range(30):
-        made = (await generator.make("shop", number)).candidate
-        if made and not made.hidden:
-            break
-    glossary, _ = await generator.survey("shop")
+        design, _ = await generator.draw(slot := Slot(number, "shop", "train"), 0)
+        if {doubt.kind for doubt in design.first.answers} == {"semantic"} and unlearnable(
+            statements(design.first.plan, SQLITE)[0], SQLITE, ()
+        ):
+            made = await generator.proven(design, slot)
+            if not isinstance(made, str):
+                break
 
     async def flaw_of(design, row):
-        return await flaw(generator._environment, design, replace(made, row=row), glossary)
+        return await flaw(generator._environment, design, Task.model_validate(row))
 
-    yield await generator.draw("shop", number), made.row, flaw_of
+    yield design, made.row, flaw_of
     await generator.close()
 
 
@@ -77,10 +84,10 @@ async def test_a_spoilt_task_is_refused(proven, spoil, expected):
         (lambda point: point.others[:2], "too few readings differ, so it could be guessed"),
     ],
 )
-async def test_a_task_that_needs_no_question_is_refused(proven, monkeypatch, others, expected):
+async def test_a_task_that_needs_no_question_is_refused(proven, others, expected):
     design, row, flaw_of = proven
-    vague_points, read_as = plans.vague_points, plans.read_as
-    narrowed = {replace(point, others=others(point)): point for point in vague_points(design.plan)}
-    monkeypatch.setattr(plans, "vague_points", lambda plan: list(narrowed))
-    monkeypatch.setattr(plans, "read_as", lambda plan, point, other: read_as(plan, narrowed[point], other))
-    assert await flaw_of(design, row) == expected
+    narrowed = {doubt: replace(doubt, others=others(doubt)) for doubt in design.first.answers}
+    first = replace(
+        design.first, plan=expressions.replaced(design.first.plan, narrowed), answers=dict.fromkeys(narrowed.values())
+    )
+    assert await flaw_of(replace(design, first=first), row) == expected

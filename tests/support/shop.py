@@ -7,12 +7,14 @@ from random import Random
 from bird_interact.sql.rows import listed
 
 SCHEMA = """
-CREATE TABLE customers (id integer PRIMARY KEY, name text, region text, plan text, postcode integer, credit integer);
+CREATE TABLE customers (id integer PRIMARY KEY, name text, region text, plan text, postcode integer, credit integer,
+    deposit text, age integer);
 CREATE TABLE products (
     id integer PRIMARY KEY, title text, colour text, price numeric(7, 2), weight integer, specs json);
 CREATE TABLE orders (
     id integer PRIMARY KEY, customer_id integer REFERENCES customers (id), product_id integer REFERENCES products (id),
-    placed_on date, status text, quantity integer, amount numeric(8, 2), note text);
+    placed_on date, status text, quantity integer, amount numeric(8, 2), note text,
+    shelf_bin integer);
 """
 
 
@@ -27,6 +29,8 @@ def write_shop(folder):
             pick(["free", "paid"]),
             between(1000, 9999),
             between(1, 900),
+            f"${n * 37 % 90 + 1},{n * 91 % 900 + 100}",
+            None if n % 7 == 0 else 18 + n * 13 % 50,
         )
         for n in range(1, 61)
     ]
@@ -52,6 +56,7 @@ def write_shop(folder):
             between(1, 90),
             between(500, 90_000) / 100,
             pick([None, "gift", "rush"]),
+            n * 7 % 40,
         )
         for n in range(1, 241)
     ]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bird_interact.core.dialect import Dialect, RowSyntax, Syntax
+from bird_interact.core.dialect import Dialect, RowSyntax, Syntax, Writing
 
 _OWN_SYNTAX = (
     r"(^|;)[ \t]*(\\[a-z!]|SET\s+[\w.]+\s*(=|TO\b)|COPY\s+[\w.]+\s*(\(|FROM\b)"
@@ -54,11 +54,24 @@ POSTGRES = Dialect(
         if_number="{value}",
         without_triggers="SET LOCAL session_replication_role = replica",
     ),
-    year="CAST(EXTRACT(YEAR FROM {}) AS INTEGER)",
-    month="to_char({}, 'YYYY-MM')",
-    json_value=_json_value,
-    is_odd_number="NOT {0} BETWEEN -1e15 AND 1e15",
-    is_odd_day="NOT {0} BETWEEN '1000-01-01' AND '2999-12-31'",
+    writing=Writing(
+        year="CAST(EXTRACT(YEAR FROM {}) AS INTEGER)",
+        month="to_char({}, 'YYYY-MM')",
+        json_value=_json_value,
+        is_odd_number="NOT {0} BETWEEN -1e15 AND 1e15",
+        is_odd_day="NOT {0} BETWEEN '1000-01-01' AND '2999-12-31'",
+        fraction="numeric",
+        rounds_only_decimals=True,
+        statistics={"deviation": "STDDEV_POP({0})", "median": "PERCENTILE_CONT(0.5) WITHIN GROUP (ORDER BY {0})"},
+        function="CREATE FUNCTION {name}({parameters}) RETURNS {result}\nLANGUAGE sql IMMUTABLE AS $$ SELECT {body} $$",
+        guard=(
+            "CREATE FUNCTION {name}_refuse() RETURNS trigger\n"
+            "LANGUAGE plpgsql AS $$ BEGIN RAISE EXCEPTION 'this row is not allowed'; END $$",
+            "CREATE TRIGGER {name} BEFORE {event} ON {table}\n"
+            "FOR EACH ROW WHEN ({condition})\nEXECUTE FUNCTION {name}_refuse()",
+        ),
+        adds_references_later=True,
+    ),
     plain_name=re.compile(r"[a-z_][a-z_0-9]*"),
     # The names are those that format_type gives.
     type_kinds=(

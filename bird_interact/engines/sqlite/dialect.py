@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bird_interact.core.dialect import Dialect, RowSyntax, Syntax
+from bird_interact.core.dialect import Dialect, RowSyntax, Syntax, Writing
 
 _OWN_SYNTAX = (
     r"^\s*(PRAGMA\s|\.[a-z]+\b|INSERT\s+OR\s|CREATE\s+VIRTUAL\s|CREATE\s+TABLE\s+(IF\s+NOT\s+EXISTS\s+)?[\[`])"
@@ -48,11 +48,22 @@ SQLITE = Dialect(
         if_number="CASE WHEN typeof({column}) IN ('integer', 'real') THEN {value} ELSE {column} END",
         without_triggers="",
     ),
-    year="CAST(strftime('%Y', {}) AS INTEGER)",
-    month="strftime('%Y-%m', {})",
-    json_value=_json_value,
-    is_odd_number="typeof({0}) NOT IN ('integer', 'real', 'null') OR NOT {0} BETWEEN -1e15 AND 1e15",
-    is_odd_day="{0} NOT GLOB '[12][0-9][0-9][0-9]-*' OR date({0}) IS NOT substr({0}, 1, 10)",
+    writing=Writing(
+        year="CAST(strftime('%Y', {}) AS INTEGER)",
+        month="strftime('%Y-%m', {})",
+        json_value=_json_value,
+        is_odd_number="typeof({0}) NOT IN ('integer', 'real', 'null') OR NOT {0} BETWEEN -1e15 AND 1e15",
+        is_odd_day="{0} NOT GLOB '[12][0-9][0-9][0-9]-*' OR date({0}) IS NOT substr({0}, 1, 10)",
+        fraction="REAL",
+        rounds_only_decimals=False,
+        statistics={"deviation": "SQRT(ABS(AVG(({0}) * ({0})) - AVG({0}) * AVG({0})))"},
+        function="",
+        guard=(
+            "CREATE TRIGGER {name} BEFORE {event} ON {table}\nWHEN {condition}\n"
+            "BEGIN SELECT RAISE(ABORT, 'this row is not allowed'); END",
+        ),
+        adds_references_later=False,
+    ),
     plain_name=re.compile(r"[A-Za-z_][A-Za-z_0-9]*"),
     # Any words are a type here. First those that say what is meant, then SQLite's own rules of affinity.
     type_kinds=(

@@ -1,0 +1,174 @@
+"""What is drawn, before any proof: every kind runs, reads as prose, and is as hard as its level says."""
+
+import contextlib
+import re
+import sqlite3
+from random import Random
+from statistics import mean
+
+import pytest
+from support.shop import write_shop
+
+from bird_interact.engines.sqlite.dialect import SQLITE
+from bird_interact.forge import expressions as e
+from bird_interact.forge.definitions import definition
+from bird_interact.forge.designs import chooser, draw_design
+from bird_interact.forge.generator import ForgeSettings, Slot, TaskGenerator
+from bird_interact.forge.levels import difficulty
+from bird_interact.forge.naming import plural, singular
+from bird_interact.forge.phrases import Phrases, banks
+from bird_interact.forge.planner import KINDS
+from bird_interact.forge.plans import NoPlanError, Query
+from bird_interact.forge.sql_writing import statements
+from bird_interact.forge.stock import cuts
+from bird_interact.forge.writing import candidate
+
+TOY = e.Subject("toys", "toy", "toys")
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    return write_shop(tmp_path_factory.mktemp("source") / "shop")
+
+
+@pytest.fixture(scope="module")
+async def drawn(shop):
+    """Five designs of each kind that SQLite allows, at the hardest level."""
+    generator, designs = TaskGenerator(ForgeSettings(shop.parent, 0)), []
+    try:
+        stock = (await generator._bench("shop")).stock
+        for kind in KINDS.keys() - {"function"}:
+            found = []
+            for seed in range(80):
+                with contextlib.suppress(NoPlanError):
+                    if len(found) < 5:
+                        choose = chooser(stock, difficulty().levels[-1], kind, Random(f"{kind} {seed}"), seed % 5 == 0)
+                        found.append(await draw_design(choose, kind, may_write=True))
+            assert found, kind
+            designs += found
+    finally:
+        await generator.close()
+    return designs
+
+
+def test_every_kind_runs_and_reads_as_prose(shop, drawn):
+    with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+        connection.executescript((shop / "shop.sql").read_text())
+        for design in drawn:
+            words = " ".join([design.first.request, design.follow_up.request, *design.first.answers.values()])
+            assert not re.search(r"SELECT|WHERE|GROUP BY|[<>{}\[\]]|None|a/an|  |postcode|shelf", words), words
+            connection.execute("BEGIN")
+            for sql in statements(design.first.plan, SQLITE) + statements(design.follow_up.plan, SQLITE):
+                connection.execute(sql)
+            connection.execute("ROLLBACK")
+
+
+def test_the_benchmarks_parts_doubts_and_follow_ups_all_occur(drawn):
+    rows = [candidate(design, "t", "shop", "train", SQLITE, 900).row for design in drawn]
+    parts = {part for row in rows for part in row["parts"]}
+    assert parts >= {
+        "outer_join",
+        "json",
+        "number_in_text",
+        "maths",
+        "statistic",
+        "conditional_aggregate",
+        "terms_5_deep",
+    }
+    kinds = {doubt.kind for design in drawn for doubt in design.first.answers}
+    assert kinds >= {"knowledge", "knowledge_linking", "semantic", "intent", "sort", "decimal", "null", "join"}
+    assert {design.follow_up.kind for design in drawn} == difficulty().follow_ups.keys()
+    doubts = [doubt for design in drawn for doubt in design.first.answers if doubt.kind == "knowledge_linking"]
+    assert {doubt.is_critical for doubt in doubts} == {True, False}, "some are settled by looking"
+
+
+def test_a_link_in_the_middle_of_a_chain_may_be_hidden(drawn):
+    hidden = [(design, doubt) for design in drawn for doubt in design.first.answers if doubt.kind == "knowledge"]
+    assert any(
+        e.depth(doubt) > 1
+        and e.depth(design.first.plan) > e.depth(doubt)
+        and doubt.meant.name not in design.first.request
+        for design, doubt in hidden
+    )
+
+
+def test_no_query_shows_a_column_twice(drawn):
+    for phase in (phase for design in drawn for phase in (design.first, design.follow_up)):
+        if isinstance(phase.plan, Query):
+            assert len(set(e.resolved(phase.plan.outputs))) == len(phase.plan.outputs), phase.request
+
+
+async def test_a_higher_level_gives_longer_solutions(shop):
+    lengths = []
+    for level in (1, 5, 10):
+        generator = TaskGenerator(ForgeSettings(shop.parent, 0, (level,)))
+        try:
+            designs = [(await generator.draw(Slot(number, "shop", "train"), 0))[0] for number in range(12)]
+        finally:
+            await generator.close()
+        lengths.append(mean(len(" ".join(statements(design.first.plan, SQLITE))) for design in designs))
+    assert 1.5 * lengths[0] < lengths[1] < lengths[2] / 1.5
+
+
+def test_the_test_split_has_its_own_phrasings():
+    values = dict.fromkeys(re.findall(r"\{(\w+)\}", str(banks())), "X")
+    del values["is"], values["a"]
+    for bank in ("listing", "show", ">=", "high", "narrow", "means"):
+        train, test = (
+            {Phrases(Random(seed), is_test).say(bank, **values) for seed in range(200)} for is_test in (False, True)
+        )
+        assert train.isdisjoint(test)
+        assert len(train) > len(test) > 0
+
+
+def test_a_term_is_written_alike_in_sql_in_latex_and_plainly():
+    price, weight = e.Column("price", "price", "number"), e.Column("wt", "weight", "number")
+    density = e.Term("Toy Density Ratio", e.Arithmetic(price, "/", e.Arithmetic(weight, "+", e.number(5))), "TDR")
+    merit = e.Term("Toy Merit Index", e.Arithmetic(e.number(3), "*", e.Function("sqrt", density)), "TMI")
+    assert definition(density, TOY) == "TDR = price / (wt + 5), where wt is the weight."
+    assert (
+        definition(merit, TOY, is_latex=True)
+        == r"TMI = 3 \times \sqrt{\text{TDR}}, \text{where TDR is the Toy Density Ratio.}"
+    )
+    assert statements(Query(TOY, (merit,), is_staged=True), SQLITE) == [
+        "WITH scored AS (SELECT CAST(t.price AS REAL) / (t.wt + 5) AS tdr FROM toys AS t),\n"
+        "derived AS (SELECT *, 3 * SQRT(tdr) AS tmi FROM scored)\n"
+        "SELECT tmi FROM derived"
+    ]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_cut_parts_the_values_in_another_place_and_lies_on_no_fraction(seed):
+    chance = Random(seed)
+    values = sorted(round(chance.uniform(0, 10 ** chance.randint(0, 5)), 2) for _ in range(200))
+    found = [float(cut) for cut in cuts(values, 0.2, 0.8)]
+    assert len({sum(value < cut for value in values) for cut in found}) == len(found) > 5
+    assert set(found).isdisjoint(values)
+
+
+@pytest.mark.parametrize("noun", ["city", "address", "box", "invoice line", "person", "day", "status"])
+def test_nouns_go_to_the_plural_and_back(noun):
+    assert singular(plural(noun)) == singular(noun) == noun
+
+
+async def test_columns_and_tables_are_told_apart_and_odd_ones_are_left_out(tmp_path):
+    (tmp_path / "odd").mkdir()
+    (tmp_path / "odd" / "odd.sql").write_text(
+        """CREATE TABLE orders ("margin %" int, "margin $" int, PRÉNOM_ÂGE int, sku int, stamp int, stray int,
+            day text, status int, urgency int);
+        WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 9000) INSERT INTO orders
+            SELECT i % 90, i % 70, i % 50, i % 30, 1678000000 + i % 99, i % 80,
+                date('2020-01-01', i % 400 || ' days'), i % 31, i % 4 FROM n;
+        UPDATE orders SET stray = '', day = 'unknown' WHERE rowid = 8998;
+        CREATE TABLE "order" AS SELECT "margin %" AS size FROM orders LIMIT 99;""",
+        encoding="utf-8",
+    )
+    generator = TaskGenerator(ForgeSettings(tmp_path, 0, (1,)))
+    try:
+        many, one = (await generator._bench("odd")).stock.entities
+        generator._benches["odd"].stock.entities[:] = [one]
+        assert await generator.draw(Slot(0, "odd", "train"), 0), "one column is enough"
+    finally:
+        await generator.close()
+    assert (many.subject.plural, one.subject.plural) == ('"orders" rows', '"order" rows')
+    assert ([item.words for item in many.measures], many.dates) == (['"margin %"', '"margin $"', "prénom âge"], [])
