@@ -38,6 +38,10 @@ def _gaps(term: e.Term) -> set[e.Term]:
     return {other for other in e.found_in(term, e.Term) if other.is_gap}
 
 
+def _is_an_invented_rule(condition: e.Expression) -> bool:
+    return isinstance(term := e.meant(condition), e.Term) and bool(term.plural)
+
+
 class Chooser:
     def __init__(self, stock: Stock, entity: Entity, level: Level, phrases: Phrases, chance: Random) -> None:
         self.stock, self.entity, self.level, self.phrases, self.chance = stock, entity, level, phrases, chance
@@ -152,6 +156,8 @@ class Chooser:
 
     async def narrow(self, condition: e.Expression) -> None:
         """Add a filter, if it leaves enough rows, and each of the filters then leaves out some."""
+        if _is_an_invented_rule(condition) and any(map(_is_an_invented_rule, self.filters)):
+            raise NoPlanError  # their names could contradict each other, as in "basic orders that are first-rate"
         rows = await self.stock.count(self.subject, [*self.filters, condition])
         if not max(3, min(12, self.entity.count // 6)) <= rows <= _MOST_KEPT * self._rows:
             raise NoPlanError
@@ -241,7 +247,7 @@ class Chooser:
                 self.used += others
                 return self.doubt("schema_linking", word, chosen, others)
         has_one = any(doubt.kind == "intent" and isinstance(doubt.meant, e.Column) for doubt in self.doubts)
-        if otherwise and len(alike) > 2 and not has_one:
+        if otherwise and len(alike) > 2 and not has_one and self.roll(difficulty().chances.open_column):
             return self.doubt("intent", self.phrases.with_term(otherwise, noun=self.subject.short)[1], chosen, alike)
         return chosen
 

@@ -8,7 +8,7 @@ from bird_interact.forge import plans as p
 from bird_interact.forge.choices import Chooser
 from bird_interact.forge.endings import ended, without_ties
 from bird_interact.forge.levels import FollowUpKind, difficulty
-from bird_interact.forge.planner import change_of, conditional_figure, free_name
+from bird_interact.forge.planner import change_of, conditional_figure, free_name, named_numbers
 from bird_interact.forge.plans import NoPlanError
 from bird_interact.forge.stock import cuts, numbers_in
 from bird_interact.forge.wording import Wording
@@ -109,7 +109,7 @@ async def topic_pivot(plan: p.Plan, choose: Chooser, wording: Wording) -> Follow
 
 
 def _figures_over(query: p.Query, choose: Chooser, wording: Wording) -> tuple[tuple[e.Expression, ...], str]:
-    numbers = [value for value in query.outputs if e.type_of(value) == "number" and not isinstance(value, e.Window)]
+    numbers = [value for value in named_numbers(query) if not isinstance(value, e.Window)]
     if not numbers or not (query.first_stage.groups or not any(map(e.is_figure, query.outputs))):
         raise NoPlanError
     value = choose.chance.choice([*numbers, numbers[-1]])
@@ -170,7 +170,7 @@ async def state_change(plan: p.Plan, choose: Chooser, wording: Wording) -> Follo
                 "redefine", name=plan.name, plural=choose.subject.plural, clause=wording.clause(condition)
             )
         case p.Stored():
-            position = choose.chance.randrange(plan.query.first_stage.groups, len(plan.query.outputs))
+            position = plan.query.outputs.index(choose.chance.choice(named_numbers(plan.query)))
             if not (found := cuts(numbers_in(await choose.stock.rows(plan.query), position), 0.25, 0.6)):
                 raise NoPlanError
             condition = e.Comparison(

@@ -59,6 +59,7 @@ class Chances(_Data):
     high_rule: Chance
     second_test: Chance
     limit: Chance
+    open_column: Chance
     either: Chance
 
 

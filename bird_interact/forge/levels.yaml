@@ -66,4 +66,5 @@ chances:
   high_rule: 0.75   # a rule picks high values, and not low ones
   second_test: 0.6  # a rule has two conditions
   limit: 0.45       # a sorted list is cut
+  open_column: 0.7  # a column without look-alikes goes by a general word
   either: 0.5       # of two equal ways, the first is taken

@@ -14,11 +14,11 @@ voices:
     open_limit: ["<Just|Only> the [top <few|ones|rows>].", "<Just|Only> the [leading <entries|rows|few>].", "Keep it to a [<short|brief> list].", "Return only the [first handful]."]
     rounding: ["Round to {places}.", "Round <computed|calculated> <values|figures> to {places}.", "<Use|Show|Keep> {places}.", "Precision: {places}."]
     change: ["{Change}.", "Please {change}.", "<Task|To do|Next job>: {change}.", "Go ahead and {change}."]
-    next: ["<Next:|OK.>", "<Good.|Fine.>", "One more.", "Moving on."]
+    next: ["<Right.|OK.>", "<Good.|Fine.>", "One more.", "Moving on."]
   polite:
     opening:
       - ""
-      - "<I am|We are> <preparing|drafting|updating> <our|a|this year's> <review|report|audit|assessment>."
+      - "<I am|We are> <preparing|drafting|updating> <our|a/an|this year's> <review|report|audit|assessment>."
       - "<Management|My team|The board|Our auditor> <wants|needs|has requested> <some figures|an update|more detail>."
       - "<A colleague|Someone upstairs|Our director> <has asked me about|is wondering about> our {plural}."
     listing: ["<Could|Would|Can> you <list|find|look up> {those}?", "I <would like|need|am hoping> to <see|review|examine> {those}.", "Please <prepare|draw up|compile> a <report on|list of|table of> {those}.", "May I have <an overview|a rundown> of {those}?"]
@@ -70,7 +70,7 @@ shared:
     - "whose [{x} {is} <on the high side|higher than usual|rather high>]"
     - "<with|that have> {a}[<substantial|considerable> {x}]"
     - "that [<clear|pass|meet> our <bar|cut-off|benchmark> for {x}]"
-    - "at the [<upper|top|high> end for {x}]"
+    - "that are at the [<upper|top|high> end for {x}]"
     - "<with|that have> {a}[<above-normal|relatively high|sufficiently high> {x}]"
     - "where the [{x} {is} <notably|particularly> large]"
   low:
@@ -79,12 +79,12 @@ shared:
     - "whose [{x} {is} <on the low side|lower than usual|rather low>]"
     - "<with|that have> {a}[<modest|limited> {x}]"
     - "that [<stay|are> under our <limit|cut-off|benchmark> for {x}]"
-    - "at the [<lower|bottom|low> end for {x}]"
+    - "that are at the [<lower|bottom|low> end for {x}]"
     - "<with|that have> {a}[<below-normal|relatively low|sufficiently low> {x}]"
     - "where the [{x} {is} <notably|particularly> small]"
   recent: ["<with|that have> a [<recent|late> {x}]", "whose [{x} is <fairly|quite> recent]", "whose [{x} falls in the <latest|current> period]", "where the [{x} is not long ago]"]
   old: ["<with|that have> an [<early|old> {x}]", "whose [{x} <is|was> a while back]", "whose [{x} falls in the <early|earlier> period]", "where the [{x} lies well in the past]"]
-  favoured: ["whose [{x} {is} of <interest|concern> to us]", "whose [{x} {is} on our <watch list|shortlist>]", "where the [{x} {is} <relevant|in scope>]", "whose [{x} {is} currently in focus]"]
+  favoured: ["whose [{x} {is} of <interest|concern> to us]", "whose [{x} {is} on our <watch list|shortlist>]", "whose [{x} {is} <one that we track|in scope for us>]", "whose [{x} {is} currently in focus]"]
 
   # Figures of a group.
   count: ["number of {plural}", "<{noun}|row> count", "count<| of {plural}>", "total number of {plural}"]
@@ -104,7 +104,7 @@ shared:
   # What a request says in place of a column, a figure or a term.
   open_figure: ["[key <figure|statistic>]", "[headline <metric|figure>]", "[main <performance measure|metric>]", "[usual indicator]"]
   open_group: ["[{noun} segment]", "[{noun} category]", "[kind of {noun}]", "[{noun} grouping]"]
-  open_detail: ["[usual descriptive field]", "[main descriptive detail]", "[key characteristic]", "[standard background detail]"]
+  open_detail: ["[usual <description|label>]", "[main <attribute|feature>]", "[key <characteristic|trait>]", "[basic profile]"]
   open_amount: ["[a little]", "[the usual step]", "[the agreed amount]", "[a notch]"]
   loose_formula: ["{word} score", "{word} figure", "{word} rating", "{word} measure", "overall {word} score", "{word} metric", "{word} level", "{word} indicator"]
   loose_class: ["{word} bracket", "{word} category", "{word} class", "{word} grade"]
@@ -133,8 +133,8 @@ shared:
   guard: ["add a trigger <called|named> {name} that <rejects|refuses>, with an error, the insertion of {those}", "<create|write|install> a trigger <called|named> {name} that raises an error <when someone inserts|on inserting> {those}", "use a trigger <called|named> {name} to <block|stop>, with an error, the insertion of {those}", "have a trigger named {name} throw an error on any attempt to insert {those}"]
 
   # Follow-ups.
-  narrow: ["Now do the same, but only for {plural} {clause}.", "Run it again, this time also requiring {plural} {clause}.", "Same again, narrowed to {plural} {clause}.", "Repeat that with one more condition: just {plural} {clause}."]
-  add_output: ["Add the {x} as a last column, and keep the rest as it is.", "I also need the {x}; put it at the end.", "Same result, with the {x} appended as a further column.", "Extend each row with the {x}, leaving all else unchanged."]
+  narrow: ["Now do the same, but only for {plural} {clause}.", "Run it again, this time also leaving out all but the {plural} {clause}.", "Same again, narrowed to {plural} {clause}.", "Repeat that with one more condition: just {plural} {clause}."]
+  add_output: ["Add the {x} as a last column, and keep the rest as it is.", "I also need the {x}; put it at the end.", "Same result, with the {x} appended as a further column.", "Extend the output with the {x}, leaving all else unchanged."]
   swap_output: ["Show the {x} in place of the {old}, and keep the rest.", "Replace the {old} with the {x}; everything else stays.", "Instead of the {old}, give me the {x} in that column.", "Trade the {old} column for the {x}, with no other change."]
   pivot: ["Now for something else, without the earlier conditions.", "A different question, from scratch.", "Let us leave that and start afresh.", "On an unrelated note, with none of those filters."]
   of_result: ["Over the rows of that result, I just need {columns}.", "Taking only those rows, tell me {columns}.", "Now boil that result down to one row: {columns}.", "From what you just returned, work out {columns}, and nothing more."]

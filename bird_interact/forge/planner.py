@@ -56,7 +56,7 @@ def _with_window(query: p.Query, window: e.Window) -> p.Query:
     return p.Query(query, (*map(e.Earlier, query.outputs), window))
 
 
-def _numbers(query: p.Query) -> list[e.Expression]:
+def named_numbers(query: p.Query) -> list[e.Expression]:
     """Those with names short enough to be said again."""
     numbers = [value for value in query.outputs[query.groups :] if e.type_of(value) == "number"]
     return [value for value in numbers if not (isinstance(value, e.Figure) and value.condition)] or numbers
@@ -132,8 +132,8 @@ async def _listing(choose: Chooser) -> p.Query:
     query = await rows_of(
         choose, await _terms(choose, _ANY), math.inf if choose.roll(choose.level.ordered) else LONGEST_RESULT
     )
-    if choose.roll(choose.level.extras) and _numbers(query):
-        return _with_window(query, e.Window("rank", e.Earlier(_numbers(query)[-1])))
+    if choose.roll(choose.level.extras) and named_numbers(query):
+        return _with_window(query, e.Window("rank", e.Earlier(named_numbers(query)[-1])))
     return query
 
 
@@ -142,7 +142,7 @@ async def _summary(choose: Chooser) -> p.Query:
     if choose.roll(choose.level.extras):
         query = await _with_having(choose, query)
     if choose.roll(choose.level.extras / 2):
-        figure = choose.chance.choice(_numbers(query))
+        figure = choose.chance.choice(named_numbers(query))
         adds_up = isinstance(figure, e.Figure) and figure.function in ("count", "sum") and not figure.condition
         return _with_window(query, e.Window("share" if adds_up else "rank", e.Earlier(figure)))
     return query
@@ -185,9 +185,9 @@ async def leaders(choose: Chooser) -> p.Plan:
     )
     query = await rows_of(choose, await _terms(choose, ("number",)))
     query = replace(query, outputs=(group, *query.outputs))
-    if not _numbers(query):
+    if not named_numbers(query):
         raise NoPlanError
-    rank = e.Window("rank", e.Earlier(_numbers(query)[-1]), e.Earlier(group))
+    rank = e.Window("rank", e.Earlier(named_numbers(query)[-1]), e.Earlier(group))
     ranked = _with_window(query, rank)
     is_best = e.Comparison(e.Earlier(rank), "<=", e.number(choose.chance.randint(2, 4)))
     best = p.Query(ranked, tuple(map(e.Earlier, ranked.outputs[:-1])), (is_best,))
@@ -201,7 +201,7 @@ async def trend(choose: Chooser) -> p.Plan:
     months = await choose.stock.rows(p.Query(choose.subject, (e.Period(day, "month"),), groups=1))
     period = e.Period(day, "month" if len(months) <= _MOST_PERIODS else "year")
     query = await groups_of(choose, await _terms(choose, ("number", "truth")), period)
-    figure = choose.chance.choice(_numbers(query))
+    figure = choose.chance.choice(named_numbers(query))
     adds_up = isinstance(figure, e.Figure) and figure.function in ("count", "sum")
     series = _with_window(query, e.Window("running" if adds_up else "change", e.Earlier(figure), e.Earlier(period)))
     return await ended(choose, replace(series, order=p.Order(e.Earlier(period), False)), may_sort=False)

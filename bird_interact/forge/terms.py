@@ -157,7 +157,8 @@ class TermMaker:
         body, *others = dict.fromkeys(draw() for _ in range(3 * _OTHER_BODIES))
         words = banks().names.rules["high" if is_high else "low"]
         word, loosely = (word := self._free(words)), words[word]
-        if isinstance(value, e.Column) and not second and len(value.words.split()) <= _SHORT_NAME:
+        is_short = isinstance(value, e.Column) and len(value.words.split()) <= _SHORT_NAME
+        if isinstance(value, e.Column) and is_short and not second and self._noun not in titled(value.words):
             word, loosely = "-".join(["High" if is_high else "Low", *titled(value.words).split()]), []
         plural = f"{word} {titled(self._entity.subject.plural)}"
         return Invented(

@@ -22,9 +22,8 @@ async def proven(tmp_path_factory):
     generator = TaskGenerator(ForgeSettings(shop.parent, 0, (1,), is_read_only=True))
     for number in range(30):
         design, _ = await generator.draw(slot := Slot(number, "shop", "train"), 0)
-        if {doubt.kind for doubt in design.first.answers} == {"semantic"} and unlearnable(
-            statements(design.first.plan, SQLITE)[0], SQLITE, ()
-        ):
+        is_plain = all(doubt.kind != "knowledge" for doubt in design.first.answers)
+        if is_plain and unlearnable(statements(design.first.plan, SQLITE)[0], SQLITE, ()):
             made = await generator.proven(design, slot)
             if not isinstance(made, str):
                 break
