@@ -188,6 +188,13 @@ async def test_a_right_answer_may_rest_on_what_the_real_data_shows(env, name):
     assert await reason(env, *RIGHT[name]) == "passed"
 
 
+async def test_an_outer_join_to_one_table_leaves_parents_their_children_in_another(env):
+    papers = "LEFT JOIN papers ON papers.id = p.person_id"
+    solution = f"SELECT name, count(*), max(field) FROM people p JOIN sales USING (person_id) {papers} GROUP BY name"
+    answer = f"SELECT name, (SELECT count(*) FROM sales WHERE person_id = p.person_id), field FROM people p {papers}"
+    assert await reason(env, solution, answer, amb_user_query="Include those without a paper.") == "passed"
+
+
 @pytest.mark.parametrize("name", WRONG)
 async def test_a_wrong_answer_that_matches_the_real_data_is_refused(env, name):
     assert await reason(env, *WRONG[name]) == "wrong_on_twin"

@@ -159,7 +159,8 @@ class AnswerTwins:
         if is_single and not any((link.child, link.columns) == (other, targets) for link in self._sample.links):
             return True
         is_one_to_one = is_single and table.is_unique(columns)
-        return self._purpose.keeps_children and table.count >= (ENOUGH_TO_BE_UNIQUE if is_one_to_one else ENOUGH_ROWS)
+        is_enough = table.count >= (ENOUGH_TO_BE_UNIQUE if is_one_to_one else ENOUGH_ROWS)
+        return is_enough and other.name not in self._purpose.may_lack
 
 
 def _edges(boundaries: BoundaryValues, tests: list[int]) -> list[tuple[ColumnRef, tuple[Cell, Cell]]]:

@@ -50,7 +50,7 @@ class Purpose:
     contested: frozenset[float] = frozenset()  # edges that the request and the solution put on different sides
     takes_misspelt: bool = False
     asks_for_parts: bool = False  # the request speaks of texts that contain, start or end with something
-    keeps_children: bool = True  # a parent has children if every real one has
+    may_lack: frozenset[str] = frozenset()  # in any other table, a parent has children if every real one has
     today: str | None = None  # by the engine's clock, if the SQL reads that
 
 

@@ -58,11 +58,16 @@ class Drafter:
                     await sampler.close(sample, [(child[0], row) for row in closed_rows(child[0])])
                     break
         inclusions = []
-        for link in sample.links if purpose.keeps_children else ():
+        for link in sample.links:
             has_children = Inclusion(link.parent, link.targets, link.child, link.columns)
             is_asked = link.child.name in purpose.predicates.tables and link.child is not link.parent
             is_evident = link.parent.count >= ENOUGH_ROWS and not link.is_pairing
-            if is_asked and is_evident and await sampler.holds(sample, has_children):
+            if (
+                is_asked
+                and is_evident
+                and link.child.name not in purpose.may_lack
+                and await sampler.holds(sample, has_children)
+            ):
                 inclusions.append(has_children)
         return cls(sample, await seek(sampler, sample, purpose), purpose, inclusions)
 

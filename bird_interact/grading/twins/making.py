@@ -23,6 +23,7 @@ from bird_interact.profiling.table_sample import Sample
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import is_volatile_history
 from bird_interact.sql.mutants import Mutant, close_mutants, contested_edges
+from bird_interact.sql.outer_joins import optional_tables
 from bird_interact.sql.predicates import Predicates, constants_in, find_predicates
 
 _REMEMBERED_CELLS = 5_000_000
@@ -111,8 +112,10 @@ class TwinMaker:
 
         async def prepare() -> Drafter:
             purpose = await self._purpose(case, twins.today)
-            purpose = replace(purpose, keeps_children=purpose.keeps_children and twins.chosen.keeps_children)
-            return await Drafter.prepare(Sampler(case.workspace), await self.sample(case.workspace), purpose)
+            sample = await self.sample(case.workspace)
+            if not twins.chosen.keeps_children:
+                purpose = replace(purpose, may_lack=frozenset(sample.tables))
+            return await Drafter.prepare(Sampler(case.workspace), sample, purpose)
 
         return await self._drafters.get((twins.key, twins.today, twins.chosen.keeps_children), prepare, False)
 
@@ -125,12 +128,14 @@ class TwinMaker:
         studied = await self.predicates(case.workspace, case.solution_sqls)
         studied = studied or Predicates([table.sql_name for table in tables])
         contested = [float(number) for rival in await self._rivals(case) for number in constants_in(rival.kind)[0]]
-        has_outer_join = not studied.words.isdisjoint(("left", "right", "full"))
+        may_lack, dialect = frozenset[str](), case.workspace.database.dialect
+        if _OF_THE_CHILDLESS.search(request) and not studied.words.isdisjoint(("left", "right", "full")):
+            may_lack = await self._compute.parse(optional_tables, case.solution_sqls, tables, dialect) or may_lack
         return Purpose(
             studied,
             frozenset(contested),
             asks_for_parts=bool(_OF_PARTS.search(request)),
-            keeps_children=not (has_outer_join and _OF_THE_CHILDLESS.search(request)),
+            may_lack=may_lack,
             today=today,
         )
 
