@@ -113,6 +113,8 @@ _IN_SQL = {
     "change": _any(r"set\b|delete\b"),
     "period": re.compile(r"date|strftime|interval|'\d{4}-", re.IGNORECASE),
 }
+_OF_A_FORMULA = _any("formula|calculated|computed|defined")
+_OF_THE_OUTPUT = _any("output|result|report|return|show|display|include|see")
 _RANKING = _any("rank")
 _A_SHORT_LIST = _any(r"(?:top|bottom|first|best|leading)\b|handful|short ?list")
 
@@ -120,6 +122,8 @@ _A_SHORT_LIST = _any(r"(?:top|bottom|first|best|leading)\b|handful|short ?list")
 def asked_about(question: str, listed: frozenset[str]) -> list[str]:
     """`listed` holds the topics of the task's points, which decide between two readings of a question."""
     asked = [topic for topic, pattern in _ASKED.items() if pattern.search(question)]
+    if "columns" in asked and _OF_A_FORMULA.search(question) and not _OF_THE_OUTPUT.search(question):
+        asked.remove("columns")  # those that it is made of
     if _RANKING.search(question) and not OF_FORM.intersection(asked):
         asked.append("measure" if "measure" in listed else "order")
     if "limit" in asked and "limit" not in listed and "threshold" in listed and "how many" in question:

@@ -224,6 +224,19 @@ def told(exchange, ambiguities):
     return {item.answer for item in ambiguities if item.answer in exchange.reply}
 
 
+async def test_the_columns_of_a_formula_are_not_those_of_the_output():
+    on = task(
+        "SELECT Name, 3 * Milliseconds FROM Track",
+        amb_user_query="List the tracks with their Merit Index (MI).",
+        user_query_ambiguity=listed(columns="The name and the Merit Index (MI)."),
+        knowledge_ambiguity=[
+            point("Merit Index (MI)", "knowledge_ambiguity", "3 * Milliseconds", "Thrice the length.")
+        ],
+    )
+    exchange = await put("How exactly is the Merit Index (MI) calculated (formula, columns)?", on)
+    assert exchange.action == "labeled(Merit Index (MI))"
+
+
 async def test_paraphrases_find_their_point():
     missed = []
     for name, phase, term, text in PARAPHRASES:
