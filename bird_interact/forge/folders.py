@@ -6,6 +6,7 @@ import logging
 import re
 import shutil
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -109,8 +110,12 @@ def _carry_documentation(folder: Path, draft: Path) -> None:
 
 
 def _document(draft: Path, facts: LiveFacts) -> None:
+    uses = Counter(table.name for table in facts.catalog.tables)
+    names = {
+        table: f"{table.schema}.{table.name}" if uses[table.name] > 1 else table.name for table in facts.catalog.tables
+    }
     meanings = {
-        f"{draft.name}|{table.name}|{column.name}": column.comment
+        f"{draft.name}|{names[table]}|{column.name}": column.comment
         for table in facts.catalog.tables
         for column in table.columns
         if column.comment

@@ -18,9 +18,11 @@ from bird_interact.core.errors import InputError
 from bird_interact.core.schema import Catalog, Column, Table
 from bird_interact.core.task import Task
 from bird_interact.datasets.documentation import documentation_files
+from bird_interact.datasets.files import read_objects
 from bird_interact.environment import Environment
 from bird_interact.forge.folders import Warn, make_folder
-from bird_interact.profiling.sampling import Sampler
+from bird_interact.profiling.sampling import Sampler, stored_tables
+from bird_interact.sql.lexer import mentions
 from bird_interact.sql.rows import insert
 
 _PAGE, _ROWS_OF_AN_INSERT = 20_000, 500
@@ -58,6 +60,18 @@ class Selection:
 
         return replace(table, columns=tuple(filter(is_kept, table.columns)))
 
+    def of(self, catalog: Catalog) -> Catalog:
+        """Views and virtual tables are never kept, nor the tables in which those store their rows."""
+        narrowed = {table: self.narrowed(table) for table in catalog.tables}
+        kept = [table for table in stored_tables(catalog) if table.kind == "table" and narrowed[table].columns]
+        for part in (table for table in catalog.tables if table.is_partition):
+            lost = {column.name for column in part.columns if self._hits(self.exclude, part, column)}
+            for whole in kept:
+                is_a_parent = _column_names(whole) <= _column_names(part)
+                if is_a_parent and lost & _column_names(narrowed[whole]):
+                    raise InputError(f"the rows of {part.sql_name} are also in {whole.sql_name}; exclude from that")
+        return Catalog(tuple(narrowed[table] for table in kept))
+
     def check_that_all_matched(self) -> None:
         """A slip in a pattern would copy what was meant to stay out."""
         for pattern in (*self.include, *self.exclude):
@@ -67,6 +81,10 @@ class Selection:
                 )
 
 
+def _column_names(table: Table) -> set[str]:
+    return {column.name for column in table.columns}
+
+
 def _names(table: Table, columns: tuple[str, ...]) -> str:
     """Empty unless all are kept."""
     names = {column.name: column.sql_name for column in table.columns}
@@ -74,6 +92,8 @@ def _names(table: Table, columns: tuple[str, ...]) -> str:
 
 
 def _type(column: Column, dialect: Dialect) -> str:
+    if column.type.upper() == "ANY":  # outside a STRICT table, it would turn texts into numbers
+        return ""
     is_built_in = dialect.kind_of(column.type) == column.kind and column.kind not in ("other", "array", "enum")
     is_built_in &= not column.type.startswith("citext")
     return column.type if is_built_in or not dialect.rows.are_text else _PLAIN_TYPES.get(column.kind, "text")
@@ -111,7 +131,9 @@ async def _write_script(script: Path, sampler: Sampler, kept: Catalog) -> None:
                 if (rows := await sampler.rows(page)) is None:
                     raise InputError(f"the rows of {table.sql_name} are too large to copy; exclude its largest columns")
                 for start in range(0, len(rows), _ROWS_OF_AN_INSERT):
-                    file.write(f"{insert(table.sql_name, names, rows[start : start + _ROWS_OF_AN_INSERT], dialect)};\n")
+                    text = insert(table.sql_name, names, rows[start : start + _ROWS_OF_AN_INSERT], dialect)
+                    # SQLite's shell would read this pair in a text as the end of a line.
+                    file.write((text if dialect.rows.are_text else text.replace("\r\n", "\r' || '\n")) + ";\n")
                 if len(rows) < _PAGE:
                     break
         for table in kept.tables if dialect.writing.adds_references_later else ():
@@ -120,14 +142,33 @@ async def _write_script(script: Path, sampler: Sampler, kept: Catalog) -> None:
             )
 
 
+def _places(catalog: Catalog) -> set[tuple[str, str, str]]:
+    columns = ((table, column) for table in catalog.tables for column in table.columns)
+    return {(table.schema.lower(), table.name.lower(), column.name.lower()) for table, column in columns}
+
+
 def _write_documentation(whole: Database, kept: Catalog, source: Path, out: Path, name: str) -> None:
-    columns = {(table.name.lower(), column.name.lower()) for table in kept.tables for column in table.columns}
+    """Without the meanings of what is left out, and the knowledge that names it."""
+    here = _places(kept)
+    gone = _places(Catalog(tuple(stored_tables(whole.facts.catalog)))) - here
+    columns = {place[1:] for place in here} - {place[1:] for place in gone}
+    columns |= {(f"{schema}.{table}", column) for schema, table, column in here}
     meanings = {
         key: text for key, text in whole.docs.meanings.items() if tuple(re.split(r"\s*\|\s*", key)[-2:]) in columns
     }
     _, meanings_file, knowledge = documentation_files(out, name)
     meanings_file.write_text(json.dumps(meanings, indent=2, ensure_ascii=False) + "\n", "utf-8")
-    knowledge.write_bytes(documentation_files(source, name)[-1].read_bytes())
+
+    def names(places: set[tuple[str, str, str]]) -> set[str]:
+        """A column of one word counts only after its table, as it may be any word of a sentence."""
+        return {text for _, table, own in places for text in (table, f"{table}.{own}", own if "_" in own else table)}
+
+    left_out = names(gone) - names(here)
+    with knowledge.open("w", encoding="utf-8") as file:
+        for _, entry in read_objects(documentation_files(source, name)[-1]):
+            text = " ".join(map(str, entry.values()))
+            if not any(mentions(text, name) for name in left_out):
+                file.write(json.dumps(entry, ensure_ascii=False) + "\n")
 
 
 async def make_narrowed_folder(
@@ -140,9 +181,7 @@ async def make_narrowed_folder(
             workspace = await environment.workspace(
                 Task(instance_id="-", selected_database=name, amb_user_query="-", sol_sql=("-",))
             )
-            stored = [table for table in workspace.database.facts.catalog.tables if table.kind == "table"]
-            tables = [selection.narrowed(table) for table in stored if not (table.is_partition or table.is_index)]
-            if not (kept := Catalog(tuple(table for table in tables if table.columns))).tables:
+            if not (kept := selection.of(workspace.database.facts.catalog)).tables:
                 raise InputError(f"--include and --exclude leave nothing of {name}; check their patterns")
             await _write_script(script := Path(folder, "narrowed.sql"), Sampler(workspace), kept)
             await workspace.close()

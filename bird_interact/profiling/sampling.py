@@ -68,7 +68,7 @@ class Sampler:
         )
 
     async def sample(self, catalog: Catalog) -> Sample:
-        sample = Sample({table.sql_name: await self._table_sample(table) for table in _stored_tables(catalog)})
+        sample = Sample({table.sql_name: await self._table_sample(table) for table in stored_tables(catalog)})
         for sampled in sample.tables.values():
             for key in sampled.table.foreign_keys:
                 parent = sample.tables.get(table.sql_name) if (table := catalog.target_of(key)) else None
@@ -184,7 +184,7 @@ def closed_rows(sampled: TableSample) -> list[StoredRow]:
     return sampled.rows[:: 1 + len(sampled.rows) // _CLOSED_ROWS]
 
 
-def _stored_tables(catalog: Catalog) -> list[Table]:
+def stored_tables(catalog: Catalog) -> list[Table]:
     behind_virtual = tuple(f"{table.name}_" for table in catalog.tables if table.kind == "virtual table")
     return [
         table
