@@ -103,8 +103,10 @@ class TaskGenerator:
             return list(result.rows)
 
         entities = await profile(database, Sampler(workspace), await grader.twins.maker.sample(workspace))
-        tables = frozenset(table.name.lower() for table in database.facts.catalog.tables)
-        return database, Stock(entities, database.dialect, tables, run)
+        tables = database.facts.catalog.tables
+        names = frozenset(table.name.lower() for table in tables)
+        columns = frozenset(column.name.lower() for table in tables for column in table.columns)
+        return database, Stock(entities, database.dialect, names, columns, run)
 
     async def _bench(self, name: str) -> _Bench:
         if name not in self._benches:

@@ -12,6 +12,7 @@ from sqlglot import exp
 from bird_interact.audits.constants import unlearnable
 from bird_interact.core.database import Knowledge
 from bird_interact.core.dialect import Dialect
+from bird_interact.core.errors import InputError
 from bird_interact.datasets.files import read_objects, validated
 from bird_interact.forge import expressions as e
 from bird_interact.forge.definitions import Json
@@ -24,6 +25,7 @@ from bird_interact.users.plain_math import without_latex
 
 _SELECT = "SELECT "
 _MOST_CLASSES = 40
+_FORMATTING = (exp.TimeToStr, exp.JSONExtract, exp.JSONExtractScalar, exp.Interval, exp.TimestampTrunc, exp.Replace)
 
 
 class _Entry(Knowledge):
@@ -37,8 +39,25 @@ class UnusableError(Exception):
 
 def read_entries(file: Path | None) -> dict[str, Json]:
     """By id. Those that an earlier forge hid belong to its tasks."""
-    rows = read_objects(file) if file and file.exists() else ()
-    return {validated(_Entry, row, place).id: row for place, row in rows if not row.get("hidden")}
+    entries: dict[str, Json] = {}
+    for place, row in read_objects(file) if file and file.exists() else ():
+        if (entry := validated(_Entry, row, place)).id in entries:
+            raise InputError(f'two knowledge entries have the id {entry.id}; give "{entry.knowledge}" another')
+        if entry.sql or not row.get("hidden"):
+            entries[entry.id] = {name: value for name, value in row.items() if name != "hidden"}
+    return entries
+
+
+def refuse_unknown_columns(tree: Node, stock: Stock) -> None:
+    """SQLite takes a name in double quotes for a text if no column has it."""
+    known = stock.column_names | {name.name.lower() for name in tree.find_all(exp.Identifier) if _names_a_result(name)}
+    for column in tree.find_all(exp.Column):
+        if column.this.args.get("quoted") and column.name.lower() not in known:
+            raise UnusableError(f'there is no column "{column.name}"; a text goes in single quotes')
+
+
+def _names_a_result(name: Node) -> bool:
+    return isinstance(name.parent, exp.Alias | exp.TableAlias)
 
 
 def _pieces(sql: str, tree: Node, table: str) -> tuple[str, ...]:
@@ -63,6 +82,8 @@ async def _body(sql: str, tree: Node, entity: Entity, stock: Stock) -> e.OwnSql:
     body = e.OwnSql(_pieces(sql, tree, entity.subject.table), "number", is_figure)
     cells = {cell for (cell,) in await stock.rows(Query(entity.subject, (body,)))}
     if isinstance(value, exp.Predicate | exp.Connector | exp.Not) or any(isinstance(cell, bool) for cell in cells):
+        if is_figure:
+            raise UnusableError("it is a condition on an aggregate; define the aggregate alone")
         return e.OwnSql(body.pieces, "truth")
     if any(isinstance(cell, str) for cell in cells):
         if len(cells) > _MOST_CLASSES:
@@ -79,13 +100,16 @@ def _parsed(entry: _Entry, dialect: Dialect) -> Node:
         raise UnusableError("its sql may have no alias or comment, nor read the clock")
     if not entry.definition.strip():
         raise UnusableError("it needs a definition in words, for the agent")
-    if numbers := unlearnable(_SELECT + entry.sql, dialect, (entry.definition,)):
-        raise UnusableError(f"its sql has {', '.join(numbers)}, which its definition must state too")
+    texts = [text for text in tree.find_all(exp.Literal) if text.is_string and not text.find_ancestor(*_FORMATTING)]
+    untold = [text.sql() for text in texts if text.name.strip("%_").lower() not in entry.definition.lower()]
+    if untold := unlearnable(_SELECT + entry.sql, dialect, (entry.definition,)) + untold:
+        raise UnusableError(f"its sql has {', '.join(untold)}, which its definition must state too")
     return tree
 
 
 async def _add(entry: _Entry, stock: Stock) -> None:
     tree, wanted, fits = _parsed(entry, stock.dialect), entry.table.replace('"', "").lower(), []
+    refuse_unknown_columns(tree, stock)
     for entity in stock.entities:
         name = entity.subject.table.replace('"', "").lower()
         if wanted in ("", name, name.rpartition(".")[2]):

@@ -13,7 +13,7 @@ voices:
     limit: ["<Keep|Show|Return> the first {count}.", "Stop <after|at> {count} rows.", "<Limit it to|Cap it at> {count} rows.", "<Cut the list at|Truncate after row> {count}."]
     open_limit: ["<Just|Only> the [top <few|ones|rows>].", "<Just|Only> the [leading <entries|rows|few>].", "Keep it to a [<short|brief> list].", "Return only the [first handful]."]
     rounding: ["Round to {places}.", "Round <computed|calculated> <values|figures> to {places}.", "<Use|Show|Keep> {places}.", "Precision: {places}."]
-    change: ["{Change}.", "Please {change}.", "<Task|To do|Next job>: {change}.", "Go ahead and {change}."]
+    change: ["{Change}.", "Please {change}.", "We need to {change}.", "Go ahead and {change}."]
     next: ["<Right.|OK.>", "<Good.|Fine.>", "One more.", "Moving on."]
   polite:
     opening:
@@ -55,11 +55,11 @@ voices:
 shared:
   # Conditions follow the noun that they narrow.
   ">=": ["whose {x} {is} <at least|not below|no lower than> {bound}", "<with|that have> {a}{x} of {bound} or <more|higher|above>", "<where|for which> the {x} {is} <no less than|at least> {bound}", "that reach {bound} or higher on {x}"]
-  ">": ["whose {x} {is} <above|over|more than> {bound}", "<with|that have> {a}{x} <over|above|exceeding> {bound}", "<where|for which> the {x} {is} <greater|higher> than {bound}", "that go beyond {bound} on {x}"]
-  "<=": ["whose {x} {is} <at most|not above|no higher than> {bound}", "<with|that have> {a}{x} of {bound} or <less|lower|below>", "<where|for which> the {x} {is} <no more than|at most> {bound}", "that do not go past {bound} on {x}"]
+  ">": ["whose {x} {is} <above|over|more than> {bound}", "<with|that have> {a}{x} <over|above|exceeding> {bound}", "<where|for which> the {x} {is} <greater|higher> than {bound}", "whose {x} {is} in excess of {bound}"]
+  "<=": ["whose {x} {is} <at most|not above|no higher than> {bound}", "<with|that have> {a}{x} of {bound} or <less|lower|below>", "<where|for which> the {x} {is} <no more than|at most> {bound}", "whose {x} {is} not in excess of {bound}"]
   "<": ["whose {x} {is} <below|under|less than> {bound}", "<with|that have> {a}{x} <under|below> {bound}", "<where|for which> the {x} {is} <less|lower> than {bound}", "that fall short of {bound} on {x}"]
-  since: ["whose {x} <is|falls> on or after {bound}", "<with|that have> a/an {x} of {bound} or later", "<where|for which> the {x} is no earlier than {bound}", "that have their {x} from {bound} onwards"]
-  before: ["whose {x} <is|falls|lies> before {bound}", "<with|that have> a/an {x} earlier than {bound}", "<where|for which> the {x} <falls|is> before {bound}", "that have their {x} prior to {bound}"]
+  since: ["whose {x} <is|falls> on or after {bound}", "<with|that have> a/an {x} of {bound} or later", "<where|for which> the {x} is no earlier than {bound}", "whose {x} lies on {bound} or afterwards"]
+  before: ["whose {x} <is|falls|lies> before {bound}", "<with|that have> a/an {x} earlier than {bound}", "<where|for which> the {x} <falls|is> before {bound}", "whose {x} is prior to {bound}"]
   one_of: ["whose {x} {is} {texts}", "<where|for which> the {x} {is} {texts}", "<that have|with> {texts} as their {x}", "that are listed with {texts} for {x}"]
   rule: ["that <count|qualify> as {name}", "that <are|are flagged as|are known as> {name}", "that we <class|regard|treat> as {name}", "that <rank|belong> among our {name}"]
   own_rule: ["that meet our definition of {name}", "that fall under {name}", "that match what we call {name}", "that are covered by our term {name}"]
@@ -97,12 +97,12 @@ shared:
   deviation: ["population standard deviation of <the |>{x}", "standard deviation (population) of <the |>{x}", "spread of the {x} (population standard deviation)", "dispersion (population standard deviation) of the {x}"]
   median: ["median {x}", "median of the {x}", "middle value (median) of the {x}", "interpolated 50th percentile of the {x}"]
   rank: ["rank by {x} (<1 for the highest|highest is 1>, <with|and> gaps after ties)", "<position|rank> by {x} (<highest first|descending>, <standard competition ranking|competition style>)", "<place|rank> on {x} (<top is 1|from the top>; ties share a <place|rank> and skip the next)", "standing by {x} (descending, ranked 1, 2, 2, 4 on ties)"]
-  window_share: ["{x} as a percentage of the sum over all rows shown", "percentage share of the {x} among the rows shown", "percentage that each row contributes to the {x} of these rows", "{x} expressed as per cent of the sum over the listed rows"]
+  window_share: ["{x} as a percentage of the sum over all rows shown", "percentage share of the {x} among the rows shown", "percentage that each row makes up of the {x} shown", "{x} expressed as per cent of the sum over the listed rows"]
   running: ["running total of the {x}", "{x} accumulated up to that {unit}", "cumulative sum of the {x} so far", "{x} to date, added up {unit} by {unit}"]
   window_change: ["change in the {x} from the previous {unit} listed", "difference in {x} against the row before", "{x} minus that of the preceding row", "movement in the {x} since the prior row"]
 
   # What a request says in place of a column, a figure or a term.
-  open_figure: ["[key <figure|statistic>]", "[headline <metric|figure>]", "[main <performance measure|metric>]", "[usual indicator]"]
+  open_figure: ["[key <figure|statistic>]", "[headline <metric|figure>]", "[main <measure|metric>]", "[usual indicator]"]
   open_group: ["[{noun} segment]", "[{noun} category]", "[kind of {noun}]", "[{noun} grouping]"]
   open_detail: ["[usual <description|label>]", "[main <attribute|feature>]", "[key <characteristic|trait>]", "[basic profile]"]
   open_amount: ["[a little]", "[the usual step]", "[the agreed amount]", "[a notch]"]
@@ -128,19 +128,19 @@ shared:
   delete: ["<delete|drop> {those}", "<remove|erase> {those}", "<get rid of|clear out> {those}", "purge {those}"]
   new_column: ["add a column <called|named> {name} to the {plural} and <fill|populate> it with the {x}", "<store|save|keep> each {noun}'s {x} in a new column <called|named> {name}", "extend the {noun} table with a column <called|named> {name} that holds the {x}", "record the {x} of every {noun} in a fresh column called {name}"]
   view: ["<create|make|add> a view <called|named> {name} for the following", "set up a view <called|named> {name} with this <report|query>", "<save|publish> <the following|this report> as a view <called|named> {name}", "define a view named {name} along these lines"]
-  table: ["<build|make> a summary table <called|named> {name} from the following", "<store|save> <the following|this report> in a new table <called|named> {name}", "create a table <called|named> {name} that holds this <report|summary>", "materialise what follows as a table named {name}"]
+  table: ["<build|make> a summary table <called|named> {name} from the following", "<store|save> <the following|this report> in a new table <called|named> {name}", "create a table <called|named> {name} that holds the following", "materialise what follows as a table named {name}"]
   function: ["<write|define> a function called {name} that takes {parameters}, in that order, and returns the {x}", "create a function named {name} which <returns|computes> the {x}, given {parameters} as its arguments in that order", "add a function called {name} for the {x}, whose parameters are, in order, {parameters}", "provide the {x} through a function named {name} that accepts {parameters} in this sequence"]
   guard: ["add a trigger <called|named> {name} that <rejects|refuses>, with an error, the insertion of {those}", "<create|write|install> a trigger <called|named> {name} that raises an error <when someone inserts|on inserting> {those}", "use a trigger <called|named> {name} to <block|stop>, with an error, the insertion of {those}", "have a trigger named {name} throw an error on any attempt to insert {those}"]
 
   # Follow-ups.
-  narrow: ["Now do the same, but only for {plural} {clause}.", "Run it again, this time also leaving out all but the {plural} {clause}.", "Same again, narrowed to {plural} {clause}.", "Repeat that with one more condition: just {plural} {clause}."]
+  narrow: ["Now do the same, but only for {plural} {clause}.", "Run it again, this time for just the {plural} {clause}.", "Same again, narrowed to {plural} {clause}.", "Repeat that with one more condition: just {plural} {clause}."]
   add_output: ["Add the {x} as a last column, and keep the rest as it is.", "I also need the {x}; put it at the end.", "Same result, with the {x} appended as a further column.", "Extend the output with the {x}, leaving all else unchanged."]
   swap_output: ["Show the {x} in place of the {old}, and keep the rest.", "Replace the {old} with the {x}; everything else stays.", "Instead of the {old}, give me the {x} in that column.", "Trade the {old} column for the {x}, with no other change."]
   pivot: ["Now for something else, without the earlier conditions.", "A different question, from scratch.", "Let us leave that and start afresh.", "On an unrelated note, with none of those filters."]
   of_result: ["Over the rows of that result, I just need {columns}.", "Taking only those rows, tell me {columns}.", "Now boil that result down to one row: {columns}.", "From what you just returned, work out {columns}, and nothing more."]
   of_stored: ["From {name}, I just need {columns}.", "Using {name}, tell me {columns}.", "Now query {name} for one row: {columns}.", "Read {name} and work out {columns}, and nothing more."]
   rows: ["number of rows", "row count", "count of rows", "total number of rows"]
-  unrounded: ["Work from the unrounded values.", "Use the values before rounding.", "Do not round anything this time.", "No rounding here, in the inputs either."]
+  unrounded: ["Work from the unrounded values, and round nothing.", "Use the values before rounding, and leave the result unrounded too.", "Do not round anything this time.", "No rounding here, in the inputs either."]
   save: ["save that result as a view called {name}", "turn that into a view named {name}", "keep that query as a view called {name}", "wrap that report in a view named {name}"]
   redefine: ["change the view {name} so that it only covers {plural} {clause}", "redefine the view {name} to take in only {plural} {clause}", "narrow the view {name} to {plural} {clause}", "rework the view {name}, limiting it further to {plural} {clause}"]
   prune: ["delete from the table {name} the rows {clause}", "remove the rows {clause} from the table {name}", "drop the rows of the table {name} {clause}", "clear the table {name} of rows {clause}"]
@@ -148,7 +148,7 @@ shared:
   after: ["Now that this is done, I have a question on the whole table.", "With that in place, here is a check on all the data.", "Let us see where things stand now, without the earlier conditions.", "Next comes a look at the current data as a whole."]
 
   # The user's answers.
-  means: ["I mean {what}.", "Please use {what}.", "Take {what}.", "What I have in mind is {what}."]
+  means: ["I mean {what}.", "Please use {what}.", "Go with {what}.", "What I have in mind is {what}."]
   columns: ["I want {columns}.", "The columns are {columns}.", "Left to right: {columns}.", "It should have {columns}."]
   filled: ["Count a missing {x} as {value}.", "Where the {x} {is} missing, use {value}.", "Treat a blank {x} as {value}.", "Put {value} in for an absent {x}."]
 

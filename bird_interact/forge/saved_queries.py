@@ -4,6 +4,7 @@
 SELECT name FROM customers WHERE spent > 500
 """
 
+import contextlib
 import re
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -20,7 +21,7 @@ from bird_interact.engines.registry import BENCHMARK_ENGINE
 from bird_interact.forge import expressions as e
 from bird_interact.forge.designs import Design, PhaseDesign
 from bird_interact.forge.levels import difficulty
-from bird_interact.forge.own_terms import UnusableError
+from bird_interact.forge.own_terms import UnusableError, refuse_unknown_columns
 from bird_interact.forge.phrases import Phrases
 from bird_interact.forge.plans import Saved
 from bird_interact.forge.stock import Stock, rounded
@@ -28,17 +29,21 @@ from bird_interact.forge.wording import constant
 from bird_interact.sql.lexer import spans, split
 from bird_interact.sql.rewriting import Node, last_query, parse
 from bird_interact.users.leaks import numbers
-from bird_interact.users.vocabulary import meanings
 
 _LEADING_COMMENTS = re.compile(r"(?:\s*(?:--[^\n]*|/\*.*?\*/))*", re.DOTALL)
 _COMPARING: dict[type, str] = {
     exp.GT: "above", exp.GTE: "at least", exp.LT: "below", exp.LTE: "at most",
     exp.EQ: "equal to", exp.NEQ: "other than",
 }  # fmt: skip
+_COMPARING_DAYS: dict[type, str] = {exp.GT: "after", exp.GTE: "on or after", exp.LT: "before", exp.LTE: "on or before"}
+_DAY = re.compile(r"[12]\d{3}-\d\d-\d\d")
 _FACTORS = (0.25, 0.4, 0.5, 0.6, 0.75, 1.25, 1.5, 2, 2.5, 3)
 _MOST_DOUBTS = 5
 _TOKENS_FOR_A_LEVEL = 30
 _YEARS = range(1900, 2101)
+_OF_A_YEAR = re.compile(r"year|\byr|%Y|yyyy|season", re.IGNORECASE)
+_PLAIN_NUMBER = re.compile(r"\d{0,12}\.?\d{1,9}")
+_FIGURES: dict[type, str] = {exp.Sum: "total", exp.Avg: "average", exp.Min: "lowest", exp.Max: "highest"}
 
 
 @dataclass(frozen=True)
@@ -95,12 +100,22 @@ def _in_a_script(file: Path) -> list[SavedQuery]:
     return found
 
 
+def _is_named(term: e.Term, question: str) -> bool:
+    name = r"[\s-]+".join(f"{re.escape(word)}(?:e?s)?" for word in term.name.split())
+    is_abbreviated = bool(term.short) and term.short in re.findall(r"\w+", question)
+    return is_abbreviated or re.search(rf"(?<!\w){name}(?!\w)", question, re.IGNORECASE) is not None
+
+
+def _is_a_year(value: Decimal | str, side: Node) -> bool:
+    return str(value).isdecimal() and int(value) in _YEARS and bool(_OF_A_YEAR.search(side.sql()))
+
+
 class _Vaguener:
     def __init__(self, saved: SavedQuery, stock: Stock, phrases: Phrases) -> None:
         self._stock, self._phrases, self._sql = stock, phrases, saved.sql
         self.request, self.clear, self.answers = saved.question, saved.question, dict[e.Doubt, str]()
         own = [term for terms in stock.terms.values() for term in terms if term.id in stock.own_definitions]
-        self.terms = [term for term in own if meanings(term.name) <= meanings(saved.question)]
+        self.terms = [term for term in own if _is_named(term, saved.question)]
 
     def hide_terms(self) -> list[e.Doubt]:
         doubts = [e.Doubt("knowledge", term.title, term) for term in self.terms]
@@ -109,21 +124,24 @@ class _Vaguener:
 
     def doubt(self, literal: exp.Literal) -> e.Doubt | None:
         parent = literal.parent
+        if not (parent and (literal.is_string or _PLAIN_NUMBER.fullmatch(literal.name))):
+            return None
         value = literal.name if literal.is_string else Decimal(literal.name)
         defined = " ".join(self._stock.own_definitions[term.id] for term in self.terms)
-        if (literal.name in defined if isinstance(value, str) else value in numbers(defined)) or not parent:
+        if literal.name in defined if isinstance(value, str) else value in numbers(defined):
             return None
         if isinstance(parent, exp.Limit):
-            words, answer = "rows", self._phrases.say("limit", count=literal.name)
+            side, words, answer = parent, "rows", self._phrases.say("limit", count=literal.name)
         elif type(parent) in _COMPARING and literal.arg_key == "expression" and value not in (0, 1):
-            words = self.words(parent.this)
-            answer = self._phrases.say(
-                "means", what=f"{words} {_COMPARING[type(parent)]} {constant(e.Constant(value))}"
-            )
+            # Of a condition that cannot be put into words, only the constant is told. The question has the rest.
+            side, what = parent.this, constant(e.Constant(value))
+            words = "" if parent.find_ancestor(exp.Not) else self.words(side)
+            relation = (_COMPARING | (_COMPARING_DAYS if _DAY.fullmatch(literal.name) else {}))[type(parent)]
+            answer = self._phrases.say("means", what=f"{words} {relation} {what}" if words else what)
         else:
             return None
-        others = [e.Constant(other) for other in self._others(value, parent.this) if other != value]
-        if not others or not (term := self._blur(value, words, isinstance(parent, exp.Limit))):
+        others = [e.Constant(other) for other in self._others(value, side) if other != value]
+        if not others or not (term := self._blur(value, words, side)):
             return None
         kind: e.DoubtKind = "intent" if isinstance(parent, exp.Limit | exp.EQ | exp.NEQ) else "semantic"
         doubt = e.Doubt(kind, term, e.Constant(value), tuple(others), parent.sql(self._stock.dialect.name).strip())
@@ -142,50 +160,54 @@ class _Vaguener:
         ]
 
     def words(self, side: Node) -> str:
-        column = next(side.find_all(exp.Column), None)
-        words = next(
-            (known.words for known in self._columns(side)), column.name.replace("_", " ").lower() if column else ""
-        )
-        for call, word in ((exp.Count, "count"), (exp.Sum, "total"), (exp.Avg, "average")):
-            if side.find(call):
-                return "count" if word == "count" else f"{word} {words}"
-        return words or "value"
+        """For a column or a plain aggregate of one. Empty for anything else."""
+        side = side.unnest()
+        if isinstance(side, exp.Column):
+            return next((known.words for known in self._columns(side)), side.name.replace("_", " ").lower())
+        if isinstance(side, exp.Count) and isinstance(side.this, exp.Star):
+            return "count"
+        if type(side) in _FIGURES and isinstance(side.this, exp.Column):
+            return f"{_FIGURES[type(side)]} {self.words(side.this)}"
+        return ""
 
-    def _others(self, value: Decimal | str, side: Node | None) -> list[Decimal | str]:
+    def _others(self, value: Decimal | str, side: Node) -> list[Decimal | str]:
         if isinstance(value, Decimal):
-            if value in _YEARS:
+            if _is_a_year(value, side):
                 return [value + step for step in (-2, -1, 1, 2)]
             near = [rounded(float(value) * factor, 2) for factor in _FACTORS]
             return list(dict.fromkeys(other if value % 1 else Decimal(max(1, round(other))) for other in near))
         if re.fullmatch(r"\d{4}", value):
             return [str(int(value) + step) for step in (-2, -1, 1, 2)]
-        if re.fullmatch(r"[12]\d{3}-(0[1-9]|1[0-2])-[012][1-8]", value):
-            return [str(date.fromisoformat(value) + timedelta(days)) for days in (-365, -182, -91, 91, 182)]
-        columns = self._columns(side) if side else []
+        if _DAY.fullmatch(value):
+            with contextlib.suppress(ValueError):
+                return [str(date.fromisoformat(value) + timedelta(days)) for days in (-365, -182, -91, 91, 182)]
+        columns = self._columns(side)
         return [
             text for entity in self._stock.entities for column in columns for text in entity.categories.get(column, ())
         ]
 
-    def _blur(self, value: Decimal | str, words: str, is_a_limit: bool) -> str:
+    def _blur(self, value: Decimal | str, words: str, side: Node) -> str:
         """Take the constant out of the question, or hint at one that it never had. Returns the term for it."""
-        text = value if isinstance(value, str) else constant(e.Constant(value))
-        forms = (
-            [re.escape(text)]
-            if isinstance(value, str)
-            else [re.escape(text), f"{value:,}", *NUMBER_WORDS[int(value) :][: value % 1 == 0]]
-        )
+        is_a_limit = isinstance(side, exp.Limit)
+        forms = [re.escape(text := value if isinstance(value, str) else constant(e.Constant(value)))]
+        if isinstance(value, Decimal):
+            forms += [f"{value:,}", f"{(value * 100).normalize():f} ?(?:%|per ?cent)"]
+            forms += [NUMBER_WORDS[int(value)]] if value in range(len(NUMBER_WORDS)) else []
         mention = re.compile(
-            rf"(?<![\w.,-])[\"'$€£]?(?:{'|'.join(forms)})[\"'%]?(?![\w-]|[.,]\d)( \w+s\b)?", re.IGNORECASE
+            rf"(?<![\w.,-])[\"'$€£]?(?:{'|'.join(forms)})[\"'%]?(?![\w-]|[.,]\d)( \w{{2,}}[^\Waius]s\b)?",
+            re.IGNORECASE,
         )
         found = list(mention.finditer(self.request))
         if len(found) > 1 or (not found and text[:4].isdecimal() and len(text) == 10 and text[:4] in self.request):
             return ""
         if not found:
+            if not words:
+                return ""
             hint, term = self._phrases.with_term("open_limit" if is_a_limit else "open_filter", x=words)
             self.request += f" {hint}"
             return term
-        is_a_year = text.isdecimal() and int(text) in _YEARS
-        noun = "year" if is_a_year else words if isinstance(value, str) else "number" if found[0][1] else "amount"
+        noun = (words or "value") if isinstance(value, str) else "number" if found[0][1] else "amount"
+        noun = "year" if _is_a_year(value, side) else noun
         term = "few" if is_a_limit else f"{self._phrases.say('some')} {noun}"
         following = f" of{found[0][1]}" if noun == "number" and not is_a_limit else found[0][1] or ""
         self.request = self.request[: found[0].start()] + term + following + self.request[found[0].end() :]
@@ -198,20 +220,26 @@ def design_of(saved: SavedQuery, stock: Stock, phrases: Phrases) -> Design:
         raise UnusableError("it has no question; write that in a comment above it")
     if len(split(sql, dialect)) != 1 or not last_query(sql, dialect) or not (tree := parse(sql, dialect)):
         raise UnusableError("it is not one query that only reads")
+    refuse_unknown_columns(tree, stock)
     vaguener = _Vaguener(saved, stock, phrases)
     hidden, pieces, position = vaguener.hide_terms(), list[str | e.Doubt](), 0
-    for literal in sorted(
-        (node for node in tree.find_all(exp.Literal) if "start" in node.meta), key=lambda node: node.meta["start"]
-    ):
-        if len(vaguener.answers) < _MOST_DOUBTS and (doubt := vaguener.doubt(literal)):
+    literals = [node for node in tree.find_all(exp.Literal) if "start" in node.meta]
+    doubts: dict[Node, e.Doubt | None] = {}
+    for literal in sorted(literals, key=lambda node: node.meta["start"]):
+        if literal not in doubts:
+            # A constant that stands twice changes in both places, so both must be the same condition.
+            is_one_condition = len({other.parent for other in literals if other == literal}) == 1
+            has_room = len(vaguener.answers) < _MOST_DOUBTS
+            doubts[literal] = vaguener.doubt(literal) if is_one_condition and has_room else None
+        if doubt := doubts[literal]:
             pieces += sql[position : literal.meta["start"]], doubt
             position = literal.meta["end"] + 1
     if not vaguener.answers or len({doubt.term for doubt in vaguener.answers}) < len(vaguener.answers):
         raise UnusableError("it has no constant or term that could be left open")
     plan = Saved((*pieces, sql[position:]), bool(tree.args.get("order")), tuple(hidden))
     selected = tree.selects if isinstance(tree, exp.Query) else []
-    said = [item.alias_or_name.replace("_", " ") or vaguener.words(item) for item in selected]
-    columns = "" if "*" in said else phrases.say("columns", columns=", ".join(said))
+    said = [item.output_name.replace("_", " ") or vaguener.words(item) for item in selected]
+    columns = "" if "*" in said or not all(said) else phrases.say("columns", columns=", ".join(said))
     first = PhaseDesign("saved_query", plan, vaguener.request, vaguener.answers, columns)
     level = difficulty().levels[min(9, len(re.findall(r"\w+|\S", sql)) // _TOKENS_FOR_A_LEVEL)]
     clear = " ".join(

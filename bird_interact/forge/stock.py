@@ -23,6 +23,7 @@ class Stock:
     entities: list[Entity]
     dialect: Dialect
     table_names: frozenset[str]
+    column_names: frozenset[str]
     run: Callable[[Query], Awaitable[list[Row]]]  # raises NoPlanError if the query fails
     terms: dict[e.Subject, list[e.Term]] = field(default_factory=dict)
     own_definitions: dict[str, str] = field(default_factory=dict)  # of a team's terms, by id

@@ -244,6 +244,7 @@ class Wording:
             case e.Constant():
                 return self.say("means", what=constant(meant))
             case e.Column():
-                return self.say("means", what=f"the {meant.words} ({place_of(meant)})")
+                place = "" if place_of(meant) == meant.words else f" ({place_of(meant)})"
+                return self.say("means", what=f"the {meant.words}{place}")
         what = f"those {self.clause(meant)}" if e.type_of(meant) == "truth" else f"the {self.noun(meant)}"
         return self.say("means", what=what)
