@@ -97,7 +97,7 @@ def _phase(
     if earlier and not set(hidden) <= set(earlier):  # only phase 1 can hide an entry
         raise NoPlanError
     definitions = {
-        doubt.term: stock.own_definitions.get(doubt.meant.id) or definition(doubt.meant, plan.subject)
+        doubt.term: stock.own_definitions.get(doubt.meant.id) or definition(doubt.meant, plan.subject, wording.phrases)
         for doubt in hidden
     }
     answers = {doubt: wording.answer(doubt, definitions) for doubt in doubts if doubt not in earlier}

@@ -152,6 +152,22 @@ shared:
   columns: ["I want {columns}.", "The columns are {columns}.", "Left to right: {columns}.", "It should have {columns}."]
   filled: ["Count a missing {x} as {value}.", "Where the {x} {is} missing, use {value}.", "Treat a blank {x} as {value}.", "Put {value} in for an absent {x}."]
 
+  # Definitions. A notation is one of those in definitions.py.
+  notation: [signs, words, "<signs|words>", steps]
+  formula_in_signs: ["{name} = {formula}", "It is {formula}", "We work it out as {formula}", "That figure comes to {formula}"]
+  formula_in_words: ["It is {formula}", "We take {formula}", "{name} equals {formula}", "That figure comes to {formula}"]
+  first_step: ["Start with {x}", "Take {x}", "Begin with {x}", "<Work from|Set out from> {x}"]
+  "is >=": ["{x} is at least {bound}", "{x} is {bound} or more", "{x} is no less than {bound}", "{x} comes to {bound} or upwards"]
+  "is >": ["{x} is above {bound}", "{x} exceeds {bound}", "{x} is greater than {bound}", "{x} is strictly beyond {bound}"]
+  "is <=": ["{x} is at most {bound}", "{x} is {bound} or less", "{x} is no more than {bound}", "{x} does not go past {bound}"]
+  "is <": ["{x} is below {bound}", "{x} is under {bound}", "{x} is less than {bound}", "{x} stays short of {bound}"]
+  is_one_of: ["{x} is {texts}", "{x} equals {texts}", "{x} is set to {texts}", "{x} reads {texts}"]
+  defined_rule: ["A/an {noun} for which {test}", "Any {noun} where {test}", "A/an {noun} qualifies if {test}", "We use that name whenever {test}"]
+  defined_class: ["Categorized as {classes}, and {rest} otherwise", "Labelled {classes}, and {rest} in any other case", "It is {classes}; the rest are {rest}", "Going down the scale, we say {classes}, which leaves {rest} for all others"]
+  multiplier: ["multiplier, {factor} if {test} and {rest} otherwise", "weight: {factor} when {test}, else {rest}", "factor of {factor} if {test}, or else {rest}", "adjustment, normally {rest} but {factor} whenever {test}"]
+  symbols: [", where {symbols}", ". Here {symbols}", ". In this, {symbols}", ". To spell it out: {symbols}"]
+  symbol: ["{symbol} is the {words}", "{symbol} stands for the {words}", "{symbol} means the {words}", "{symbol} gives the {words}"]
+
   # Saved queries.
   some: ["a certain", "a particular", "a given", "a specific", "a set", "an agreed", "a fixed", "a chosen"]
   open_filter: ["Apply our [usual filter on {x}].", "Use the [standard condition on {x}].", "Keep to our [house rule for {x}].", "Mind the [customary restriction on {x}]."]

@@ -19,6 +19,7 @@ from bird_interact.forge.stock import Stock, cuts
 _OTHER_BODIES = 45
 _MOST_MEASURES = 8
 _READABLE = (1, 1000)  # the size of a typical value, so that two decimals show a slip
+_RUDE = frozenset({"ASS", "CUM", "TIT", "PMS", "POS"})
 _MOST_TABLES = 4
 _SHORT_NAME = 2  # words
 
@@ -62,7 +63,12 @@ class TermMaker:
         if any(term.name.lower() == name.lower() for term in everywhere):
             raise NoPlanError
         short = "".join(word[0] for word in name.split())
-        is_free = short.isalpha() and short.isascii() and all(term.short != short for term in everywhere)
+        is_free = (
+            short not in _RUDE
+            and short.isalpha()
+            and short.isascii()
+            and all(term.short != short for term in everywhere)
+        )
         has_initials = e.type_of(body) == "number" and is_free
         self._made.append(e.Term(name, body, short if has_initials else "", tuple(loosely), plural))
         return self._made[-1]

@@ -39,7 +39,7 @@ class Habits(NamedTuple):
 class Wording:
     def __init__(self, phrases: Phrases, is_vague: bool, habits: Habits | None = None) -> None:
         self.say, self._is_vague, self._habits = phrases.say, is_vague, habits or Habits()
-        self.subject = e.Subject("", "", "")
+        self.phrases, self.subject = phrases, e.Subject("", "", "")
         self.facts: list[str] = []  # the phrases that a rewording must keep, in their order
         self._nouns: dict[tuple[e.Subject, e.Expression], str] = {}  # one thing has one name throughout
 

@@ -125,11 +125,18 @@ def test_a_term_is_written_alike_in_sql_in_latex_and_plainly():
     price, weight = e.Column("price", "price", "number"), e.Column("wt", "weight", "number")
     density = e.Term("Toy Density Ratio", e.Arithmetic(price, "/", e.Arithmetic(weight, "+", e.number(5))), "TDR")
     merit = e.Term("Toy Merit Index", e.Arithmetic(e.number(3), "*", e.Function("sqrt", density)), "TMI")
-    assert definition(density, TOY) == "TDR = price / (wt + 5), where wt is the weight."
-    assert (
-        definition(merit, TOY, is_latex=True)
-        == r"TMI = 3 \times \sqrt{\text{TDR}}, \text{where TDR is the Toy Density Ratio.}"
-    )
+
+    def told(term, is_test, **options):
+        return {definition(term, TOY, Phrases(Random(seed), is_test), **options) for seed in range(300)}
+
+    assert {
+        "TDR = price / (wt + 5), where wt is the weight.",
+        "It is price divided by (wt plus 5). Here wt stands for the weight.",
+    } < told(density, False)
+    assert "Work from price, then divide by (wt + 5). To spell it out: wt gives the weight." in told(density, True)
+    assert all("TDR, take the square root, then multiply by 3." in text for text in told(merit, True))
+    written = r"TMI = 3 \times \sqrt{\text{TDR}}, \text{where TDR is the Toy Density Ratio.}"
+    assert written in told(merit, False, is_written=True)
     assert statements(Query(TOY, (merit,), is_staged=True), SQLITE) == [
         "WITH scored AS (SELECT CAST(t.price AS REAL) / (t.wt + 5) AS tdr FROM toys AS t),\n"
         "derived AS (SELECT *, 3 * SQRT(tdr) AS tmi FROM scored)\n"
