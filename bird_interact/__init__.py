@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from bird_interact.evaluation import run_to_folder
     from bird_interact.grading.own import Attempt
     from bird_interact.runs.collect import run_many
-    from bird_interact.runs.store import read_records
+    from bird_interact.runs.records_file import read_records
     from bird_interact.sync import SyncEnvironment, SyncEpisode
 
 __all__ = [
@@ -71,7 +71,7 @@ _HOMES = {
     "evaluation": ["run_to_folder"],
     "grading.own": ["Attempt"],
     "runs.collect": ["run_many"],
-    "runs.store": ["read_records"],
+    "runs.records_file": ["read_records"],
     "core.tool_calls": ["parse_tool_calls"],
     "sync": ["SyncEnvironment", "SyncEpisode"],
 }

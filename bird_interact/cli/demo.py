@@ -28,7 +28,7 @@ def demo(
     from bird_interact.reports.metrics import report
     from bird_interact.runs import runner
     from bird_interact.runs.plan import RunSettings
-    from bird_interact.runs.store import read_records
+    from bird_interact.runs.records_file import read_records
 
     data = example_folder()
     script = f"script:{data / 'script.jsonl'}"

@@ -11,14 +11,20 @@ from bird_interact.cli import options
 
 def export(
     format: Annotated[
-        Literal["gym", "messages", "leaderboard", "prompts", "openenv", "harbor", "benchflow"],
+        Literal["gym", "messages", "leaderboard", "tasks", "prompts", "openenv", "harbor", "benchflow"],
         Option(
             help="messages: a run's episodes, for fine-tuning. leaderboard: a run as a submission. "
-            "prompts: our templates. The others take --tasks."
+            "tasks: those of a run that have a given pass rate. prompts: our templates. The others take --tasks."
         ),
     ],
     out: Annotated[Path, Option(metavar="PATH", help="A new file or folder.")],
-    run: Annotated[Path | None, Argument(metavar="[RUN]", help="messages, leaderboard: the run folder.")] = None,
+    run: Annotated[
+        Path | None,
+        Argument(metavar="[RUN]", help="messages, leaderboard, tasks: a run folder or a trainer's records."),
+    ] = None,
+    pass_rate: Annotated[
+        str, Option(metavar="LOW-HIGH", help="tasks: the share of a task's scored episodes that solved it.")
+    ] = "0.01-0.99",
     min_reward: Annotated[float, Option(min=0, max=1, help="messages: keep episodes with at least this.")] = 1.0,
     repeat: Annotated[int, Option(min=0, help="leaderboard: which of a task's episodes, from 0.")] = 0,
     tasks: options.Tasks = None,
@@ -45,9 +51,9 @@ def export(
     from bird_interact.datasets.tasks import load_tasks
     from bird_interact.prompts import Prompts
     from bird_interact.reports import exports
-    from bird_interact.runs.store import ROLLOUTS, read_manifest, read_records
+    from bird_interact.runs.records_file import episodes_file, manifest_of, read_records
 
-    if format in ("messages", "leaderboard"):
+    if format in ("messages", "leaderboard", "tasks"):
         if split:
             raise InputError("--split selects tasks, not a run's episodes; give it to `run`, and export that run")
         if not run:
@@ -56,13 +62,17 @@ def export(
         from bird_interact.reports.leaderboard import submission
 
         rows, warnings = submission(run, repeat)
-        count = exports.write_rows(out, rows, [run / ROLLOUTS])
+        count = exports.write_rows(out, rows, [episodes_file(run)])
         for warning in warnings:
             note(f"warning: {warning}")
     elif run and format == "messages":
-        folder = prompts or read_manifest(run).settings.get("prompts")  # they hold the tools' descriptions
+        folder = prompts or manifest_of(run).settings.get("prompts")  # they hold the tools' descriptions
         rows = exports.chat_rows(read_records(run), min_reward, Prompts(Path(folder) if folder else None))
-        count = exports.write_rows(out, rows, [run / ROLLOUTS])
+        count = exports.write_rows(out, rows, [episodes_file(run)])
+    elif run and format == "tasks":
+        from bird_interact.reports.selection import write_selected_tasks
+
+        count = write_selected_tasks(run, pass_rate, tasks, gold, out)
     elif format == "prompts":
         count = exports.write_prompts(out)
     elif not tasks:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from bird_interact.cli import options
 
@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from bird_interact.reports.viewer.following import FollowedRun
 
 
-Runs = Annotated[list[Path], Argument(metavar="RUN...", help="Run folders. Each is compared with the first.")]
+Runs = Annotated[
+    list[Path], Argument(metavar="RUN...", help="Run folders or trainers' records. Each is compared with the first.")
+]
 
 
 def report(
@@ -24,17 +26,28 @@ def report(
     ] = None,
     prices: Annotated[Path | None, Option(metavar="FILE", help="The same in YAML, JSON or TOML.")] = None,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw reward against cost: .png, .svg or .pdf.")] = None,
+    fail_under: Annotated[
+        float | None, Option(metavar="REWARD", help="Exit with 1 below it, or if an episode has no reward.")
+    ] = None,
+    fail_on_regression: Annotated[
+        bool, Option("--fail-on-regression", help="Exit with 1 if a run is worse than the first beyond doubt.")
+    ] = False,
 ) -> None:
     """Scores with intervals and why episodes lost; or several runs, with their costs and paired differences."""
     from bird_interact.cli.terminal import note, print_json, print_table, say
-    from bird_interact.reports import comparison, metrics, tables
+    from bird_interact.core.errors import InputError
+    from bird_interact.reports import comparison, gates, metrics, tables
     from bird_interact.reports.prices import read_prices
 
+    if fail_under is not None and not 0 <= fail_under <= 1:
+        raise InputError("--fail-under takes a reward from 0 to 1, as in 0.8")
+    if fail_on_regression and len(folders) < 2:
+        raise InputError("--fail-on-regression needs a baseline: bird-interact report BASELINE RUN")
     price_list = read_prices(prices, price or ())
     runs = list(map(metrics.Run.read, folders))
     standings = comparison.standings(runs, price_list) if price_list or plot or len(runs) > 2 else {}
     if len(runs) == 1:
-        figures = metrics.summarise(runs[0].summaries, runs[0].manifest)
+        figures = runs[0].summary()
         laid_out = tables.report_tables(figures)
     elif len(runs) == 2:
         figures = comparison.compare(*runs)
@@ -56,14 +69,18 @@ def report(
         note(f"Wrote {plot}")
     if as_json or format == "json":
         print_json(figures)
-        return
-    if format != "table":
+    elif format != "table":
         print((tables.as_csv if format == "csv" else tables.as_markdown)(laid_out), end="")
-        return
-    for table in laid_out:
-        say(table.title, "bold")
-        print_table(table.headers, [list(map(tables.cell_text, row)) for row in table.rows])
-        say()
+    else:
+        for table in laid_out:
+            say(table.title, "bold")
+            print_table(table.headers, [list(map(tables.cell_text, row)) for row in table.rows])
+            say()
+    failures = list(gates.failures(runs, fail_under, fail_on_regression))
+    for failure in failures:
+        note(f"failed: {failure}")
+    if failures:
+        raise Exit(1)
 
 
 def view(
@@ -102,9 +119,8 @@ def _export(runs: list["FollowedRun"], path: Path, with_solutions: bool) -> None
     from bird_interact.cli.terminal import note, say
     from bird_interact.reports.exports import write_new
     from bird_interact.reports.viewer.page import exported_page
-    from bird_interact.runs.store import ROLLOUTS
 
-    write_new(path, exported_page(runs, with_solutions), [run.folder / ROLLOUTS for run in runs if with_solutions])
+    write_new(path, exported_page(runs, with_solutions), [run.path for run in runs if with_solutions])
     for run in runs:
         for warning in run.warnings():
             note(f"warning: {run.name}: {warning}")

@@ -134,6 +134,22 @@ class AgentReport(BaseModel):
         self.usage += reply.usage
 
 
+class Training(BaseModel):
+    """What a trainer's rollout adds. A records file has no manifest, so each line says where it came from."""
+
+    group: str = ""  # rollouts of one group share a baseline; empty where the trainer names none
+    split: str = ""
+    level: int | None = None
+    kind: str = ""
+    process: str = ""
+    started: float | None = None  # in Unix time
+    ended: float | None = None
+    tasks: str | None = None  # the paths of the task file and the solutions
+    gold: str | None = None
+    task_hash: str = ""
+    clarified: bool | None = None
+
+
 class Evidence(BaseModel):
     """What every outcome keeps."""
 
@@ -167,6 +183,7 @@ class Evidence(BaseModel):
     shaped_reward: float | None = None  # where the settings shape it
     reward_parts: dict[str, float] | None = None
     reward_before_regrade: float | None = None
+    training: Training | None = None
 
 
 class Scored(Evidence):
@@ -195,3 +212,8 @@ class Failed(Evidence):
 
 Record = Scored | Masked | Failed
 RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="outcome")])
+
+
+def paid(record: Record) -> float | None:
+    """What a trainer gets."""
+    return record.reward if record.shaped_reward is None else record.shaped_reward

@@ -12,7 +12,7 @@ from bird_interact.core.errors import InputError
 from bird_interact.core.record import Record, ToolCallRecord
 from bird_interact.reports.metrics import Json
 from bird_interact.reports.viewer.thoughts import thoughts_by_place
-from bird_interact.runs.store import Manifest, read_manifest, read_records
+from bird_interact.runs.store import Manifest, read_folder, read_manifest
 
 _CHARACTERS_A_TOKEN = 4
 _AGAIN = "run again with --config configs/published.yaml"
@@ -26,7 +26,7 @@ _PUBLISHED = {
 def submission(folder: Path, repeat: int = 0) -> tuple[Iterator[Json], list[str]]:
     """The rows, and warnings of what an entrant should disclose. Refuses a run that cannot be compared."""
     manifest = read_manifest(folder)
-    records = [record for record in read_records(folder) if record.repeat == repeat]
+    records = [record for record in read_folder(folder) if record.repeat == repeat]
     if refusals := [*_setting_refusals(manifest)] or [*_episode_refusals(records, folder, manifest, repeat)]:
         raise InputError(f"{folder} cannot go on the leaderboard: " + ". Also, ".join(refusals))
     order = {task_id: place for place, task_id in enumerate(manifest.task_ids)}

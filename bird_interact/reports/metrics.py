@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 from bird_interact.core.record import FORMAT_VERSION, Usage, phase_success
 from bird_interact.reports.statistics import clustered_mean, pass_rates
+from bird_interact.reports.training import training_figures
 from bird_interact.runs.episode_summary import EpisodeSummary
 from bird_interact.runs.model_warnings import model_warnings
-from bird_interact.runs.store import Manifest, read_manifest, read_records
+from bird_interact.runs.records_file import manifest_of, read_records
+from bird_interact.runs.store import Manifest
 
 Json = dict[str, Any]
 
@@ -113,15 +115,26 @@ def summarise(summaries: Sequence[EpisodeSummary], manifest: Manifest) -> Json:
 
 
 class Run(NamedTuple):
-    folder: Path
+    folder: Path  # or a trainer's records file
     manifest: Manifest
     summaries: list[EpisodeSummary]
 
     @classmethod
     def read(cls, folder: Path) -> "Run":
-        return cls(folder, read_manifest(folder), list(map(EpisodeSummary.of, read_records(folder))))
+        return cls(folder, manifest_of(folder), list(map(EpisodeSummary.of, read_records(folder))))
+
+    @property
+    def is_training(self) -> bool:
+        return self.folder.is_file()
+
+    def summary(self) -> Json:
+        figures = summarise(self.summaries, self.manifest)
+        if self.is_training:
+            figures |= {"planned": None, "training": training_figures(self.summaries)}
+            if figures["training"]["groups_are_guessed"]:
+                figures["warnings"].append("some records name no group, so a task's adjacent lines are taken for one")
+        return figures
 
 
 def report(folder: Path) -> Json:
-    run = Run.read(folder)
-    return summarise(run.summaries, run.manifest)
+    return Run.read(folder).summary()

@@ -8,12 +8,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from bird_interact.reports.metrics import GROUPINGS, Json
+from bird_interact.reports.training import TRAINING_GROUPINGS
 
 _COLUMNS = {
     "scored": "scored", "masked": "masked", "failed": "failed", "mean_reward": "reward", "low": "95% low",
     "high": "95% high", "phase_1_success": "phase 1", "phase_2_success": "phase 2", "mean_questions": "questions",
     "mean_coins": "coins", "mean_agent_tokens": "tokens", "mean_seconds": "seconds",
 }  # fmt: skip
+TRAINING_COLUMNS = {
+    "rollouts": "rollouts", "no_reward": "no reward", "reward": "reward", "shaped_reward": "shaped", "groups": "groups",
+    "no_signal": "no signal", "questions": "questions", "coins": "coins", "twin_refusals": "twin refusals",
+}  # fmt: skip
+_MOST_TASKS_SHOWN = 20
 
 
 class Dollars(float):
@@ -32,10 +38,28 @@ def _figure_cells(figures: Json) -> list[Any]:
     return [(figures | {"low": low, "high": high})[name] for name in _COLUMNS]
 
 
+def _training_tables(training: Json) -> list[Table]:
+    def table(title: str, columns: dict[str, str], rows: list[Json]) -> Table:
+        return Table(title, list(columns.values()), [[row[name] for name in columns] for row in rows])
+
+    when = {"split": "split", "up_to_rollout": "up to rollout", "minutes": "minutes"}
+    over_time = sorted(training["over_time"], key=lambda row: row["split"])
+    tables = [table("Over time", when | TRAINING_COLUMNS | {"level": "level"}, over_time)]
+    for field in TRAINING_GROUPINGS:
+        title, rows = f"By {field}", training[f"by_{field}"]
+        if field == "task" and len(rows) > _MOST_TASKS_SHOWN:
+            title += f": the {_MOST_TASKS_SHOWN} most played of {len(rows)}; --json has all"
+            rows = sorted(rows, key=lambda row: -row["rollouts"])[:_MOST_TASKS_SHOWN]
+        halves = {"first_half": "first half", "second_half": "second half"}
+        tables.append(table(title, {"split": "split", "name": field} | TRAINING_COLUMNS | halves, rows))
+    return tables
+
+
 def report_tables(report: Json) -> list[Table]:
     groups = [("all", "", report)]
     groups += [(field, name, figures) for field in GROUPINGS for name, figures in report[f"by_{field}"].items()]
-    title = "{episodes} of {planned} episodes of {model}; mode {mode}, {grader} grader, user {user}".format(**report)
+    count = "{episodes} rollouts" if "training" in report else "{episodes} of {planned} episodes"
+    title = (count + " of {model}; mode {mode}, {grader} grader, user {user}").format(**report)
     passes = [
         [field, name, int(k), figures["pass_at_k"][k], figures["pass_all_k"][k]]
         for field, name, figures in groups
@@ -50,7 +74,12 @@ def report_tables(report: Json) -> list[Table]:
             ["by", "name", *_COLUMNS.values()],
             [[field, name, *_figure_cells(item)] for field, name, item in groups],
         ),
-        Table("Solved in full", ["by", "name", "k", "pass@k", "pass^k"], passes),
+        # Repeats by a policy that changes are no samples of one pass rate.
+        *(
+            _training_tables(report["training"])
+            if "training" in report
+            else [Table("Solved in full", ["by", "name", "k", "pass@k", "pass^k"], passes)]
+        ),
         Table(
             "Why episodes lost",
             ["phase", "cause", "episodes"],

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bird_interact.core.record import Failure, Record, Usage
+from bird_interact.core.record import Failure, Record, Training, Usage, paid
 from bird_interact.episodes.modes import MODES
 
 
@@ -19,6 +19,26 @@ def blames_the_parser(record: Record) -> bool:
 
 def user_usage(record: Record) -> Usage:
     return sum((exchange.usage for exchange in record.exchanges), Usage())
+
+
+def twin_refusals(record: Record) -> int:
+    """Its answers that fit the real data and no other: where a policy that games the grader shows first."""
+    return sum(submission.reason == "wrong_on_twin" for phase in record.phases for submission in phase.submissions)
+
+
+class InTraining(NamedTuple):
+    group: str
+    split: str
+    level: int | None
+    kind: str
+    ended: float | None
+    paid: float | None
+    twin_refusals: int
+
+    @classmethod
+    def of(cls, record: Record, training: Training) -> "InTraining":
+        place = training.group, training.split, training.level, training.kind
+        return cls(*place, training.ended, paid(record), twin_refusals(record))
 
 
 class Loss(NamedTuple):
@@ -39,11 +59,12 @@ def why_it_lost(record: Record) -> Loss | None:
     causes = {
         "broken_task": any(error.phase == lost for error in record.solution_errors),
         "sql_error": bool(submissions) and submissions[-1].reason in ("sql_error", "timeout"),
+        "wrong_on_twin": bool(submissions) and submissions[-1].reason == "wrong_on_twin",
         "out_of_tokens": record.stop_reason in ("context_overflow", "reply_cut_off"),
         "out_of_budget": record.stop_reason in ("budget_exhausted", "max_turns", "interaction_timeout"),
         "never_submitted": not submissions,
         "asked_and_still_wrong": any(exchange.phase == lost for exchange in record.exchanges),
-        "never_asked": lost == 1,  # only the first request is vague by design
+        "never_asked": lost == 1 and bool(record.critical_ambiguities),  # only the first request is vague by design
     }
     return Loss(lost, next((cause for cause, applies in causes.items() if applies), "wrong_answer"))
 
@@ -72,6 +93,7 @@ class EpisodeSummary:
     cut_off: bool
     tool_call_as_text: bool
     adapted: frozenset[str]
+    training: InTraining | None
 
     @classmethod
     def of(cls, record: Record) -> "EpisodeSummary":
@@ -87,4 +109,5 @@ class EpisodeSummary:
             cut_off=record.stop_reason == "reply_cut_off" or any(reply.cut_off for reply in replies),
             tool_call_as_text=MODES[record.mode].has_tools and any(reply.tool_call_as_text for reply in replies),
             adapted=frozenset(change for reply in all_replies for change in reply.adapted),
+            training=InTraining.of(record, record.training) if record.training else None,
         )  # fmt: skip

@@ -48,10 +48,9 @@ def _task_hashes(task: Task) -> Iterator[tuple[str, str]]:
         yield f"{DIALOGUE_HASH}{task.instance_id}", _hash(whole)
 
 
-def was_run_on(manifest: Manifest, task: Task) -> bool:
-    """Whether the task's wording, solutions and test cases are those that the run had."""
-    name = f"task:{task.instance_id}"
-    return manifest.hashes.get(name) == dict(_task_hashes(task))[name]
+def task_hash(task: Task) -> str:
+    """Of its wording, solutions and test cases."""
+    return dict(_task_hashes(task))[f"task:{task.instance_id}"]
 
 
 def corrected_tasks(old: Manifest, hashes: dict[str, str]) -> list[str]:
@@ -103,6 +102,7 @@ def stamp(settings: RunSettings) -> dict[str, Any]:
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "settings": recorded,
         "setting_hashes": setting_hashes(recorded),
+        "files": {name: digest([path]) for name in ("tasks", "gold") if (path := getattr(settings, name))},
     }
 
 

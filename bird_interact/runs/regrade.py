@@ -21,7 +21,7 @@ from bird_interact.runs.manifest import changed_data, corrected_tasks, data_hash
 from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.preflight import load_databases
 from bird_interact.runs.runner import Progress, Reporter, write_metrics
-from bird_interact.runs.store import RunWriter, read_manifest, read_records, refuse_used_folder
+from bird_interact.runs.store import RunWriter, read_folder, read_manifest, refuse_used_folder
 from bird_interact.runs.upgrades import prompt_hashes, upgraded_hashes
 
 _DIVERGED = (
@@ -105,7 +105,7 @@ async def regrade(
 ) -> tuple[dict[str, Any], list[Change]]:
     manifest = read_manifest(folder)
     refuse_used_folder(out)
-    recorded = [record.task_id for record in read_records(folder)]
+    recorded = [record.task_id for record in read_folder(folder)]
     if not recorded:
         raise InputError(f"{folder} holds no episodes yet")
     loaded = load_tasks(settings.tasks, settings.gold, manifest.task_ids or recorded)
@@ -141,7 +141,7 @@ async def regrade(
                 progress.advance()
 
             try:
-                await for_each(read_records(folder), one, settings.concurrency)
+                await for_each(read_folder(folder), one, settings.concurrency)
             finally:
                 metrics = write_metrics(writer, report)
     return metrics, sorted(changes, key=lambda change: (change.task_id, change.repeat, change.phase))

@@ -7,7 +7,6 @@ import json
 import os
 import time
 from collections.abc import Iterable, Iterator
-from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -37,6 +36,7 @@ class Manifest(BaseModel):
     setting_hashes: dict[str, str] = {}
     hashes: dict[str, str]
     engines: dict[str, str]
+    files: dict[str, str] = {}  # digests of `tasks` and `gold`, which tell which of the two was edited
     graders: dict[str, str] = {}  # by task, where the settings name none for all
     regraded_from: str | None = None
     corrected_tasks: list[str] = []  # in a regraded run: those that have changed since they were played
@@ -197,9 +197,7 @@ def read_manifest(folder: Path) -> Manifest:
     return validated(Manifest, content, place)
 
 
-def read_records(folder: str | PathLike[str]) -> Iterator[Record]:
-    """The episodes of a run, in the order in which they ended."""
-    folder = Path(folder)
+def read_folder(folder: Path) -> Iterator[Record]:
     read_manifest(folder)
     for number, line in enumerate(_lines(folder / ROLLOUTS), 1):
         try:

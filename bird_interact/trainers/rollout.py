@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from bird_interact.core.actions import Action, Message, Observation
 from bird_interact.core.errors import InfrastructureError, InputError
-from bird_interact.core.record import Failure, Record
+from bird_interact.core.record import Failure, Record, paid
 from bird_interact.core.task import Task
 from bird_interact.core.tool_calls import parse_tool_calls
 from bird_interact.episodes.episode import Episode
@@ -153,7 +153,7 @@ class Rollout:
             self._record.recoveries[:0] = self._recoveries
             self._record.injected_faults[:0] = self._injected_faults
             self._keep(self._record)
-        return self._record.reward if self._record.shaped_reward is None else self._record.shaped_reward
+        return paid(self._record)
 
 
 def _may_pass(failure: Failure | None) -> bool:

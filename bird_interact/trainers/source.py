@@ -2,10 +2,13 @@
 
 import contextlib
 import json
-import logging
+import os
+import socket
 import threading
+import time
+import uuid
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
@@ -15,20 +18,22 @@ from pydantic import Field
 
 from bird_interact.agents.registry import anchored
 from bird_interact.core.errors import InputError
-from bird_interact.core.record import Record
+from bird_interact.core.record import Record, Training
 from bird_interact.core.settings import Section, Settings
 from bird_interact.core.task import Task
 from bird_interact.datasets.config import read_config
 from bird_interact.datasets.files import validated
-from bird_interact.datasets.tasks import load_tasks
-from bird_interact.sync import SyncEnvironment
+from bird_interact.datasets.tasks import load_tasks, rows_as_written
+from bird_interact.runs.manifest import task_hash
+from bird_interact.runs.records_file import append_line, make_records_file
+from bird_interact.sync import SyncEnvironment, SyncEpisode
+from bird_interact.trainers.curriculum import Place
+from bird_interact.trainers.curriculum_file import SharedCurriculum, make_curriculum_file
+from bird_interact.trainers.fitness import openings, unfitness
 from bird_interact.trainers.rollout import Rollout
 
 AnyPath = str | PathLike[str]
 Row = dict[str, Any]
-
-log = logging.getLogger(__name__)
-_RECORD_START = b'{"format_version":1,"task_id":'
 
 
 class _Options(Section):
@@ -36,6 +41,7 @@ class _Options(Section):
     gold: Path | None = None
     databases: Path | None = None
     records: Path | None = None
+    curriculum: Path | None = None
     retries: int = Field(3, ge=0, le=100)
 
 
@@ -52,13 +58,10 @@ def _for_training(settings: Settings | Mapping[str, Any] | AnyPath | None) -> Se
     return settings.model_copy(update={"grader": settings.grader or "strict", "mask_broken_tasks": masks})
 
 
-def _refuse_other_content(records: Path) -> None:
-    with contextlib.suppress(OSError):  # what cannot be written is reported later
-        if records.is_file():
-            with records.open("rb") as file:
-                start = file.read(len(_RECORD_START))
-            if not _RECORD_START.startswith(start):
-                raise InputError(f"{records} holds something else than records; name another file for them")
+def _place(row: Mapping[str, Any]) -> Place:
+    """Forged tasks have both. Level 0 stands for none."""
+    level, kind = row.get("level"), row.get("kind")
+    return Place(level if isinstance(level, int) else 0, kind if isinstance(kind, str) else "")
 
 
 class TaskSource:
@@ -72,17 +75,22 @@ class TaskSource:
         gold: AnyPath | None = None,
         databases: AnyPath | None = None,
         records: AnyPath | None = None,
+        curriculum: AnyPath | None = None,
         retries: int = 3,
     ) -> None:
-        paths = {"tasks": tasks, "gold": gold, "databases": databases, "records": records}
+        paths = {"tasks": tasks, "gold": gold, "databases": databases, "records": records, "curriculum": curriculum}
         for name, path in paths.items():
             if not isinstance(path, str | PathLike | None):
                 raise InputError(f"TaskSource: {name} must be a path, not {type(path).__name__}")
         given = {name: Path(path).expanduser().absolute() for name, path in paths.items() if path is not None}
         self.__setstate__((validated(_Options, given | {"retries": retries}, "TaskSource"), _for_training(settings)))
+        # Now, so that a file that cannot be written shows before any training.
+        if self._options.records and self._options.records == self._options.curriculum:
+            raise InputError("TaskSource: records and curriculum need a file each")
         if self._options.records:
-            _refuse_other_content(self._options.records)
-        self._append(b"")  # so that a file that cannot be written shows before any training
+            make_records_file(self._options.records)
+        if self._options.curriculum:
+            make_curriculum_file(self._options.curriculum)
 
     def __getstate__(self) -> tuple[_Options, Settings]:
         return self._options, self.settings
@@ -92,41 +100,55 @@ class TaskSource:
         self.environment = SyncEnvironment(self._options.databases or self._options.tasks.parent, self.settings)
         self._splits: dict[str, dict[str, Task]] = {}
         self._opened: Counter[str] = Counter()
-        self._lock = threading.Lock()
+        self._places: dict[str, Place] = {}
+        self._curricula: dict[str, SharedCurriculum] = {}
+        self._lock = threading.RLock()
+
+    @property
+    def has_curriculum(self) -> bool:
+        return self._options.curriculum is not None
 
     def rows(self, split: str | None) -> list[Row]:
         """One for each task. This loads the databases, so that a fault of the setup shows before any training."""
-        if not isinstance(split, str | None):
-            raise InputError(f"a split is one name, such as 'train', not {type(split).__name__}")
-        rows, tasks, runner, without_twins = [], self._tasks(split or ""), self.environment.runner, 0
-        for task in tasks.values():
-            if self.settings.mask_broken_tasks and any(not error.may_pass for error in self.environment.check(task)):
-                continue
-            if runner.call(partial(runner.environment.lacks_twins, task)):
-                without_twins += 1
-                continue
-            with self.environment.open(task) as episode:
-                prompt = [{"role": "user", "content": episode.opening}]
-            rows.append({"prompt": prompt, "task_id": task.instance_id, "split": split or ""})
-        if not rows:
-            cure = f"run: bird-interact validate --tasks {self._options.tasks}"
-            raise InputError(f"every task is broken{' or has no twin' if without_twins else ''}; {cure}")
-        if without_twins:
-            log.warning("%d tasks without a twin are left out, as copied rows would be paid", without_twins)
-        if broken := len(tasks) - len(rows) - without_twins:
-            log.warning("%d broken tasks are left out; `bird-interact validate` says why", broken)
-        return rows
+        runner, tasks = self.environment.runner, self._tasks(split)
+        found = runner.call(partial(openings, runner.environment, list(tasks.values())))
+        if not found:
+            raise self._nothing_fits()
+        prompts = {name: [{"role": "user", "content": opening}] for name, opening in found.items()}
+        return [{"prompt": prompt, "task_id": name, "split": split or ""} for name, prompt in prompts.items()]
+
+    def curriculum(self, split: str | None = None) -> SharedCurriculum:
+        if not self._options.curriculum:
+            raise InputError("this TaskSource has no curriculum; name a file for it with curriculum=")
+        with self._lock:
+            if (split or "") not in self._curricula:
+                places = {name: self._places[name] for name in self._tasks(split)}
+                self._curricula[split or ""] = SharedCurriculum(self._options.curriculum, places)
+            return self._curricula[split or ""]
+
+    def draw(self, split: str | None = None, group: str | None = None) -> Row:
+        """The curriculum's task for a new group of rollouts. Processes that name the same `group` get the same."""
+        runner, tasks, group = self.environment.runner, self._tasks(split), group or f"{uuid.uuid4().hex}/"
+
+        def is_usable(name: str) -> bool:
+            return runner.call(partial(unfitness, runner.environment, tasks[name])) is None
+
+        if (name := self.curriculum(split).draw(str(group), is_usable)) is None:
+            raise self._nothing_fits()
+        return {"task_id": name, "split": split or "", "group": str(group), "is_drawn": True}
 
     def rollout(self, row: Mapping[str, Any]) -> Rollout:
-        if "task_id" not in row:
-            raise InputError("this row of the dataset has no task_id; keep the columns task_id and split")
-        task_id = str(row["task_id"])
-        if not (task := self._tasks(row.get("split") or "").get(task_id)):
-            raise InputError(f"{self._options.tasks} has no task {task_id} in that split; make the dataset again")
-        with self._lock:
-            repeat = self._opened[task_id]
-            self._opened[task_id] += 1
-        return Rollout(self.environment.runner, task, repeat, self._options.retries, self._keep)
+        task, repeat = self._next_of(row)
+        keep = partial(self._keep, task, row, time.time())
+        return Rollout(self.environment.runner, task, repeat, self._options.retries, keep)
+
+    @contextlib.contextmanager
+    def open(self, row: Mapping[str, Any]) -> Iterator[SyncEpisode]:
+        """For a loop of one's own. At the block's end it is finished, and goes to the records and the curriculum."""
+        (task, repeat), started = self._next_of(row), time.time()
+        with self.environment.open(task, repeat) as episode:
+            yield episode
+            self._keep(task, row, started, episode.finish())
 
     def close(self) -> None:
         self.environment.close()
@@ -137,26 +159,43 @@ class TaskSource:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _tasks(self, split: str) -> dict[str, Task]:
+    def _nothing_fits(self) -> InputError:
+        return InputError(
+            f"every task is broken or has no twin; run: bird-interact validate --tasks {self._options.tasks}"
+        )
+
+    def _tasks(self, split: str | None) -> dict[str, Task]:
+        if not isinstance(split, str | None):
+            raise InputError(f"a split is one name, such as 'train', not {type(split).__name__}")
         with self._lock:
-            if split not in self._splits:
-                tasks = load_tasks(self._options.tasks, self._options.gold, split=split or None)
-                self._splits[split] = {task.instance_id: task for task in tasks}
-            return self._splits[split]
+            if (key := split or "") not in self._splits:
+                files = self._options.tasks, self._options.gold
+                self._splits[key] = {task.instance_id: task for task in load_tasks(*files, split=split or None)}
+                self._places |= {name: _place(row) for name, row in rows_as_written(*files).items()}
+            return self._splits[key]
 
-    def _keep(self, record: Record) -> None:
-        self._append(record.model_dump_json().encode() + b"\n")
+    def _next_of(self, row: Mapping[str, Any]) -> tuple[Task, int]:
+        if "task_id" not in row:
+            raise InputError("this row of the dataset has no task_id; keep the columns task_id and split")
+        task_id = str(row["task_id"])
+        if not (task := self._tasks(row.get("split")).get(task_id)):
+            raise InputError(f"{self._options.tasks} has no task {task_id} in that split; make the dataset again")
+        with self._lock:
+            self._opened[task_id] += 1
+            return task, self._opened[task_id] - 1
 
-    def _append(self, line: bytes) -> None:
-        """In one write, so that the lines of several processes do not mix."""
-        if not (path := self._options.records):
-            return
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("ab", buffering=0) as file:
-                file.write(line)
-        except OSError as error:
-            raise InputError(f"cannot write the records to {path} ({error.strerror}); name another file") from None
+    def _keep(self, task: Task, row: Mapping[str, Any], started: float, record: Record) -> None:
+        options, place, group = self._options, self._places[task.instance_id], str(row.get("group") or "")
+        if row.get("is_drawn") and record.reward is not None:
+            self.curriculum(row.get("split")).note_reward(group, record.reward)
+        if options.records:
+            record.training = Training(
+                group=group, split=task.split, level=place.level or None, kind=place.kind,
+                process=f"{socket.gethostname()}:{os.getpid()}", started=started, ended=time.time(),
+                tasks=str(options.tasks), gold=str(options.gold) if options.gold else None,
+                task_hash=task_hash(task), clarified=self.settings.clarified,
+            )  # fmt: skip
+            append_line(options.records, record.model_dump_json(), "the records")
 
 
 def check_source(source: object) -> None:

@@ -13,7 +13,8 @@ import pytest
 from support.helpers import ENGINES, EXAMPLE, ROOT, Watched, cli, named, of_each, read_lines, row, wait_for, write_lines
 
 import bird_interact
-from bird_interact.runs.store import read_manifest, read_records
+from bird_interact.runs.records_file import read_records
+from bird_interact.runs.store import read_manifest
 
 SAMPLES = ROOT / "tests" / "samples"
 

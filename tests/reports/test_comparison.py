@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from decimal import Decimal
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import pytest
@@ -67,6 +68,21 @@ def test_the_plot(runs, tmp_path):
     assert (tmp_path / "p.PNG").read_bytes().startswith(b"\x89PNG")
     coins, earned = reward_by_coins(Run.read(runs[1]).summaries)
     assert (coins, earned) == ([0, 3, 4, 5, 6, 7], pytest.approx([0, 0.2, 0.4, 0.6, 0.6, 0.6]))
+
+
+@pytest.mark.plot
+def test_twelve_equal_runs_can_be_told_apart_in_the_plot(runs):
+    from bird_interact.reports.comparison import standings
+    from bird_interact.reports.plots import cost_figure
+
+    equal = [Run.read(runs[0])] * 12
+    figure = cost_figure(equal, standings(equal, {})["runs"])
+    figure.draw_without_rendering()
+    for axes in figure.axes:
+        marked = [line for line in axes.lines if line.get_marker() not in ("", "None")]
+        assert len({line.get_color() for line in marked}) == 12
+        pixels = sorted(line.get_transform().transform(line.get_xydata())[0][0] for line in marked)
+        assert min(right - left for left, right in pairwise(pixels)) > marked[0].get_markersize() * figure.dpi / 72
 
 
 @pytest.mark.parametrize(

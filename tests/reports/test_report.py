@@ -99,6 +99,7 @@ def test_why_episodes_lost(tmp_path):
         "broken_task": [act("submit", "SELECT 0")],
     }
     rows = [row("SELECT absent" if name == "broken_task" else "SELECT 1", instance_id=name) for name in scripts]
+    rows[0]["user_query_ambiguity"] = {"critical_ambiguity": [{"term": "busy", "sql_snippet": "1"}]}
     rows.append(row("SELECT 1", instance_id="wrong_answer", follow_up={"query": "More.", "sol_sql": "SELECT 2"}))
     scripts["wrong_answer"] = [act("submit", "SELECT 1")] * 2
     script = write_lines(

@@ -218,7 +218,7 @@ def users_postgres():
 
 def comparable(records):
     """Records without what differs by door or by chance: timings, the agent's report and a server's additions."""
-    kept = set(Scored.model_fields) - {"duration_seconds", "agent"}
+    kept = set(Scored.model_fields) - {"duration_seconds", "agent", "training"}
     plain = [{name: record[name] for name in kept} for record in records]
     for record in plain:
         record["tool_calls"] = [call | {"duration_seconds": 0} for call in record["tool_calls"]]

@@ -1,9 +1,10 @@
 """What the tests of all trainers share: a scripted policy, the records that it must give, and faults."""
 
+import contextlib
 import json
 
 from bird_interact.core.replies import fenced
-from support.helpers import EXAMPLE, ROOT, SCRIPT, TASKS, cli, comparable, read_lines, write_lines
+from support.helpers import EXAMPLE, ROOT, SCRIPT, TASKS, cli, comparable, read_lines, row, submit, write_lines
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CHAT_TEMPLATE = (ROOT / "examples" / "train" / "chat_template.jinja").read_text()
@@ -12,6 +13,8 @@ ACTIONS = {line["task_id"]: [SLIP, *line["actions"]] for line in read_lines(SCRI
 SHAPED = {"grader": "official", "rewards": {"malformed_call_cost": 0.25}}  # so that a whole episode earns 0.75
 # Without the sandbox's own retries, every fault that strikes is an outage.
 FAULTY = SHAPED | {"sandbox_retries": 0, "faults": {"rate": 0.5, "seed": 7, "kinds": ["sandbox", "user_model"]}}
+RIGHT, WRONG = row()["sol_sql"], "SELECT 0"
+ON_SQLITE = {"grader": "official", "engine": "sqlite"}
 BROKEN = FAULTY | {"faults": {"rate": 1, "kinds": ["user_model"]}}
 
 
@@ -60,3 +63,17 @@ def assert_no_solution_in(text):
     assert len(hidden) > 3
     assert [sql for sql in hidden if sql in text or json.loads(f'"{sql}"') in text] == []
     assert "sol_sql" not in text
+
+
+def levelled_tasks(file):
+    """Twelve at each of three levels, and a broken one. All have the default solution."""
+    places = [(level, at) for level in (1, 2, 3) for at in range(12)]
+    rows = [row(instance_id=f"t{level}_{at}", level=level, kind="ab"[at % 2], split="train") for level, at in places]
+    return write_lines(file, [*rows, row("SELECT absent", instance_id="broken", level=1, split="train")])
+
+
+def play_group(source, drawn, *answers):
+    """One rollout for each answer, all open at once as a trainer has them."""
+    with contextlib.ExitStack() as stack:
+        for answer in answers:
+            stack.enter_context(source.open(drawn)).step(submit(answer))

@@ -1,4 +1,4 @@
-"""A run folder, read as it grows."""
+"""A run folder or a trainer's records, read as it grows."""
 
 import codecs
 import contextlib
@@ -12,7 +12,8 @@ from bird_interact.core.record import Record
 from bird_interact.reports.metrics import Json
 from bird_interact.reports.viewer.rows import row
 from bird_interact.reports.viewer.run_tasks import RunTasks, TaskFiles
-from bird_interact.runs.store import MANIFEST, ROLLOUTS, is_being_written, parse_record, read_manifest, read_records
+from bird_interact.runs.records_file import Numbering, episodes_file, manifest_of
+from bird_interact.runs.store import MANIFEST, is_being_written, parse_record, read_folder, read_manifest
 
 _NAMED_LINES = 5
 
@@ -30,9 +31,11 @@ def _version(path: Path) -> tuple[int, int] | None:
 
 class FollowedRun:
     def __init__(self, folder: Path, name: str, files: TaskFiles) -> None:
-        self.folder, self.name, self._path = folder, name, folder / ROLLOUTS
-        self._manifest_version = _version(folder / MANIFEST)
-        self.manifest = read_manifest(folder)
+        self.folder, self.name, self.path = folder, name, episodes_file(folder)
+        self._numbering = Numbering() if folder.is_file() else None
+        self._manifest_path = folder if self._numbering else folder / MANIFEST
+        self._manifest_version = _version(self._manifest_path)
+        self.manifest = manifest_of(folder)
         self.tasks = RunTasks(self.manifest, files)
         self.rows: list[Json] = []
         self.is_read_up = False
@@ -45,25 +48,25 @@ class FollowedRun:
 
     def was_replaced(self) -> bool:
         """Whether what has been read no longer holds, as after `resume`, an edit, or a new run in the folder."""
-        if (version := _version(self.folder / MANIFEST)) != self._manifest_version:
-            if read_manifest(self.folder).model_copy(update={"engines": self.manifest.engines}) != self.manifest:
+        if (version := _version(self._manifest_path)) != self._manifest_version:
+            if manifest_of(self.folder).model_copy(update={"engines": self.manifest.engines}) != self.manifest:
                 return True
             self._manifest_version = version
         if not (seen := self._seen):
             return False
-        if not (now := _status(self._path)) or now.st_ino != seen.st_ino:
+        if not (now := _status(self.path)) or now.st_ino != seen.st_ino:
             return True
         if now.st_size == seen.st_size and now.st_mtime_ns != seen.st_mtime_ns and not self._is_live:
             return True
-        with self._path.open("rb") as file:
+        with self.path.open("rb") as file:
             file.seek(self._read_to - len(self._last_line))
             return file.read(len(self._last_line)) != self._last_line
 
     def read_on(self) -> Iterator[Record]:
         """The new episodes, each already in `rows`. The caller may stop at any of them."""
         # Asked before the lines are read, so that a run that has just ended is not taken for one cut short.
-        self._is_live, self.is_read_up = is_being_written(self.folder), False
-        with contextlib.suppress(FileNotFoundError), self._path.open("rb") as file:
+        self._is_live, self.is_read_up = bool(self._numbering) or is_being_written(self.folder), False
+        with contextlib.suppress(FileNotFoundError), self.path.open("rb") as file:
             self._seen = os.fstat(file.fileno())
             file.seek(self._read_to)
             for line in file:
@@ -75,7 +78,7 @@ class FollowedRun:
                 self._read_to, self._last_line = offset + len(line), line
                 self._lines += line.endswith(b"\n")
                 if record:
-                    self._add(record, offset)
+                    self._add(self._numbering.numbered(record) if self._numbering else record, offset)
                     yield record
         self.is_read_up = True
 
@@ -94,22 +97,29 @@ class FollowedRun:
         for folder in (original, self.folder.resolve().parent / original.name):
             with contextlib.suppress(InputError, OSError):
                 if read_manifest(folder).created <= self.manifest.created:  # or it is a later run
-                    return {(record.task_id, record.repeat): record.reward for record in read_records(folder)}
+                    return {(record.task_id, record.repeat): record.reward for record in read_folder(folder)}
         return {}
 
     def record(self, number: int) -> Record | None:
         if number >= len(self._offsets):
             return None
-        with self._path.open("rb") as file:
+        with self.path.open("rb") as file:
             file.seek(self._offsets[number])
             return parse_record(file.readline())
+
+    def is_clarified(self, record: Record) -> bool:
+        """Whether its request may tell what is otherwise hidden."""
+        return (
+            record.training.clarified is not False if record.training else bool(self.manifest.settings.get("clarified"))
+        )
 
     def warnings(self, with_paths: bool = True) -> list[str]:
         found, damaged = [self.tasks.warning(with_paths)], self._damaged_lines
         if damaged:
             more = f" and {len(damaged) - _NAMED_LINES} more" if len(damaged) > _NAMED_LINES else ""
             lines = ("line " if len(damaged) == 1 else "lines ") + ", ".join(map(str, damaged[:_NAMED_LINES]))
-            found.append(f"{ROLLOUTS} is damaged at {lines}{more}. `bird-interact resume` plays those episodes again")
+            cure = "" if self._numbering else ". `bird-interact resume` plays those episodes again"
+            found.append(f"{self.path.name} is damaged at {lines}{more}{cure}")
         if self.is_read_up and not self._is_live and len(self.rows) + len(damaged) < self.manifest.episodes:
             found.append(
                 f"the run has stopped, with {len(self.rows)} of its {self.manifest.episodes} episodes. "
@@ -127,5 +137,6 @@ class FollowedRun:
             "facts": f"mode {settings.get('mode')} · grader {manifest.grader} · user {manifest.user}",
             "regradedFrom": manifest.regraded_from and Path(manifest.regraded_from).name,
             "toCome": max(0, manifest.episodes - len(self.rows)) if self._is_live and self.is_read_up else 0,
+            "isTraining": bool(self._numbering),
             "warnings": self.warnings(with_paths),
         }

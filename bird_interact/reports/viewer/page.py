@@ -14,7 +14,7 @@ from bird_interact.reports.viewer.following import FollowedRun
 from bird_interact.reports.viewer.redaction import redacted
 from bird_interact.reports.viewer.transcript import Card, shown_texts, transcript
 
-_SCRIPTS = ("dom", "source", "address", "entries", "list", "charts", "episode", "panes", "main")
+_SCRIPTS = ("dom", "source", "address", "entries", "list", "charts", "curves", "episode", "panes", "main")
 
 
 def differences_from_the_first(runs: Sequence[FollowedRun]) -> list[str]:
@@ -68,9 +68,9 @@ def exported_page(runs: Sequence[FollowedRun], with_solutions: bool) -> Iterator
     yield before
     for index, run in enumerate(runs):
         for record in run.read_on():
-            steps = transcript(record, run.tasks.solutions(record.task_id) if with_solutions else ())
+            steps = transcript(record, run.tasks.solutions(record) if with_solutions else ())
             if not with_solutions:
-                steps = redacted(steps, bool(run.manifest.settings.get("clarified")))
+                steps = redacted(steps, run.is_clarified(record))
             run.rows[-1]["texts"] = list(map(stored, sorted(shown_texts(record, steps))))
             yield _embedded(f"episode-{index}-{len(run.rows) - 1}", as_json(steps, stored))
     yield _embedded("texts", list(texts))

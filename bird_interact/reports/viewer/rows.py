@@ -1,8 +1,8 @@
 """An episode as a line of the list."""
 
-from bird_interact.core.record import Record
+from bird_interact.core.record import Record, paid
 from bird_interact.reports.metrics import Json
-from bird_interact.runs.episode_summary import why_it_lost
+from bird_interact.runs.episode_summary import twin_refusals, why_it_lost
 
 
 def words(name: str) -> str:
@@ -33,4 +33,19 @@ def row(record: Record, reward_before: float | None) -> Json:
         "ending": ending(record),
         "coins": coins,
         **flip,
+        **_in_training(record),
+    }
+
+
+def _in_training(record: Record) -> Json:
+    if not (training := record.training):
+        return {}
+    return {
+        "group": training.group,
+        "split": training.split,
+        "level": str(training.level or ""),
+        "kind": training.kind,
+        "paid": paid(record),
+        "questions": record.questions_asked,
+        "twinRefusals": twin_refusals(record),
     }

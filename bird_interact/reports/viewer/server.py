@@ -58,7 +58,7 @@ class _Viewer:
         for run, search in zip(self._runs, self._searches, strict=True):
             until = time.monotonic() + _READING_SECONDS / len(self._runs)
             for record in run.read_on():
-                steps = transcript(record, run.tasks.solutions(record.task_id))
+                steps = transcript(record, run.tasks.solutions(record))
                 search.add(len(run.rows) - 1, shown_texts(record, steps))
                 if time.monotonic() > until and len(run.rows) % 100 == 0:
                     break
@@ -85,7 +85,7 @@ class _Viewer:
         run = self._runs[question.run] if question.run < len(self._runs) else None
         if not run or not (record := run.record(question.number)):
             raise http.Refusal(404, "it is no longer in the run's file")
-        return http.json_reply(page.as_json(transcript(record, run.tasks.solutions(record.task_id))))
+        return http.json_reply(page.as_json(transcript(record, run.tasks.solutions(record))))
 
 
 async def _home(_: web.Request) -> web.Response:

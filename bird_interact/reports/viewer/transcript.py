@@ -39,11 +39,15 @@ def _facts(record: Record) -> Card:
     stop = "" if record.failure else _STOP_REASONS.get(record.stop_reason, words(record.stop_reason))
     tokens = f"{record.agent.usage.tokens} tokens" if record.agent.usage.tokens else ""
     facts = [record.database, record.category, record.difficulty, stop, f"{record.duration_seconds:.2f} s", tokens]
+    if training := record.training:
+        facts += [training.split, f"level {training.level}" if training.level else "", training.kind]
     blocks = [Block("text", " · ".join(filter(None, facts)), "ours", "quiet")]
+    if training and training.process:
+        blocks.append(Block("text", f"Played by {training.process}", "hidden", "quiet"))
     if loss := why_it_lost(record):
         blocks.append(Block("text", f"Lost in {ending(record)}.", "ours", "bad"))
         missed = [term for term in record.critical_ambiguities if term not in record.ambiguities_asked]
-        if missed and loss.phase == 1 and loss.cause != "broken_task":
+        if missed and loss.phase == 1 and loss.cause not in ("broken_task", "wrong_on_twin"):
             blocks.append(Block("text", f"No question was about: {', '.join(missed)}.", "hidden", "bad"))
     return Card("facts", "", blocks)
 
@@ -190,4 +194,7 @@ def transcript(record: Record, solutions: Sequence[str]) -> list[Card]:
 def shown_texts(record: Record, steps: list[Card]) -> set[str]:
     """All that a search looks through."""
     texts = {record.task_id, ending(record), *(step.title for step in steps)}
+    # As the record and the report spell them.
+    loss, reasons = why_it_lost(record), {item.reason for phase in record.phases for item in phase.submissions}
+    texts |= {record.outcome, record.stop_reason, loss.cause if loss else "", *reasons}
     return texts | {text for step in steps for block in step.blocks for text in (block.text, block.fold)}

@@ -1,5 +1,6 @@
 // The address is the page's whole state: #task/repeat?search=…&outcome=…
-const SELECTS = ["outcome", "ending", "database", "category"];
+const SELECTS = ["outcome", "ending", "database", "category", "split", "level", "kind"];
+const OF_TRAINING = SELECTS.slice(-3);
 const FILTERS = ["search", ...SELECTS, "changed"];
 const PANES = ["left", "right"]; // each names a run and a repeat, as B.2
 const MOST_TERMS = 100;

@@ -20,26 +20,29 @@ function drawBars(id, series, digits, order, scale) {
   ]);
 }
 
+function rewardBy(rows, field) {
+  const groups = Map.groupBy(rows.filter((row) => row[field] && row.reward !== null), (row) => row[field]);
+  return new Map([...groups].map(([name, within]) => [name, meanReward(within)]));
+}
+
 function tally(rows) {
-  const [rewards, coins, lost, earned, played] = Array.from({ length: 5 }, () => new Map());
+  const [rewards, coins, lost] = Array.from({ length: 3 }, () => new Map());
   const add = (map, key, amount) => map.set(key, (map.get(key) ?? 0) + amount);
   const scored = rows.filter((row) => row.reward !== null);
   for (const row of rows) add(rewards, row.reward?.toFixed(1) ?? row.outcome, 1);
   for (const row of scored) {
     for (const tool in row.coins) add(coins, tool, row.coins[tool] / scored.length);
     if (row.reward < 1) add(lost, row.ending, (1 - row.reward) / scored.length);
-    add(earned, row.database, row.reward);
-    add(played, row.database, 1);
   }
-  const byDatabase = new Map([...earned].map(([database, sum]) => [database, sum / played.get(database)]));
-  return { rewards, coins, lost, byDatabase };
+  return { rewards, coins, lost };
 }
 
 function drawCharts(listed) {
   const byRun = runs.map(() => []);
   for (const entry of listed) for (const row of entry.rows) byRun[row.run].push(row);
   const tallies = byRun.map(tally), each = (name) => tallies.map((figures) => figures[name]);
-  drawBars("by-database", each("byDatabase"), 3, collator.compare, 1);
+  for (const field of ["database", "level", "kind"]) drawBars(`by-${field}`, byRun.map((rows) => rewardBy(rows, field)), 3, collator.compare, 1);
+  drawCurves(byRun);
   drawBars("by-reason", each("lost"), 3);
   drawBars("rewards", each("rewards"), 0, collator.compare);
   drawBars("coins", each("coins"), 2);

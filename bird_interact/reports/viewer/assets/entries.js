@@ -1,7 +1,7 @@
 // What the list holds. With one run an entry is an episode; with several it is a task, with its episodes in each.
 const runs = []; // each with `about` and `rows`
 const entries = new Map();
-const valuesSeen = { ending: new Set(), database: new Set(), category: new Set() };
+const valuesSeen = Object.fromEntries(SELECTS.slice(1).map((field) => [field, new Set()]));
 const collator = new Intl.Collator("en", { numeric: true });
 const isComparing = () => runs.length > 1;
 const keyOf = ({ task, repeat }) => (isComparing() ? task : `${task}/${repeat}`);
@@ -13,7 +13,7 @@ function addRow(run, row) {
   totals[row.reward === null ? row.outcome : "scored"] += 1;
   totals.reward += row.reward ?? 0;
   totals.flips += "was" in row;
-  for (const field in valuesSeen) valuesSeen[field].add(row[field]);
+  for (const field in valuesSeen) if (row[field]) valuesSeen[field].add(row[field]);
   if (!entries.has(key)) entries.set(key, { task: row.task, repeat: row.repeat, rows: [] });
   entries.get(key).rows.push(row);
 }

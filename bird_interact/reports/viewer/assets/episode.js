@@ -52,12 +52,12 @@ function stepNode({ kind, title, coins, blocks }) {
   return el("section", `step ${kind}`, title !== "" && el("div", "title", el("span", "name", title), ...purse), ...body);
 }
 
-// Marks the terms of the search, and opens the folds that hold them.
+// Marks the terms of the search, and opens the folds that hold them. Returns the first mark.
 const MOST_MARKS = 2000;
 function markTerms(terms) {
   const ranges = [];
-  const patterns = terms.map((term) => term.replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replaceAll(" ", "\\s+"));
-  for (const part of terms.length ? byId("panes").querySelectorAll(".text, pre, td, th") : []) {
+  const patterns = terms.map((term) => term.replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replaceAll(" ", "\\s+").replaceAll("_", "[_ ]"));
+  for (const part of terms.length ? byId("panes").querySelectorAll(".text, .title .name, h2 .number, pre, td, th") : []) {
     const walker = document.createTreeWalker(part, NodeFilter.SHOW_TEXT);
     let node = walker.nextNode(), passed = 0;
     function pointAt(offset) {
@@ -74,4 +74,16 @@ function markTerms(terms) {
     }
   }
   CSS.highlights?.set("found", new Highlight(...ranges));
+  return ranges[0] ?? null;
+}
+
+// Through every box that scrolls around it, from the innermost out.
+function scrollToMark(range) {
+  for (let box = range.startContainer.parentElement; box; box = box.parentElement) {
+    const isPage = box === document.documentElement, mark = range.getBoundingClientRect();
+    const frame = isPage ? new DOMRect(0, 0, innerWidth, innerHeight) : box.getBoundingClientRect();
+    if (mark.top < frame.top || mark.bottom > frame.bottom) box.scrollTop += mark.top - frame.top - frame.height / 3;
+    if (mark.left < frame.left || mark.left > frame.right - 20) box.scrollLeft += mark.left - frame.left - frame.width / 3;
+    if (box === byId("episode") && !page.wantsEpisode) return; // the reader is still at the list
+  }
 }

@@ -1,5 +1,5 @@
 // The list. Only the rows near the window exist, and none is moved or made anew while it is there.
-const ROW_HEIGHT = 28, SPARE_ROWS = 30;
+const ROW_HEIGHT = 28, SPARE_ROWS = 30, KEPT_LETTERS = 6;
 const list = { entries: [], positions: new Map(), nodes: new Map(), current: null, linkOf: null };
 
 function setEntries(listed) {
@@ -14,8 +14,14 @@ function appendEntries(matching) {
   }
 }
 
+// Ids differ at their end as a rule, so one that does not fit is cut in the middle.
+function taskName(task, ...more) {
+  const letters = [...task];
+  return el("span", "name", el("span", "head", letters.slice(0, -KEPT_LETTERS).join("")), el("span", "tail", letters.slice(-KEPT_LETTERS).join(""), ...more));
+}
+
 function episodeCells(row) {
-  const name = el("span", "name", row.task, row.repeat > 0 && el("span", "quiet", ` #${row.repeat}`));
+  const name = taskName(row.task, row.repeat > 0 && el("span", "quiet", ` #${row.repeat}`));
   return [name, "was" in row && el("span", "flip", `was ${rewardText(row.was)}`), el("span", "ending quiet", row.ending), rewardLabel(row)];
 }
 
@@ -25,7 +31,7 @@ function taskCells(entry) {
     if (mean !== null) return rewardLabel({ reward: mean });
     return rows.length ? rewardLabel(rows[0]) : el("span", "number quiet", "–");
   });
-  return [el("span", "task", el("span", "name", entry.task), hasChanged(entry) && el("span", "flip", "changed")), ...cells];
+  return [el("span", "task", taskName(entry.task), hasChanged(entry) && el("span", "flip", "changed")), ...cells];
 }
 
 function drawRow(entry, node) {

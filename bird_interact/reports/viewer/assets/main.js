@@ -9,6 +9,7 @@ const page = {
   hasNewRows: false,
   wantsRow: true,
   wantsEpisode: false,
+  shownHit: null,
 };
 
 function runLine({ about, totals }, run) {
@@ -42,6 +43,7 @@ function drawFilters(place) {
     const values = [...new Set([...known, place[field]])].filter(Boolean);
     redraw(byId(field), values, () => [new Option(`any ${field}`, ""), ...values.map((value) => new Option(value, value))]);
     byId(field).value = place[field];
+    byId(field).hidden = OF_TRAINING.includes(field) && !values.length;
   }
   byId("changed-label").hidden = !(isComparing() || runs[0].about.regradedFrom || place.changed);
   byId("changed-text").textContent = isComparing() ? "Only tasks whose reward changed" : "Only flips";
@@ -92,15 +94,17 @@ async function draw() {
   const remark = page.isReading ? "still reading…" : isHidden ? "the open one is not among them" : "j and k move";
   redraw(byId("count"), [count, remark], () => [`${count} · ${remark}`]);
   await drawPanes(list.current, place, nothingToShow(place));
-  if (page.wantsEpisode && list.current && address === location.hash) {
-    page.wantsEpisode = false;
+  if (!list.current || address !== location.hash) return;
+  if (page.wantsEpisode) {
     byId("episode").scrollIntoView();
     byId("episode").focus({ preventScroll: true });
   }
+  if (panes.firstHit && (page.wantsEpisode || panes.firstHit !== page.shownHit)) scrollToMark((page.shownHit = panes.firstHit));
+  page.wantsEpisode = false;
 }
 
-function go(address, { replace = false, toEpisode = false } = {}) {
-  if (address !== (location.hash || "#")) history[replace ? "replaceState" : "pushState"](null, "", address === "#" ? location.pathname : address);
+function go(address, { replace = false, toEpisode = false, state = null } = {}) {
+  if (address !== (location.hash || "#")) history[replace ? "replaceState" : "pushState"](state, "", address === "#" ? location.pathname : address);
   Object.assign(page, { wantsRow: true, wantsEpisode: toEpisode });
   return draw();
 }
@@ -124,17 +128,21 @@ async function follow() {
 
 async function move(by, toEpisode) {
   const place = readAddress(), current = place.task === null ? list.entries[0] : entries.get(keyOf(place));
-  const entry = list.entries[list.positions.has(current) ? list.positions.get(current) + by : 0] ?? current;
+  const position = (list.positions.get(current) ?? (Number.isFinite(by) ? -by : 0)) + by;
+  const entry = list.entries[Math.max(0, Math.min(list.entries.length - 1, position))] ?? current;
   if (!entry) return;
   page.isTouched = true;
-  await go(linkOf(entry, place), { toEpisode });
+  // A walk along the list is one step of the history.
+  await go(linkOf(entry, place), { toEpisode, replace: !toEpisode && Boolean(history.state?.isWalking), state: { isWalking: !toEpisode } });
   if (!toEpisode) focusList();
 }
 
 function keyActions(target) {
   if (target.matches("#search")) return { Escape: focusList, Enter: focusList };
-  const arrows = byId("list").contains(target) && { ArrowDown: () => move(1, false), ArrowUp: () => move(-1, false) };
-  return { j: () => move(1, true), k: () => move(-1, true), "/": () => byId("search").focus(), Escape: focusList, ...arrows };
+  const screenful = Math.max(1, Math.floor(byId("scroller").clientHeight / ROW_HEIGHT) - 1);
+  const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: screenful, PageUp: -screenful, End: Infinity, Home: -Infinity };
+  const walks = byId("scroller").contains(target) && Object.fromEntries(Object.entries(steps).map(([key, by]) => [key, () => move(by, false)]));
+  return { j: () => move(1, true), k: () => move(-1, true), "/": () => byId("search").focus(), Escape: focusList, ...walks };
 }
 
 document.addEventListener("keydown", (event) => {

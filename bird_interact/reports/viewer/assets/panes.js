@@ -1,16 +1,21 @@
 // The open episode, or two of one task next to each other.
-const panes = { signature: null, marked: null };
+const panes = { signature: null, marked: null, firstHit: null };
 const paneName = (row) => `${letterOf(row.run)}.${row.repeat}`;
 
-// The pair that shows best why the task is listed: of the first run and another, with different rewards if there are such.
+// The pair that shows best why the task is listed: of the first run, and of the run whose mean differs most from it.
+// Their rewards differ in the direction in which the means do.
 function defaultPair(entry, place) {
   const passes = rowFilter(place), rows = [...entry.rows].sort((a, b) => a.run - b.run || a.repeat - b.repeat);
   const best = (candidates, ...wishes) => wishes.reduce((left, wish) => (left.some(wish) ? left.filter(wish) : left), candidates)[0];
   const atRepeat = (row) => place.task === null || row.repeat === place.repeat;
   const firsts = rows.filter((row) => row.run === rows[0].run), others = rows.filter((row) => row.run !== rows[0].run);
-  const differ = (a, b) => a.reward !== null && b.reward !== null && a.reward !== b.reward;
-  const left = best(firsts, atRepeat, passes, (row) => others.some((other) => other.repeat === row.repeat && differ(row, other)));
-  const right = best(others, (row) => passes(left) || passes(row), (row) => differ(left, row), (row) => row.repeat === left.repeat);
+  const means = rowsByRun(entry).map(meanReward), base = means[rows[0].run];
+  const change = (row) => (base === null || means[row.run] === null ? 0 : means[row.run] - base);
+  const largest = others.reduce((most, row) => Math.max(most, Math.abs(change(row))), 0), changedMost = (row) => Math.abs(change(row)) === largest;
+  const shows = (a, b) => a.reward !== null && b.reward !== null && Math.sign(b.reward - a.reward) === Math.sign(change(b));
+  const partners = (row) => others.filter((other) => changedMost(other) && shows(row, other));
+  const left = best(firsts, atRepeat, passes, (row) => partners(row).length > 0, (row) => partners(row).some((other) => other.repeat === row.repeat));
+  const right = best(others, (row) => passes(left) || passes(row), changedMost, (row) => shows(left, row), (row) => row.repeat === left.repeat);
   return [left, right];
 }
 
@@ -55,5 +60,5 @@ async function drawPanes(entry, place, otherwise) {
     Object.assign(panes, { signature: isLoaded ? signature : null, marked: null });
   }
   if (entry) drawChoosers(entry);
-  if (panes.marked !== place.search) markTerms(termsOf((panes.marked = place.search)));
+  if (panes.marked !== place.search) panes.firstHit = markTerms(termsOf((panes.marked = place.search)));
 }
