@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from bird_interact.core.errors import InputError
@@ -24,14 +26,36 @@ Messages = list[dict[str, Any]]
 def dataset(source: TaskSource, split: str | None = None, *, name: str = _NAME) -> Any:
     """Write it with `to_parquet`. `name` is the one given to `register`."""
     check_source(source)
-    return Dataset.from_list([row | {"env_class": name, "data_source": name} for row in source.rows(split)])
+    # SkyRL drops a row whose prompt is long. The environment gives the real one, so the row needs none.
+    rows = [row | {"prompt": [{"role": "user", "content": ""}]} for row in source.rows(split)]
+    return Dataset.from_list([row | {"env_class": name, "data_source": name} for row in rows])
+
+
+def _refuse_dropped_rows(config: Any, name: str) -> None:
+    """A row may be long for a system message of the user's, or because an earlier release wrote it."""
+    from transformers import AutoTokenizer
+
+    files = [file for file in (*config.data.train_data, *config.data.val_data) if file.endswith(".parquet")]
+    rows = [row for file in files if Path(file).is_file() for row in Dataset.from_parquet(file)]
+    if prompts := {json.dumps(row["prompt"]) for row in rows if row.get("env_class") == name}:
+        tokenizer = AutoTokenizer.from_pretrained(config.trainer.policy.model.path)
+        to_tokens = partial(tokenizer.apply_chat_template, add_generation_prompt=True, return_dict=False)
+        if (
+            longest := max(len(to_tokens(json.loads(prompt))) for prompt in prompts)
+        ) > config.trainer.max_prompt_length:
+            raise InputError(f"SkyRL would drop rows of the dataset; set trainer.max_prompt_length={longest} or more")
 
 
 def register(source: TaskSource, generator: Any, *, name: str = _NAME) -> None:
-    """Call it in the process that generates. `generator` is that section of SkyRL's configuration."""
+    """Call it in the process that generates. `generator` is SkyRL's configuration, or that section of it."""
     check_source(source)
+    if source.has_curriculum:
+        raise InputError("SkyRL names no groups, so it cannot follow a curriculum; use `export RUN --format tasks`")
+    if hasattr(generator, "generator"):
+        _refuse_dropped_rows(generator, name)
+        generator = generator.generator
     if not hasattr(generator, "max_turns"):
-        raise InputError("give register the `generator` section of SkyRL's configuration, as in cfg.generator")
+        raise InputError("give register SkyRL's configuration, as in register(source, cfg)")
     if generator.max_turns == 1:  # SkyRL's default, under which nobody could ask and then answer
         raise InputError(f"an episode takes several turns; set generator.max_turns={source.settings.max_turns}")
     if generator.batched:

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,13 +16,22 @@ from bird_interact.trainers.source import TaskSource, check_source
 
 require("trl", "1.20", "trl")  # the release in which we have seen a missing reward stay out of the baseline
 
+from accelerate.utils import broadcast_object_list  # noqa: E402
 from datasets import Dataset  # noqa: E402
+from transformers import TrainerCallback  # noqa: E402
 
 __all__ = ["grpo_arguments"]
 
+_IN_A_CHECKPOINT = "bird_interact_curriculum"
+
 
 def grpo_arguments(
-    source: TaskSource, split: str | None = None, *, eval_split: str | None = None, reward_funcs: Sequence[Any] = ()
+    source: TaskSource,
+    split: str | None = None,
+    *,
+    eval_split: str | None = None,
+    reward_funcs: Sequence[Any] = (),
+    callbacks: Sequence[Any] = (),
 ) -> dict[str, Any]:
     """For `GRPOTrainer(model, **grpo_arguments(...))`."""
     check_source(source)
@@ -33,29 +43,56 @@ def grpo_arguments(
     environment = type("BirdInteract", (_Environment,), tools)
     # TRL adds up the rewards that are not missing. Beside another reward, a missing one would count as zero.
     can_mask = not others
+    follower = _Follower(source, split) if source.has_curriculum else None
     arguments = {
-        "train_dataset": _dataset(source, split),
-        "environment_factory": lambda: environment(source, can_mask),
+        "train_dataset": _dataset(source, split, follows_curriculum=bool(follower)),
+        "environment_factory": lambda: environment(source, can_mask, follower),
         "reward_funcs": others,
     }
+    if all_callbacks := [*callbacks, *filter(None, [follower])]:
+        arguments["callbacks"] = all_callbacks
     return arguments | ({"eval_dataset": _dataset(source, eval_split)} if eval_split else {})
 
 
-def _dataset(source: TaskSource, split: str | None) -> Any:
+def _dataset(source: TaskSource, split: str | None, follows_curriculum: bool = False) -> Any:
     # TRL appends what `reset` returns to the last message.
-    return Dataset.from_list([row | {"prompt": [{"role": "user", "content": ""}]} for row in source.rows(split)])
+    own = {"prompt": [{"role": "user", "content": ""}], "follows_curriculum": follows_curriculum}
+    return Dataset.from_list([row | own for row in source.rows(split)])
+
+
+class _Follower(TrainerCallback):
+    """A row then only stands for a group, whose task the curriculum draws. Its state goes into each checkpoint."""
+
+    def __init__(self, source: TaskSource, split: str | None) -> None:
+        self._source, self._split = source, split
+        self._job, self._state = "", None
+
+    def drawn_for(self, row: dict[str, Any]) -> dict[str, Any]:
+        if self._state is None:
+            raise InputError("the curriculum needs its callback; give your own to grpo_arguments(callbacks=...)")
+        return self._source.draw(self._split, f"{self._job}/{self._state.global_step}/{row['task_id']}")
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.is_world_process_zero and (saved := state.stateful_callbacks.get(_IN_A_CHECKPOINT)):
+            self._source.curriculum(self._split).load_state_dict(saved)
+        [self._job], self._state = broadcast_object_list([uuid.uuid4().hex[:12]]), state
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        state.stateful_callbacks[_IN_A_CHECKPOINT] = self._source.curriculum(self._split).state_dict()
 
 
 class _Environment:
     """TRL pools these, and offers each public method but the two below as a tool."""
 
-    def __init__(self, source: TaskSource, can_mask: bool) -> None:
-        self._source, self._can_mask = source, can_mask
+    def __init__(self, source: TaskSource, can_mask: bool, follower: _Follower | None) -> None:
+        self._source, self._can_mask, self._follower = source, can_mask, follower
         self._rollout: Rollout | None = None
 
     def reset(self, /, **row: Any) -> str:
         if self._rollout:
             self._rollout.abandon()
+        if self._follower and row.get("follows_curriculum"):
+            row = self._follower.drawn_for(row)
         self._rollout = self._source.rollout(row)
         return self._rollout.begin().result()
 

@@ -6,6 +6,7 @@ import uuid
 import numpy
 import pytest
 from support.helpers import EXAMPLE
+from support.model_server import ModelServer, Raw, in_order
 from support.training import (
     BROKEN,
     FAULTY,
@@ -51,7 +52,7 @@ async def generate(folder, source, max_turns=60, max_input_length=100_000, **opt
     config = GeneratorConfig(max_turns=max_turns, max_input_length=max_input_length, **options)
     for _ in range(2):  # as in a notebook
         skyrl.register(source, config, name=name)
-    rows = PromptDataset([str(folder / "train.parquet")], tokenizer, max_prompt_length=10_000, num_workers=1)
+    rows = PromptDataset([str(folder / "train.parquet")], tokenizer, max_prompt_length=512, num_workers=1)
     batch = rows.collate_fn([rows[index] for index in range(len(rows))])
     request, _ = prepare_generator_input(batch, 1, {}, name, "train", 0)
     engine = ScriptedEngine(tokenizer)
@@ -104,3 +105,28 @@ async def test_settings_under_which_no_episode_can_be_played_are_refused(tmp_pat
     ):
         await generate(tmp_path, source, **{name: value})
     assert (tmp_path / "r.jsonl").read_text() == ""
+
+
+async def test_a_wrong_key_for_the_users_model_stops_the_generator(tmp_path):
+    with ModelServer(in_order(Raw(401, "{}"))) as user:
+        settings = SHAPED | {"user_model": {"name": "u", "base_url": user.url}}
+        with TaskSource(EXAMPLE, settings) as source, pytest.raises(InfrastructureError, match="401"):
+            await generate(tmp_path, source)
+
+
+def test_a_limit_that_would_drop_rows_is_refused(tmp_path):
+    from skyrl.train.config import SkyRLTrainConfig
+
+    from bird_interact.trainers import skyrl
+
+    config = SkyRLTrainConfig()
+    config.generator.max_turns, config.trainer.policy.model.path = 60, SMALL_MODEL
+    config.data.train_data, config.data.val_data = [str(tmp_path / "train.parquet")], []
+    with TaskSource(EXAMPLE, {"mode": "c"}) as source:
+        rows = skyrl.dataset(source)
+        rows.to_parquet(tmp_path / "train.parquet")
+        skyrl.register(source, config)
+        with_openings = rows.remove_columns("prompt").add_column("prompt", [row["prompt"] for row in source.rows(None)])
+        with_openings.to_parquet(tmp_path / "train.parquet")
+        with pytest.raises(InputError, match=r"set trainer.max_prompt_length=\d{3,4} or more"):
+            skyrl.register(source, config)

@@ -6,20 +6,23 @@ import subprocess
 import sys
 
 import pytest
-from support.helpers import EXAMPLE, ROOT, read_lines
+from support.helpers import EXAMPLE, ROOT, example_folder, read_lines
 from support.training import (
     BROKEN,
     CHAT_TEMPLATE,
     FAULTY,
+    ON_SQLITE,
+    RIGHT,
     SHAPED,
     SMALL_MODEL,
     assert_no_solution_in,
     first_records,
+    levelled_tasks,
     records_of_run,
     reply_to,
 )  # fmt: skip
 
-from bird_interact import InfrastructureError, InputError
+from bird_interact import InfrastructureError, InputError, read_records
 from bird_interact.prompts import Prompts
 from bird_interact.trainers import TaskSource
 
@@ -36,7 +39,7 @@ def tokenizer():
     return tokenizer
 
 
-def trainer_of(folder, tokenizer, source, model=None, policy=reply_to, rollouts=10, **options):
+def trainer_of(folder, tokenizer, source, model=None, policy=reply_to, rollouts=10, steps=1, **options):
     from transformers import LlamaConfig, LlamaForCausalLM
     from trl import GRPOConfig, GRPOTrainer
 
@@ -49,9 +52,10 @@ def trainer_of(folder, tokenizer, source, model=None, policy=reply_to, rollouts=
 
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
     config = GRPOConfig(
-        folder / "logs", use_cpu=True, bf16=False, max_steps=2 if model else 1, num_generations=2, report_to="none",
+        folder / "logs", use_cpu=True, bf16=False, max_steps=2 if model else steps, num_generations=2,
         per_device_train_batch_size=2, gradient_accumulation_steps=rollouts // 2, max_completion_length=8000,
-        learning_rate=1e-4, save_strategy="no", logging_steps=1, gradient_checkpointing=False,
+        learning_rate=1e-4, save_strategy="steps" if steps > 1 else "no", save_steps=1, logging_steps=1,
+        gradient_checkpointing=False, report_to="none",
     )  # fmt: skip
     model = model or LlamaForCausalLM(LlamaConfig(vocab_size=len(tokenizer), max_position_embeddings=10_000, **sizes))
     return Scripted(model, args=config, processing_class=tokenizer, **grpo_arguments(source, **options))
@@ -104,7 +108,7 @@ def test_a_conversation_is_refused(tmp_path, tokenizer):
 
 def test_grpo_moves_the_weights_towards_the_paid_answer(tmp_path, tokenizer):
     import torch
-    from support.helpers import example_folder, row, write_lines
+    from support.helpers import row, write_lines
     from transformers import AutoModelForCausalLM
 
     paid, unpaid = (
@@ -113,7 +117,7 @@ def test_grpo_moves_the_weights_towards_the_paid_answer(tmp_path, tokenizer):
     )
     answers = iter([paid, unpaid] * 2)
     model = AutoModelForCausalLM.from_pretrained(SMALL_MODEL, dtype=torch.float32)
-    prompt = "<|im_start|>user\nDatabase: bikeshare (SQLite)\nRequest: Vague.<|im_end|>\n<|im_start|>assistant\n"
+    prompt = "<|im_start|>user\nSchema: bikes(bike_id)\nRequest: Vague.<|im_end|>\n<|im_start|>assistant\n"
 
     @torch.no_grad()
     def lead():
@@ -132,6 +136,28 @@ def test_grpo_moves_the_weights_towards_the_paid_answer(tmp_path, tokenizer):
     assert lead() > before + 1
 
 
+def test_a_curriculum_picks_the_tasks_and_goes_back_with_a_checkpoint(tmp_path, tokenizer):
+    right = json.dumps({"name": "submit", "arguments": {"sql": RIGHT}})
+    settings = ON_SQLITE | {"prompts": ROOT / "examples/train/prompts"}
+
+    def policy(text):
+        return "" if "coins" in text else f"<tool_call>{right}</tool_call>"
+
+    def train(name, steps, **options):
+        files = {"databases": example_folder(), "curriculum": tmp_path / f"{name}.jsonl", "records": tmp_path / name}
+        with TaskSource(levelled_tasks(tmp_path / "tasks.jsonl"), settings, **files) as source:
+            trainer = trainer_of(tmp_path, tokenizer, source, policy=policy, rollouts=16, steps=steps, split="train")
+            trainer.train(**options)
+            groups = source.curriculum("train").state_dict()["groups"]
+        assert [rewards for _, _, rewards in groups] == [[1, 1]] * 8 * steps
+        return [task for _, task, _ in groups]
+
+    first = train("first", 3)
+    assert ({task[:2] for task in first[:8]}, max(first)[:2]) == ({"t1"}, "t2")
+    assert train("resumed", 3, resume_from_checkpoint=str(tmp_path / "logs" / "checkpoint-2"))[:16] == first[:16]
+    assert len(read_lines(tmp_path / "resumed")) == 16
+
+
 def test_the_recipe_runs_from_end_to_end(tmp_path, tokenizer):
     from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
@@ -144,6 +170,10 @@ def test_the_recipe_runs_from_end_to_end(tmp_path, tokenizer):
     done = subprocess.run([sys.executable, ROOT / "examples/train/train.py", *flags], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "paired by task" in done.stdout
-    assert [record["outcome"] for record in read_lines(tmp_path / "out" / "grpo.jsonl")] == ["scored"] * 8
+    assert [record["outcome"] for record in read_lines(tmp_path / "out" / "grpo.jsonl")] == ["scored"] * 12
     assert len(read_lines(tmp_path / "out" / "teacher.jsonl")) == 4
+    trained_on, tested_on = (
+        {record.database for record in read_records(tmp_path / "out" / name)} for name in ("grpo.jsonl", "after")
+    )
+    assert (len(tested_on), trained_on & tested_on) == (1, set())
     assert (tmp_path / "out" / "model" / "model.safetensors").exists()
