@@ -90,3 +90,13 @@ async def test_a_task_that_needs_no_question_is_refused(proven, others, expected
         design.first, plan=expressions.replaced(design.first.plan, narrowed), answers=dict.fromkeys(narrowed.values())
     )
     assert await flaw_of(replace(design, first=first), row) == expected
+
+
+async def test_a_generator_that_has_freed_its_memory_makes_the_same_task(tmp_path, monkeypatch):
+    monkeypatch.setattr("bird_interact.forge.generator._TASKS_FOR_AN_ENVIRONMENT", 2)
+    generator = TaskGenerator(ForgeSettings(write_shop(tmp_path / "shop").parent, 0, (2,)))
+    first, environment = await generator.make(Slot(0, "shop", "train")), generator._environment
+    assert first.candidate
+    assert await generator.make(Slot(0, "shop", "train")) == first
+    assert generator._environment is not environment
+    await generator.close()
