@@ -54,7 +54,7 @@ def export(
     from bird_interact.runs.records_file import episodes_file, manifest_of, read_records
 
     if format in ("messages", "leaderboard", "tasks"):
-        if split:
+        if split and not (format == "messages" and run and run.is_file()):
             raise InputError("--split selects tasks, not a run's episodes; give it to `run`, and export that run")
         if not run:
             raise InputError(f"name the run folder: bird-interact export RUN --format {format} --out FILE")
@@ -67,7 +67,9 @@ def export(
             note(f"warning: {warning}")
     elif run and format == "messages":
         folder = prompts or manifest_of(run).settings.get("prompts")  # they hold the tools' descriptions
-        rows = exports.chat_rows(read_records(run), min_reward, Prompts(Path(folder) if folder else None))
+        rows = exports.chat_rows(
+            exports.of_split(read_records(run), split), min_reward, Prompts(Path(folder) if folder else None)
+        )
         count = exports.write_rows(out, rows, [episodes_file(run)])
     elif run and format == "tasks":
         from bird_interact.reports.selection import write_selected_tasks

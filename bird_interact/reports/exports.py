@@ -62,6 +62,13 @@ def write_prompts(folder: Path) -> int:
     return sum(write_new(folder / f"{name}{SUFFIX}", [text.rstrip("\n")]) for name, text in Prompts().sources.items())
 
 
+def of_split(records: Iterable[Record], split: str | None) -> Iterator[Record]:
+    """A trainer's records hold its evaluations too. Those of the test split are kept only if it is named."""
+    for record in records:
+        if not record.training or (record.training.split == split if split else record.training.split != "test"):
+            yield record
+
+
 def chat_rows(records: Iterable[Record], min_reward: float, prompts: Prompts) -> Iterator[Json]:
     """Scored episodes as chat messages, holding only what the agent saw and said."""
     for record in records:

@@ -121,7 +121,12 @@ class Run(NamedTuple):
 
     @classmethod
     def read(cls, folder: Path) -> "Run":
-        return cls(folder, manifest_of(folder), list(map(EpisodeSummary.of, read_records(folder))))
+        run = cls(folder, manifest_of(folder), [])
+        for record in read_records(folder):
+            run.summaries.append(EpisodeSummary.of(record))
+            if record.training and record.training.task_hash:
+                run.manifest.hashes[f"task:{record.task_id}"] = record.training.task_hash
+        return run
 
     @property
     def is_training(self) -> bool:

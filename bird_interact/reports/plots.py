@@ -124,7 +124,7 @@ def training_figure(runs: Sequence[Run], rows: list[Json]) -> Figure:
             for axes, name in zip(panels, _CURVES, strict=True):
                 known = [period for period in over_time if period["split"] == split and period[name] is not None]
                 points = [period["up_to_rollout"] for period in known], [period[name] for period in known]
-                [line] = axes.plot(*points, markersize=4, **_look(len(handles)))
+                [line] = axes.plot(*points, markersize=4, in_layout=False, **_look(len(handles)))
             handles.append(line)
             labels.append(shorten(f"{row['name']} {split}", 60))
     for axes, title in zip(panels, _CURVES.values(), strict=True):

@@ -5,9 +5,12 @@ from pathlib import Path
 from statistics import fmean
 
 from bird_interact.core.errors import InputError
+from bird_interact.core.task import Task
+from bird_interact.datasets.files import validated
 from bird_interact.datasets.tasks import rows_as_written
 from bird_interact.reports.exports import write_rows
 from bird_interact.reports.metrics import Run, scored_by_task
+from bird_interact.runs.manifest import task_hash
 
 
 def _bounds(text: str) -> tuple[float, float]:
@@ -29,4 +32,8 @@ def write_selected_tasks(source: Path, pass_rate: str, tasks: Path | None, gold:
     if not rows:
         cure = "widen --pass-rate" if any(tries[1:] for tries in played.values()) else "play each with --repeats 8"
         raise InputError(f"no task of {tasks} has a pass rate of {pass_rate} in {source}; {cure}")
+    for row in rows:
+        task = validated(Task, row, str(tasks))
+        if run.manifest.hashes.get(f"task:{task.instance_id}") not in (None, task_hash(task)):
+            raise InputError(f"{tasks} has another task {task.instance_id} than {source} played; give its own file")
     return write_rows(out, rows, [tasks, gold or tasks])

@@ -59,7 +59,8 @@ def report_tables(report: Json) -> list[Table]:
     groups = [("all", "", report)]
     groups += [(field, name, figures) for field in GROUPINGS for name, figures in report[f"by_{field}"].items()]
     count = "{episodes} rollouts" if "training" in report else "{episodes} of {planned} episodes"
-    title = (count + " of {model}; mode {mode}, {grader} grader, user {user}").format(**report)
+    setting = "; mode {mode}, {grader} grader, user {user}" if report["mode"] else ""
+    title = (count + " of {model}" + setting).format(**report)
     passes = [
         [field, name, int(k), figures["pass_at_k"][k], figures["pass_all_k"][k]]
         for field, name, figures in groups

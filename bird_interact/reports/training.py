@@ -45,10 +45,11 @@ def _figures(groups: Sequence[_Group]) -> Json:
 
 def training_figures(summaries: Iterable[EpisodeSummary], periods: int = PERIODS) -> Json:
     """Time is cut into periods of equally many groups. Splits stay apart, so that no test score mixes into training."""
-    named: dict[str, _Group] = {}
+    named: dict[tuple[str, str], _Group] = {}
     for summary in summaries:
         if summary.training:
-            group = named.setdefault(summary.training.group, _Group(summary.task_id, summary.training, []))
+            key = summary.training.group, summary.task_id  # a trainer may use a name again
+            group = named.setdefault(key, _Group(summary.task_id, summary.training, []))
             group.rollouts.append(summary)
     groups = list(named.values())
     start = min((group.place.ended for group in groups if group.place.ended), default=0)

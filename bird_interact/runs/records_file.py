@@ -4,16 +4,19 @@ import contextlib
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 
 from bird_interact.core.errors import InputError
 from bird_interact.core.record import FORMAT_VERSION, Record, Training
+from bird_interact.datasets.privacy import close_to_others, others_can_read
 from bird_interact.runs.store import ROLLOUTS, Manifest, parse_record, read_folder, read_manifest
 
 log = logging.getLogger(__name__)
 _RECORD_START = b'{"format_version":%d,"task_id":' % FORMAT_VERSION
+_MOST_DAMAGED_AT_FIRST = 10
 
 
 def append_line(path: Path, text: str, what: str) -> None:
@@ -35,10 +38,23 @@ def begins_with(path: Path, start: bytes) -> bool:
     return True
 
 
-def make_records_file(path: Path) -> None:
-    if not begins_with(path, _RECORD_START):
+def make_records_file(path: Path, sources: Iterable[Path]) -> None:
+    """It can quote the `sources`, so a new one is no more readable than they are."""
+    if path.is_file() and not _holds_records(path):
         raise InputError(f"{path} holds something else than records; name another file for them")
+    is_new = not path.exists()
     append_line(path, "", "the records")
+    if is_new and not all(map(others_can_read, filter(Path.exists, sources))):
+        close_to_others(path)
+
+
+def _first_record(path: Path) -> Record | None:
+    with path.open("rb") as file:
+        return next(filter(None, map(parse_record, islice(file, _MOST_DAMAGED_AT_FIRST))), None)
+
+
+def _holds_records(path: Path) -> bool:
+    return begins_with(path, _RECORD_START) or _first_record(path) is not None
 
 
 class Numbering:
@@ -68,15 +84,15 @@ def episodes_file(run: Path) -> Path:
 
 
 def manifest_of(run: Path) -> Manifest:
-    """Of a run folder, or made from the first line of a records file."""
+    """Of a run folder, or made from the first record of a records file."""
     if not run.is_file():
         return read_manifest(run)
-    with run.open("rb") as file:
-        first = parse_record(line := file.readline())
-    if not (first or _RECORD_START.startswith(line[: len(_RECORD_START)])):
+    if not _holds_records(run):
         raise InputError(f"{run} holds no records that this release reads; give a run folder or a trainer's records")
-    settings = {"agent": "the policy"} | (first.model_dump(include={"mode", "grader"}) if first else {})
-    settings |= first.training.model_dump(include={"tasks", "gold"}) if first and first.training else {}
+    first = _first_record(run)
+    settings = {"agent": "the policy"} | (first.model_dump(include={"mode", "grader", "user"}) if first else {})
+    if first and first.training:
+        settings |= first.training.model_dump(include={"tasks", "gold", "clarified"})
     user = first.user if first else ""
     return Manifest(package_version="", created="", episodes=0, user=user, settings=settings, hashes={}, engines={})
 

@@ -189,7 +189,8 @@ class RunWriter:
 
 def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
-        raise InputError(f"{folder} is not a run folder (it has no {MANIFEST}); give the folder that --out named")
+        why = f"it has no {MANIFEST}" if folder.is_dir() else "it is a file" if folder.exists() else "it does not exist"
+        raise InputError(f"{folder} is not a run folder ({why}); give the folder that --out named")
     place, content = next(read_objects(folder / MANIFEST), (str(folder / MANIFEST), {}))
     version = content.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:

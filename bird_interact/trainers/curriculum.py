@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 MASTERED = 0.8  # a mean reward
-_FEWEST_TASKS = 10  # by which a level is judged
+_FEWEST = 10  # groups, and tasks if it has so many, by which a level is judged
 _REMEMBERED = 20_000  # groups
 _OF_A_LEVEL, _OF_A_KIND, _OF_A_TASK = 30, 12, 3  # the latest groups that count
 _HALF_LIFE = 500  # in groups; the policy changes, so what it did long ago counts for less
@@ -56,8 +56,8 @@ class Curriculum:
         self._tasks_at_the_level = sum(self._places[task].level == self.level for task in self._open)
 
     def leave_out(self, task: str) -> None:
-        self._places.pop(task, None)
-        self._open_up_to(self.level)
+        if self._places.pop(task, None):
+            self._open_up_to(self.level)
 
     def task_of(self, group: str) -> str | None:
         return self._groups[group].task if group in self._groups else None
@@ -85,12 +85,17 @@ class Curriculum:
 
     def _has_learned_the_level(self) -> bool:
         """Or all that it will: it earns something there, and no group has been mixed for a long while."""
-        groups = self._by_level[self.level]
-        means = {group.task: fmean(group.rewards) for group in groups}
-        if len(self._open) == len(self._places) or len(means) < min(_FEWEST_TASKS, self._tasks_at_the_level):
+        groups, by_task = self._by_level[self.level], defaultdict[str, list[float]](list)
+        if len(self._open) == len(self._places):
+            return False
+        if not self._tasks_at_the_level:
+            return True
+        for group in groups:
+            by_task[group.task] += group.rewards
+        if len(groups) < _FEWEST or len(by_task) < min(_FEWEST, self._tasks_at_the_level):
             return False
         is_flat = len(groups) == _OF_A_LEVEL and all(len(set(group.rewards)) == 1 for group in groups)
-        return not means or fmean(means.values()) >= MASTERED or (is_flat and fmean(means.values()) >= MASTERED / 2)
+        return fmean(map(fmean, by_task.values())) >= (MASTERED / 2 if is_flat else MASTERED)
 
     def _chance_of_signal(self, groups: Iterable[_Group], prior: float) -> float:
         """`prior` counts as one group."""

@@ -24,12 +24,13 @@ class _State(BaseModel):
 
 
 class _Line(BaseModel):
-    """A draw, a reward, or a state to go on from."""
+    """A draw, a reward, a task that is unfit, or a state to go on from."""
 
     curriculum_version: Literal[1] = 1
     group: str | None = None
     task: str | None = None
     reward: float | None = None
+    unfit: str | None = None
     state: _State | None = None
 
 
@@ -61,6 +62,8 @@ class SharedCurriculum:
     def _take(self, line: _Line) -> None:
         if line.state:
             self._curriculum.restore(line.state.model_dump())
+        elif line.unfit:
+            self._curriculum.leave_out(line.unfit)
         elif line.group and line.task:
             self._curriculum.note_draw(line.group, line.task)
         elif line.group and line.reward is not None:
@@ -85,6 +88,7 @@ class SharedCurriculum:
             if is_added := is_usable(task):
                 self._add(_Line(group=group, task=task))
             else:
+                self._add(_Line(unfit=task))
                 with self._lock:
                     curriculum.leave_out(task)
 
@@ -101,5 +105,7 @@ class SharedCurriculum:
             return {"format_version": 1, **curriculum.state()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """For every process."""
+        """It holds for every process, so one calls it, before the others draw."""
+        if not isinstance(state, Mapping):
+            raise InputError(f"give load_state_dict what state_dict returned, not {type(state).__name__}")
         self._add(_Line(state=validated(_State, state, "the curriculum's state")))

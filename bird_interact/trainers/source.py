@@ -88,7 +88,7 @@ class TaskSource:
         if self._options.records and self._options.records == self._options.curriculum:
             raise InputError("TaskSource: records and curriculum need a file each")
         if self._options.records:
-            make_records_file(self._options.records)
+            make_records_file(self._options.records, [self._options.tasks, self._options.gold or self._options.tasks])
         if self._options.curriculum:
             make_curriculum_file(self._options.curriculum)
 
@@ -126,9 +126,10 @@ class TaskSource:
                 self._curricula[split or ""] = SharedCurriculum(self._options.curriculum, places)
             return self._curricula[split or ""]
 
-    def draw(self, split: str | None = None, group: str | None = None) -> Row:
+    def draw(self, split: str | None = None, group: str | int | None = None) -> Row:
         """The curriculum's task for a new group of rollouts. Processes that name the same `group` get the same."""
-        runner, tasks, group = self.environment.runner, self._tasks(split), group or f"{uuid.uuid4().hex}/"
+        runner, tasks = self.environment.runner, self._tasks(split)
+        group = uuid.uuid4().hex if group is None or group == "" else group
 
         def is_usable(name: str) -> bool:
             return runner.call(partial(unfitness, runner.environment, tasks[name])) is None
@@ -175,7 +176,7 @@ class TaskSource:
             return self._splits[key]
 
     def _next_of(self, row: Mapping[str, Any]) -> tuple[Task, int]:
-        if "task_id" not in row:
+        if not isinstance(row, Mapping) or "task_id" not in row:
             raise InputError("this row of the dataset has no task_id; keep the columns task_id and split")
         task_id = str(row["task_id"])
         if not (task := self._tasks(row.get("split")).get(task_id)):
@@ -185,7 +186,8 @@ class TaskSource:
             return task, self._opened[task_id] - 1
 
     def _keep(self, task: Task, row: Mapping[str, Any], started: float, record: Record) -> None:
-        options, place, group = self._options, self._places[task.instance_id], str(row.get("group") or "")
+        options, place = self._options, self._places[task.instance_id]
+        group = "" if row.get("group") is None else str(row["group"])
         if row.get("is_drawn") and record.reward is not None:
             self.curriculum(row.get("split")).note_reward(group, record.reward)
         if options.records:

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support.helpers import EXAMPLE, ROOT, cli, example_folder, read_lines, row, task, write_lines
-from support.training import RIGHT, WRONG, levelled_tasks, play_group
+from support.training import ON_SQLITE, RIGHT, WRONG, levelled_tasks, play_group
 from support.viewer import act, edited_run, scripted_run
 
 from bird_interact import ToolCall, read_records
@@ -84,13 +84,49 @@ def test_tasks_are_selected_by_their_pass_rate(records, tmp_path):
         assert cure in cli("export", records, *flags, expect=2).stderr
 
 
+@pytest.fixture(scope="module")
+def with_a_test_split(tmp_path_factory):
+    """One name for both groups, and a first line that is damaged."""
+    folder = tmp_path_factory.mktemp("splits")
+    tasks = write_lines(folder / "tasks.jsonl", [row(instance_id=name, split=name) for name in ("train", "test")])
+    tasks.chmod(0o600)
+    with TaskSource(tasks, ON_SQLITE, databases=example_folder(), records=(file := folder / "r.jsonl")) as source:
+        play_group(source, {"task_id": "train", "group": 0}, RIGHT, WRONG)
+        with source.open({"task_id": "test", "group": 0}) as episode:
+            episode.step(ToolCall("ask", {"question": "Do you mean the learned secret?"}))
+            episode.step(ToolCall("submit", {"sql": RIGHT}))
+    file.write_bytes(b'torn"}\n' + file.read_bytes())
+    return file
+
+
+def test_splits_stay_apart_and_nothing_learned_is_shared(with_a_test_split, tmp_path):
+    by_task = json.loads(cli("report", with_a_test_split, "--json").stdout)["training"]["by_task"]
+    assert [(each["split"], each["reward"]) for each in by_task] == [("test", 1), ("train", 0.5)]
+    for name, flags in (("train", []), ("test", ["--split", "test"])):
+        cli("export", with_a_test_split, "--format", "messages", "--out", tmp_path / name, *flags)
+        assert column(read_lines(tmp_path / name), "task_id") == [name]
+    cli("view", with_a_test_split, "--export", tmp_path / "page.html")
+    assert "learned secret" not in (tmp_path / "page.html").read_text()
+    assert with_a_test_split.stat().st_mode & 0o077 == 0
+
+
+def test_other_tasks_under_the_same_ids_are_noticed(with_a_test_split, tmp_path):
+    other = write_lines(tmp_path / "tasks.jsonl", [row(WRONG, instance_id="train")])
+    flags = "--format", "tasks", "--tasks", other, "--out", tmp_path / "out"
+    assert "another task train" in cli("export", with_a_test_split, *flags, expect=2).stderr
+    with TaskSource(other, ON_SQLITE, databases=example_folder(), records=tmp_path / "r.jsonl") as source:
+        play_group(source, {"task_id": "train"}, WRONG)
+    assert "task train has changed" in cli("report", with_a_test_split, tmp_path / "r.jsonl").stderr
+
+
 def test_another_file_is_no_run():
     assert "holds no records" in cli("report", EXAMPLE, expect=2).stderr
 
 
 @pytest.mark.plot
-def test_a_training_run_is_plotted_over_time(records, tmp_path):
-    cli("report", records, "--plot", tmp_path / "p.svg")
+@pytest.mark.filterwarnings("error:constrained_layout")
+def test_a_training_run_is_plotted_over_time(records, with_a_test_split, tmp_path):
+    cli("report", records, with_a_test_split, "--plot", tmp_path / "p.svg")
     texts = set(ElementTree.parse(tmp_path / "p.svg").getroot().itertext())
     assert {"Groups with no signal", "Refusals on twins", "records.jsonl train"} <= texts
 

@@ -2,8 +2,9 @@
 
 import json
 import shutil
+import threading
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from random import Random
 
@@ -15,6 +16,7 @@ from benchmarks.curriculum import simulate
 from bird_interact import InputError, ToolCall
 from bird_interact.trainers import TaskSource
 from bird_interact.trainers.curriculum import Curriculum, Place
+from bird_interact.trainers.curriculum_file import SharedCurriculum
 
 
 def source_in(folder, settings=ON_SQLITE, name="curriculum.jsonl"):
@@ -62,7 +64,7 @@ def test_a_loop_of_ones_own_moves_up_and_comes_back_to_a_checkpoint(tmp_path):
     with source_in(tmp_path) as source:
         curriculum, drawn = source.curriculum("train"), []
         play_group(source, source.draw("train"), RIGHT, WRONG)
-        saved, following = json.dumps(curriculum.state_dict()), source.draw("train")["task_id"]
+        saved, following = json.dumps(curriculum.state_dict()), source.draw("train", 0)["task_id"]
         while curriculum.level == 1:
             drawn.append(source.draw("train"))
             play_group(source, drawn[-1], RIGHT, RIGHT)
@@ -71,15 +73,37 @@ def test_a_loop_of_ones_own_moves_up_and_comes_back_to_a_checkpoint(tmp_path):
         assert resumed.curriculum("train").level == 2
         for other in (resumed, moved):
             other.curriculum("train").load_state_dict(json.loads(saved))
-            assert (other.curriculum("train").level, other.draw("train")["task_id"]) == (1, following)
+            assert (other.curriculum("train").level, other.draw("train", 0)["task_id"]) == (1, following)
 
 
 def test_processes_get_the_same_task_for_a_group_and_never_a_broken_one(tmp_path):
     with source_in(tmp_path) as source, ProcessPoolExecutor(2, mp_context=get_context("spawn")) as workers:
         first, second = workers.map(draws_in_a_worker, [source] * 2)
         assert first == second == draws_in_a_worker(source)
-        assert len({source.draw("train")["task_id"] for _ in range(80)} - {"broken"}) == 12
-    assert "broken" not in (tmp_path / "curriculum.jsonl").read_text()
+        assert len({source.draw("train", group)["task_id"] for group in range(80)} - {"broken"}) == 12
+    assert "broken" not in [line.get("task") for line in read_lines(tmp_path / "curriculum.jsonl")]
+
+
+def test_workers_that_draw_at_once_get_different_tasks(tmp_path):
+    together = threading.Barrier(8)
+
+    def is_usable(task):
+        together.wait(60)
+        return True
+
+    shared = SharedCurriculum(tmp_path / "c.jsonl", {f"t{at}": Place(0, "") for at in range(50)})
+    with ThreadPoolExecutor(8) as threads:
+        assert len(set(threads.map(lambda group: shared.draw(str(group), is_usable), range(8)))) > 4
+
+
+def test_a_new_process_knows_what_was_left_out_and_so_the_level(tmp_path):
+    places = {f"t{level}_{at}": Place(level, "") for level in (1, 2, 3) for at in range(3)}
+    shared = SharedCurriculum(tmp_path / "c.jsonl", places)
+    for group in map(str, range(80)):
+        shared.draw(group, lambda task: task != "t1_0")
+        shared.note_reward(group, 1)
+        assert shared.level == 1 or int(group) >= 9
+    assert shared.level == SharedCurriculum(tmp_path / "c.jsonl", places).level == 3
 
 
 def test_an_outage_is_no_zero_to_it(tmp_path):

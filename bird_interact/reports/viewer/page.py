@@ -70,7 +70,7 @@ def exported_page(runs: Sequence[FollowedRun], with_solutions: bool) -> Iterator
         for record in run.read_on():
             steps = transcript(record, run.tasks.solutions(record) if with_solutions else ())
             if not with_solutions:
-                steps = redacted(steps, run.is_clarified(record))
+                steps = redacted(steps, run.is_clarified(record), bool(record.training))
             run.rows[-1]["texts"] = list(map(stored, sorted(shown_texts(record, steps))))
             yield _embedded(f"episode-{index}-{len(run.rows) - 1}", as_json(steps, stored))
     yield _embedded("texts", list(texts))

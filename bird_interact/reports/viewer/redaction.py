@@ -16,9 +16,9 @@ _MAY_QUOTE_AN_ANSWER = re.compile(
 )
 
 
-def redacted(steps: list[Card], is_clarified: bool) -> list[Card]:
-    """With `is_clarified`, the request itself tells what is otherwise hidden."""
-    shared, was_told = [], is_clarified
+def redacted(steps: list[Card], is_clarified: bool, is_training: bool) -> list[Card]:
+    """With `is_clarified`, the request itself tells what is otherwise hidden. In training, earlier rollouts have."""
+    shared, was_told = [], is_clarified or is_training
     for step in steps:
         blocks: list[Block] = []
         for block in step.blocks:

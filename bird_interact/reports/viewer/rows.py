@@ -41,7 +41,7 @@ def _in_training(record: Record) -> Json:
     if not (training := record.training):
         return {}
     return {
-        "group": training.group,
+        "group": f"{record.task_id} {training.group}",
         "split": training.split,
         "level": str(training.level or ""),
         "kind": training.kind,
