@@ -4,7 +4,7 @@ voices:
   brisk:
     opening: ["", "", "<Quick|Small|Urgent|Routine> <question|request|job|task>.", "<|Data request.|For the weekly report.|Ad hoc query.>"]
     listing: ["<List|Find|Fetch|Get> {those}.", "<Pull|Look> up {those}.", "<Report on|Select|Extract|Check> {those}.", "<Identify|Retrieve|Itemise> {those}."]
-    summary: ["<Break down|Split|Analyse> {those} by {groups}.", "<Group|Compare|Profile> {those} by {groups}.", "<Summarise|Report on|Review> {those} per {groups}.", "<Aggregate|Roll up> {those} <at the level of|to one row per> {groups}."]
+    summary: ["<Break down|Split|Analyse> {those}, by {groups}.", "<Group|Compare|Profile> {those}, by {groups}.", "<Summarise|Report on|Review> {those}, per {groups}.", "<Aggregate|Roll up> {those}, <at the level of|to one row per> {groups}."]
     total: ["<Across|Among|For> {those}, <work out|get|find|return> {columns}.", "<Calculate|Give|Report> {columns} for {those}.", "Take {those} and <report|return|give> {columns}.", "<Compute|Determine> {columns} over {those}."]
     show: ["<Show|Display|Include> {columns}.", "<Return|Give|Output> {columns}.", "<Each row|The result|The output> <should have|needs|must show> {columns}.", "<Output needed|Fields required|Wanted>: {columns}."]
     only: ["Only <include|count|use> <those|ones> {clause}.", "<Keep|Take|Use> only <those|the ones> {clause}.", "<Restrict|Limit|Narrow> <it|this> to <those|ones> {clause}.", "<Drop|Discard> everything except <those|the ones> {clause}."]
@@ -22,7 +22,7 @@ voices:
       - "<Management|My team|The board|Our auditor> <wants|needs|has requested> <some figures|an update|more detail>."
       - "<A colleague|Someone upstairs|Our director> <has asked me about|is wondering about> our {plural}."
     listing: ["<Could|Would|Can> you <list|find|look up> {those}?", "I <would like|need|am hoping> to <see|review|examine> {those}.", "Please <prepare|draw up|compile> a <report on|list of|table of> {those}.", "May I have <an overview|a rundown> of {those}?"]
-    summary: ["<Could|Would> you <break down|group|analyse> {those} by {groups}?", "I <would like|need|am hoping> to <compare|study|review> {those} by {groups}.", "Please <prepare|produce|compile> <a summary|an analysis> of {those}, <grouped|split> by {groups}.", "Would you mind <tabulating|summarising> {those} according to {groups}?"]
+    summary: ["<Could|Would> you <break down|group|analyse> {those}, by {groups}?", "I <would like|need|am hoping> to <compare|study|review> {those}, by {groups}.", "Please <prepare|produce|compile> <a summary|an analysis> of {those}, <grouped|split> by {groups}.", "Would you mind <tabulating|summarising> {those}, according to {groups}?"]
     total: ["For {those}, <could|would> you <tell me|work out|find> {columns}?", "I <would like|need> to know {columns} among {those}.", "<Considering|Regarding|For> {those}, please <work out|calculate|report> {columns}.", "Might you <establish|let me know> {columns} in respect of {those}?"]
     show: ["Please <include|show|list|give> {columns}.", "<The report|It|The table|Each line> should <show|contain|give> {columns}.", "For each<| one>, I <need|would like|want> {columns}.", "Kindly <provide|supply> {columns}."]
     only: ["Please <consider|include|keep> only those {clause}.", "I am only <interested in|concerned with> <those|the ones> {clause}.", "<It|This> should <cover|include> only those {clause}.", "Kindly confine <this|it> to <those|the ones> {clause}."]
@@ -40,7 +40,7 @@ voices:
       - "<Something's|A few things have> been <bugging|puzzling|worrying> me<| lately| all week>."
       - "<Got a minute?|Sorry to bother you.|Me again!>"
     listing: ["Can you <dig out|find me|track down|pull> {those}?", "I'm <after|looking for|curious about> {those}.", "Let's <have a look at|check out|see|go through> {those}.", "Any chance you could <grab|round up> {those}?"]
-    summary: ["Can you <split|group|break down> {those} by {groups}?", "I'm <curious|wondering> how {those} <differ|compare|vary> by {groups}.", "Let's <slice|look at|compare> {those} by {groups}.", "How about <bucketing|splitting up> {those} according to {groups}?"]
+    summary: ["Can you <split|group|break down> {those}, by {groups}?", "I'm <curious|wondering> how {those} <differ|compare|vary> by {groups}.", "Let's <slice|look at|compare> {those}, by {groups}.", "How about <bucketing|splitting up> {those}, according to {groups}?"]
     total: ["Looking at {those}, can you <get me|find|work out> {columns}?", "I'm <wondering|curious> about {columns} for {those}.", "Just <tell|give|get> me {columns} for {those}.", "When it comes to {those}, I could use {columns}."]
     show: ["<Give|Show|Get> me {columns}.", "<I want|I need|I'd like> to see {columns}.", "<All|What> I <need|want> is {columns}.", "<I'd love|It would be great> to get {columns}."]
     only: ["I only <care about|want|need> <those|the ones> {clause}.", "Just <those|the ones> {clause}, though.", "<Stick to|Focus on|Only look at> those {clause}.", "<Forget|Ignore> all but the ones {clause}."]
@@ -82,7 +82,7 @@ shared:
     - "that are at the [<lower|bottom|low> end for {x}]"
     - "<with|that have> {a}[<below-normal|relatively low|sufficiently low> {x}]"
     - "where the [{x} {is} <notably|particularly> small]"
-  recent: ["<with|that have> a [<recent|late> {x}]", "whose [{x} is <fairly|quite> recent]", "whose [{x} falls in the <latest|current> period]", "where the [{x} is not long ago]"]
+  recent: ["<with|that have> a [<recent|late> {x}]", "whose [{x} is <fairly|quite> recent]", "whose [{x} falls in the <latest|current> period]", "where the [{x} is a newer one]"]
   old: ["<with|that have> an [<early|old> {x}]", "whose [{x} <is|was> a while back]", "whose [{x} falls in the <early|earlier> period]", "where the [{x} lies well in the past]"]
   favoured: ["whose [{x} {is} of <interest|concern> to us]", "whose [{x} {is} on our <watch list|shortlist>]", "whose [{x} {is} <one that we track|in scope for us>]", "whose [{x} {is} currently in focus]"]
 

@@ -60,13 +60,13 @@ class _Row(BaseModel):
 
 def read_saved_queries(path: Path) -> list[SavedQuery]:
     files = (
-        sorted(file for file in path.rglob("*") if file.suffix in (".sql", ".jsonl", ".json"))
+        sorted(file for file in path.rglob("*") if file.suffix.lower() in (".sql", ".jsonl", ".json"))
         if path.is_dir()
         else [path]
     )
     found: list[SavedQuery] = []
     for file in files:
-        if file.suffix in (".jsonl", ".json"):
+        if file.suffix.lower() in (".jsonl", ".json"):
             rows = [(place, validated(_Row, row, place)) for place, row in read_objects(file)]
             found += [
                 SavedQuery(place, " ".join(row.question.split()), row.sql.strip().rstrip(";")) for place, row in rows
