@@ -15,13 +15,15 @@ function appendEntries(matching) {
 }
 
 // Ids differ at their end as a rule, so one that does not fit is cut in the middle.
-function taskName(task, ...more) {
-  const letters = [...task];
-  return el("span", "name", el("span", "head", letters.slice(0, -KEPT_LETTERS).join("")), el("span", "tail", letters.slice(-KEPT_LETTERS).join(""), ...more));
+function taskName(task, repeat = 0) {
+  const letters = [...task], head = el("span", "head", letters.slice(0, -KEPT_LETTERS).join(""));
+  const tail = el("span", "tail", letters.slice(-KEPT_LETTERS).join(""), repeat > 0 && el("span", "quiet", ` #${repeat}`));
+  head.style.maxWidth = `calc(100% - ${tail.textContent.length + 1}ch)`;
+  return el("span", "name", head, tail);
 }
 
 function episodeCells(row) {
-  const name = taskName(row.task, row.repeat > 0 && el("span", "quiet", ` #${row.repeat}`));
+  const name = taskName(row.task, row.repeat);
   return [name, "was" in row && el("span", "flip", `was ${rewardText(row.was)}`), el("span", "ending quiet", row.ending), rewardLabel(row)];
 }
 
