@@ -14,6 +14,11 @@ def others_can_read(file: Path) -> bool:
     return file.stat().st_mode & 0o044 == 0o044 and others_can_enter(file.resolve().parent)
 
 
+def others_can_read_all(files: Iterable[Path]) -> bool:
+    """Of those that exist."""
+    return all(map(others_can_read, filter(Path.exists, files)))
+
+
 def is_private(source: DataSource) -> bool:
     """Whether it is closed to some user of this machine. A database on a server is."""
     return not source.files or not all(map(others_can_read, [*source.files, *dict(source.included).values()]))

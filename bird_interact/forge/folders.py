@@ -17,7 +17,7 @@ from bird_interact.databases.archives import dump_search
 from bird_interact.databases.finding import engine_named, file_source, find_source
 from bird_interact.datasets.documentation import documentation_files, read_documentation
 from bird_interact.datasets.new_folders import new_folder
-from bird_interact.datasets.privacy import close_to_others, is_closed, is_private, others_can_read
+from bird_interact.datasets.privacy import close_to_others, is_closed, is_private, others_can_read_all
 from bird_interact.engines.registry import BENCHMARK_ENGINE, ENGINES
 from bird_interact.environment import Environment
 
@@ -50,8 +50,8 @@ async def make_folder(
             source = await asyncio.to_thread(file_source, path, name, engine_named(engine))
         await asyncio.to_thread(ENGINES[source.engine].write_edition, source, draft)
         _document(draft, await _load(draft, warn, source))
-        documents = filter(Path.exists, documentation_files(folder.parent, folder.name) if folder else ())
-        if is_private(source) or not all(map(others_can_read, documents)):
+        documents = documentation_files(folder.parent, folder.name) if folder else []
+        if is_private(source) or not others_can_read_all(documents):
             close_to_others(draft, *draft.rglob("*"))
     return name, source.engine
 

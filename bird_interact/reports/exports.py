@@ -8,7 +8,7 @@ from pathlib import Path
 from bird_interact.core.errors import InputError
 from bird_interact.core.record import Record
 from bird_interact.core.task import OUR_FIELDS, Task
-from bird_interact.datasets.privacy import others_can_read
+from bird_interact.datasets.privacy import others_can_read_all
 from bird_interact.episodes.conversation import rebuilt_messages
 from bird_interact.episodes.modes import MODES
 from bird_interact.llm.formats import chat_tools
@@ -33,7 +33,7 @@ def gym_rows(tasks: Iterable[Task], taskset: str | None) -> Iterator[Json]:
 
 def write_file(path: Path, parts: Iterable[bytes], sources: Iterable[Path] = ()) -> int:
     """The file must not exist yet, is written whole or not at all, and is no more readable than its sources."""
-    mode = 0o666 if all(map(others_can_read, filter(Path.exists, sources))) else 0o600
+    mode = 0o666 if others_can_read_all(sources) else 0o600
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bird_interact.core.errors import InputError
 from bird_interact.core.record import FORMAT_VERSION, Record, Training
-from bird_interact.datasets.privacy import close_to_others, others_can_read
+from bird_interact.datasets.privacy import close_to_others, others_can_read_all
 from bird_interact.runs.store import ROLLOUTS, Manifest, parse_record, read_folder, read_manifest
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def make_records_file(path: Path, sources: Iterable[Path]) -> None:
         raise InputError(f"{path} holds something else than records; name another file for them")
     is_new = not path.exists()
     append_line(path, "", "the records")
-    if is_new and not all(map(others_can_read, filter(Path.exists, sources))):
+    if is_new and not others_can_read_all(sources):
         close_to_others(path)
 
 
