@@ -23,7 +23,7 @@ def _bounds(text: str) -> tuple[float, float]:
 def write_selected_tasks(source: Path, pass_rate: str, tasks: Path | None, gold: Path | None, out: Path) -> int:
     (low, high), run = _bounds(pass_rate), Run.read(source)
     if not tasks:
-        tasks, gold = (Path(path) if (path := run.manifest.settings.get(name)) else None for name in ("tasks", "gold"))
+        tasks, gold = run.manifest.task_files
     if not tasks:
         raise InputError(f"{source} does not name its task file; give that with --tasks")
     played = scored_by_task(run.summaries)

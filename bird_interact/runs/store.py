@@ -46,6 +46,12 @@ class Manifest(BaseModel):
         return [name.removeprefix("task:") for name in self.hashes if name.startswith("task:")]
 
     @property
+    def task_files(self) -> tuple[Path | None, Path | None]:
+        """The task file and the solution file, where they lay."""
+        tasks, gold = (Path(path) if (path := self.settings.get(name)) else None for name in ("tasks", "gold"))
+        return tasks, gold
+
+    @property
     def grader(self) -> str:
         """Its name; or, where the tasks have different ones, all their names."""
         return self.settings.get("grader") or " and ".join(sorted(set(self.graders.values())))

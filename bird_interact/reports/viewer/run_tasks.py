@@ -28,7 +28,7 @@ class TaskFiles(NamedTuple):
 class RunTasks:
     def __init__(self, manifest: Manifest, given: TaskFiles) -> None:
         self._manifest = manifest
-        recorded = TaskFiles(*(Path(path) if (path := manifest.settings.get(name)) else None for name in given._fields))
+        recorded = TaskFiles(*manifest.task_files)
         self._files: list[dict[str, dict[str, Any]]] = []
         self._problem = ""
         self._originals: dict[tuple[str, str], Task | None] = {}  # by id and hash
