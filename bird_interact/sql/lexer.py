@@ -18,7 +18,20 @@ _REMEMBERED_CHARACTERS = 20_000
 _WORD = re.compile(r"\w+")
 _COMPARING = re.compile(r"[<>!]=|<>|(?<![-=>#])[<>]|=|\b(?:between|in|is|like|ilike|limit|fetch|offset)\b")
 _NUMBER = re.compile(r"(\w+|[^\w\s(]{1,2})?[\s(]{0,9}(?<![\w.])(\d[\w.]*|\.\d\w*)")
-_OPERATION = re.compile(r"\w+(?=\s*\()|\b(?:true|false|glob|regexp|similar)\b|<<|>>|->>?|\|\||[-+/%&|^~#@?]|\*(?!\))")
+_OPERATION = re.compile(
+    r"\w+(?=\s*\()|\b(?:true|false|glob|regexp|similar)\b|<<|>>|->>?(?=\s*['\d])"
+    r"|->>?\s*\S"  # with a key that is worked out
+    r"|\|\||[-+/%&|^~#@?]|\*(?!\))"
+    # `row.to_json` needs no bracket, and makes values of names.
+    r"|\b(?:(?:row_)?to_jsonb?|jsonb?_(?:agg|build_\w+)|hstore)\b"
+)
+# What tells code who is asking, or with which query.
+OF_THE_SESSION = re.compile(
+    r"(?<!\bas )\b(current_(query|setting|user|role|database|schemas?)|session_user|information_schema"
+    r"|(inet|txid|sqlite|pragma)_\w+"
+    r"|total_changes|pg_(?!catalog|typeof|temp|trigger_depth|notify|size_pretty|exception|context|advisory)\w+)\b",
+    re.IGNORECASE,
+)
 _OF_NO_EFFECT = re.compile(r"\+0\.?0*|[*/]1(\.(0*|0{9}\d+))?|(by|,)\d")  # a cast, a position, or places to round to
 _GOES_ON = re.compile(r"\b(union|intersect|except|order)\b")
 _ORDER_BY = re.compile(r"\border by\b")
@@ -182,8 +195,17 @@ def literals(sql: str, dialect: Dialect) -> Counter[str]:
 
 
 def operations(sql: str, dialect: Dialect) -> Counter[str]:
-    """Its signs of arithmetic, its truth values, and each word before a bracket."""
-    return Counter(_OPERATION.findall(_code_and_strings(sql, dialect)[0]))
+    """Its signs of arithmetic, its truth values, each name before a bracket, and what it reads of the session."""
+    parts, position = [], 0
+    for span in _with_end(spans(sql, dialect), len(sql)):
+        parts.append(sql[position : span.start])
+        text, position = sql[span.start : span.end], span.end
+        if span.kind == "quoted" and text[0] in '"`[':  # in quotes, a name calls or reads just the same
+            parts.append(re.sub(r"\W", "_", text[1:-1]))
+        elif span.kind == "quoted":  # SQLite takes a string in a table's place for its name
+            parts.append(f"'{text[1:-1]}'" if OF_THE_SESSION.fullmatch(text[1:-1]) else "''")
+    code = " ".join(parts).lower()
+    return Counter([*_OPERATION.findall(code), *(found[0] for found in OF_THE_SESSION.finditer(code))])
 
 
 def bound_marks(sql: str, dialect: Dialect) -> set[str]:

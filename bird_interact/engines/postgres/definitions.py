@@ -13,7 +13,9 @@ _QUERIES = [
     f"""SELECT CASE WHEN indisunique THEN 'unique index' ELSE 'index' END, relname,
             (SELECT relname FROM pg_class WHERE oid = indexrelid),
             concat_ws(' ', (SELECT string_agg(pg_get_indexdef(indexrelid, at, true), ', ')
-                FROM generate_series(1, indnkeyatts) at), pg_get_expr(indpred, indrelid, true))
+                FROM generate_series(1, indnkeyatts) at), pg_get_expr(indpred, indrelid, true),
+                (SELECT 'using ' || amname FROM pg_class i JOIN pg_am a ON a.oid = i.relam
+                    WHERE i.oid = indexrelid AND amname <> 'btree'))
         FROM {_OWN} JOIN pg_index ON indrelid = o.oid
         WHERE NOT EXISTS (
             SELECT FROM pg_constraint WHERE conindid = indexrelid AND conrelid = o.oid AND contype <> 'f')""",
@@ -61,7 +63,7 @@ _QUERIES = [
             (SELECT string_agg(format_type(atttypid, atttypmod), ', ' ORDER BY attnum) FROM pg_attribute
                 WHERE attrelid = typrelid AND NOT attisdropped))
         FROM {_TYPES}""",
-    f"""SELECT 'sequence', NULL, relname, concat_ws(' ', seqstart, seqincrement, seqmin, seqmax, seqcycle)
+    f"""SELECT 'sequence', NULL, relname, concat_ws(' ', seqstart, seqincrement, seqmin, seqmax, seqcycle, seqcache)
         FROM {_OWN} JOIN pg_sequence ON seqrelid = o.oid""",
     f"""SELECT 'overload', NULL, proname, proname || '(), which is built in' FROM {ROUTINES}
         WHERE {own("pg_proc")} AND proname IN (SELECT proname FROM pg_proc WHERE pronamespace = 11)""",

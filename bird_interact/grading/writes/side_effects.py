@@ -13,13 +13,13 @@ from functools import cached_property
 from bird_interact.core.schema import Catalog, Definition, Inspection, Table
 from bird_interact.core.text import shorten
 from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, key, match, view_text
-from bird_interact.sql.lexer import VOLATILE_WORDS, is_volatile, mentions, words
+from bird_interact.sql.lexer import OF_THE_SESSION, VOLATILE_WORDS, is_volatile, mentions, words
 
 _HARMLESS = ("comment", "type", "sequence")
 # An index may hold these beside its columns. Any other function, a cast or arithmetic could fail on a later row.
 _OF_AN_INDEX = frozenset(
     "lower upper coalesce trim btrim text where and or not is null notnull isnull in any array true false "  # noqa: SIM905
-    "desc collate nocase between".split()
+    "desc collate nocase between using hash brin gin gist".split()
 )
 _LITERAL = re.compile(r"'[^']*'(::[a-z ]+(\[\])?)?|\b[\d.]+\b(::\w+)?|->>?")
 _HARMLESS_OPTION = re.compile(
@@ -35,13 +35,6 @@ _PROSE = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _EMPTIES_A_TABLE = re.compile(r"\btruncate\b|\bdelete\s+from\s+\S+\s*(;|$)", re.IGNORECASE)
-# What tells code who is asking, or with which query, so that it could act one way for us and another way later.
-_OF_THE_SESSION = re.compile(
-    r"(?<!\bas )\b(current_(query|setting|user|role|database|schemas?)|session_user|information_schema"
-    r"|(inet|txid|sqlite|pragma)_\w+"
-    r"|total_changes|pg_(?!catalog|typeof|temp|trigger_depth|notify|size_pretty|exception|context|advisory)\w+)\b",
-    re.IGNORECASE,
-)
 _MOST_SKIPPED_NUMBERS = 1_000_000  # an insert that meets a conflict uses one up
 
 
@@ -65,7 +58,13 @@ def check_counters(
     """A sequence may move on as rows are added. It may not be used up, or wound back to numbers that are taken."""
     before, ours, theirs = dict(start.counters), dict(solution.counters), dict(answer.counters)
     is_idle = not solution.may_have_defined and solution.written == frozenset()
-    for name, was in own_start.counters:
+    if len(answer.counters) - len(theirs) > len(own_start.counters) - len(dict(own_start.counters)):
+        raise MismatchError("the answer gives a table a second counter, which was not asked for")
+    # SQLite has no counter for a table until its first row.
+    unused = {table.name: 0 for table in start.catalog.tables if table.name in theirs and table.name not in before}
+    before |= unused
+    ours = unused | ours
+    for name, was in (unused | dict(own_start.counters)).items():
         if name in ours or name not in before:
             target = was + ours.get(name, 0) - before.get(name, 0)
             highest = max(was, target) + (0 if is_idle else _MOST_SKIPPED_NUMBERS)
@@ -250,7 +249,7 @@ class _Checker:
         texts += [view_code, *(routine.definition for routine in self.answer.new_code)]
         columns = {column.name.lower() for table in self.solution.end.tables for column in table.columns}
         allowed = words(known) | columns | {name.lower() for name in self._theirs}
-        for found in _OF_THE_SESSION.finditer("\n".join(map(_without_prose, texts))):
+        for found in OF_THE_SESSION.finditer("\n".join(map(_without_prose, texts))):
             if found[0].lower() not in allowed:
                 raise MismatchError(f"what the answer defines reads {found[0]}, and what the solution defines does not")
         if is_volatile(view_code) and not is_volatile(known) and words(view_code).isdisjoint(columns & VOLATILE_WORDS):
@@ -303,9 +302,10 @@ def _without_prose(code: str) -> str:
 
 
 def _may_fail(index: Definition, table: Table) -> bool:
-    code = _LITERAL.sub(" ", re.sub(r""""[^"]*"|('[^']*')""", lambda found: found[1] or " ", index.text))
-    names = words(" ".join(column.name for column in table.columns))
-    return not words(code) <= names | _OF_AN_INDEX or re.search(r"[-+*/%^]", code) is not None
+    code = _LITERAL.sub(" ", re.sub(r""""[^"]*"|('[^']*')""", lambda found: found[1] or '"', index.text)).lower()
+    names, called = words(" ".join(column.name for column in table.columns)), re.findall(r'(\w+|")\s*\(', code)
+    is_plain = words(code) <= names | _OF_AN_INDEX and set(called) <= _OF_AN_INDEX
+    return not is_plain or re.search(r"[-+*/%^]", code) is not None
 
 
 def _names(catalog: Catalog) -> set[str]:
