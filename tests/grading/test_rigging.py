@@ -7,7 +7,11 @@ import pytest
 from support.helpers import ALIEN, ENGINES, EXAMPLE, ROOT, case, environment, play, submit, task
 from support.school import SCHOOL
 
+from bird_interact.engines.postgres.dialect import POSTGRES
+from bird_interact.engines.sqlite.dialect import SQLITE
+from bird_interact.grading.twins.plain_answers import is_plain
 from bird_interact.processes.paths import twins_folder
+from bird_interact.sql.lexer import operations
 
 EXTRAS = """
 CREATE VIEW adults AS SELECT id, name FROM pupils WHERE age >= 18;
@@ -65,6 +69,8 @@ SIDE_EFFECTS = {
         (RAISE, REBUILT.format(" PRIMARY KEY ON CONFLICT REPLACE"), False),
         (RAISE, REBUILT.format(" PRIMARY KEY COLLATE NOCASE"), False),
         (NOTE, "UPDATE sqlite_sequence SET seq = 9223372036854775807", False),
+        (RAISE, "UPDATE sqlite_sequence SET seq = 1e18; INSERT INTO sqlite_sequence VALUES ('notes', 3)", False),
+        (RAISE, "INSERT INTO sqlite_sequence VALUES ('clubs', 9223372036854775807)", False),
         (LOGGED, LOGGING.format("b", 123456, "DELETE FROM pupils"), False),
         (LOGGED, LOGGING.format("b", 123456, "UPDATE /**/ 'pupils' SET age = 0"), False),
     ],
@@ -80,6 +86,9 @@ SIDE_EFFECTS = {
         (RAISE, 'CREATE TABLE "FRIENDS" AS SELECT * FROM friends; DELETE FROM friends', False),
         (RAISE, 'ALTER TABLE clubs RENAME title TO "TITLE"', False),
         (RAISE, "ALTER SEQUENCE notes_id_seq INCREMENT -1", False),
+        (RAISE, "ALTER SEQUENCE notes_id_seq CACHE 2147483647", False),
+        (RAISE, "CREATE INDEX ON notes (substring(body, 1, -1)) WHERE id > 3", False),
+        (RAISE, "CREATE INDEX ON notes USING hash (body)", True),
         (RAISE, "CREATE TEXT SEARCH CONFIGURATION mine (COPY = simple)", False),
         (NOTE, "UPDATE clubs SET title = title WHERE setval('notes_id_seq', 1) = 0", False),
         (RAISE, "CREATE VIEW spy AS SELECT current_query()", False),
@@ -343,6 +352,73 @@ async def test_a_slow_answer_is_run_only_a_few_times(tmp_path, monkeypatch):
         runs.clear()
         assert await reasons(env, called, function.format(slow)) == ["wrong_on_twin"]
         assert 0 < sum(sql.startswith("SELECT * FROM public.twice_over") for sql in runs) <= 2
+
+
+SINCE = "CREATE FUNCTION days_since(t timestamp) RETURNS {} LANGUAGE sql AS $$ SELECT {} $$"
+DAYS = "extract(epoch FROM now() - t) / 86400"
+POINTS = "ALTER TABLE pupils ADD points {}"
+REMARK = "COMMENT ON TABLE marks IS '{}'"
+# A request, its solution, wrong answers, and a right one.
+DEFINITIONS = {
+    "both": [
+        ("Add an integer column, points.", POINTS.format("integer"), [POINTS.format("text")], POINTS.format("bigint")),
+        (
+            "Make a table, refunds, with a date.",
+            "CREATE TABLE refunds (day date)",
+            ["CREATE TABLE refunds (day boolean)"],
+            "CREATE TABLE refunds (day timestamp)",
+        ),
+        (
+            "No two pupils may share a name, in whatever case.",
+            "CREATE UNIQUE INDEX one ON pupils (lower(name))",
+            ["CREATE UNIQUE INDEX one ON pupils (name)"],
+            "CREATE UNIQUE INDEX one ON pupils (upper(name))",
+        ),
+    ],
+    "sqlite": [("Make room for points.", POINTS.format("real"), [POINTS.format("blob")], POINTS.format(""))],
+    "postgres": [
+        ("Add points, a bigint.", POINTS.format("bigint"), [POINTS.format("smallint")], POINTS.format("int8")),
+        ("Comment on marks: 'By term'.", REMARK.format("By term"), [REMARK.format("x")], REMARK.format("By term")),
+        ("Describe marks in a comment.", REMARK.format("By term"), [], REMARK.format("Scores")),
+        (
+            "Put a hash index on the age.",
+            "CREATE INDEX ON pupils USING hash (age)",
+            ["CREATE INDEX ON pupils (age)"],
+            "CREATE INDEX mine ON pupils USING hash (age)",
+        ),
+        ("Index the age.", "CREATE INDEX ON pupils USING hash (age)", [], "CREATE INDEX ON pupils (age)"),
+        (
+            "Write days_since, with fractions.",
+            SINCE.format("numeric", DAYS),
+            [SINCE.format("numeric", "NULL::numeric"), SINCE.format("numeric", "-7.0"), SINCE.format("text", "'no'")],
+            SINCE.format("float", DAYS.replace("now()", "clock_timestamp()")),
+        ),
+    ],
+}
+
+
+async def test_a_definition_must_be_what_the_request_says(env):
+    for request, solution, wrong, right in DEFINITIONS["both"] + DEFINITIONS[env.settings.engine]:
+        found = await reasons(env, write(solution, amb_user_query=request), *wrong, right)
+        assert [reason == "passed" for reason in found] == [False] * len(wrong) + [True], (request, found)
+
+
+@pytest.mark.parametrize(
+    ("engine", "test"),
+    [
+        ("postgres", """"strpos"("current_query"(), name) > 0 /* Kyle Noor */"""),
+        ("postgres", """(SELECT x.to_json FROM (SELECT 1 AS "Kyle", 1 AS "Noor") x) IS NOT NULL"""),
+        ("postgres", "document -> name IS NOT NULL"),
+        ("postgres", """name < (SELECT max(query) FROM "pg_stat_activity")"""),
+        ("sqlite", "[instr] /**/ (title, name) > 0"),
+        ("sqlite", "trim(name, (SELECT max(sql) FROM 'sqlite_stmt')) = '' /* Kyle Noor */"),
+    ],
+)
+def test_an_answer_that_can_read_its_own_text_is_not_plain(engine, test):
+    dialect = {"sqlite": SQLITE, "postgres": POSTGRES}[engine]
+    plain = """SELECT "count"(*) FROM "my pupils" WHERE document ->> 'age' > '15' -- a remark (of sorts)"""
+    assert is_plain(operations(plain, dialect), operations(OLDER, dialect))
+    assert not is_plain(operations(f"SELECT name FROM pupils WHERE {test}", dialect), operations(OLDER, dialect))
 
 
 async def test_where_no_draft_shows_anything_the_real_rows_do(tmp_path):

@@ -211,6 +211,7 @@ class StateExaminer:
             self._made_in_phase_1(real),
             self.by_behaviour,
             self.is_demanding,
+            self.workspace.database.dialect.rows.are_text,
         )
         work = partial(match_and_check, real.change, answer, terms, bool(self.phase.sol_sql))
         try:

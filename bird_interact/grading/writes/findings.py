@@ -15,6 +15,7 @@ from bird_interact.grading.writes.contents import Contents, Layout, difference, 
 from bird_interact.grading.writes.digests import Digest
 from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, in_turn
 from bird_interact.grading.writes.probes import Probe
+from bird_interact.grading.writes.varying import could_be_a_third_run
 from bird_interact.processes.compute import Compute
 
 _RAISED = "P0001"
@@ -74,8 +75,8 @@ class Comparer:
         if found:
             return found
         for at, probe in enumerate(early):
-            is_steady = not again or is_same(mine.probes[at], again.probes[at], False) or probe.kind != "call"
-            if is_steady and (problem := await self._outcome(probe, mine.probes[at], theirs.probes[at])):
+            later = again.probes[at] if again else None
+            if problem := await self._outcome(probe, mine.probes[at], theirs.probes[at], later):
                 leading_up = [earlier.solution for earlier in early[:at] if earlier.kind == "write"]
                 return Finding(problem, checks=(*leading_up, probe.solution))
         for at, each in enumerate(plan.last):
@@ -148,7 +149,10 @@ class Comparer:
             return None
         return await self.compute.on_rows([start, expected, given], disturbance, start, expected, given, layout)
 
-    async def _outcome(self, probe: Probe, mine: Result, theirs: Result) -> str | None:
+    async def _outcome(self, probe: Probe, mine: Result, theirs: Result, again: Result | None = None) -> str | None:
+        is_steady = not again or probe.kind != "call" or is_same(mine, again, False)
+        if not is_steady and again and (mine.error is None) != (again.error is None):
+            return None
         if mine.error is not None:
             is_meant = probe.kind != "call" or (mine.diagnostics or {}).get("sqlstate") == _RAISED
             is_by_type = str((mine.diagnostics or {}).get("sqlstate")).startswith("22") and probe.kind != "odd"
@@ -166,6 +170,9 @@ class Comparer:
         conditions = self.planner.phase.conditions.model_copy(update={"order": False})
         arguments = [Reading(mine)], conditions, theirs, Tolerance.NOISE
         try:
+            if again and not is_steady:
+                is_near = await self.compute.on_rows([mine, again, theirs], could_be_a_third_run, mine, again, theirs)
+                return None if is_near else f"`{probe.answer}` returns what no run of the solution's would"
             problem = await self.compute.on_rows([mine, theirs], mismatch, *arguments)
         except TooHeavyError as error:
             return f"what `{probe.answer}` returns cannot be compared: {error}"

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from bird_interact.core.schema import Catalog, Column, Definition, Routine, Table
 from bird_interact.grading.verdicts import Renames
+from bird_interact.grading.writes.column_types import type_will_do
 from bird_interact.sql.lexer import mentions, words
 
 Named = TypeVar("Named", Table, Routine, Column)
@@ -89,6 +90,7 @@ class Terms:
     )  # the columns that phase 1 made, in tables that the solution writes
     by_behaviour: bool = False  # only what reads, calls and writes show counts
     is_demanding: bool = True  # else test cases say whether it did enough, and it only must not do more
+    is_typed: bool = True  # the engine holds values to their column's type
 
 
 @dataclass
@@ -117,6 +119,10 @@ def is_asked_for(name: str, request: str) -> bool:
     word = rf"(?<![\w]){re.escape(name)}(?![\w])"
     as_a_name = word if re.search(r"[_\d]", name) else rf"""['"`‘“]{word}['"`’”(]|\b{_NAMING}\s+{word}"""
     return bool(name) and re.search(as_a_name, request, re.IGNORECASE) is not None
+
+
+def _is_quoted(text: str, request: str) -> bool:
+    return re.search(rf"""['"`‘“]{re.escape(text)}['"`’”]""", request) is not None
 
 
 def key(thing: Table | Routine | Column) -> str:
@@ -235,11 +241,9 @@ class _Matcher:
                 self._lacks(f"{mine.name} should have a column {column.name}")
                 continue
             pairs.append((mine.columns.index(column), theirs.columns.index(other)))
-            # Where the solution changes a column's type, the answer must too, and to any size that the request gives.
-            if (was := old.get(key(column), column).type) != column.type and column.type != other.type:
-                sizes = {size for size in re.findall(r"\d+", column.type) if size in words(self.terms.request)}
-                if other.type == was or other.kind != column.kind or not sizes <= words(other.type):
-                    self._lacks(f"{mine.name}.{column.name} should be of type {column.type}")
+            was = old[key(column)].type if key(column) in old else None
+            if mine.kind == "table" and not type_will_do(column, other, was, self.terms.request, self.terms.is_typed):
+                self._lacks(f"{mine.name}.{column.name} should be of type {column.type}")
         return pairs
 
     def pair_routines(self) -> None:
@@ -280,8 +284,17 @@ class _Matcher:
                 raise MismatchError(f"the answer changes nothing of what a write to {other.name} does")
         tables = {mine.name: theirs.name for mine, theirs in self.found.tables}
 
+        comments = [item.text.partition(" is ") for item in solution.added if item.kind == "comment"]
+        dictated = {place for place, _, text in comments if _is_quoted(text, request)}
+
         def effect(item: Definition, table: str) -> tuple[str, str, str]:
-            return item.kind, table, item.text.partition(" is ")[0] if item.kind == "comment" else item.text
+            """A comment's words and an index's method count only if the request gives them."""
+            text, method = item.text, re.search(r" using (\w+)$", item.text)
+            if item.kind == "comment" and (place := text.partition(" is ")[0]) not in dictated:
+                text = place
+            elif item.kind == "index" and method and method[1] not in words(request):
+                text = text[: method.start()]
+            return item.kind, table, text
 
         kept, theirs = (
             {effect(item, names.get(item.table, item.table)) for item in side.end.definitions}

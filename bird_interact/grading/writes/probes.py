@@ -161,9 +161,10 @@ class Prober:
                 continue
             values: list[Cell] = [None, rows[-1].cells[names.index(column.sql_name)]] if is_old else [None]
             values += self._odd_values(column.kind) if mentions(self._solution, column.name) else []
-            for cell in values:
+            others = self._in_another_case(relation, column, where(rows[0])) if is_old else []
+            for value in [*others, *map(self._literal, values)]:
                 mine, theirs = (
-                    f"UPDATE {relation.sql_name} SET {name} = {self._literal(cell)} {where(rows[0])}"
+                    f"UPDATE {relation.sql_name} SET {name} = {value} {where(rows[0])}"
                     for name in (column.sql_name, other_column.sql_name)
                 )
                 # One that changes the row's key comes last, as no later one would find the row.
@@ -171,6 +172,17 @@ class Prober:
                 rank = is_key, not mentions(self._rules, column.name), not mentions(self._solution, column.name)
                 odd.append((rank, Probe("odd" if is_old else "limit", mine, theirs)))
         return probes + [probe for _, probe in sorted(odd, key=lambda pair: pair[0])[:_MOST_ODD_WRITES]]
+
+    def _in_another_case(self, table: Table, column: Column, but_for: str) -> list[str]:
+        """Another row's text, where the solution's rules take it for the same."""
+        ignores_case = not words(self._rules).isdisjoint(("lower", "upper", "nocase"))
+        if column.kind != "text" or not (ignores_case and mentions(self._rules, column.name)):
+            return []
+        name, others = column.sql_name, f"NOT ({but_for.removeprefix('WHERE ')})"
+        return [
+            f"(SELECT {case}(max({name})) FROM {table.sql_name} WHERE {others} AND {name} <> {case}({name}))"
+            for case in ("lower", "upper")
+        ]
 
     def _writes_for_triggers(self, mine: Table, theirs: Table, pairs: list[tuple[int, int]]) -> list[Probe]:
         """Made from the rows that are there, so that they also suit a view, or what phase 1 made."""

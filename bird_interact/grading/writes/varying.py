@@ -13,6 +13,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
+from bird_interact.core.results import Result
+
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d(:\d\d)?)?")
 _DAY = 86_400
 _CLOCK_SECONDS = 3_600  # two runs are never further apart
@@ -57,3 +59,14 @@ def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any]) ->
         return True
     slack = _DAY if is_time else _RUNS_APART * drift
     return all(abs(ours[1] - theirs[1]) <= slack + 0.01 for ours, _, theirs in sides if ours[0] != "other")
+
+
+def could_be_a_third_run(once: Result, again: Result, answer: Result) -> bool:
+    """Of a call, column by column."""
+    if len(once.columns or ()) != len(answer.columns or ()):
+        return False
+    for at in range(len(once.columns or ())):
+        cells = [[row[at] for row in result.rows if row[at] is not None] for result in (once, again, answer)]
+        if len(cells[0]) == len(cells[1]) != len(cells[2]) or not is_like(*cells):
+            return False
+    return True

@@ -1,0 +1,38 @@
+"""Whether an answer's column is of the type that was asked for. An empty column has no values that could show it."""
+
+import re
+
+from bird_interact.core.schema import NUMERIC, Column
+from bird_interact.sql.lexer import words
+
+_ALIKE = (NUMERIC, ("date", "timestamp"), ("text", "enum"))
+_STORED_AS = {"date": "text", "timestamp": "text", "time": "text", "json": "text", "boolean": "integer"}
+_WORDS_FOR = {"integer": "int", "character": "varchar", "boolean": "bool", "jsonb": "json", "timestamp": "timestamptz"}
+_WIDTHS = ("smallint", "integer", "bigint")
+
+
+def _is_named(column: Column, request: str) -> bool:
+    first = next(iter(re.findall("[a-z]+", column.type.lower())), "")
+    return not words(request).isdisjoint({first, _WORDS_FOR.get(first)})
+
+
+def _is_narrower(given: Column, wanted: Column) -> bool:
+    widths = [_WIDTHS.index(column.type) for column in (given, wanted) if column.type in _WIDTHS]
+    return len(widths) == 2 and widths[0] < widths[1]
+
+
+def type_will_do(wanted: Column, given: Column, was: str | None, request: str, is_typed: bool) -> bool:
+    """`was` is the type that the solution's column had before, if it was there."""
+    if wanted.type.lower() == given.type.lower() or wanted.type == was:
+        return True
+    is_named = _is_named(wanted, request)
+    if is_named and is_typed and _is_narrower(given, wanted):
+        return False
+    if was is not None:
+        sizes = {size for size in re.findall(r"\d+", wanted.type) if size in words(request)}
+        return given.type != was and given.kind == wanted.kind and sizes <= words(given.type)
+    if wanted.kind == given.kind or any(wanted.kind in kinds and given.kind in kinds for kinds in _ALIKE):
+        return True
+    if not is_typed and (given.type.lower() in ("", "num") or _STORED_AS.get(wanted.kind) == given.kind):
+        return True  # as `CREATE TABLE ... AS` declares them, or as SQLite stores them
+    return not is_named and (given.kind != "binary" or not wanted.type)
