@@ -71,7 +71,7 @@ class TwinJudge:
         if not refusal.difference.timed_out:  # or each try would wait as long again
             tries = _TRIES_TO_SHRINK_WRITES if examiner.is_slow else _TRIES_TO_SHRINK_QUERIES
             seconds = case.workspace.allowance.statement_seconds if case.workspace.allowance else math.inf
-            refusal = await shrink(examiner, refusal, sql, tries, seconds)
+            refusal = await _or_else(shrink(examiner, refusal, sql, tries, seconds), refusal) or refusal
         small, checks = refusal.difference.start or refusal.draft, refusal.difference.checks
         detail = (
             f"on a twin of {len(small.rows)} {'row' if len(small.rows) == 1 else 'rows'}: {refusal.difference.text}"

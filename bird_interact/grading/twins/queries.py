@@ -1,5 +1,6 @@
 """Examining the answers to a Query phase on twins."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -188,8 +189,10 @@ class QueryExaminer:
         self, draft: Draft, sql: str, solution: Result, result: Result, is_hasty: bool
     ) -> Difference | None:
         are_tables = solution.columns is not None and result.columns is not None
-        if is_hasty and are_tables and is_light(result) and are_far_apart(solution, result, self.phase.conditions):
-            return Difference("other rows")
+        if is_hasty and are_tables and is_light(result):
+            with contextlib.suppress(TooHeavyError):  # the full comparison says so
+                if await self.compute.on_rows([result], are_far_apart, solution, result, self.phase.conditions):
+                    return Difference("other rows")
         if not (decided := await self._decided(draft.twin)):
             return None
         if result.error is not None:
