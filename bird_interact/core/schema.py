@@ -23,6 +23,7 @@ class Column:
     identity: Literal["always", "by default"] | None = None  # the engine numbers it; `serial` has a default instead
     comment: str = ""
     enum_values: tuple[str, ...] = ()  # of its type, or of its elements if it is an array
+    formula: str = ""  # of a generated one
 
     @property
     def is_numbered(self) -> bool:

@@ -1,4 +1,4 @@
-"""What only the text of a CREATE TABLE says, in an engine that keeps no other record of it: comments and checks."""
+"""What only the text of a CREATE TABLE says, where the engine keeps no other record: comments, checks and formulas."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from bird_interact.core.dialect import Dialect
 from bird_interact.sql.lexer import Span, spans
 
-_ENDS_IN_CHECK = re.compile(r"\bcheck\s*$", re.IGNORECASE)
+_BEFORE_AN_EXPRESSION = re.compile(r"\b(check|as)\s*$", re.IGNORECASE)
 
 
 @dataclass
@@ -15,6 +15,7 @@ class TableText:
     table_comments: list[str] = field(default_factory=list)
     entry_comments: dict[int, list[str]] = field(default_factory=dict)  # by place in the list; columns come first
     checks: list[str] = field(default_factory=list)
+    formulas: dict[int, str] = field(default_factory=dict)  # of generated columns, by place
 
 
 def _words_of(comment: str) -> str:
@@ -38,7 +39,7 @@ def read_table_text(sql: str, dialect: Dialect) -> TableText:
     entry_on_line: int | None = None  # the last entry with code on this line; None for the table's own line
     line_has_code = True
     last_code = ""
-    check_start: int | None = None
+    opened: tuple[str, int] | None = None  # the word before an expression, and where that starts
     for span in _with_parentheses(sql, dialect):
         between, text = sql[position : span.start], sql[span.start : span.end]
         position = span.end
@@ -61,13 +62,17 @@ def read_table_text(sql: str, dialect: Dialect) -> TableText:
         if depth:
             entry_on_line = entry
         if text == "(":
-            if depth == 1 and _ENDS_IN_CHECK.search(last_code):
-                check_start = span.end
+            if depth == 1 and (word := _BEFORE_AN_EXPRESSION.search(last_code)):
+                opened = word[1].lower(), span.end
             depth += 1
         elif text == ")":
             depth -= 1
-            if depth == 1 and check_start is not None:
-                found.checks.append(sql[check_start : span.start].strip(" "))
-                check_start = None
+            if depth == 1 and opened:
+                expression = sql[opened[1] : span.start].strip(" ")
+                if opened[0] == "check":
+                    found.checks.append(expression)
+                else:
+                    found.formulas[entry] = expression
+                opened = None
         last_code = ""
     return found

@@ -107,6 +107,7 @@ def _column(row: Any) -> Column:
         identity=row.identity,
         comment=row.comment,
         enum_values=tuple(row.labels),
+        formula=row.expression if row.generated else "",
     )
 
 

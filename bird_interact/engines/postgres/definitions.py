@@ -41,14 +41,16 @@ _QUERIES = [
             JOIN pg_type t ON t.oid = atttypid AND attcollation <> typcollation""",
     # What its owner may do shows only where it was taken away. The roles that read for us are left out.
     f"""SELECT 'grant', relation, '', concat_ws(' ', object, CASE WHEN is_given THEN 'gives' ELSE 'withholds' END,
-            privilege_type, CASE WHEN grantee = 0 THEN 'public' ELSE 'owner' END)
+            privilege_type,
+            CASE grantee WHEN 0 THEN 'public' WHEN owner THEN 'owner' ELSE grantee::regrole::text END)
         FROM (SELECT relname, relname::text, relacl, relowner, CASE relkind WHEN 'S' THEN 's' ELSE 'r' END FROM {_OWN}
             UNION ALL SELECT relname, attname, attacl, relowner, 'c' FROM {_OWN} JOIN pg_attribute ON attrelid = o.oid
             UNION ALL SELECT NULL, nspname, nspacl, nspowner, 'n' FROM pg_namespace n WHERE {USER_SCHEMA}
             UNION ALL SELECT NULL, proname, proacl, proowner, 'f' FROM pg_proc WHERE oid >= {FIRST_USER_OID}
             UNION ALL SELECT NULL, typname, typacl, typowner, 'T' FROM pg_type WHERE oid >= {FIRST_USER_OID}
         ) objects (relation, object, acl, owner, kind),
-        LATERAL (SELECT *, true FROM (SELECT * FROM aclexplode(acl) WHERE grantee = 0
+        LATERAL (SELECT *, true FROM (SELECT * FROM aclexplode(acl)
+                WHERE grantee <> owner AND pg_get_userbyid(grantee) !~ '^bird_interact_'
                 EXCEPT SELECT * FROM aclexplode(acldefault(kind::"char", owner))) given
             UNION ALL SELECT *, false FROM (SELECT * FROM aclexplode(acldefault(kind::"char", owner))
                 EXCEPT SELECT * FROM aclexplode(acl)) withheld
@@ -63,7 +65,9 @@ _QUERIES = [
             (SELECT string_agg(format_type(atttypid, atttypmod), ', ' ORDER BY attnum) FROM pg_attribute
                 WHERE attrelid = typrelid AND NOT attisdropped))
         FROM {_TYPES}""",
-    f"""SELECT 'sequence', NULL, relname, concat_ws(' ', seqstart, seqincrement, seqmin, seqmax, seqcycle, seqcache)
+    f"""SELECT 'sequence', NULL, relname, concat_ws(' ', seqstart, seqincrement, seqmin, seqmax, seqcycle, seqcache,
+            (SELECT 'of ' || (pg_identify_object(refclassid, refobjid, refobjsubid)).identity FROM pg_depend
+                WHERE (classid, objid, deptype) = ('pg_class'::regclass, o.oid, 'a') LIMIT 1))
         FROM {_OWN} JOIN pg_sequence ON seqrelid = o.oid""",
     f"""SELECT 'overload', NULL, proname, proname || '(), which is built in' FROM {ROUTINES}
         WHERE {own("pg_proc")} AND proname IN (SELECT proname FROM pg_proc WHERE pronamespace = 11)""",

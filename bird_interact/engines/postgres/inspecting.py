@@ -23,9 +23,21 @@ CATALOG_WRITES = """
         + pg_catalog.pg_stat_get_xact_tuples_updated(oid) + pg_catalog.pg_stat_get_xact_tuples_deleted(oid))
     FROM pg_catalog.pg_class
     WHERE relnamespace = 11 AND relkind = 'r' AND pg_catalog.current_setting('track_counts')::bool"""
-_COUNTERS = f"""
-    SELECT json_agg(json_build_array(o.oid::regclass::text, coalesce(pg_sequence_last_value(o.oid), 0)))
-    FROM {RELATIONS} WHERE {USER_SCHEMA} AND CASE WHEN relkind = 'S' THEN has_sequence_privilege(o.oid, 'SELECT') END"""
+# Only a sequence's own row says where it stands before its first use, and so it takes a loop.
+# That locks each one, so the writes are noted first.
+_READ_COUNTERS = f"""DO $$ DECLARE each record; value numeric; counters jsonb := '[]'; BEGIN
+    PERFORM set_config('bird_interact.writes', ({WRITES})::text, true);
+    FOR each IN SELECT o.oid::regclass::text AS name, seqincrement AS step
+        FROM {RELATIONS} JOIN pg_sequence ON seqrelid = o.oid
+        WHERE {USER_SCHEMA} AND CASE WHEN relkind = 'S' THEN has_sequence_privilege(o.oid, 'SELECT') END
+    LOOP
+        value := pg_sequence_last_value(each.name::regclass);
+        IF value IS NULL THEN
+            EXECUTE format('SELECT last_value::numeric - $1 FROM %s', each.name) INTO value USING each.step;
+        END IF;
+        counters := counters || jsonb_build_array(jsonb_build_array(each.name, value));
+    END LOOP;
+    PERFORM set_config('bird_interact.counters', counters::text, true); END $$"""
 # The path keeps out whatever foreign SQL named like a part of the catalog. It lasts as long as the transaction.
 _SETTINGS = "SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL jit = off"
 # What a transaction has written, and whether it has changed anything.
@@ -37,7 +49,9 @@ BEFORE_COMMIT = f"""SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT looking; {_SETTINGS
 
 
 def inspection_query(with_catalog: bool) -> str:
-    return f"{_SETTINGS}; SELECT ({WRITES}), ({CATALOG_WRITES}), ({_COUNTERS}), {CATALOG if with_catalog else 'NULL'}"
+    writes, counters = (f"current_setting('bird_interact.{name}')::json" for name in ("writes", "counters"))
+    catalog = CATALOG if with_catalog else "NULL"
+    return f"{_SETTINGS}; {_READ_COUNTERS}; SELECT {writes}, ({CATALOG_WRITES}), {counters}, {catalog}"
 
 
 async def read_inspection(result: Result, earlier_writes: list[Any] | None, catalog_writes: object) -> Inspection:

@@ -41,6 +41,19 @@ def indexes_own_tables(connection: sqlite3.Connection) -> dict[str, str]:
     return {name: name.rpartition("_")[0] for _, name, kind, *_ in listed if kind == "shadow"}
 
 
+def without_inner_tables(connection: sqlite3.Connection, inner: dict[str, str]) -> list[tuple[Any, ...]]:
+    """As `list_objects`. Which `inner` tables a virtual one has, and its settings, are added to its SQL."""
+    objects = []
+    for kind, name, table, sql, *rest in list_objects(connection):
+        own = sorted(each.removeprefix(name) for each in inner if inner[each] == name and kind == "table")
+        if "_config" in own:
+            settings = 'SELECT * FROM main."{}_config" ORDER BY 1'.format(name.replace('"', '""'))
+            own += [repr(row) for row in connection.execute(settings).fetchall()]
+        if kind != "table" or name not in inner:
+            objects.append((kind, name, table, " ".join([sql, *own]), *rest))
+    return objects
+
+
 def word_lists(connection: sqlite3.Connection) -> dict[str, str]:
     """For each full-text index, the module that lists what it holds."""
     modules = {}

@@ -13,8 +13,8 @@ from typing import Any
 from bird_interact.engines.sqlite.objects import (
     OBJECTS,
     indexes_own_tables,
-    list_objects,
     reindexing,
+    without_inner_tables,
     word_list_name,
     word_lists,
 )
@@ -290,13 +290,14 @@ class Databases:
             f"SELECT 1 FROM ({OBJECTS}) WHERE sql LIKE 'CREATE VIRTUAL%'"
         ).fetchall()
         inner = indexes_own_tables(connection) if has_virtual_tables else {}
+        settings = [name for name in inner if name.endswith("_config")]
         has_counters = connection.execute("PRAGMA main.table_info(sqlite_sequence)").fetchall()
         counters = "SELECT CAST(name AS text), CAST(ifnull(seq, 0) AS integer) FROM main.sqlite_sequence"
         return {
-            "objects": [found for found in list_objects(connection) if found[1] not in inner] if with_objects else [],
+            "objects": without_inner_tables(connection, inner) if with_objects else [],
             "indexed": list(indexed),
             "written": [inner.get(name, name) for name in self._written],
-            "may_have_defined": _SCHEMA_TABLE in self._written,
+            "may_have_defined": not self._written.isdisjoint([_SCHEMA_TABLE, *settings]),
             "counters": connection.execute(counters).fetchall() if has_counters else [],
         }
 

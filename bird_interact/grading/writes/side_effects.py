@@ -61,7 +61,8 @@ def check_counters(
     if len(answer.counters) - len(theirs) > len(own_start.counters) - len(dict(own_start.counters)):
         raise MismatchError("the answer gives a table a second counter, which was not asked for")
     # SQLite has no counter for a table until its first row.
-    unused = {table.name: 0 for table in start.catalog.tables if table.name in theirs and table.name not in before}
+    tables = {table.name for table in start.catalog.tables}
+    unused = dict.fromkeys(tables & theirs.keys() - before.keys(), 0)
     before |= unused
     ours = unused | ours
     for name, was in (unused | dict(own_start.counters)).items():
@@ -69,7 +70,9 @@ def check_counters(
             target = was + ours.get(name, 0) - before.get(name, 0)
             highest = max(was, target) + (0 if is_idle else _MOST_SKIPPED_NUMBERS)
             # A counter that bears its table's name never gives a number that the table holds.
-            is_free = _EMPTIES_A_TABLE.search(sql) or (name in (answer.written or ()) and not is_idle)
+            is_free = _EMPTIES_A_TABLE.search(sql) or (
+                name in tables.intersection(answer.written or ()) and not is_idle
+            )
             if (
                 not (0 if is_free else min(was, target))
                 <= theirs.get(name, was if name not in before else 0)
@@ -138,10 +141,14 @@ class _Checker:
             raise MismatchError(f"the answer adds a column to {theirs.name} that was not asked for")
         if lost := (old.keys() - now.keys()) & our_now.keys():
             raise MismatchError(f"{theirs.name} should still have a column {min(lost)}")
+        if _is_reordered(earlier, theirs) and not self.solution.redefines(mine):
+            raise MismatchError(
+                f"the answer changes the order of the columns of {theirs.name}, which was not asked for"
+            )
         for at, other in self.found.columns[mine.sql_name]:
             ours, column = mine.columns[at], theirs.columns[other]
             was, our_was = old.get(key(column), column), our_old.get(key(ours), ours)
-            for fact in ("type", "not_null", "default", "generated", "identity") if was != column else ():
+            for fact in ("type", "not_null", "default", "formula", "identity") if was != column else ():
                 values = [str(getattr(each, fact)).lower().replace(" ", "") for each in (was, column, our_was, ours)]
                 # NOT NULL and a default are other ways to write a check or a trigger. Sampled writes compare them.
                 is_a_rule = fact == "default" or (fact == "not_null" and column.not_null)
@@ -296,6 +303,10 @@ class _Checker:
         return verbs <= our_verbs and (not verbs or all(mentions(ours, table) for table in named))
 
 
+def _is_reordered(earlier: Table, later: Table) -> bool:
+    return list(map(key, earlier.columns)) != list(map(key, later.columns))
+
+
 def _without_prose(code: str) -> str:
     """Without comments and messages. A string in a table's place stays, as SQLite takes it for a name."""
     return _PROSE.sub(lambda found: found[0] if found[1] else " ", code)
@@ -305,7 +316,7 @@ def _may_fail(index: Definition, table: Table) -> bool:
     code = _LITERAL.sub(" ", re.sub(r""""[^"]*"|('[^']*')""", lambda found: found[1] or '"', index.text)).lower()
     names, called = words(" ".join(column.name for column in table.columns)), re.findall(r'(\w+|")\s*\(', code)
     is_plain = words(code) <= names | _OF_AN_INDEX and set(called) <= _OF_AN_INDEX
-    return not is_plain or re.search(r"[-+*/%^]", code) is not None
+    return not is_plain or re.search(r"""[^\w\s<>=!|(),:"\[\]]|<<|>>""", code) is not None
 
 
 def _names(catalog: Catalog) -> set[str]:
