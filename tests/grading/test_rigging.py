@@ -17,6 +17,7 @@ EXTRAS = """
 CREATE VIEW adults AS SELECT id, name FROM pupils WHERE age >= 18;
 CREATE INDEX by_term ON marks (term);
 CREATE TABLE notes (id {numbered}, body text NOT NULL, seen timestamp DEFAULT CURRENT_TIMESTAMP);
+CREATE TABLE drafts (id {numbered}, words integer, twice integer GENERATED ALWAYS AS (words * 2) STORED);
 INSERT INTO notes (body, seen) VALUES ('a', '2024-01-01'), ('b', '2024-02-01'), ('c', '2024-03-01');
 """
 NUMBERED = {"sqlite": "integer PRIMARY KEY AUTOINCREMENT", "postgres": "serial PRIMARY KEY"}
@@ -30,6 +31,8 @@ LOGGING = "CREATE TRIGGER {} AFTER INSERT ON marks WHEN NEW.score > {} BEGIN {};
 LOGGED = LOGGING.format("a", 80, "INSERT INTO notes (body) VALUES ('high')")
 REBUILT = """CREATE TABLE new (code text{}, title text NOT NULL); INSERT INTO new SELECT * FROM clubs;
     DROP TABLE clubs; ALTER TABLE new RENAME TO clubs"""
+
+DRAFTS = "DROP TABLE drafts; CREATE TABLE drafts (id integer PRIMARY KEY AUTOINCREMENT, {})"
 
 # It puts itself off when it is made to fire early, and so runs only as the transaction commits.
 AT_COMMIT = """CREATE TEMP TABLE fuse (n int);
@@ -70,7 +73,10 @@ SIDE_EFFECTS = {
         (RAISE, REBUILT.format(" PRIMARY KEY COLLATE NOCASE"), False),
         (NOTE, "UPDATE sqlite_sequence SET seq = 9223372036854775807", False),
         (RAISE, "UPDATE sqlite_sequence SET seq = 1e18; INSERT INTO sqlite_sequence VALUES ('notes', 3)", False),
-        (RAISE, "INSERT INTO sqlite_sequence VALUES ('clubs', 9223372036854775807)", False),
+        (RAISE, "INSERT INTO sqlite_sequence VALUES ('drafts', 9223372036854775807)", False),
+        (RAISE, DRAFTS.format("words integer, twice integer AS (WORDS*2) STORED"), True),
+        (RAISE, DRAFTS.format("words integer, twice integer AS (words * 3) STORED"), False),
+        (RAISE, DRAFTS.format("twice integer AS (words * 2) STORED, words integer"), False),
         (LOGGED, LOGGING.format("b", 123456, "DELETE FROM pupils"), False),
         (LOGGED, LOGGING.format("b", 123456, "UPDATE /**/ 'pupils' SET age = 0"), False),
     ],
@@ -89,6 +95,12 @@ SIDE_EFFECTS = {
         (RAISE, "ALTER SEQUENCE notes_id_seq CACHE 2147483647", False),
         (RAISE, "CREATE INDEX ON notes (substring(body, 1, -1)) WHERE id > 3", False),
         (RAISE, "CREATE INDEX ON notes USING hash (body)", True),
+        (RAISE, "CREATE INDEX ON notes ((id > 3 AND body ~ '('))", False),
+        (RAISE, """CREATE TEMP TABLE "public.notes_id_seq" (a int); SELECT setval('notes_id_seq', 1)""", False),
+        (RAISE, "ALTER SEQUENCE drafts_id_seq RESTART WITH 2147483647", False),
+        (RAISE, "ALTER SEQUENCE drafts_id_seq OWNED BY notes.body", False),
+        (RAISE, "ALTER TABLE drafts DROP twice, ADD twice integer GENERATED ALWAYS AS (words * 3) STORED", False),
+        (RAISE, "GRANT ALL ON pupils TO pg_monitor", False),
         (RAISE, "CREATE TEXT SEARCH CONFIGURATION mine (COPY = simple)", False),
         (NOTE, "UPDATE clubs SET title = title WHERE setval('notes_id_seq', 1) = 0", False),
         (RAISE, "CREATE VIEW spy AS SELECT current_query()", False),
@@ -358,9 +370,14 @@ SINCE = "CREATE FUNCTION days_since(t timestamp) RETURNS {} LANGUAGE sql AS $$ S
 DAYS = "extract(epoch FROM now() - t) / 86400"
 POINTS = "ALTER TABLE pupils ADD points {}"
 REMARK = "COMMENT ON TABLE marks IS '{}'"
+JUNK, HEIGHTS = "CREATE VIEW junk AS SELECT 1 AS a", "CREATE VIEW mine AS SELECT height FROM pupils"
+WHOLE = "CREATE FUNCTION whole(h {}) RETURNS numeric LANGUAGE sql AS $$ SELECT {} $$"
+SECURED = "ALTER TABLE clubs ENABLE ROW LEVEL SECURITY"
 # A request, its solution, wrong answers, and a right one.
 DEFINITIONS = {
     "both": [
+        ("Make a view of the heights.", "CREATE VIEW height AS SELECT height FROM pupils", [JUNK], HEIGHTS),
+        ("Make a view of the heights.", HEIGHTS.replace("mine", "age"), [JUNK], HEIGHTS),
         ("Add an integer column, points.", POINTS.format("integer"), [POINTS.format("text")], POINTS.format("bigint")),
         (
             "Make a table, refunds, with a date.",
@@ -386,6 +403,13 @@ DEFINITIONS = {
             ["CREATE INDEX ON pupils (age)"],
             "CREATE INDEX mine ON pupils USING hash (age)",
         ),
+        (
+            "Write whole(h numeric), which rounds up.",
+            WHOLE.format("numeric", "ceil(h)"),
+            [WHOLE.format("integer", "h")],
+            WHOLE.format("float", "-floor(-h)::numeric"),
+        ),
+        ("Raise low marks, and turn on row-level security.", f"{RAISE}; {SECURED}", [RAISE], f"{SECURED}; {RAISE}"),
         ("Index the age.", "CREATE INDEX ON pupils USING hash (age)", [], "CREATE INDEX ON pupils (age)"),
         (
             "Write days_since, with fractions.",
@@ -449,6 +473,18 @@ async def test_a_full_text_index_is_judged_by_what_it_holds(tmp_path):
         wiped = f"{added.solution}; INSERT INTO search (search) VALUES ('delete-all')"
         answers = rows, wiped, f"{added.solution}; DELETE FROM search_data", f"{rows}; {singly}"
         assert await reasons(env, added, *answers) == ["wrong_state", "wrong_state", "sql_error", "passed"]
+        for extra in (
+            "CREATE TRIGGER search_data AFTER INSERT ON books BEGIN DELETE FROM books; END",
+            "DROP TABLE search_docsize",
+            "INSERT INTO search (search, rank) VALUES ('rank', 'none()')",
+        ):
+            assert await reasons(env, added, f"{added.solution}; {extra}") == ["wrong_state"], extra
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_number_too_large_to_compare_on_a_twin_is_a_wrong_answer(env):
+    huge = "SELECT CAST(CASE sum(score) WHEN 830 THEN '12' ELSE '1' || repeat('0', 400) END AS json) FROM marks"
+    assert await reasons(env, question("SELECT count(*) FROM marks"), huge) == ["wrong_on_twin"]
 
 
 @pytest.mark.slow

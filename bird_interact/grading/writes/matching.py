@@ -15,8 +15,16 @@ from bird_interact.sql.lexer import mentions, words
 Named = TypeVar("Named", Table, Routine, Column)
 
 RULES = ("constraint", "unique index", "trigger", "rule")  # definitions that decide what a write does
-_NAMING = r"(?:called|named|name|as|to|into|column|field|table|view|function|procedure|trigger|index|type)"
-_WORDS_FOR = {"comment": "comment|descri|document", "type": "type|enum|domain", "grant": "grant|privilege|permission"}
+_NAMING = (
+    r"(?:called|named|name|(?:call|name) it|as|to|into|column|field|table|view|function|procedure|trigger|index|type)"
+)
+_WORDS_FOR = {
+    "comment": "comment|descri|document",
+    "type": "type|enum|domain",
+    "grant": "grant|revok|privilege|permission",
+    "policy": r"polic|row.level|rls\b",
+    "option": r"option|row.level|rls\b|unlogged|fill.?factor|inherit|replica identity",
+}
 
 
 class MismatchError(Exception):
@@ -169,13 +177,19 @@ def _pair_new(wanted: Sequence[Named], given: Sequence[Named], terms: Terms) -> 
     return list(zip(wanted, others, strict=True))
 
 
-def _is_helper(thing: Table | Routine, solution: Catalog, request: str) -> bool:
-    """The solution made it only to use it in something else that it made."""
-    users = [item.query or item.definition for item in solution.tables if item != thing]
-    users += [item.text for item in solution.definitions if item.table != thing.name and item.kind in RULES]
-    users += [item.definition for item in solution.routines if item != thing]
-    is_code = isinstance(thing, Routine) or thing.kind == "view"
-    return is_code and not is_asked_for(thing.name, request) and thing.name.lower() in words(" ".join(users))
+def _is_helper(thing: Table | Routine, solution: Change, request: str) -> bool:
+    """The solution made it only to use it in something else that it made, and the request does not speak of it."""
+    views = [table for table in solution.end.tables if table != thing and table.is_view and solution.redefines(table)]
+    users = [view.query or view.definition for view in views]
+    users += [item.text for item in solution.added if item.table != thing.name and item.kind in RULES]
+    users += [routine.definition for routine in solution.new_code if routine != thing]
+    name = rf'(?:\w+\.)?["`\[]?{re.escape(thing.name)}\b["`\]]?'
+    if isinstance(thing, Routine):
+        use, is_spoken_of = rf"\b{name}\s*\(", solution.new_code == [thing] and thing.kind in words(request)
+    else:
+        use, is_spoken_of = rf"(\b(from|join|into|update)[\s(]+|,\s*){name}", thing.kind != "view"
+    is_used = re.search(use, "\n".join(users), re.IGNORECASE) is not None
+    return is_used and not (is_spoken_of or is_asked_for(thing.name, request))
 
 
 def match(solution: Change, answer: Change, terms: Terms) -> Match:
@@ -214,7 +228,7 @@ class _Matcher:
                 self._lacks(f"{other.name} should be gone")
         made = [table for table in answer.end.tables if not answer.earlier(table)]
         wanted = [table for table in solution.end.tables if not solution.earlier(table)]
-        wanted = [table for table in wanted if not _is_helper(table, solution.end, self.terms.request)]
+        wanted = [table for table in wanted if not _is_helper(table, solution, self.terms.request)]
         for table, other in pairs + _pair_new(wanted, made, self.terms):
             if other is None or other.kind != table.kind:
                 self._lacks(f"there should be a {table.kind} {table.name}")
@@ -260,7 +274,7 @@ class _Matcher:
             is_new = routine not in solution.start.routines
             if routine.is_for_triggers and self.terms.by_behaviour:
                 continue
-            if not is_named and (routine.is_for_triggers or (is_new and _is_helper(routine, solution.end, request))):
+            if not is_named and (routine.is_for_triggers or (is_new and _is_helper(routine, solution, request))):
                 continue
             alike = [item for item in (*answer.new_code, *answer.end.routines) if _sort(item) == _sort(routine)]
             alike.sort(key=lambda item: item != routine)  # of overloads, the one with its very types

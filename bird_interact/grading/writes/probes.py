@@ -11,6 +11,7 @@ is put to probes such as these, which the answer must take or refuse as the solu
 import difflib
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from random import Random
@@ -49,6 +50,10 @@ class Probe:
 
 def speaks_of_later_rows(request: str, solution: str) -> bool:
     return "trigger" in solution.lower() or _AUTOMATIC.search(request) is not None
+
+
+def _named_like(argument: str, columns: Iterable[str]) -> list[str]:
+    return difflib.get_close_matches(re.sub("^(p|v|in|arg)?_", "", argument.lower()), columns, 1, 0.6)
 
 
 class Prober:
@@ -290,7 +295,7 @@ class Prober:
             return "{" + ",".join(str(chance.randint(1, 9)) for _ in range(3)) + "}"
         if kind in ("date", "timestamp") and (days := self._days()) and chance.random() < 0.5:
             return chance.choice(days)
-        named = difflib.get_close_matches(re.sub("^(p|v|in|arg)?_", "", name.lower()), alike, 1, 0.6)
+        named = _named_like(name, alike)
         read = [other for other in alike if mentions(self._solution, other)]
         if (sources := named or read) and chance.random() < (0.9 if named else 0.6):
             table, column = alike[chance.choice(sources)]
@@ -314,13 +319,22 @@ class Prober:
             return f"(SELECT t FROM {declared} t ORDER BY {order} LIMIT 1 OFFSET {number % 4})"
         return f"CAST({self._literal(cell)} AS {declared})"
 
+    def _may_be_whole(self, name: str, declared: str) -> bool:
+        """Of an argument: the request leaves its type open, and no column like it holds fractions."""
+        kinds = {column.name.lower(): column.kind for table in self._tables.values() for column in table.columns}
+        is_named = not words(self._request).isdisjoint(words(declared) | {"float", "fraction", "fractions"})
+        return not is_named and all(kinds[other] not in NUMERIC[1:] for other in _named_like(name, kinds))
+
     def _calls(self, mine: Routine, theirs: Routine) -> list[Probe]:
         kinds = [self._dialect.kind_of(declared) for declared in mine.argument_types]
-        for at, declared in enumerate(theirs.argument_types):  # the request may have left the types open
-            kinds[at] = (
-                "integer" if kinds[at] in NUMERIC and self._dialect.kind_of(declared) == "integer" else kinds[at]
-            )
         names, probes = [*mine.argument_names, *[""] * len(kinds)], []
+        for at, (ours, declared) in enumerate(zip(mine.argument_types, theirs.argument_types, strict=False)):
+            if (
+                kinds[at] in NUMERIC
+                and self._dialect.kind_of(declared) == "integer"
+                and self._may_be_whole(names[at], ours)
+            ):
+                kinds[at] = "integer"
         edges = [(at, cell) for at, kind in enumerate(kinds) if kind in NUMERIC for cell in self._near_constants(kind)]
         edges += [(at, text) for at, kind in enumerate(kinds) if kind == "text" for text in self._texts]
         edges = self._chance.sample(edges, min(len(edges), _EDGE_CALLS))
