@@ -47,8 +47,9 @@ class RowSyntax:
 class Writing:
     """What the forge must know to write tasks."""
 
-    year: str  # of the date `{}`, as a number
-    month: str  # as in 2020-07
+    # Of a date: its year, month and day_of_month as numbers, year_and_month as in 2020-07, and is_weekend.
+    # Of two numbers: the least and the greatest.
+    functions: dict[str, str]
     json_value: Callable[[str, Sequence[str], bool], str]  # of a column, under plain keys; as a number, or as text
     is_odd_number: str  # of `{0}`, in a column of numbers: it is none, or no finite one
     is_odd_day: str  # likewise
@@ -71,6 +72,13 @@ class Dialect:
     writing: Writing
     plain_name: re.Pattern[str]  # needs no quotes, unless it is a keyword
     type_kinds: tuple[tuple[str, "ColumnKind"], ...]  # patterns for the start of a type; the first that matches holds
+
+    # A worker gets a copy with each job, and must know it again.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Dialect) and other.name == self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def quote(self, identifier: str) -> str:
         return '"' + identifier.replace('"', '""') + '"'

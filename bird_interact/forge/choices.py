@@ -3,26 +3,28 @@
 import contextlib
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from random import Random
 from typing import Any, TypeVar
 
+from bird_interact.forge import conditions
 from bird_interact.forge import expressions as e
+from bird_interact.forge.idioms import Material
 from bird_interact.forge.levels import Level, difficulty
+from bird_interact.forge.operands import Operand
 from bird_interact.forge.phrases import Phrases, banks
 from bird_interact.forge.plans import NoPlanError, Query
 from bird_interact.forge.profile import Entity
 from bird_interact.forge.sql_writing import is_local
 from bird_interact.forge.stock import Stock
-from bird_interact.forge.terms import Invented, TermMaker, thresholds
+from bird_interact.forge.terms import Invented, TermMaker
 
 T = TypeVar("T")
 
 FEWEST_READINGS = 40  # of a task, so that guessing earns little
 _TRIES = 4
-_DAYS_OF_A_MONTH = ("01", "10", "15", "20")
+_TITLE = re.compile(r"(?<!first )(?<!last )\b(name|title|description|subject|comment)$")
 _MOST_KEPT = 0.9  # of the rows, by a filter
 
 
@@ -123,7 +125,7 @@ class Chooser:
         return [term for term in terms if e.depth(term) >= max(map(e.depth, terms)) - 1]
 
     def _maker(self) -> TermMaker:
-        return TermMaker(self.stock, self.entity, self.chance, self.is_local)
+        return TermMaker(self.stock, self.entity, self.chance, self.level, self.is_local)
 
     def _hidden(self, invented: Invented) -> e.Doubt:
         others = [replace(invented.term, body=body) for body in invented.others]
@@ -189,47 +191,73 @@ class Chooser:
             raise
         return self.filters[-1]
 
-    async def condition(self, is_vague: bool) -> e.Expression:
-        entity = self.entity
-        ruled = [
-            term.body.value for term in self.stock.terms.get(self.subject, ()) if isinstance(term.body, e.Comparison)
-        ]
+    async def condition(self, is_vague: bool, is_short: bool = False) -> e.Expression:
+        """With `is_short`, it is said in few words."""
+        is_an_idiom = self.roll(self.level.idioms) and (is_vague or not is_short)
+        value = self._to_filter(is_vague, is_an_idiom)
+        bank, options = await self._readings(value, is_an_idiom)
+        meant = self.chance.choice(options)
+        if is_vague and len(options) > 2:
+            clause, term = self.phrases.with_term(bank, x=_without_unit(words_for(value)))
+            return self.doubt("intent" if bank == "favoured" else "semantic", term, meant, options, clause=clause)
+        if isinstance(meant, e.Comparison) and e.type_of(value) == "number" and not is_short:
+            tests = await self._tests()
+            if tests and self.roll(self.level.idioms):
+                given = {"p": meant, "q": self.chance.choice(tests)}
+                return self._using(Material(given=given).draw("rule", self.chance))
+        if is_short and isinstance(meant, e.Idiom):
+            raise NoPlanError
+        return self._using(meant)
+
+    def _to_filter(self, is_vague: bool, is_an_idiom: bool) -> e.Column | e.Rollup:
+        entity, terms = self.entity, self.stock.terms.get(self.subject, ())
+        ruled = [term.body.value for term in terms if isinstance(term.body, e.Comparison)]
         measures = [value for value in entity.measures if not (is_vague and value in ruled)]  # looking would mislead
         pools: list[Sequence[e.Column | e.Rollup]] = [measures, measures, entity.dates, list(entity.categories)]
-        value = self.pick(self.chance.choice([pool for pool in pools if set(pool) - set(self.used)] or [[]]))
-        is_high = self.roll(difficulty().chances.high_rule)
+        if is_an_idiom:
+            pools.append(self._titles() + ([] if is_vague else [*entity.sparse, *entity.partial_categories]))
+        return self.pick(self.chance.choice([pool for pool in pools if set(pool) - set(self.used)] or [[]]))
+
+    def _titles(self) -> list[e.Column]:
+        """Texts whose length someone might care about."""
+        details = [column for column in self.entity.details if column not in self.entity.categories]
+        return [column for column in details if _TITLE.search(column.words) and not column.path]
+
+    async def _readings(self, value: e.Column | e.Rollup, is_an_idiom: bool) -> conditions.Readings:
+        entity, chance, is_high = self.entity, self.chance, self.roll(difficulty().chances.high_rule)
+        if isinstance(value, e.Column) and value in (*entity.sparse, *entity.partial_categories):
+            return conditions.on_presence(value, chance)
+        if isinstance(value, e.Column) and value in entity.categories:
+            return conditions.on_a_category(
+                value, await self._seen(value), entity.categories[value], is_an_idiom, chance
+            )
         if isinstance(value, e.Column) and value.type == "text":
-            bank, options = "favoured", await self._among(value)
-        elif isinstance(value, e.Column) and value.type == "day":
-            bank, options = "recent" if is_high else "old", await self._dated(value, is_high)
-        else:
-            values = await self.stock.values(self.subject, value, self.filters)
-            bank, options = "high" if is_high else "low", thresholds(value, values, is_high)
-        meant = self.chance.choice(options)
-        if not is_vague or len(options) < 3:
-            return meant
-        clause, term = self.phrases.with_term(bank, x=_without_unit(words_for(value)))
-        return self.doubt("intent" if bank == "favoured" else "semantic", term, meant, options, clause=clause)
+            lengths = await self.stock.values(self.subject, e.Function("length", value), self.filters)
+            return conditions.on_a_length(value, lengths, is_high, chance)
+        if isinstance(value, e.Column) and value.type == "day":
+            months = await self._seen(e.Period(value, "month"))
+            if is_an_idiom:
+                return conditions.on_a_day(value, months, chance)
+            return conditions.since_or_before(value, months, is_high)
+        values = await self.stock.values(self.subject, value, self.filters)
+        if is_an_idiom:
+            return conditions.on_a_measure(Operand(value, values), await self._tests(), self.is_local, chance)
+        return conditions.Readings("high" if is_high else "low", conditions.thresholds(value, values, is_high))
 
     async def _seen(self, value: e.Expression) -> list[str]:
         return sorted(
             str(cell) for (cell,) in await self.stock.rows(Query(self.subject, (value,), tuple(self.filters)))
         )
 
-    async def _among(self, column: e.Column) -> list[e.Expression]:
-        common = [text for text, _ in Counter(await self._seen(column)).most_common(8)]
-        common = [text for text in common if text in self.entity.categories[column]]
-        if len(common) < 2:
-            raise NoPlanError
-        sizes = [self.chance.randint(1, min(3, len(common) // 2)) for _ in range(30)]
-        return list(dict.fromkeys(e.OneOf(column, tuple(sorted(self.chance.sample(common, size)))) for size in sizes))
+    async def _tests(self) -> list[e.Expression]:
+        """On categories that are not used yet."""
+        tests = [test for test in await self.stock.tests(self.subject) if is_local(test) or not self.is_local]
+        return [test for test in tests if e.found_in(test, e.Column)[0] not in self.used]
 
-    async def _dated(self, column: e.Column, is_recent: bool) -> list[e.Expression]:
-        months = await self._seen(e.Period(column, "month"))
-        start, end = (int(share * len(months)) for share in ((0.4, 0.8) if is_recent else (0.2, 0.6)))
-        months = list(dict.fromkeys(months[start : end + 1]))
-        days = [f"{month}-{day}" for month in months for day in _DAYS_OF_A_MONTH[: 1 if len(months) > 24 else None]]
-        return [e.Comparison(column, ">=" if is_recent else "<", e.Constant(day)) for day in days]
+    def _using(self, value: e.Expression) -> e.Expression:
+        if isinstance(value, e.Idiom):
+            self.used += e.found_in(value, e.Column)
+        return value
 
     # Columns and figures
 
@@ -273,6 +301,28 @@ class Chooser:
                 "intent", self.phrases.with_term("open_figure")[1], self.figure_of(self.pick(measures)), others
             )
         return self.figure_of(self.column(measures))
+
+    async def reworked(self, value: e.Expression) -> e.Expression:
+        """At times, an idiom in place of a plain figure or measure."""
+        inner = value.value if isinstance(value, e.Figure) else value
+        if inner is None or e.is_figure(inner) or not self.roll(self.level.idioms):
+            return value
+        entity, operands = self.entity, {}
+
+        def unused(pool: Iterable[T]) -> list[T]:
+            free = [option for option in pool if option not in self.used]
+            return self.chance.sample(free, min(1, len(free)))
+
+        pools = {"kind": list(entity.categories), "text": self._titles(), "day": entity.dates}
+        given = {name: column for name, pool in pools.items() for column in unused(pool)}
+        with contextlib.suppress(NoPlanError):
+            for name, measure in zip("xy", [inner, *unused(entity.measures)], strict=False):
+                operands[name] = Operand(measure, await self.stock.values(self.subject, measure, self.filters))
+            material = Material(
+                operands, given, await self._tests(), "x" if isinstance(inner, e.Doubt | e.Term) else ""
+            )
+            return self._using(material.draw("figure" if isinstance(value, e.Figure) else "output", self.chance))
+        return value
 
     def filled(self, column: e.Column) -> e.Expression:
         default = e.number(0) if column.type == "number" else e.Constant("Unknown")

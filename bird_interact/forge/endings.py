@@ -18,7 +18,9 @@ async def ended(choose: Chooser, query: Query, may_sort: bool = True, may_cut: b
         query = replace(query, places=choose.unstated("decimal", "rounding", choose.chance.choice(_PLACES)))
     rows = len(await choose.stock.rows(query))
     keys = [value for value in query.outputs[core.groups :] if e.type_of(value) == "number"]
-    keys = [key for key in keys if not any(figure.condition for figure in e.found_in(key, e.Figure))]
+    keys = [key for key in keys if not e.is_wordy(key)]
+    # Such a figure is of "the rows shown", and so of all.
+    may_cut &= not any(window.way in ("share", "behind", "off_mean") for window in e.found_in(query.outputs, e.Window))
     keys = [window.value for window in keys if isinstance(window, e.Window)] or keys
     if may_sort and keys and rows > 2 and (choose.roll(level.ordered) or rows > LONGEST_RESULT):
         order = Order(choose.chance.choice([*keys, keys[-1], keys[-1]]), choose.roll(difficulty().chances.high_rule))

@@ -5,15 +5,24 @@
 is `amount / quantity >= 12`, and "whose Order Yield Ratio is at least 12".
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
 from decimal import Decimal
+from functools import partial
 from typing import Any, Literal, TypeAlias, TypeVar
 
 T = TypeVar("T")
 Type = Literal["number", "text", "day", "truth"]
-Operator = Literal[">=", ">", "<=", "<"]
-Aggregate = Literal["count", "share", "sum", "avg", "min", "max", "deviation", "median"]
+Operator = Literal[">=", ">", "<=", "<", "="]
+Aggregate = Literal["count", "share", "sum", "avg", "min", "max", "deviation", "median", "distinct"]
+FunctionName = Literal[
+    "abs", "sqrt", "ln", "exp", "square", "floor", "ceil", "least", "greatest", "fraction", "length",
+    "year", "month", "day_of_month", "is_weekend", "is_missing", "not",
+]  # fmt: skip
+WindowWay = Literal[
+    "rank", "dense_rank", "rank_from_below", "share", "behind", "off_mean",
+    "running", "change", "previous", "moving", "best_so_far", "since_first",
+]  # fmt: skip
 # The benchmark's names, less their ending "_ambiguity".
 DoubtKind = Literal[
     "knowledge", "knowledge_linking", "schema_linking", "semantic", "intent", "sort", "decimal", "null", "join"
@@ -56,6 +65,7 @@ class Column:
 @dataclass(frozen=True)
 class Constant:
     value: Decimal | str
+    words: str = ""  # where it is said otherwise than it is written, as a month is
 
 
 @dataclass(frozen=True)
@@ -67,8 +77,9 @@ class Arithmetic:
 
 @dataclass(frozen=True)
 class Function:
-    name: Literal["abs", "sqrt", "ln", "square"]
+    name: FunctionName
     argument: "Expression"
+    other: "Expression | None" = None
 
 
 @dataclass(frozen=True)
@@ -89,13 +100,14 @@ class Period:
 class Comparison:
     value: "Expression"
     operator: Operator
-    bound: Constant
+    bound: "Expression"
 
 
 @dataclass(frozen=True)
 class OneOf:
     value: "Expression"
     texts: tuple[str, ...]
+    is_negated: bool = False
 
 
 @dataclass(frozen=True)
@@ -107,8 +119,8 @@ class Joined:
 
 @dataclass(frozen=True)
 class Cases:
-    branches: tuple[tuple["Expression", Constant], ...]
-    otherwise: Constant
+    branches: tuple[tuple["Expression", "Expression"], ...]
+    otherwise: "Expression"
 
 
 @dataclass(frozen=True)
@@ -145,7 +157,7 @@ class Earlier:
 
 @dataclass(frozen=True)
 class Window:
-    way: Literal["rank", "share", "running", "change"]
+    way: WindowWay
     value: Earlier
     by: Earlier | None = None  # the groups of a rank, or the periods of a series
 
@@ -157,6 +169,40 @@ class OwnSql:
     pieces: tuple[str, ...]
     type: Type
     is_figure: bool = False
+
+
+@dataclass(frozen=True)
+class Slot:
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """An entry of `idioms.yaml`."""
+
+    name: str
+    body: "Expression"  # with slots
+    slots: tuple[str, ...]  # of the body and of the phrasings
+    needs: tuple[str, ...]
+    says: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Idiom:
+    """What is said in other words than it is computed: "capped at 40", "unless", "weighted by"."""
+
+    form: Form
+    parts: tuple["Expression", ...]  # one for each slot
+
+    @property
+    def body(self) -> "Expression":
+        parts = dict(zip(self.form.slots, self.parts, strict=True))
+
+        def filled(node: Any) -> Any:
+            return parts[node.name] if isinstance(node, Slot) else _rebuilt(node, filled)
+
+        body: Expression = filled(self.form.body)
+        return body
 
 
 @dataclass(frozen=True)
@@ -190,9 +236,9 @@ class Doubt:
 
 Expression: TypeAlias = (
     Column | Constant | Arithmetic | Function | Filled | Period | Comparison | OneOf | Joined | Cases | Figure
-    | Rollup | Average | Earlier | Window | OwnSql | Term | Doubt
+    | Rollup | Average | Earlier | Window | OwnSql | Slot | Idiom | Term | Doubt
 )  # fmt: skip
-_LEAVES = (Column, Constant, Subject, JoinStep, OwnSql, str)
+_LEAVES = (Column, Constant, Subject, JoinStep, OwnSql, Slot, Form, str)
 
 
 def number(value: Decimal | float) -> Constant:
@@ -207,11 +253,13 @@ def children(node: object) -> list[object]:
     return [] if isinstance(node, _LEAVES) or not is_dataclass(node) else list(vars(node).values())
 
 
-def walk(node: object) -> Iterator[object]:
+def walk(node: object) -> list[object]:
     """It and all that is in it, the innermost first. Of a doubt, only what is meant."""
-    for child in children(node):
-        yield from walk(child)
-    yield node
+    found, waiting = [], [node]
+    while waiting:
+        found.append(part := waiting.pop())
+        waiting += children(part)
+    return found[::-1]
 
 
 def found_in(node: object, kind: type[T]) -> list[T]:
@@ -256,8 +304,10 @@ def type_of(value: Expression) -> Type:
     match value := meant(value):
         case Column() | OwnSql():
             return value.type
-        case Term():
+        case Term() | Idiom():
             return type_of(value.body)
+        case Function(name="is_weekend" | "is_missing" | "not"):
+            return "truth"
         case Earlier():
             return type_of(value.value)
         case Filled():
@@ -282,40 +332,53 @@ def is_figure(value: Expression) -> bool:
     value = meant(value)
     if isinstance(value, Term):
         return is_figure(value.body)
+    if isinstance(value, Idiom):
+        return bool(found_in(value.form.body, Figure))
     return isinstance(value, Figure) or (isinstance(value, OwnSql) and value.is_figure)
 
 
-def is_rounded(value: Expression) -> bool:
-    """Whether it is a computed fraction, which a query's `places` apply to."""
+def is_wordy(value: Expression) -> bool:
+    """Whether its name is too long to be said again."""
     value = meant(value)
-    return (
-        is_rounded(value.value)
-        if isinstance(value, Earlier)
-        else is_fractional(value) and not isinstance(value, Column)
-    )
+    if isinstance(value, Earlier | Window):
+        return is_wordy(value.value)
+    return isinstance(value, Idiom) or (isinstance(value, Figure) and value.condition is not None)
 
 
-def is_fractional(value: Expression) -> bool:
-    """Whether the engine is sure to take it for a fraction."""
+def is_rounded(value: Expression) -> bool:
+    """Whether it may be a computed fraction, which a query's `places` apply to."""
+    value = meant(value)
+    if isinstance(value, Earlier):
+        return is_rounded(value.value)
+    return is_fractional(value, any) and not isinstance(value, Column)
+
+
+def is_fractional(value: Expression, of_choices: Callable[[Iterable[bool]], bool] = all) -> bool:
+    """Whether the engine is sure to take it for a fraction; or, with `any`, whether it may."""
+    inner = partial(is_fractional, of_choices=of_choices)
     match value := meant(value):
         case Column():
             return value.is_fractional
         case Constant():
             return isinstance(value.value, Decimal) and value.value != value.value.to_integral_value()
         case Arithmetic():
-            return value.operator == "/" or is_fractional(value.left) or is_fractional(value.right)
+            return value.operator == "/" or inner(value.left) or inner(value.right)
+        case Function(name="abs" | "least" | "greatest"):
+            return of_choices(map(inner, filter(None, (value.argument, value.other))))
         case Function():
-            return value.name != "abs" or is_fractional(value.argument)
-        case Term():
-            return is_fractional(value.body)
+            return value.name in ("sqrt", "ln", "exp", "square", "fraction")
+        case Cases():
+            return of_choices(map(inner, (*(then for _, then in value.branches), value.otherwise)))
+        case Term() | Idiom():
+            return inner(value.body)
         case Earlier():
-            return is_fractional(value.value)
+            return inner(value.value)
         case Rollup():
-            return not value.is_outer and is_fractional(value.figure)
+            return not value.is_outer and inner(value.figure)
         case Figure() if value.function in ("sum", "min", "max"):
-            return value.value is not None and is_fractional(value.value)
+            return value.value is not None and inner(value.value)
         case Figure():
-            return value.function != "count"
+            return value.function not in ("count", "distinct")
         case Window():
-            return value.way == "share" or (value.way in ("running", "change") and is_fractional(value.value))
+            return value.way in ("share", "off_mean", "moving") or ("rank" not in value.way and inner(value.value))
     return isinstance(value, Average)

@@ -13,6 +13,8 @@ from bird_interact.forge.plans import NoPlanError
 from bird_interact.forge.stock import cuts, numbers_in
 from bird_interact.forge.wording import Wording
 
+_OVER_A_RESULT: dict[e.Aggregate, str] = {"avg": "average", "max": "highest value", "min": "lowest value"}
+
 
 @dataclass(frozen=True)
 class FollowUp:
@@ -60,6 +62,8 @@ async def further_output(query: p.Query, choose: Chooser) -> e.Expression:
         value = await conditional_figure(choose) if way == "other" and choose.level.terms else choose.figure()
     else:
         value = choose.column([*entity.details, *entity.categories] if way == "other" else entity.measures)
+    if e.type_of(value) == "number":
+        value = await choose.reworked(value)
     if e.resolved(value) in e.resolved(query.first_stage.outputs):
         raise NoPlanError
     return value
@@ -78,6 +82,7 @@ async def attribute_change(plan: p.Plan, choose: Chooser, wording: Wording) -> F
         raise NoPlanError
     value, order = await further_output(plan, choose), e.meant(plan.order)
     spare = [old for old in plan.outputs[plan.groups or 1 :] if not (order and old == order.key)]
+    spare = [old for old in spare if not e.is_wordy(old)]
     if isinstance(plan.source, e.Subject) and spare and choose.roll(difficulty().chances.either):
         old = choose.chance.choice(spare)
         swapped = replace(plan, outputs=tuple(value if output == old else output for output in plan.outputs))
@@ -92,7 +97,7 @@ async def _overview(choose: Chooser, wording: Wording, shown: e.Expression | Non
         groups = [shown]
     else:
         groups = [choose.column(list(choose.entity.categories))] if choose.entity.categories else []
-    figure = choose.figure_of(shown) if shown and not is_a_group else choose.figure()
+    figure = choose.figure_of(shown) if shown and not is_a_group else await choose.reworked(choose.figure())
     query = p.Query(choose.subject, (*groups, e.Figure("count"), figure), groups=len(groups))
     if lead == "pivot":
         query = await ended(choose, query)
@@ -113,8 +118,8 @@ def _figures_over(query: p.Query, choose: Chooser, wording: Wording) -> tuple[tu
     if not numbers or not (query.first_stage.groups or not any(map(e.is_figure, query.outputs))):
         raise NoPlanError
     value = choose.chance.choice([*numbers, numbers[-1]])
-    function: e.Aggregate = choose.chance.choice(("avg", "avg", "avg", "max"))
-    words = f'{"average" if function == "avg" else "highest value"} of the "{wording.noun(value)}" column'
+    function = choose.chance.choice(("avg", *_OVER_A_RESULT))
+    words = f'{_OVER_A_RESULT[function]} of the "{wording.noun(value)}" column'
     return (e.Figure("count"), e.Figure(function, e.Earlier(value))), f"the {wording.say('rows')} and the {words}"
 
 
@@ -161,7 +166,9 @@ async def state_change(plan: p.Plan, choose: Chooser, wording: Wording) -> Follo
     later: p.Plan
     match plan:
         case p.Query() if not plan.places and not plan.limit:
-            later = p.Stored(free_name(choose, choose.subject.short, "report"), "view", replace(plan, order=None))
+            later = p.Stored(
+                free_name(choose, "summary" if plan.first_stage.groups else "list"), "view", replace(plan, order=None)
+            )
             change = wording.say("save", name=later.name)
         case p.Stored(kind="view"):
             narrower, condition = await _narrowed(plan.query, choose)
@@ -181,7 +188,7 @@ async def state_change(plan: p.Plan, choose: Chooser, wording: Wording) -> Follo
                 wording.say("prune", name=plan.name, clause=wording.clause(condition)),
             )
         case p.Guard():
-            later = replace(plan, name=free_name(choose, "check changed", choose.subject.short), event="UPDATE")
+            later = replace(plan, name=free_name(choose, "update_trigger"), event="UPDATE")
             change = wording.say("guard_too", name=later.name)
         case p.Update():
             other = choose.afresh(choose.entity)

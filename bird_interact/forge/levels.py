@@ -43,6 +43,7 @@ class Level(_Data):
     ordered: Chance
     rounded: Chance
     unstated: Chance  # that the order, the rounding, or what becomes of missing values and unmatched rows is left open
+    idioms: Chance  # that a filter, a figure or an output is an idiom; at 0, definitions take the plainest forms too
     extras: Chance  # of each of: a window, HAVING, a column with missing values
 
 

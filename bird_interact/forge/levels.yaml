@@ -1,21 +1,22 @@
 # What makes a task hard. Each list has a value for each level, from 1 to 10. levels.py says what they mean.
 levels:
-  weight:    [4,    8,    11,   14,   15,   14,   12,   9,    7,    6]
+  weight:    [3,    9,    15,   18,   17,   13,   10,   7,    4,    4]
   tier:      [Easy, Easy, Easy, Medium, Medium, Medium, Medium, Hard, Hard, Hard]
-  depth:     [1,    1,    2,    2,    2,    3,    3,    4,    5,    5]
-  terms:     [0,    0,    0,    0,    1,    1,    1,    1,    2,    2]
-  filters:   [1,    1,    1,    1,    2,    2,    2,    2,    2,    3]
-  outputs:   [1,    1,    2,    2,    2,    3,    3,    3,    3,    4]
-  doubts:    [1,    2,    3,    4,    4,    4,    4,    5,    5,    5]
+  depth:     [1,    1,    1,    2,    2,    2,    3,    4,    5,    5]
+  terms:     [0,    0,    0,    0,    0,    1,    1,    1,    2,    2]
+  filters:   [1,    2,    2,    2,    2,    2,    2,    2,    3,    3]
+  outputs:   [1,    1,    2,    2,    2,    2,    3,    3,    3,    4]
+  doubts:    [1,    3,    4,    4,    4,    5,    5,    5,    5,    6]
   knowledge: [0.4,  0.85, 0.95, 1,    1,    1,    1,    1,    1,    1]
   hidden:    [1,    0.75, 0.8,  0.85, 0.85, 0.85, 0.85, 0.9,  0.9,  0.95]
-  loose:     [0,    0.4,  0.55, 0.65, 0.65, 0.65, 0.65, 0.7,  0.7,  0.7]
-  vague:     [1,    0.8,  0.8,  0.8,  0.8,  0.8,  0.8,  0.8,  0.8,  0.8]
-  far:       [0,    0.2,  0.3,  0.5,  0.5,  0.6,  0.6,  0.7,  0.8,  0.8]
-  staged:    [0,    0,    0.1,  0.2,  0.3,  0.5,  0.7,  0.9,  1,    1]
-  ordered:   [0,    0.6,  0.8,  0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85]
-  rounded:   [0,    0.5,  0.6,  0.7,  0.7,  0.7,  0.7,  0.7,  0.7,  0.7]
-  unstated:  [0,    0.7,  0.8,  0.9,  0.9,  0.9,  0.9,  0.9,  0.9,  0.9]
+  loose:     [0,    0.55, 0.7,  0.75, 0.75, 0.75, 0.75, 0.75, 0.75, 0.75]
+  vague:     [1,    0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85]
+  far:       [0,    0.2,  0.2,  0.3,  0.4,  0.5,  0.5,  0.6,  0.7,  0.8]
+  staged:    [0,    0,    0.1,  0.15, 0.3,  0.4,  0.7,  0.9,  1,    1]
+  ordered:   [0,    0.7,  0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85]
+  rounded:   [0,    0.7,  0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85]
+  unstated:  [0,    0.9,  0.95, 0.95, 0.95, 0.95, 0.95, 0.95, 0.95, 0.95]
+  idioms:    [0,    0.25, 0.35, 0.45, 0.5,  0.5,  0.55, 0.6,  0.65, 0.7]
   extras:    [0,    0,    0.1,  0.15, 0.2,  0.25, 0.3,  0.4,  0.5,  0.6]
 
 # How often each kind of task is drawn, at each level.
@@ -32,7 +33,7 @@ kinds:
   view:          [0,  6,  6,  6,  6,  6,  6,  6,  6,  7]
   summary_table: [0,  0,  3,  4,  5,  5,  5,  5,  5,  7]
   function:      [0,  0,  3,  3,  4,  4,  4,  4,  4,  3]
-  trigger:       [0,  0,  6,  6,  6,  6,  6,  6,  5,  4]
+  trigger:       [0,  3,  8,  9,  9,  9,  9,  9,  8,  7]
 
 follow_ups: {constraint_change: 24, attribute_change: 22, topic_pivot: 16, result_based: 20, state_change: 19}
 
@@ -62,9 +63,9 @@ glossary:
 chances:
   gap: 0.6          # what a task hides is a gap under a visible term, and not the term itself
   own_term: 0.6     # a team's own term is taken, where one fits
-  lookable: 0.3     # a loose term is one that its entry's description has
+  lookable: 0.25    # a loose term is one that its entry's description has
   high_rule: 0.75   # a rule picks high values, and not low ones
-  second_test: 0.6  # a rule has two conditions
+  second_test: 0.7  # a rule has further conditions
   limit: 0.45       # a sorted list is cut
   open_column: 0.7  # a column without look-alikes goes by a general word
   either: 0.5       # of two equal ways, the first is taken

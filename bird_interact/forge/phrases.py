@@ -1,6 +1,7 @@
 """The banks of `phrases.yaml`. Every fourth phrasing is used only in the test split, which uses no other."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from random import Random
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from bird_interact.forge.levels import packaged
 
-_HELD_OUT = 4
+HELD_OUT = 4
 _ALTERNATIVES = re.compile("<(.*?)>")
 _ARTICLE = re.compile(r"\b([Aa])/an (?=\[?(.{1,4}))")
 _VOWEL_SOUND = re.compile(r"(?!uni|use|usu|one|eu)[aeiou]|hour|8", re.IGNORECASE)
@@ -24,6 +25,7 @@ class Names(BaseModel):
     labels: list[list[str]]  # of classes, lowest first
     lookalikes: dict[str, list[str]]  # a word, and the columns that it may stand for
     shared_heads: list[str]  # the last word of a name, which may stand for any column that ends in it
+    objects: dict[str, list[str]]  # what views, tables, triggers and functions are called
     events: dict[str, str]  # a column such as "bought on" is the date of this
 
 
@@ -37,8 +39,8 @@ class Banks(BaseModel):
     @field_validator("shared")
     @classmethod
     def _have_one_to_hold_out(cls, banks: dict[str, list[str]]) -> dict[str, list[str]]:
-        if short := [name for name, phrasings in banks.items() if len(phrasings) < _HELD_OUT]:
-            raise ValueError(f"{short[0]} needs {_HELD_OUT} phrasings")
+        if short := [name for name, phrasings in banks.items() if len(phrasings) < HELD_OUT]:
+            raise ValueError(f"{short[0]} needs {HELD_OUT} phrasings")
         return banks
 
     @field_validator("voices")
@@ -79,12 +81,16 @@ class Phrases:
         self._used: set[str] = set()
 
     def say(self, bank: str, **values: object) -> str:
+        return self.one_of(self._banks[bank], **values)
+
+    def one_of(self, phrasings: Sequence[str], **values: object) -> str:
         """`{is}` and `{a}` agree with `x`. A speaker repeats a phrasing only when none is left."""
-        own = [text for at, text in enumerate(self._banks[bank], 1) if (at % _HELD_OUT == 0) == self._is_test]
+        own = [text for at, text in enumerate(phrasings, 1) if (at % HELD_OUT == 0) == self._is_test]
         phrasing = self._chance.choice([text for text in own if text not in self._used] or own)
         self._used.add(phrasing)
         phrasing = _ALTERNATIVES.sub(lambda found: self._chance.choice(found[1].split("|")), phrasing)
-        agreeing = {"is": "are", "a": ""} if is_plural(str(values.get("x", ""))) else {"is": "is", "a": "a/an "}
+        is_many = is_plural(str(values.get("x") or values.get("text")))
+        agreeing = {"is": "are", "a": ""} if is_many else {"is": "is", "a": "a/an "}
         return with_articles(phrasing.format(**values, **agreeing))
 
     def with_term(self, bank: str, **values: object) -> tuple[str, str]:

@@ -2,14 +2,14 @@
 # One of <these|alternatives> is drawn. [Square brackets] mark the term by which a doubt is listed.
 voices:
   brisk:
-    opening: ["", "", "<Quick|Small|Urgent|Routine> <question|request|job|task>.", "<|Data request.|For the weekly report.|Ad hoc query.>"]
-    listing: ["<List|Find|Fetch|Get> {those}.", "<Pull|Look> up {those}.", "<Report on|Select|Extract|Check> {those}.", "<Identify|Retrieve|Itemise> {those}."]
-    summary: ["<Break down|Split|Analyse> {those}, by {groups}.", "<Group|Compare|Profile> {those}, by {groups}.", "<Summarise|Report on|Review> {those}, per {groups}.", "<Aggregate|Roll up> {those}, <at the level of|to one row per> {groups}."]
+    opening: ["", "", "<Quick|Small|Urgent|Routine> <question|request|job|task>.", "<|Data request.|For the weekly report.|Ad hoc query.>", "<Needed|Due> <by|before> <noon|Friday|the stand-up|month end>.", "<Finance|Operations|Planning|Support> <is asking|wants this|raised a ticket>.", "<Next|New|Another> <item|ticket> <on|about> {plural}.", "<High|Normal|Low> priority."]
+    listing: ["<List|Find|Fetch|Get> {those}.", "<Pull|Look> up {those}.", "<Report on|Select|Extract|Check> {those}.", "<Identify|Retrieve|Itemise> {those}.", "<Export|Collect|Gather|Return> {those}.", "I <need|want> <a list|a table|an extract> of {those}.", "Produce one <row|line> each for {those}.", "<Enumerate|Tabulate> {those}."]
+    summary: ["<Break down|Split|Analyse> {those}, by {groups}.", "<Group|Compare|Profile> {those}, by {groups}.", "<Summarise|Report on|Review> {those}, per {groups}.", "<Aggregate|Roll up> {those}, <at the level of|to one row per> {groups}.", "<Segment|Classify|Measure> {those}, by {groups}.", "I <need|want> <figures|numbers|statistics> on {those}, per {groups}.", "Give one <row|line> per {groups}, <covering|based on> {those}.", "For each {groups}, <produce|compile> figures on {those}."]
     total: ["<Across|Among|For> {those}, <work out|get|find|return> {columns}.", "<Calculate|Give|Report> {columns} for {those}.", "Take {those} and <report|return|give> {columns}.", "<Compute|Determine> {columns} over {those}."]
-    show: ["<Show|Display|Include> {columns}.", "<Return|Give|Output> {columns}.", "<Each row|The result|The output> <should have|needs|must show> {columns}.", "<Output needed|Fields required|Wanted>: {columns}."]
-    only: ["Only <include|count|use> <those|ones> {clause}.", "<Keep|Take|Use> only <those|the ones> {clause}.", "<Restrict|Limit|Narrow> <it|this> to <those|ones> {clause}.", "<Drop|Discard> everything except <those|the ones> {clause}."]
+    show: ["<Show|Display|Include> {columns}.", "<Return|Give|Output> {columns}.", "<Each row|The result|The output> <should have|needs|must show> {columns}.", "<Output needed|Fields required|Wanted>: {columns}.", "<Columns|Fields|Layout>: {columns}.", "<Print|Report|List> {columns}<|, in that order>.", "<In each row|On each line>, <put|give> {columns}.", "<Populate|Fill> it with {columns}."]
+    only: ["Only <include|count|use> <those|ones> {clause}.", "<Keep|Take|Use> only <those|the ones> {clause}.", "<Restrict|Limit|Narrow> <it|this> to <those|ones> {clause}.", "<Drop|Discard> everything except <those|the ones> {clause}.", "<Filter|Trim|Cut> <it|this> down to <those|ones> {clause}.", "<Scope|Filter|Condition>: <only|just> those {clause}.", "<Exclude|Skip> all but <those|ones> {clause}.", "Nothing counts except <those|ones> {clause}."]
     order: ["<Sort|Order|Rank> by {x}, {direction}.", "<Order|Sort> the <rows|output|list> by {x}, {direction}.", "<Rank|Sort|Order> them on {x}, {direction}.", "<Sort key|Ordering>: {x}, {direction}."]
-    open_order: ["<Sort|Order|Rank> the <results|rows|list|output>.", "I <need|want> <it|them> <ranked|sorted|ordered>.", "<Sorted|Ranked|In order>, please.", "<Rows|Results> must be <sorted|ordered>."]
+    open_order: ["<Sort|Order|Rank> the <results|rows|list|output>.", "I <need|want> <it|them> <ranked|sorted|ordered>.", "<Sorted|Ranked|In order>, please.", "<Rows|Results> must be <sorted|ordered>.", "<Apply|Use> the <usual|standard|normal> <sort|ordering>.", "Order matters<| here| this time>.", "<Deliver|Return> it sorted.", "Sequence them <properly|as usual>."]
     limit: ["<Keep|Show|Return> the first {count}.", "Stop <after|at> {count} rows.", "<Limit it to|Cap it at> {count} rows.", "<Cut the list at|Truncate after row> {count}."]
     open_limit: ["<Just|Only> the [top <few|ones|rows>].", "<Just|Only> the [leading <entries|rows|few>].", "Keep it to a [<short|brief> list].", "Return only the [first handful]."]
     rounding: ["Round to {places}.", "Round <computed|calculated> <values|figures> to {places}.", "<Use|Show|Keep> {places}.", "Precision: {places}."]
@@ -21,13 +21,17 @@ voices:
       - "<I am|We are> <preparing|drafting|updating> <our|a/an|this year's> <review|report|audit|assessment>."
       - "<Management|My team|The board|Our auditor> <wants|needs|has requested> <some figures|an update|more detail>."
       - "<A colleague|Someone upstairs|Our director> <has asked me about|is wondering about> our {plural}."
-    listing: ["<Could|Would|Can> you <list|find|look up> {those}?", "I <would like|need|am hoping> to <see|review|examine> {those}.", "Please <prepare|draw up|compile> a <report on|list of|table of> {those}.", "May I have <an overview|a rundown> of {those}?"]
-    summary: ["<Could|Would> you <break down|group|analyse> {those}, by {groups}?", "I <would like|need|am hoping> to <compare|study|review> {those}, by {groups}.", "Please <prepare|produce|compile> <a summary|an analysis> of {those}, <grouped|split> by {groups}.", "Would you mind <tabulating|summarising> {those}, according to {groups}?"]
+      - "<Good morning.|Good afternoon.|Hello there.>"
+      - "<This|It> came up <at|after|during> <yesterday's|last week's|a recent> <meeting|call|workshop>."
+      - "We are <trying|hoping|keen> to <understand|learn more about|get a grip on> our {plural}."
+      - "I <apologise for|regret> the short notice."
+    listing: ["<Could|Would|Can> you <list|find|look up> {those}?", "I <would like|need|am hoping> to <see|review|examine> {those}.", "Please <prepare|draw up|compile> a <report on|list of|table of> {those}.", "May I have <an overview|a rundown> of {those}?", "I <was wondering|wonder> whether you could <retrieve|identify|extract> {those}.", "It would <help|be useful> to have <a listing|the details|a record> of {those}.", "<We|They> <should like|have asked> to <inspect|go over|look through> {those}.", "I should be <grateful|obliged> for <a schedule|an inventory> of {those}."]
+    summary: ["<Could|Would> you <break down|group|analyse> {those}, by {groups}?", "I <would like|need|am hoping> to <compare|study|review> {those}, by {groups}.", "Please <prepare|produce|compile> <a summary|an analysis> of {those}, <grouped|split> by {groups}.", "Would you mind <tabulating|summarising> {those}, according to {groups}?", "I <was wondering|wonder> whether you could <summarise|profile|segment> {those}, by {groups}.", "It would <help|be useful> to have <a breakdown|a comparison|statistics> of {those}, by {groups}.", "<We|They> <should like|have asked> to see {those}, <summarised|broken down> per {groups}.", "I should be <grateful|obliged> for a digest of {those}, arranged under {groups}."]
     total: ["For {those}, <could|would> you <tell me|work out|find> {columns}?", "I <would like|need> to know {columns} among {those}.", "<Considering|Regarding|For> {those}, please <work out|calculate|report> {columns}.", "Might you <establish|let me know> {columns} in respect of {those}?"]
-    show: ["Please <include|show|list|give> {columns}.", "<The report|It|The table|Each line> should <show|contain|give> {columns}.", "For each<| one>, I <need|would like|want> {columns}.", "Kindly <provide|supply> {columns}."]
-    only: ["Please <consider|include|keep> only those {clause}.", "I am only <interested in|concerned with> <those|the ones> {clause}.", "<It|This> should <cover|include> only those {clause}.", "Kindly confine <this|it> to <those|the ones> {clause}."]
+    show: ["Please <include|show|list|give> {columns}.", "<The report|It|The table|Each line> should <show|contain|give> {columns}.", "For each<| one>, I <need|would like|want> {columns}.", "Kindly <provide|supply> {columns}.", "<Could|Would|Might> you <report|display|set out> {columns}?", "The <columns|fields|details> <I have in mind|we require|of interest> are {columns}.", "<Every|Each> <row|entry> <ought|needs> to <state|carry|have> {columns}.", "I should <appreciate|welcome> seeing {columns}."]
+    only: ["Please <consider|include|keep> only those {clause}.", "I am only <interested in|concerned with> <those|the ones> {clause}.", "<It|This> should <cover|include> only those {clause}.", "Kindly confine <this|it> to <those|the ones> {clause}.", "<Could|Would> you <restrict|limit|narrow> <it|this> to those {clause}?", "<Our|My> <focus|attention> is <solely|entirely> on those {clause}.", "The only ones <to consider|that matter|in scope> are those {clause}.", "Do please <disregard|set aside> all except those {clause}."]
     order: ["Please <sort|order|rank> by {x}, {direction}.", "I would like <the rows|them|it> <ordered|sorted> by {x}, {direction}.", "<It|The list> should be <arranged|sorted> by {x}, {direction}.", "<Present|Arrange> them according to {x}, {direction}."]
-    open_order: ["Please <sort|rank|order> <the results|the rows|them>.", "I would like <them|it> <in a sensible order|ranked|sorted>.", "The <rows|entries|results> should be <ranked|sorted|ordered>.", "Kindly arrange the <rows|results> in <order|sequence>."]
+    open_order: ["Please <sort|rank|order> <the results|the rows|them>.", "I would like <them|it> <in a sensible order|ranked|sorted>.", "The <rows|entries|results> should be <ranked|sorted|ordered>.", "Kindly arrange the <rows|results> in <order|sequence>.", "<Could|Would> you put <them|these> in the <proper|usual|right> order?", "<The order|Their sequence> is <important|relevant> to <me|us>.", "A/an <ranked|sorted|ordered> <list|table> would be <best|ideal>.", "I trust that you will <sort|order> them suitably."]
     limit: ["The first {count} <will be enough|will suffice|are sufficient>.", "Please <show|keep|return> only the first {count}.", "I only <need|want> {count} rows.", "No more than the first {count}, if you would."]
     open_limit: ["The [first few] <will be enough|will suffice|are sufficient>.", "I only <need|want> the [top <entries|results|rows>].", "Please keep it to a [<brief|small> selection].", "Only the [foremost rows] are of interest."]
     rounding: ["Please round to {places}.", "<Calculated|Computed> <values|figures> should have {places}.", "I would like <figures|values|numbers> rounded to {places}.", "Kindly give results to {places}."]
@@ -39,13 +43,17 @@ voices:
       - "<Hey|Hi|So>, I'm <digging into|poking around in|checking on|trying to understand> our {plural}."
       - "<Something's|A few things have> been <bugging|puzzling|worrying> me<| lately| all week>."
       - "<Got a minute?|Sorry to bother you.|Me again!>"
-    listing: ["Can you <dig out|find me|track down|pull> {those}?", "I'm <after|looking for|curious about> {those}.", "Let's <have a look at|check out|see|go through> {those}.", "Any chance you could <grab|round up> {those}?"]
-    summary: ["Can you <split|group|break down> {those}, by {groups}?", "I'm <curious|wondering> how {those} <differ|compare|vary> by {groups}.", "Let's <slice|look at|compare> {those}, by {groups}.", "How about <bucketing|splitting up> {those}, according to {groups}?"]
+      - "<Okay|Right|Well>, <here's a fun one|new idea|bear with me>."
+      - "My <boss|manager|teammate> <keeps asking|won't stop talking|has a hunch> about {plural}."
+      - "I've got <a meeting|a demo|a review> <in an hour|tomorrow|after lunch>."
+      - "<Hope you're not busy.|Tiny favour?>"
+    listing: ["Can you <dig out|find me|track down|pull> {those}?", "I'm <after|looking for|curious about> {those}.", "Let's <have a look at|check out|see|go through> {those}.", "Any chance you could <grab|round up> {those}?", "<Would you mind|How about> <fetching|listing|finding> {those}?", "I <want to|need to|have to> <eyeball|look over|skim> {those}.", "<Bring up|Hunt down|Fish out> {those}.", "What have we got on {those}?"]
+    summary: ["Can you <split|group|break down> {those}, by {groups}?", "I'm <curious|wondering> how {those} <differ|compare|vary> by {groups}.", "Let's <slice|look at|compare> {those}, by {groups}.", "How about <bucketing|splitting up> {those}, according to {groups}?", "<Would you mind|How about> <grouping|carving up|comparing> {those}, by {groups}?", "I <want|need|have> to <size up|weigh up|sum up> {those}, per {groups}.", "<Crunch|Run> the numbers on {those}, by {groups}.", "What does the picture look like for {those}, per {groups}?"]
     total: ["Looking at {those}, can you <get me|find|work out> {columns}?", "I'm <wondering|curious> about {columns} for {those}.", "Just <tell|give|get> me {columns} for {those}.", "When it comes to {those}, I could use {columns}."]
-    show: ["<Give|Show|Get> me {columns}.", "<I want|I need|I'd like> to see {columns}.", "<All|What> I <need|want> is {columns}.", "<I'd love|It would be great> to get {columns}."]
-    only: ["I only <care about|want|need> <those|the ones> {clause}.", "Just <those|the ones> {clause}, though.", "<Stick to|Focus on|Only look at> those {clause}.", "<Forget|Ignore> all but the ones {clause}."]
+    show: ["<Give|Show|Get> me {columns}.", "<I want|I need|I'd like> to see {columns}.", "<All|What> I <need|want> is {columns}.", "<I'd love|It would be great> to get {columns}.", "<Throw in|Put in|Just list> {columns}.", "I'm <after|looking for|hoping for> {columns}.", "<For columns|As for the output>, <use|go with|let's have> {columns}.", "<Stick|Pop> {columns} in there."]
+    only: ["I only <care about|want|need> <those|the ones> {clause}.", "Just <those|the ones> {clause}, though.", "<Stick to|Focus on|Only look at> those {clause}.", "<Forget|Ignore> all but the ones {clause}.", "<But|Oh, but|And> only <count|take|use> the ones {clause}.", "<Let's|Better> <keep|limit> it to those {clause}.", "<Skip|Leave out> <everything|anything> except those {clause}.", "All I'm bothered about is the ones {clause}."]
     order: ["<Sort|Order|Rank> them by {x}, {direction}.", "Line them up by {x}, {direction}.", "<Go by|Use> {x} for the order, {direction}.", "Rank the lot by {x}, {direction}."]
-    open_order: ["<Sort|Rank|Order> them for me.", "Put <them|it> in order<, too|, please|>.", "<And|Oh, and|Then> <rank|sort> them.", "Don't leave them <jumbled|unsorted>."]
+    open_order: ["<Sort|Rank|Order> them for me.", "Put <them|it> in order<, too|, please|>.", "<And|Oh, and|Then> <rank|sort> them.", "Don't leave them <jumbled|unsorted>.", "<Sorted|Ranked> would be <nice|great|handy>.", "You know how I like them <ordered|sorted>.", "<Make sure|See that> <they're|it's> <sorted|in order>.", "Line them up <nicely|the usual way>."]
     limit: ["The first {count} <will do|are plenty>.", "Just {count} rows is <fine|enough>.", "Only <show|give> me the first {count}.", "I won't read past row {count}, so stop there."]
     open_limit: ["The [top handful] <will do|is plenty>.", "Just <show|give> me the [top ones].", "A [few rows] is all I <need|want>.", "Only the [head of the list], please."]
     rounding: ["Round <things|it|them> to {places}.", "Keep the numbers to {places}.", "Rounding to {places} is <fine|enough>.", "Trim the figures by rounding to {places}."]
@@ -61,6 +69,8 @@ shared:
   since: ["whose {x} <is|falls> on or after {bound}", "<with|that have> a/an {x} of {bound} or later", "<where|for which> the {x} is no earlier than {bound}", "whose {x} lies on {bound} or afterwards"]
   before: ["whose {x} <is|falls|lies> before {bound}", "<with|that have> a/an {x} earlier than {bound}", "<where|for which> the {x} <falls|is> before {bound}", "whose {x} is prior to {bound}"]
   one_of: ["whose {x} {is} {texts}", "<where|for which> the {x} {is} {texts}", "<that have|with> {texts} as their {x}", "that are listed with {texts} for {x}"]
+  none_of: ["whose {x} {is} not {texts}", "<where|for which> the {x} {is} anything but {texts}", "<that have|with> {a}{x} other than {texts}", "that are listed with something other than {texts} for {x}"]
+  where: ["where {test}", "for which {test}", "where {test}", "such that {test}"]
   rule: ["that <count|qualify> as {name}", "that <are|are flagged as|are known as> {name}", "that we <class|regard|treat> as {name}", "that <rank|belong> among our {name}"]
   own_rule: ["that meet our definition of {name}", "that fall under {name}", "that match what we call {name}", "that are covered by our term {name}"]
   loose_rule: ["that <are|seem> [{word}]", "that we would <call|describe as|regard as> [{word}]", "that <we consider|count as> [{word}]", "that are <seen|viewed> as [{word}]"]
@@ -82,6 +92,12 @@ shared:
     - "that are at the [<lower|bottom|low> end for {x}]"
     - "<with|that have> {a}[<below-normal|relatively low|sufficiently low> {x}]"
     - "where the [{x} {is} <notably|particularly> small]"
+  middling: ["<with|that have> {a}[<mid-range|moderate|middling> {x}]", "whose [{x} {is} in the <normal|target|usual> range]", "that [sit in our <preferred|standard> band for {x}]", "where the [{x} {is} about right]"]
+  extreme: ["<with|that have> {a}[<extreme|atypical|out-of-range> {x}]", "whose [{x} {is} far from the norm]", "that [are outliers on {x}]", "where the [{x} {is} out of the ordinary]"]
+  period: ["whose [{x} falls in the <review|reporting|audit> period]", "whose [{x} is within the <campaign|trial|study> window]", "<with|that have> a/an [{x} in the period in question]", "where the [{x} belongs to the stretch under discussion]"]
+  season: ["whose [{x} falls at one of our <busy|quiet|peak> times]", "whose [{x} is in the part of the calendar that we watch]", "<with|that have> a/an [{x} in our <recurring|regular> slot]", "where the [{x} fits our usual calendar pattern]"]
+  long: ["<with|that have> {a}[<long|lengthy> {x}]", "whose [{x} {is} too long for our <screen|labels|form>]", "whose [{x} {is} on the long side]", "where the [{x} {is} rather wordy]"]
+  short: ["<with|that have> {a}[<short|brief> {x}]", "whose [{x} {is} short enough for our <screen|labels|form>]", "whose [{x} {is} on the short side]", "where the [{x} {is} nice and compact]"]
   recent: ["<with|that have> a [<recent|late> {x}]", "whose [{x} is <fairly|quite> recent]", "whose [{x} falls in the <latest|current> period]", "where the [{x} is a newer one]"]
   old: ["<with|that have> an [<early|old> {x}]", "whose [{x} <is|was> a while back]", "whose [{x} falls in the <early|earlier> period]", "where the [{x} lies well in the past]"]
   favoured: ["whose [{x} {is} of <interest|concern> to us]", "whose [{x} {is} on our <watch list|shortlist>]", "whose [{x} {is} <one that we track|in scope for us>]", "whose [{x} {is} currently in focus]"]
@@ -96,9 +112,17 @@ shared:
   max: ["highest {x}", "maximum {x}", "largest {x}", "peak {x}"]
   deviation: ["population standard deviation of <the |>{x}", "standard deviation (population) of <the |>{x}", "spread of the {x} (population standard deviation)", "dispersion (population standard deviation) of the {x}"]
   median: ["median {x}", "median of the {x}", "middle value (median) of the {x}", "interpolated 50th percentile of the {x}"]
-  rank: ["rank by {x} (<1 for the highest|highest is 1>, <with|and> gaps after ties)", "<position|rank> by {x} (<highest first|descending>, <standard competition ranking|competition style>)", "<place|rank> on {x} (<top is 1|from the top>; ties share a <place|rank> and skip the next)", "standing by {x} (descending, ranked 1, 2, 2, 4 on ties)"]
+  window_rank: ["rank by {x} (<1 for the highest|highest is 1>, <with|and> gaps after ties)", "<position|rank> by {x} (<highest first|descending>, <standard competition ranking|competition style>)", "<place|rank> on {x} (<top is 1|from the top>; ties share a <place|rank> and skip the next)", "standing by {x} (descending, ranked 1, 2, 2, 4 on ties)"]
+  window_dense_rank: ["dense rank by {x} (highest first)", "rank by {x} (1 for the highest, no gaps after ties)", "<position|place> on {x} (top is 1; ties share a place and none is skipped)", "standing by {x} (descending, ranked 1, 2, 2, 3 on ties)"]
+  window_rank_from_below: ["rank by {x} (1 for the lowest, with gaps after ties)", "<position|rank> by {x} (ascending, standard competition ranking)", "place on {x} (bottom is 1; ties share a place and skip the next)", "standing by {x} (from the smallest upwards, ranked 1, 2, 2, 4 on ties)"]
+  window_behind: ["shortfall in {x} against the highest row shown", "gap from the {x} up to the largest one in the result", "amount by which the {x} would have to rise to match the top row", "deficit in {x} to the leader (as a positive number)"]
+  window_off_mean: ["{x} minus the mean of that column over the rows shown", "signed difference of the {x} from the average of the listed rows (positive if above)", "excess of the {x} over the plain average of all rows in the result (negative if below)", "lead in {x} on the average row of this report (negative if it trails)"]
+  window_previous: ["{x} of the previous {unit} listed", "{x} from the row before", "preceding row's {x}", "{x} as it stood one row earlier"]
+  window_moving: ["moving average of the {x} (this row with up to 2 before it)", "mean of the {x} over this row plus the two before (fewer at the start)", "trailing average of the {x} (the current row with at most two earlier ones)", "{x} smoothed by averaging each row with as many of the two prior rows as there are"]
+  window_best_so_far: ["running maximum of the {x}", "highest value of the {x} up to that {unit} inclusive", "record so far for the {x} (that {unit} included)", "high-water mark of the {x} as of the end of that {unit}"]
+  window_since_first: ["change in the {x} since the first {unit} listed", "difference in {x} against the first row", "{x} minus that of the earliest {unit} shown", "movement in the {x} from where the series began"]
   window_share: ["{x} as a percentage of the sum over all rows shown", "percentage share of the {x} among the rows shown", "percentage that each row makes up of the {x} shown", "{x} expressed as per cent of the sum over the listed rows"]
-  running: ["running total of the {x}", "{x} accumulated up to that {unit}", "cumulative sum of the {x} so far", "{x} to date, added up {unit} by {unit}"]
+  window_running: ["running total of the {x}", "{x} accumulated up to that {unit}", "cumulative sum of the {x} so far", "{x} to date, added up {unit} by {unit}"]
   window_change: ["change in the {x} from the previous {unit} listed", "difference in {x} against the row before", "{x} minus that of the preceding row", "movement in the {x} since the prior row"]
 
   # What a request says in place of a column, a figure or a term.
@@ -124,7 +148,7 @@ shared:
 
   # Writes, as what follows "please".
   set: ["<set|update|switch> the {x} to {value} for {those}", "<change|correct> the {x} to {value} on {those}", "<record|enter> {value} as the {x} of {those}", "overwrite the {x} with {value} on {those}"]
-  raise: ["<raise|increase> the {x} by {value} for {those}", "<bump up|adjust upwards> the {x} by {value} on {those}", "put the {x} up by {value} for {those}", "lift the {x} by {value} on {those}"]
+  applies_only: ["This applies only to those {clause}.", "Limit that to the ones {clause}.", "It should affect only those {clause}.", "That goes solely for the ones {clause}."]
   delete: ["<delete|drop> {those}", "<remove|erase> {those}", "<get rid of|clear out> {those}", "purge {those}"]
   new_column: ["add a column <called|named> {name} to the {plural} and <fill|populate> it with the {x}", "<store|save|keep> each {noun}'s {x} in a new column <called|named> {name}", "extend the {noun} table with a column <called|named> {name} that holds the {x}", "record the {x} of every {noun} in a fresh column called {name}"]
   view: ["<create|make|add> a view <called|named> {name} for the following", "set up a view <called|named> {name} with this <report|query>", "<save|publish> <the following|this report> as a view <called|named> {name}", "define a view named {name} along these lines"]
@@ -152,20 +176,15 @@ shared:
   columns: ["I want {columns}.", "The columns are {columns}.", "Left to right: {columns}.", "It should have {columns}."]
   filled: ["Count a missing {x} as {value}.", "Where the {x} {is} missing, use {value}.", "Treat a blank {x} as {value}.", "Put {value} in for an absent {x}."]
 
-  # Definitions. A notation is one of those in definitions.py.
-  notation: [signs, words, "<signs|words>", steps]
-  formula_in_signs: ["{name} = {formula}", "It is {formula}", "We work it out as {formula}", "That figure comes to {formula}"]
-  formula_in_words: ["It is {formula}", "We take {formula}", "{name} equals {formula}", "That figure comes to {formula}"]
-  first_step: ["Start with {x}", "Take {x}", "Begin with {x}", "<Work from|Set out from> {x}"]
-  "is >=": ["{x} is at least {bound}", "{x} is {bound} or more", "{x} is no less than {bound}", "{x} comes to {bound} or upwards"]
-  "is >": ["{x} is above {bound}", "{x} exceeds {bound}", "{x} is greater than {bound}", "{x} is strictly beyond {bound}"]
-  "is <=": ["{x} is at most {bound}", "{x} is {bound} or less", "{x} is no more than {bound}", "{x} does not go past {bound}"]
-  "is <": ["{x} is below {bound}", "{x} is under {bound}", "{x} is less than {bound}", "{x} stays short of {bound}"]
-  is_one_of: ["{x} is {texts}", "{x} equals {texts}", "{x} is set to {texts}", "{x} reads {texts}"]
+  # Definitions. Signs have no phrasing to hold out, so the test split gets prose.
+  notation: [signs, prose, prose, prose]
+  "is >=": ["{x} {is} at least {bound}", "{x} {is} {bound} or more", "{x} {is} no less than {bound}", "{x} {is} at {bound} or upwards"]
+  "is >": ["{x} {is} above {bound}", "{x} {is} over {bound}", "{x} {is} greater than {bound}", "{x} {is} strictly beyond {bound}"]
+  "is <=": ["{x} {is} at most {bound}", "{x} {is} {bound} or less", "{x} {is} no more than {bound}", "{x} {is} not past {bound}"]
+  "is <": ["{x} {is} below {bound}", "{x} {is} under {bound}", "{x} {is} less than {bound}", "{x} {is} short of {bound}"]
+  is_one_of: ["{x} {is} {texts}", "{x} {is} equal to {texts}", "{x} {is} set to {texts}", "{x} {is} recorded as {texts}"]
   defined_rule: ["A/an {noun} for which {test}", "Any {noun} where {test}", "A/an {noun} qualifies if {test}", "We use that name whenever {test}"]
-  defined_class: ["Categorized as {classes}, and {rest} otherwise", "Labelled {classes}, and {rest} in any other case", "It is {classes}; the rest are {rest}", "Going down the scale, we say {classes}, which leaves {rest} for all others"]
-  multiplier: ["multiplier, {factor} if {test} and {rest} otherwise", "weight: {factor} when {test}, else {rest}", "factor of {factor} if {test}, or else {rest}", "adjustment, normally {rest} but {factor} whenever {test}"]
-  symbols: [", where {symbols}", ". Here {symbols}", ". In this, {symbols}", ". To spell it out: {symbols}"]
+  symbols: [". Note that {symbols}", ". Here {symbols}", ". In this, {symbols}", ". To spell it out: {symbols}"]
   symbol: ["{symbol} is the {words}", "{symbol} stands for the {words}", "{symbol} means the {words}", "{symbol} gives the {words}"]
 
   # Saved queries.
@@ -217,7 +236,7 @@ names:
   rules:
     high:
       Premium: [high-end, top-grade, first-class]
-      Flagship: [standout, best-in-class, top-performing]
+      Flagship: [distinguished, best-in-class, top-performing]
       Strategic: [vital, especially important, crucial]
       Critical: [high-risk, worrying, in need of attention]
       Notable: [remarkable, noteworthy, unusual]
@@ -248,6 +267,13 @@ names:
     size: [length, size, bytes, weight, width, height, volume]
     stock figure: [stock, order, reorder]
   shared_heads: [status, level, type, price, cost, costs, rate, score, probability, temperature, priority, index, frequency, latency, capacity, duration, method, efficiency]
+  objects:
+    column: ["{}", "{}", "{} value", "current {}"]
+    function: ["calc {}", "get {}", "compute {}", "{} of", "fn {}"]
+    insert_trigger: ["check new {}", "{} insert guard", "trg {} insert", "validate {}", "reject bad {}", "{} entry rule"]
+    update_trigger: ["check changed {}", "{} update guard", "trg {} update", "revalidate {}", "{} edit rule"]
+    summary: ["{} summary", "{} overview", "{} stats", "{} report", "{} breakdown", "rpt {}", "{} kpis"]
+    list: ["{} watch list", "{} report", "{} shortlist", "{} extract", "rpt {}", "{} review"]
   events:
     {bought: purchase, purchased: purchase, started: start, ended: end, created: creation, updated: update, placed: order, ordered: order,
      shipped: shipping, sold: sale, paid: payment, joined: joining, opened: opening, closed: closing, registered: registration,

@@ -9,12 +9,16 @@ from bird_interact.forge import expressions as e
 from bird_interact.forge import plans as p
 from bird_interact.forge.choices import FEWEST_READINGS, Chooser, readings
 from bird_interact.forge.endings import ended
+from bird_interact.forge.idioms import Material
 from bird_interact.forge.levels import Kind, difficulty
+from bird_interact.forge.operands import Operand
+from bird_interact.forge.phrases import banks
 from bird_interact.forge.plans import NoPlanError
 from bird_interact.forge.query_sql import snake
 from bird_interact.forge.stock import LONGEST_RESULT, cuts, numbers_in, rounded
 
 _ANY: tuple[e.Type, ...] = ("number", "number", "text", "truth")
+_RANKS: tuple[e.WindowWay, ...] = ("rank", "dense_rank", "rank_from_below")
 _MOST_PARAMETERS = 4
 _MOST_PERIODS = 60
 
@@ -56,10 +60,17 @@ def _with_window(query: p.Query, window: e.Window) -> p.Query:
     return p.Query(query, (*map(e.Earlier, query.outputs), window))
 
 
+def _way(choose: Chooser, ways: tuple[e.WindowWay, ...]) -> e.WindowWay:
+    """The first is the plainest."""
+    return choose.chance.choice(ways) if choose.roll(choose.level.idioms) else ways[0]
+
+
 def named_numbers(query: p.Query) -> list[e.Expression]:
     """Those with names short enough to be said again."""
     numbers = [value for value in query.outputs[query.groups :] if e.type_of(value) == "number"]
-    return [value for value in numbers if not (isinstance(value, e.Figure) and value.condition)] or numbers
+    if not (named := [value for value in numbers if not e.is_wordy(value)]):
+        raise NoPlanError
+    return named
 
 
 async def rows_of(choose: Chooser, terms: list[e.Expression], most_rows: float = math.inf) -> p.Query:
@@ -71,9 +82,9 @@ async def rows_of(choose: Chooser, terms: list[e.Expression], most_rows: float =
     details = _some(choose, (level.outputs + 1) // 2, lambda: choose.column(shown, "open_detail"))
     has_a_number = any(e.type_of(term) == "number" for term in terms)
     measures = _some(choose, max(level.outputs // 2, not has_a_number), lambda: choose.column(entity.measures))
-    if choose.roll(level.extras):
-        measures += _some(choose, 1, lambda: choose.filled(choose.pick(entity.sparse)))
+    sparse = _some(choose, choose.roll(level.extras), lambda: choose.filled(choose.pick(entity.sparse)))
     await choose.add_filters(0 if terms else 1, most_rows)
+    measures = [*measures[:-1], *[await choose.reworked(value) for value in measures[-1:]], *sparse]
     return _query(choose, [entity.identity, *details, *measures, *terms])
 
 
@@ -82,6 +93,8 @@ async def _figures(choose: Chooser, terms: list[e.Expression]) -> list[e.Express
     if choose.roll(level.ordered):
         figures.insert(0, e.Figure("count"))
     figures += _some(choose, max(level.outputs - len(figures), not terms), choose.figure)
+    if figures:
+        figures[-1] = await choose.reworked(figures[-1])
     if choose.roll(level.extras):
         figures += _some(choose, 1, lambda: e.Figure("avg", choose.filled(choose.pick(choose.entity.sparse))))
     if choose.roll(level.staged):
@@ -94,7 +107,9 @@ async def _figures(choose: Chooser, terms: list[e.Expression]) -> list[e.Express
 
 async def conditional_figure(choose: Chooser) -> e.Figure:
     is_a_rule = choose.roll(choose.level.loose)
-    condition = await (choose.term("truth", is_main=False) if is_a_rule else choose.condition(choose.may_doubt()))
+    condition = await (
+        choose.term("truth", is_main=False) if is_a_rule else choose.condition(choose.may_doubt(), is_short=True)
+    )
     some, every = [await choose.stock.count(choose.subject, [*choose.filters, *more]) for more in ([condition], [])]
     if not 0 < some < every:
         raise NoPlanError
@@ -132,8 +147,8 @@ async def _listing(choose: Chooser) -> p.Query:
     query = await rows_of(
         choose, await _terms(choose, _ANY), math.inf if choose.roll(choose.level.ordered) else LONGEST_RESULT
     )
-    if choose.roll(choose.level.extras) and named_numbers(query):
-        return _with_window(query, e.Window("rank", e.Earlier(named_numbers(query)[-1])))
+    if choose.roll(choose.level.extras):
+        return _with_window(query, e.Window(_way(choose, _RANKS), e.Earlier(named_numbers(query)[-1])))
     return query
 
 
@@ -144,7 +159,8 @@ async def _summary(choose: Chooser) -> p.Query:
     if choose.roll(choose.level.extras / 2):
         figure = choose.chance.choice(named_numbers(query))
         adds_up = isinstance(figure, e.Figure) and figure.function in ("count", "sum") and not figure.condition
-        return _with_window(query, e.Window("share" if adds_up else "rank", e.Earlier(figure)))
+        way = _way(choose, ("share" if adds_up else "rank", "dense_rank", "behind", "off_mean"))
+        return _with_window(query, e.Window(way, e.Earlier(figure)))
     return query
 
 
@@ -185,8 +201,6 @@ async def leaders(choose: Chooser) -> p.Plan:
     )
     query = await rows_of(choose, await _terms(choose, ("number",)))
     query = replace(query, outputs=(group, *query.outputs))
-    if not named_numbers(query):
-        raise NoPlanError
     rank = e.Window("rank", e.Earlier(named_numbers(query)[-1]), e.Earlier(group))
     ranked = _with_window(query, rank)
     is_best = e.Comparison(e.Earlier(rank), "<=", e.number(choose.chance.randint(2, 4)))
@@ -203,21 +217,23 @@ async def trend(choose: Chooser) -> p.Plan:
     query = await groups_of(choose, await _terms(choose, ("number", "truth")), period)
     figure = choose.chance.choice(named_numbers(query))
     adds_up = isinstance(figure, e.Figure) and figure.function in ("count", "sum")
-    series = _with_window(query, e.Window("running" if adds_up else "change", e.Earlier(figure), e.Earlier(period)))
+    way = _way(choose, ("running" if adds_up else "change", "previous", "moving", "best_so_far", "since_first"))
+    series = _with_window(query, e.Window(way, e.Earlier(figure), e.Earlier(period)))
     return await ended(choose, replace(series, order=p.Order(e.Earlier(period), False)), may_sort=False)
 
 
-async def change_of(choose: Chooser, target: e.Column) -> e.Constant | e.Doubt:
+async def change_of(choose: Chooser, target: e.Column) -> e.Expression:
+    """The column's new value."""
     if target.type == "text":
         return e.Constant(choose.chance.choice(choose.entity.categories[target]))
-    values = await choose.stock.values(choose.subject, target)
-    step = max(1, int(rounded(abs(values[len(values) // 2]) / 50 or 1)))
+    operand = Operand(target, await choose.stock.values(choose.subject, target))
+    step = max(1, int(rounded(operand.typical / 50)))
     options = [e.number(step * times) for times in range(2, 10)]
-    if choose.may_doubt():
-        return choose.doubt(
-            "intent", choose.phrases.with_term("open_amount")[1], choose.chance.choice(options), options
-        )
-    return choose.chance.choice(options)
+    amount: e.Expression = choose.chance.choice(options)
+    if is_open := choose.may_doubt():
+        amount = choose.doubt("intent", choose.phrases.with_term("open_amount")[1], amount, options)
+    material = Material({"x": operand}, {"amount": amount}, required=["amount"] if is_open else [])
+    return material.draw("change", choose.chance, is_plain=not choose.roll(choose.level.idioms))
 
 
 async def update(choose: Chooser) -> p.Plan:
@@ -236,8 +252,9 @@ async def delete(choose: Chooser) -> p.Plan:
     return p.Delete(choose.subject, choose.entity.key, tuple(choose.filters))
 
 
-def free_name(choose: Chooser, *words: str) -> str:
-    name = snake(" ".join(words))
+def free_name(choose: Chooser, kind: str, words: str = "") -> str:
+    """For a `kind` of object, after its table or after these words."""
+    name = snake(choose.chance.choice(banks().names.objects[kind]).format(words or choose.subject.short))
     if name in choose.entity.column_names | choose.stock.table_names or "_" not in name:
         raise NoPlanError
     return name
@@ -254,7 +271,7 @@ async def _computed(choose: Chooser) -> tuple[e.Expression, str]:
 
 async def new_column(choose: Chooser) -> p.Plan:
     value, words = await _computed(choose)
-    return p.NewColumn(choose.subject, choose.entity.key, free_name(choose, words), value)
+    return p.NewColumn(choose.subject, choose.entity.key, free_name(choose, "column", words), value)
 
 
 async def function(choose: Chooser) -> p.Plan:
@@ -267,7 +284,7 @@ async def function(choose: Chooser) -> p.Plan:
     if not are_numbers or not 1 < len(parameters) <= _MOST_PARAMETERS or e.found_in(value, e.OwnSql):
         raise NoPlanError
     choose.chance.shuffle(parameters)
-    return p.NewFunction(choose.subject, free_name(choose, "calc", words), tuple(parameters), value)
+    return p.NewFunction(choose.subject, free_name(choose, "function", words), tuple(parameters), value)
 
 
 async def trigger(choose: Chooser) -> p.Plan:
@@ -276,20 +293,16 @@ async def trigger(choose: Chooser) -> p.Plan:
     await choose.add_filters(at_least=1)
     if e.found_in(tuple(choose.filters), e.OwnSql):  # it may hold a subquery
         raise NoPlanError
-    return p.Guard(
-        choose.subject, free_name(choose, "check new", choose.subject.short), "INSERT", tuple(choose.filters)
-    )
+    return p.Guard(choose.subject, free_name(choose, "insert_trigger"), "INSERT", tuple(choose.filters))
 
 
 async def view(choose: Chooser) -> p.Plan:
     query = await choose.chance.choice((_listing, _summary))(choose)
-    return p.Stored(
-        free_name(choose, choose.subject.short, "overview" if query.first_stage.groups else "watch list"), "view", query
-    )
+    return p.Stored(free_name(choose, "summary" if query.first_stage.groups else "list"), "view", query)
 
 
 async def summary_table(choose: Chooser) -> p.Plan:
-    return p.Stored(free_name(choose, choose.subject.short, "summary"), "table", await _summary(choose))
+    return p.Stored(free_name(choose, "summary"), "table", await _summary(choose))
 
 
 KINDS: dict[Kind, Callable[[Chooser], Awaitable[p.Plan]]] = {

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from bird_interact.forge.expressions import Column, Constant, Doubt, Expression, Subject, Term
+from bird_interact.forge.expressions import Column, Doubt, Expression, Subject, Term
 
 
 class NoPlanError(Exception):
@@ -61,7 +61,7 @@ class Update:
     key: Column | None
     filters: tuple[Expression, ...]
     target: Column
-    change: Constant | Doubt  # a text replaces the value, and a number is added to it
+    change: Expression  # its new value
 
 
 @dataclass(frozen=True)

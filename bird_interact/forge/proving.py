@@ -12,7 +12,7 @@ from bird_interact.environment import Environment
 from bird_interact.forge import expressions as e
 from bird_interact.forge.choices import FEWEST_READINGS
 from bird_interact.forge.designs import Design
-from bird_interact.forge.plans import Guard, NewFunction, NoPlanError, Saved
+from bird_interact.forge.plans import Guard, NewFunction, NoPlanError, Query, Saved
 from bird_interact.forge.sql_writing import statements
 from bird_interact.grading.semantic import SemanticGrader
 from bird_interact.grading.verdicts import Stage
@@ -39,12 +39,14 @@ async def _asking_is_needless(environment: Environment, design: Design, task: Ta
         (design.follow_up.plan, design.follow_up.answers) if number else (design.first.plan, design.first.answers)
     )
     doubts_with_others, distinct = [doubt for doubt in doubts if doubt.others], 1.0
+    # The grader would try a wrong answer again without its rounding.
+    unrounded = replace(plan, places=None) if isinstance(plan, Query) else plan
     try:
         if number and doubts_with_others:
             stage = stage.next(task, task.solution, await grader.grade(workspace, stage, task, task.solution))
         for doubt in doubts_with_others:
             others = chance.sample(doubt.others, min(len(doubt.others), _READINGS_TRIED))
-            sqls = ["\n;\n".join(statements(e.replaced(plan, {doubt: other}), dialect)) for other in others]
+            sqls = ["\n;\n".join(statements(e.replaced(unrounded, {doubt: other}), dialect)) for other in others]
             phase = task.phases[number]
             if isinstance(plan, Guard | NewFunction):  # these are called and fired only on twins
                 passed = len(await grader.passing(workspace, stage, phase, sqls))

@@ -19,11 +19,24 @@ from bird_interact.sql.rewriting import Node
 from bird_interact.sql.rows import literal
 
 _BINARY: dict[str, type[exp.Binary]] = {
-    "+": exp.Add, "-": exp.Sub, "*": exp.Mul, ">=": exp.GTE, ">": exp.GT, "<=": exp.LTE, "<": exp.LT,
+    "+": exp.Add, "-": exp.Sub, "*": exp.Mul, ">=": exp.GTE, ">": exp.GT, "<=": exp.LTE, "<": exp.LT, "=": exp.EQ,
     "and": exp.And, "or": exp.Or,
 }  # fmt: skip
 _STAGES = ("scored", "derived", "rated", "combined", "graded")
-_WINDOW_NAMES = {"rank": "place", "share": "share", "running": "so_far", "change": "step"}
+_WINDOWS: dict[e.WindowWay, tuple[str, str]] = {  # a name for each, and its SQL
+    "rank": ("place", "RANK() OVER ({within}ORDER BY {value} DESC)"),
+    "dense_rank": ("place", "DENSE_RANK() OVER (ORDER BY {value} DESC)"),
+    "rank_from_below": ("place", "RANK() OVER (ORDER BY {value})"),
+    "share": ("share", "100.0 * {value} / SUM({value}) OVER ()"),
+    "behind": ("behind", "MAX({value}) OVER () - {value}"),
+    "off_mean": ("off_mean", "{value} - AVG({value}) OVER ()"),
+    "running": ("so_far", "SUM({value}) OVER (ORDER BY {by})"),
+    "change": ("step", "{value} - LAG({value}) OVER (ORDER BY {by})"),
+    "previous": ("previous", "LAG({value}) OVER (ORDER BY {by})"),
+    "moving": ("smoothed", "AVG({value}) OVER (ORDER BY {by} ROWS BETWEEN 2 PRECEDING AND CURRENT ROW)"),
+    "best_so_far": ("best", "MAX({value}) OVER (ORDER BY {by})"),
+    "since_first": ("growth", "{value} - FIRST_VALUE({value}) OVER (ORDER BY {by})"),
+}
 _LONGEST_NAME = 50
 
 
@@ -61,7 +74,9 @@ def _name_of(value: e.Expression) -> str:
         case e.Period():
             return f"the_{value.unit}"
         case e.Window():
-            return _WINDOW_NAMES[value.way]
+            return _WINDOWS[value.way][0]
+        case e.Idiom():
+            return value.form.name
     return "amount"
 
 
@@ -110,8 +125,8 @@ class Statement:
 
     def whole(self, query: Query, are_named: bool = False) -> str:
         """With a line for each stage."""
-        last = self._select(query, are_named).sql(self.dialect.name)
-        ctes = ",\n".join(f"{name} AS ({body.sql(self.dialect.name)})" for name, body in self._ctes.items())
+        last = self._select(query, are_named).sql(self.dialect.name, copy=False)
+        ctes = ",\n".join(f"{name} AS ({body.sql(self.dialect.name, copy=False)})" for name, body in self._ctes.items())
         return f"WITH {ctes}\n{last}" if ctes else last
 
     def scope(self, query: Query) -> "Scope":
@@ -212,7 +227,7 @@ class Scope:
         return verbatim(f"{self._text(node)} DESC") if is_descending else node
 
     def _text(self, node: Node) -> str:
-        return node.sql(self._dialect.name)
+        return node.name if isinstance(node, exp.Var) else node.sql(self._dialect.name, copy=False)
 
     def _alias_at(self, path: tuple[e.JoinStep, ...]) -> str:
         if path and path not in self._parents:
@@ -228,25 +243,25 @@ class Scope:
                 return self._column(value)
             case e.Constant():
                 return verbatim(literal(value.value) if isinstance(value.value, str) else digits(value.value))
-            case e.Term():
+            case e.Term() | e.Idiom():
                 return self.value(value.body)
             case e.Arithmetic():
                 return self._arithmetic(value)
             case e.Function():
-                argument = self.value(value.argument)
-                if value.name == "square":
-                    return _call("POWER", argument, verbatim("2"))
-                return _call(value.name.upper(), argument)
+                return self._function(value)
             case e.Filled():
                 return _call("COALESCE", self.value(value.column), self.value(value.default))
             case e.Period():
-                form = self._dialect.writing.year if value.unit == "year" else self._dialect.writing.month
+                form = self._dialect.writing.functions["year" if value.unit == "year" else "year_and_month"]
                 return verbatim(form.format(self._text(self.value(value.day))))
             case e.Comparison():
                 return _BINARY[value.operator](this=self.value(value.value), expression=self.value(value.bound))
             case e.OneOf():
                 this, texts = self.value(value.value), [verbatim(literal(text)) for text in value.texts]
-                return exp.In(this=this, expressions=texts) if texts[1:] else exp.EQ(this=this, expression=texts[0])
+                if not texts[1:]:
+                    return (exp.NEQ if value.is_negated else exp.EQ)(this=this, expression=texts[0])
+                among = exp.In(this=this, expressions=texts)
+                return exp.Not(this=among) if value.is_negated else among
             case e.Joined():
                 sides = self.value(value.left), self.value(value.right)
                 return exp.and_(*sides, copy=False) if value.word == "and" else exp.or_(*sides, copy=False)
@@ -265,7 +280,7 @@ class Scope:
                 return self._window(value)
             case e.OwnSql():
                 return verbatim(f"({f'{self._alias}.'.join(value.pieces)})")
-            case e.Doubt() | e.Earlier():
+            case e.Doubt() | e.Earlier() | e.Slot():
                 raise AssertionError(f"{value} is not resolved, or no output of the stage before")
         assert_never(value)
 
@@ -277,6 +292,21 @@ class Scope:
         for mark in column.marks:
             node = _call("REPLACE", node, verbatim(literal(mark)), verbatim("''"))
         return self.fraction(node) if column.marks else node
+
+    def _function(self, function: e.Function) -> Node:
+        first, *others = (self.value(each) for each in (function.argument, function.other) if each)
+        match function.name:
+            case "square":
+                return _call("POWER", first, verbatim("2"))
+            case "fraction":
+                return first if e.is_fractional(function.argument) else self.fraction(first)
+            case "not":
+                return exp.Not(this=exp.Paren(this=first))
+            case "is_missing":
+                return exp.Is(this=first, expression=exp.Null())
+        if form := self._dialect.writing.functions.get(function.name):
+            return verbatim(form.format(*map(self._text, (first, *others))))
+        return _call(function.name.upper(), first)
 
     def _arithmetic(self, value: e.Arithmetic) -> Node:
         left, right = self.value(value.left), self.value(value.right)
@@ -303,6 +333,8 @@ class Scope:
         if figure.value is None:
             return _call("COUNT", exp.Star())
         node = self.value(figure.value)
+        if figure.function == "distinct":
+            return _call("COUNT", exp.Distinct(expressions=[node]))
         if figure.function in ("deviation", "median"):
             return verbatim(self._dialect.writing.statistics[figure.function].format(self._text(node)))
         return _call(figure.function.upper(), node)
@@ -318,13 +350,7 @@ class Scope:
 
     def _window(self, window: e.Window) -> Node:
         value, by = (self._text(self.value(each)) if each else "" for each in (window.value, window.by))
-        forms = {
-            "rank": f"RANK() OVER ({f'PARTITION BY {by} ' if by else ''}ORDER BY {value} DESC)",
-            "share": f"100.0 * {value} / SUM({value}) OVER ()",
-            "running": f"SUM({value}) OVER (ORDER BY {by})",
-            "change": f"{value} - LAG({value}) OVER (ORDER BY {by})",
-        }
-        return verbatim(forms[window.way])
+        return verbatim(_WINDOWS[window.way][1].format(value=value, by=by, within=by and f"PARTITION BY {by} "))
 
 
 def digits(value: Decimal) -> str:

@@ -84,7 +84,7 @@ class Editor:
         found = re.search(r"\[ *\d{1,2}( *, *\d{1,2}){0,2} *\]", reply)
         chosen = [int(number) for number in re.findall(r"\d+", found[0])] if found else []
         taken = [part for at, (_, part) in enumerate(offers, 1) if at in chosen]
-        choose.used = list(e.walk((plan, tuple(taken))))
+        choose.used = e.walk((plan, tuple(taken)))
         try:
             for part in taken:
                 if e.type_of(part) == "truth":

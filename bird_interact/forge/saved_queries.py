@@ -24,8 +24,8 @@ from bird_interact.forge.levels import difficulty
 from bird_interact.forge.own_terms import UnusableError, refuse_unknown_columns
 from bird_interact.forge.phrases import Phrases
 from bird_interact.forge.plans import Saved
+from bird_interact.forge.prose import constant
 from bird_interact.forge.stock import Stock, rounded
-from bird_interact.forge.wording import constant
 from bird_interact.sql.lexer import spans, split
 from bird_interact.sql.rewriting import Node, last_query, parse
 from bird_interact.users.leaks import numbers

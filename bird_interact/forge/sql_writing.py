@@ -74,9 +74,9 @@ def statements(plan: p.Plan, dialect: Dialect) -> list[str]:
             made = f"CREATE {plan.kind.upper()} {plan.name} AS\n{_query(plan.query, dialect, are_named=True)}"
             return [f"DROP {plan.kind.upper()} {plan.name}", made] if plan.replaces else [made]
         case p.Update():
-            column, change = plan.target.name, e.meant(plan.change).value
-            value = literal(change) if isinstance(change, str) else f"{column} + {digits(change)}"
-            return [f"UPDATE {plan.subject.table} SET {column} = {value}\n{_where(plan, dialect)}"]
+            table = plan.subject.table
+            value = _of_one_row((plan.change,), plan.subject, table, dialect, {plan.target: plan.target.name})
+            return [f"UPDATE {table} SET {plan.target.name} = {value}\n{_where(plan, dialect)}"]
         case p.Delete():
             table = plan.source.name if isinstance(plan.source, p.Stored) else plan.source.table
             return [f"DELETE FROM {table}\n{_where(plan, dialect)}"]

@@ -27,7 +27,7 @@ class Stock:
     run: Callable[[Query], Awaitable[list[Row]]]  # raises NoPlanError if the query fails
     terms: dict[e.Subject, list[e.Term]] = field(default_factory=dict)
     own_definitions: dict[str, str] = field(default_factory=dict)  # of a team's terms, by id
-    _common: dict[tuple[e.Subject, e.Column], list[str]] = field(default_factory=dict)
+    _tests: dict[e.Subject, list[e.Expression]] = field(default_factory=dict)
     _of_columns: dict[tuple[e.Subject, e.Expression], list[float]] = field(default_factory=dict)
 
     def entity(self, subject: e.Subject) -> Entity:
@@ -51,16 +51,16 @@ class Stock:
             self._of_columns[subject, value] = found
         return found
 
-    async def common_texts(self, subject: e.Subject, column: e.Column) -> list[str]:
-        """Those of a category that neither few rows have, nor nearly all."""
-        if (subject, column) not in self._common:
-            entity = self.entity(subject)
-            counts = await self.rows(Query(subject, (column, e.Figure("count")), groups=1))
-            shares = {str(text): int(str(count)) / entity.count for text, count in counts}
-            self._common[subject, column] = [
-                text for text in entity.categories[column] if 0.1 <= shares.get(text, 0) <= 0.8
-            ]
-        return self._common[subject, column]
+    async def tests(self, subject: e.Subject) -> list[e.Expression]:
+        """For the texts of categories that neither few rows have, nor nearly all."""
+        if subject not in self._tests:
+            entity, found = self.entity(subject), list[e.Expression]()
+            for column, texts in entity.categories.items():
+                counts = await self.rows(Query(subject, (column, e.Figure("count")), groups=1))
+                shares = {str(text): int(str(count)) / entity.count for text, count in counts}
+                found += [e.OneOf(column, (text,)) for text in texts if 0.1 <= shares.get(text, 0) <= 0.8]
+            self._tests[subject] = found
+        return self._tests[subject]
 
 
 def numbers_in(rows: Sequence[Row], position: int) -> list[float]:

@@ -4,17 +4,19 @@ import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
+from itertools import groupby
 from random import Random
 
 from bird_interact.forge import expressions as e
-from bird_interact.forge.formulas import FAMILIES, Operand, draw_formula, times
-from bird_interact.forge.levels import difficulty
+from bird_interact.forge.conditions import thresholds
+from bird_interact.forge.idioms import Material, forms, scaled
+from bird_interact.forge.levels import Level, difficulty
+from bird_interact.forge.operands import Operand
 from bird_interact.forge.phrases import banks
 from bird_interact.forge.plans import NoPlanError
 from bird_interact.forge.profile import Entity
 from bird_interact.forge.sql_writing import is_local
-from bird_interact.forge.stock import Stock, cuts
+from bird_interact.forge.stock import Stock
 
 _OTHER_BODIES = 45
 _MOST_MEASURES = 8
@@ -39,10 +41,17 @@ def _family_of(term: e.Term) -> str:
     return next(family for family, concepts in banks().names.formulas.items() if words[-2] in concepts)
 
 
+def _with_part(idiom: e.Idiom, old: e.Expression, new: e.Expression) -> e.Expression:
+    return replace(idiom, parts=tuple(new if part is old else part for part in idiom.parts))
+
+
 class TermMaker:
-    def __init__(self, stock: Stock, entity: Entity, chance: Random, is_local: bool = False) -> None:
-        """With `is_local`, what it invents reads only the row itself."""
+    def __init__(
+        self, stock: Stock, entity: Entity, chance: Random, level: Level | None, is_local: bool = False
+    ) -> None:
+        """Without a `level`, it invents for the glossary. With `is_local`, its terms read only the row itself."""
         self._stock, self._entity, self._chance, self._is_local = stock, entity, chance, is_local
+        self._level = level
         self._noun = titled(entity.subject.short)
         self._made: list[e.Term] = []
 
@@ -50,13 +59,23 @@ class TermMaker:
         return [value for value in values if not self._is_local or is_local(value)]
 
     async def _operand(self, value: e.Expression) -> Operand:
-        return Operand.of(value, await self._stock.values(self._entity.subject, value))
+        return Operand.unsigned(value, await self._stock.values(self._entity.subject, value))
 
-    async def _conditions(self) -> list[e.Expression]:
-        found: list[e.Expression] = []
-        for column in self._entity.categories:
-            found += [e.OneOf(column, (text,)) for text in await self._stock.common_texts(self._entity.subject, column)]
-        return self._usable(found)
+    async def _tests(self) -> list[e.Expression]:
+        return self._usable(await self._stock.tests(self._entity.subject))
+
+    async def _conditions(self, but_for: e.Expression, is_high: bool) -> list[list[e.Expression]]:
+        """For each of a few columns, the conditions that could be put on it."""
+        tests, others = await self._tests(), [each for each in self._usable(self._entity.measures) if each != but_for]
+        found = [list(some) for _, some in groupby(tests, lambda test: e.found_in(test, e.Column))]
+        for other in self._chance.sample(others, min(2, len(others))):
+            with contextlib.suppress(NoPlanError):
+                found.append(thresholds(other, await self._stock.values(self._entity.subject, other), is_high))
+        return self._chance.sample(found, len(found))
+
+    def _draw(self, use: str, material: Material) -> e.Idiom:
+        is_plain = self._level is not None and not self._level.idioms
+        return replace(material, is_local=self._is_local).draw(use, self._chance, is_plain)
 
     def _named(self, name: str, body: e.Expression, loosely: Sequence[str], plural: str = "") -> e.Term:
         everywhere = [term for terms in self._stock.terms.values() for term in terms] + self._made
@@ -82,7 +101,7 @@ class TermMaker:
 
     async def invent(self, type: e.Type, builds_on: Sequence[e.Expression]) -> Invented:
         if type == "number":
-            family = self._chance.choice([family for family, forms in FAMILIES.items() for _ in forms])
+            family = self._chance.choice([family for family in banks().names.formulas for _ in forms()[family]])
             body, others = await self._formula(family, builds_on, None)
             names = banks().names
             concept, ending = self._free(names.formulas[family]), self._chance.choice(names.endings[family])
@@ -93,7 +112,7 @@ class TermMaker:
             raise NoPlanError
         value = self._chance.choice(measures)
         values = await self._stock.values(self._entity.subject, value)
-        return self._class(value, values) if type == "text" else await self._rule(value, values)
+        return await (self._class if type == "text" else self._rule)(value, values)
 
     async def fill(self, gap: e.Term) -> Invented:
         """With values of about the same size, so that the cuts of the terms above it still part the rows."""
@@ -104,35 +123,43 @@ class TermMaker:
         self, family: str, builds_on: Sequence[e.Expression], size: float | None
     ) -> tuple[e.Expression, tuple[e.Expression, ...]]:
         chance, usable = self._chance, self._usable(self._entity.measures)
-        beneath = list(e.walk(tuple(builds_on)))
+        beneath = e.walk(tuple(builds_on))
         usable = [value for value in usable if value not in beneath] or usable
         measures = [await self._operand(value) for value in chance.sample(usable, min(len(usable), _MOST_MEASURES))]
-        required, conditions = [await self._operand(term) for term in builds_on], await self._conditions()
-        body, *others = (draw_formula(chance, family, required, measures, conditions) for _ in range(_OTHER_BODIES))
+        required, tests = [await self._operand(term) for term in builds_on], await self._tests()
+
+        def draw() -> e.Expression:
+            operands = dict(zip("xy", [*required, *chance.sample(measures, min(2, len(measures)))], strict=False))
+            return self._draw(family, Material(operands, {}, tests, "xy"[: len(required)], is_smooth=not self._level))
+
+        body, *others = (draw() for _ in range(_OTHER_BODIES))
         values = await self._stock.values(self._entity.subject, body)
         if len(set(values)) < min(len(values) / 2, 8):
             raise NoPlanError
-        typical = Operand.of(body, values).typical
+        typical = Operand(body, values).typical
         if size:
             factor = 1 if 0.85 < size / typical < 1.15 else size / typical
         else:
             factor = 1 if _READABLE[0] <= typical <= _READABLE[1] else 10 ** (1 - math.floor(math.log10(typical)))
-        return times(body, factor, 2), tuple(
-            times(other, factor, 2) for other in dict.fromkeys(others) if other != body
-        )
+        body, *others = (scaled(each, factor) for each in dict.fromkeys([body, *others]))
+        if self._level and not size and chance.random() < self._level.idioms:
+            unused = [test for test in tests if test not in e.walk(body)]
+            finished = self._draw("finish", Material({"it": Operand(body, [factor * v for v in values])}, tests=unused))
+            body, *others = (_with_part(finished, body, each) for each in (body, *others))
+        return body, tuple(others)
 
-    def _class(self, value: e.Expression, values: list[float]) -> Invented:
+    async def _class(self, value: e.Expression, values: list[float]) -> Invented:
         chance, labels = self._chance, self._chance.choice(banks().names.labels)
-        middles = [place / len(labels) for place in range(1, len(labels))]
-        choices = [cuts(values, middle - 0.11, middle + 0.11) for middle in middles]
-        if not all(choices):
-            raise NoPlanError
+        places = ("bottom", "middle", "upper", "top") if len(labels) == 4 else ("bottom", "middle", "top")
+        named = dict(zip(places, map(e.Constant, labels), strict=True))
+        operands, tests = {"x": Operand(value, values)}, await self._tests()
+        conditions = await self._conditions(value, is_high=True)
 
         def draw() -> e.Expression:
-            tests = [e.Comparison(value, ">=", e.Constant(chance.choice(some))) for some in choices]
-            return e.Cases(tuple(zip(tests, map(e.Constant, labels[1:]), strict=True))[::-1], e.Constant(labels[0]))
+            given = named | dict(zip("q", map(chance.choice, conditions), strict=False))
+            return self._draw("class", Material(operands, given, tests, places))
 
-        body, *others = dict.fromkeys(draw() for _ in range(_OTHER_BODIES))
+        body, *others = dict.fromkeys(draw() for _ in range(2 * _OTHER_BODIES))
         ending = chance.choice(banks().names.endings["class"])
         if isinstance(value, e.Term) and value.loosely:
             name, loosely = f"{value.name.rpartition(' ')[0]} {ending}", value.loosely
@@ -147,18 +174,13 @@ class TermMaker:
     async def _rule(self, value: e.Expression, values: list[float]) -> Invented:
         chance, chances = self._chance, difficulty().chances
         is_high = chance.random() < chances.high_rule
-        first, second = thresholds(value, values, is_high), list[e.Expression]()
+        first, second = thresholds(value, values, is_high), list[list[e.Expression]]()
         if chance.random() < chances.second_test:
-            second = await self._conditions()
-            measures = [other for other in self._usable(self._entity.measures) if other != value]
-            if measures and (not second or chance.random() < 0.5):
-                other = chance.choice(measures)
-                with contextlib.suppress(NoPlanError):
-                    second = thresholds(other, await self._stock.values(self._entity.subject, other), is_high)
+            second = await self._conditions(value, is_high)
 
         def draw() -> e.Expression:
-            test = chance.choice(first)
-            return e.Joined(test, chance.choice(("and", "and", "or")), chance.choice(second)) if second else test
+            given = dict(zip("pqr", map(chance.choice, [first, *second]), strict=False))
+            return self._draw("rule", Material(given=given)) if second else given["p"]
 
         body, *others = dict.fromkeys(draw() for _ in range(3 * _OTHER_BODIES))
         words = banks().names.rules["high" if is_high else "low"]
@@ -170,15 +192,6 @@ class TermMaker:
         return Invented(
             self._named(f"{word} {titled(self._entity.subject.noun)}", body, loosely, plural), tuple(others)
         )
-
-
-def thresholds(value: e.Expression, values: list[float], is_high: bool) -> list[e.Expression]:
-    """Each keeps between a fifth and three fifths of the rows."""
-    found: list[Decimal] = cuts(values, 0.4, 0.8) if is_high else cuts(values, 0.2, 0.6)
-    operators: tuple[e.Operator, ...] = (">=", ">") if is_high else ("<=", "<")
-    if not found:
-        raise NoPlanError
-    return [e.Comparison(value, operators[at % 2], e.Constant(cut)) for at, cut in enumerate(found)]
 
 
 async def invent_glossary(stock: Stock, chance: Random, first_id: int) -> int:
@@ -197,7 +210,7 @@ async def invent_glossary(stock: Stock, chance: Random, first_id: int) -> int:
                     is_a_root = place.type == "number" and not beneath and not place.is_gap
                     term = own.pop(0) if is_a_root and own else None
                     if term is None:
-                        term = (await TermMaker(stock, entity, chance).invent(place.type, beneath)).term
+                        term = (await TermMaker(stock, entity, chance, None).invent(place.type, beneath)).term
                         term = replace(term, is_gap=True) if place.is_gap else replace(term, id=str(next_id))
                         next_id += not place.is_gap
                         terms.append(term)

@@ -1,28 +1,18 @@
 """A plan in a person's words: as the vague request, as the clear one, and as the answers to its doubts."""
 
-from datetime import date
+import re
 from random import Random
 from typing import Literal, NamedTuple, assert_never
 
 from bird_interact.forge import expressions as e
 from bird_interact.forge import plans as p
 from bird_interact.forge.choices import words_for
-from bird_interact.forge.definitions import place_of, quoted
+from bird_interact.forge.definitions import place_of
 from bird_interact.forge.phrases import Phrases, listed
-from bird_interact.forge.query_sql import digits
+from bird_interact.forge.prose import Prose, constant, quoted
 
-_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 _PLAIN_FIGURES = {"sum": "sum", "avg": "mean", "min": "lowest value", "max": "highest value"}
 _IN_FIGURES = frozenset({"total", "combined", "average", "mean", "maximum", "minimum", "peak", "number"})
-
-
-def constant(value: e.Constant) -> str:
-    return f'"{value.value}"' if isinstance(value.value, str) else digits(value.value)
-
-
-def _day(text: str) -> str:
-    day = date.fromisoformat(text)
-    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
 
 
 class Habits(NamedTuple):
@@ -30,21 +20,30 @@ class Habits(NamedTuple):
 
     terms: Literal["as named", "in lower case", "with initials"] = "as named"
     repeats_the: bool = True  # before each item of a list
+    determiner: str = "the "  # before rows that a clause narrows
 
     @classmethod
     def drawn(cls, chance: Random) -> "Habits":
-        return cls(chance.choice(("as named", "in lower case", "with initials")), chance.choice((True, False, False)))
+        return cls(
+            chance.choice(("as named", "in lower case", "with initials")),
+            chance.choice((True, False, False)),
+            chance.choice(("the ", "the ", "", "all ", "those ")),
+        )
 
 
 class Wording:
     def __init__(self, phrases: Phrases, is_vague: bool, habits: Habits | None = None) -> None:
         self.say, self._is_vague, self._habits = phrases.say, is_vague, habits or Habits()
         self.phrases, self.subject = phrases, e.Subject("", "", "")
+        self._prose = Prose(phrases, self._with_article)
         self.facts: list[str] = []  # the phrases that a rewording must keep, in their order
         self._nouns: dict[tuple[e.Subject, e.Expression], str] = {}  # one thing has one name throughout
 
     def _name(self, name: str) -> str:
         return name.lower() if self._habits.terms == "in lower case" else name
+
+    def _with_article(self, value: e.Expression) -> str:
+        return self.noun(value) if isinstance(e.meant(value), e.Constant) else f"the {self.noun(value)}"
 
     def noun(self, value: e.Expression) -> str:
         """Without an article."""
@@ -62,6 +61,10 @@ class Wording:
                 return value.title if self._habits.terms == "with initials" else self._name(value.name)
             case e.Column() | e.Rollup():
                 return words_for(value)
+            case e.Idiom() | e.Constant():
+                return self._prose.said(value)
+            case e.Average():
+                return f"average {value.column.words} of all {self.subject.plural} on record"
             case e.Filled():
                 return f"{value.column.words} ({constant(value.default)} where it is missing)"
             case e.Period():
@@ -72,12 +75,11 @@ class Wording:
                 return self._figure(value)
             case e.Window():
                 period = next(iter(e.found_in(value.by, e.Period)), None)
-                bank = value.way if value.way in ("rank", "running") else f"window_{value.way}"
-                return self.say(bank, x=self.noun(value.value), unit=period and period.unit)
+                return self.say(f"window_{value.way}", x=self.noun(value.value), unit=period and period.unit)
         raise AssertionError(f"{value} is only ever part of a term")
 
     def _figure(self, figure: e.Figure) -> str:
-        names = {"plural": self.subject.plural, "noun": self.subject.short}
+        names = {"plural": self.subject.plural.split()[-1], "noun": self.subject.short}
         if figure.condition:
             bank = "share" if figure.function == "share" else "count_where"
             return self.say(bank, clause=self.clause(figure.condition), **names)
@@ -96,26 +98,35 @@ class Wording:
             case e.Term():
                 return self.say("own_rule", name=self._name(condition.name))
             case e.OneOf():
-                return self.say("one_of", x=self.noun(condition.value), texts=quoted(condition.texts))
-            case e.Comparison(bound=e.Constant(value=str(day))):
+                bank = "none_of" if condition.is_negated else "one_of"
+                return self.say(bank, x=self.noun(condition.value), texts=quoted(condition.texts))
+            case e.Comparison(bound=e.Constant(value=str())):
                 bank = "since" if condition.operator == ">=" else "before"
-                return self.say(bank, x=self.noun(condition.value), bound=_day(day))
+                return self.say(bank, x=self.noun(condition.value), bound=self.noun(condition.bound))
             case e.Comparison():
-                return self.say(condition.operator, x=self.noun(condition.value), bound=constant(condition.bound))
+                return self.say(condition.operator, x=self.noun(condition.value), bound=self.noun(condition.bound))
+            case e.Idiom():
+                return self.say("where", test=self._prose.said(condition))
         raise AssertionError(f"{condition} is only ever part of a term")
 
-    def _those(self, filters: tuple[e.Expression, ...], is_whole: bool = False) -> tuple[str, list[str]]:
-        """The rows, and unless they are to be named `is_whole`, a sentence for the filters after the first."""
-        if not filters:
-            return f"all {self.subject.plural}", []
-        first, *others = map(self.clause, filters)
-        self.facts += [clause.partition(" ")[2] for clause in (first, *others)]
-        rule = filters[0].meant if isinstance(filters[0], e.Doubt) and filters[0].kind == "knowledge" else filters[0]
+    def _those(self, filters: tuple[e.Expression, ...], narrowing: str = "") -> tuple[str, list[str]]:
+        """The rows, and sentences for further filters. With a bank for `narrowing`, only long ones get one."""
+        clauses = {condition: self.clause(condition) for condition in filters}
+        long = [each for each in filters if isinstance(each if self._is_vague else e.meant(each), e.Idiom)]
+        short = [each for each in filters if each not in long]
+        self.facts += [clauses[each].partition(" ")[2] for each in (*short, *long)]
+        sentences = [self.say(narrowing or "only", clause=clauses[each]) for each in long]
+        if not short:
+            return f"{'the' if long else 'all'} {self.subject.plural}", sentences
+        first, others = short[0], " and ".join(clauses[each] for each in short[1:])
+        rule = first.meant if isinstance(first, e.Doubt) and first.kind == "knowledge" else first
         name = rule.plural if isinstance(rule, e.Term) else ""
-        those = f"the {self._name(name)}" if name else f"the {self.subject.plural} {first}"
-        if is_whole and others:
-            return f"{those}{'' if name else ' and'} {' and '.join(others)}", []
-        return those, [self.say("only", clause=" and ".join(others))] if others else []
+        those = (
+            f"the {self._name(name)}" if name else f"{self._habits.determiner}{self.subject.plural} {clauses[first]}"
+        )
+        if narrowing and others:
+            return f"{those}{'' if name else ' and'} {others}", sentences
+        return those, ([self.say("only", clause=others)] if others else []) + sentences
 
     def columns(self, outputs: tuple[e.Expression, ...]) -> str:
         nouns = [self.noun(value) for value in outputs]
@@ -151,7 +162,7 @@ class Wording:
     def _leaders(self, query: p.Query) -> list[str]:
         match query.filters:
             case (e.Comparison(value=e.Earlier(value=e.Window(by=e.Earlier() as group) as rank), bound=count),):
-                return [self.say("leaders", group=self.noun(group), x=self.noun(rank.value), count=constant(count))]
+                return [self.say("leaders", group=self.noun(group), x=self.noun(rank.value), count=self.noun(count))]
         return []
 
     def _gaps(self, query: p.Query) -> list[str]:
@@ -183,7 +194,7 @@ class Wording:
             case int():
                 return self.say("limit", count=part)
             case e.Comparison():
-                return self.say("having", count=constant(part.bound), plural=self.subject.plural)
+                return self.say("having", count=self.noun(part.bound), plural=self.subject.plural)
             case p.Order():
                 direction = (
                     "descending" if part.is_descending else "in_turn" if e.type_of(part.key) == "day" else "ascending"
@@ -208,21 +219,19 @@ class Wording:
                 return [
                     self.change(self.say("function", name=plan.name, parameters=parameters, x=self.noun(plan.value)))
                 ]
-        those, _ = self._those(plan.filters, is_whole=True)
+        those, narrowing = self._those(plan.filters, "applies_only")
         match plan:
+            case p.Update() if plan.target.type == "text":
+                change = self.say("set", x=plan.target.words, value=self.noun(plan.change), those=those)
             case p.Update():
-                is_open = isinstance(plan.change, e.Doubt) and self._is_vague
-                value = self.noun(plan.change) if is_open else constant(e.meant(plan.change))
-                change = self.say(
-                    "set" if plan.target.type == "text" else "raise", x=plan.target.words, value=value, those=those
-                )
+                change = self._prose.said(plan.change, those=those)
             case p.Delete():
                 change = self.say("delete", those=those)
             case p.Guard():
-                change = self.say("guard", name=plan.name, those=those.removeprefix("the "))
+                change = self.say("guard", name=plan.name, those=re.sub("^(the|all|those) ", "", those))
             case _:
                 assert_never(plan)
-        return [self.change(change)]
+        return [self.change(change), *narrowing]
 
     def answer(self, doubt: e.Doubt, definitions: dict[str, str]) -> str:
         """`definitions` are those of hidden terms, by title. Other doubts that it touches stay open."""

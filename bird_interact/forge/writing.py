@@ -28,8 +28,9 @@ def _subject(plan: p.Plan) -> e.Subject:
 
 def _parts(design: Design) -> list[str]:
     plan = design.first.plan
+    computed = plan, *(idiom.form.body for idiom in e.found_in(plan, e.Idiom))
     columns, figures = e.found_in(plan, e.Column), e.found_in(plan, e.Figure)
-    has = {name: bool(e.found_in(plan, kind)) for name, kind in _PARTS.items()} | {
+    has = {name: bool(e.found_in(computed, kind)) for name, kind in _PARTS.items()} | {
         "join": any(column.path for column in columns),
         "outer_join": any(rollup.is_outer for rollup in e.found_in(plan, e.Rollup)),
         "json": any(column.keys for column in columns),

@@ -14,6 +14,7 @@ from bird_interact.forge import expressions as e
 from bird_interact.forge.definitions import definition
 from bird_interact.forge.designs import chooser, draw_design
 from bird_interact.forge.generator import ForgeSettings, Slot, TaskGenerator
+from bird_interact.forge.idioms import forms
 from bird_interact.forge.levels import difficulty
 from bird_interact.forge.naming import plural, singular
 from bird_interact.forge.phrases import Phrases, banks
@@ -123,18 +124,21 @@ def test_the_test_split_has_its_own_phrasings():
 
 def test_a_term_is_written_alike_in_sql_in_latex_and_plainly():
     price, weight = e.Column("price", "price", "number"), e.Column("wt", "weight", "number")
-    density = e.Term("Toy Density Ratio", e.Arithmetic(price, "/", e.Arithmetic(weight, "+", e.number(5))), "TDR")
+    padded = next(form for form in forms()["ratio"] if form.name == "per_padded")
+    density = e.Term("Toy Density Ratio", e.Idiom(padded, (price, weight, e.number(5))), "TDR")
     merit = e.Term("Toy Merit Index", e.Arithmetic(e.number(3), "*", e.Function("sqrt", density)), "TMI")
 
     def told(term, is_test, **options):
         return {definition(term, TOY, Phrases(Random(seed), is_test), **options) for seed in range(300)}
 
     assert {
-        "TDR = price / (wt + 5), where wt is the weight.",
-        "It is price divided by (wt plus 5). Here wt stands for the weight.",
+        "TDR = price / (wt + 5). Here wt is the weight.",
+        "Divide the price by the sum of the weight and 5. Here wt stands for the weight.",
     } < told(density, False)
-    assert "Work from price, then divide by (wt + 5). To spell it out: wt gives the weight." in told(density, True)
-    assert all("TDR, take the square root, then multiply by 3." in text for text in told(merit, True))
+    assert told(density, True) == {
+        "The denominator is 5 more than the weight, and the numerator is the price. "
+        "To spell it out: wt gives the weight."
+    }
     written = r"TMI = 3 \times \sqrt{\text{TDR}}, \text{where TDR is the Toy Density Ratio.}"
     assert written in told(merit, False, is_written=True)
     assert statements(Query(TOY, (merit,), is_staged=True), SQLITE) == [

@@ -55,8 +55,15 @@ POSTGRES = Dialect(
         without_triggers="SET LOCAL session_replication_role = replica",
     ),
     writing=Writing(
-        year="CAST(EXTRACT(YEAR FROM {}) AS INTEGER)",
-        month="to_char({}, 'YYYY-MM')",
+        functions={
+            "year": "CAST(EXTRACT(YEAR FROM {}) AS INTEGER)",
+            "month": "CAST(EXTRACT(MONTH FROM {}) AS INTEGER)",
+            "day_of_month": "CAST(EXTRACT(DAY FROM {}) AS INTEGER)",
+            "year_and_month": "to_char({}, 'YYYY-MM')",
+            "is_weekend": "to_char({}, 'Dy') IN ('Sat', 'Sun')",
+            "least": "LEAST({}, {})",
+            "greatest": "GREATEST({}, {})",
+        },
         json_value=_json_value,
         is_odd_number="NOT {0} BETWEEN -1e15 AND 1e15",
         is_odd_day="NOT {0} BETWEEN '1000-01-01' AND '2999-12-31'",

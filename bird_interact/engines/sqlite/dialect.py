@@ -49,8 +49,15 @@ SQLITE = Dialect(
         without_triggers="",
     ),
     writing=Writing(
-        year="CAST(strftime('%Y', {}) AS INTEGER)",
-        month="strftime('%Y-%m', {})",
+        functions={
+            "year": "CAST(strftime('%Y', {}) AS INTEGER)",
+            "month": "CAST(strftime('%m', {}) AS INTEGER)",
+            "day_of_month": "CAST(strftime('%d', {}) AS INTEGER)",
+            "year_and_month": "strftime('%Y-%m', {})",
+            "is_weekend": "strftime('%w', {}) IN ('0', '6')",
+            "least": "MIN({}, {})",
+            "greatest": "MAX({}, {})",
+        },
         json_value=_json_value,
         is_odd_number="typeof({0}) NOT IN ('integer', 'real', 'null') OR NOT {0} BETWEEN -1e15 AND 1e15",
         is_odd_day="{0} NOT GLOB '[12][0-9][0-9][0-9]-*' OR date({0}) IS NOT substr({0}, 1, 10)",
