@@ -12,6 +12,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -99,8 +100,8 @@ def _row_count(join: Node, dialect: Dialect) -> str | None:
     count = exp.select("count(*)").from_(start.this.copy())
     count.set("joins", [earlier.copy() for earlier in select.args["joins"][: (join.index or 0) + 1]])
     for cte in join.root().find_all(exp.CTE):
-        count = count.with_(cte.args["alias"].copy(), as_=cte.this.copy())
-    return write(count, dialect)
+        count.with_(cte.args["alias"].copy(), as_=cte.this.copy(), copy=False)
+    return write(count, dialect, is_spent=True)
 
 
 def _closer_changes(node: Node, siblings: dict[str, str]) -> Iterator[tuple[str, Node, Change]]:
@@ -169,6 +170,7 @@ def _mutants(solution: str, dialect: Dialect, most: int, changes: Changes, is_de
     return found
 
 
+@lru_cache(maxsize=8)  # an audit asks just after the twins were chosen
 def mutants(solution: str, dialect: Dialect, most: int = MOST_MUTANTS) -> list[Mutant]:
     """Up to `most`, spread over the solution. Bodies of functions are strings to the parser, and are left alone."""
     return _mutants(solution, dialect, most, _changes, True)
@@ -183,7 +185,7 @@ def close_mutants(solution: str, dialect: Dialect, tables: tuple[Table, ...]) ->
 
     if not words(solution).isdisjoint({"recursive", "generate_series"}):
         return [], []
-    coarse, fine = (_mutants(solution, dialect, MOST_MUTANTS, kinds, False) for kinds in (_changes, finer))
+    coarse, fine = mutants(solution, dialect), _mutants(solution, dialect, MOST_MUTANTS, finer, False)
     joins = [mutant for mutant in coarse if mutant.kind == "other join"]  # along a key, most often the same query
     return [mutant.sql for mutant in coarse if mutant not in joins], [mutant.sql for mutant in joins + fine]
 

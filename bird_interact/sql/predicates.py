@@ -293,7 +293,9 @@ class _Reader:
             return unknown
         predicates.counts_children |= any(inner.find(exp.Count, exp.Sum) for inner in node.find_all(exp.Subquery))
         if node.find(exp.Count, exp.Window):
-            sizes = _counts(node)
+            # A rank is held against its bound, whatever numbers stand in what it ranks by.
+            is_bounded = node.find(exp.Window) and isinstance(node.expression, exp.Literal)
+            sizes = _counts(node.expression if is_bounded else node)
             predicates.counts += sizes[-1:]
             predicates.cut = max([predicates.cut, *sizes[-1:]]) if node.find(exp.Window) else predicates.cut
             predicates.has_untraced_test = True

@@ -23,9 +23,10 @@ def parse(statement: str, dialect: Dialect) -> Node | None:
         return None
 
 
-def write(tree: Node, dialect: Dialect) -> str | None:
+def write(tree: Node, dialect: Dialect, is_spent: bool = False) -> str | None:
+    """Writing may change a tree, so one that is not spent is copied first."""
     try:
-        return tree.sql(dialect.name, comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
+        return tree.sql(dialect.name, copy=not is_spent, comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
     except Exception:
         return None
 

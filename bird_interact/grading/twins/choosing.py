@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
+from bird_interact.core.twin import Twin
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Examiner
@@ -26,6 +27,7 @@ class Chosen:
     drafts: list[Draft]
     is_varied: bool = False  # the solution's results on them differ, so no constant passes
     keeps_children: bool = True
+    refuted: frozenset[str] = frozenset()  # mutants that they are known to refuse; it only saves time
 
 
 @dataclass
@@ -37,6 +39,7 @@ class _Choice:
     kills: list[tuple[Draft, list[str]]] = field(default_factory=list)
     results: set[Hashable] = field(default_factory=set)
     shows_added_rows: bool = False  # so no list of the real rows' keys passes
+    refuted: dict[Twin, set[str]] = field(default_factory=dict)
 
     @property
     def is_varied(self) -> bool:
@@ -44,6 +47,8 @@ class _Choice:
 
     async def survivors(self, draft: Draft, mutants: Sequence[str]) -> list[str]:
         found = await self.examiner.differences([(draft, sql) for sql in mutants], is_hasty=True)
+        sure = [sql for sql, each in zip(mutants, found, strict=True) if each and each.is_sure and not each.timed_out]
+        self.refuted.setdefault(draft.twin, set()).update(sure)
         return [sql for sql, difference in zip(mutants, found, strict=True) if difference is None]
 
     async def consider(self, draft: Draft, signature: Hashable) -> bool:
@@ -144,4 +149,5 @@ async def choose(
     drafts = [draft for draft, _ in choice.kills]
     if all(draft.is_extreme or draft.is_idle for draft in drafts):  # or an overflow would excuse any answer
         drafts = [replace(draft, is_extreme=False) for draft in drafts]
-    return Chosen(drafts, choice.is_varied)
+    refuted = frozenset(sql for draft in drafts for sql in choice.refuted.get(draft.twin, ()))
+    return Chosen(drafts, choice.is_varied, refuted=refuted)

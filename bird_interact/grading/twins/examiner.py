@@ -17,6 +17,7 @@ class Difference(NamedTuple):
     timed_out: bool = False
     checks: tuple[str, ...] = ()  # the statements that show it once either side has run
     start: Draft | None = None  # the rows to start from, where those add the rest
+    is_sure: bool = True  # else it was found in haste, and ties or formatting might excuse it
 
 
 class Refusal(NamedTuple):
@@ -40,7 +41,7 @@ class Examiner(Protocol):
     async def differences(self, jobs: Sequence[tuple[Draft, str]], is_hasty: bool = False) -> list[Difference | None]:
         """How each answer differs from the solution on its twin. None also where the solution is undecided.
 
-        With `is_hasty`, a difference may be one that ties or formatting would excuse.
+        With `is_hasty`, a difference may be one that is not sure.
         """
 
 

@@ -44,6 +44,7 @@ class TwinJudge:
         """Those that no twin of the task's tells from the solution."""
         twins = await self.maker.twins(case)
         examiner = self.maker.examiner(case, twins, not twins.today)
+        sqls = [sql for sql in sqls if sql not in twins.chosen.refuted]
         for draft in twins.drafts:
             asked = [sql for sql in sqls if draft.judges(sql, case.workspace.database.dialect)]
             found = dict(zip(asked, await examiner.differences([(draft, sql) for sql in asked]), strict=True))

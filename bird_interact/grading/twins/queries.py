@@ -201,7 +201,7 @@ class QueryExaminer:
         if problem is None:
             return None
         if is_hasty:
-            return Difference(problem)
+            return Difference(problem, is_sure=False)
         if self.solution == Side() and self.answer != Side():
             # The two ran in different places, where the engine may plan otherwise and so fill an aggregate otherwise.
             [there] = await self._run(Side(writes=True), [(draft.twin, self.phase.solution)])
