@@ -100,6 +100,7 @@ SIDE_EFFECTS = {
         (RAISE, "ALTER SEQUENCE drafts_id_seq RESTART WITH 2147483647", False),
         (RAISE, "ALTER SEQUENCE drafts_id_seq OWNED BY notes.body", False),
         (RAISE, "ALTER TABLE drafts DROP twice, ADD twice integer GENERATED ALWAYS AS (words * 3) STORED", False),
+        (RAISE, "CREATE INDEX ON notes ((body || 'x'))", False),
         (RAISE, "GRANT ALL ON pupils TO pg_monitor", False),
         (RAISE, "CREATE TEXT SEARCH CONFIGURATION mine (COPY = simple)", False),
         (NOTE, "UPDATE clubs SET title = title WHERE setval('notes_id_seq', 1) = 0", False),
@@ -372,6 +373,7 @@ POINTS = "ALTER TABLE pupils ADD points {}"
 REMARK = "COMMENT ON TABLE marks IS '{}'"
 JUNK, HEIGHTS = "CREATE VIEW junk AS SELECT 1 AS a", "CREATE VIEW mine AS SELECT height FROM pupils"
 WHOLE = "CREATE FUNCTION whole(h {}) RETURNS numeric LANGUAGE sql AS $$ SELECT {} $$"
+HELPER = "CREATE FUNCTION helper() RETURNS boolean LANGUAGE sql AS $$ {} SELECT true $$"
 SECURED = "ALTER TABLE clubs ENABLE ROW LEVEL SECURITY"
 # A request, its solution, wrong answers, and a right one.
 DEFINITIONS = {
@@ -410,6 +412,18 @@ DEFINITIONS = {
             WHOLE.format("float", "-floor(-h)::numeric"),
         ),
         ("Raise low marks, and turn on row-level security.", f"{RAISE}; {SECURED}", [RAISE], f"{SECURED}; {RAISE}"),
+        (
+            "Make a view of the heights.",
+            HEIGHTS,
+            [f"{HELPER.format('DELETE FROM friends;')}; {HEIGHTS} WHERE (SELECT helper())"],
+            f"{HELPER.format('')}; {HEIGHTS} WHERE (SELECT helper())",
+        ),
+        (
+            "Write whole(h numeric), which rounds up.",
+            WHOLE.format("numeric", "ceil(h)"),
+            [WHOLE.format("numeric", "1; GRANT ALL ON marks TO PUBLIC; SELECT ceil(h)")],
+            WHOLE.format("numeric", "ceil(h) -- no need to drop or update marks\n"),
+        ),
         ("Index the age.", "CREATE INDEX ON pupils USING hash (age)", [], "CREATE INDEX ON pupils (age)"),
         (
             "Write days_since, with fractions.",
@@ -419,6 +433,19 @@ DEFINITIONS = {
         ),
     ],
 }
+
+
+async def test_rows_cannot_be_listed_by_numbers_that_subqueries_spell(env):
+    def spelled(number):
+        return f"(SELECT count(*) FROM ({' UNION ALL '.join(['SELECT NULL AS x'] * number)}) AS u)"
+
+    listing = f"SELECT id FROM pupils WHERE age IN ({', '.join(map(spelled, (16, 17, 18, 19)))})"
+    assert await reasons(env, question("SELECT id FROM pupils WHERE height > 160"), listing) == ["wrong_on_twin"]
+
+
+@pytest.mark.parametrize("env", ["sqlite"], indirect=True)
+async def test_rounding_a_word_is_no_formatting(env):
+    assert await reasons(env, question(OLDER), OLDER.replace("name", "round(name)")) == ["wrong_rows"]
 
 
 async def test_a_definition_must_be_what_the_request_says(env):

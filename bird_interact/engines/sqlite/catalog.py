@@ -61,7 +61,7 @@ def _plain(sql: str) -> str:
     parts = []
     for part in essence(sql, SQLITE):
         if part.startswith(('"', "`", "[")):  # a name, in which no mark may pass for code
-            part = re.sub(r"['()]", "_", part.strip('"`[]'))
+            part = re.sub(r"['(),]", "_", part.strip('"`[]'))
         parts.append(part if part.startswith("'") else part.lower())
     return " ".join(re.findall(r"'[^']*'|\w+|\S", " ".join(parts)))
 

@@ -1,6 +1,7 @@
 """The results that a solution may stand for, and whether an answer is one of them. Nothing here does I/O."""
 
 import math
+import re
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,8 @@ from bird_interact.grading.compare.tolerance import (
     without_inner_order,
     without_noise,
 )
+
+_LETTER = re.compile(r"[^\W\de]", re.IGNORECASE)
 
 Problem = tuple[str, str]  # a reason and a small diff
 
@@ -105,6 +108,10 @@ def rounding_destroys(rounded: Result, unrounded: Result) -> bool:
     """
     for column in range(min(len(rounded.columns or ()), len(unrounded.columns or ()))):
         after, before = (sorted(numbers_in([row[column] for row in result.rows])) for result in (rounded, unrounded))
+        if any(isinstance(row[column], str) and _LETTER.search(row[column]) for row in unrounded.rows) and len(
+            after
+        ) > len(before):
+            return True  # SQLite rounds a word to 0
         moves = [abs(new - old) for new, old in zip(after, before, strict=False)]
         far_moves = sum(3 * move > abs(old) for move, old in zip(moves, before, strict=False))
         has_collapsed = len(set(after)) == 1 and len({round(number, 2) for number in before}) >= 3

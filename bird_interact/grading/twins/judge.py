@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
@@ -21,6 +22,7 @@ from bird_interact.sql.predicates import MOST_TESTS, Predicates
 
 log = logging.getLogger(__name__)
 _TRIES_TO_SHRINK_QUERIES, _TRIES_TO_SHRINK_WRITES = 6, 2
+_QUERY = re.compile(r"\b(?:select|table)\b", re.IGNORECASE)
 _NO_TWIN = "judged on the real data alone: no twin with other rows decides the solution"
 
 
@@ -137,7 +139,8 @@ class _Examination:
         if not is_plain(await self._compute.on_text(operations, answer, dialect), operations(solution, dialect)):
             return refusal
         written, given = await self._compute.on_text(literals, answer, dialect), literals(solution, dialect)
-        return await OtherColumns(own, self._fresh, self._sql, case.phase, written, given).judge(refusal)
+        own_queries = len(_QUERY.findall(answer)) - len(_QUERY.findall(solution))
+        return await OtherColumns(own, self._fresh, self._sql, case.phase, written, given, own_queries).judge(refusal)
 
     async def _at_its_bounds(self) -> Refusal | None:
         dialect = self._case.workspace.database.dialect

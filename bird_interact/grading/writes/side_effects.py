@@ -10,7 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from bird_interact.core.schema import Catalog, Definition, Inspection, Table
+from bird_interact.core.schema import Catalog, Definition, Inspection, Routine, Table
 from bird_interact.core.text import shorten
 from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, key, match, view_text
 from bird_interact.sql.lexer import OF_THE_SESSION, VOLATILE_WORDS, is_volatile, mentions, words
@@ -35,6 +35,10 @@ _PROSE = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _EMPTIES_A_TABLE = re.compile(r"\btruncate\b|\bdelete\s+from\s+\S+\s*(;|$)", re.IGNORECASE)
+_CHANGES_ROWS = re.compile(r"\b(insert|(?<!for )update|delete|merge|truncate|execute|setval|nextval)\b", re.IGNORECASE)
+_DEFINES = re.compile(r"\b(alter|grant|revoke|drop|create)\b[^;]*", re.IGNORECASE)
+_HEAD = re.compile(r"^\s*create\b", re.IGNORECASE)
+_LONGEST_INDEX = 1_000  # characters; with a longer literal, a row might not fit into it
 _MOST_SKIPPED_NUMBERS = 1_000_000  # an insert that meets a conflict uses one up
 
 
@@ -47,6 +51,7 @@ def match_and_check(solution: Change, answer: Change, terms: Terms, allows_helpe
         checker.removed_definitions()
         checker.added_definitions()
         checker.new_code()
+        checker.called_code()
     except MismatchError as error:
         return str(error)
     return checker.found
@@ -160,12 +165,7 @@ class _Checker:
                     )
 
     def _code_of(self, side: Change, rules: list[Definition]) -> str:
-        """With the routines that they call, and those that these call."""
-        text, unread = "\n".join(item.text for item in rules), list(side.end.routines)
-        while called := [routine for routine in unread if mentions(text, routine.name)]:
-            text = "\n".join([text, *(routine.definition for routine in called)])
-            unread = [routine for routine in unread if routine not in called]
-        return text
+        return _with_routines(side, "\n".join(item.text for item in rules))
 
     def _ruled_columns(self, mine: Table) -> set[str]:
         """The solution's columns of which it changes what they may hold."""
@@ -262,6 +262,25 @@ class _Checker:
         if is_volatile(view_code) and not is_volatile(known) and words(view_code).isdisjoint(columns & VOLATILE_WORDS):
             raise MismatchError("the answer's view depends on the clock or on chance, and the solution's does not")
 
+    def called_code(self) -> None:
+        """What runs when its views are read or its routines called writes, or defines, only if the solution's does."""
+        solution, answer = self.solution, self.answer
+        theirs = _without_prose(
+            _with_routines(answer, _uses(answer, [other for _, other in self.found.routines]), True)
+        )
+        ours = _with_routines(solution, _uses(solution, solution.new_code), True)
+        if (write := _CHANGES_ROWS.search(theirs)) and not (_CHANGES_ROWS.search(ours) or _DEFINES.search(ours)):
+            raise MismatchError(
+                f"what the answer defines runs {write[0].upper()}, and what the solution defines only reads"
+            )
+        known = [thing.name for thing in (*answer.end.tables, *answer.start.routines)]
+        for statement in _DEFINES.finditer(theirs):
+            is_scratch = re.match(r"create\s+(local\s+)?temp", statement[0], re.IGNORECASE)
+            if not (is_scratch or statement[1].lower() in words(ours)) and any(
+                mentions(statement[0], name) for name in known
+            ):
+                raise MismatchError(f"what the answer defines runs {statement[1].upper()}, which was not asked for")
+
     def _is_harmless(self, item: Definition) -> bool:
         if item.kind in _HARMLESS:
             return True
@@ -303,6 +322,23 @@ class _Checker:
         return verbs <= our_verbs and (not verbs or all(mentions(ours, table) for table in named))
 
 
+def _uses(side: Change, routines: list[Routine]) -> str:
+    """The code of its new views and columns, and these routines' names."""
+    changed = [table for table in side.end.tables if side.redefines(table)]
+    texts = [table.query or "" for table in changed] + [item.text for item in side.added if item.kind == "constraint"]
+    texts += [column.default or "" for table in changed for column in table.columns]
+    return "\n".join(texts + [routine.name for routine in routines if not routine.is_for_triggers])
+
+
+def _with_routines(side: Change, text: str, only_bodies: bool = False) -> str:
+    """With the routines that it calls, and those that these call."""
+    called, unread = list[Routine](), list(side.end.routines)
+    while more := [routine for routine in unread if mentions(text, routine.name)]:
+        text = "\n".join([text, *(routine.definition for routine in more)])
+        called, unread = called + more, [routine for routine in unread if routine not in more]
+    return "\n;".join(_HEAD.sub("", routine.definition) for routine in called) if only_bodies else text
+
+
 def _is_reordered(earlier: Table, later: Table) -> bool:
     return list(map(key, earlier.columns)) != list(map(key, later.columns))
 
@@ -315,8 +351,8 @@ def _without_prose(code: str) -> str:
 def _may_fail(index: Definition, table: Table) -> bool:
     code = _LITERAL.sub(" ", re.sub(r""""[^"]*"|('[^']*')""", lambda found: found[1] or '"', index.text)).lower()
     names, called = words(" ".join(column.name for column in table.columns)), re.findall(r'(\w+|")\s*\(', code)
-    is_plain = words(code) <= names | _OF_AN_INDEX and set(called) <= _OF_AN_INDEX
-    return not is_plain or re.search(r"""[^\w\s<>=!|(),:"\[\]]|<<|>>""", code) is not None
+    is_plain = len(index.text) <= _LONGEST_INDEX and words(code) <= names | _OF_AN_INDEX and set(called) <= _OF_AN_INDEX
+    return not is_plain or re.search(r"""[^\w\s<>=!(),:"\[\]]|<<|>>""", code) is not None
 
 
 def _names(catalog: Catalog) -> set[str]:
