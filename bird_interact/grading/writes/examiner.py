@@ -365,17 +365,25 @@ class StateExaminer:
             return None
         return draft.twin if await self.does_something(draft) else NOTHING
 
+    async def _take_as_the_solution(self, answers: list[tuple[str, ...]]) -> None:
+        """They call all things as it does, so what they define need not be read."""
+        real, own = await self._effect(None), self.phase.sol_sql
+        with contextlib.suppress(MismatchError):  # then it is found again, as a difference
+            self.matches[own] = self.matches.get(own) or await self._match(real, real.start, real.end)
+            self.matches.update(dict.fromkeys(answers, self.matches[own]))
+
     async def is_decided(self, draft: Draft) -> bool:
         if draft.twin not in self.memory.decided:
-            examiner, real = self._of_the_task, await self._effect(None)
-            with contextlib.suppress(MismatchError):  # then it is found again, as a difference
-                examiner.matches[self.phase.sol_sql] = await examiner._match(real, real.start, real.end)
+            examiner = self._of_the_task
+            await examiner._take_as_the_solution([])
             finding = await examiner._examine(draft, self.phase.sol_sql, is_backwards=True)
             self.memory.decided[draft.twin] = not (finding.difference or finding.failure)
         return self.memory.decided[draft.twin]
 
     async def differences(self, jobs: Sequence[tuple[Draft, str]], is_hasty: bool = False) -> list[Difference | None]:
         found = []
+        if is_hasty and not self.is_answers and not self._may_branch(self.phase.sol_sql):  # they are its mutants
+            await self._take_as_the_solution([(sql,) for _, sql in jobs])
         for draft, sql in jobs:
             finding = await self._examine(draft, (sql,))
             problem = finding.failure and failure_on(draft, finding.failure)
