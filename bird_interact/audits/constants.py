@@ -20,7 +20,7 @@ _WORDS = {word: Decimal(number) for number, word in enumerate(NUMBER_WORDS)} | {
         "dozen": "12", "second": "2", "third": "3",
         "half": "0.5", "median": "0.5", "quarter": "0.25", "quartile": "4", "quartiles": "4", "decile": "10",
     }.items()
-} | dict.fromkeys(_OF_TWO.split(), Decimal(2)) | {month: Decimal(at) for at, month in enumerate(MONTHS, 1)}  # fmt: skip
+} | dict.fromkeys(_OF_TWO.split(), Decimal(2))  # fmt: skip
 # Anyone may need these to count, to make a percentage or to change a unit.
 _COMMON_KNOWLEDGE = frozenset(
     map(Decimal, ("0", "1", "7", "12", "24", "60", "100", "365", "1000", "3600", "86400", "1e6", "1e9"))
@@ -31,6 +31,7 @@ def _stated(text: str) -> set[Decimal]:
     figures = {Decimal(digits.replace(",", "") + power) for digits, power in _FIGURE.findall(text)}
     figures |= {Decimal(digits) for digits in re.findall(r"\d+(?:\.\d+)?", text)}  # "1,2,300" may be a list
     figures |= {_WORDS[word] for word in re.findall("[a-z]+", text.lower()) if word in _WORDS}
+    figures |= {Decimal(at) for at, month in enumerate(MONTHS, 1) if re.search(rf"\b{month.title()}\b(?! I\b)", text)}
     return figures | {figure / 100 for figure in figures if re.search("%|per ?cent", text, re.IGNORECASE)}
 
 

@@ -24,11 +24,11 @@ ratio:
     says: ["Divide {x} by the sum of {y} and {y_mid}", "First pad {y} by {y_mid}; then take {x} per unit of that", "It is the ratio of {x} to {y}, with {y_mid} added to the latter beforehand", "The denominator is {y_mid} more than {y}, and the numerator is {x}"]
   per_at_least:
     is: x / greatest(y, y_mid)
-    says: ["Divide {x} by {y}, or by {y_mid} if that is more", "It is {x} per unit of {y}, counting never fewer than {y_mid} units", "Take the larger of {y} and {y_mid}, and divide {x} by it", "Share {x} out over {y}, though the divisor may not drop under {y_mid}"]
+    says: ["Divide {x} by {y}, or by {y_mid} if that is the larger divisor", "It is {x} per unit of {y}, counting never fewer than {y_mid} units", "Take the larger of {y} and {y_mid}, and divide {x} by it", "Share {x} out over {y}, though the divisor may not drop under {y_mid}"]
   per_at_most:
     is: x / least(y, y_high)
     needs: [y positive]
-    says: ["Divide {x} by {y}, or by {y_high} if that is less", "It is {x} per unit of {y}, counting at most {y_high} units", "Take the smaller of {y} and {y_high}, and divide {x} by it", "The numerator is {x}, and the denominator is {y} held to a ceiling of {y_high}"]
+    says: ["Divide {x} by {y}, or by {y_high} if that is the smaller divisor", "It is {x} per unit of {y}, counting at most {y_high} units", "Take the smaller of {y} and {y_high}, and divide {x} by it", "The numerator is {x}, and the denominator is {y} held to a ceiling of {y_high}"]
   of_average:
     is: 100 * fraction(x) / x_mean
     needs: [x column, x positive]
@@ -44,7 +44,7 @@ ratio:
   surplus_per:
     is: (greatest(x, x_low) - x_low) / y
     needs: [y positive]
-    says: ["Take whatever there is of {x} above {x_low}, or zero, and divide it by {y}", "It is the surplus of {x} over {x_low} per unit of {y}; a shortfall counts as zero", "Deduct {x_low} from {x}, stopping at zero, and divide the rest by {y}", "The first {x_low} of {x} are free; only what remains, if anything, is spread over {y}"]
+    says: ["Take whatever there is of {x} above {x_low}, or zero, and divide it by {y}", "Find the surplus of {x} over {x_low}, a shortfall counting as zero; then take that per unit of {y}", "Deduct {x_low} from {x}, stopping at zero, and divide the rest by {y}", "The first {x_low} of {x} are free; only what remains, if anything, is spread over {y}"]
   inverse:
     is: x_ceiling / x
     needs: [x positive]
@@ -109,10 +109,10 @@ adjusted:
     says: ["It is {x}, multiplied by {factor} if {test}", "Take {x}; where {test}, it counts {factor} times", "If {test}, use {factor} times {x}, and otherwise the plain value", "Leave {x} as it is, except that a coefficient of {factor} applies whenever {test}"]
   discount_if:
     is: x * (1 - (percent if test else 0))
-    says: ["It is {x}, less {percent}% if {test}", "Take {x}; where {test}, knock off {percent} per cent", "If {test}, {x} gets a discount of {percent}%; otherwise it stands", "Count {x} in full, though {percent} per cent of it is waived whenever {test}"]
+    says: ["It is {x}, less {percent}% if {test}", "Take {x}; where {test}, knock off {percent} per cent", "If {test}, {x} {is} given a discount of {percent}%; otherwise it stands", "Count {x} in full, though {percent} per cent of it is waived whenever {test}"]
   surcharge_above:
     is: x * (1 + (percent if y > y_mid else 0))
-    says: ["It is {x}, plus {percent}% for those with {y} above {y_mid}", "Take {x}, and raise it by {percent} per cent in case of {y} being greater than {y_mid}", "With {y} over {y_mid}, {x} gets a surcharge of {percent}%; otherwise it stands", "A premium of {percent} per cent is put on {x}, but only with {y} strictly beyond {y_mid}"]
+    says: ["It is {x}, plus {percent}% for those with {y} above {y_mid}", "Take {x}, and raise it by {percent} per cent for those with {y} greater than {y_mid}", "With {y} over {y_mid}, {x} {is} given a surcharge of {percent}%; otherwise it stands", "A premium of {percent} per cent is put on {x}, but only with {y} strictly beyond {y_mid}"]
   tiered:
     is: points * least(x, x_mid) + more_points * (greatest(x, x_mid) - x_mid)
     says: ["Each unit of {x} counts {points} up to {x_mid}, and each further one {more_points}", "Apply a rate of {points} to the first {x_mid} of {x}, and {more_points} to the rest", "Multiply the part of {x} above {x_mid} by {more_points} and the part up to there by {points}, and add them", "It works like a tax on {x} with two marginal rates: {points} per unit in the lower bracket, which ends at {x_mid}, and {more_points} in the upper one"]
@@ -121,7 +121,7 @@ adjusted:
     says: ["Take {x}, and deduct {percent}% of whatever lies above {x_mid}", "Up to {x_mid}, count {x} in full; the excess is cut by {percent} per cent", "It is {x}, with a rebate of {percent}% on the part beyond {x_mid}", "We keep all of the first {x_mid} of {x}, but lose {percent} per cent of anything further"]
   clamped:
     is: least(greatest(x, x_low), x_high) + y_matched
-    says: ["Clamp {x} to the range from {x_low} to {x_high}, and add {y_matched}", "Count {x} as at least {x_low} and at most {x_high}; then add {y_matched}", "To {y_matched}, add {x} with a floor of {x_low} and a cap of {x_high}", "Pull {x} back to {x_high} if higher, or up to {x_low} if lower; on top comes {y_matched}"]
+    says: ["Clamp {x} to the range from {x_low} to {x_high}, and add {y_matched}", "Count {x} as at least {x_low} and at most {x_high}; then add {y_matched}", "Give {x} a floor of {x_low} and a cap of {x_high}; then add {y_matched}", "Pull {x} back to {x_high} if higher, or up to {x_low} if lower; on top comes {y_matched}"]
   two_rates:
     is: x * (more_points if test else points if other_test else 1)
     says: ["Multiply {x} by {more_points} if {test}, or else by {points} if {other_test}; in other cases leave it", "It is {x} times a weight: {more_points} where {test}, failing that {points} where {other_test}, and 1 elsewhere", "If {test}, count {x} {more_points} times. If not, count it {points} times where {other_test}, and once for the rest", "Take {x} at face value, with two exceptions, of which the first prevails: it is worth {more_points} times as much when {test}, and {points} times as much when {other_test}"]
@@ -175,15 +175,15 @@ finish:
     says: ["Finally, double it if {test}", "Where {test}, the result counts twice", "If {test}, multiply the result by 2", "Last of all, it is worth twice as much whenever {test}"]
   marked_up:
     is: it * (1 + percent)
-    says: ["Finally, add {percent}%", "Raise the result by {percent} per cent", "A margin of {percent}% goes on top of the result", "That is the net figure; we use the gross one, at a tax rate of {percent} per cent"]
+    says: ["Finally, add {percent}% of the result to it", "Raise the result by {percent} per cent", "A markup of {percent}% of the result goes on top of it", "That is the net figure; we use the gross one, at a tax rate of {percent} per cent"]
 scale_up:
   scaled_up:
     is: number * it
-    says: ["Then multiply by {number}", "Scale that by a factor of {number}", "The outcome is then taken {number} times", "Each unit of that is worth {number} points, and the points are what we want"]
+    says: ["Then multiply the whole result by {number}", "Scale the whole result by a factor of {number}", "The outcome is then taken {number} times", "Each unit of the whole result is worth {number} points, and the points are what we want"]
 scale_down:
   scaled_down:
     is: it / number
-    says: ["Then divide by {number}", "Express that in units of {number}", "The outcome is then divided by {number}", "It takes {number} of that to make one point, and the points, with their fractions, are what we want"]
+    says: ["Then divide the whole result by {number}", "Express the whole result in units of {number}", "The outcome is then divided by {number}", "It takes {number} units of the whole result to make one point, and the points, with their fractions, are what we want"]
 times:
   times:
     is: number * x
@@ -191,7 +191,7 @@ times:
 over:
   over:
     is: x / number
-    says: ["{x} divided by {number}", "{x} in units of {number}", "the quotient of {x} and {number}", "{x} expressed as a multiple of {number}"]
+    says: ["{x} divided by {number}", "{x} in units of {number}", "the quotient of {x} and {number}", "{x} scaled down by a factor of {number}"]
 
 # Conditions, as statements.
 rule:
@@ -203,7 +203,7 @@ rule:
     says: ["{p} or {q}", "{p}, or else {q}", "at least one of these holds: {p}; {q}", "{p} or, failing that, {q}"]
   unless:
     is: p and not q
-    says: ["{p}, unless {q}", "{p}, except where {q}", "{p}, but not if {q}", "{p}, although it is ruled out when {q}"]
+    says: ["{p}, unless {q}, which rules it out", "{p}, leaving out any where {q}", "{p}, but not if {q}", "{p}, although it is ruled out when {q}"]
   just_one:
     is: p and not q or q and not p
     says: ["{p} or {q}, but not both", "exactly one of these holds: {p}; {q}", "one of these is true and the other false: {p}; {q}", "two checks disagree: whether {p}, and whether {q}"]
@@ -212,7 +212,7 @@ rule:
     says: ["at least two of these hold: {p}; {q}; {r}", "two or all three of these are true: {p}; {q}; {r}", "most of these three apply: {p}; {q}; {r}", "no more than one of these checks fails: {p}; {q}; {r}"]
   and_any:
     is: p and (q or r)
-    says: ["{p}, and in addition either {q} or {r}", "{p}, and at least one of these holds too: {q}; {r}", "either {q} or {r}, provided in both cases that {p}", "{p}, which is a must, and these two do not both fail: {q}; {r}"]
+    says: ["{p}, and in addition either {q} or {r} (or both)", "{p}, and at least one of these holds too: {q}; {r}", "either {q} or {r} (or both), provided in every case that {p}", "{p}, which is a must, and these two do not both fail: {q}; {r}"]
   or_both:
     is: p or q and r
     says: ["{p}, or else both of these hold: {q}; {r}", "it is true both that {q} and that {r}, or alternatively {p}", "{p}, or, as a second route, {q} and at the same time {r}", "{p}, which is enough by itself, or two lesser signs come together: {q}; {r}"]
@@ -259,7 +259,7 @@ extreme:
   far:
     is: abs(x - x_mid) > x_step
     needs: [x whole]
-    says: ["{x} {is} more than {x_step} away from {x_mid}", "the distance of {x} from {x_mid} is over {x_step}", "{x} {is} not within {x_step} of {x_mid}", "{x} {is} off a target of {x_mid} by more than {x_step}, in either direction"]
+    says: ["{x} {is} more than {x_step} away from {x_mid}", "the distance of {x} from {x_mid} is over {x_step}", "{x} {is} further than {x_step} from {x_mid}", "{x} {is} off a target of {x_mid} by more than {x_step}, in either direction"]
 period:
   from_until:
     is: day >= start and day < end
@@ -282,7 +282,7 @@ season:
     says: ["{day} is in the months from {first_month} through {last_month}, of any year", "{day} falls between the start of {first_month} and the end of {last_month}, whatever the year", "{day} has a month from {first_month} to {last_month}, inclusive", "{day} is in our season, which opens with {first_month} and closes when {last_month} is over, every year"]
   other_months:
     is: month(day) < first_month or month(day) > last_month
-    says: ["{day} is not in the months from {first_month} through {last_month}, in any year", "{day} falls before {first_month} or after {last_month} of its year", "{day} has a month outside {first_month} to {last_month}, both of which are left out too", "{day} misses our yearly break, which lasts from the beginning of {first_month} until {last_month} is over"]
+    says: ["{day} is not in the months from {first_month} through {last_month}, in any year", "{day} falls before {first_month} or after {last_month} of its year", "{day} has a month earlier than {first_month} or later than {last_month}", "{day} misses our yearly break, which lasts from the beginning of {first_month} until {last_month} is over"]
   weekend:
     is: is_weekend(day)
     says: ["{day} is a Saturday or a Sunday", "{day} falls on a weekend", "{day} is not a weekday (Monday to Friday)", "{day} is one of the two days after a Friday"]
@@ -378,7 +378,7 @@ figure:
     says: ["number of them with {x} above {x_mid}", "count of those with {x} over {x_mid}", "number of rows with {x} greater than {x_mid}", "tally of cases with {x} strictly beyond {x_mid}"]
   capped_mean:
     is: avg(least(x, x_high))
-    says: ["average of {x} with each value capped at {x_high}", "mean of {x} after limiting each value to {x_high}", "average of {x} when values above {x_high} count as {x_high}", "mean that {x} would have if no value could pass {x_high}"]
+    says: ["average of {x} with each value capped at {x_high}", "mean of {x} after limiting each value to {x_high}", "average of {x} when values above {x_high} count as {x_high}", "mean of {x} once values higher than {x_high} are cut back to that"]
 output:
   in_thousands:
     is: x / 1000
@@ -387,7 +387,7 @@ output:
   ratio_of:
     is: x / y
     needs: [y positive, y small]
-    says: ["ratio of {x} to {y}", "value of {x} per unit of {y}", "quotient of {x} over {y}", "share of {x} that falls on one unit of {y}"]
+    says: ["ratio of {x} to {y}", "value of {x} per unit of {y}", "quotient of {x} over {y}", "amount of {x} that falls on one unit of {y}"]
   over_average:
     is: x - x_mean
     needs: [x column]
@@ -431,4 +431,4 @@ change:
     says: ["multiply {x} by {points} for {those}", "scale {x} up by a factor of {points} on {those}", "set {x} to {points} times the present value for {those}", "make {x} {points} times as large on {those}"]
   doubled_and_raised:
     is: 2 * x + amount
-    says: ["double {x} and then add {amount} for {those}", "set {x} to twice the present value plus {amount} on {those}", "multiply {x} by 2 and then raise the result by {amount} for {those}", "make {x} twice as large, with {amount} on top, for {those}"]
+    says: ["double {x} for {those}, and then add {amount} to the doubled values", "set {x} to {amount} more than twice the present value on {those}", "multiply {x} by 2 for {those}, and then raise those results by {amount}", "make {x} twice as large, with {amount} on top, for {those}"]

@@ -9,7 +9,7 @@ from bird_interact.forge import expressions as e
 from bird_interact.forge.plans import NoPlanError
 from bird_interact.forge.stock import cuts, rounded
 
-_MONEY = re.compile(r"price|cost|total$|amount|fee|salary|freight|revenue|budget|balance")
+_MONEY = re.compile(r"\b(price|cost|amount|fee|salary|freight|revenue|budget|balance)s?\b|total$")
 _QUANTILES = {"low": (0.12, 0.35), "mid": (0.4, 0.6), "high": (0.65, 0.88)}
 
 
@@ -35,7 +35,7 @@ class Operand:
         has = {
             "positive": is_stored and low > 0,
             "large": is_stored and low >= 1,
-            "ample": low > self.typical / 5,
+            "ample": low > max(9, self.typical / 4),  # no update takes more off it
             "huge": self.typical > 10_000,
             "small": self.typical < 100,
             "even": high < 20 * self.typical,  # it has no outliers

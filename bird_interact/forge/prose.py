@@ -36,7 +36,7 @@ class Prose:
                 return constant(value, self._mark)
             case e.Function(name="abs"):
                 return f"the absolute value of {self.said(value.argument)}"
-            case e.OneOf():
+            case e.OneOf(is_negated=False):
                 return self._phrases.say("is_one_of", x=self.said(value.value), texts=quoted(value.texts, self._mark))
             case e.Comparison():
                 return self._phrases.say(f"is {value.operator}", x=self.said(value.value), bound=self.said(value.bound))

@@ -43,10 +43,20 @@ class Stock:
     async def values(
         self, subject: e.Subject, value: e.Expression, filters: Sequence[e.Expression] = ()
     ) -> list[float]:
-        """Sorted."""
+        """Sorted. Raises `NoPlanError` if a row has none, as words seldom say what then becomes of it."""
         if not filters and (subject, value) in self._of_columns:
             return self._of_columns[subject, value]
-        found = numbers_in(await self.rows(Query(subject, (value,), tuple(filters))), 0)
+        rows = await self.rows(Query(subject, (value,), tuple(filters)))
+        if len(found := numbers_in(rows, 0)) < len(rows):
+            raise NoPlanError
+        if len(rows) == _MOST_ROWS:  # a later row may hold a zero to divide by
+            lacking = e.Figure("count", condition=e.Function("is_missing", value))
+            [ends] = await self.run(
+                Query(subject, (e.Figure("min", value), e.Figure("max", value), lacking), tuple(filters))
+            )
+            if ends[2]:
+                raise NoPlanError
+            found = [*numbers_in([ends], 0), *found[1:-1], *numbers_in([ends], 1)]
         if not filters and (isinstance(value, e.Column | e.Rollup) or value in self.terms.get(subject, ())):
             self._of_columns[subject, value] = found
         return found

@@ -183,3 +183,22 @@ async def test_columns_and_tables_are_told_apart_and_odd_ones_are_left_out(tmp_p
         await generator.close()
     assert (many.subject.plural, one.subject.plural) == ('"orders" rows', '"order" rows')
     assert ([item.words for item in many.measures], many.dates) == (['"margin %"', '"margin $"', "prénom âge"], [])
+
+
+async def test_what_is_known_of_a_measure_holds_past_the_rows_that_are_looked_at(tmp_path):
+    (tmp_path / "big").mkdir()
+    (tmp_path / "big" / "big.sql").write_text(
+        """CREATE TABLE parcels (id integer PRIMARY KEY, weight int);
+        WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 6000)
+        INSERT INTO parcels SELECT i, CASE WHEN i < 6000 THEN 10 + i % 90 ELSE 0 END FROM n;"""
+    )
+    generator = TaskGenerator(ForgeSettings(tmp_path, 0, (1,)))
+    try:
+        stock = (await generator._bench("big")).stock
+        [parcels] = stock.entities
+        [weight] = parcels.measures
+        assert (await stock.values(parcels.subject, weight))[0] == 0
+        with pytest.raises(NoPlanError):
+            await stock.values(parcels.subject, e.Arithmetic(e.number(1), "/", weight))
+    finally:
+        await generator.close()

@@ -140,3 +140,8 @@ def test_the_plainest_form_is_the_first_that_fits():
     assert "per" not in {material.draw("ratio", Random(seed)).form.name for seed in range(99)}, (
         "it would divide by zero"
     )
+
+
+@pytest.mark.parametrize(("words", "untold"), [("from May on", []), ("May I? You may.", ["5"])])
+def test_a_months_name_gives_its_number(words, untold):
+    assert unlearnable("SELECT x FROM toys WHERE month >= 5", SQLITE, (words,)) == untold
