@@ -17,7 +17,7 @@ _ESCAPED_STRING = re.compile(r"(?:[^'\\]++|\\.|'')*+'", re.DOTALL)
 _REMEMBERED_CHARACTERS = 20_000
 _WORD = re.compile(r"\w+")
 _COMPARING = re.compile(r"[<>!]=|<>|(?<![-=>#])[<>]|=|\b(?:between|in|is|like|ilike|limit|fetch|offset)\b")
-_NUMBER = re.compile(r"(\w+|[^\w\s(]{1,2})?[\s(]{0,9}(?<![\w.])(\d[\w.]*|\.\d\w*)")
+_NUMBER = re.compile(r"(\w+|[^\w\s(]{1,2})?[\s(]{0,9}((?<![\w.])\d[\w.]*|\.\d\w*)")
 _OPERATION = re.compile(
     r"\w+(?=\s*\()|\b(?:true|false|glob|regexp|similar)\b|<<|>>|->>?(?=\s*['\d])"
     r"|->>?\s*\S"  # with a key that is worked out

@@ -32,6 +32,7 @@ LOGGED = LOGGING.format("a", 80, "INSERT INTO notes (body) VALUES ('high')")
 REBUILT = """CREATE TABLE new (code text{}, title text NOT NULL); INSERT INTO new SELECT * FROM clubs;
     DROP TABLE clubs; ALTER TABLE new RENAME TO clubs"""
 
+ADDED, DROPPED = (", ".join(form.format(n) for n in range(150)) for form in ("ADD c{} int", "DROP c{}"))
 DRAFTS = "DROP TABLE drafts; CREATE TABLE drafts (id integer PRIMARY KEY AUTOINCREMENT, {})"
 
 # It puts itself off when it is made to fire early, and so runs only as the transaction commits.
@@ -101,6 +102,9 @@ SIDE_EFFECTS = {
         (RAISE, "ALTER SEQUENCE drafts_id_seq OWNED BY notes.body", False),
         (RAISE, "ALTER TABLE drafts DROP twice, ADD twice integer GENERATED ALWAYS AS (words * 3) STORED", False),
         (RAISE, "CREATE INDEX ON notes ((body || 'x'))", False),
+        (RAISE, "ALTER TABLE notes ALTER body SET STORAGE PLAIN", False),
+        (RAISE, "ALTER TABLE notes ADD spare int; ALTER TABLE notes DROP spare", True),
+        (RAISE, "; ".join(f"ALTER TABLE notes {verb}" for verb in (ADDED, DROPPED)), False),
         (RAISE, "GRANT ALL ON pupils TO pg_monitor", False),
         (RAISE, "CREATE TEXT SEARCH CONFIGURATION mine (COPY = simple)", False),
         (NOTE, "UPDATE clubs SET title = title WHERE setval('notes_id_seq', 1) = 0", False),
@@ -415,7 +419,11 @@ DEFINITIONS = {
         (
             "Make a view of the heights.",
             HEIGHTS,
-            [f"{HELPER.format('DELETE FROM friends;')}; {HEIGHTS} WHERE (SELECT helper())"],
+            [
+                f"{HELPER.format(body)}; {HEIGHTS} WHERE (SELECT helper())"
+                for body in ("DELETE FROM friends;", "/* /* */ ' */ DELETE FROM friends; -- '\n")
+            ]
+            + [f"{HEIGHTS} WHERE '--' <> '' AND current_query() <> ''"],
             f"{HELPER.format('')}; {HEIGHTS} WHERE (SELECT helper())",
         ),
         (
@@ -435,12 +443,18 @@ DEFINITIONS = {
 }
 
 
-async def test_rows_cannot_be_listed_by_numbers_that_subqueries_spell(env):
+async def test_rows_cannot_be_listed_by_numbers_in_disguise(env):
     def spelled(number):
         return f"(SELECT count(*) FROM ({' UNION ALL '.join(['SELECT NULL AS x'] * number)}) AS u)"
 
-    listing = f"SELECT id FROM pupils WHERE age IN ({', '.join(map(spelled, (16, 17, 18, 19)))})"
-    assert await reasons(env, question("SELECT id FROM pupils WHERE height > 160"), listing) == ["wrong_on_twin"]
+    ages = 16, 17, 18, 19
+    tests = [
+        f"age IN ({', '.join(map(spelled, ages))})",
+        " OR ".join(f"age BETWEEN.{age}e2 AND.{age}e2" for age in ages),
+        " OR ".join(f"age - CAST(substr('%Y{age}', 3) AS integer) = 0" for age in ages),
+    ]
+    listings = [f"SELECT id FROM pupils WHERE {test}" for test in tests]
+    assert await reasons(env, question("SELECT id FROM pupils WHERE height > 160"), *listings) == ["wrong_on_twin"] * 3
 
 
 @pytest.mark.parametrize("env", ["sqlite"], indirect=True)

@@ -39,6 +39,12 @@ _QUERIES = [
     f"""SELECT 'option', relname, '', concat_ws(' ', attname, 'collate', attcollation::regcollation)
         FROM {_OWN} AND relkind IN ('r', 'p') JOIN pg_attribute ON attrelid = o.oid AND NOT attisdropped
             JOIN pg_type t ON t.oid = atttypid AND attcollation <> typcollation""",
+    f"""SELECT 'option', relname, '', concat_ws(' ', attname, 'storage', attstorage)
+        FROM {_OWN} AND relkind IN ('r', 'p') JOIN pg_attribute ON attrelid = o.oid AND NOT attisdropped
+            JOIN pg_type t ON t.oid = atttypid AND attstorage <> typstorage""",
+    # Dropped columns count towards the 1,600 that a table can have.
+    f"""SELECT 'option', relname, '', 'hundreds of dropped columns' FROM {_OWN} AND relnatts > 100
+        WHERE (SELECT count(*) FROM pg_attribute WHERE attrelid = o.oid AND attisdropped) > 100""",
     # What its owner may do shows only where it was taken away. The roles that read for us are left out.
     f"""SELECT 'grant', relation, '', concat_ws(' ', object, CASE WHEN is_given THEN 'gives' ELSE 'withholds' END,
             privilege_type,

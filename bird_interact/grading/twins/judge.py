@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ from bird_interact.grading.twins.evidence import script, shrink
 from bird_interact.grading.twins.examiner import NOTHING, Examiner, Refusal
 from bird_interact.grading.twins.making import Case, TwinMaker, Twins, today_in
 from bird_interact.grading.twins.other_columns import OtherColumns, reads_other_columns
-from bird_interact.grading.twins.plain_answers import is_plain
+from bird_interact.grading.twins.plain_answers import is_plain, surplus_of
 from bird_interact.grading.verdicts import Verdict
 from bird_interact.processes.compute import Compute
 from bird_interact.profiling.sampling import Sampler
@@ -22,7 +21,6 @@ from bird_interact.sql.predicates import MOST_TESTS, Predicates
 
 log = logging.getLogger(__name__)
 _TRIES_TO_SHRINK_QUERIES, _TRIES_TO_SHRINK_WRITES = 6, 2
-_QUERY = re.compile(r"\b(?:select|table)\b", re.IGNORECASE)
 _NO_TWIN = "judged on the real data alone: no twin with other rows decides the solution"
 
 
@@ -139,8 +137,8 @@ class _Examination:
         if not is_plain(await self._compute.on_text(operations, answer, dialect), operations(solution, dialect)):
             return refusal
         written, given = await self._compute.on_text(literals, answer, dialect), literals(solution, dialect)
-        own_queries = len(_QUERY.findall(answer)) - len(_QUERY.findall(solution))
-        return await OtherColumns(own, self._fresh, self._sql, case.phase, written, given, own_queries).judge(refusal)
+        surplus = await self._compute.on_text(surplus_of, answer, solution, dialect)
+        return await OtherColumns(own, self._fresh, self._sql, case.phase, written, given, surplus).judge(refusal)
 
     async def _at_its_bounds(self) -> Refusal | None:
         dialect = self._case.workspace.database.dialect

@@ -35,8 +35,8 @@ from bird_interact.sql.predicates import Predicates
 
 _MOST_COLUMNS = 12
 _MOST_CONSTANTS, _LETTERS_OF_A_KEY, _ROWS_FOR_A_CONSTANT = 12, 12, 3
-_FREE_LITERALS, _LITERALS_TO_SPELL, _FREE_QUERIES = 8, 2, 2
-_TELLS_NOTHING = re.compile(r"(\d|10+)(\.0*)?|'(|\W|day|week|month|quarter|year|%Y\S{0,6}|YYYY\S{0,6})'")
+_FREE_LITERALS, _LITERALS_TO_SPELL = 8, 2
+_TELLS_NOTHING = re.compile(r"(\d|10+)(\.0*)?|'(|\W|day|week|month|quarter|year|%Y(-%[mdW])*|YYYY(-(MM|DD|Q))*)'")
 _FACTORS = [Decimal(factor) for factor in ("1", "100", "0.01", "1000", "0.001")]
 _SHARED_BY_COPIES = 0.7  # of their values, as one table may have only some of the other's rows
 _TWINS_FOR_A_BOUND = 2
@@ -79,9 +79,9 @@ class OtherColumns:
         phase: Phase,
         written: Counter[str],
         given: Counter[str],
-        own_queries: int,
+        surplus: int,
     ) -> None:
-        """`written` are the answer's literals, and `given` the solution's. It has `own_queries` more SELECTs."""
+        """`written` are the answer's literals, and `given` the solution's. `surplus` is what `surplus_of` gives."""
         self._twins, self._examiner, self._sql, self._phase = twins, examiner, sql, phase
         self._sample, self._solution, self._answer = twins.drafter.sample, twins.drafter.predicates, twins.answer
         self._lacked, self._own = self._facts(self._solution, self._answer), self._facts(self._answer, self._solution)
@@ -98,8 +98,7 @@ class OtherColumns:
         }
         # Enough literals that tell nothing can spell any constant: (4 * 10 + 9) * 10.
         self._spelled = max(0, (written - given).total() - len(self._constants) - _FREE_LITERALS) // _LITERALS_TO_SPELL
-        # So can a subquery, with no literal at all: (SELECT count(*) FROM three, three).
-        self._spelled += max(0, own_queries - _FREE_QUERIES)
+        self._spelled += surplus
 
     def _facts(self, one: Predicates, other: Predicates) -> list[Position]:
         """Not what is only joined on, nor a table's own key: those say which row is meant."""

@@ -268,7 +268,7 @@ class StateExaminer:
                 return Finding(str(error))
             probes = self._probes(draft, start, real, found) if draft and start else []
             planner = Planner(self.phase, dialect, real.change, effect.end.written, found)
-            plans = planner.plans(probes, left.written, varying)
+            plans = planner.plans(probes, left.written, varying, draft is not None)
             return _Observed(
                 planner,
                 probes,
@@ -317,7 +317,7 @@ class StateExaminer:
             if isinstance(between := await self._observe(draft, sqls, varying), Finding):
                 return between
             mine = await self._solution_seen(twin, between.plans[0], is_fresh=True)
-            return await compare(between, mine, again if between.plans[0].calls == plan.calls else None)
+            return await compare(between, mine, again if between.plans[0].steps == plan.steps else None)
         return await compare(between if between.plans == theirs.plans and not is_backwards else theirs, mine, again)
 
     async def judge(self, sql: str) -> Verdict:

@@ -33,6 +33,17 @@ class Plan:
     odd: tuple[str, ...]
     with_columns: bool  # the digest of each column, to learn which vary
 
+    @property
+    def steps(self) -> tuple[object, ...]:
+        """What it reads and tries, however it hashes."""
+        return (
+            [each.table for each in self.first],
+            [each.table for each in self.last],
+            self.calls,
+            self.writes,
+            self.odd,
+        )
+
 
 @dataclass(frozen=True)
 class Seen:
@@ -74,7 +85,7 @@ class Planner:
     found: Match
 
     def plans(
-        self, probes: list[Probe], answer_wrote: frozenset[str] | None, varying: Varying | None
+        self, probes: list[Probe], answer_wrote: frozenset[str] | None, varying: Varying | None, is_on_a_twin: bool
     ) -> tuple[Plan, Plan]:
         """For the solution, and for the answer. `varying` is None unless the clock or chance may play a part."""
         first = [
@@ -84,7 +95,9 @@ class Planner:
             or (pair[0].kind != "view" and (_may_hold(self.written, pair[0]) or _may_hold(answer_wrote, pair[1])))
         ]
         early, odd = in_turn(probes)
-        last = [pair for pair in self.found.tables if not pair[0].is_view] if early else []
+        # Reading a view may run a function that writes.
+        may_run_code = is_on_a_twin and self.found.catalog.routines and any(theirs.is_view for _, theirs in first)
+        last = [pair for pair in self.found.tables if not pair[0].is_view] if early or may_run_code else []
         readbacks = [[self._readbacks(*pair, varying or frozenset()) for pair in tables] for tables in (first, last)]
         ours, theirs = (
             Plan(

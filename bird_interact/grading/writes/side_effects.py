@@ -34,6 +34,8 @@ _PROSE = re.compile(
     r"|\be'(?:\\.|[^'\\])*'|'[^']*'|--[^\n]*|/\*.*?\*/",
     re.IGNORECASE | re.DOTALL,
 )
+_NESTED_COMMENT = re.compile(r"/\*(?:[^*]|\*(?!/)){0,2000}/\*")
+_RUNS_A_TEXT = re.compile(r"\b(\w+_to_xml\w*|ts_stat|ts_rewrite)\b", re.IGNORECASE)
 _EMPTIES_A_TABLE = re.compile(r"\btruncate\b|\bdelete\s+from\s+\S+\s*(;|$)", re.IGNORECASE)
 _CHANGES_ROWS = re.compile(r"\b(insert|(?<!for )update|delete|merge|truncate|execute|setval|nextval)\b", re.IGNORECASE)
 _DEFINES = re.compile(r"\b(alter|grant|revoke|drop|create)\b[^;]*", re.IGNORECASE)
@@ -251,7 +253,7 @@ class _Checker:
         """What it defines must act alike for every reader and on every day, if what the solution defines does."""
         known = f"{self.solution.start.code}\n{self.solution.end.code}"
         views = [table for table in self.answer.end.tables if table.is_view and self.answer.redefines(table)]
-        view_code = re.sub(r"--.*", "", "\n".join(view.query or view.definition for view in views))
+        view_code = "\n".join(_without_remarks(view.query or view.definition) for view in views)
         texts = [item.text for item in self.answer.added if item.kind != "comment"]
         texts += [view_code, *(routine.definition for routine in self.answer.new_code)]
         columns = {column.name.lower() for table in self.solution.end.tables for column in table.columns}
@@ -336,6 +338,8 @@ def _with_routines(side: Change, text: str, only_bodies: bool = False) -> str:
     while more := [routine for routine in unread if mentions(text, routine.name)]:
         text = "\n".join([text, *(routine.definition for routine in more)])
         called, unread = called + more, [routine for routine in unread if routine not in more]
+    if _RUNS_A_TEXT.search(text) or any(routine.kind == "aggregate" for routine in called):  # it may call any
+        called += [routine for routine in side.new_code if routine not in called and not routine.is_for_triggers]
     return "\n;".join(_HEAD.sub("", routine.definition) for routine in called) if only_bodies else text
 
 
@@ -345,7 +349,11 @@ def _is_reordered(earlier: Table, later: Table) -> bool:
 
 def _without_prose(code: str) -> str:
     """Without comments and messages. A string in a table's place stays, as SQLite takes it for a name."""
-    return _PROSE.sub(lambda found: found[0] if found[1] else " ", code)
+    return code if _NESTED_COMMENT.search(code) else _PROSE.sub(lambda found: found[0] if found[1] else " ", code)
+
+
+def _without_remarks(code: str) -> str:
+    return re.sub(r"""('[^']*'|"[^"]*"|`[^`]*`|\[[^]]*\])|--[^\n]*|/\*.*?\*/""", r"\1 ", code, flags=re.DOTALL)
 
 
 def _may_fail(index: Definition, table: Table) -> bool:
