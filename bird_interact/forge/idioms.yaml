@@ -44,7 +44,7 @@ ratio:
   surplus_per:
     is: (greatest(x, x_low) - x_low) / y
     needs: [y positive]
-    says: ["Take whatever there is of {x} above {x_low}, or zero, and divide it by {y}", "Find the surplus of {x} over {x_low}, a shortfall counting as zero; then take that per unit of {y}", "Deduct {x_low} from {x}, stopping at zero, and divide the rest by {y}", "The first {x_low} of {x} are free; only what remains, if anything, is spread over {y}"]
+    says: ["Take whatever there is of {x} above {x_low}, or zero, and divide it by {y}", "Find the surplus of {x} over {x_low}, a shortfall counting as zero; then take that per unit of {y}", "Deduct {x_low} from {x}, stopping at zero, and divide the rest by {y}", "The first {x_low} of {x} are disregarded; only what remains, if anything, is spread over {y}"]
   inverse:
     is: x_ceiling / x
     needs: [x positive]
@@ -92,7 +92,7 @@ blend:
     says: ["Give {points} points for every full {x_step} of {x}, and add {y_scaled}", "Divide {x} by {x_step}, round down and multiply by {points}; then add {y_scaled}", "To {y_scaled}, add {points} for each complete block of {x_step} in {x}", "Pack {x} into boxes of {x_step}. Each box that is filled earns {points}, the remainder earns nothing, and {y_scaled} comes on top"]
   base:
     is: more_points + x_scaled
-    says: ["Add {more_points} to this: {x_scaled}", "Everyone starts at {more_points}, and gains {x_scaled}", "Work out {x_scaled}, and add a flat {more_points}", "There is a standing charge of {more_points}; the variable part is {x_scaled}"]
+    says: ["Add {more_points} to this: {x_scaled}", "Each one starts at {more_points}, and gains {x_scaled}", "Work out {x_scaled}, and add a flat {more_points}", "There is a standing charge of {more_points}; the variable part is {x_scaled}"]
 adjusted:
   boosted:
     is: x * (1 + y / y_high)
@@ -160,10 +160,10 @@ distance:
 finish:
   capped:
     is: least(it, it_high)
-    says: ["Cap the result at {it_high}", "It can never exceed {it_high}, so use that for anything higher", "Results above {it_high} count as {it_high}", "Whatever comes out, nobody gets more than {it_high}"]
+    says: ["Cap the result at {it_high}", "It can never exceed {it_high}, so use that for anything higher", "Results above {it_high} count as {it_high}", "Whatever comes out, none gets more than {it_high}"]
   floored:
     is: greatest(it, it_low)
-    says: ["Give the result a floor of {it_low}", "It can never be less than {it_low}, so use that for anything lower", "Results below {it_low} count as {it_low}", "Whatever comes out, everybody is guaranteed {it_low}"]
+    says: ["Give the result a floor of {it_low}", "It can never be less than {it_low}, so use that for anything lower", "Results below {it_low} count as {it_low}", "Whatever comes out, each is guaranteed at least {it_low}"]
   bonus:
     is: it + (it_step if test else 0)
     says: ["Finally, add {it_step} if {test}", "Where {test}, there is a bonus of {it_step} at the end", "If {test}, the result goes up by {it_step}", "Last of all, an allowance of {it_step} is granted whenever {test}"]
@@ -175,7 +175,7 @@ finish:
     says: ["Finally, double it if {test}", "Where {test}, the result counts twice", "If {test}, multiply the result by 2", "Last of all, it is worth twice as much whenever {test}"]
   marked_up:
     is: it * (1 + percent)
-    says: ["Finally, add {percent}% of the result to it", "Raise the result by {percent} per cent", "A markup of {percent}% of the result goes on top of it", "That is the net figure; we use the gross one, at a tax rate of {percent} per cent"]
+    says: ["Finally, add {percent}% of the result to it", "Raise the result by {percent} per cent", "A markup of {percent}% of the result goes on top of it", "That is the net figure; we use the gross one, which is {percent} per cent higher"]
 scale_up:
   scaled_up:
     is: number * it
@@ -223,7 +223,7 @@ high:
     says: ["{x} {is} more than {percent}% above {x_mean}", "{x} {is} higher than {x_mean} by over {percent} per cent", "{x} {is} above {x_mean} plus {percent}%", "{x} would still be above {x_mean} if the latter rose by {percent} per cent"]
   lower_bar:
     is: x >= x_high or test and x >= x_mid
-    says: ["{x} {is} at least {x_high}, or at least {x_mid} if {test}", "{x} {is} {x_mid} or more where {test}, and {x_high} or more elsewhere", "{x} {is} no less than {x_high}, a bar that drops to {x_mid} if {test}", "{x} {is} at or above the pass mark, which is {x_mid} when {test} and {x_high} for everyone else"]
+    says: ["{x} {is} at least {x_high}, or at least {x_mid} if {test}", "{x} {is} {x_mid} or more where {test}, and {x_high} or more elsewhere", "{x} {is} no less than {x_high}, a bar that drops to {x_mid} if {test}", "{x} {is} at or above the pass mark, which is {x_mid} when {test} and {x_high} in all other cases"]
   higher_bar:
     is: x > x_high or x > x_mid and not test
     says: ["{x} {is} above {x_mid}, or rather above {x_high} if {test}", "{x} {is} over {x_high} where {test}, and over {x_mid} elsewhere", "{x} {is} greater than {x_mid}, a bar that rises to {x_high} if {test}", "{x} {is} strictly beyond the limit, which is {x_mid} as a rule but {x_high} when {test}"]
@@ -234,7 +234,7 @@ low:
     says: ["{x} {is} more than {percent}% below {x_mean}", "{x} {is} lower than {x_mean} by over {percent} per cent", "{x} {is} under {x_mean} less {percent}%", "{x} would still be under {x_mean} if the latter fell by {percent} per cent"]
   looser_limit:
     is: x <= x_low or test and x <= x_mid
-    says: ["{x} {is} at most {x_low}, or at most {x_mid} if {test}", "{x} {is} {x_mid} or less where {test}, and {x_low} or less elsewhere", "{x} {is} no more than {x_low}, a limit that rises to {x_mid} if {test}", "{x} {is} at or under the allowance, which is {x_mid} when {test} and {x_low} for everyone else"]
+    says: ["{x} {is} at most {x_low}, or at most {x_mid} if {test}", "{x} {is} {x_mid} or less where {test}, and {x_low} or less elsewhere", "{x} {is} no more than {x_low}, a limit that rises to {x_mid} if {test}", "{x} {is} at or under the allowance, which is {x_mid} when {test} and {x_low} in all other cases"]
 middling:
   between:
     is: x >= x_low and x <= x_high

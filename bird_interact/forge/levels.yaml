@@ -7,8 +7,8 @@ levels:
   filters:   [1,    2,    2,    2,    2,    2,    2,    2,    3,    3]
   outputs:   [1,    1,    2,    2,    2,    2,    3,    3,    3,    4]
   doubts:    [1,    3,    4,    4,    4,    5,    5,    5,    5,    6]
-  knowledge: [0.4,  0.85, 0.95, 1,    1,    1,    1,    1,    1,    1]
-  hidden:    [1,    0.75, 0.8,  0.85, 0.85, 0.85, 0.85, 0.9,  0.9,  0.95]
+  knowledge: [0.5,  0.9,  1,    1,    1,    1,    1,    1,    1,    1]
+  hidden:    [1,    0.9,  0.9,  0.92, 0.92, 0.92, 0.95, 0.95, 0.95, 1]
   loose:     [0,    0.55, 0.7,  0.75, 0.75, 0.75, 0.75, 0.75, 0.75, 0.75]
   vague:     [1,    0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85]
   far:       [0,    0.2,  0.2,  0.3,  0.4,  0.5,  0.5,  0.6,  0.7,  0.8]
@@ -16,7 +16,7 @@ levels:
   ordered:   [0,    0.7,  0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85]
   rounded:   [0,    0.7,  0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85]
   unstated:  [0,    0.9,  0.95, 0.95, 0.95, 0.95, 0.95, 0.95, 0.95, 0.95]
-  idioms:    [0,    0.25, 0.35, 0.45, 0.5,  0.5,  0.55, 0.6,  0.65, 0.7]
+  idioms:    [0,    0.35, 0.45, 0.5,  0.55, 0.6,  0.6,  0.65, 0.7,  0.7]
   extras:    [0,    0,    0.1,  0.15, 0.2,  0.25, 0.3,  0.4,  0.5,  0.6]
 
 # How often each kind of task is drawn, at each level.
@@ -65,7 +65,7 @@ chances:
   own_term: 0.6     # a team's own term is taken, where one fits
   lookable: 0.25    # a loose term is one that its entry's description has
   high_rule: 0.75   # a rule picks high values, and not low ones
-  second_test: 0.7  # a rule has further conditions
+  second_test: 0.6  # a rule that is plain, or can be looked up, has further conditions
   limit: 0.45       # a sorted list is cut
   open_column: 0.7  # a column without look-alikes goes by a general word
   either: 0.5       # of two equal ways, the first is taken

@@ -103,7 +103,7 @@ shared:
   favoured: ["whose [{x} {is} of <interest|concern> to us]", "whose [{x} {is} on our <watch list|shortlist>]", "whose [{x} {is} <one that we track|in scope for us>]", "whose [{x} {is} currently in focus]"]
 
   # Figures of a group.
-  count: ["number of {plural}", "<{noun}|row> count", "count<| of {plural}>", "total number of {plural}"]
+  count: ["number of {plural}", "<{noun}|row> count", "count<| of {plural}| of rows>", "total number of {plural}"]
   count_where: ["number of {plural} {clause}", "count of <{plural}|those> {clause}", "number of those {clause}", "number of the ones {clause}"]
   share: ["percentage of {plural} {clause}", "share (in per cent) of <{plural}|those> {clause}", "percentage of those {clause}", "proportion (out of 100) of the ones {clause}"]
   sum: ["total {x}", "combined {x}", "<summed|sum of the> {x}", "aggregate {x}"]
@@ -160,7 +160,7 @@ shared:
   narrow: ["Now do the same, but only for {plural} {clause}.", "Run it again, this time for just the {plural} {clause}.", "Same again, narrowed to {plural} {clause}.", "Repeat that with one more condition: just {plural} {clause}."]
   add_output: ["Add the {x} as a last column, and keep the rest as it is.", "I also need the {x}; put it at the end.", "Same result, with the {x} appended as a further column.", "Extend the output with the {x}, leaving all else unchanged."]
   swap_output: ["Show the {x} in place of the {old}, and keep the rest.", "Replace the {old} with the {x}; everything else stays.", "Instead of the {old}, give me the {x} in that column.", "Trade the {old} column for the {x}, with no other change."]
-  pivot: ["Now for something else, without the earlier conditions.", "A different question, from scratch.", "Let us leave that and start afresh.", "On an unrelated note, with none of those filters."]
+  pivot: ["Now for something else, without any earlier conditions.", "A different question, from scratch.", "Let us leave that and start afresh.", "On an unrelated note, from a clean slate."]
   of_result: ["Over the rows of that result, I just need {columns}.", "Taking only those rows, tell me {columns}.", "Now boil that result down to one row: {columns}.", "From what you just returned, work out {columns}, and nothing more."]
   of_stored: ["From {name}, I just need {columns}.", "Using {name}, tell me {columns}.", "Now query {name} for one row: {columns}.", "Read {name} and work out {columns}, and nothing more."]
   rows: ["number of rows", "row count", "count of rows", "total number of rows"]
@@ -169,7 +169,7 @@ shared:
   redefine: ["change the view {name} so that it only covers {plural} {clause}", "redefine the view {name} to take in only {plural} {clause}", "narrow the view {name} to {plural} {clause}", "rework the view {name}, limiting it further to {plural} {clause}"]
   prune: ["delete from the table {name} the rows {clause}", "remove the rows {clause} from the table {name}", "drop the rows of the table {name} {clause}", "clear the table {name} of rows {clause}"]
   guard_too: ["add a second trigger called {name} that rejects updates which would leave a row in that same state", "create another trigger named {name} so that an update fails too if the new row meets the same conditions", "apply the same check to the new values in updates, with a further trigger called {name}", "extend that protection to the outcome of updates through one more trigger named {name}"]
-  after: ["Now that this is done, I have a question on the whole table.", "With that in place, here is a check on all the data.", "Let us see where things stand now, without the earlier conditions.", "Next comes a look at the current data as a whole."]
+  after: ["Now that this is done, I have a question on the whole table.", "With that in place, here is a check on all the data.", "Let us see where things stand now, without any earlier conditions.", "Next comes a look at the current data as a whole."]
 
   # The user's answers.
   means: ["I mean {what}.", "Please use {what}.", "Go with {what}.", "What I have in mind is {what}."]

@@ -17,7 +17,7 @@ from bird_interact.forge.plans import NoPlanError
 from bird_interact.forge.query_sql import snake
 from bird_interact.forge.stock import LONGEST_RESULT, cuts, numbers_in, rounded
 
-_ANY: tuple[e.Type, ...] = ("number", "number", "text", "truth")
+_ANY: tuple[e.Type, ...] = ("number", "number", "number", "text", "truth")
 _RANKS: tuple[e.WindowWay, ...] = ("rank", "dense_rank", "rank_from_below")
 _MOST_PARAMETERS = 4
 _MOST_PERIODS = 60

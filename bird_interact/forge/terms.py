@@ -175,7 +175,7 @@ class TermMaker:
         chance, chances = self._chance, difficulty().chances
         is_high = chance.random() < chances.high_rule
         first, second = thresholds(value, values, is_high), list[list[e.Expression]]()
-        if chance.random() < chances.second_test:
+        if (self._level and self._level.idioms) or chance.random() < chances.second_test:
             second = await self._conditions(value, is_high)
 
         def draw() -> e.Expression:

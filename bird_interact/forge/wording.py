@@ -21,6 +21,7 @@ class Habits(NamedTuple):
     terms: Literal["as named", "in lower case", "with initials"] = "as named"
     repeats_the: bool = True  # before each item of a list
     determiner: str = "the "  # before rows that a clause narrows
+    key: str = "{} ID"
 
     @classmethod
     def drawn(cls, chance: Random) -> "Habits":
@@ -28,6 +29,7 @@ class Habits(NamedTuple):
             chance.choice(("as named", "in lower case", "with initials")),
             chance.choice((True, False, False)),
             chance.choice(("the ", "the ", "", "all ", "those ")),
+            chance.choice(("{} ID", "ID", "ID", "identifier")),
         )
 
 
@@ -59,6 +61,8 @@ class Wording:
                 return value.term if self._is_vague and value.kind != "knowledge" else self.noun(value.meant)
             case e.Term():
                 return value.title if self._habits.terms == "with initials" else self._name(value.name)
+            case e.Column() if value.words == f"{self.subject.noun} ID":
+                return self._habits.key.format(self.subject.noun)
             case e.Column() | e.Rollup():
                 return words_for(value)
             case e.Idiom() | e.Constant():

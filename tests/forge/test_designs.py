@@ -34,7 +34,7 @@ def shop(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 async def drawn(shop):
-    """Five designs of each kind that SQLite allows, at the hardest level."""
+    """Six designs of each kind that SQLite allows, four of them at the hardest level."""
     generator, designs = TaskGenerator(ForgeSettings(shop.parent, 0)), []
     try:
         stock = (await generator._bench("shop")).stock
@@ -42,8 +42,9 @@ async def drawn(shop):
             found = []
             for seed in range(80):
                 with contextlib.suppress(NoPlanError):
-                    if len(found) < 5:
-                        choose = chooser(stock, difficulty().levels[-1], kind, Random(f"{kind} {seed}"), seed % 5 == 0)
+                    if len(found) < 6:
+                        level = difficulty().levels[-1 if len(found) < 4 else 3]
+                        choose = chooser(stock, level, kind, Random(f"{kind} {seed}"), seed % 5 == 0)
                         found.append(await draw_design(choose, kind, may_write=True))
             assert found, kind
             designs += found
