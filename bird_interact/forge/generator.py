@@ -32,7 +32,6 @@ ATTEMPTS = 6  # proofs for one task
 _ATTEMPTS_AT_A_KIND = 3
 _KINDS_TRIED, _DRAWS = 5, 12
 _IDS_FOR_EACH_TASK = 4
-_TASKS_FOR_AN_ENVIRONMENT = 100  # it remembers results and twins, which no later task needs
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,6 @@ class TaskGenerator:
         self._environment = TrialEnvironment(settings.folder)
         self._editor = Editor(settings.model, self._environment.prompts) if settings.model else None
         self._benches: dict[str, _Bench] = {}
-        self._made = 0
 
     async def close(self) -> None:
         await self._environment.close()
@@ -158,10 +156,7 @@ class TaskGenerator:
         return await flaw(self._environment, design, Task.model_validate(made.row)) or made
 
     async def make(self, slot: Slot) -> Outcome:
-        outcome, self._made = Outcome(), self._made + 1
-        if self._made % _TASKS_FOR_AN_ENVIRONMENT == 0:
-            await self._environment.close()
-            self._environment, self._benches = TrialEnvironment(self._settings.folder), {}
+        outcome = Outcome()
         for attempt in range(ATTEMPTS):
             if not (drawn := await self.draw(slot, attempt)):
                 outcome.flaws.append("no plan could be drawn")

@@ -13,6 +13,7 @@ from bird_interact.forge import expressions
 from bird_interact.forge.generator import ForgeSettings, Slot, TaskGenerator
 from bird_interact.forge.proving import flaw
 from bird_interact.forge.sql_writing import statements
+from bird_interact.forge.workers import open_generators
 
 
 @pytest.fixture(scope="module")
@@ -92,11 +93,10 @@ async def test_a_task_that_needs_no_question_is_refused(proven, others, expected
     assert await flaw_of(replace(design, first=first), row) == expected
 
 
-async def test_a_generator_that_has_freed_its_memory_makes_the_same_task(tmp_path, monkeypatch):
-    monkeypatch.setattr("bird_interact.forge.generator._TASKS_FOR_AN_ENVIRONMENT", 2)
-    generator = TaskGenerator(ForgeSettings(write_shop(tmp_path / "shop").parent, 0, (2,)))
-    first, environment = await generator.make(Slot(0, "shop", "train")), generator._environment
-    assert first.candidate
-    assert await generator.make(Slot(0, "shop", "train")) == first
-    assert generator._environment is not environment
-    await generator.close()
+async def test_a_new_process_makes_the_same_task(tmp_path, monkeypatch):
+    monkeypatch.setattr("bird_interact.forge.workers._CALLS_FOR_A_PROCESS", 1)
+    async with open_generators(ForgeSettings(write_shop(tmp_path / "shop").parent, 0, (2,)), 1) as generators:
+        first, before = await generators.call(TaskGenerator.make, Slot(0, "shop", "train")), set(generators._calls)
+        assert first.candidate
+        assert await generators.call(TaskGenerator.make, Slot(0, "shop", "train")) == first
+        assert before.isdisjoint(generators._calls)
