@@ -60,7 +60,8 @@ class Auditor:
         grader = self._grader
         self._solutions = (grader if isinstance(grader, SemanticGrader) else SemanticGrader(grader.compute)).solutions
 
-    async def audit(self, stop_at_first: bool = False) -> Audit:
+    async def audit(self, stop_at_first: bool = False, first_phase: int = 1) -> Audit:
+        """The solutions of phases before `first_phase` are only run."""
         audit, task = Audit(self._task.instance_id, self._grader_name), self._task
         workspace, stage = await self._environment.workspace(task), Stage.first(task)
         leaks = _hidden_knowledge(task, workspace)
@@ -75,7 +76,8 @@ class Auditor:
                 if not all(verdict.passed for verdict in verdicts):
                     audit.report(number, "", "repeatable", True, "the solution passed once, then failed")
                     break
-                for other, (variant, verdict) in enumerate(zip(variants, verdicts, strict=True)):
+                audited = zip(variants, verdicts, strict=True) if number >= first_phase else ()
+                for other, (variant, verdict) in enumerate(audited):
                     prefix = f"other solution {other}: " if other else ""
                     report = partial(audit.report, number, prefix)
                     if verdict.lacks_twins:

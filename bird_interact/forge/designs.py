@@ -1,6 +1,7 @@
 """Drawing a whole task: its plan, its follow-up, and the words for both."""
 
 import contextlib
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from random import Random
@@ -16,11 +17,12 @@ from bird_interact.forge.phrases import Phrases
 from bird_interact.forge.planner import KINDS
 from bird_interact.forge.plans import NoPlanError
 from bird_interact.forge.profile import Entity
+from bird_interact.forge.sql_writing import statements
 from bird_interact.forge.stock import Stock
 from bird_interact.forge.wording import Habits, Wording
 
 T = TypeVar("T")
-_FOLLOW_UP_TRIES = 8
+_FOLLOW_UP_TRIES = 12
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,18 @@ async def completed(plan: p.Plan, kind: str, choose: Chooser, may_write: bool) -
                 later = await FOLLOW_UPS[name := weighted(choose.chance, weights)](plan, choose, wording)
             finally:
                 choose.filters = filters
+            if name == "topic_pivot" or (name == "result_based" and not isinstance(plan, p.Query)):
+                _check_its_split(later.plan, choose)
             request = " ".join([phrases.say("next"), *later.sentences])
             second = _phase(name, later.plan, request, wording, choose.stock, list(first.answers))
             return Design(choose.level, first, second, clear, facts)
     raise NoPlanError
+
+
+def _check_its_split(plan: p.Plan, choose: Chooser) -> None:
+    """A follow-up that stands by itself may recur in other tasks. Half of all such belong to each split."""
+    if zlib.crc32(ascii(statements(plan, choose.stock.dialect)).encode()) % 2 != choose.phrases.is_test:
+        raise NoPlanError
 
 
 def _phase(

@@ -35,7 +35,7 @@ kinds:
   function:      [0,  0,  3,  3,  4,  4,  4,  4,  4,  3]
   trigger:       [0,  3,  8,  9,  9,  9,  9,  9,  8,  7]
 
-follow_ups: {constraint_change: 24, attribute_change: 22, topic_pivot: 16, result_based: 20, state_change: 19}
+follow_ups: {constraint_change: 24, attribute_change: 22, topic_pivot: 26, result_based: 24, state_change: 19}
 
 # The terms that are invented for each of a database's main tables. A gap has no entry: each task defines and hides its own.
 glossary:

@@ -76,7 +76,7 @@ class Phrases:
     """One speaker, in one voice."""
 
     def __init__(self, chance: Random, is_test: bool) -> None:
-        self._chance, self._is_test = chance, is_test
+        self._chance, self.is_test = chance, is_test
         self._banks = banks().shared | chance.choice(list(banks().voices.values()))
         self._used: set[str] = set()
 
@@ -85,7 +85,7 @@ class Phrases:
 
     def one_of(self, phrasings: Sequence[str], **values: object) -> str:
         """`{is}` and `{a}` agree with `x`. A speaker repeats a phrasing only when none is left."""
-        own = [text for at, text in enumerate(phrasings, 1) if (at % HELD_OUT == 0) == self._is_test]
+        own = [text for at, text in enumerate(phrasings, 1) if (at % HELD_OUT == 0) == self.is_test]
         phrasing = self._chance.choice([text for text in own if text not in self._used] or own)
         self._used.add(phrasing)
         phrasing = _ALTERNATIVES.sub(lambda found: self._chance.choice(found[1].split("|")), phrasing)

@@ -92,7 +92,11 @@ async def flaw(environment: TrialEnvironment, design: Design, task: Task) -> str
     if found := await _asking_is_needless(environment, design, task, 0):
         return found
     is_strict = not isinstance(design.first.plan, Saved)
-    audit = await Auditor(environment, task).audit(stop_at_first=is_strict)
+    if is_strict:  # most fail in phase 1, and then the follow-up needs no twins
+        first = await Auditor(environment, task.model_copy(update={"follow_up": None})).audit(stop_at_first=True)
+        if first.findings:
+            return f"validate finds: {first.findings[0].check}"
+    audit = await Auditor(environment, task).audit(stop_at_first=is_strict, first_phase=1 + is_strict)
     for finding in audit.findings:
         if is_strict:
             return f"validate finds: {finding.check}"

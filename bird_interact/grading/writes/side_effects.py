@@ -275,7 +275,7 @@ class _Checker:
             raise MismatchError(
                 f"what the answer defines runs {write[0].upper()}, and what the solution defines only reads"
             )
-        known = [thing.name for thing in (*answer.end.tables, *answer.start.routines)]
+        known = [table.name for table in answer.end.tables] + [routine.name for routine in answer.start.routines]
         for statement in _DEFINES.finditer(theirs):
             is_scratch = re.match(r"create\s+(local\s+)?temp", statement[0], re.IGNORECASE)
             if not (is_scratch or statement[1].lower() in words(ours)) and any(
