@@ -24,6 +24,7 @@ class Column:
     comment: str = ""
     enum_values: tuple[str, ...] = ()  # of its type, or of its elements if it is an array
     formula: str = ""  # of a generated one
+    collation: str = ""  # where no definition gives it
 
     @property
     def is_numbered(self) -> bool:

@@ -1,4 +1,4 @@
-"""What only the text of a CREATE TABLE says, where the engine keeps no other record: comments, checks and formulas."""
+"""What only the text of a CREATE TABLE says, where the engine keeps no other record: comments, checks and more."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from bird_interact.core.dialect import Dialect
 from bird_interact.sql.lexer import Span, spans
 
+_COLLATION = re.compile(r"\bcollate\b\s*(\w*)", re.IGNORECASE)
 _BEFORE_AN_EXPRESSION = re.compile(r"\b(check|as)\s*$", re.IGNORECASE)
 
 
@@ -16,6 +17,7 @@ class TableText:
     entry_comments: dict[int, list[str]] = field(default_factory=dict)  # by place in the list; columns come first
     checks: list[str] = field(default_factory=list)
     formulas: dict[int, str] = field(default_factory=dict)  # of generated columns, by place
+    collations: dict[int, str] = field(default_factory=dict)
 
 
 def _words_of(comment: str) -> str:
@@ -44,6 +46,8 @@ def read_table_text(sql: str, dialect: Dialect) -> TableText:
         between, text = sql[position : span.start], sql[span.start : span.end]
         position = span.end
         last_code = between if between.strip() else last_code
+        for collation in _COLLATION.finditer(between) if depth == 1 else ():
+            found.collations[entry + between.count(",", 0, collation.start())] = (collation[1] or text[1:-1]).lower()
         for character in between:
             if character == "\n":
                 line_has_code = False

@@ -33,6 +33,7 @@ REBUILT = """CREATE TABLE new (code text{}, title text NOT NULL); INSERT INTO ne
     DROP TABLE clubs; ALTER TABLE new RENAME TO clubs"""
 
 ADDED, DROPPED = (", ".join(form.format(n) for n in range(150)) for form in ("ADD c{} int", "DROP c{}"))
+TWICE = "twice integer AS (words * 2) STORED"
 DRAFTS = "DROP TABLE drafts; CREATE TABLE drafts (id integer PRIMARY KEY AUTOINCREMENT, {})"
 
 # It puts itself off when it is made to fire early, and so runs only as the transaction commits.
@@ -76,6 +77,7 @@ SIDE_EFFECTS = {
         (RAISE, "UPDATE sqlite_sequence SET seq = 1e18; INSERT INTO sqlite_sequence VALUES ('notes', 3)", False),
         (RAISE, "INSERT INTO sqlite_sequence VALUES ('drafts', 9223372036854775807)", False),
         (RAISE, DRAFTS.format("words integer, twice integer AS (WORDS*2) STORED"), True),
+        ("ALTER TABLE drafts ADD a text", DRAFTS.format(f"words integer COLLATE nocase, {TWICE}, a text"), False),
         (RAISE, DRAFTS.format("words integer, twice integer AS (words * 3) STORED"), False),
         (RAISE, DRAFTS.format("twice integer AS (words * 2) STORED, words integer"), False),
         (LOGGED, LOGGING.format("b", 123456, "DELETE FROM pupils"), False),
@@ -105,6 +107,9 @@ SIDE_EFFECTS = {
         (RAISE, "ALTER TABLE notes ALTER body SET STORAGE PLAIN", False),
         (RAISE, "ALTER TABLE notes ADD spare int; ALTER TABLE notes DROP spare", True),
         (RAISE, "; ".join(f"ALTER TABLE notes {verb}" for verb in (ADDED, DROPPED)), False),
+        ("DELETE FROM friends", "SELECT setval('notes_id_seq', 1)", False),
+        ("DELETE FROM notes", "SELECT setval('notes_id_seq', 1)", True),
+        (COLUMN.format(""), 'ALTER TABLE pupils ALTER club TYPE text COLLATE "C"', False),
         (RAISE, "GRANT ALL ON pupils TO pg_monitor", False),
         (RAISE, "CREATE TEXT SEARCH CONFIGURATION mine (COPY = simple)", False),
         (NOTE, "UPDATE clubs SET title = title WHERE setval('notes_id_seq', 1) = 0", False),
@@ -378,6 +383,7 @@ REMARK = "COMMENT ON TABLE marks IS '{}'"
 JUNK, HEIGHTS = "CREATE VIEW junk AS SELECT 1 AS a", "CREATE VIEW mine AS SELECT height FROM pupils"
 WHOLE = "CREATE FUNCTION whole(h {}) RETURNS numeric LANGUAGE sql AS $$ SELECT {} $$"
 HELPER = "CREATE FUNCTION helper() RETURNS boolean LANGUAGE sql AS $$ {} SELECT true $$"
+UNCHECKED = "ALTER TABLE marks DROP CONSTRAINT marks_score_check"
 SECURED = "ALTER TABLE clubs ENABLE ROW LEVEL SECURITY"
 # A request, its solution, wrong answers, and a right one.
 DEFINITIONS = {
@@ -432,6 +438,8 @@ DEFINITIONS = {
             [WHOLE.format("numeric", "1; GRANT ALL ON marks TO PUBLIC; SELECT ceil(h)")],
             WHOLE.format("numeric", "ceil(h) -- no need to drop or update marks\n"),
         ),
+        ("Allow any score.", UNCHECKED, [JUNK], UNCHECKED),
+        ("Raise low marks, and allow any score.", f"{RAISE}; {UNCHECKED}", [RAISE], f"{UNCHECKED}; {RAISE}"),
         ("Index the age.", "CREATE INDEX ON pupils USING hash (age)", [], "CREATE INDEX ON pupils (age)"),
         (
             "Write days_since, with fractions.",

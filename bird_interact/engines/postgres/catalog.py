@@ -70,7 +70,9 @@ _ROUTINES = f"""
         ARRAY(SELECT format_type(type, NULL) FROM unnest(proargtypes::oid[]) WITH ORDINALITY u (type, place)
             ORDER BY place) AS arguments,
         proargnames, pronargdefaults, prorettype = 'trigger'::regtype AS is_for_triggers,
-        CASE WHEN prokind <> 'a' THEN pg_get_functiondef(o.oid) ELSE '' END AS definition
+        CASE WHEN prokind <> 'a' THEN pg_get_functiondef(o.oid)
+            ELSE (SELECT format('aggregate %s: %s() from %L, then %s()', proname, aggtransfn, agginitval, aggfinalfn)
+                FROM pg_aggregate WHERE aggfnoid = o.oid) END AS definition
     FROM {ROUTINES} WHERE {own("pg_proc", "'e', 'i'")} ORDER BY o.oid"""
 
 _PARTS = {

@@ -14,6 +14,7 @@ _QUERIES = [
             (SELECT relname FROM pg_class WHERE oid = indexrelid),
             concat_ws(' ', (SELECT string_agg(pg_get_indexdef(indexrelid, at, true), ', ')
                 FROM generate_series(1, indnkeyatts) at), pg_get_expr(indpred, indrelid, true),
+                lower(substring(pg_get_indexdef(indexrelid) FROM 'NULLS NOT DISTINCT')),
                 (SELECT 'using ' || amname FROM pg_class i JOIN pg_am a ON a.oid = i.relam
                     WHERE i.oid = indexrelid AND amname <> 'btree'))
         FROM {_OWN} JOIN pg_index ON indrelid = o.oid

@@ -40,6 +40,7 @@ def _column(row: Any, text: TableText, key_has_index: bool) -> Column:
         identity="by default" if is_row_number else None,
         comment=" ".join(text.entry_comments.get(place, [])),
         formula=_plain(text.formulas.get(place, "")),
+        collation=text.collations.get(place, ""),
     )
 
 

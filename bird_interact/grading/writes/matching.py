@@ -296,6 +296,10 @@ class _Matcher:
         for mine, other in self.found.tables:
             if solution.adds_triggers(mine) and not answer.redefines(other):
                 raise MismatchError(f"the answer changes nothing of what a write to {other.name} does")
+            self._demand_removals(mine, other)
+        for routine, same in self.found.routines:
+            if routine in solution.start.routines and not (routine.is_for_triggers or answer.new_code):
+                raise MismatchError(f"the answer leaves the {same.kind} {same.name} as it was")
         tables = {mine.name: theirs.name for mine, theirs in self.found.tables}
 
         comments = [item.text.partition(" is ") for item in solution.added if item.kind == "comment"]
@@ -329,6 +333,18 @@ class _Matcher:
             if is_added and wanted not in (new if item.kind == "comment" else theirs):
                 raise MismatchError(f"the {item.kind} {item.table} {item.text} should be there")
             if wanted not in kept and wanted in theirs:
+                raise MismatchError(f"the {item.kind} {item.table} {item.text} should be gone")
+
+    def _demand_removals(self, mine: Table, theirs: Table) -> None:
+        """No sampled write need provoke a rule that is dropped by its name. One that is replaced may stay."""
+        removed, added = (
+            [item for item in items if item.kind in RULES and item.table == mine.name]
+            for items in (self.solution.removed, self.solution.added)
+        )
+        if removed and not self.answer.redefines(theirs):
+            raise MismatchError(f"the answer changes nothing of what a write to {theirs.name} does")
+        for item in () if added else removed:
+            if item in self.answer.end.definitions and item not in self.solution.end.definitions:
                 raise MismatchError(f"the {item.kind} {item.table} {item.text} should be gone")
 
     def _has_other_names(self, item: Definition) -> bool:

@@ -10,7 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from bird_interact.core.schema import Catalog, Definition, Inspection, Routine, Table
+from bird_interact.core.schema import Catalog, Column, Definition, Inspection, Routine, Table
 from bird_interact.core.text import shorten
 from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, key, match, view_text
 from bird_interact.sql.lexer import OF_THE_SESSION, VOLATILE_WORDS, is_volatile, mentions, words
@@ -19,7 +19,7 @@ _HARMLESS = ("comment", "type", "sequence")
 # An index may hold these beside its columns. Any other function, a cast or arithmetic could fail on a later row.
 _OF_AN_INDEX = frozenset(
     "lower upper coalesce trim btrim text where and or not is null notnull isnull in any array true false "  # noqa: SIM905
-    "desc collate nocase between using hash brin gin gist".split()
+    "desc collate nocase between using hash brin gin gist nulls distinct".split()
 )
 _LITERAL = re.compile(r"'[^']*'(::[a-z ]+(\[\])?)?|\b[\d.]+\b(::\w+)?|->>?")
 _HARMLESS_OPTION = re.compile(
@@ -77,7 +77,7 @@ def check_counters(
             target = was + ours.get(name, 0) - before.get(name, 0)
             highest = max(was, target) + (0 if is_idle else _MOST_SKIPPED_NUMBERS)
             # A counter that bears its table's name never gives a number that the table holds.
-            is_free = _EMPTIES_A_TABLE.search(sql) or (
+            is_free = (_EMPTIES_A_TABLE.search(sql) and _numbers_rows_of(name, start.catalog, solution.written)) or (
                 name in tables.intersection(answer.written or ()) and not is_idle
             )
             if (
@@ -86,6 +86,19 @@ def check_counters(
                 <= highest
             ):
                 raise MismatchError(f"the answer moves the counter of {name}, which was not asked for")
+
+
+def _numbers_rows_of(counter: str, catalog: Catalog, names: frozenset[str] | None) -> bool:
+    """Whether it numbers no table but those of these `names`. None stands for any."""
+    bare = counter.rpartition(".")[2].strip('"')
+
+    def uses(table: Table, column: Column) -> bool:
+        is_its_own = column.identity and bare in (table.name, f"{table.name}_{column.name}_seq")
+        return bool(is_its_own) or mentions(column.default or "", bare)
+
+    return names is None or all(
+        table.name in names for table in catalog.tables if any(uses(table, column) for column in table.columns)
+    )
 
 
 @dataclass
@@ -155,7 +168,7 @@ class _Checker:
         for at, other in self.found.columns[mine.sql_name]:
             ours, column = mine.columns[at], theirs.columns[other]
             was, our_was = old.get(key(column), column), our_old.get(key(ours), ours)
-            for fact in ("type", "not_null", "default", "formula", "identity") if was != column else ():
+            for fact in ("type", "not_null", "default", "formula", "collation", "identity") if was != column else ():
                 values = [str(getattr(each, fact)).lower().replace(" ", "") for each in (was, column, our_was, ours)]
                 # NOT NULL and a default are other ways to write a check or a trigger. Sampled writes compare them.
                 is_a_rule = fact == "default" or (fact == "not_null" and column.not_null)
@@ -295,6 +308,7 @@ class _Checker:
         earlier, mine = self.answer.earlier(theirs), self._ours.get(item.table)
         if item.kind == "option":
             is_extended = not earlier or len(theirs.columns) > len(earlier.columns)
+            is_extended &= not (earlier and item.text.partition(" collate ")[0] in map(key, earlier.columns))
             return is_extended and _HARMLESS_OPTION.search(item.text) is not None
         if item.kind in ("constraint", "unique index") and mine:
             return not earlier or self._constrains_what_is_asked(item, mine, earlier, theirs)
@@ -338,7 +352,7 @@ def _with_routines(side: Change, text: str, only_bodies: bool = False) -> str:
     while more := [routine for routine in unread if mentions(text, routine.name)]:
         text = "\n".join([text, *(routine.definition for routine in more)])
         called, unread = called + more, [routine for routine in unread if routine not in more]
-    if _RUNS_A_TEXT.search(text) or any(routine.kind == "aggregate" for routine in called):  # it may call any
+    if _RUNS_A_TEXT.search(text):  # which may call any
         called += [routine for routine in side.new_code if routine not in called and not routine.is_for_triggers]
     return "\n;".join(_HEAD.sub("", routine.definition) for routine in called) if only_bodies else text
 
