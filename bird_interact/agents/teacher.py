@@ -47,7 +47,8 @@ def _rounds(task: Task, phase: Phase) -> list[list[Ambiguity]]:
         definition = item.answer.removeprefix(f"{item.term}: ")
         if item.term.strip() and not (definition and any(definition in other.answer for other in first)):
             is_named = item.term.partition(" (")[0].lower() in task.amb_user_query.lower()
-            (second if has_a_loose_term and not is_named else first).append(item)
+            is_a_link = any(item.term in other.answer for other in task.knowledge_ambiguity if other is not item)
+            (second if (has_a_loose_term or is_a_link) and not is_named else first).append(item)
     details = [item for item in listed.non_critical_ambiguity if item.type in _DETAILS and item.answer]
     while details and (len(first) % MOST_PARTS or not second):
         first.append(details.pop(0))

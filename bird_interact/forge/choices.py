@@ -108,13 +108,23 @@ class Chooser:
             for gap in _gaps(term):  # a chain has at most one
                 self._filled[gap] = self._hidden(await self._maker().fill(gap))
         elif hides or (is_main and not whole):
-            beneath = [term for term in self._known("number") if not _gaps(term) and not e.is_figure(term)]
-            beneath = self._deepest([term for term in beneath if e.depth(term) < level.depth])
-            invented = await self._maker().invent(type, [self.pick(beneath)] if beneath else [])
-            return self._pointed_at(self._hidden(invented), invented.term)
+            return await self._invented(type)
         else:
             term = self.pick(self._deepest(whole) if is_main else whole)
         return self._pointed_at(e.replaced(term, self._filled), term)
+
+    async def _invented(self, type: e.Type) -> e.Expression:
+        """A hidden term. The answer on a rule or a class may name a formula that must be asked about in turn."""
+        maker, is_a_chain = self._maker(), type != "number" and self.roll(self.level.chain)
+        known = [term for term in self._known("number") if not _gaps(term) and not e.is_figure(term)]
+        known = self._deepest([term for term in known if e.depth(term) < self.level.depth - is_a_chain])
+        beneath, links = [self.pick(known)] if known else [], {}
+        if is_a_chain:
+            link = await maker.invent("number", beneath, may_finish=False)
+            beneath, links = [link.term], {link.term: self._hidden(link)}
+        invented = await maker.invent(type, beneath)
+        invented = Invented(*e.replaced((invented.term, invented.others), links))
+        return self._pointed_at(self._hidden(invented), invented.term)
 
     def _known(self, type: e.Type) -> list[e.Term]:
         terms = [term for term in self.stock.terms.get(self.subject, ()) if not term.is_gap and term not in self.used]

@@ -36,6 +36,8 @@ class Level(_Data):
     doubts: PositiveInt  # critical ones; more are added only while the task could be guessed
     knowledge: Chance  # that it has a term
     hidden: Chance  # that its main term, or one beneath it, is hidden
+    chain: Chance  # that a hidden rule or class builds on a hidden formula
+    finished: Chance  # that a hidden formula ends in a cap, a bonus or the like
     loose: Chance  # that a term is pointed at in other words
     vague: Chance  # that a threshold, a column, a figure or a limit is left open
     far: Chance  # that a column is taken from another table

@@ -2,13 +2,15 @@
 levels:
   weight:    [3,    9,    15,   18,   17,   13,   10,   7,    4,    4]
   tier:      [Easy, Easy, Easy, Medium, Medium, Medium, Medium, Hard, Hard, Hard]
-  depth:     [1,    1,    1,    2,    2,    2,    3,    4,    5,    5]
+  depth:     [1,    1,    2,    2,    2,    2,    3,    4,    5,    5]
   terms:     [0,    0,    0,    0,    0,    1,    1,    1,    2,    2]
   filters:   [1,    2,    2,    2,    2,    2,    2,    2,    3,    3]
   outputs:   [1,    1,    2,    2,    2,    2,    3,    3,    3,    4]
   doubts:    [1,    3,    4,    4,    4,    5,    5,    5,    5,    6]
   knowledge: [0.5,  0.9,  1,    1,    1,    1,    1,    1,    1,    1]
-  hidden:    [1,    0.9,  0.9,  0.92, 0.92, 0.92, 0.95, 0.95, 0.95, 1]
+  hidden:    [1,    0.9,  0.95, 0.95, 0.95, 0.95, 0.95, 0.95, 0.95, 1]
+  chain:     [0,    0,    0.9,  0.9,  0.9,  0.9,  0.9,  0.9,  0.9,  0.9]
+  finished:  [0,    0.6,  0.7,  0.7,  0.7,  0.8,  0.8,  0.8,  0.8,  0.8]
   loose:     [0,    0.55, 0.7,  0.75, 0.75, 0.75, 0.75, 0.75, 0.75, 0.75]
   vague:     [1,    0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.85]
   far:       [0,    0.2,  0.2,  0.3,  0.4,  0.5,  0.5,  0.6,  0.7,  0.8]
@@ -61,7 +63,7 @@ glossary:
 
 # How often, at any level.
 chances:
-  gap: 0.6          # what a task hides is a gap under a visible term, and not the term itself
+  gap: 0.45         # what a task hides is a gap under a visible term, and not the term itself
   own_term: 0.6     # a team's own term is taken, where one fits
   lookable: 0.25    # a loose term is one that its entry's description has
   high_rule: 0.75   # a rule picks high values, and not low ones

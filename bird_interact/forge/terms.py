@@ -99,10 +99,11 @@ class TermMaker:
             raise NoPlanError
         return self._chance.choice(free)
 
-    async def invent(self, type: e.Type, builds_on: Sequence[e.Expression]) -> Invented:
+    async def invent(self, type: e.Type, builds_on: Sequence[e.Expression], may_finish: bool = True) -> Invented:
+        """A cap or a floor that finishes a formula would seldom matter to a rule on top of it."""
         if type == "number":
             family = self._chance.choice([family for family in banks().names.formulas for _ in forms()[family]])
-            body, others = await self._formula(family, builds_on, None)
+            body, others = await self._formula(family, builds_on, None, may_finish)
             names = banks().names
             concept, ending = self._free(names.formulas[family]), self._chance.choice(names.endings[family])
             return Invented(
@@ -116,11 +117,13 @@ class TermMaker:
 
     async def fill(self, gap: e.Term) -> Invented:
         """With values of about the same size, so that the cuts of the terms above it still part the rows."""
-        body, others = await self._formula(_family_of(gap), e.terms_in(gap.body), (await self._operand(gap)).typical)
+        body, others = await self._formula(
+            _family_of(gap), e.terms_in(gap.body), (await self._operand(gap)).typical, False
+        )
         return Invented(replace(gap, body=body, is_gap=False), others)
 
     async def _formula(
-        self, family: str, builds_on: Sequence[e.Expression], size: float | None
+        self, family: str, builds_on: Sequence[e.Expression], size: float | None, may_finish: bool
     ) -> tuple[e.Expression, tuple[e.Expression, ...]]:
         chance, usable = self._chance, self._usable(self._entity.measures)
         beneath = e.walk(tuple(builds_on))
@@ -142,7 +145,7 @@ class TermMaker:
         else:
             factor = 1 if _READABLE[0] <= typical <= _READABLE[1] else 10 ** (1 - math.floor(math.log10(typical)))
         body, *others = (scaled(each, factor) for each in dict.fromkeys([body, *others]))
-        if self._level and not size and chance.random() < self._level.idioms:
+        if self._level and may_finish and chance.random() < self._level.finished:
             unused = [test for test in tests if test not in e.walk(body)]
             finished = self._draw("finish", Material({"it": Operand(body, [factor * v for v in values])}, tests=unused))
             body, *others = (_with_part(finished, body, each) for each in (body, *others))

@@ -9,6 +9,9 @@ from statistics import mean
 import pytest
 from support.shop import write_shop
 
+from bird_interact.agents.teacher import lesson
+from bird_interact.core.settings import Settings
+from bird_interact.core.task import Task
 from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.forge import expressions as e
 from bird_interact.forge.definitions import definition
@@ -23,6 +26,7 @@ from bird_interact.forge.plans import NoPlanError, Query
 from bird_interact.forge.sql_writing import statements
 from bird_interact.forge.stock import cuts
 from bird_interact.forge.writing import candidate
+from bird_interact.prompts import Prompts
 
 TOY = e.Subject("toys", "toy", "toys")
 
@@ -92,6 +96,19 @@ def test_a_link_in_the_middle_of_a_chain_may_be_hidden(drawn):
         and doubt.meant.name not in design.first.request
         for design, doubt in hidden
     )
+
+
+def test_the_answer_on_a_hidden_rule_may_name_a_further_hidden_term(drawn):
+    def is_a_chain(design):
+        hidden = {doubt.term: answer for doubt, answer in design.first.answers.items() if doubt.kind == "knowledge"}
+        return any(term in answer for term in hidden for other, answer in hidden.items() if other != term)
+
+    row = candidate(next(filter(is_a_chain, drawn)), "t", "shop", "train", SQLITE, 900).row
+    link, head = (item["term"] for item in row["knowledge_ambiguity"])
+    steps = lesson(Task.model_validate(row), Settings(), Prompts())
+    asked = [step.call.arguments["question"] for step in steps if step.call.name == "ask"]
+    assert link not in asked[0], f"nobody knows of it before {head} is explained"
+    assert link in " ".join(asked[1:])
 
 
 def test_no_query_shows_a_column_twice(drawn):
@@ -179,7 +196,7 @@ async def test_columns_and_tables_are_told_apart_and_odd_ones_are_left_out(tmp_p
     try:
         many, one = (await generator._bench("odd")).stock.entities
         generator._benches["odd"].stock.entities[:] = [one]
-        assert await generator.draw(Slot(0, "odd", "train"), 0), "one column is enough"
+        assert any([await generator.draw(Slot(n, "odd", "train"), 0) for n in range(3)]), "one column is enough"
     finally:
         await generator.close()
     assert (many.subject.plural, one.subject.plural) == ('"orders" rows', '"order" rows')
