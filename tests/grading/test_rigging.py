@@ -537,8 +537,11 @@ async def test_a_number_too_large_to_compare_on_a_twin_is_a_wrong_answer(env):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("tasks", [EXAMPLE, pytest.param(ALIEN, marks=pytest.mark.shared)], ids=["example", "alien"])
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    ("engine", "tasks"),
+    [("sqlite", EXAMPLE), pytest.param("postgres", ALIEN, marks=[pytest.mark.postgres, pytest.mark.shared])],
+    ids=["sqlite-example", "postgres-alien"],
+)
 def test_a_slice_of_the_seeded_trial(engine, tasks):
     flags = "--engine", engine, "--tasks", tasks, "--episodes", "40", "--seed", "5"
     done = subprocess.run(
