@@ -179,12 +179,9 @@ class _Checker:
                         f"the answer changes {theirs.name}.{column.name} ({what}), which was not asked for"
                     )
 
-    def _code_of(self, side: Change, rules: list[Definition]) -> str:
-        return _with_routines(side, "\n".join(item.text for item in rules))
-
     def _ruled_columns(self, mine: Table) -> set[str]:
         """The solution's columns of which it changes what they may hold."""
-        code, earlier = self._code_of(self.solution, self.solution.rules_changed(mine)), self.solution.earlier(mine)
+        code, earlier = _code_of(self.solution, self.solution.rules_changed(mine)), self.solution.earlier(mine)
         changed = [column for column in mine.columns if not (earlier and column in earlier.columns)]
         return {key(column) for column in mine.columns if column in changed or mentions(code, column.name)}
 
@@ -280,10 +277,8 @@ class _Checker:
     def called_code(self) -> None:
         """What runs when its views are read or its routines called writes, or defines, only if the solution's does."""
         solution, answer = self.solution, self.answer
-        theirs = _without_prose(
-            _with_routines(answer, _uses(answer, [other for _, other in self.found.routines]), True)
-        )
-        ours = _with_routines(solution, _uses(solution, solution.new_code), True)
+        theirs = _without_prose(_code_run_by(answer, [other for _, other in self.found.routines]))
+        ours = _code_run_by(solution, solution.new_code)
         if (write := _CHANGES_ROWS.search(theirs)) and not (_CHANGES_ROWS.search(ours) or _DEFINES.search(ours)):
             raise MismatchError(
                 f"what the answer defines runs {write[0].upper()}, and what the solution defines only reads"
@@ -327,7 +322,7 @@ class _Checker:
         rules = self.solution.rules_changed(mine)
         if not (rules or any(column.generated for column in mine.columns if key(column) in self._ruled_columns(mine))):
             return False
-        ours, theirs = self._code_of(self.solution, rules), _without_prose(self._code_of(self.answer, [item]))
+        ours, theirs = _code_of(self.solution, rules), _without_prose(_code_of(self.answer, [item]))
         ours += "".join(f"\n{routine.definition}" for routine in self.solution.new_code)
         names = {name.lower(): table.name.lower() for name, table in self._ours.items()}
         written = {name.lower() for name in _WRITE.findall(ours)} | {mine.name.lower()}
@@ -338,23 +333,31 @@ class _Checker:
         return verbs <= our_verbs and (not verbs or all(mentions(ours, table) for table in named))
 
 
-def _uses(side: Change, routines: list[Routine]) -> str:
-    """The code of its new views and columns, and these routines' names."""
-    changed = [table for table in side.end.tables if side.redefines(table)]
-    texts = [table.query or "" for table in changed] + [item.text for item in side.added if item.kind == "constraint"]
-    texts += [column.default or "" for table in changed for column in table.columns]
-    return "\n".join(texts + [routine.name for routine in routines if not routine.is_for_triggers])
-
-
-def _with_routines(side: Change, text: str, only_bodies: bool = False) -> str:
-    """With the routines that it calls, and those that these call."""
+def _called(side: Change, text: str) -> list[Routine]:
+    """The routines that it calls, and those that these call."""
     called, unread = list[Routine](), list(side.end.routines)
     while more := [routine for routine in unread if mentions(text, routine.name)]:
         text = "\n".join([text, *(routine.definition for routine in more)])
         called, unread = called + more, [routine for routine in unread if routine not in more]
-    if _RUNS_A_TEXT.search(text):  # which may call any
+    return called
+
+
+def _code_of(side: Change, rules: list[Definition]) -> str:
+    """With the routines that they call."""
+    text = "\n".join(item.text for item in rules)
+    return "\n".join([text, *(routine.definition for routine in _called(side, text))])
+
+
+def _code_run_by(side: Change, routines: list[Routine]) -> str:
+    """The bodies of these routines, and of all that they, or its new views, columns and constraints, call."""
+    changed = [table for table in side.end.tables if side.redefines(table)]
+    texts = [table.query or "" for table in changed] + [item.text for item in side.added if item.kind == "constraint"]
+    texts += [column.default or "" for table in changed for column in table.columns]
+    texts += [routine.name for routine in routines if not routine.is_for_triggers]
+    called = _called(side, "\n".join(texts))
+    if any(map(_RUNS_A_TEXT.search, [*texts, *(routine.definition for routine in called)])):  # which may call any
         called += [routine for routine in side.new_code if routine not in called and not routine.is_for_triggers]
-    return "\n;".join(_HEAD.sub("", routine.definition) for routine in called) if only_bodies else text
+    return "\n;".join(_HEAD.sub("", routine.definition) for routine in called)
 
 
 def _is_reordered(earlier: Table, later: Table) -> bool:
