@@ -75,7 +75,8 @@ class Comparer:
         if found:
             return found
         for at, probe in enumerate(early):
-            later = again.probes[at] if again else None
+            varies = again and probe.kind == "call" and not is_same(mine.probes[at], again.probes[at], False)
+            later = again.probes[at] if again and varies else None
             if problem := await self._outcome(probe, mine.probes[at], theirs.probes[at], later):
                 leading_up = [earlier.solution for earlier in early[:at] if earlier.kind == "write"]
                 return Finding(problem, checks=(*leading_up, probe.solution))
@@ -150,8 +151,8 @@ class Comparer:
         return await self.compute.on_rows([start, expected, given], disturbance, start, expected, given, layout)
 
     async def _outcome(self, probe: Probe, mine: Result, theirs: Result, again: Result | None = None) -> str | None:
-        is_steady = not again or probe.kind != "call" or is_same(mine, again, False)
-        if not is_steady and again and (mine.error is None) != (again.error is None):
+        """`again` is the solution's second result, if that differs from its first."""
+        if again and (mine.error is None) != (again.error is None):
             return None
         if mine.error is not None:
             is_meant = probe.kind != "call" or (mine.diagnostics or {}).get("sqlstate") == _RAISED
@@ -170,7 +171,7 @@ class Comparer:
         conditions = self.planner.phase.conditions.model_copy(update={"order": False})
         arguments = [Reading(mine)], conditions, theirs, Tolerance.NOISE
         try:
-            if again and not is_steady:
+            if again:
                 is_near = await self.compute.on_rows([mine, again, theirs], could_be_a_third_run, mine, again, theirs)
                 return None if is_near else f"`{probe.answer}` returns what no run of the solution's would"
             problem = await self.compute.on_rows([mine, theirs], mismatch, *arguments)
