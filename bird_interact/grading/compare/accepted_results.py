@@ -108,9 +108,8 @@ def rounding_destroys(rounded: Result, unrounded: Result) -> bool:
     """
     for column in range(min(len(rounded.columns or ()), len(unrounded.columns or ()))):
         after, before = (sorted(numbers_in([row[column] for row in result.rows])) for result in (rounded, unrounded))
-        if any(isinstance(row[column], str) and _LETTER.search(row[column]) for row in unrounded.rows) and len(
-            after
-        ) > len(before):
+        texts = (row[column] for row in unrounded.rows if isinstance(row[column], str))
+        if len(after) > len(before) and any(map(_LETTER.search, texts)):
             return True  # SQLite rounds a word to 0
         moves = [abs(new - old) for new, old in zip(after, before, strict=False)]
         far_moves = sum(3 * move > abs(old) for move, old in zip(moves, before, strict=False))
