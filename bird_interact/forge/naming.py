@@ -61,10 +61,6 @@ def singular(noun: str) -> str:
     return f"{head} {last}".strip() or noun
 
 
-def article(noun: str) -> str:
-    return f"an {noun}" if re.match("(?!uni|use|one)[aeiou]", noun, re.IGNORECASE) else f"a {noun}"
-
-
 class Namer:
     def __init__(self, docs: Documentation, names: Iterable[str]) -> None:
         """`names` are all those of the tables and columns."""
