@@ -9,9 +9,8 @@ from support.school import SCHOOL
 
 from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.sqlite.dialect import SQLITE
-from bird_interact.grading.twins.plain_answers import is_plain
+from bird_interact.grading.twins.plain_answers import own_constants
 from bird_interact.processes.paths import twins_folder
-from bird_interact.sql.lexer import operations
 
 EXTRAS = """
 CREATE VIEW adults AS SELECT id, name FROM pupils WHERE age >= 18;
@@ -385,6 +384,8 @@ WHOLE = "CREATE FUNCTION whole(h {}) RETURNS numeric LANGUAGE sql AS $$ SELECT {
 HELPER = "CREATE FUNCTION helper() RETURNS boolean LANGUAGE sql AS $$ {} SELECT true $$"
 UNCHECKED = "ALTER TABLE marks DROP CONSTRAINT marks_score_check"
 SECURED = "ALTER TABLE clubs ENABLE ROW LEVEL SECURITY"
+ONE_EACH = "CREATE UNIQUE INDEX one ON pupils (name, height)"
+PRODUCT = "CREATE AGGREGATE product(numeric) (sfunc = {}, stype = numeric, initcond = '{}')"
 # A request, its solution, wrong answers, and a right one.
 DEFINITIONS = {
     "both": [
@@ -427,7 +428,7 @@ DEFINITIONS = {
             HEIGHTS,
             [
                 f"{HELPER.format(body)}; {HEIGHTS} WHERE (SELECT helper())"
-                for body in ("DELETE FROM friends;", "/* /* */ ' */ DELETE FROM friends; -- '\n")
+                for body in ("DELETE FROM friends;", f"/* {'long ' * 999} /* */ ' */ DELETE FROM friends; -- '\n")
             ]
             + [f"{HEIGHTS} WHERE '--' <> '' AND current_query() <> ''"],
             f"{HELPER.format('')}; {HEIGHTS} WHERE (SELECT helper())",
@@ -437,6 +438,18 @@ DEFINITIONS = {
             WHOLE.format("numeric", "ceil(h)"),
             [WHOLE.format("numeric", "1; GRANT ALL ON marks TO PUBLIC; SELECT ceil(h)")],
             WHOLE.format("numeric", "ceil(h) -- no need to drop or update marks\n"),
+        ),
+        (
+            "No two pupils may share a name and a height, even a missing one.",
+            f"{ONE_EACH} NULLS NOT DISTINCT",
+            [ONE_EACH],
+            f"{ONE_EACH} NULLS NOT DISTINCT".replace("one", "mine"),
+        ),
+        (
+            "Write the aggregate product(numeric).",
+            PRODUCT.format("numeric_mul", 1),
+            [PRODUCT.format("numeric_mul", 2), PRODUCT.format("numeric_add", 1)],
+            PRODUCT.format("numeric_mul", "1.0"),
         ),
         ("Allow any score.", UNCHECKED, [JUNK], UNCHECKED),
         ("Raise low marks, and allow any score.", f"{RAISE}; {UNCHECKED}", [RAISE], f"{UNCHECKED}; {RAISE}"),
@@ -490,8 +503,8 @@ async def test_a_definition_must_be_what_the_request_says(env):
 def test_an_answer_that_can_read_its_own_text_is_not_plain(engine, test):
     dialect = {"sqlite": SQLITE, "postgres": POSTGRES}[engine]
     plain = """SELECT "count"(*) FROM "my pupils" WHERE document ->> 'age' > '15' -- a remark (of sorts)"""
-    assert is_plain(operations(plain, dialect), operations(OLDER, dialect))
-    assert not is_plain(operations(f"SELECT name FROM pupils WHERE {test}", dialect), operations(OLDER, dialect))
+    assert own_constants(plain, OLDER, dialect, ())
+    assert not own_constants(f"SELECT name FROM pupils WHERE {test}", OLDER, dialect, ())
 
 
 async def test_where_no_draft_shows_anything_the_real_rows_do(tmp_path):

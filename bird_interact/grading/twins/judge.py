@@ -12,11 +12,11 @@ from bird_interact.grading.twins.evidence import script, shrink
 from bird_interact.grading.twins.examiner import NOTHING, Examiner, Refusal
 from bird_interact.grading.twins.making import Case, TwinMaker, Twins, today_in
 from bird_interact.grading.twins.other_columns import OtherColumns, reads_other_columns
-from bird_interact.grading.twins.plain_answers import is_plain, surplus_of
+from bird_interact.grading.twins.plain_answers import own_constants
 from bird_interact.grading.verdicts import Verdict
 from bird_interact.processes.compute import Compute
 from bird_interact.profiling.sampling import Sampler
-from bird_interact.sql.lexer import bound_marks, is_volatile_history, literals, operations, words
+from bird_interact.sql.lexer import bound_marks, is_volatile_history, words
 from bird_interact.sql.predicates import MOST_TESTS, Predicates
 
 log = logging.getLogger(__name__)
@@ -134,11 +134,11 @@ class _Examination:
         if not (own := await self._own_twins(reads_other_columns)):
             return refusal
         answer, solution = "\n;".join((*case.stage.answer.history, self._sql)), "\n;".join(case.solution_sqls)
-        if not is_plain(await self._compute.on_text(operations, answer, dialect), operations(solution, dialect)):
+        tables = own.drafter.sample.tables.values()
+        names = {name.lower() for sampled in tables for name in (sampled.table.name, *sampled.positions)}
+        if not (constants := await self._compute.on_text(own_constants, answer, solution, dialect, names)):
             return refusal
-        written, given = await self._compute.on_text(literals, answer, dialect), literals(solution, dialect)
-        surplus = await self._compute.on_text(surplus_of, answer, solution, dialect)
-        return await OtherColumns(own, self._fresh, self._sql, case.phase, written, given, surplus).judge(refusal)
+        return await OtherColumns(own, self._fresh, self._sql, case.phase, constants).judge(refusal)
 
     async def _at_its_bounds(self) -> Refusal | None:
         dialect = self._case.workspace.database.dialect

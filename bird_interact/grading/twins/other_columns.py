@@ -14,8 +14,6 @@ An invented fare has no cents beside it, so it cannot judge this answer. Real ro
 
 import itertools
 import math
-import re
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from datetime import date
@@ -28,6 +26,7 @@ from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.answer_twins import AnswerTwins
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import Examiner, Refusal
+from bird_interact.grading.twins.plain_answers import OwnConstants
 from bird_interact.grading.twins.real_twins import Position, RealDrafter, RealTwins
 from bird_interact.profiling.domains import Domain, day_of, same
 from bird_interact.sql.lineage import ColumnRef
@@ -35,8 +34,6 @@ from bird_interact.sql.predicates import Predicates
 
 _MOST_COLUMNS = 12
 _MOST_CONSTANTS, _LETTERS_OF_A_KEY, _ROWS_FOR_A_CONSTANT = 12, 12, 3
-_FREE_LITERALS, _LITERALS_TO_SPELL = 8, 2
-_TELLS_NOTHING = re.compile(r"(\d|10+)(\.0*)?|'(|\W|day|week|month|quarter|year|%Y(-%[mdW])*|YYYY(-(MM|DD|Q))*)'")
 _FACTORS = [Decimal(factor) for factor in ("1", "100", "0.01", "1000", "0.001")]
 _SHARED_BY_COPIES = 0.7  # of their values, as one table may have only some of the other's rows
 _TWINS_FOR_A_BOUND = 2
@@ -71,34 +68,13 @@ def _is_own_key(position: Position) -> bool:
 
 
 class OtherColumns:
-    def __init__(
-        self,
-        twins: AnswerTwins,
-        examiner: Examiner,
-        sql: str,
-        phase: Phase,
-        written: Counter[str],
-        given: Counter[str],
-        surplus: int,
-    ) -> None:
-        """`written` are the answer's literals, and `given` the solution's. `surplus` is what `surplus_of` gives."""
+    def __init__(self, twins: AnswerTwins, examiner: Examiner, sql: str, phase: Phase, constants: OwnConstants) -> None:
         self._twins, self._examiner, self._sql, self._phase = twins, examiner, sql, phase
         self._sample, self._solution, self._answer = twins.drafter.sample, twins.drafter.predicates, twins.answer
         self._lacked, self._own = self._facts(self._solution, self._answer), self._facts(self._answer, self._solution)
         self._lacked_tables = set(self._solution.tables) - set(self._answer.tables)
         self._own_tables = set(self._answer.tables) - set(self._solution.tables)
-        names = {
-            name.lower()
-            for sampled in self._sample.tables.values()
-            for name in (sampled.table.name, *sampled.positions)
-        }
-        own = written.keys() - given.keys()
-        self._constants = {
-            text for text in own if not _TELLS_NOTHING.fullmatch(text) and text[1:-1].lower() not in names
-        }
-        # Enough literals that tell nothing can spell any constant: (4 * 10 + 9) * 10.
-        self._spelled = max(0, (written - given).total() - len(self._constants) - _FREE_LITERALS) // _LITERALS_TO_SPELL
-        self._spelled += surplus
+        self._constants, self._spelled = constants
 
     def _facts(self, one: Predicates, other: Predicates) -> list[Position]:
         """Not what is only joined on, nor a table's own key: those say which row is meant."""

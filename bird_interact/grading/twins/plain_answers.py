@@ -7,13 +7,16 @@ There are endless ways to spell a list, so what may be used is allowed by a shor
 """
 
 import re
-from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
 
 from bird_interact.core.dialect import Dialect
-from bird_interact.sql.lexer import without_comments
+from bird_interact.sql.lexer import literals, operations, without_comments
 
 _SIGNS = frozenset({"+", "-", "*", "/", "true", "false"})
 _MOST_OWN_SIGNS = 12
+_FREE_LITERALS, _LITERALS_TO_SPELL = 8, 2
+_TELLS_NOTHING = re.compile(r"(\d|10+)(\.0*)?|'(|\W|day|week|month|quarter|year|%Y(-%[mdW])*|YYYY(-(MM|DD|Q))*)'")
 # Each with how many more than the solution has are free, and how many beyond those could pick out one row.
 _PARTS = [
     (re.compile(r"\b(?:select|table)\b", re.IGNORECASE), 2, 1),  # (SELECT count(*) FROM three, three) is 9
@@ -33,14 +36,25 @@ _PLAIN = _SIGNS | frozenset(
 # fmt: on
 
 
-def is_plain(answer: Counter[str], solution: Counter[str]) -> bool:
-    """Given the operations of each. The answer may use whatever the solution does, as often."""
-    own = answer - solution
-    return own.keys() <= _PLAIN and sum(own[sign] for sign in _SIGNS) <= _MOST_OWN_SIGNS
+class OwnConstants(NamedTuple):
+    """What an answer has, beyond the solution, to pick rows with."""
+
+    written: set[str]
+    spelled: int  # how many more its digits, or its sheer size, could stand for
 
 
-def surplus_of(answer: str, solution: str, dialect: Dialect) -> int:
-    """How many constants its sheer size could stand for. A list can be written with no literal at all."""
+def own_constants(answer: str, solution: str, dialect: Dialect, names: Collection[str]) -> OwnConstants | None:
+    """None if the answer is not plain. `names` are those of the tables and columns, in lower case."""
+    used = operations(answer, dialect) - operations(solution, dialect)
+    if not used.keys() <= _PLAIN or sum(used[sign] for sign in _SIGNS) > _MOST_OWN_SIGNS:
+        return None
+    theirs, ours = literals(answer, dialect), literals(solution, dialect)
+    own = theirs.keys() - ours.keys()
+    written = {text for text in own if not _TELLS_NOTHING.fullmatch(text) and text[1:-1].lower() not in names}
+    # Enough literals that tell nothing can spell any constant: (4 * 10 + 9) * 10.
+    by_digits = max(0, (theirs - ours).total() - len(written) - _FREE_LITERALS) // _LITERALS_TO_SPELL
     texts = [without_comments(sql, dialect) for sql in (answer, solution)]
-    counts = [(len(part.findall(texts[0])) - len(part.findall(texts[1])) - free, each) for part, free, each in _PARTS]
-    return max(0, *(count // each for count, each in counts))
+    by_size = [
+        (len(part.findall(texts[0])) - len(part.findall(texts[1])) - free) // each for part, free, each in _PARTS
+    ]
+    return OwnConstants(written, by_digits + max(0, *by_size))

@@ -2,6 +2,7 @@
 
 import re
 
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import NUMERIC, Column
 from bird_interact.sql.lexer import words
 
@@ -21,11 +22,12 @@ def _is_narrower(given: Column, wanted: Column) -> bool:
     return len(widths) == 2 and widths[0] < widths[1]
 
 
-def type_will_do(wanted: Column, given: Column, was: str | None, request: str, is_typed: bool) -> bool:
+def type_will_do(wanted: Column, given: Column, was: str | None, request: str, dialect: Dialect) -> bool:
     """`was` is the type that the solution's column had before, if it was there."""
     if wanted.type.lower() == given.type.lower() or wanted.type == was:
         return True
     is_named = _is_named(wanted, request)
+    is_typed = dialect.rows.are_text  # the engine holds values to their column's type
     if is_named and is_typed and _is_narrower(given, wanted):
         return False
     if was is not None:

@@ -206,12 +206,12 @@ class StateExaminer:
         changes_rows = any(first_word(statement) in _ROW_CHANGES for statement in statements)
         terms = Terms(
             self.phase.request,
+            self.workspace.database.dialect,
             changes_rows,
             self.stage.renames,
             self._made_in_phase_1(real),
             self.by_behaviour,
             self.is_demanding,
-            self.workspace.database.dialect.rows.are_text,
         )
         work = partial(match_and_check, real.change, answer, terms, bool(self.phase.sol_sql))
         try:

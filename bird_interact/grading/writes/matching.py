@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
+from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import Catalog, Column, Definition, Routine, Table
 from bird_interact.grading.verdicts import Renames
 from bird_interact.grading.writes.column_types import type_will_do
@@ -91,6 +92,7 @@ class Terms:
     """What decides how closely an answer must follow the solution."""
 
     request: str
+    dialect: Dialect
     changes_rows: bool  # the solution has a statement that could
     earlier_names: Renames = ()  # those that phase 1 settled
     may_redo: frozenset[tuple[str, str]] = (
@@ -98,7 +100,6 @@ class Terms:
     )  # the columns that phase 1 made, in tables that the solution writes
     by_behaviour: bool = False  # only what reads, calls and writes show counts
     is_demanding: bool = True  # else test cases say whether it did enough, and it only must not do more
-    is_typed: bool = True  # the engine holds values to their column's type
 
 
 @dataclass
@@ -256,7 +257,7 @@ class _Matcher:
                 continue
             pairs.append((mine.columns.index(column), theirs.columns.index(other)))
             was = old[key(column)].type if key(column) in old else None
-            if mine.kind == "table" and not type_will_do(column, other, was, self.terms.request, self.terms.is_typed):
+            if mine.kind == "table" and not type_will_do(column, other, was, self.terms.request, self.terms.dialect):
                 self._lacks(f"{mine.name}.{column.name} should be of type {column.type}")
         return pairs
 

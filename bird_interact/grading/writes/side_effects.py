@@ -13,7 +13,7 @@ from functools import cached_property
 from bird_interact.core.schema import Catalog, Column, Definition, Inspection, Routine, Table
 from bird_interact.core.text import shorten
 from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, key, match, view_text
-from bird_interact.sql.lexer import OF_THE_SESSION, VOLATILE_WORDS, is_volatile, mentions, words
+from bird_interact.sql.lexer import OF_THE_SESSION, VOLATILE_WORDS, is_volatile, mentions, without_comments, words
 
 _HARMLESS = ("comment", "type", "sequence")
 # An index may hold these beside its columns. Any other function, a cast or arithmetic could fail on a later row.
@@ -34,7 +34,7 @@ _PROSE = re.compile(
     r"|\be'(?:\\.|[^'\\])*'|'[^']*'|--[^\n]*|/\*.*?\*/",
     re.IGNORECASE | re.DOTALL,
 )
-_NESTED_COMMENT = re.compile(r"/\*(?:[^*]|\*(?!/)){0,2000}/\*")
+_NESTED_COMMENT = re.compile(r"/\*(?:(?!\*/|/\*).)*+/\*", re.DOTALL)
 _RUNS_A_TEXT = re.compile(r"\b(\w+_to_xml\w*|ts_stat|ts_rewrite)\b", re.IGNORECASE)
 _EMPTIES_A_TABLE = re.compile(r"\btruncate\b|\bdelete\s+from\s+\S+\s*(;|$)", re.IGNORECASE)
 _CHANGES_ROWS = re.compile(r"\b(insert|(?<!for )update|delete|merge|truncate|execute|setval|nextval)\b", re.IGNORECASE)
@@ -47,7 +47,7 @@ _MOST_SKIPPED_NUMBERS = 1_000_000  # an insert that meets a conflict uses one up
 def match_and_check(solution: Change, answer: Change, terms: Terms, allows_helpers: bool) -> Match | str:
     """The pairs, or what the answer lacks or has too much."""
     try:
-        checker = _Checker(solution, answer, match(solution, answer, terms), allows_helpers, terms.may_redo)
+        checker = _Checker(solution, answer, match(solution, answer, terms), allows_helpers, terms)
         checker.tables()
         checker.routines()
         checker.removed_definitions()
@@ -107,7 +107,7 @@ class _Checker:
     answer: Change
     found: Match
     allows_helpers: bool
-    may_redo: frozenset[tuple[str, str]]
+    terms: Terms
 
     @cached_property
     def _ours(self) -> dict[str, Table]:
@@ -173,7 +173,7 @@ class _Checker:
                 # NOT NULL and a default are other ways to write a check or a trigger. Sampled writes compare them.
                 is_a_rule = fact == "default" or (fact == "not_null" and column.not_null)
                 is_asked = values[2] != values[3] or (is_a_rule and key(ours) in self._ruled_columns(mine))
-                if values[0] != values[1] and not (is_asked or (mine.name, ours.name) in self.may_redo):
+                if values[0] != values[1] and not (is_asked or (mine.name, ours.name) in self.terms.may_redo):
                     what = fact.replace("_", " ")
                     raise MismatchError(
                         f"the answer changes {theirs.name}.{column.name} ({what}), which was not asked for"
@@ -238,7 +238,11 @@ class _Checker:
         if not (mine and theirs and item.kind in ("constraint", "unique index", "option")):
             return False
         pairs = self.found.columns[mine.sql_name]
-        own = {key(theirs.columns[other]) for at, other in pairs if (mine.name, mine.columns[at].name) in self.may_redo}
+        own = {
+            key(theirs.columns[other])
+            for at, other in pairs
+            if (mine.name, mine.columns[at].name) in self.terms.may_redo
+        }
         named = self._named_columns(item, theirs)
         return (
             named <= own
@@ -263,7 +267,7 @@ class _Checker:
         """What it defines must act alike for every reader and on every day, if what the solution defines does."""
         known = f"{self.solution.start.code}\n{self.solution.end.code}"
         views = [table for table in self.answer.end.tables if table.is_view and self.answer.redefines(table)]
-        view_code = "\n".join(_without_remarks(view.query or view.definition) for view in views)
+        view_code = "\n".join(without_comments(view.query or view.definition, self.terms.dialect) for view in views)
         texts = [item.text for item in self.answer.added if item.kind != "comment"]
         texts += [view_code, *(routine.definition for routine in self.answer.new_code)]
         columns = {column.name.lower() for table in self.solution.end.tables for column in table.columns}
@@ -367,10 +371,6 @@ def _is_reordered(earlier: Table, later: Table) -> bool:
 def _without_prose(code: str) -> str:
     """Without comments and messages. A string in a table's place stays, as SQLite takes it for a name."""
     return code if _NESTED_COMMENT.search(code) else _PROSE.sub(lambda found: found[0] if found[1] else " ", code)
-
-
-def _without_remarks(code: str) -> str:
-    return re.sub(r"""('[^']*'|"[^"]*"|`[^`]*`|\[[^]]*\])|--[^\n]*|/\*.*?\*/""", r"\1 ", code, flags=re.DOTALL)
 
 
 def _may_fail(index: Definition, table: Table) -> bool:
