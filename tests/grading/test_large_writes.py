@@ -50,3 +50,15 @@ async def test_the_verdict_does_not_depend_on_the_size(tmp_path, monkeypatch, en
             write = task(solution, selected_database="bank", category="Management")
             [found] = (await play(env, write, submit(answer))).phases[0].submissions
             assert found.reason == ("passed" if passes else "wrong_state"), (answer, found.detail)
+
+
+@pytest.mark.postgres
+async def test_an_answer_that_writes_to_a_table_only_at_times_is_scored(tmp_path, monkeypatch):
+    monkeypatch.setattr("bird_interact.grading.writes.contents.MOST_ROWS", 300)
+    (tmp_path / "bank").mkdir()
+    (tmp_path / "bank" / "bank.sql").write_text(f"{ACCOUNTS} CREATE TABLE audit AS SELECT 'made' AS note;")
+    write = task("UPDATE accounts SET state = now()", selected_database="bank", category="Management")
+    fickle = submit("DO $$ BEGIN IF random() < 0.5 THEN UPDATE audit SET note = note; END IF; END $$")
+    async with environment(tmp_path, engine="postgres", grader="semantic", patience=20) as env:
+        record = await play(env, write, *[fickle] * 6)
+    assert [found.reason for found in record.phases[0].submissions] == ["wrong_state"] * 6

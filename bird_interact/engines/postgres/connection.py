@@ -184,6 +184,12 @@ class Connection:
             return "idle"
         return "open" if self._libpq.transaction_status == TransactionStatus.INTRANS else "failed"
 
+    @property
+    def reads_as_written(self) -> bool:
+        """Whether the settings that decide where a quote ends are still ours."""
+        settings = map(self._libpq.parameter_status, (b"client_encoding", b"standard_conforming_strings"))
+        return list(settings) == [b"UTF8", b"on"]
+
     def still_alive(self) -> bool:
         """Whether an idle connection has survived its wait, as far as can be told without a round trip."""
         try:

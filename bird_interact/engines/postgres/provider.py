@@ -126,7 +126,7 @@ class _Sandbox:
                 with contextlib.suppress(NeedsOwnCopy):
                     return await self._borrowed(template, read, writable=True)
             async with self.provider.copies.connect(await self._committed_state(template)) as connection:
-                return await read(GuardedSession(connection, self.provider.seconds, False, True))
+                return await read(GuardedSession(connection, self.provider.seconds, False, True, template.code))
 
         return await self._with_template(attempt)
 
@@ -219,12 +219,12 @@ class _Sandbox:
             raise
 
     def _can_roll_back(self, template: Template) -> bool:
-        return self.provider.reuse_copies and template.rollback_is_faithful and self.replay_is_cheap
+        return self.provider.reuse_copies and template.code.allows_rollback and self.replay_is_cheap
 
     async def _borrowed(self, template: Template, work: Callable[[GuardedSession], Awaitable[T]], writable: bool) -> T:
-        trust_guard = not (template.hides_write_errors or any(map(shortcuts.may_hide_errors, self.state.history)))
+        trust_guard = not (template.code.hides_write_errors or any(map(shortcuts.may_hide_errors, self.state.history)))
         async with self.provider.copies.borrow(template, writable) as connection:
-            session = GuardedSession(connection, self.provider.seconds, writable, trust_guard, template.hiding_names)
+            session = GuardedSession(connection, self.provider.seconds, writable, trust_guard, template.code)
             if not writable:
                 return await work(session)
             with self.provider.monitor.watching(connection, template.size):

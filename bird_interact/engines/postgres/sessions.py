@@ -18,12 +18,15 @@ from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.postgres.inspecting import (
     BEFORE_COMMIT,
     CATALOG_WRITES,
+    STAMPING_WRITES,
     WRITES,
     inspection_query,
     read_inspection,
 )
+from bird_interact.engines.postgres.own_code import OwnCode
 from bird_interact.engines.replay import replay
 from bird_interact.processes.compute import split_aside
+from bird_interact.sql.lexer import mentions
 
 _MOST_STATEMENTS = 500
 _AFRESH = "RESET ALL; RESET ROLE; CLOSE ALL; DEALLOCATE ALL; DISCARD TEMP;"
@@ -55,12 +58,10 @@ async def _few_statements(sql: str) -> list[str]:
 
 
 @lru_cache(maxsize=256)  # every answer to a task is put to the same probes
-def _can_go_together(statements: tuple[str, ...], hiding_names: frozenset[str]) -> bool:
-    """What the server takes for a quote must not depend on a setting, which a trigger could change."""
-    text = ";".join(statements)
-    if not text.isascii() or "\\" in text or unsendable(text) or not shortcuts.can_roll_back(statements):
+def _can_go_together(statements: tuple[str, ...], code: OwnCode) -> bool:
+    if unsendable(";".join(statements)) or not shortcuts.can_roll_back(statements, code.noticing_names):
         return False
-    return all(shortcuts.runs_only_what_it_says(statement, hiding_names) for statement in statements)
+    return all(shortcuts.runs_only_what_it_says(statement, code.hiding_names) for statement in statements)
 
 
 async def _one_by_one(session: Session, statements: Sequence[str]) -> list[Result]:
@@ -75,19 +76,16 @@ class GuardedSession:
     """Statements go one at a time, by a protocol that admits only one, and none that could commit is ever sent."""
 
     def __init__(
-        self,
-        connection: Connection,
-        seconds: float,
-        writable: bool,
-        trust_guard: bool,
-        hiding_names: frozenset[str] = frozenset(),
+        self, connection: Connection, seconds: float, writable: bool, trust_guard: bool, code: OwnCode
     ) -> None:
-        self._hiding_names = hiding_names
+        self._code = code
         self._connection, self._seconds = connection, seconds
         self._writable, self._trust_guard = writable, trust_guard
         self._pending = "BEGIN;"  # sent with the next guard, to save a round trip
         self._loaded: list[Any] = []  # the writes of `load`
         self._catalog_writes: object = None  # before the first write
+        self._is_on_a_twin = self._has_stamped = False
+        self._stamping_writes: object = None
         self.may_have_written = False
 
     async def replay(self, state: State) -> None:
@@ -95,10 +93,14 @@ class GuardedSession:
             return await self._write(await _few_statements(sql), 0)
 
         await replay(state, run)
+        if self._has_stamped:  # each replay would give other values
+            raise NeedsOwnCopy
         self._pending += _AFRESH  # on a fresh copy, the history's session would have ended
 
     async def keep(self, sql: str) -> None:
-        """What runs here can be replayed."""
+        """What runs here can be replayed, unless it was stamped."""
+        if self._has_stamped:
+            raise NeedsOwnCopy
 
     async def _send_own(self, sql: str) -> Result:
         pending, self._pending = self._pending, ""
@@ -108,7 +110,7 @@ class GuardedSession:
     async def load(self, script: str) -> Result:
         """Run our own writes, as the state that all else starts from."""
         result = await self._send_own(f"{script}; {WRITES}")
-        self._loaded = result.rows[0][0] if result.error is None else []
+        self._loaded, self._is_on_a_twin = result.rows[0][0] if result.error is None else [], True
         return result
 
     async def start_afresh(self) -> None:
@@ -156,7 +158,7 @@ class GuardedSession:
         if not self._writable and shortcuts.needs_owner(sql):
             raise NeedsWritableCopy
         if self._trust_guard and not self.may_have_written and shortcuts.only_reads(statements):
-            if self._writable and not shortcuts.same_in_one_transaction(sql):
+            if self._writable and not shortcuts.same_in_one_transaction(sql, self._code.noticing_names):
                 raise NeedsOwnCopy  # it could tell that the history was replayed, not committed
             result = await self._attempt(statements, keep_rows, read_only=True, in_chunks=True)
             if self._connection.sqlstate not in shortcuts.GUARD_ERRORS:
@@ -170,11 +172,13 @@ class GuardedSession:
 
     async def try_each(self, statements: Sequence[str]) -> list[Result]:
         """All go in one message, and after an error the rest in another."""
-        if not (self.may_have_written and _can_go_together(tuple(statements), self._hiding_names)):
+        if not (self._is_on_a_twin and self.may_have_written and _can_go_together(tuple(statements), self._code)):
             return await _one_by_one(self, statements)
         results: list[Result] = []
         deadline = time.monotonic() + self._seconds
         while rest := statements[len(results) :]:
+            if not self._connection.reads_as_written:  # a trigger may have changed that
+                raise NeedsOwnCopy
             pending, self._pending = self._pending, ""
             message = pending + "".join(f"SAVEPOINT step; {statement};" for statement in rest)
             result = await self._connection.query(message, 0, deadline, single=False, drain=True)
@@ -190,12 +194,37 @@ class GuardedSession:
         return results
 
     async def _write(self, statements: list[str], keep_rows: int | None) -> Result:
-        if not shortcuts.can_roll_back(statements):
+        only_reads, code = shortcuts.only_reads(statements), self._code
+        if not shortcuts.can_roll_back(statements, code.noticing_names):
             raise NeedsOwnCopy
-        result = await self._attempt(statements, keep_rows, read_only=False, in_chunks=shortcuts.only_reads(statements))
+        # Here all rows get one time. On a twin, only code that looks at their times could tell.
+        if (
+            self._is_on_a_twin
+            and not only_reads
+            and any(mentions(";".join(statements), name) for name in code.stamped_columns)
+        ):
+            raise NeedsOwnCopy
+        watches_stamps = code.stamps_rows and not self._is_on_a_twin
+        if watches_stamps and self._stamping_writes is None:
+            self._stamping_writes = await self._count_stamping_writes()
+        result = await self._attempt(statements, keep_rows, read_only=False, in_chunks=only_reads)
         if self._connection.sqlstate.startswith(shortcuts.TRANSACTION_ERRORS):
             raise NeedsOwnCopy
+        if (
+            watches_stamps
+            and self._connection.open
+            and (count := await self._count_stamping_writes()) != self._stamping_writes
+        ):
+            if self._has_stamped:  # a transaction of its own would have had a later time
+                raise NeedsOwnCopy
+            self._has_stamped, self._stamping_writes = True, count
         return result
+
+    async def _count_stamping_writes(self) -> object:
+        counted = await self._send_own(STAMPING_WRITES)
+        if counted.error is not None or counted.rows[0][0] is None:
+            raise NeedsOwnCopy
+        return counted.rows[0][0]
 
     async def _attempt(
         self, statements: list[str], keep_rows: int | None, read_only: bool, drain: bool = True, in_chunks: bool = False
@@ -210,7 +239,7 @@ class GuardedSession:
             if guard:
                 await self._connection.command(guard)
             guard = ""
-            self._connection.may_hold_state |= not shortcuts.runs_only_what_it_says(statement, self._hiding_names)
+            self._connection.may_hold_state |= not shortcuts.runs_only_what_it_says(statement, self._code.hiding_names)
             try:
                 result = await self._connection.query(
                     statement, keep_rows, deadline, single=True, drain=drain, in_chunks=in_chunks

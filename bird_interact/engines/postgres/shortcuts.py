@@ -50,18 +50,8 @@ def only_reads(statements: list[str]) -> bool:
     return all(first_word(text) in _READS and "set_config" not in text.lower() for text in statements)
 
 
-def names_of_hidden_sql(definitions: list[tuple[str, str]]) -> frozenset[str]:
-    """The words that name a database's own routines and views that may run any SQL, directly or through another."""
-    names: set[str] = set()
-    while True:
-        hiding = [
-            name
-            for name, text in definitions
-            if _HIDES_SQL.search(text) or _SETS_OR_EXECUTES.search(text) or not names.isdisjoint(words(text))
-        ]
-        if names >= (found := words(" ".join(hiding))):
-            return frozenset(names)
-        names |= found
+def may_run_any_sql(definition: str) -> bool:
+    return bool(_HIDES_SQL.search(definition) or _SETS_OR_EXECUTES.search(definition))
 
 
 def runs_only_what_it_says(statement: str, hiding_names: frozenset[str]) -> bool:
@@ -74,16 +64,18 @@ def runs_only_what_it_says(statement: str, hiding_names: frozenset[str]) -> bool
     return first_word(statement) in _READS | _ROW_CHANGES or _PLAIN_DEFINITION.match(statement) is not None
 
 
-def same_in_one_transaction(sql: str) -> bool:
+def notices_transactions(sql: str) -> bool:
     sql = without_comments(sql, POSTGRES)
     found = words(sql)
-    if (
-        _HIDES_SQL.search(sql)
+    return (
+        _HIDES_SQL.search(sql) is not None
         or not found.isdisjoint(_NOTICES_TRANSACTIONS)
         or any(word.startswith(_NOTICING_PREFIXES) for word in found)
-    ):
-        return False
-    return not is_volatile(sql)
+    )
+
+
+def same_in_one_transaction(sql: str, noticing_names: frozenset[str] = frozenset()) -> bool:
+    return not (notices_transactions(sql) or is_volatile(without_comments(sql, POSTGRES), noticing_names))
 
 
 def _without_plain_values(statement: str) -> str:
@@ -98,9 +90,12 @@ def _without_plain_values(statement: str) -> str:
     return "''".join([*parts, statement[position:]])
 
 
-def can_roll_back(statements: Sequence[str]) -> bool:
+def can_roll_back(statements: Sequence[str], noticing_names: frozenset[str] = frozenset()) -> bool:
     return all(
         first_word(text) in _READS | _WRITES
-        and (same_in_one_transaction(text) or same_in_one_transaction(_without_plain_values(text)))
+        and (
+            same_in_one_transaction(text, noticing_names)
+            or same_in_one_transaction(_without_plain_values(text), noticing_names)
+        )
         for text in statements
     )

@@ -8,10 +8,11 @@ from psycopg.sql import SQL, Identifier, Literal
 
 from bird_interact.core.database import DataSource, LiveFacts
 from bird_interact.core.errors import InputError, SandboxError
-from bird_interact.engines.postgres import dumps, shortcuts
+from bird_interact.engines.postgres import dumps
 from bird_interact.engines.postgres.admin import Admin, Driver, column_of, rows_of
 from bird_interact.engines.postgres.catalog import CATALOG, read_catalog
 from bird_interact.engines.postgres.confining import confine
+from bird_interact.engines.postgres.own_code import OwnCode, study
 from bird_interact.engines.postgres.reading import read_scripts
 from bird_interact.engines.postgres.system_tables import RELATIONS, ROUTINES, USER_SCHEMA, own
 from bird_interact.sql.lexer import volatile_objects
@@ -55,6 +56,9 @@ _WRITE_DEFINITIONS = f"""
     UNION ALL SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE NOT tgisinternal
     UNION ALL SELECT pg_get_ruledef(r.oid) FROM {RELATIONS} JOIN pg_rewrite r ON r.ev_class = o.oid
         WHERE rulename <> '_RETURN' AND {USER_SCHEMA}"""
+_RUN_UNNAMED = """
+    SELECT proname::text FROM pg_depend JOIN pg_proc ON refclassid = 'pg_proc'::regclass AND refobjid = oid
+    WHERE classid NOT IN ('pg_rewrite'::regclass, 'pg_trigger'::regclass, 'pg_attrdef'::regclass)"""
 
 
 @dataclass(frozen=True)
@@ -63,9 +67,7 @@ class Template:
     facts: LiveFacts
     schemas: tuple[str, ...]
     restore_sequences: str  # a rollback does not undo nextval
-    rollback_is_faithful: bool
-    hides_write_errors: bool
-    hiding_names: frozenset[str]
+    code: OwnCode
     size: int  # in bytes
     is_blank: bool = False  # its tables are empty
     stored_views: tuple[str, ...] = ()  # in a blank, the materialized views to fill after its tables
@@ -121,7 +123,7 @@ async def _build(admin: Admin, source: DataSource, draft: str) -> list[str]:
 
 async def _inspect(driver: Driver, name: str, warnings: tuple[str, ...]) -> Template:
     readable = await rows_of(driver, _READ_DEFINITIONS)
-    definitions = "\n".join([text for _, text in readable] + await column_of(driver, _WRITE_DEFINITIONS))
+    on_writes, unnamed = ["\n".join(await column_of(driver, query)) for query in (_WRITE_DEFINITIONS, _RUN_UNNAMED)]
     restores = []
     for sequence in await column_of(driver, _SEQUENCES):
         [(value, called)] = await rows_of(driver, f"SELECT last_value, is_called FROM {sequence}")
@@ -138,8 +140,6 @@ async def _inspect(driver: Driver, name: str, warnings: tuple[str, ...]) -> Temp
         LiveFacts(schema_text(catalog), version, volatile_objects(readable), warnings, catalog),
         tuple(await column_of(driver, f"SELECT nspname FROM pg_namespace n WHERE {USER_SCHEMA}")),
         f"SELECT count(setval(s, v, c)) FROM (VALUES {', '.join(restores)}) t (s, v, c)" if restores else "",
-        shortcuts.same_in_one_transaction(definitions),
-        shortcuts.may_hide_errors(definitions),
-        shortcuts.names_of_hidden_sql(readable),
+        study(catalog, readable, on_writes, unnamed),
         (await rows_of(driver, "SELECT pg_database_size(current_database())"))[0][0],
     )

@@ -64,8 +64,8 @@ class TwinPlaces:
         template = twin_database.template
         showings = [await twin_database.showing(twin) for twin, _ in jobs]
         async with self._copies.borrow(template, writable=False) as connection:
-            trust_guard = not template.hides_write_errors
-            session = GuardedSession(connection, self._seconds, False, trust_guard, template.hiding_names)
+            trust_guard = not template.code.hides_write_errors
+            session = GuardedSession(connection, self._seconds, False, trust_guard, template.code)
             results: list[Result | None] = []
             for showing, (_, sql) in zip(showings, jobs, strict=True):
                 if is_out_of_time(results, self._seconds):
