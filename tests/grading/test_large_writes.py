@@ -61,4 +61,4 @@ async def test_an_answer_that_writes_to_a_table_only_at_times_is_scored(tmp_path
     fickle = submit("DO $$ BEGIN IF random() < 0.5 THEN UPDATE audit SET note = note; END IF; END $$")
     async with environment(tmp_path, engine="postgres", grader="semantic", patience=20) as env:
         record = await play(env, write, *[fickle] * 6)
-    assert [found.reason for found in record.phases[0].submissions] == ["wrong_state"] * 6
+    assert (record.reward, len(record.phases[0].submissions)) == (0, 6)

@@ -176,7 +176,19 @@ class Prober:
                 is_key = column.sql_name in finding[: len(table.primary_key)]
                 rank = is_key, not mentions(self._rules, column.name), not mentions(self._solution, column.name)
                 odd.append((rank, Probe("odd" if is_old else "limit", mine, theirs)))
+        ruled = [column for column in free if mentions(self._rules, column.name)]
+        if self._adds_a_key(relation) and not all(column.not_null for column in ruled):
+            # Two rows that are alike but for NULLs: a key takes them, unless it has NULLS NOT DISTINCT.
+            first = dict(zip(names, rows[0].cells, strict=True))
+            changes = ", ".join(f"{c.sql_name} = {literal(first[c.sql_name] if c.not_null else None)}" for c in ruled)
+            both = f"{where(rows[0])} OR {where(rows[-1]).removeprefix('WHERE ')}"
+            sql = f"UPDATE {relation.sql_name} SET {changes} {both}"
+            odd.append(((False, False, True), Probe("odd", sql, sql)))
         return probes + [probe for _, probe in sorted(odd, key=lambda pair: pair[0])[:_MOST_ODD_WRITES]]
+
+    def _adds_a_key(self, table: Table) -> bool:
+        rules = [item for item in self._change.added if item.table == table.name]
+        return any("unique" in words(f"{item.kind} {item.text}") for item in rules)
 
     def _in_another_case(self, table: Table, column: Column, but_for: str) -> list[str]:
         """Another row's text, where the solution's rules take it for the same."""
