@@ -60,12 +60,12 @@ class Auditor:
         grader = self._grader
         self._solutions = (grader if isinstance(grader, SemanticGrader) else SemanticGrader(grader.compute)).solutions
 
-    async def audit(self, stop_at_first: bool = False, first_phase: int = 1) -> Audit:
-        """The solutions of phases before `first_phase` are only run."""
+    async def audit(self, stop_at_first: bool = False) -> Audit:
+        """With `stop_at_first`, a phase is not even run once an earlier one has a finding."""
         audit, task = Audit(self._task.instance_id, self._grader_name), self._task
         workspace, stage = await self._environment.workspace(task), Stage.first(task)
         leaks = _hidden_knowledge(task, workspace)
-        errors = [] if leaks and stop_at_first else await self._environment.check(task)
+        errors = [] if stop_at_first else await self._environment.check(task)
         audit.findings += [Finding(error.phase, error.kind, "error", error.message) for error in errors] + leaks
         try:
             for number, phase in enumerate(task.phases, 1):
@@ -74,10 +74,12 @@ class Auditor:
                 variants = self._grader.variants(phase, workspace.database.dialect)
                 verdicts = [await self._grader.grade(workspace, stage, each, each.solution) for each in variants]
                 if not all(verdict.passed for verdict in verdicts):
-                    audit.report(number, "", "repeatable", True, "the solution passed once, then failed")
+                    check, message = "repeatable", "the solution passed once, then failed"
+                    if stop_at_first:
+                        check, message = "rejected", "the solution fails as its own answer"
+                    audit.report(number, "", check, True, message)
                     break
-                audited = zip(variants, verdicts, strict=True) if number >= first_phase else ()
-                for other, (variant, verdict) in enumerate(audited):
+                for other, (variant, verdict) in enumerate(zip(variants, verdicts, strict=True)):
                     prefix = f"other solution {other}: " if other else ""
                     report = partial(audit.report, number, prefix)
                     if verdict.lacks_twins:

@@ -59,6 +59,9 @@ class Session(Protocol):
     async def start_afresh(self) -> None:
         """Go on as a new connection would: without temporary objects, and with no setting changed."""
 
+    async def rewind(self) -> bool:
+        """Go back to the twin's rows as they were loaded. False where a new trial has to do that."""
+
     async def inspect(self, with_catalog: bool) -> Inspection:
         """What has changed since the state began. The catalog costs more than most writes."""
 

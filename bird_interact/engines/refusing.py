@@ -37,6 +37,9 @@ class Refusing:
     async def start_afresh(self) -> None:
         """It has no state."""
 
+    async def rewind(self) -> bool:
+        return False
+
     async def inspect(self, with_catalog: bool) -> Inspection:
         return Inspection(error=self.message)
 

@@ -53,6 +53,7 @@ class Chooser:
         self.used: list[object] = []
         self.doubts: list[e.Doubt] = []
         self._rows = entity.count
+        self._tested: list[e.Expression] = []  # by its terms; a filter on one could leave a term's branch without rows
         self._filled: dict[e.Term, e.Doubt] = {}
 
     def afresh(self, entity: Entity) -> "Chooser":
@@ -95,6 +96,13 @@ class Chooser:
     # Terms
 
     async def term(self, type: e.Type, is_main: bool) -> e.Expression:
+        term = await self._term(type, is_main)
+        self._tested += [column for column in e.found_in(term, e.Column) if column in self.entity.categories]
+        if e.type_of(term) == "truth":
+            self._tested += [test.value for test in e.found_in(term, e.Comparison)]
+        return term
+
+    async def _term(self, type: e.Type, is_main: bool) -> e.Expression:
         level, chances = self.level, difficulty().chances
         known = [term for term in self._known(type) if not e.is_figure(term)]
         hides = is_main and self.roll(level.hidden)
@@ -223,7 +231,9 @@ class Chooser:
         entity, terms = self.entity, self.stock.terms.get(self.subject, ())
         ruled = [term.body.value for term in terms if isinstance(term.body, e.Comparison)]
         measures = [value for value in entity.measures if not (is_vague and value in ruled)]  # looking would mislead
-        pools: list[Sequence[e.Column | e.Rollup]] = [measures, measures, entity.dates, list(entity.categories)]
+        measures = [value for value in measures if value not in self._tested]
+        categories = [column for column in entity.categories if column not in self._tested]
+        pools: list[Sequence[e.Column | e.Rollup]] = [measures, measures, entity.dates, categories]
         if is_an_idiom:
             pools.append(self._titles() + ([] if is_vague else [*entity.sparse, *entity.partial_categories]))
         return self.pick(self.chance.choice([pool for pool in pools if set(pool) - set(self.used)] or [[]]))
@@ -262,7 +272,7 @@ class Chooser:
     async def _tests(self) -> list[e.Expression]:
         """On categories that are not used yet."""
         tests = [test for test in await self.stock.tests(self.subject) if is_local(test) or not self.is_local]
-        return [test for test in tests if e.found_in(test, e.Column)[0] not in self.used]
+        return [test for test in tests if e.found_in(test, e.Column)[0] not in (*self.used, *self._tested)]
 
     def _using(self, value: e.Expression) -> e.Expression:
         if isinstance(value, e.Idiom):

@@ -7,6 +7,7 @@ from bird_interact.agents.teacher import lesson
 from bird_interact.audits.constants import unlearnable
 from bird_interact.audits.tasks import Auditor
 from bird_interact.core.database import Database, Knowledge
+from bird_interact.core.errors import SolutionTroubleError
 from bird_interact.core.task import Task
 from bird_interact.environment import Environment
 from bird_interact.forge import expressions as e
@@ -41,20 +42,28 @@ async def _asking_is_needless(environment: Environment, design: Design, task: Ta
     doubts_with_others, distinct = [doubt for doubt in doubts if doubt.others], 1.0
     # The grader would try a wrong answer again without its rounding.
     unrounded = replace(plan, places=None) if isinstance(plan, Query) else plan
+
+    async def passes(other: e.Expression, doubt: e.Doubt) -> bool:
+        sql, phase = "\n;\n".join(statements(e.replaced(unrounded, {doubt: other}), dialect)), task.phases[number]
+        if isinstance(plan, Guard | NewFunction):  # these are called and fired only on twins
+            return bool(await grader.passing(workspace, stage, phase, [sql]))
+        return await grader.passes_on_real_data(workspace, stage, phase, sql)
+
     try:
         if number and doubts_with_others:
             stage = stage.next(task, task.solution, await grader.grade(workspace, stage, task, task.solution))
-        for doubt in doubts_with_others:
+        for doubt in sorted(doubts_with_others, key=lambda doubt: -len(doubt.others)):
             others = chance.sample(doubt.others, min(len(doubt.others), _READINGS_TRIED))
-            sqls = ["\n;\n".join(statements(e.replaced(unrounded, {doubt: other}), dialect)) for other in others]
-            phase = task.phases[number]
-            if isinstance(plan, Guard | NewFunction):  # these are called and fired only on twins
-                passed = len(await grader.passing(workspace, stage, phase, sqls))
-            else:
-                passed = sum([await grader.passes_on_real_data(workspace, stage, phase, sql) for sql in sqls])
-            if passed == len(sqls):
+            is_counted = not number and distinct < FEWEST_READINGS  # else one reading that differs will do
+            passed = 0
+            for other in others:
+                if await passes(other, doubt):
+                    passed += 1
+                elif not is_counted:
+                    break
+            if passed == len(others):
                 return "a vague point gives the same result however it is read"
-            distinct *= min(len(doubt.others), len(sqls) / passed) if passed else 1 + len(doubt.others)
+            distinct *= min(len(doubt.others), len(others) / passed) if passed else 1 + len(doubt.others)
     except NoPlanError:
         return "another reading cannot be written"
     finally:
@@ -87,19 +96,23 @@ async def _asking_is_not_enough(environment: Environment, task: Task) -> str | N
     return None if record.reward == 1 else "the solution does not score 1.0"
 
 
-async def flaw(environment: TrialEnvironment, design: Design, task: Task) -> str | None:
-    """The cheapest checks come first. The audit is that of `validate --strict`, or of `validate` for a saved query."""
-    if found := await _asking_is_needless(environment, design, task, 0):
-        return found
-    is_strict = not isinstance(design.first.plan, Saved)
-    if is_strict:  # most fail in phase 1, and then the follow-up needs no twins
-        first = await Auditor(environment, task.model_copy(update={"follow_up": None})).audit(stop_at_first=True)
-        if first.findings:
-            return f"validate finds: {first.findings[0].check}"
-    audit = await Auditor(environment, task).audit(stop_at_first=is_strict, first_phase=1 + is_strict)
-    for finding in audit.findings:
+async def _audit_finds(environment: Environment, task: Task, is_strict: bool) -> str | None:
+    for finding in (await Auditor(environment, task).audit(stop_at_first=is_strict)).findings:
         if is_strict:
             return f"validate finds: {finding.check}"
         if finding.severity == "error" or finding.check in ("no_twin", "same_answer"):
             return finding.message
-    return await _asking_is_needless(environment, design, task, 1) or await _asking_is_not_enough(environment, task)
+    return next((f"validate finds: {error.kind}" for error in await environment.check(task)), None)
+
+
+async def flaw(environment: TrialEnvironment, design: Design, task: Task) -> str | None:
+    """The cheapest checks come first. The audit is that of `validate --strict`, or of `validate` for a saved query."""
+    try:
+        return (
+            await _asking_is_needless(environment, design, task, 0)
+            or await _audit_finds(environment, task, is_strict=not isinstance(design.first.plan, Saved))
+            or await _asking_is_needless(environment, design, task, 1)
+            or await _asking_is_not_enough(environment, task)
+        )
+    except SolutionTroubleError as error:
+        return str(error)

@@ -75,9 +75,9 @@ class Stock:
 
 def numbers_in(rows: Sequence[Row], position: int) -> list[float]:
     cells = [row[position] for row in rows if row[position] is not None]
-    if not cells or not all(isinstance(cell, int | float | Decimal) and math.isfinite(cell) for cell in cells):
+    if not cells or not set(map(type, cells)) <= {int, float, Decimal} or not all(map(math.isfinite, cells)):
         raise NoPlanError
-    return sorted(float(str(cell)) for cell in cells)
+    return sorted(map(float, cells))
 
 
 def rounded(value: float, figures: int = 1) -> Decimal:

@@ -66,7 +66,9 @@ class TermMaker:
 
     async def _conditions(self, but_for: e.Expression, is_high: bool) -> list[list[e.Expression]]:
         """For each of a few columns, the conditions that could be put on it."""
-        tests, others = await self._tests(), [each for each in self._usable(self._entity.measures) if each != but_for]
+        beneath = e.walk(but_for)  # a second test of one of these could follow from the first
+        tests = [test for test in await self._tests() if e.found_in(test, e.Column)[0] not in beneath]
+        others = [each for each in self._usable(self._entity.measures) if each not in beneath]
         found = [list(some) for _, some in groupby(tests, lambda test: e.found_in(test, e.Column))]
         for other in self._chance.sample(others, min(2, len(others))):
             with contextlib.suppress(NoPlanError):

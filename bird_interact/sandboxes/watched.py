@@ -106,6 +106,9 @@ class _WatchedSession:
         await self.session.start_afresh()
         self.watch.note(time.monotonic() - started, False)
 
+    async def rewind(self) -> bool:
+        return not self.watch.timed_out and await self.session.rewind()
+
     async def inspect(self, with_catalog: bool) -> Inspection:
         started, refusal = time.monotonic(), self.watch.refusal()
         found = Inspection(error=refusal.error) if refusal else await self.session.inspect(with_catalog)

@@ -95,15 +95,15 @@ def reveals(text: str, entry: Knowledge, closely: bool = False) -> bool:
 
 def _restates(text: str, definition: str, name: str, closely: bool) -> bool:
     # The entry's name is no secret, and 0 and 1 are in every other formula.
-    wording = {stem for stem in stems(definition) - stems(name) if not stem.isdigit()}
     figures = numbers(definition) - {Decimal(0), Decimal(1)}
+    if not figures.issubset(numbers(text)):
+        return False
+    wording = {stem for stem in stems(definition) - stems(name) if not stem.isdigit()}
     if not wording:
         return False
     share = len(wording & stems(text)) / len(wording)
     if not figures:
         return len(wording) >= _FEWEST_WORDS and share >= _SHARE_WITHOUT_NUMBERS
-    if not figures.issubset(numbers(text)):
-        return False
     needed = _SHARE_WHEN_CLOSE if closely else _SHARE_WITH_ONE_NUMBER / len(figures)
     return share >= needed
 

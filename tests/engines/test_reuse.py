@@ -68,6 +68,7 @@ FAMILIES = {
             "DO $$ BEGIN EXECUTE 'SET enable_seqscan = off'; END $$",
             "CREATE FUNCTION f() RETURNS void LANGUAGE sql AS 'SET work_mem = {n}000'; SELECT f()",
             "CREATE FUNCTION f() RETURNS int LANGUAGE sql SET a.b = '{n}' AS 'SELECT 1'; SELECT f()",
+            "CREATE FUNCTION f() RETURNS void LANGUAGE plpgsql AS $$ BEGIN SET a.b = '{n}'; END $$; SELECT f()",
             "ALTER ROLE SESSION_USER SET work_mem = '{n}MB'",
         ],
         SETTINGS,

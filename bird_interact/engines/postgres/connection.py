@@ -69,7 +69,6 @@ class _Collector:
     origin: bytes = b""
     primary_message: str = ""  # without the context, which quotes the SQL
     abandoned: bool = False
-    finished: int = 0  # statements
     chunk_rows: int = 1
     chunk_was_too_large: bool = False
 
@@ -97,7 +96,6 @@ class _Collector:
                 self.abandoned = True
 
     def take_end(self, end: PGresult) -> None:
-        self.finished += end.status in (ExecStatus.TUPLES_OK, ExecStatus.COMMAND_OK)
         if end.status == ExecStatus.TUPLES_OK:
             self._take_table(end)
         elif end.status == ExecStatus.COMMAND_OK:
@@ -149,7 +147,6 @@ class Connection:
         self._foreign_sql_ran = False
         self._ended_by: Result | None = None
         self.sqlstate = ""  # of the last error
-        self.finished = 0  # how many statements of the last query ran to their end
         self.transactions_ended = 0  # as the server reports them, so at least as many as there were
         self.may_hold_state = False  # of a kind that neither a rollback nor any reset removes
 
@@ -183,12 +180,6 @@ class Connection:
         if not self.in_transaction:
             return "idle"
         return "open" if self._libpq.transaction_status == TransactionStatus.INTRANS else "failed"
-
-    @property
-    def reads_as_written(self) -> bool:
-        """Whether the settings that decide where a quote ends are still ours."""
-        settings = map(self._libpq.parameter_status, (b"client_encoding", b"standard_conforming_strings"))
-        return list(settings) == [b"UTF8", b"on"]
 
     def still_alive(self) -> bool:
         """Whether an idle connection has survived its wait, as far as can be told without a round trip."""
@@ -249,7 +240,7 @@ class Connection:
         collector = _Collector(
             kept, limits.result_megabytes * 2**20, unwanted, chunk_rows=_CHUNK_ROWS if in_chunks else 1
         )
-        self.sqlstate, self.finished, self._foreign_sql_ran = "", 0, True
+        self.sqlstate, self._foreign_sql_ran = "", True
         try:
             # The server's own timeout comes first, but SQL can switch that off or trap it.
             async with asyncio.timeout(deadline + _GRACE_SECONDS - time.monotonic()):
@@ -265,7 +256,7 @@ class Connection:
             raise ChunkTooLargeError
         if collector.result.truncated and (keep_rows is None or (drain and collector.abandoned)):
             return Result.too_large(f"{limits.result_rows:,} rows")
-        self.sqlstate, self.finished = collector.sqlstate, collector.finished
+        self.sqlstate = collector.sqlstate
         problem = f"PostgreSQL failed: {collector.result.error}"
         if not collector.forged and self.sqlstate in _DISK_FAULTS:
             raise SandboxError(problem)

@@ -28,8 +28,8 @@ STAMPING_WRITES = """
     SELECT pg_catalog.sum(pg_catalog.pg_stat_get_xact_tuples_inserted(oid)
         + pg_catalog.pg_stat_get_xact_tuples_updated(oid) + pg_catalog.pg_stat_get_xact_tuples_deleted(oid))
     FROM pg_catalog.pg_class
-    WHERE (relhastriggers OR relhasrules OR oid IN (SELECT attrelid FROM pg_catalog.pg_attribute
-            JOIN pg_catalog.pg_type t ON t.oid = atttypid WHERE atthasdef OR typdefault IS NOT NULL))
+    WHERE oid >= 16384 AND (relhastriggers OR relhasrules OR oid IN (SELECT adrelid FROM pg_catalog.pg_attrdef)
+            OR EXISTS (SELECT FROM pg_catalog.pg_type WHERE oid >= 16384 AND typdefault IS NOT NULL))
         AND pg_catalog.current_setting('track_counts')::bool"""
 # Only a sequence's own row says where it stands before its first use, and so it takes a loop.
 # That locks each one, so the writes are noted first.
@@ -56,9 +56,11 @@ BEFORE_COMMIT = f"""SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT looking; {_SETTINGS
             OR EXISTS (SELECT FROM pg_trigger WHERE tgdeferrable AND NOT tgisinternal)"""
 
 
-def inspection_query(with_catalog: bool) -> str:
-    writes, counters = (f"current_setting('bird_interact.{name}')::json" for name in ("writes", "counters"))
+def inspection_query(with_catalog: bool, with_counters: bool) -> str:
     catalog = CATALOG if with_catalog else "NULL"
+    if not with_counters:
+        return f"{_SETTINGS}; SELECT ({WRITES}), ({CATALOG_WRITES}), NULL, {catalog}"
+    writes, counters = (f"current_setting('bird_interact.{name}')::json" for name in ("writes", "counters"))
     return f"{_SETTINGS}; {_READ_COUNTERS}; SELECT {writes}, ({CATALOG_WRITES}), {counters}, {catalog}"
 
 

@@ -166,7 +166,7 @@ class _Sandbox:
             return await work(session if loaded.error is None else Refusing(loaded.error))
 
         async def uncommitted(session: GuardedSession) -> T:
-            return await after(await session.load(script), session)
+            return await after(await session.load(script, blank.restore_sequences), session)
 
         async def committed(session: Session) -> T:
             return await after(await session.run(script), session)

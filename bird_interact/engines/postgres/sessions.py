@@ -1,6 +1,5 @@
 """The two ways to run SQL: inside a transaction that never commits, and on a copy of one's own."""
 
-import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -24,19 +23,20 @@ from bird_interact.engines.postgres.inspecting import (
     read_inspection,
 )
 from bird_interact.engines.postgres.own_code import OwnCode
+from bird_interact.engines.postgres.trying import outcomes, trying_script
 from bird_interact.engines.replay import replay
 from bird_interact.processes.compute import split_aside
 from bird_interact.sql.lexer import mentions
 
 _MOST_STATEMENTS = 500
 _AFRESH = "RESET ALL; RESET ROLE; CLOSE ALL; DEALLOCATE ALL; DISCARD TEMP;"
+_OF_THE_SERVER = ("57", "58", "XX")  # errors that only a statement sent by itself can be blamed for, or cleared of
 _READ_ONLY = "SET TRANSACTION READ ONLY;"
 _HOLDS_STATE = """
     SELECT EXISTS (SELECT FROM pg_catalog.pg_class WHERE relnamespace = pg_catalog.pg_my_temp_schema())
         OR EXISTS (SELECT FROM pg_catalog.pg_settings WHERE source = 'session')
         OR EXISTS (SELECT FROM pg_catalog.pg_prepared_statements)
         OR EXISTS (SELECT FROM pg_catalog.pg_cursors WHERE is_holdable)"""
-_NAMES_A_SETTING = re.compile(r"\bset\s+(session\s+)?\w+\.\w+", re.IGNORECASE)  # one that no catalog lists
 
 # Given an answer and its connection, a sandbox of the state and a new connection.
 Snapshot = Callable[[str, Connection], Awaitable[tuple[Sandbox, Connection]]]
@@ -59,7 +59,8 @@ async def _few_statements(sql: str) -> list[str]:
 
 @lru_cache(maxsize=256)  # every answer to a task is put to the same probes
 def _can_go_together(statements: tuple[str, ...], code: OwnCode) -> bool:
-    if unsendable(";".join(statements)) or not shortcuts.can_roll_back(statements, code.noticing_names):
+    """These are our own changes of rows, so a word such as "now" or "local" in them is only data."""
+    if unsendable(";".join(statements)):
         return False
     return all(shortcuts.runs_only_what_it_says(statement, code.hiding_names) for statement in statements)
 
@@ -86,6 +87,7 @@ class GuardedSession:
         self._catalog_writes: object = None  # before the first write
         self._is_on_a_twin = self._has_stamped = False
         self._stamping_writes: object = None
+        self._rewinding = ""
         self.may_have_written = False
 
     async def replay(self, state: State) -> None:
@@ -107,10 +109,20 @@ class GuardedSession:
         deadline = time.monotonic() + self._seconds
         return await self._connection.query(pending + sql, 1, deadline, single=False, drain=True)
 
-    async def load(self, script: str) -> Result:
+    async def load(self, script: str, restore_sequences: str) -> Result:
         """Run our own writes, as the state that all else starts from."""
+        self._is_on_a_twin, self._rewinding = True, f"ROLLBACK TO loaded; DISCARD SEQUENCES; {restore_sequences}"
+        return await self._start_from(f"{script}; SAVEPOINT loaded")
+
+    async def rewind(self) -> bool:
+        if not (self._is_on_a_twin and self._connection.open):
+            return False
+        self._pending, self.may_have_written = "", False
+        return (await self._start_from(self._rewinding)).error is None
+
+    async def _start_from(self, script: str) -> Result:
         result = await self._send_own(f"{script}; {WRITES}")
-        self._loaded, self._is_on_a_twin = result.rows[0][0] if result.error is None else [], True
+        self._loaded = result.rows[0][0] if result.error is None else []
         return result
 
     async def start_afresh(self) -> None:
@@ -118,7 +130,7 @@ class GuardedSession:
             self._pending += _AFRESH
 
     async def inspect(self, with_catalog: bool) -> Inspection:
-        result = await self._send_own(f"SAVEPOINT step; {inspection_query(with_catalog)}")
+        result = await self._send_own(f"SAVEPOINT step; {inspection_query(with_catalog, not self._is_on_a_twin)}")
         self._pending = "ROLLBACK TO step;"
         found = await read_inspection(result, self._loaded, self._catalog_writes)
         return found if self.may_have_written else replace(found, written=frozenset(), may_have_defined=False)
@@ -171,27 +183,18 @@ class GuardedSession:
         return await self._write(statements, keep_rows)
 
     async def try_each(self, statements: Sequence[str]) -> list[Result]:
-        """All go in one message, and after an error the rest in another."""
-        if not (self._is_on_a_twin and self.may_have_written and _can_go_together(tuple(statements), self._code)):
+        if not (statements and self._is_on_a_twin and _can_go_together(tuple(statements), self._code)):
             return await _one_by_one(self, statements)
-        results: list[Result] = []
-        deadline = time.monotonic() + self._seconds
-        while rest := statements[len(results) :]:
-            if not self._connection.reads_as_written:  # a trigger may have changed that
-                raise NeedsOwnCopy
-            pending, self._pending = self._pending, ""
-            message = pending + "".join(f"SAVEPOINT step; {statement};" for statement in rest)
-            result = await self._connection.query(message, 0, deadline, single=False, drain=True)
-            finished = self._connection.finished - pending.count(";")
-            is_the_end = result.timed_out or not self._connection.open
-            # A message that does not parse fails before its first savepoint.
-            if self._connection.sqlstate.startswith(shortcuts.TRANSACTION_ERRORS) or (finished < 1 and not is_the_end):
-                raise NeedsOwnCopy
-            results += [Result()] * (max(0, finished) // 2)
-            if result.error is not None:
-                self._pending = "ROLLBACK TO step;"
-                results += [result] * (len(statements) - len(results) if is_the_end else 1)
-        return results
+        self.may_have_written = True
+        result = await self._send_own(f"SAVEPOINT step; {trying_script(statements)}")
+        if result.timed_out or not self._connection.open:
+            self._pending = "ROLLBACK TO step;"
+            return [result] * len(statements)
+        found = outcomes(result) if result.error is None else []
+        codes = [str(each.diagnostics["sqlstate"]) for each in found if each.diagnostics]
+        if not found or any(code.startswith(shortcuts.TRANSACTION_ERRORS + _OF_THE_SERVER) for code in codes):
+            raise NeedsOwnCopy
+        return found
 
     async def _write(self, statements: list[str], keep_rows: int | None) -> Result:
         only_reads, code = shortcuts.only_reads(statements), self._code
@@ -270,7 +273,7 @@ class OwnSession:
             return None
         deadline = time.monotonic() + self._seconds
         found = await self._connection.query(_HOLDS_STATE, 1, deadline, single=True, drain=True)
-        if found.error is not None or list(found.rows) != [(False,)] or _NAMES_A_SETTING.search(sql):
+        if found.error is not None or list(found.rows) != [(False,)] or shortcuts.NAMES_A_SETTING.search(sql):
             return None
         kept, self._connection = await self._snapshot(sql, self._connection)
         return kept
@@ -281,9 +284,12 @@ class OwnSession:
     async def start_afresh(self) -> None:
         await self._send(_AFRESH, 0, time.monotonic() + self._seconds)
 
+    async def rewind(self) -> bool:
+        return False
+
     async def inspect(self, with_catalog: bool) -> Inspection:
         """Sent as one message, it is one transaction."""
-        result = await self._send(inspection_query(with_catalog), 1, time.monotonic() + self._seconds)
+        result = await self._send(inspection_query(with_catalog, True), 1, time.monotonic() + self._seconds)
         found = await read_inspection(result, None, None)
         return replace(found, written=self._written, may_have_defined=self.may_have_written)
 

@@ -19,10 +19,14 @@ _NOTICES_TRANSACTIONS = frozenset(
 )
 _NOTICING_PREFIXES = ("pg_stat", "pg_relation_size", "pg_total_relation_size", "lo_")
 _ROW_CHANGES = frozenset({"insert", "update", "delete", "merge"})
-_PLAIN_DEFINITION = re.compile(r"(create|alter|drop)\s+(or\s+replace\s+|unique\s+)?(table|view|index)\b", re.I)
+_PLAIN_DEFINITION = re.compile(r"(create|alter|drop)\s+(or\s+replace\s+|unique\s+)?(table|view|index|trigger)\b", re.I)
+_PLAIN_FUNCTION = re.compile(
+    r"drop\s+function\b|create\s+(or\s+replace\s+)?function\b[^'$]*\$\$([^$]*)\$\$[^'$]*$", re.I
+)
+_MAY_NAME_A_SETTING = frozenset({"set", "reset", "execute", "load", "do", "create", "alter"})
 _PLAIN_VALUE = re.compile(r"'(?![a-z ]*\b(?:now|today|tomorrow|yesterday)\b)[a-z ]*'", re.I)
 _HIDES_SQL = re.compile(r'set_config|u&"|_to_xml|ts_stat|ts_rewrite', re.I)
-_SETS_OR_EXECUTES = re.compile(r"\bexecute\b|\bset\s+(local\s+|session\s+)?\"?\w+\.\w+", re.I)
+NAMES_A_SETTING = re.compile(r"\bset\s+(local\s+|session\s+)?\"?\w+\.\w+", re.I)  # one that no catalog lists
 # What these show depends on the role that looks.
 _NOTICES_ROLE = frozenset({"information_schema", "current_user", "session_user", "current_role", "pg_stats"})
 
@@ -51,16 +55,18 @@ def only_reads(statements: list[str]) -> bool:
 
 
 def may_run_any_sql(definition: str) -> bool:
-    return bool(_HIDES_SQL.search(definition) or _SETS_OR_EXECUTES.search(definition))
+    return bool(_HIDES_SQL.search(definition) or NAMES_A_SETTING.search(definition)) or "execute" in words(definition)
 
 
 def runs_only_what_it_says(statement: str, hiding_names: frozenset[str]) -> bool:
-    """Whether a statement is of a kind that can neither define code nor run SQL that it holds as text.
+    """Whether a statement is of a kind that can neither set anything nor run SQL that it holds as text.
 
     Any other can name a new setting, which no reset removes and no catalog lists. Its connection is not used again.
     """
     if _HIDES_SQL.search(statement) or (hiding_names and not hiding_names.isdisjoint(words(statement))):
         return False
+    if _PLAIN_FUNCTION.match(statement):
+        return words(statement[len("create") :]).isdisjoint(_MAY_NAME_A_SETTING)
     return first_word(statement) in _READS | _ROW_CHANGES or _PLAIN_DEFINITION.match(statement) is not None
 
 
@@ -68,7 +74,7 @@ def notices_transactions(sql: str) -> bool:
     sql = without_comments(sql, POSTGRES)
     found = words(sql)
     return (
-        _HIDES_SQL.search(sql) is not None
+        (_HIDES_SQL.search(sql) or NAMES_A_SETTING.search(sql)) is not None
         or not found.isdisjoint(_NOTICES_TRANSACTIONS)
         or any(word.startswith(_NOTICING_PREFIXES) for word in found)
     )

@@ -177,6 +177,9 @@ class _Session:
         if self.may_have_written and not self._worker.ended:
             await self._in_time("start_afresh")
 
+    async def rewind(self) -> bool:
+        return False  # a new one costs as little
+
     async def inspect(self, with_catalog: bool) -> Inspection:
         seconds = self._provider.limits.statement_timeout_seconds
         if self._worker.ended or not (found := await self._in_time("inspect", self._path, with_catalog, seconds)):
@@ -197,7 +200,7 @@ class _Session:
         """Go on with the twin's rows. Returns the error, if the schema refuses them."""
         self._is_on_twin = True
         growth = self._provider.limits.disk_megabytes
-        error: str | None = await _call(self._worker, "copy_twin", self._path, *_rows_of(twin), growth)
+        error: str | None = await _call(self._worker, "copy_twin", self._path, twin.digest, *_rows_of(twin), growth)
         return error
 
     async def read_twins(self, jobs: Sequence[tuple[Twin, str]]) -> list[Result]:

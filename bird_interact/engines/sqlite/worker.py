@@ -235,10 +235,14 @@ class Databases:
         self.duplicate(source, target)
         self._writer = _for_writing(_open(Path(target).as_uri() + "?mode=rw"), growth_megabytes, self._written)
 
-    def copy_twin(self, path: str, inserts: list[str], backwards: bool, growth_megabytes: int) -> str | None:
+    def copy_twin(
+        self, path: str, digest: str, inserts: list[str], backwards: bool, growth_megabytes: int
+    ) -> str | None:
         """As `copy`, with a twin's rows. Returns the error, if the schema refuses them."""
         try:
-            self._writer = _for_writing(self._twins.make(path, inserts, backwards), growth_megabytes, self._written)
+            self._twins.reader(path, digest, inserts, backwards).backup(copy := _open(":memory:"))
+            copy.execute(f"PRAGMA reverse_unordered_selects = {int(backwards)}")
+            self._writer = _for_writing(copy, growth_megabytes, self._written)
         except sqlite3.Error as error:
             return _own_fault(error)
         return None

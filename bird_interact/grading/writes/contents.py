@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from itertools import chain, tee
+from operator import ne
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import Session
@@ -62,9 +65,9 @@ def _lined_up(expected: list[Row], answer: Result, layout: Layout) -> Result:
     padded, reals = (
         frozenset(at for at, source in enumerate(order) if source in marked) for marked in (answer.padded, answer.reals)
     )
-    return replace(
-        answer, rows=[tuple(row[at] for at in order) for row in rows], padded=padded, reals=reals, fingerprint=None
-    )
+    if order != list(range(len(answer.columns or ()))):
+        rows = [tuple([row[at] for at in order]) for row in rows]
+    return replace(answer, rows=rows, padded=padded, reals=reals, fingerprint=None)
 
 
 def _exact(row: Row) -> Row:
@@ -76,13 +79,21 @@ def _counted(rows: Iterable[Row], columns: Iterable[int] | None = None) -> Count
     if columns is not None:
         places = list(columns)
         rows = [tuple([row[at] for at in places]) for row in rows]
-    return Counter(map(_exact, rows))
+    return Counter(_keys(rows))
+
+
+def _keys(rows: Iterable[Row]) -> list[Row]:
+    """Most tables hold nothing that needs `_exact`, which would be most of a comparison's time."""
+    rows = list(rows)
+    kinds = set(map(type, chain.from_iterable(rows)))
+    has_nan = not kinds.isdisjoint((float, Decimal)) and any(map(ne, *tee(chain.from_iterable(rows))))
+    return list(map(_exact, rows)) if has_nan or any(issubclass(kind, list | dict) for kind in kinds) else rows
 
 
 def _left_over(result: Result, other: Result) -> Result:
     unmatched, rows = _counted(other.rows), []
-    for row in result.rows:
-        if unmatched[exact := _exact(row)]:
+    for row, exact in zip(result.rows, _keys(result.rows), strict=True):
+        if unmatched.get(exact):
             unmatched[exact] -= 1
         else:
             rows.append(row)

@@ -51,6 +51,10 @@ class _Effect:
     def change(self) -> Change:
         return Change(self.start.catalog, self.end.catalog if self.end.may_have_defined else self.start.catalog)
 
+    @cached_property
+    def has_volatile_code(self) -> bool:
+        return is_volatile(self.change.end.code)
+
 
 @dataclass(frozen=True)
 class _Observed:
@@ -60,6 +64,9 @@ class _Observed:
     seen: Seen
     wrote: bool
     left: Inspection
+
+
+Observer = Callable[[tuple[str, ...], Session], Awaitable[_Observed | Finding]]
 
 
 @dataclass
@@ -242,22 +249,23 @@ class StateExaminer:
                     return True
         return any("execute" in words(each.definition) for each in database.facts.catalog.routines)
 
-    async def _observe(
-        self, draft: Draft | None, sqls: tuple[str, ...], varying: Varying | None, is_backwards: bool = False
-    ) -> _Observed | Finding:
-        """Run an answer, pair what it defined with the solution's, and read and probe what it left."""
+    async def _observer(
+        self, draft: Draft | None, varying: Varying | None, untouched: dict[Readback, Contents] | None = None
+    ) -> Observer:
+        """It runs an answer, pairs what that defined with the solution's, and reads and probes what it left."""
         start = draft and await self._start(draft)
         real, effect = await self._effect(None), await self._effect(start.twin if start else None)
         dialect = self.workspace.database.dialect
 
-        async def work(session: Session) -> _Observed | Finding:
+        async def observe(sqls: tuple[str, ...], session: Session) -> _Observed | Finding:
             found = self.matches.get(sqls) if draft else None
             before = self._known_start(real) or (real.start if found else await session.inspect(True))
             if (result := await _run(session, sqls)).error is not None:
                 return Finding(failure=result)
             wrote = session.may_have_written
-            is_reread = not found or self._may_branch(sqls)
+            is_reread = bool(sqls) and (not found or self._may_branch(sqls))
             left = await inspect_lazily(session) if is_reread else await session.inspect(False)
+            left = left if sqls else replace(left, may_have_defined=False)  # only its history did
             if found and is_reread and left.may_have_defined and not found.is_of(left.catalog):
                 return Finding("the answer defines something else than it did on other rows")
             try:
@@ -269,19 +277,77 @@ class StateExaminer:
             probes = self._probes(draft, start, real, found) if draft and start else []
             planner = Planner(self.phase, dialect, real.change, effect.end.written, found)
             plans = planner.plans(probes, left.written, varying, draft is not None)
-            return _Observed(
-                planner,
-                probes,
-                plans,
-                await look(session, dialect, plans[1]),
-                wrote,
-                replace(left, catalog=found.catalog),
-            )
+            seen = await look(session, dialect, plans[1], untouched)
+            return _Observed(planner, probes, plans, seen, wrote, replace(left, catalog=found.catalog))
 
-        twin = start.twin if start else None
+        return observe
+
+    async def _observe(
+        self, draft: Draft | None, sqls: tuple[str, ...], varying: Varying | None, is_backwards: bool = False
+    ) -> _Observed | Finding:
+        twin = (await self._start(draft)).twin if draft else None
         if twin and is_backwards:
             twin = replace(twin, backwards=True)
-        return await self._trial(twin, work, for_answer=True)
+        return await self._trial(twin, partial(await self._observer(draft, varying), sqls), for_answer=True)
+
+    async def _observe_each(
+        self, draft: Draft, answers: list[tuple[str, ...]], varying: Varying | None
+    ) -> list[_Observed | Finding]:
+        """The task's own SQL, on one load of the twin for as long as the engine can rewind it."""
+        observe, twin = await self._observer(draft, varying, {}), (await self._start(draft)).twin
+        found: list[_Observed | Finding] = []
+
+        async def work(session: Session) -> None:
+            while len(found) < len(answers):
+                await replay_on_twin(session, self.stage.answer.history)
+                found.append(await observe(answers[len(found)], session))
+                if len(found) < len(answers) and not await session.rewind():
+                    return
+
+        while len(found) < len(answers):
+            await self.workspace.use(State(()), lambda sandbox: sandbox.trial_on_twin(twin, work))
+        return found
+
+    def _may_vary(self, real: _Effect, is_on_a_twin: bool) -> bool:
+        # On the real data the history ran once. On a twin it runs anew each time.
+        sql = (*(self.stage.solution.history if is_on_a_twin else ()), *self.phase.sol_sql)
+        return is_volatile_history(sql, self.workspace.database) or real.has_volatile_code
+
+    async def _compare(self, is_on_a_twin: bool, theirs: _Observed, mine: Seen, again: Seen | None) -> Finding:
+        is_apart = self.stage.answer != self.stage.solution
+        starts = None if is_on_a_twin else Starts(self._read_start, self._read_own_start if is_apart else None)
+        comparer = Comparer(self.compute, theirs.planner, self.is_demanding, starts)
+        finding = await comparer.finding(theirs.probes, theirs.plans, mine, again, theirs.seen)
+        return replace(finding, wrote=theirs.wrote, renames=theirs.planner.found.renames, left=theirs.left)
+
+    async def _examine_mutants(self, draft: Draft, mutants: list[tuple[str, ...]]) -> list[Finding]:
+        """All in one go. If the clock may play a part, the solution runs before the first and after the last."""
+        real, twin = await self._effect(None), (await self._start(draft)).twin
+        if real.error is not None or (await self._effect(twin)).error is not None:
+            return [Finding() for _ in mutants]
+        if not self._may_branch(self.phase.sol_sql):
+            await self._take_as_the_solution(mutants)
+        own = [self.phase.sol_sql] if self._may_vary(real, True) else []
+        found = await self._observe_each(draft, own + mutants + own, frozenset() if own else None)
+        first, last, findings = found[0], found[-1], []
+        for sqls, theirs in zip(mutants, found[len(own) :], strict=False):
+            if theirs.seen.timed_out if isinstance(theirs, _Observed) else theirs.failure and theirs.failure.timed_out:
+                findings.append(await self._examine(draft, sqls))  # it may have been crowded out
+            elif isinstance(theirs, Finding):
+                findings.append(theirs)
+            elif not own:
+                findings.append(
+                    await self._compare(True, theirs, await self._solution_seen(twin, theirs.plans[0]), None)
+                )
+            elif (
+                isinstance(first, _Observed)
+                and isinstance(last, _Observed)
+                and first.plans == theirs.plans == last.plans
+            ):
+                findings.append(await self._compare(True, theirs, first.seen, last.seen))
+            else:
+                findings.append(await self._examine(draft, sqls))
+        return findings
 
     async def _examine(self, draft: Draft | None, sqls: tuple[str, ...], is_backwards: bool = False) -> Finding:
         """Compare what `sqls` leave with what the solution leaves, on a twin or on the real data."""
@@ -290,17 +356,7 @@ class StateExaminer:
         if real.error is not None or (await self._effect(twin)).error is not None:
             return Finding()
 
-        is_apart = self.stage.answer != self.stage.solution
-
-        async def compare(theirs: _Observed, mine: Seen, again: Seen | None) -> Finding:
-            starts = None if twin else Starts(self._read_start, self._read_own_start if is_apart else None)
-            comparer = Comparer(self.compute, theirs.planner, self.is_demanding, starts)
-            finding = await comparer.finding(theirs.probes, theirs.plans, mine, again, theirs.seen)
-            return replace(finding, wrote=theirs.wrote, renames=theirs.planner.found.renames, left=theirs.left)
-
-        # On the real data the history ran once. On a twin it runs anew each time.
-        sql = (*(self.stage.solution.history if twin else ()), *self.phase.sol_sql)
-        may_vary = is_volatile_history(sql, self.workspace.database) or is_volatile(real.change.end.code)
+        compare, may_vary = partial(self._compare, twin is not None), self._may_vary(real, twin is not None)
         varying: Varying | None = frozenset() if may_vary else None
         if isinstance(theirs := await self._observe(draft, sqls, varying, is_backwards), Finding):
             return theirs
@@ -381,11 +437,12 @@ class StateExaminer:
         return self.memory.decided[draft.twin]
 
     async def differences(self, jobs: Sequence[tuple[Draft, str]], is_hasty: bool = False) -> list[Difference | None]:
-        found = []
-        if is_hasty and not self.is_answers and not self._may_branch(self.phase.sol_sql):  # they are its mutants
-            await self._take_as_the_solution([(sql,) for _, sql in jobs])
-        for draft, sql in jobs:
-            finding = await self._examine(draft, (sql,))
+        found: list[Difference | None] = []
+        if is_hasty and not self.is_answers and len({draft.twin for draft, _ in jobs}) == 1:
+            findings = await self._examine_mutants(jobs[0][0], [(sql,) for _, sql in jobs])
+        else:
+            findings = [await self._examine(draft, (sql,)) for draft, sql in jobs]
+        for (draft, _), finding in zip(jobs, findings, strict=True):
             problem = finding.failure and failure_on(draft, finding.failure)
             if finding.difference:
                 problem = Difference(finding.difference, finding.timed_out, finding.checks)

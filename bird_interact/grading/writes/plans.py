@@ -58,16 +58,24 @@ class Seen:
         return any(isinstance(found, Result) and found.timed_out for found in everything)
 
 
-async def look(session: Session, dialect: Dialect, plan: Plan) -> Seen:
-    async def read(tables: tuple[Readback, ...]) -> list[Contents]:
-        return [await read_contents(session, dialect, each.table, each.hashing, plan.with_columns) for each in tables]
+async def look(
+    session: Session, dialect: Dialect, plan: Plan, untouched: dict[Readback, Contents] | None = None
+) -> Seen:
+    """`untouched` remembers the tables that nothing wrote to, among tries on the same rows."""
 
-    return Seen(
-        await read(plan.first),
-        [*[await session.run(sql, TWIN_RESULT_ROWS) for sql in plan.calls], *await session.try_each(plan.writes)],
-        await read(plan.last),
-        await session.try_each(plan.odd),
-    )
+    async def read(each: Readback) -> Contents:
+        return await read_contents(session, dialect, each.table, each.hashing, plan.with_columns)
+
+    first = [await read(each) for each in plan.first]
+    probes = [await session.run(sql, TWIN_RESULT_ROWS) for sql in plan.calls] + await session.try_each(plan.writes)
+    written = (await session.inspect(False)).written if plan.last and untouched is not None else None
+    last = []
+    for each in plan.last:
+        if untouched is None or _may_hold(written, each.table) or each.table.is_index or each.table.is_partition:
+            last.append(await read(each))
+        else:
+            last.append(untouched.get(each) or untouched.setdefault(each, await read(each)))
+    return Seen(first, probes, last, await session.try_each(plan.odd))
 
 
 def in_turn(probes: list[Probe]) -> tuple[list[Probe], list[Probe]]:

@@ -184,5 +184,8 @@ class _Session:
     async def start_afresh(self) -> None:
         await self.inner.start_afresh()
 
+    async def rewind(self) -> bool:
+        return await self.inner.rewind()
+
     async def inspect(self, with_catalog: bool) -> Inspection:
         return await self.inner.inspect(with_catalog)
