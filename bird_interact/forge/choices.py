@@ -143,7 +143,7 @@ class Chooser:
         return [term for term in terms if e.depth(term) >= max(map(e.depth, terms)) - 1]
 
     def _maker(self) -> TermMaker:
-        return TermMaker(self.stock, self.entity, self.chance, self.level, self.is_local)
+        return TermMaker(self.stock, self.entity, self.chance, self.level, self.is_local, self.phrases.is_test)
 
     def _hidden(self, invented: Invented) -> e.Doubt:
         others = [replace(invented.term, body=body) for body in invented.others]

@@ -185,6 +185,7 @@ class Form:
     slots: tuple[str, ...]  # of the body and of the phrasings
     needs: tuple[str, ...]
     says: tuple[str, ...]
+    is_held_out: bool = False  # only the test split has it
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,8 @@ class _Entry(BaseModel):
 
     body: str = Field(alias="is")
     needs: tuple[str, ...] = ()
-    says: tuple[str, ...] = Field(min_length=HELD_OUT)
+    says: tuple[str, ...] = Field((), min_length=HELD_OUT)
+    test_only: tuple[str, ...] = ()
 
 
 def _expression(node: ast.expr) -> Any:
@@ -72,10 +73,10 @@ def _expression(node: ast.expr) -> Any:
 
 def _form(name: str, entry: _Entry) -> e.Form:
     body = _expression(ast.parse(entry.body, mode="eval").body)
-    slots = [slot.name for slot in e.found_in(body, e.Slot)] + re.findall(r"\{(\w+)\}", " ".join(entry.says))
-    return e.Form(
-        name, body, tuple(slot for slot in dict.fromkeys(slots) if slot not in _NO_SLOTS), entry.needs, entry.says
-    )
+    says = entry.says or entry.test_only
+    slots = [slot.name for slot in e.found_in(body, e.Slot)] + re.findall(r"\{(\w+)\}", " ".join(says))
+    own = tuple(slot for slot in dict.fromkeys(slots) if slot not in _NO_SLOTS)
+    return e.Form(name, body, own, entry.needs, says, is_held_out=not entry.says)
 
 
 @cache
@@ -120,10 +121,14 @@ class Material:
     required: Sequence[str] = ()  # those of the operands and the given that must be used
     is_local: bool = False  # only what the row itself holds may be read
     is_smooth: bool = False  # no cases, caps or steps: others on top of those could never matter
+    is_test: bool = False
 
     def draw(self, use: str, chance: Random, is_plain: bool = False) -> e.Idiom:
         options = [form for form in forms()[use] if not (self.is_smooth and _has_corners(form))]
-        for form in options if is_plain else chance.sample(options, len(options)):
+        options = [form for form in options if self.is_test or not form.is_held_out]
+        if not is_plain:
+            options = sorted(chance.sample(options, len(options)), key=lambda form: not form.is_held_out)
+        for form in options:
             with contextlib.suppress(NoPlanError):
                 return self.filled(form, chance)
         raise NoPlanError

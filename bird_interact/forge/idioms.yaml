@@ -1,6 +1,7 @@
 # Things that people say in other words than SQL does: what each one `is`, and the ways in which one `says` it.
 # They are listed by their use. The first of a use is the plainest, and the only one at level 1.
 # Every fourth phrasing is held out for the test split, and one of <these|alternatives> is drawn.
+# A form whose words are `test_only` is held out whole, and the test split takes such forms where it can.
 #
 # `is` is written as in Python, over these slots:
 #   x, y                       measures; `it` is the formula so far, which has been said already
@@ -52,6 +53,21 @@ ratio:
   saturation:
     is: 100 * fraction(x) / (x + x_mid)
     says: ["It is {x} as a percentage of the sum of itself and {x_mid}", "Add {x_mid} to {x}, and say what percentage of that total the original value makes up", "Multiply {x} by 100, and divide by {x_mid} more than the original value", "Pool {x} with a reserve of {x_mid}; we want the part of the pool that is not the reserve, in per cent"]
+  per_log:
+    is: x / ln(3 + y)
+    test_only: ["Add 3 to {y} and take the natural logarithm; what we want is {x} divided by that"]
+  per_excess:
+    is: x / (1 + (greatest(y, y_mid) - y_mid) / y_mid)
+    test_only: ["See by what fraction of {y_mid} {y} goes beyond {y_mid}, if at all. One plus that fraction is what {x} is divided by"]
+  padded_both:
+    is: (x + x_step) / (y + y_low)
+    test_only: ["Smooth both sides before dividing: the top is {x} with {x_step} added, and the bottom is {y} with {y_low} added"]
+  per_case:
+    is: x / (y + (y_high if test else y_low))
+    test_only: ["Divide {x} by {y} plus an allowance, which is {y_high} when {test} and {y_low} in all other cases"]
+  rise:
+    is: 100 * fraction(x + x_mid) / (x + x_step)
+    test_only: ["Picture {x} with {x_step} added, and again with {x_mid} added instead; give the second as a percentage of the first"]
 blend:
   sum:
     is: x_scaled + y_scaled
@@ -93,6 +109,29 @@ blend:
   base:
     is: more_points + x_scaled
     says: ["Add {more_points} to this: {x_scaled}", "Each one starts at {more_points}, and gains {x_scaled}", "Work out {x_scaled}, and add a flat {more_points}", "There is a standing charge of {more_points}; the variable part is {x_scaled}"]
+  unequal_mean:
+    is: (points * x_scaled + y_scaled) / (points + 1)
+    test_only: ["Average a list in which one value occurs {points} times and another once. The repeated one is {x_scaled}; the single one is {y_scaled}"]
+  best_and_rest:
+    is: greatest(x_scaled, y_scaled) + percent * least(x_scaled, y_scaled)
+    test_only: ["There are two marks, one being {x_scaled} and the other {y_scaled}. The better one counts in full, and {percent} per cent of the worse one is added"]
+  parallel:
+    is: fraction(x_scaled) * y_scaled / (x_scaled + y_scaled)
+    needs: [x positive]
+    test_only: ["It is the resistance of two resistors in parallel, where one has {x_scaled} and the other {y_scaled}"]
+  roots:
+    is: points * sqrt(x_scaled) + more_points * sqrt(y_scaled)
+    test_only: ["Square roots are scored: that of {x_scaled}, at {points} points per unit, and that of {y_scaled}, at {more_points}. Total the points"]
+  synergy:
+    is: x_scaled + y_scaled + fraction(x_scaled) * y_scaled / 100
+    test_only: ["Take {x_scaled}, and {y_scaled}. Add them up, with a hundredth of their product on top"]
+  started_blocks:
+    is: more_points * ceil(x / x_step) + y_scaled
+    needs: [x whole]
+    test_only: ["A van carries up to {x_step} of {x}. Charge {more_points} for every van that is needed, full or not, and add {y_scaled}"]
+  threshold_bonus:
+    is: y_scaled + (more_points if x >= x_high else points if x >= x_low else 0)
+    test_only: ["On top of {y_scaled} comes one award at most: {more_points} with {x} at {x_high} or higher, or else {points} with it at {x_low} or higher"]
 adjusted:
   boosted:
     is: x * (1 + y / y_high)
@@ -128,6 +167,24 @@ adjusted:
   either:
     is: x_scaled if test else y_scaled
     says: ["If {test}, it is {x_scaled}; otherwise it is {y_scaled}", "Use {y_scaled}, but where {test}, use {x_scaled} instead", "It is {x_scaled} where {test}, and {y_scaled} elsewhere", "Unless {test}, go by {y_scaled}; in that one case, go by {x_scaled}"]
+  compounded:
+    is: x * square(1 + percent) + y_matched
+    test_only: ["Let {x} grow by {percent} per cent, twice in a row with compounding; then add {y_matched}"]
+  net_of_markup:
+    is: x / (1 + percent) + y_matched
+    test_only: ["Suppose that {x} already included a tax of {percent} per cent of the net amount. Find that net amount, and add {y_matched}"]
+  shrunk:
+    is: x_mid + percent * (x - x_mid)
+    test_only: ["Pull {x} towards {x_mid}, so that only {percent} per cent of the distance between them remains"]
+  deductible:
+    is: percent * (greatest(x, x_low) - x_low) + y_matched
+    test_only: ["Treat {x} as an insurance claim: nothing is paid on the first {x_low}, and {percent} per cent of the rest. Add the payout to {y_matched}"]
+  cliff:
+    is: x * (factor if x > x_mid else 1) + y_matched
+    test_only: ["With {x} strictly beyond {x_mid}, all of it counts {factor} times, and otherwise once; {y_matched} is then added"]
+  root_boost:
+    is: x * sqrt(1 + y / y_mid)
+    test_only: ["Scale {x} by a square root, namely that of 1 plus the ratio of {y} to {y_mid}"]
 distance:
   distance:
     is: abs(x - x_mid) + y_matched
@@ -155,6 +212,18 @@ distance:
   shortfall:
     is: x_high - least(x, x_high) + y_matched
     says: ["Take the shortfall of {x} against {x_high}, or zero if there is none, and add {y_matched}", "Subtract {x} from {x_high}, stopping at zero; then add {y_matched}", "To {y_matched}, add whatever is missing from {x} to reach {x_high}, if anything", "Count the headroom that is left between {x} and a limit of {x_high}, which is nil once the limit is passed; on top comes {y_matched}"]
+  outside_band:
+    is: greatest(x, x_high) - x_high + x_low - least(x, x_low) + y_matched
+    test_only: ["The tolerated band for {x} runs from {x_low} to {x_high}. Take how far outside it the value lies, which is nil inside, and add {y_matched}"]
+  nearer_mark:
+    is: least(abs(x - x_low), abs(x - x_high)) + y_matched
+    test_only: ["There are two marks, {x_low} and {x_high}. Measure from {x} to the nearer one, and add {y_matched}"]
+  symmetric_error:
+    is: 200 * fraction(abs(x - x_mid)) / (x + x_mid)
+    test_only: ["Set the unsigned gap between {x} and {x_mid} against the mean of those two, and give that in per cent (200 times the gap over their sum)"]
+  city_blocks:
+    is: abs(x - x_mid) / x_step + abs(y - y_mid) / y_step
+    test_only: ["Count the steps, fractions included, that would bring {x} to {x_mid} and {y} to {y_mid}. A step moves the former by {x_step} or the latter by {y_step}, in either direction"]
 
 # What may be done to a whole formula, in a further sentence.
 finish:
@@ -176,6 +245,15 @@ finish:
   marked_up:
     is: it * (1 + percent)
     says: ["Finally, add {percent}% of the result to it", "Raise the result by {percent} per cent", "A markup of {percent}% of the result goes on top of it", "That is the net figure; we use the gross one, which is {percent} per cent higher"]
+  halfway_up:
+    is: (it + it_high) / 2
+    test_only: ["We then move halfway from there to {it_high}"]
+  excess_halved:
+    is: it - (greatest(it, it_mid) - it_mid) / 2
+    test_only: ["If the result is above {it_mid}, halve just the part of it that is"]
+  waived:
+    is: it * (1 if test else 1 - percent)
+    test_only: ["The full result holds only when {test}; all others forfeit {percent} per cent of it"]
 scale_up:
   scaled_up:
     is: number * it
@@ -216,6 +294,15 @@ rule:
   or_both:
     is: p or q and r
     says: ["{p}, or else both of these hold: {q}; {r}", "it is true both that {q} and that {r}, or alternatively {p}", "{p}, or, as a second route, {q} and at the same time {r}", "{p}, which is enough by itself, or two lesser signs come together: {q}; {r}"]
+  all_three:
+    is: p and q and not r
+    test_only: ["two signs are present and a third is absent. Present: {p}; {q}. Absent: {r}"]
+  either_barring:
+    is: (p or q) and not r
+    test_only: ["it is false that {r}, and at least one of two other things is true: {p}; {q}"]
+  by_branch:
+    is: q and p or not q and r
+    test_only: ["it passes the check for its kind. For those where {q}, the check is that {p}; for all others, that {r}"]
 high:
   above_average:
     is: x > x_mean * (1 + percent)
@@ -331,6 +418,18 @@ class:
   four:
     is: top if x >= x_high else upper if x >= x_mid else middle if x >= x_low else bottom
     says: ["By {x}: {top} from {x_high}, {upper} from {x_mid}, {middle} from {x_low}, and {bottom} below that", "It is {bottom} if {x} {is} under {x_low}, {middle} if under {x_mid}, {upper} if under {x_high}, and {top} otherwise", "The classes are {bottom}, {middle}, {upper} and {top}; the last three begin with {x} at {x_low}, {x_mid} and {x_high}, inclusive", "Count how many of the marks {x_low}, {x_mid} and {x_high} {x} {is} at or above. All three is {top}, and each one fewer is a step down, through {upper} and {middle} to {bottom}"]
+  demoted:
+    is: top if x >= x_high and not test else middle if x >= x_low else bottom
+    test_only: ["Those with {x} short of {x_low} are {bottom}, and the rest {middle}. On reaching {x_high} they move up to {top}, which is barred whenever {test}"]
+  own_ladder:
+    is: top if x >= x_high or test and x >= x_mid else middle if x >= x_low else bottom
+    test_only: ["The bar for {top} is at {x_mid} when {test}, and at {x_high} otherwise; {x} must reach it. Under that it is {middle}, down to and including {x_low}, and then {bottom}"]
+  rescued:
+    is: top if x > x_high else middle if x > x_low or test else bottom
+    test_only: ["With {x} strictly beyond {x_high} it is {top}, and strictly beyond {x_low} {middle}. The remainder are {bottom}, except that they are lifted one step whenever {test}"]
+  sweet_spot:
+    is: middle if x > x_high else top if x >= x_low else bottom
+    test_only: ["The best place for {x} is from {x_low} to {x_high}, ends included, which is {top}. Overshooting is {middle}, and undershooting is {bottom}"]
 
 # What a request asks to see, without an article. Figures are of a group's rows.
 figure:

@@ -81,11 +81,11 @@ class Phrases:
         self._used: set[str] = set()
 
     def say(self, bank: str, **values: object) -> str:
-        return self.one_of(self._banks[bank], **values)
+        return self.one_of(self._banks[bank], False, **values)
 
-    def one_of(self, phrasings: Sequence[str], **values: object) -> str:
+    def one_of(self, phrasings: Sequence[str], takes_any: bool, /, **values: object) -> str:
         """`{is}` and `{a}` agree with `x`. A speaker repeats a phrasing only when none is left."""
-        own = [text for at, text in enumerate(phrasings, 1) if (at % HELD_OUT == 0) == self.is_test]
+        own = [text for at, text in enumerate(phrasings, 1) if takes_any or (at % HELD_OUT == 0) == self.is_test]
         phrasing = self._chance.choice([text for text in own if text not in self._used] or own)
         self._used.add(phrasing)
         phrasing = _ALTERNATIVES.sub(lambda found: self._chance.choice(found[1].split("|")), phrasing)

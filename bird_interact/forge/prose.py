@@ -30,7 +30,7 @@ class Prose:
         match value:
             case e.Idiom():
                 parts = dict(zip(value.form.slots, map(self.said, value.parts), strict=True))
-                own = self._phrases.one_of(value.form.says, **parts, **more)
+                own = self._phrases.one_of(value.form.says, value.form.is_held_out, **parts, **more)
                 return f"{parts['it']}. {own}" if "it" in parts else own
             case e.Constant():
                 return constant(value, self._mark)

@@ -47,11 +47,17 @@ def _with_part(idiom: e.Idiom, old: e.Expression, new: e.Expression) -> e.Expres
 
 class TermMaker:
     def __init__(
-        self, stock: Stock, entity: Entity, chance: Random, level: Level | None, is_local: bool = False
+        self,
+        stock: Stock,
+        entity: Entity,
+        chance: Random,
+        level: Level | None,
+        is_local: bool = False,
+        is_test: bool = False,
     ) -> None:
         """Without a `level`, it invents for the glossary. With `is_local`, its terms read only the row itself."""
         self._stock, self._entity, self._chance, self._is_local = stock, entity, chance, is_local
-        self._level = level
+        self._level, self._is_test = level, is_test
         self._noun = titled(entity.subject.short)
         self._made: list[e.Term] = []
 
@@ -77,7 +83,7 @@ class TermMaker:
 
     def _draw(self, use: str, material: Material) -> e.Idiom:
         is_plain = self._level is not None and not self._level.idioms
-        return replace(material, is_local=self._is_local).draw(use, self._chance, is_plain)
+        return replace(material, is_local=self._is_local, is_test=self._is_test).draw(use, self._chance, is_plain)
 
     def _named(self, name: str, body: e.Expression, loosely: Sequence[str], plural: str = "") -> e.Term:
         everywhere = [term for terms in self._stock.terms.values() for term in terms] + self._made
@@ -104,7 +110,14 @@ class TermMaker:
     async def invent(self, type: e.Type, builds_on: Sequence[e.Expression], may_finish: bool = True) -> Invented:
         """A cap or a floor that finishes a formula would seldom matter to a rule on top of it."""
         if type == "number":
-            family = self._chance.choice([family for family in banks().names.formulas for _ in forms()[family]])
+            family = self._chance.choice(
+                [
+                    family
+                    for family in banks().names.formulas
+                    for form in forms()[family]
+                    if form.is_held_out == self._is_test
+                ]
+            )
             body, others = await self._formula(family, builds_on, None, may_finish)
             names = banks().names
             concept, ending = self._free(names.formulas[family]), self._chance.choice(names.endings[family])

@@ -142,6 +142,14 @@ def test_the_plainest_form_is_the_first_that_fits():
     )
 
 
+def test_only_the_test_split_gets_the_forms_that_are_held_out():
+    operand = Operand(Y, [float(n) for n in range(1, 50)])
+    for is_test in (False, True):
+        material = Material({"x": operand, "y": operand}, is_test=is_test)
+        assert {material.draw("blend", Random(seed)).form.is_held_out for seed in range(40)} == {is_test}
+        assert material.draw("blend", Random(0), is_plain=True).form.name == "sum"
+
+
 @pytest.mark.parametrize(("words", "untold"), [("from May on", []), ("May I? You may.", ["5"])])
 def test_a_months_name_gives_its_number(words, untold):
     assert unlearnable("SELECT x FROM toys WHERE month >= 5", SQLITE, (words,)) == untold
