@@ -76,7 +76,8 @@ class Auditor:
                 if not all(verdict.passed for verdict in verdicts):
                     check, message = "repeatable", "the solution passed once, then failed"
                     if stop_at_first:
-                        check, message = "rejected", "the solution fails as its own answer"
+                        check = "solution" if any(verdict.error for verdict in verdicts) else "rejected"
+                        message = "the solution fails as its own answer"
                     audit.report(number, "", check, True, message)
                     break
                 for other, (variant, verdict) in enumerate(zip(variants, verdicts, strict=True)):

@@ -273,6 +273,31 @@ async def test_the_right_rows_cannot_be_listed_by_another_column(env, solution, 
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+async def test_parents_and_exceptions_cannot_be_listed(tmp_path, engine):
+    (tmp_path / "w").mkdir()
+    numbers = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {})"
+    (tmp_path / "w" / "w.sql").write_text(
+        f"""CREATE TABLE buyers (id integer PRIMARY KEY, name text, credit integer);
+        CREATE TABLE orders (id integer PRIMARY KEY, buyer_id integer REFERENCES buyers, state text);
+        {numbers.format(30)} INSERT INTO buyers SELECT i, 'B' || (100 + i), i * 7 % 31 * 100 FROM n;
+        {numbers.format(180)} INSERT INTO orders
+            SELECT i, 1 + i % 30, CASE WHEN i % 10 = 0 THEN 'refunded' ELSE 'paid' END FROM n;"""
+    )
+    refunded = "id IN (SELECT buyer_id FROM orders WHERE state = 'refunded')"
+    busy = refunded.replace("')", "' GROUP BY buyer_id HAVING count(*) > 2)")
+    by_name = " OR ".join(f"trim(name) LIKE 'B1{number}'" for number in ("01", "11", "21"))
+    but_for = " AND ".join(f"trim(name) NOT LIKE 'B1{number}'" for number in ("04", "13", "22"))
+    async with environment(tmp_path, engine=engine, grader="strict") as env:
+        for test, listing in [(refunded, by_name), (busy, by_name), ("credit < 2800", but_for)]:
+            for form, category in [
+                ("SELECT name FROM buyers", "Query"),
+                ("UPDATE buyers SET name = 'x'", "Management"),
+            ]:
+                sqls = (f"{form} WHERE {each}" for each in (test, listing))
+                assert await reason(env, *sqls, category=category) == "wrong_on_twin", (form, test)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
 async def test_a_column_is_not_unique_only_because_its_sample_is(tmp_path, engine):
     (tmp_path / "w").mkdir()
     (tmp_path / "w" / "w.sql").write_text(

@@ -386,6 +386,7 @@ UNCHECKED = "ALTER TABLE marks DROP CONSTRAINT marks_score_check"
 SECURED = "ALTER TABLE clubs ENABLE ROW LEVEL SECURITY"
 ONE_EACH = "CREATE UNIQUE INDEX one ON pupils (name, height)"
 PRODUCT = "CREATE AGGREGATE product(numeric) (sfunc = {}, stype = numeric, initcond = '{}')"
+TOKEN = "CREATE FUNCTION new_token() RETURNS text LANGUAGE sql AS $$ SELECT {} $$"
 # A request, its solution, wrong answers, and a right one.
 DEFINITIONS = {
     "both": [
@@ -451,6 +452,12 @@ DEFINITIONS = {
             [PRODUCT.format("numeric_mul", 2), PRODUCT.format("numeric_add", 1)],
             PRODUCT.format("numeric_mul", "1.0"),
         ),
+        (
+            "Write new_token(), which returns a random text.",
+            TOKEN.format("md5(random()::text)"),
+            [TOKEN.format("md5('')")],
+            TOKEN.format("gen_random_uuid()::text"),
+        ),
         ("Allow any score.", UNCHECKED, [JUNK], UNCHECKED),
         ("Raise low marks, and allow any score.", f"{RAISE}; {UNCHECKED}", [RAISE], f"{UNCHECKED}; {RAISE}"),
         ("Index the age.", "CREATE INDEX ON pupils USING hash (age)", [], "CREATE INDEX ON pupils (age)"),
@@ -479,6 +486,21 @@ async def test_rows_cannot_be_listed_by_numbers_in_disguise(env):
 
 
 @pytest.mark.parametrize("env", ["sqlite"], indirect=True)
+async def test_rounding_gives_no_second_guess(env):
+    both = {"sqlite": "CAST(ROUND(0.6) AS integer)", "postgres": "CAST(CAST(ROUND(0.49, 1) AS integer) AS boolean)"}
+    asked = question("SELECT EXISTS (SELECT 1 FROM marks WHERE score > 80 AND term = 1)")
+    assert await reasons(env, asked, f"SELECT {both[env.settings.engine]}") == ["wrong_on_twin"]
+
+
+async def test_what_is_left_to_chance_must_be_drawn(env):
+    token = {"sqlite": "hex(randomblob(8))", "postgres": "md5(random()::text)"}[env.settings.engine]
+    renew = "UPDATE notes SET seen = NULL{} WHERE id > 1"
+    answers = [renew.format(more) for more in ("", ", body = 'new'", f", body = 'x' || {token}")]
+    assert await reasons(env, write(renew.format(f", body = {token}")), *answers) == ["wrong_state"] * 2 + ["passed"]
+    alone = f"UPDATE notes SET body = {token}"
+    assert await reasons(env, write(alone), "UPDATE notes SET body = body", alone) == ["wrong_state", "passed"]
+
+
 async def test_rounding_a_word_is_no_formatting(env):
     assert await reasons(env, question(OLDER), OLDER.replace("name", "round(name)")) == ["wrong_rows"]
 

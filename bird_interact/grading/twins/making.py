@@ -176,4 +176,4 @@ class TwinMaker:
             return StateExaminer(self._compute, workspace, phase, stage, memory, case.matches, is_answers)
         sides = Side(stage.solution.history, case.solution_writes), Side(stage.answer.history, case.answer_writes)
         results = twins.queries if may_remember else QueryMemory()
-        return QueryExaminer(self._compute, workspace, phase, *sides, results, is_answers)
+        return QueryExaminer(self._compute, workspace, phase, *sides, results, is_answers, twins.drafts)

@@ -27,7 +27,7 @@ from bird_interact.grading.twins.answer_twins import AnswerTwins
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import Examiner, Refusal
 from bird_interact.grading.twins.plain_answers import OwnConstants
-from bird_interact.grading.twins.real_twins import Position, RealDrafter, RealTwins
+from bird_interact.grading.twins.real_twins import Position, RealDrafter, RealTwins, Starts
 from bird_interact.profiling.domains import Domain, day_of, same
 from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates
@@ -94,7 +94,7 @@ class OtherColumns:
         if len(dropped) > _MOST_COLUMNS or len(self._constants) > _MOST_CONSTANTS:
             return refusal
         starts = await drafter.starts(dropped)
-        picked = await self._rows_picked()
+        picked = await self._shortest_list(starts)
         async for real in drafter.guesses(starts):
             if await self._refusal_on(real.drafts):
                 continue
@@ -107,19 +107,26 @@ class OtherColumns:
                 return await self._refusal_on([draft async for draft in self._at_the_bounds(real, copies)])
         return refusal
 
-    async def _rows_picked(self) -> float:
-        """Where a count, a subquery or a LIMIT picks among the rows that pass, as many as the solution returns."""
-        if not (self._solution.picks_otherwise and self._phase.category == "Query"):
-            return math.inf
-        solution = self._phase.solution.rstrip().rstrip(";")
-        [(count,)] = await self._twins.sampler.rows(f"SELECT count(*) FROM ({solution}\n) AS picked") or [(0,)]
-        return int(str(count))
+    async def _shortest_list(self, starts: Starts) -> float:
+        """How few rows an answer would have to name: those that the solution picks, their parents, or the rest."""
+        own = {sampled for sampled, _ in self._own}
+        counts = [(count, parent.count - count) for parent, count in starts.parents.items() if parent in own]
+        lengths = [starts.how_many_fail, *itertools.chain(*counts)]
+        if self._solution.picks_otherwise:  # by a count, a subquery or a LIMIT, among the rows that pass
+            if self._phase.category != "Query":
+                return 0
+            solution = self._phase.solution.rstrip().rstrip(";")
+            [(cell,)] = await self._twins.sampler.rows(f"SELECT count(*) FROM ({solution}\n) AS picked") or [(0,)]
+            if not (picked := int(str(cell))):
+                return 0
+            lengths += [picked, *(sampled.count - picked for sampled in own)]
+        return min((length for length in lengths if length > 0), default=math.inf)
 
     def _names_rows(self, copies: dict[Position, _Copy]) -> bool:
         """Whether it asks for values of its own in a column that tells rows apart, such as a name."""
         known, copied = {*self._solution.texts, *self._solution.numbers}, [copy.position for copy in copies.values()]
         tests = [test for test in self._answer.tests if test.kind == "equal" and not set(test.constants) <= known]
-        columns = [self._sample.column(test.places[0]) for test in tests if test.is_plain]
+        columns = [self._sample.column(place) for test in tests for place in test.places]
         return any(each in self._own and each not in copied and _domain(each).is_naming for each in columns if each)
 
     def _could_list(self, passing: int, picked: float, copies: dict[Position, _Copy]) -> bool:

@@ -64,6 +64,8 @@ class QueryExaminer:
     answer: Side
     memory: QueryMemory
     is_answers: bool = True  # else it tries the task's own mutants, whose time is nobody's
+    drafts: Sequence[Draft] = ()  # the task's
+    _holds_unrounded: dict[str, bool] = field(default_factory=dict)
 
     @property
     def is_slow(self) -> bool:
@@ -210,7 +212,7 @@ class QueryExaminer:
                 if not await self._problem(decided, result):
                     return None
         bare = await self._unrounded(self.answer, draft.twin, sql)
-        if bare and not await self._problem(decided, bare[1]):
+        if bare and not await self._problem(decided, bare[1]) and await self._is_right_unrounded(sql):
             return None
         # `ORDER BY x LIMIT 1` for `x = max(x)`: they differ only where rows tie, which the real data did not ask for.
         if 0 < len(result.rows) < len(solution.rows) and await self._has_fair_limit(sql):
@@ -223,6 +225,17 @@ class QueryExaminer:
                 if is_its_own and not await self._problem(decided, with_ties, unordered):
                     return None
         return Difference(problem)
+
+    async def _is_right_unrounded(self, sql: str) -> bool:
+        """On all the task's twins. With one form here and another there, an answer would have two guesses on each."""
+        if sql not in self._holds_unrounded:
+            self._holds_unrounded[sql] = True
+            for draft in [draft for draft in self.drafts if draft.judges(sql, self.workspace.database.dialect)]:
+                decided, bare = await self._decided(draft.twin), await self._unrounded(self.answer, draft.twin, sql)
+                if decided and (await self._problem(decided, bare[1]) if bare else not draft.is_extreme):
+                    self._holds_unrounded[sql] = False
+                    break
+        return self._holds_unrounded[sql]
 
     async def _has_fair_limit(self, sql: str) -> bool:
         return bool(await self.compute.parse(has_fair_limit, sql, self.workspace.database.dialect, self.phase.request))

@@ -19,7 +19,7 @@ from bird_interact.grading.compare.diffs import diff
 from bird_interact.grading.compare.quick import are_far_apart, is_same
 from bird_interact.grading.compare.tolerance import Tolerance
 from bird_interact.grading.writes.digests import Digest, Hashed, read_digest
-from bird_interact.grading.writes.varying import is_like
+from bird_interact.grading.writes.varying import is_as_random, is_like
 
 MOST_ROWS = 50_000
 _SHOWN_ROWS = 3
@@ -129,6 +129,18 @@ def _masked(result: Result, steady: dict[int, set[object]]) -> Result:
 
     rows = [tuple([shown(at, cell) for at, cell in enumerate(row)]) for row in result.rows]
     return replace(result, rows=rows, fingerprint=None)
+
+
+def steady_for_random(
+    expected: Result, again: Result, answer: Result, answer_again: Result, layout: Layout
+) -> str | None:
+    """What the solution leaves to chance, the answer may not keep as it was, or fill with a constant."""
+    rows = list(expected.rows)
+    sides = [rows, list(again.rows), *(_lined_up(rows, each, layout).rows for each in (answer, answer_again))]
+    for at in range(len(layout.pairs)):
+        if at not in layout.unsaid and not is_as_random(*([row[at] for row in side] for side in sides)):
+            return f"column {at + 1} should be left to chance, and is the same in each run"
+    return None
 
 
 def difference(

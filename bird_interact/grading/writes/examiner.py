@@ -313,10 +313,19 @@ class StateExaminer:
         sql = (*(self.stage.solution.history if is_on_a_twin else ()), *self.phase.sol_sql)
         return is_volatile_history(sql, self.workspace.database) or real.has_volatile_code
 
-    async def _compare(self, is_on_a_twin: bool, theirs: _Observed, mine: Seen, again: Seen | None) -> Finding:
+    async def _compare(
+        self, is_on_a_twin: bool, theirs: _Observed, mine: Seen, again: Seen | None, other: _Observed | None = None
+    ) -> Finding:
+        """`again` is a second run of the solution, and `other` one of the answer."""
         is_apart = self.stage.answer != self.stage.solution
         starts = None if is_on_a_twin else Starts(self._read_start, self._read_own_start if is_apart else None)
-        comparer = Comparer(self.compute, theirs.planner, self.is_demanding, starts)
+        comparer = Comparer(
+            self.compute,
+            theirs.planner,
+            self.is_demanding,
+            starts,
+            other.seen if other and other.plans[1].steps == theirs.plans[1].steps else None,
+        )
         finding = await comparer.finding(theirs.probes, theirs.plans, mine, again, theirs.seen)
         return replace(finding, wrote=theirs.wrote, renames=theirs.planner.found.renames, left=theirs.left)
 
@@ -374,7 +383,9 @@ class StateExaminer:
                 return between
             mine = await self._solution_seen(twin, between.plans[0], is_fresh=True)
             return await compare(between, mine, again if between.plans[0].steps == plan.steps else None)
-        return await compare(between if between.plans == theirs.plans and not is_backwards else theirs, mine, again)
+        if between.plans == theirs.plans and not is_backwards:
+            theirs, between = between, theirs
+        return await compare(theirs, mine, again, between)
 
     async def judge(self, sql: str) -> Verdict:
         """On the real data."""

@@ -11,7 +11,14 @@ from bird_interact.grading.compare.accepted_results import Reading, mismatch
 from bird_interact.grading.compare.quick import is_same
 from bird_interact.grading.compare.tolerance import Tolerance
 from bird_interact.grading.verdicts import Renames
-from bird_interact.grading.writes.contents import Contents, Layout, difference, disturbance, has_same_rows
+from bird_interact.grading.writes.contents import (
+    Contents,
+    Layout,
+    difference,
+    disturbance,
+    has_same_rows,
+    steady_for_random,
+)
 from bird_interact.grading.writes.digests import Digest
 from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, in_turn
 from bird_interact.grading.writes.probes import Probe
@@ -50,6 +57,7 @@ class Comparer:
     planner: Planner
     is_demanding: bool
     starts: Starts | None  # None on a twin
+    theirs_again: Seen | None = None  # another run of the answer's, where the solution's runs may differ
     is_exact: bool = True
 
     async def finding(
@@ -60,7 +68,8 @@ class Comparer:
         (early, odd), plan, found = in_turn(probes), plans[0], None
         for at, each in enumerate(plan.first):
             expected, given = mine.first[at], theirs.first[at]
-            if not (problem := await self._tables(each, expected, again.first[at] if again else None, given, False)):
+            later, other = (run.first[at] if run else None for run in (again, self.theirs_again))
+            if not (problem := await self._tables(each, expected, later, given, other, False)):
                 continue
             finding = Finding(problem, checks=(f"SELECT * FROM {each.table.sql_name}",))
             if not (self.starts and self.starts.answer):
@@ -76,14 +85,13 @@ class Comparer:
             return found
         for at, probe in enumerate(early):
             varies = again and probe.kind == "call" and not is_same(mine.probes[at], again.probes[at], False)
-            later = again.probes[at] if again and varies else None
-            if problem := await self._outcome(probe, mine.probes[at], theirs.probes[at], later):
+            rerun, other_rerun = (run.probes[at] if run and varies else None for run in (again, self.theirs_again))
+            if problem := await self._outcome(probe, mine.probes[at], theirs.probes[at], rerun, other_rerun):
                 leading_up = [earlier.solution for earlier in early[:at] if earlier.kind == "write"]
                 return Finding(problem, checks=(*leading_up, probe.solution))
         for at, each in enumerate(plan.last):
-            if problem := await self._tables(
-                each, mine.last[at], again.last[at] if again else None, theirs.last[at], True
-            ):
+            later, other = (run.last[at] if run else None for run in (again, self.theirs_again))
+            if problem := await self._tables(each, mine.last[at], later, theirs.last[at], other, True):
                 checks = (*(probe.solution for probe in early), f"SELECT * FROM {each.table.sql_name}")
                 return Finding(f"after sampled calls and writes, {problem}", checks=checks)
         for at, probe in enumerate(odd):
@@ -92,7 +100,13 @@ class Comparer:
         return Finding(is_exact=self.is_exact)
 
     async def _tables(
-        self, each: Readback, expected: Contents, again: Contents | None, given: Contents, was_probed: bool
+        self,
+        each: Readback,
+        expected: Contents,
+        again: Contents | None,
+        given: Contents,
+        given_again: Contents | None,
+        was_probed: bool,
     ) -> str | None:
         table = each.table
         if isinstance(expected, Result) and expected.error is not None:
@@ -111,6 +125,13 @@ class Comparer:
                 self.is_exact = False
                 return None
             problem = await self._difference(each, expected, again, given, layout)
+            runs = [
+                run for run in (expected, again, given, given_again) if isinstance(run, Result) and run.error is None
+            ]
+            if not problem and len(runs) == 4:
+                problem = await self.compute.on_rows(
+                    runs, steady_for_random, runs[0], runs[1], runs[2], runs[3], layout
+                )
         except TooHeavyError as error:
             problem = f"it cannot be compared: {error}"
         return problem and f"in {'the index of ' if table.is_index else ''}{table.name}, {problem}"
@@ -150,7 +171,14 @@ class Comparer:
             return None
         return await self.compute.on_rows([start, expected, given], disturbance, start, expected, given, layout)
 
-    async def _outcome(self, probe: Probe, mine: Result, theirs: Result, again: Result | None = None) -> str | None:
+    async def _outcome(
+        self,
+        probe: Probe,
+        mine: Result,
+        theirs: Result,
+        again: Result | None = None,
+        theirs_again: Result | None = None,
+    ) -> str | None:
         """`again` is the solution's second result, if that differs from its first."""
         if again and (mine.error is None) != (again.error is None):
             return None
@@ -172,7 +200,9 @@ class Comparer:
         arguments = [Reading(mine)], conditions, theirs, Tolerance.NOISE
         try:
             if again:
-                is_near = await self.compute.on_rows([mine, again, theirs], could_be_a_third_run, mine, again, theirs)
+                is_near = await self.compute.on_rows(
+                    [mine, again, theirs], could_be_a_third_run, mine, again, theirs, theirs_again
+                )
                 return None if is_near else f"`{probe.answer}` returns what no run of the solution's would"
             problem = await self.compute.on_rows([mine, theirs], mismatch, *arguments)
         except TooHeavyError as error:

@@ -6,6 +6,7 @@ An answer may give another second, or only the date. It may not give another day
 """
 
 import contextlib
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -20,6 +21,8 @@ _DAY = 86_400
 _CLOCK_SECONDS = 3_600  # two runs are never further apart
 _CLOCK_SHARE = 0.001  # of a number that is reckoned from the clock, such as an age
 _RUNS_APART = 1_000  # such a number may be off by so many times what it moved between the two
+_WIDE = 8  # characters of a random value that no two runs share
+_SHARE_DRAWN = 0.5  # an answer may draw from fewer values, and so repeat some
 
 
 def _measure(value: Any) -> tuple[str, float]:
@@ -61,12 +64,32 @@ def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any]) ->
     return all(abs(ours[1] - theirs[1]) <= slack + 0.01 for ours, _, theirs in sides if ours[0] != "other")
 
 
-def could_be_a_third_run(once: Result, again: Result, answer: Result) -> bool:
+def _drawn_anew(once: Iterable[Any], again: Iterable[Any]) -> Counter[str]:
+    first, second = (Counter(_TIME.sub("", str(cell)) for cell in side if not _is_time(cell)) for side in (once, again))
+    return first - second
+
+
+def is_as_random(once: list[Any], again: list[Any], answer: list[Any], answer_again: list[Any]) -> bool:
+    """Whether two runs of the answer differ in as many values as the solution's, if those could hardly ever recur."""
+    drawn = _drawn_anew(once, again)
+    is_wide = all(count == 1 and len(text) >= _WIDE for text, count in drawn.items())
+    numbers = [sorted(size for sort, size in map(_measure, side) if sort == "number") for side in (once, again)]
+    is_of_the_clock = bool(numbers[0]) and all(
+        math.isclose(*pair, rel_tol=_CLOCK_SHARE) for pair in zip(*numbers, strict=False)
+    )
+    return not is_wide or is_of_the_clock or _drawn_anew(answer, answer_again).total() >= _SHARE_DRAWN * len(drawn)
+
+
+def could_be_a_third_run(once: Result, again: Result, answer: Result, answer_again: Result | None) -> bool:
     """Of a call, column by column."""
     if len(once.columns or ()) != len(answer.columns or ()):
         return False
     for at in range(len(once.columns or ())):
         cells = [[row[at] for row in result.rows if row[at] is not None] for result in (once, again, answer)]
         if len(cells[0]) == len(cells[1]) != len(cells[2]) or not is_like(*cells):
+            return False
+        if answer_again and not is_as_random(
+            cells[0], cells[1], cells[2], [row[at] for row in answer_again.rows if len(row) > at]
+        ):
             return False
     return True
