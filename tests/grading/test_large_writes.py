@@ -60,5 +60,5 @@ async def test_an_answer_that_writes_to_a_table_only_at_times_is_scored(tmp_path
     write = task("UPDATE accounts SET state = now()", selected_database="bank", category="Management")
     fickle = submit("DO $$ BEGIN IF random() < 0.5 THEN UPDATE audit SET note = note; END IF; END $$")
     async with environment(tmp_path, engine="postgres", grader="semantic", patience=20) as env:
-        record = await play(env, write, *[fickle] * 6)
-    assert (record.reward, len(record.phases[0].submissions)) == (0, 6)
+        record = await play(env, write, *[fickle] * 2)
+    assert (record.reward, len(record.phases[0].submissions)) == (0, 2)

@@ -1,7 +1,9 @@
 """No answer decides what is expected of it, leaves more than was asked, or escapes its own blame."""
 
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from support.helpers import ALIEN, ENGINES, EXAMPLE, ROOT, case, environment, play, submit, task
@@ -387,6 +389,8 @@ SECURED = "ALTER TABLE clubs ENABLE ROW LEVEL SECURITY"
 ONE_EACH = "CREATE UNIQUE INDEX one ON pupils (name, height)"
 PRODUCT = "CREATE AGGREGATE product(numeric) (sfunc = {}, stype = numeric, initcond = '{}')"
 TOKEN = "CREATE FUNCTION new_token() RETURNS text LANGUAGE sql AS $$ SELECT {} $$"
+PRICE = "CREATE FUNCTION price_of(t text) RETURNS numeric LANGUAGE sql AS $body$ SELECT {} $body$"
+NEEDS_HEIGHT = "ALTER TABLE pupils ADD CHECK (club <> 'CH' OR height IS NOT NULL) NOT VALID"
 # A request, its solution, wrong answers, and a right one.
 DEFINITIONS = {
     "both": [
@@ -458,6 +462,13 @@ DEFINITIONS = {
             [TOKEN.format("md5('')")],
             TOKEN.format("gen_random_uuid()::text"),
         ),
+        (
+            "Write price_of(text), for a text like '$1,200.50'.",
+            PRICE.format("translate(t, '$,', '')::numeric"),
+            [PRICE.format("-1")],
+            PRICE.format("replace(ltrim(t, '$'), ',', '')::numeric"),
+        ),
+        ("A member of CH needs a height.", NEEDS_HEIGHT, ["COMMENT ON TABLE pupils IS 'done'"], NEEDS_HEIGHT),
         ("Allow any score.", UNCHECKED, [JUNK], UNCHECKED),
         ("Raise low marks, and allow any score.", f"{RAISE}; {UNCHECKED}", [RAISE], f"{UNCHECKED}; {RAISE}"),
         ("Index the age.", "CREATE INDEX ON pupils USING hash (age)", [], "CREATE INDEX ON pupils (age)"),
@@ -486,6 +497,48 @@ async def test_rows_cannot_be_listed_by_numbers_in_disguise(env):
 
 
 @pytest.mark.parametrize("env", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("test", ["length(name) = 3", "name NOT LIKE '%e%' AND name NOT LIKE '%a%'"])
+async def test_rows_that_only_real_texts_pick_cannot_be_listed(env, test):
+    with closing(sqlite3.connect(":memory:")) as data:
+        data.executescript(SCHOOL)
+        keys = ", ".join(str(key) for (key,) in data.execute(f"SELECT id FROM pupils WHERE {test}"))
+    for kind, form in [(question, "SELECT age FROM pupils"), (write, "UPDATE pupils SET age = 1")]:
+        assert await reasons(env, kind(f"{form} WHERE {test}"), f"{form} WHERE id IN ({keys})") == ["wrong_on_twin"]
+
+
+async def test_a_follow_up_must_change_what_phase_one_made(env):
+    helped = "CREATE VIEW tall AS SELECT * FROM pupils WHERE age > {}; CREATE VIEW names AS SELECT name FROM tall"
+    plain, idle = "CREATE VIEW names AS SELECT name FROM pupils WHERE age > {}", "CREATE INDEX junk ON pupils (age)"
+    redone = "CREATE OR REPLACE VIEW tall" if env.settings.engine == "postgres" else "DROP VIEW tall; CREATE VIEW tall"
+    views = write(helped.format(15), follow_up=then(f"{redone} AS SELECT * FROM pupils WHERE age > 16", "Management"))
+    found = await reasons(env, views, plain.format(15), idle, f"DROP VIEW names; {plain.format(16)}")
+    assert found == ["passed", "wrong_state", "passed"]
+    table, once = "CREATE TABLE stars (pupil integer, given integer)", "CREATE UNIQUE INDEX once ON stars (pupil)"
+    found = await reasons(env, write(table, follow_up=then(once, "Management")), table, idle, once)
+    assert found == ["passed", "wrong_on_twin", "passed"]
+
+
+async def test_a_counter_that_the_request_resets_must_be_reset(env):
+    reset = {"sqlite": "DELETE FROM sqlite_sequence", "postgres": "ALTER SEQUENCE notes_id_seq RESTART"}
+    solution = f"DELETE FROM notes; {reset[env.settings.engine]}"
+    asked = write(solution, amb_user_query="Empty the notes, and restart their numbering.")
+    assert await reasons(env, asked, "DELETE FROM notes", solution) == ["wrong_state", "passed"]
+    assert await reasons(env, write(solution, amb_user_query="Empty the notes."), "DELETE FROM notes") == ["passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize(
+    "solution",
+    [
+        "CREATE FUNCTION port_of(t text) RETURNS integer LANGUAGE sql AS $$ SELECT (t::json -> 'port')::text::int $$",
+        "ALTER TABLE pupils ADD CHECK (length(name) <> 77)",
+    ],
+    ids=["no call returns", "no write is refused"],
+)
+async def test_a_definition_that_no_sample_shows_pays_nothing(env, solution):
+    assert [error.kind for error in await env.check(write(solution))] == ["solution"]
+
+
 async def test_rounding_gives_no_second_guess(env):
     both = {"sqlite": "CAST(ROUND(0.6) AS integer)", "postgres": "CAST(CAST(ROUND(0.49, 1) AS integer) AS boolean)"}
     asked = question("SELECT EXISTS (SELECT 1 FROM marks WHERE score > 80 AND term = 1)")

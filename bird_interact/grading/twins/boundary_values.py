@@ -189,6 +189,14 @@ def _clusters(tests: dict[int, Test]) -> list[_Cluster]:
     return clusters
 
 
+def _names(test: Test, domain: Domain, found: list[Cell]) -> bool:
+    """`length(name) = 4` and `name NOT LIKE '%y'` find texts too, but name none."""
+    if domain.shape != "text" or not found or (test.kind == "equal" and test.is_plain):
+        return domain.shape != "json"
+    parts = [part for constant in test.constants for part in re.split("[%_]", constant.lower()) if part]
+    return any(part in str(cell).lower() for part in parts for cell in found)
+
+
 def varied_document(domain: Domain, keys: Collection[str], constants: list[str], chance: Random) -> Cell:
     """A real document, with other values under these keys: those of other documents, or ones near the constants."""
     document = document_of(chance.choice(domain.seen))
@@ -229,7 +237,7 @@ class _Seeker:
         boundaries.found += [(sampled, row) for row in rows]
         self._offers.setdefault(test.places[0], []).extend(row[at] for row in rows)
         is_a_name = test.kind == "pattern" and not self._purpose.asks_for_parts  # LIKE '%Kyle%' looks for Kyle
-        if (test.kind == "equal" or is_a_name) and sampled.domains[at].shape != "json":
+        if (test.kind == "equal" or is_a_name) and _names(test, sampled.domains[at], [row[at] for row in rows]):
             boundaries.named.setdefault(place, set()).update(same(row[at]) for row in rows)
             # Whoever asks for "the student called Smith" thinks of one, so of two namesakes a twin has the first.
             are_namesakes = len(rows) == 2 and not is_a_name and sampled.domains[at].is_naming
@@ -378,6 +386,10 @@ class _Seeker:
         if not await self._try(cluster, tries + [attempt(False) for _ in range(count)], False):
             plain = [tuple(chance.choice(domain.seen or [None]) for domain in domains) for _ in range(count)]
             await self._try(cluster, plain, False)
+        for test in cluster.tests if is_simple and domains[0].shape == "text" else ():
+            is_rare_to_fail = all(item.truths[test] is not False for item in cluster.outcomes)
+            if is_rare_to_fail and (failing := await self._failing(self._predicates.tests[test])):
+                await self._try(cluster, failing, False)
         if any(len({bool(item.truths[test]) for item in cluster.outcomes}) < 2 for test in cluster.tests):
             await self._try(cluster, [attempt(True) for _ in range(_MOST_TRIES // 2)], True)
         for test in cluster.tests:
@@ -386,6 +398,14 @@ class _Seeker:
                 if not await self._close_in(cluster, test, domains):
                     break
             await self._cross(cluster, test)
+
+    async def _failing(self, test: Test) -> list[tuple[Cell, ...]]:
+        [place] = test.places
+        sampled = self._sample.tables[place[0]]
+        at = sampled.positions[place[1]]
+        condition = self._predicates.with_columns(test.sql, {place: sampled.columns[at].sql_name})
+        rows = await self._sampler.select(sampled.table, f"WHERE NOT ({condition})", 3) or []
+        return [(row[at],) for row in rows]
 
     async def _cross(self, cluster: _Cluster, test: int) -> None:
         """For a test of several days or whole numbers, move one of them to where the test changes its mind."""

@@ -27,6 +27,7 @@ class Chosen:
     drafts: list[Draft]
     is_varied: bool = False  # the solution's results on them differ, so no constant passes
     keeps_children: bool = True
+    shows_added_rows: bool = True  # else the real rows' keys could be listed
     refuted: frozenset[str] = frozenset()  # mutants that they are known to refuse; it only saves time
 
 
@@ -150,4 +151,5 @@ async def choose(
     if all(draft.is_extreme or draft.is_idle for draft in drafts):  # or an overflow would excuse any answer
         drafts = [replace(draft, is_extreme=False) for draft in drafts]
     refuted = frozenset(sql for draft in drafts for sql in choice.refuted.get(draft.twin, ()))
-    return Chosen(drafts, choice.is_varied, refuted=refuted)
+    shows_added_rows = choice.shows_added_rows or bool(drafter.boundaries.pinned)  # one row may be looked up by its key
+    return Chosen(drafts, choice.is_varied, shows_added_rows=shows_added_rows, refuted=refuted)

@@ -60,6 +60,7 @@ class TwinJudge:
             return Verdict("wrong_on_twin", examination.past_limit)
         # On real rows alone, an answer that lists the keys of the right ones would pass.
         are_real = all(draft.is_idle or all(row.is_kept for row in draft.rows) for draft in twins.drafts)
+        are_real |= not twins.chosen.shows_added_rows
         are_real &= not {"insert", "values"} <= words(case.phase.solution)  # that picks out no rows
         return (
             replace(verdict, detail=_NO_TWIN, lacks_twins=True) if are_real or not twins.chosen.is_varied else verdict

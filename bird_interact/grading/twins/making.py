@@ -166,7 +166,7 @@ class TwinMaker:
             drafter = await Drafter.prepare(sampler, drafter.sample, replace(drafter.purpose, takes_misspelt=True))
             more = await choose(sampler, drafter, examiner, ([], []), [], is_loadable)
             drafts = chosen.drafts + [replace(draft, spares=misspelt) for draft in more.drafts]
-            chosen = replace(chosen, drafts=drafts, is_varied=more.is_varied)
+            chosen = replace(chosen, drafts=drafts, is_varied=more.is_varied, shows_added_rows=more.shows_added_rows)
         return chosen
 
     def examiner(self, case: Case, twins: Twins, may_remember: bool, is_answers: bool = True) -> Examiner:

@@ -87,6 +87,19 @@ class Rules:
             link.targets[0] for link in sample.links if link.parent is sampled and len(link.targets) == 1
         }
         self.varied = [at for at in self.read if at not in self.identifying | self.referring]
+        # A made-up text would not pass or fail the solution's test as a real one does, so an added row may take that.
+        tested = {
+            place
+            for test in boundaries.predicates.tests
+            if not (test.kind == "equal" and test.is_plain)
+            for place in test.places
+        }
+        texts = [at for at in self.varied if sampled.domains[at].shape == "text"]
+        self.lent: dict[Columns, set[Cell]] = {
+            (at,): boundaries.named.get(place, set())
+            for at in texts
+            if (place := (sampled.name, sampled.columns[at].name)) in tested
+        }
         self.once = {
             sampled.positions[name]: values
             for (table, name), values in boundaries.once.items()
@@ -166,8 +179,14 @@ class Population:
 
     def _clashes(self, sampled: TableSample, cells: StoredRow) -> bool:
         """An added row may have borrowed a real value for a column that must be unique."""
-        borrowed = [key for key in self._rules[sampled].keys if sampled.domains[key[-1]].has_own_syntax]
+        borrowed = [key for key in self._rules[sampled].keys if self._may_borrow(sampled, key, cells)]
         return any(key_of(cells, columns) in self._index(sampled, columns) for columns in borrowed)
+
+    def _may_borrow(self, sampled: TableSample, columns: Columns, cells: Sequence[Cell]) -> bool:
+        named = self._rules[sampled].lent.get(columns)
+        return sampled.domains[columns[-1]].has_own_syntax or (
+            named is not None and same(cells[columns[0]]) not in named
+        )
 
     def take(self, draft: Draft) -> None:
         """Start from the rows of a draft, which stays as it is."""
@@ -401,7 +420,7 @@ class Population:
         key = key_of(cells, columns)
         if None in key or key in self._index(sampled, columns):
             return None not in key
-        return not sampled.domains[columns[-1]].has_own_syntax and self._real(sampled, columns, key) is not None
+        return not self._may_borrow(sampled, columns, cells) and self._real(sampled, columns, key) is not None
 
     def _settle(
         self, sampled: TableSample, cells: list[Cell], parents: dict[Link, Row | None], related: RelatedRows

@@ -16,7 +16,7 @@ from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.processes.paths import twins_folder
 
 _PARSER = version("sqlglot")  # it shapes the mutants
-_FORMAT_VERSION = 6  # raise it when twins are drafted or chosen differently, so that cached ones are not reused
+_FORMAT_VERSION = 7  # raise it when twins are drafted or chosen differently, so that cached ones are not reused
 
 
 def _file(key: object) -> Path:
@@ -64,7 +64,10 @@ def load(key: object, today: str | None) -> Chosen | None:
 
 def save(key: object, today: str | None, chosen: Chosen) -> None:
     """Twins of a solution that reads the clock are for `today`, and replace those of an earlier day."""
-    twins, marks = list(map(_as_json, chosen.drafts)), (chosen.is_varied, chosen.keeps_children)
+    twins, marks = (
+        list(map(_as_json, chosen.drafts)),
+        (chosen.is_varied, chosen.keeps_children, chosen.shows_added_rows),
+    )
     stored = {"format_version": _FORMAT_VERSION, "day": today, "marks": marks, "twins": twins}
     with contextlib.suppress(OSError, SetupError):  # it only saves time
         file = _file(key)

@@ -21,7 +21,7 @@ from bird_interact.grading.verdicts import Stage, Verdict
 from bird_interact.grading.writes.contents import Contents, read_contents
 from bird_interact.grading.writes.findings import Comparer, Finding, Starts, varying_columns
 from bird_interact.grading.writes.matching import Change, Match, MismatchError, Terms
-from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, look
+from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, is_silent, look, only_returns
 from bird_interact.grading.writes.probes import Probe, Prober
 from bird_interact.grading.writes.side_effects import check_counters, match_and_check
 from bird_interact.processes.compute import Compute
@@ -271,7 +271,7 @@ class StateExaminer:
             try:
                 found = self.matches[sqls] = found or await self._match(real, before, left)
                 if not draft:
-                    check_counters(real.start, real.end, before, left, self.phase.solution)
+                    check_counters(real.start, real.end, before, left, self.phase, self.is_demanding)
             except MismatchError as error:
                 return Finding(str(error))
             probes = self._probes(draft, start, real, found) if draft and start else []
@@ -409,7 +409,7 @@ class StateExaminer:
             return None
         try:
             found = await self._match(real, start, left)
-            check_counters(real.start, real.end, start, left, self.phase.solution)
+            check_counters(real.start, real.end, start, left, self.phase, self.is_demanding)
         except MismatchError:
             return None
         if left.written is None or real.end.written is None:
@@ -422,9 +422,15 @@ class StateExaminer:
         return replace(self, stage=self.stage.tasks_own, matches={}, is_answers=False)
 
     async def does_something(self, draft: Draft | None) -> bool:
-        """A trigger must show by firing, or one that never does would pass for it."""
+        """A rule must show by refusing or firing, and a function by returning, or one that never does would pass."""
         change = (await self._effect(None)).change
-        examiner = replace(self._of_the_task, by_behaviour=any(map(change.adds_triggers, change.end.tables)))
+        examiner = replace(self._of_the_task, by_behaviour=change.adds_rules)
+        if any(map(only_returns, change.new_code)):
+            own = await examiner._observe(draft, self.phase.sol_sql, None)
+            if isinstance(own, _Observed) and any(
+                is_silent(routine, own.probes, own.seen) for routine, _ in own.planner.found.routines
+            ):
+                return False
         return (await examiner._examine(draft, ())).difference is not None
 
     async def signature(self, draft: Draft) -> Hashable | None:

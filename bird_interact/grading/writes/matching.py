@@ -71,6 +71,13 @@ class Change:
     def adds_triggers(self, table: Table) -> bool:
         return any(item.kind in ("trigger", "rule") and item.table == table.name for item in self.added)
 
+    @property
+    def adds_rules(self) -> bool:
+        """A trigger, or a constraint on a table that was there."""
+        old = {table.name for table in self.start.tables}
+        is_constrained = any(item.kind in RULES and item.table in old for item in self.added)
+        return is_constrained or any(map(self.adds_triggers, self.end.tables))
+
     def redefines(self, table: Table) -> bool:
         earlier = self.earlier(table)
         if not earlier or earlier.columns != table.columns or view_text(earlier) != view_text(table):
@@ -193,6 +200,19 @@ def _is_helper(thing: Table | Routine, solution: Change, request: str) -> bool:
     return is_used and not (is_spoken_of or is_asked_for(thing.name, request))
 
 
+def _rests_on_a_change(view: Table, side: Change, seen: tuple[Table, ...] = ()) -> bool:
+    """Whether it reads a view, or calls a routine, that this side replaced."""
+    text = view.query or view.definition
+    views = [table for table in side.end.tables if table.is_view and table not in (view, *seen)]
+    if any(mentions(text, routine.name) for routine in side.new_code):
+        return True
+    return any(
+        side.redefines(other) or _rests_on_a_change(other, side, (view, *seen))
+        for other in views
+        if mentions(text, other.name)
+    )
+
+
 def match(solution: Change, answer: Change, terms: Terms) -> Match:
     """Raises `MismatchError` if the answer lacks something. What it has too much is for `side_effects`."""
     matcher = _Matcher(solution, answer, terms, Match(answer.end))
@@ -238,7 +258,10 @@ class _Matcher:
             self.found.columns[table.sql_name] = self._paired_columns(table, other)
             # A view that phase 1 made in its own words may rest on helpers, which can have been replaced.
             is_own_view = other.is_view and view_text(table) != view_text(other)
-            if solution.redefines(table) or answer.redefines(other) or (is_own_view and answer.changes_behaviour):
+            rests_on_a_change = (is_own_view and answer.changes_behaviour) or (
+                table.is_view and _rests_on_a_change(table, solution)
+            )
+            if solution.redefines(table) or answer.redefines(other) or rests_on_a_change:
                 self.found.redefined.add(table.sql_name)
 
     def _paired_columns(self, mine: Table, theirs: Table) -> list[tuple[int, int]]:
@@ -277,6 +300,8 @@ class _Matcher:
                 continue
             if not is_named and (routine.is_for_triggers or (is_new and _is_helper(routine, solution, request))):
                 continue
+            if not (is_new or is_named or _namesake(routine, answer.start.routines, self.terms)):
+                continue  # a helper of the solution to phase 1
             alike = [item for item in (*answer.new_code, *answer.end.routines) if _sort(item) == _sort(routine)]
             alike.sort(key=lambda item: item != routine)  # of overloads, the one with its very types
             if not (other := _namesake(routine, alike, self.terms) or _pair_new([routine], spare, self.terms)[0][1]):

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
-from bird_interact.core.schema import NUMERIC, Table
+from bird_interact.core.schema import NUMERIC, Routine, Table
 from bird_interact.core.task import Phase
 from bird_interact.core.twin import TWIN_RESULT_ROWS
 from bird_interact.grading.compare.comparison import fewest_places
+from bird_interact.grading.compare.tolerance import is_nothing
 from bird_interact.grading.writes.contents import Contents, Layout, read_contents
 from bird_interact.grading.writes.digests import Hashed
 from bird_interact.grading.writes.matching import Change, Match
@@ -82,6 +83,18 @@ def in_turn(probes: list[Probe]) -> tuple[list[Probe], list[Probe]]:
     """Those before the tables are read again, and those after."""
     early = [probe for kind in ("call", "write") for probe in probes if probe.kind == kind]
     return early, [probe for probe in probes if probe.kind in ("odd", "limit")]
+
+
+def only_returns(routine: Routine) -> bool:
+    """Whether all that it does is to return something for its arguments."""
+    does_more = not words(routine.definition).isdisjoint(("insert", "update", "delete", "merge", "execute", "void"))
+    return routine.kind == "function" and bool(routine.argument_types) and not (routine.is_for_triggers or does_more)
+
+
+def is_silent(routine: Routine, probes: list[Probe], seen: Seen) -> bool:
+    """Whether each sampled call of it failed, or returned nothing but zeros and NULLs."""
+    calls = [result for probe, result in zip(in_turn(probes)[0], seen.probes, strict=True) if probe.routine == routine]
+    return only_returns(routine) and all(result.error is not None or is_nothing(result) for result in calls)
 
 
 @dataclass

@@ -9,10 +9,11 @@ is put to probes such as these, which the answer must take or refuse as the solu
 """
 
 import difflib
+import itertools
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from random import Random
 from typing import Literal
@@ -30,7 +31,12 @@ from bird_interact.sql.rows import insert, literal
 _CALLS, _EDGE_CALLS = 12, 24
 _WITHHELD, _UPDATES, _DELETES, _NEW_ROWS = 8, 24, 3, 4
 _MOST_ODD_WRITES = 80
-_CONSTRAINING = re.compile(r"\b(key|unique|constrain|check|null|must|only|referen|valid|requir|default|trigger)", re.I)
+_CONSTRAINING = re.compile(
+    r"\b(key|unique|constrain|check|null|must|only|referen|valid|requir|default|trigger|reject|refus|restrict|prevent"
+    r"|forbid|allow|mandatory|ensure|enforc|guarantee|cannot|can't|may not|never|no two|at (most|least)|make sure)",
+    re.IGNORECASE,
+)
+_EXAMPLE = re.compile(r"""['"‘“]([^'"‘’“”]{1,40})['"’”]|(\S*\d[^\s,;?]*(?<!\.))""")
 _AUTOMATIC = re.compile(r"\b(default|automatic|generated|always|whenever|future)", re.I)
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -46,6 +52,7 @@ class Probe:
     kind: Literal["call", "write", "odd", "limit"]
     solution: str
     answer: str
+    routine: Routine | None = field(default=None, kw_only=True)  # the solution's, of a call
 
 
 def speaks_of_later_rows(request: str, solution: str) -> bool:
@@ -67,6 +74,14 @@ class Prober:
         self._chance = Random(0)
         self._change = change
         self._rules = " ".join(item.text for item in change.added + change.removed)
+
+    def _tries_rules(self, table: Table, column: Column | None = None) -> bool:
+        """Of a table or column that the real data lacks. Rules that a solution adds in passing are not tried."""
+        earlier = self._change.earlier(table)
+        was_there = earlier is not None and (column is None or key(column) in map(key, earlier.columns))
+        checks = " ".join(item.text for item in self._change.added if "check" in words(item.text))
+        is_dictated = any(mentions(self._request, constant) for some in constants_in(checks) for constant in some)
+        return was_there or is_dictated or _CONSTRAINING.search(self._request) is not None
 
     def start(self) -> Draft:
         """The twin without a few added rows of the tables that the solution redefines. They are inserted afterwards."""
@@ -98,7 +113,7 @@ class Prober:
             ]
             if table := self._tables.get(mine.name):
                 probes += self._writes_to_old(table, mine, columns, start)
-            elif _CONSTRAINING.search(self._request):
+            elif self._tries_rules(mine):
                 probes += self._writes_to_new(mine, theirs, columns)
         for mine, theirs in match.tables:
             if self._change.earlier(mine) and self._change.adds_triggers(mine):
@@ -162,7 +177,7 @@ class Prober:
         odd = []
         for column, other_column in columns:
             is_old = column.sql_name in names
-            if not (is_old or _CONSTRAINING.search(self._request)):
+            if not (is_old or self._tries_rules(relation, column)):
                 continue
             values: list[Cell] = [None, rows[-1].cells[names.index(column.sql_name)]] if is_old else [None]
             values += self._odd_values(column.kind) if mentions(self._solution, column.name) else []
@@ -177,6 +192,13 @@ class Prober:
                 rank = is_key, not mentions(self._rules, column.name), not mentions(self._solution, column.name)
                 odd.append((rank, Probe("odd" if is_old else "limit", mine, theirs)))
         ruled = [column for column in free if mentions(self._rules, column.name)]
+        for pair in itertools.combinations(ruled[:3], 2):  # a rule on one column may hold only for some of the other
+            for cells in itertools.product(*(self._telling_values(column) for column in pair)):
+                changes = ", ".join(
+                    f"{c.sql_name} = {self._literal(cell)}" for c, cell in zip(pair, cells, strict=True)
+                )
+                sql = f"UPDATE {relation.sql_name} SET {changes} {where(rows[-1])}"
+                odd.append(((False, False, True), Probe("odd", sql, sql)))
         if self._adds_a_key(relation) and not all(column.not_null for column in ruled):
             # Two rows that are alike but for NULLs: a key takes them, unless it has NULLS NOT DISTINCT.
             first = dict(zip(names, rows[0].cells, strict=True))
@@ -185,6 +207,12 @@ class Prober:
             sql = f"UPDATE {relation.sql_name} SET {changes} {both}"
             odd.append(((False, False, True), Probe("odd", sql, sql)))
         return probes + [probe for _, probe in sorted(odd, key=lambda pair: pair[0])[:_MOST_ODD_WRITES]]
+
+    def _telling_values(self, column: Column) -> list[Cell]:
+        """NULL, and what the solution's rules name."""
+        numbers, texts = constants_in(self._rules)
+        named = numbers if column.kind in NUMERIC else texts if column.kind in ("text", "enum") else []
+        return [*([] if column.not_null else [None]), *named[:2], *([0, 1] if column.kind == "boolean" else [])]
 
     def _adds_a_key(self, table: Table) -> bool:
         rules = [item for item in self._change.added if item.table == table.name]
@@ -325,6 +353,17 @@ class Prober:
         """Those of the twin, in whatever type of column."""
         return [cell for row in self._draft.rows for cell in row.cells if isinstance(cell, str) and _DAY.match(cell)]
 
+    def _likely(self, declared: str) -> list[Cell]:
+        """Arguments that no column holds: the request's examples, and the years and months of the twin's days."""
+        kind, days = self._dialect.kind_of(declared), sorted(set(self._days()))
+        days = days[:1] + days[-1:]
+        if kind == "text":
+            examples = [quoted or bare for quoted, bare in _EXAMPLE.findall(self._request)]
+            return [*examples[:4], *(day[:7] for day in days), "12"]
+        if kind == "integer" and not words(self._solution).isdisjoint(("year", "yyyy")):
+            return [int(day[:4]) for day in days]
+        return ["1 day", "5 days", "1 month", "1 year"] if declared == "interval" else []
+
     def _argument(self, cell: Cell, declared: str, number: int) -> str:
         if (table := self._tables.get(declared.rpartition(".")[2].strip('"'))) and table.primary_key:  # a whole row
             order = ", ".join(map(self._dialect.quote, table.primary_key))
@@ -350,6 +389,7 @@ class Prober:
         edges = [(at, cell) for at, kind in enumerate(kinds) if kind in NUMERIC for cell in self._near_constants(kind)]
         edges += [(at, text) for at, kind in enumerate(kinds) if kind == "text" for text in self._texts]
         edges = self._chance.sample(edges, min(len(edges), _EDGE_CALLS))
+        edges += [(at, cell) for at, declared in enumerate(mine.argument_types) for cell in self._likely(declared)]
         for number in range(_CALLS + len(edges)):
             cells = [self._usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)]
             for at, cell in edges[number : number + 1]:
@@ -362,5 +402,5 @@ class Prober:
                 call = f"{function.sql_name}({arguments})"
                 forms = {"procedure": f"CALL {call}", "aggregate": f"SELECT {call} FROM (VALUES (1), (2), (3)) t"}
                 sides.append(forms.get(function.kind, f"SELECT * FROM {call}"))
-            probes.append(Probe("call", *sides))
+            probes.append(Probe("call", *sides, routine=mine))
         return list(dict.fromkeys(probes))

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bird_interact.core.schema import Catalog, Column, Definition, Inspection, Routine, Table
+from bird_interact.core.task import Phase
 from bird_interact.core.text import shorten
 from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, key, match, view_text
 from bird_interact.sql.lexer import OF_THE_SESSION, VOLATILE_WORDS, is_volatile, mentions, without_comments, words
@@ -37,6 +38,11 @@ _PROSE = re.compile(
 _NESTED_COMMENT = re.compile(r"/\*(?:(?!\*/|/\*).)*+/\*", re.DOTALL)
 _RUNS_A_TEXT = re.compile(r"\b(\w+_to_xml\w*|ts_stat|ts_rewrite)\b", re.IGNORECASE)
 _EMPTIES_A_TABLE = re.compile(r"\btruncate\b|\bdelete\s+from\s+\S+\s*(;|$)", re.IGNORECASE)
+_SETS_A_COUNTER = re.compile(r"\b(restart|setval|sqlite_sequence)\b", re.IGNORECASE)
+_OF_A_COUNTER = re.compile(
+    r"\b(re-?start|reset|sequence|counter|numbering|identity|auto.?increment|start\w* (at|from|over|again))",
+    re.IGNORECASE,
+)
 _CHANGES_ROWS = re.compile(r"\b(insert|(?<!for )update|delete|merge|truncate|execute|setval|nextval)\b", re.IGNORECASE)
 _DEFINES = re.compile(r"\b(alter|grant|revoke|drop|create)\b[^;]*", re.IGNORECASE)
 _HEAD = re.compile(r"^\s*create\b", re.IGNORECASE)
@@ -60,9 +66,10 @@ def match_and_check(solution: Change, answer: Change, terms: Terms, allows_helpe
 
 
 def check_counters(
-    start: Inspection, solution: Inspection, own_start: Inspection, answer: Inspection, sql: str
+    start: Inspection, solution: Inspection, own_start: Inspection, answer: Inspection, phase: Phase, is_demanding: bool
 ) -> None:
     """A sequence may move on as rows are added. It may not be used up, or wound back to numbers that are taken."""
+    sql = phase.solution
     before, ours, theirs = dict(start.counters), dict(solution.counters), dict(answer.counters)
     is_idle = not solution.may_have_defined and solution.written == frozenset()
     if len(answer.counters) - len(theirs) > len(own_start.counters) - len(dict(own_start.counters)):
@@ -72,7 +79,16 @@ def check_counters(
     unused = dict.fromkeys(tables & theirs.keys() - before.keys(), 0)
     before |= unused
     ours = unused | ours
+    is_set = is_demanding and _SETS_A_COUNTER.search(sql) and _OF_A_COUNTER.search(phase.request)
     for name, was in (unused | dict(own_start.counters)).items():
+        # SQLite's counter goes with its row, and with its table.
+        wanted = ours.get(
+            name, 0 if name in {table.name for table in solution.catalog.tables or start.catalog.tables} else None
+        )
+        if is_set and name in before and wanted not in (None, before[name]):
+            if theirs.get(name, 0) != wanted:
+                raise MismatchError(f"the counter of {name} should stand at {wanted}")
+            continue
         if name in ours or name not in before:
             target = was + ours.get(name, 0) - before.get(name, 0)
             highest = max(was, target) + (0 if is_idle else _MOST_SKIPPED_NUMBERS)
