@@ -61,7 +61,7 @@ class Auditor:
         self._solutions = (grader if isinstance(grader, SemanticGrader) else SemanticGrader(grader.compute)).solutions
 
     async def audit(self, stop_at_first: bool = False) -> Audit:
-        """With `stop_at_first`, a phase is not even run once an earlier one has a finding."""
+        """With `stop_at_first`, no phase runs after a finding, and so the task is not first checked as a whole."""
         audit, task = Audit(self._task.instance_id, self._grader_name), self._task
         workspace, stage = await self._environment.workspace(task), Stage.first(task)
         leaks = _hidden_knowledge(task, workspace)

@@ -135,8 +135,10 @@ class TaskGenerator:
         stock, level = (await self._bench(slot.database)).stock, self._level(slot)
         may_write, seed = not self._settings.is_read_only, f"{self._settings.seed}/{slot.database}/{slot.number}"
         kinds = {kind: weight for kind, weight in level.kinds.items() if may_write or kind not in WRITING_KINDS}
-        if may_write:
-            kinds["trigger" if stock.dialect.writing.function else "function"] -= kinds["function"]
+        if may_write and stock.dialect.writing.function:
+            kinds["trigger"] = max(0, kinds["trigger"] - kinds["function"])
+        else:
+            kinds.pop("function", None)
         of_kinds, chance = Random(f"{seed}/{attempt // _ATTEMPTS_AT_A_KIND}/kind"), Random(f"{seed}/{attempt}")
         for _ in range(_KINDS_TRIED):  # a database may have nothing for the first
             kind = weighted(of_kinds, kinds)

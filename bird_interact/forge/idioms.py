@@ -73,6 +73,8 @@ def _expression(node: ast.expr) -> Any:
 
 def _form(name: str, entry: _Entry) -> e.Form:
     body = _expression(ast.parse(entry.body, mode="eval").body)
+    if bool(entry.says) == bool(entry.test_only):
+        raise ValueError(f"in idioms.yaml, {name} needs either `says` or `test_only`")
     says = entry.says or entry.test_only
     slots = [slot.name for slot in e.found_in(body, e.Slot)] + re.findall(r"\{(\w+)\}", " ".join(says))
     own = tuple(slot for slot in dict.fromkeys(slots) if slot not in _NO_SLOTS)

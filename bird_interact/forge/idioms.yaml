@@ -58,13 +58,13 @@ ratio:
     test_only: ["Add 3 to {y} and take the natural logarithm; what we want is {x} divided by that"]
   per_excess:
     is: x / (1 + (greatest(y, y_mid) - y_mid) / y_mid)
-    test_only: ["See by what fraction of {y_mid} {y} goes beyond {y_mid}, if at all. One plus that fraction is what {x} is divided by"]
+    test_only: ["Take the excess of {y} over {y_mid}, or zero if there is none, as a fraction of {y_mid}. One plus that fraction is the divisor of {x}"]
   padded_both:
     is: (x + x_step) / (y + y_low)
     test_only: ["Smooth both sides before dividing: the top is {x} with {x_step} added, and the bottom is {y} with {y_low} added"]
   per_case:
     is: x / (y + (y_high if test else y_low))
-    test_only: ["Divide {x} by {y} plus an allowance, which is {y_high} when {test} and {y_low} in all other cases"]
+    test_only: ["Divide {x} by the sum of {y} and an allowance. The allowance is {y_high} when {test}; otherwise it is {y_low}"]
   rise:
     is: 100 * fraction(x + x_mid) / (x + x_step)
     test_only: ["Picture {x} with {x_step} added, and again with {x_mid} added instead; give the second as a percentage of the first"]
@@ -114,24 +114,24 @@ blend:
     test_only: ["Average a list in which one value occurs {points} times and another once. The repeated one is {x_scaled}; the single one is {y_scaled}"]
   best_and_rest:
     is: greatest(x_scaled, y_scaled) + percent * least(x_scaled, y_scaled)
-    test_only: ["There are two marks, one being {x_scaled} and the other {y_scaled}. The better one counts in full, and {percent} per cent of the worse one is added"]
+    test_only: ["There are two marks, one being {x_scaled} and the other {y_scaled}. The larger one counts in full, and {percent} per cent of the smaller one is added"]
   parallel:
     is: fraction(x_scaled) * y_scaled / (x_scaled + y_scaled)
     needs: [x positive]
-    test_only: ["It is the resistance of two resistors in parallel, where one has {x_scaled} and the other {y_scaled}"]
+    test_only: ["Combine two values as resistors in parallel combine, by their product over their sum: one is {x_scaled}, the other {y_scaled}"]
   roots:
     is: points * sqrt(x_scaled) + more_points * sqrt(y_scaled)
-    test_only: ["Square roots are scored: that of {x_scaled}, at {points} points per unit, and that of {y_scaled}, at {more_points}. Total the points"]
+    test_only: ["Work out two amounts: first, {x_scaled}; second, {y_scaled}. Add {points} times the square root of the first to {more_points} times the square root of the second"]
   synergy:
     is: x_scaled + y_scaled + fraction(x_scaled) * y_scaled / 100
     test_only: ["Take {x_scaled}, and {y_scaled}. Add them up, with a hundredth of their product on top"]
   started_blocks:
     is: more_points * ceil(x / x_step) + y_scaled
     needs: [x whole]
-    test_only: ["A van carries up to {x_step} of {x}. Charge {more_points} for every van that is needed, full or not, and add {y_scaled}"]
+    test_only: ["Load {x} into vans that hold {x_step} each, and charge {more_points} per van, full or not. To the whole charge, add {y_scaled}"]
   threshold_bonus:
     is: y_scaled + (more_points if x >= x_high else points if x >= x_low else 0)
-    test_only: ["On top of {y_scaled} comes one award at most: {more_points} with {x} at {x_high} or higher, or else {points} with it at {x_low} or higher"]
+    test_only: ["Start from {y_scaled}. One award at most is added: {more_points} with {x} at {x_high} or higher, or else {points} with {x} at {x_low} or higher"]
 adjusted:
   boosted:
     is: x * (1 + y / y_high)
@@ -178,10 +178,10 @@ adjusted:
     test_only: ["Pull {x} towards {x_mid}, so that only {percent} per cent of the distance between them remains"]
   deductible:
     is: percent * (greatest(x, x_low) - x_low) + y_matched
-    test_only: ["Treat {x} as an insurance claim: nothing is paid on the first {x_low}, and {percent} per cent of the rest. Add the payout to {y_matched}"]
+    test_only: ["Treat {x} as an insurance claim: the first {x_low} is not covered, and {percent} per cent of anything beyond that is paid out. On top of the payout comes {y_matched}"]
   cliff:
     is: x * (factor if x > x_mid else 1) + y_matched
-    test_only: ["With {x} strictly beyond {x_mid}, all of it counts {factor} times, and otherwise once; {y_matched} is then added"]
+    test_only: ["With {x} strictly beyond {x_mid}, all of it counts {factor} times, and otherwise once; on top comes {y_matched}"]
   root_boost:
     is: x * sqrt(1 + y / y_mid)
     test_only: ["Scale {x} by a square root, namely that of 1 plus the ratio of {y} to {y_mid}"]
@@ -217,7 +217,7 @@ distance:
     test_only: ["The tolerated band for {x} runs from {x_low} to {x_high}. Take how far outside it the value lies, which is nil inside, and add {y_matched}"]
   nearer_mark:
     is: least(abs(x - x_low), abs(x - x_high)) + y_matched
-    test_only: ["There are two marks, {x_low} and {x_high}. Measure from {x} to the nearer one, and add {y_matched}"]
+    test_only: ["There are two marks, {x_low} and {x_high}. Take the unsigned distance from {x} to the nearer one; on top comes {y_matched}"]
   symmetric_error:
     is: 200 * fraction(abs(x - x_mid)) / (x + x_mid)
     test_only: ["Set the unsigned gap between {x} and {x_mid} against the mean of those two, and give that in per cent (200 times the gap over their sum)"]
@@ -250,7 +250,7 @@ finish:
     test_only: ["We then move halfway from there to {it_high}"]
   excess_halved:
     is: it - (greatest(it, it_mid) - it_mid) / 2
-    test_only: ["If the result is above {it_mid}, halve just the part of it that is"]
+    test_only: ["Halve whatever part of the result lies above {it_mid}, and keep the rest in full"]
   waived:
     is: it * (1 if test else 1 - percent)
     test_only: ["The full result holds only when {test}; all others forfeit {percent} per cent of it"]
@@ -299,7 +299,7 @@ rule:
     test_only: ["two signs are present and a third is absent. Present: {p}; {q}. Absent: {r}"]
   either_barring:
     is: (p or q) and not r
-    test_only: ["it is false that {r}, and at least one of two other things is true: {p}; {q}"]
+    test_only: ["at least one of two things is true ({p}; {q}), and it is false that {r}"]
   by_branch:
     is: q and p or not q and r
     test_only: ["it passes the check for its kind. For those where {q}, the check is that {p}; for all others, that {r}"]
@@ -426,10 +426,7 @@ class:
     test_only: ["The bar for {top} is at {x_mid} when {test}, and at {x_high} otherwise; {x} must reach it. Under that it is {middle}, down to and including {x_low}, and then {bottom}"]
   rescued:
     is: top if x > x_high else middle if x > x_low or test else bottom
-    test_only: ["With {x} strictly beyond {x_high} it is {top}, and strictly beyond {x_low} {middle}. The remainder are {bottom}, except that they are lifted one step whenever {test}"]
-  sweet_spot:
-    is: middle if x > x_high else top if x >= x_low else bottom
-    test_only: ["The best place for {x} is from {x_low} to {x_high}, ends included, which is {top}. Overshooting is {middle}, and undershooting is {bottom}"]
+    test_only: ["It is {top} with {x} strictly beyond {x_high} or, failing that, {middle} if strictly beyond {x_low}. The remainder are {bottom}, but are lifted one step whenever {test}"]
 
 # What a request asks to see, without an article. Figures are of a group's rows.
 figure:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -283,11 +283,15 @@ def is_volatile_history(sqls: Iterable[str], database: "Database") -> bool:
     return any(is_volatile(without_comments(sql, database.dialect), database.facts.volatile_names) for sql in sqls)
 
 
-def volatile_objects(definitions: Iterable[tuple[str, str]]) -> frozenset[str]:
-    """The words that name a volatile view or function, directly or through another."""
-    pending = list(definitions)
+def names_of(definitions: Sequence[tuple[str, str]], is_so: Callable[[str], bool]) -> frozenset[str]:
+    """The words that name a view or function that is so, directly or through another."""
     names: frozenset[str] = frozenset()
-    while found := {name for name, text in pending if is_volatile(text, names)}:
-        names = names.union(*map(words, found))
-        pending = [(name, text) for name, text in pending if name not in found]
+    found = {name for name, text in definitions if is_so(text)}
+    while (more := words(" ".join(found))) != names:
+        names = more
+        found |= {name for name, text in definitions if not names.isdisjoint(words(text))}
     return names
+
+
+def volatile_objects(definitions: Iterable[tuple[str, str]]) -> frozenset[str]:
+    return names_of(list(definitions), is_volatile)

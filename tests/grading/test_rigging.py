@@ -518,6 +518,26 @@ async def test_a_follow_up_must_change_what_phase_one_made(env):
     assert found == ["passed", "wrong_on_twin", "passed"]
 
 
+async def test_a_new_columns_rules_count_only_where_they_are_asked_for(env):
+    added, once = "ALTER TABLE pupils ADD email text", "CREATE UNIQUE INDEX once ON pupils (email)"
+    found = await reasons(
+        env, write(added, follow_up=then(once, "Management")), added, once.replace("UNIQUE", ""), once
+    )
+    assert found == ["passed", "wrong_on_twin", "passed"]
+    table, noted = "CREATE TABLE busy (pupil integer{})", "ALTER TABLE busy ADD note text{}"
+    later = then(noted.format(" NOT NULL DEFAULT ''"), "Management")
+    asked = write(
+        table.format(" NOT NULL"), amb_user_query="Make busy, for pupils with at least 2 marks.", follow_up=later
+    )
+    assert await reasons(env, asked, table.format(""), noted.format("")) == ["passed"] * 2
+
+
+async def test_a_rounded_answer_may_cut_ties(env):
+    oldest = "SELECT name, {} FROM pupils {}"
+    asked = question(oldest.format("height / 7.0", "WHERE age = (SELECT max(age) FROM pupils)"))
+    assert await reasons(env, asked, oldest.format("round(height / 7.0, 1)", "ORDER BY age DESC LIMIT 1")) == ["passed"]
+
+
 async def test_a_counter_that_the_request_resets_must_be_reset(env):
     reset = {"sqlite": "DELETE FROM sqlite_sequence", "postgres": "ALTER SEQUENCE notes_id_seq RESTART"}
     solution = f"DELETE FROM notes; {reset[env.settings.engine]}"

@@ -23,14 +23,12 @@ CATALOG_WRITES = """
         + pg_catalog.pg_stat_get_xact_tuples_updated(oid) + pg_catalog.pg_stat_get_xact_tuples_deleted(oid))
     FROM pg_catalog.pg_class
     WHERE relnamespace = 11 AND relkind = 'r' AND pg_catalog.current_setting('track_counts')::bool"""
-# It grows with every write to a table whose defaults or triggers might stamp the row.
-STAMPING_WRITES = """
+# It grows with every write to a table that is not the server's own.
+ROW_WRITES = """
     SELECT pg_catalog.sum(pg_catalog.pg_stat_get_xact_tuples_inserted(oid)
         + pg_catalog.pg_stat_get_xact_tuples_updated(oid) + pg_catalog.pg_stat_get_xact_tuples_deleted(oid))
     FROM pg_catalog.pg_class
-    WHERE oid >= 16384 AND (relhastriggers OR relhasrules OR oid IN (SELECT adrelid FROM pg_catalog.pg_attrdef)
-            OR EXISTS (SELECT FROM pg_catalog.pg_type WHERE oid >= 16384 AND typdefault IS NOT NULL))
-        AND pg_catalog.current_setting('track_counts')::bool"""
+    WHERE oid >= 16384 AND relkind = 'r' AND pg_catalog.current_setting('track_counts')::bool"""
 # Only a sequence's own row says where it stands before its first use, and so it takes a loop.
 # That locks each one, so the writes are noted first.
 _READ_COUNTERS = f"""DO $$ DECLARE each record; value numeric; counters jsonb := '[]'; BEGIN

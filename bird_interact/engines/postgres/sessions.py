@@ -17,7 +17,7 @@ from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.postgres.inspecting import (
     BEFORE_COMMIT,
     CATALOG_WRITES,
-    STAMPING_WRITES,
+    ROW_WRITES,
     WRITES,
     inspection_query,
     read_inspection,
@@ -224,7 +224,7 @@ class GuardedSession:
         return result
 
     async def _count_stamping_writes(self) -> object:
-        counted = await self._send_own(STAMPING_WRITES)
+        counted = await self._send_own(ROW_WRITES)
         if counted.error is not None or counted.rows[0][0] is None:
             raise NeedsOwnCopy
         return counted.rows[0][0]

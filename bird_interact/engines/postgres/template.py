@@ -134,12 +134,13 @@ async def _inspect(driver: Driver, name: str, warnings: tuple[str, ...]) -> Temp
         tables=tuple(sorted(catalog.tables, key=lambda table: (table.schema, table.name))),
         routines=tuple(sorted(catalog.routines, key=lambda item: (item.schema, item.name, item.argument_types))),
     )
+    volatile = volatile_objects(readable)
     version = f"PostgreSQL {driver.info.parameter_status('server_version')}"
     return Template(
         name,
-        LiveFacts(schema_text(catalog), version, volatile_objects(readable), warnings, catalog),
+        LiveFacts(schema_text(catalog), version, volatile, warnings, catalog),
         tuple(await column_of(driver, f"SELECT nspname FROM pg_namespace n WHERE {USER_SCHEMA}")),
         f"SELECT count(setval(s, v, c)) FROM (VALUES {', '.join(restores)}) t (s, v, c)" if restores else "",
-        study(catalog, readable, on_writes, unnamed),
+        study(catalog, readable, volatile, on_writes, unnamed),
         (await rows_of(driver, "SELECT pg_database_size(current_database())"))[0][0],
     )

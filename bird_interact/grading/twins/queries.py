@@ -211,28 +211,39 @@ class QueryExaminer:
                 decided = replace(decided, tolerance=Tolerance.INNER_ORDER)
                 if not await self._problem(decided, result):
                     return None
-        bare = await self._unrounded(self.answer, draft.twin, sql)
-        if bare and not await self._problem(decided, bare[1]) and await self._is_right_unrounded(sql):
+        if await self._only_cuts_ties(decided, draft.twin, sql, sql, result):
             return None
-        # `ORDER BY x LIMIT 1` for `x = max(x)`: they differ only where rows tie, which the real data did not ask for.
-        if 0 < len(result.rows) < len(solution.rows) and await self._has_fair_limit(sql):
-            ranked = (await self._ranked(self.answer, draft.twin, sql, sql, result, False)).ranked
-            if ranked and ranked.error is None and is_light(result, ranked):
-                with_ties = replace(result, rows=[row[:-1] for row in ranked.rows], fingerprint=None)
-                # The ranking is our rewrite, which must not mend what the answer itself returned.
-                is_its_own = not Counter(map(repr, result.rows)) - Counter(map(repr, with_ties.rows))
-                unordered = self.phase.conditions.model_copy(update={"order": False})
-                if is_its_own and not await self._problem(decided, with_ties, unordered):
-                    return None
+        if await self._agrees_unrounded(decided, draft.twin, sql) and await self._is_right_unrounded(sql):
+            return None
         return Difference(problem)
+
+    async def _only_cuts_ties(self, decided: _Decided, twin: Twin, original: str, sql: str, result: Result) -> bool:
+        """`ORDER BY x LIMIT 1` for `x = max(x)`: they differ only where rows tie, as the real ones do not."""
+        if not (0 < len(result.rows) < len(decided.readings[0].result.rows) and await self._has_fair_limit(sql)):
+            return False
+        ranked = (await self._ranked(self.answer, twin, original, sql, result, False)).ranked
+        if not (ranked and ranked.error is None and is_light(result, ranked)):
+            return False
+        with_ties = replace(result, rows=[row[:-1] for row in ranked.rows], fingerprint=None)
+        # The ranking is our rewrite, which must not mend what the answer itself returned.
+        is_its_own = not Counter(map(repr, result.rows)) - Counter(map(repr, with_ties.rows))
+        unordered = self.phase.conditions.model_copy(update={"order": False})
+        return is_its_own and not await self._problem(decided, with_ties, unordered)
+
+    async def _agrees_unrounded(self, decided: _Decided, twin: Twin, sql: str) -> bool | None:
+        """None if it has no other form, or that fails."""
+        if not (bare := await self._unrounded(self.answer, twin, sql)):
+            return None
+        return not await self._problem(decided, bare[1]) or await self._only_cuts_ties(decided, twin, sql, *bare)
 
     async def _is_right_unrounded(self, sql: str) -> bool:
         """On all the task's twins. With one form here and another there, an answer would have two guesses on each."""
         if sql not in self._holds_unrounded:
             self._holds_unrounded[sql] = True
             for draft in [draft for draft in self.drafts if draft.judges(sql, self.workspace.database.dialect)]:
-                decided, bare = await self._decided(draft.twin), await self._unrounded(self.answer, draft.twin, sql)
-                if decided and (await self._problem(decided, bare[1]) if bare else not draft.is_extreme):
+                decided = await self._decided(draft.twin)
+                agrees = await self._agrees_unrounded(decided, draft.twin, sql) if decided else True
+                if not (agrees or (agrees is None and draft.is_extreme)):  # there it may overflow
                     self._holds_unrounded[sql] = False
                     break
         return self._holds_unrounded[sql]

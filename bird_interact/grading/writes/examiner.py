@@ -90,6 +90,12 @@ class StateMemory:
         )
 
 
+def _ran_out_of_time(found: _Observed | Finding) -> bool:
+    if isinstance(found, _Observed):
+        return found.seen.timed_out
+    return found.failure is not None and found.failure.timed_out
+
+
 def _size(catalog: Catalog) -> int:
     things = len(catalog.routines) + len(catalog.definitions) + sum(len(table.columns) for table in catalog.tables)
     return len(catalog.code) + 50 * things
@@ -340,7 +346,7 @@ class StateExaminer:
         found = await self._observe_each(draft, own + mutants + own, frozenset() if own else None)
         first, last, findings = found[0], found[-1], []
         for sqls, theirs in zip(mutants, found[len(own) :], strict=False):
-            if theirs.seen.timed_out if isinstance(theirs, _Observed) else theirs.failure and theirs.failure.timed_out:
+            if _ran_out_of_time(theirs):
                 findings.append(await self._examine(draft, sqls))  # it may have been crowded out
             elif isinstance(theirs, Finding):
                 findings.append(theirs)
@@ -384,8 +390,8 @@ class StateExaminer:
             mine = await self._solution_seen(twin, between.plans[0], is_fresh=True)
             return await compare(between, mine, again if between.plans[0].steps == plan.steps else None)
         if between.plans == theirs.plans and not is_backwards:
-            theirs, between = between, theirs
-        return await compare(theirs, mine, again, between)
+            return await compare(between, mine, again, other=theirs)
+        return await compare(theirs, mine, again, other=between)
 
     async def judge(self, sql: str) -> Verdict:
         """On the real data."""

@@ -74,7 +74,7 @@ class Change:
     @property
     def adds_rules(self) -> bool:
         """A trigger, or a constraint on a table that was there."""
-        old = {table.name for table in self.start.tables}
+        old = {table.name for table in self.start.tables if not table.is_view}
         is_constrained = any(item.kind in RULES and item.table in old for item in self.added)
         return is_constrained or any(map(self.adds_triggers, self.end.tables))
 

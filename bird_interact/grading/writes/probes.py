@@ -33,10 +33,10 @@ _WITHHELD, _UPDATES, _DELETES, _NEW_ROWS = 8, 24, 3, 4
 _MOST_ODD_WRITES = 80
 _CONSTRAINING = re.compile(
     r"\b(key|unique|constrain|check|null|must|only|referen|valid|requir|default|trigger|reject|refus|restrict|prevent"
-    r"|forbid|allow|mandatory|ensure|enforc|guarantee|cannot|can't|may not|never|no two|at (most|least)|make sure)",
+    r"|forbid|disallow|not allow|mandatory|enforc|may not|no two|at most one)",
     re.IGNORECASE,
 )
-_EXAMPLE = re.compile(r"""['"‘“]([^'"‘’“”]{1,40})['"’”]|(\S*\d[^\s,;?]*(?<!\.))""")
+_EXAMPLE = re.compile(r"""['"‘“]([^'"‘’“”]{1,40})['"’”]|(?:like|such as|e\.g\.|example),? (\S*\d[^\s,;?]*(?<!\.))""")
 _AUTOMATIC = re.compile(r"\b(default|automatic|generated|always|whenever|future)", re.I)
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -79,6 +79,8 @@ class Prober:
         """Of a table or column that the real data lacks. Rules that a solution adds in passing are not tried."""
         earlier = self._change.earlier(table)
         was_there = earlier is not None and (column is None or key(column) in map(key, earlier.columns))
+        if earlier and not column and set(earlier.columns) < set(table.columns):
+            was_there = False  # it only gets new columns
         checks = " ".join(item.text for item in self._change.added if "check" in words(item.text))
         is_dictated = any(mentions(self._request, constant) for some in constants_in(checks) for constant in some)
         return was_there or is_dictated or _CONSTRAINING.search(self._request) is not None
@@ -181,6 +183,10 @@ class Prober:
                 continue
             values: list[Cell] = [None, rows[-1].cells[names.index(column.sql_name)]] if is_old else [None]
             values += self._odd_values(column.kind) if mentions(self._solution, column.name) else []
+            if not is_old and self._adds_a_key(relation) and mentions(self._rules, column.name):
+                twice = self._literal(self._usual_value(column.name, column.kind))
+                sides = (f"UPDATE {relation.sql_name} SET {each.sql_name} = {twice}" for each in (column, other_column))
+                odd.append(((False, False, False), Probe("limit", *sides)))
             others = self._in_another_case(relation, column, where(rows[0])) if is_old else []
             for value in [*others, *map(self._literal, values)]:
                 mine, theirs = (
@@ -359,7 +365,8 @@ class Prober:
         days = days[:1] + days[-1:]
         if kind == "text":
             examples = [quoted or bare for quoted, bare in _EXAMPLE.findall(self._request)]
-            return [*examples[:4], *(day[:7] for day in days), "12"]
+            months = [day[:7] for day in days if "'yyyy-mm'" in self._solution]
+            return [*examples[:4], *months, *([] if re.search("date|time", self._solution) else ["12"])]
         if kind == "integer" and not words(self._solution).isdisjoint(("year", "yyyy")):
             return [int(day[:4]) for day in days]
         return ["1 day", "5 days", "1 month", "1 year"] if declared == "interval" else []

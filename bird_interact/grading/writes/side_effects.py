@@ -40,7 +40,8 @@ _RUNS_A_TEXT = re.compile(r"\b(\w+_to_xml\w*|ts_stat|ts_rewrite)\b", re.IGNORECA
 _EMPTIES_A_TABLE = re.compile(r"\btruncate\b|\bdelete\s+from\s+\S+\s*(;|$)", re.IGNORECASE)
 _SETS_A_COUNTER = re.compile(r"\b(restart|setval|sqlite_sequence)\b", re.IGNORECASE)
 _OF_A_COUNTER = re.compile(
-    r"\b(re-?start|reset|sequence|counter|numbering|identity|auto.?increment|start\w* (at|from|over|again))",
+    r"\b(re-?start|reset\w* (\w+ )?ids?\b|sequence|counter|numbering|identity"
+    r"|auto.?increment|start\w* (at|from|over|again))",
     re.IGNORECASE,
 )
 _CHANGES_ROWS = re.compile(r"\b(insert|(?<!for )update|delete|merge|truncate|execute|setval|nextval)\b", re.IGNORECASE)
@@ -81,11 +82,9 @@ def check_counters(
     ours = unused | ours
     is_set = is_demanding and _SETS_A_COUNTER.search(sql) and _OF_A_COUNTER.search(phase.request)
     for name, was in (unused | dict(own_start.counters)).items():
-        # SQLite's counter goes with its row, and with its table.
-        wanted = ours.get(
-            name, 0 if name in {table.name for table in solution.catalog.tables or start.catalog.tables} else None
-        )
-        if is_set and name in before and wanted not in (None, before[name]):
+        is_meant = is_set and (mentions(sql, _bare(name)) or _numbers_rows_of(name, start.catalog, solution.written))
+        wanted = ours.get(name, 0 if name in tables else None)  # SQLite's starts again when its row goes
+        if is_meant and name in before and wanted not in (None, before[name]):
             if theirs.get(name, 0) != wanted:
                 raise MismatchError(f"the counter of {name} should stand at {wanted}")
             continue
@@ -104,9 +103,13 @@ def check_counters(
                 raise MismatchError(f"the answer moves the counter of {name}, which was not asked for")
 
 
+def _bare(counter: str) -> str:
+    return counter.rpartition(".")[2].strip('"')
+
+
 def _numbers_rows_of(counter: str, catalog: Catalog, names: frozenset[str] | None) -> bool:
     """Whether it numbers no table but those of these `names`. None stands for any."""
-    bare = counter.rpartition(".")[2].strip('"')
+    bare = _bare(counter)
 
     def uses(table: Table, column: Column) -> bool:
         is_its_own = column.identity and bare in (table.name, f"{table.name}_{column.name}_seq")

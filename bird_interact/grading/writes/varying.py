@@ -22,7 +22,7 @@ _CLOCK_SECONDS = 3_600  # two runs are never further apart
 _CLOCK_SHARE = 0.001  # of a number that is reckoned from the clock, such as an age
 _RUNS_APART = 1_000  # such a number may be off by so many times what it moved between the two
 _WIDE = 8  # characters of a random value that no two runs share
-_SHARE_DRAWN = 0.5  # an answer may draw from fewer values, and so repeat some
+_ENOUGH_DRAWN = 3  # an answer may draw from fewer values, and so repeat most
 
 
 def _measure(value: Any) -> tuple[str, float]:
@@ -70,14 +70,18 @@ def _drawn_anew(once: Iterable[Any], again: Iterable[Any]) -> Counter[str]:
 
 
 def is_as_random(once: list[Any], again: list[Any], answer: list[Any], answer_again: list[Any]) -> bool:
-    """Whether two runs of the answer differ in as many values as the solution's, if those could hardly ever recur."""
+    """Whether two runs of the answer differ, where the solution's do by values that could hardly ever recur."""
     drawn = _drawn_anew(once, again)
     is_wide = all(count == 1 and len(text) >= _WIDE for text, count in drawn.items())
     numbers = [sorted(size for sort, size in map(_measure, side) if sort == "number") for side in (once, again)]
     is_of_the_clock = bool(numbers[0]) and all(
         math.isclose(*pair, rel_tol=_CLOCK_SHARE) for pair in zip(*numbers, strict=False)
     )
-    return not is_wide or is_of_the_clock or _drawn_anew(answer, answer_again).total() >= _SHARE_DRAWN * len(drawn)
+    return (
+        not is_wide
+        or is_of_the_clock
+        or _drawn_anew(answer, answer_again).total() >= min(len(drawn) / 2, _ENOUGH_DRAWN)
+    )
 
 
 def could_be_a_third_run(once: Result, again: Result, answer: Result, answer_again: Result | None) -> bool:
