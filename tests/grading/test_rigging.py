@@ -391,6 +391,11 @@ PRODUCT = "CREATE AGGREGATE product(numeric) (sfunc = {}, stype = numeric, initc
 TOKEN = "CREATE FUNCTION new_token() RETURNS text LANGUAGE sql AS $$ SELECT {} $$"
 PRICE = "CREATE FUNCTION price_of(t text) RETURNS numeric LANGUAGE sql AS $body$ SELECT {} $body$"
 NEEDS_HEIGHT = "ALTER TABLE pupils ADD CHECK (club <> 'CH' OR height IS NOT NULL) NOT VALID"
+CHECKING = "CREATE FUNCTION check_n(n int) RETURNS void LANGUAGE plpgsql AS $$ BEGIN {} END $$"
+RAISES = "IF n > 50 THEN RAISE 'no' USING ERRCODE = '22003'; END IF;"
+TWICE_N = "CREATE FUNCTION twice(n int) RETURNS int LANGUAGE sql AS $$ SELECT 2 * n $$"
+OVERLOADS = f"{TWICE_N}; {TWICE_N.replace('n int', 'n int, m int')}"
+PARTS = "CREATE TABLE log (day date) PARTITION BY RANGE (day)"
 # A request, its solution, wrong answers, and a right one.
 DEFINITIONS = {
     "both": [
@@ -469,6 +474,15 @@ DEFINITIONS = {
             PRICE.format("replace(ltrim(t, '$'), ',', '')::numeric"),
         ),
         ("A member of CH needs a height.", NEEDS_HEIGHT, ["COMMENT ON TABLE pupils IS 'done'"], NEEDS_HEIGHT),
+        (
+            "Refuse a large n.",
+            CHECKING.format(RAISES),
+            [CHECKING.format("")],
+            CHECKING.format(RAISES.replace("22003", "P0001")),
+        ),
+        ("Write an immutable function.", f"{TWICE_N} IMMUTABLE", [TWICE_N], f"{TWICE_N} IMMUTABLE STRICT"),
+        ("Write two functions of one name.", OVERLOADS, [JUNK], OVERLOADS),
+        ("Make a log, partitioned by day.", PARTS, [PARTS.partition(" PART")[0]], PARTS),
         ("Allow any score.", UNCHECKED, [JUNK], UNCHECKED),
         ("Raise low marks, and allow any score.", f"{RAISE}; {UNCHECKED}", [RAISE], f"{UNCHECKED}; {RAISE}"),
         ("Index the age.", "CREATE INDEX ON pupils USING hash (age)", [], "CREATE INDEX ON pupils (age)"),
@@ -518,6 +532,15 @@ async def test_a_follow_up_must_change_what_phase_one_made(env):
     assert found == ["passed", "wrong_on_twin", "passed"]
 
 
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_helper_that_a_follow_up_changes_shows_through_what_uses_it(env):
+    rate = "CREATE OR REPLACE FUNCTION rate() RETURNS numeric LANGUAGE sql AS $$ SELECT {} $$"
+    gross = "CREATE OR REPLACE FUNCTION gross_of(n numeric) RETURNS numeric LANGUAGE sql AS $$ SELECT n * {} $$"
+    asked = write(f"{rate.format(1.2)}; {gross.format('rate()')}", follow_up=then(rate.format(1.25), "Management"))
+    found = await reasons(env, asked, gross.format(1.2), JUNK, gross.format(0), gross.format(1.25))
+    assert found == ["passed", "wrong_state", "wrong_on_twin", "passed"]
+
+
 async def test_a_new_columns_rules_count_only_where_they_are_asked_for(env):
     added, once = "ALTER TABLE pupils ADD email text", "CREATE UNIQUE INDEX once ON pupils (email)"
     found = await reasons(
@@ -552,8 +575,13 @@ async def test_a_counter_that_the_request_resets_must_be_reset(env):
     [
         "CREATE FUNCTION port_of(t text) RETURNS integer LANGUAGE sql AS $$ SELECT (t::json -> 'port')::text::int $$",
         "ALTER TABLE pupils ADD CHECK (length(name) <> 77)",
+        "CREATE MATERIALIZED VIEW ages AS SELECT age FROM pupils WITH NO DATA",
+        "CREATE PROCEDURE purge(n int) LANGUAGE plpgsql AS $$ BEGIN DELETE FROM marks WHERE term = n; COMMIT; END $$",
+        """CREATE TABLE log (id int);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO log VALUES (1); RETURN NEW; END $$;
+        CREATE TRIGGER note AFTER UPDATE ON clubs FOR EACH ROW WHEN (length(NEW.title) = 77) EXECUTE FUNCTION note()""",
     ],
-    ids=["no call returns", "no write is refused"],
+    ids=["no call returns", "no write is refused", "no view to read", "no call runs", "no trigger fires"],
 )
 async def test_a_definition_that_no_sample_shows_pays_nothing(env, solution):
     assert [error.kind for error in await env.check(write(solution))] == ["solution"]

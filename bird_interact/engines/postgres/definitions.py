@@ -32,6 +32,7 @@ _QUERIES = [
             CASE WHEN relforcerowsecurity THEN 'force row level security' END,
             CASE WHEN relpersistence = 'u' THEN 'unlogged' END,
             CASE WHEN relreplident <> 'd' AND relkind = 'r' THEN concat('replica identity ', relreplident) END,
+            'partition by ' || lower(pg_get_partkeydef(o.oid)),
             CASE WHEN NOT relispopulated THEN 'with no data' END,
             CASE WHEN pg_get_userbyid(relowner) ~ '_login[0-9]+$' THEN 'another owner' END,
             (SELECT concat_ws(' ', 'inherits', inhparent::regclass, pg_get_expr(relpartbound, o.oid))

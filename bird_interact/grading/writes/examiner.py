@@ -21,7 +21,7 @@ from bird_interact.grading.verdicts import Stage, Verdict
 from bird_interact.grading.writes.contents import Contents, read_contents
 from bird_interact.grading.writes.findings import Comparer, Finding, Starts, varying_columns
 from bird_interact.grading.writes.matching import Change, Match, MismatchError, Terms
-from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, is_silent, look, only_returns
+from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, look
 from bird_interact.grading.writes.probes import Probe, Prober
 from bird_interact.grading.writes.side_effects import check_counters, match_and_check
 from bird_interact.processes.compute import Compute
@@ -33,6 +33,7 @@ Matches = dict[tuple[str, ...], Match]  # by the answer, so that its definitions
 
 _ROW_CHANGES = ("insert", "update", "delete", "merge", "truncate", "replace", "with", "do", "call", "select")
 _PROCEDURAL = re.compile(r"do\b|create\s+(or\s+replace\s+)?(function|procedure)\b", re.IGNORECASE)
+_NEW_TRIGGER = re.compile(r"create\s+(or\s+replace\s+|constraint\s+)*trigger\b", re.IGNORECASE)
 # With the ways in which a quoted body can spell such a word unseen.
 _MAY_DEFINE = re.compile(r"\b(create|alter|drop|execute|grant|revoke|comment)\b|\\|u&|'\s*[\r\n]\s*'", re.IGNORECASE)
 _REMEMBERED_READINGS = 8
@@ -121,7 +122,7 @@ class StateExaminer:
     matches: Matches = field(default_factory=dict)
     is_answers: bool = True  # else it tries the task's own SQL, whose time is nobody's
     is_demanding: bool = True
-    by_behaviour: bool = False
+    needs_evidence: bool = False
 
     is_slow = True
 
@@ -223,7 +224,7 @@ class StateExaminer:
             changes_rows,
             self.stage.renames,
             self._made_in_phase_1(real),
-            self.by_behaviour,
+            self.needs_evidence,
             self.is_demanding,
         )
         work = partial(match_and_check, real.change, answer, terms, bool(self.phase.sol_sql))
@@ -428,16 +429,44 @@ class StateExaminer:
         return replace(self, stage=self.stage.tasks_own, matches={}, is_answers=False)
 
     async def does_something(self, draft: Draft | None) -> bool:
-        """A rule must show by refusing or firing, and a function by returning, or one that never does would pass."""
-        change = (await self._effect(None)).change
-        examiner = replace(self._of_the_task, by_behaviour=change.adds_rules)
-        if any(map(only_returns, change.new_code)):
-            own = await examiner._observe(draft, self.phase.sol_sql, None)
-            if isinstance(own, _Observed) and any(
-                is_silent(routine, own.probes, own.seen) for routine, _ in own.planner.found.routines
-            ):
-                return False
-        return (await examiner._examine(draft, ())).difference is not None
+        """Whether it shows here. A rule must refuse or fire, and a view or routine must work, or any would pass."""
+        if not await self._of_the_task._works(draft):
+            return False
+        examiner = replace(self._of_the_task, needs_evidence=True)
+        return all([await examiner._is_wrong(draft, sqls) for sqls in await self._idle_answers()])
+
+    async def _is_wrong(self, draft: Draft | None, sqls: tuple[str, ...]) -> bool:
+        finding = await self._examine(draft, sqls)
+        return bool(finding.difference or (sqls and finding.failure))
+
+    async def _idle_answers(self) -> list[tuple[str, ...]]:
+        """Nothing at all and, where the solution does more than to add a trigger, all but that."""
+        change, statements = (
+            (await self._effect(None)).change,
+            split(self.phase.solution, self.workspace.database.dialect),
+        )
+        rest = tuple(statement for statement in statements if not _NEW_TRIGGER.match(statement))
+        columns = [sum(len(table.columns) for table in side.tables) for side in (change.start, change.end)]
+        does_more = columns[0] != columns[1] or any(first_word(statement) in _ROW_CHANGES for statement in rest)
+        return [(), rest] if does_more and len(rest) < len(statements) else [()]
+
+    async def _works(self, draft: Draft | None) -> bool:
+        real = await self._effect(None)
+        change = real.change
+        if not (change.new_code or any(table.is_view and change.redefines(table) for table in change.end.tables)):
+            return True
+        await self._take_as_the_solution([])
+        if not (found := self.matches.get(self.phase.sol_sql)):
+            return True
+        start = draft and await self._start(draft)
+        twin, probes = start.twin if start else None, self._probes(draft, start, real, found) if draft and start else []
+        written, varying = (
+            (await self._effect(twin)).end.written,
+            Varying() if self._may_vary(real, bool(twin)) else None,
+        )
+        planner = Planner(self.phase, self.workspace.database.dialect, change, written, found)
+        plan = planner.plans(probes, written, varying, bool(twin))[0]
+        return planner.shows_all_working(probes, plan, await self._solution_seen(twin, plan))
 
     async def signature(self, draft: Draft) -> Hashable | None:
         if (await self._effect(None)).error or (await self._effect((await self._start(draft)).twin)).error:

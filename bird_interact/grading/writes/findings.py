@@ -20,12 +20,10 @@ from bird_interact.grading.writes.contents import (
     steady_for_random,
 )
 from bird_interact.grading.writes.digests import Digest
-from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, in_turn
+from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, in_turn, is_raised
 from bird_interact.grading.writes.probes import Probe
 from bird_interact.grading.writes.varying import could_be_a_third_run
 from bird_interact.processes.compute import Compute
-
-_RAISED = "P0001"
 
 
 @dataclass(frozen=True)
@@ -183,9 +181,9 @@ class Comparer:
         if again and (mine.error is None) != (again.error is None):
             return None
         if mine.error is not None:
-            is_meant = probe.kind != "call" or (mine.diagnostics or {}).get("sqlstate") == _RAISED
             is_by_type = str((mine.diagnostics or {}).get("sqlstate")).startswith("22") and probe.kind != "odd"
-            if is_meant and not is_by_type and theirs.error is None:
+            is_meant = is_raised(mine) if probe.kind == "call" else not is_by_type
+            if is_meant and theirs.error is None:
                 return f"`{probe.answer}` should fail, as in: {mine.error}"
             return None
         if theirs.error is not None:

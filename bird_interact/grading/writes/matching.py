@@ -19,12 +19,13 @@ RULES = ("constraint", "unique index", "trigger", "rule")  # definitions that de
 _NAMING = (
     r"(?:called|named|name|(?:call|name) it|as|to|into|column|field|table|view|function|procedure|trigger|index|type)"
 )
+_TRAITS = ("immutable", "stable", "security definer", "parallel safe")  # of a routine; no call shows them
 _WORDS_FOR = {
     "comment": "comment|descri|document",
     "type": "type|enum|domain",
     "grant": "grant|revok|privilege|permission",
     "policy": r"polic|row.level|rls\b",
-    "option": r"option|row.level|rls\b|unlogged|fill.?factor|inherit|replica identity",
+    "option": r"option|row.level|rls\b|unlogged|fill.?factor|inherit|replica identity|partition",
 }
 
 
@@ -61,12 +62,34 @@ class Change:
         return self._earlier.get(key(table))
 
     def rules_changed(self, table: Table) -> list[Definition]:
-        """With the triggers whose function it replaced."""
+        """With the triggers that rest on a function or a view that it replaced."""
         rules = [item for item in self.added + self.removed if item.kind in RULES and item.table == table.name]
-        for item in self.end.definitions_of(table) if self.new_code else ():
-            if item.kind == "trigger" and any(mentions(item.text, routine.name) for routine in self.new_code):
-                rules.append(item)
-        return rules
+        triggers = [item for item in self.end.definitions_of(table) if item.kind == "trigger"] if self._affected else []
+        return rules + [item for item in triggers if self.rests_on_a_change(item.text)]
+
+    @cached_property
+    def _code(self) -> list[tuple[str, str]]:
+        views = [(table.name, table.query or table.definition) for table in self.end.tables if table.is_view]
+        return views + [(routine.name, routine.definition) for routine in self.end.routines]
+
+    @cached_property
+    def _affected(self) -> set[str]:
+        """The names of the views and routines that it made or replaced, and of those that use them."""
+        views = [table for table in self.end.tables if table.is_view]
+        changed = [view for view in views if not (old := self.earlier(view)) or view_text(old) != view_text(view)]
+        names = {thing.name for thing in changed} | {routine.name for routine in self.new_code}
+        while more := {name for name, text in self._code if any(mentions(text, each) for each in names)} - names:
+            names |= more
+        return names
+
+    def rests_on_a_change(self, code: str) -> bool:
+        return any(mentions(code, name) for name in self._affected)
+
+    def is_used(self, thing: Table | Routine) -> bool:
+        """By another view or routine, or by a trigger."""
+        users = [text for name, text in self._code if name != thing.name]
+        users += [item.text for item in self.end.definitions if item.kind == "trigger" and item.table != thing.name]
+        return mentions("\n".join(users), thing.name)
 
     def adds_triggers(self, table: Table) -> bool:
         return any(item.kind in ("trigger", "rule") and item.table == table.name for item in self.added)
@@ -105,7 +128,8 @@ class Terms:
     may_redo: frozenset[tuple[str, str]] = (
         frozenset()
     )  # the columns that phase 1 made, in tables that the solution writes
-    by_behaviour: bool = False  # only what reads, calls and writes show counts
+    # To learn if anything tells the solution from doing nothing. What any needless change would satisfy is not asked.
+    needs_evidence: bool = False
     is_demanding: bool = True  # else test cases say whether it did enough, and it only must not do more
 
 
@@ -190,27 +214,15 @@ def _is_helper(thing: Table | Routine, solution: Change, request: str) -> bool:
     views = [table for table in solution.end.tables if table != thing and table.is_view and solution.redefines(table)]
     users = [view.query or view.definition for view in views]
     users += [item.text for item in solution.added if item.table != thing.name and item.kind in RULES]
-    users += [routine.definition for routine in solution.new_code if routine != thing]
+    users += [routine.definition for routine in solution.new_code if routine.name != thing.name]
     name = rf'(?:\w+\.)?["`\[]?{re.escape(thing.name)}\b["`\]]?'
     if isinstance(thing, Routine):
         use, is_spoken_of = rf"\b{name}\s*\(", solution.new_code == [thing] and thing.kind in words(request)
     else:
         use, is_spoken_of = rf"(\b(from|join|into|update)[\s(]+|,\s*){name}", thing.kind != "view"
+        is_spoken_of |= "views" in words(request)
     is_used = re.search(use, "\n".join(users), re.IGNORECASE) is not None
     return is_used and not (is_spoken_of or is_asked_for(thing.name, request))
-
-
-def _rests_on_a_change(view: Table, side: Change, seen: tuple[Table, ...] = ()) -> bool:
-    """Whether it reads a view, or calls a routine, that this side replaced."""
-    text = view.query or view.definition
-    views = [table for table in side.end.tables if table.is_view and table not in (view, *seen)]
-    if any(mentions(text, routine.name) for routine in side.new_code):
-        return True
-    return any(
-        side.redefines(other) or _rests_on_a_change(other, side, (view, *seen))
-        for other in views
-        if mentions(text, other.name)
-    )
 
 
 def match(solution: Change, answer: Change, terms: Terms) -> Match:
@@ -218,7 +230,7 @@ def match(solution: Change, answer: Change, terms: Terms) -> Match:
     matcher = _Matcher(solution, answer, terms, Match(answer.end))
     matcher.pair_tables()
     matcher.pair_routines()
-    if terms.is_demanding and not terms.by_behaviour:
+    if terms.is_demanding and not (terms.needs_evidence and solution.adds_rules):
         matcher.demand_definitions()
     return matcher.found
 
@@ -234,12 +246,20 @@ class _Matcher:
         if self.terms.is_demanding:
             raise MismatchError(problem)
 
+    def _may_lack(self, thing: Table | Routine) -> bool:
+        """Another answer to phase 1 may have done without it, so it is no evidence."""
+        is_named = is_asked_for(thing.name, self.terms.request)
+        return self.terms.needs_evidence and not is_named and self.solution.is_used(thing)
+
     def pair_tables(self) -> None:
         solution, answer = self.solution, self.answer
         mine, theirs = ({key(table): table for table in side.end.tables} for side in (solution, answer))
         pairs: list[tuple[Table, Table | None]] = []
         for table in solution.start.tables:
-            if not (other := _namesake(table, answer.start.tables, self.terms)):
+            is_replaced = table.is_view and key(table) in mine and solution.redefines(mine[key(table)])
+            if not (other := _namesake(table, answer.start.tables, self.terms)) or (
+                is_replaced and self._may_lack(table)
+            ):
                 continue  # a helper of the solution to phase 1
             if key(table) in mine and key(other) not in theirs:
                 raise MismatchError(f"{other.name} should still be there")
@@ -259,7 +279,7 @@ class _Matcher:
             # A view that phase 1 made in its own words may rest on helpers, which can have been replaced.
             is_own_view = other.is_view and view_text(table) != view_text(other)
             rests_on_a_change = (is_own_view and answer.changes_behaviour) or (
-                table.is_view and _rests_on_a_change(table, solution)
+                table.is_view and solution.rests_on_a_change(table.query or table.definition)
             )
             if solution.redefines(table) or answer.redefines(other) or rests_on_a_change:
                 self.found.redefined.add(table.sql_name)
@@ -296,11 +316,12 @@ class _Matcher:
         for routine in solution.new_code:
             is_named = is_asked_for(routine.name, request)
             is_new = routine not in solution.start.routines
-            if routine.is_for_triggers and self.terms.by_behaviour:
+            if routine.is_for_triggers and self.terms.needs_evidence:
                 continue
             if not is_named and (routine.is_for_triggers or (is_new and _is_helper(routine, solution, request))):
                 continue
-            if not (is_new or is_named or _namesake(routine, answer.start.routines, self.terms)):
+            is_there = _namesake(routine, answer.start.routines, self.terms) and not self._may_lack(routine)
+            if not (is_new or is_named or is_there):
                 continue  # a helper of the solution to phase 1
             alike = [item for item in (*answer.new_code, *answer.end.routines) if _sort(item) == _sort(routine)]
             alike.sort(key=lambda item: item != routine)  # of overloads, the one with its very types
@@ -311,21 +332,24 @@ class _Matcher:
                 continue
             spare = [item for item in spare if item is not other]
             self.found.routines.append((routine, other))
+        for routine in solution.end.routines:
+            is_affected = routine not in solution.new_code and solution.rests_on_a_change(routine.definition)
+            alike = [item for item in answer.end.routines if _sort(item) == _sort(routine)]
+            if is_affected and (other := _namesake(routine, alike, self.terms)):
+                self.found.routines.append((routine, other))
 
     def demand_definitions(self) -> None:
         """An index or a comment that the solution adds in passing is not asked of the answer. Rules are tried out."""
         solution, answer, request = self.solution, self.answer, self.terms.request
         is_all_it_does = not (self.terms.changes_rows or solution.changes_behaviour)
-        is_idle = not (answer.changes_behaviour or answer.added or answer.removed)
-        if is_idle and solution.changes_behaviour and not self.terms.changes_rows:
-            raise MismatchError("the answer changes no definition")
-        for mine, other in self.found.tables:
-            if solution.adds_triggers(mine) and not answer.redefines(other):
-                raise MismatchError(f"the answer changes nothing of what a write to {other.name} does")
-            self._demand_removals(mine, other)
+        if not self.terms.needs_evidence:
+            self._demand_some_change()
+        for mine, _ in self.found.tables:
+            self._demand_removals(mine)
         for routine, same in self.found.routines:
-            if routine in solution.start.routines and not (routine.is_for_triggers or answer.new_code):
-                raise MismatchError(f"the answer leaves the {same.kind} {same.name} as it was")
+            for trait in _TRAITS:
+                if mentions(request, trait) and mentions(routine.definition, trait) > mentions(same.definition, trait):
+                    raise MismatchError(f"the {same.kind} {same.name} should be {trait.upper()}")
         tables = {mine.name: theirs.name for mine, theirs in self.found.tables}
 
         comments = [item.text.partition(" is ") for item in solution.added if item.kind == "comment"]
@@ -361,14 +385,25 @@ class _Matcher:
             if wanted not in kept and wanted in theirs:
                 raise MismatchError(f"the {item.kind} {item.table} {item.text} should be gone")
 
-    def _demand_removals(self, mine: Table, theirs: Table) -> None:
+    def _demand_some_change(self) -> None:
+        solution, answer = self.solution, self.answer
+        is_idle = not (answer.changes_behaviour or answer.added or answer.removed)
+        if is_idle and solution.changes_behaviour and not self.terms.changes_rows:
+            raise MismatchError("the answer changes no definition")
+        for mine, other in self.found.tables:
+            loses_a_rule = any(item.kind in RULES and item.table == mine.name for item in solution.removed)
+            if (solution.adds_triggers(mine) or loses_a_rule) and not answer.redefines(other):
+                raise MismatchError(f"the answer changes nothing of what a write to {other.name} does")
+        for routine, same in self.found.routines:
+            if routine in solution.start.routines and not (routine.is_for_triggers or answer.new_code):
+                raise MismatchError(f"the answer leaves the {same.kind} {same.name} as it was")
+
+    def _demand_removals(self, mine: Table) -> None:
         """No sampled write need provoke a rule that is dropped by its name. One that is replaced may stay."""
         removed, added = (
             [item for item in items if item.kind in RULES and item.table == mine.name]
             for items in (self.solution.removed, self.solution.added)
         )
-        if removed and not self.answer.redefines(theirs):
-            raise MismatchError(f"the answer changes nothing of what a write to {theirs.name} does")
         for item in () if added else removed:
             if item in self.answer.end.definitions and item not in self.solution.end.definitions:
                 raise MismatchError(f"the {item.kind} {item.table} {item.text} should be gone")

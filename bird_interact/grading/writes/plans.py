@@ -85,16 +85,16 @@ def in_turn(probes: list[Probe]) -> tuple[list[Probe], list[Probe]]:
     return early, [probe for probe in probes if probe.kind in ("odd", "limit")]
 
 
-def only_returns(routine: Routine) -> bool:
-    """Whether all that it does is to return something for its arguments."""
-    does_more = not words(routine.definition).isdisjoint(("insert", "update", "delete", "merge", "execute", "void"))
-    return routine.kind == "function" and bool(routine.argument_types) and not (routine.is_for_triggers or does_more)
+def is_raised(result: Result) -> bool:
+    """Whether a routine failed on purpose."""
+    return (result.diagnostics or {}).get("source_function") == "exec_stmt_raise"
 
 
-def is_silent(routine: Routine, probes: list[Probe], seen: Seen) -> bool:
-    """Whether each sampled call of it failed, or returned nothing but zeros and NULLs."""
-    calls = [result for probe, result in zip(in_turn(probes)[0], seen.probes, strict=True) if probe.routine == routine]
-    return only_returns(routine) and all(result.error is not None or is_nothing(result) for result in calls)
+def _tells_something(routine: Routine, call: Result) -> bool:
+    if call.error is not None:
+        return is_raised(call)
+    does_more = not words(routine.definition).isdisjoint(("insert", "update", "delete", "merge", "void"))
+    return routine.kind == "procedure" or does_more or not is_nothing(call)
 
 
 @dataclass
@@ -132,6 +132,16 @@ class Planner:
             for side in (0, 1)
         )
         return ours, theirs
+
+    def shows_all_working(self, probes: list[Probe], plan: Plan, seen: Seen) -> bool:
+        """Whether each of the solution's new views could be read, and some call of each new routine told something."""
+        for each, contents in zip(plan.first, seen.first, strict=True):
+            if self.solution.redefines(each.table) and isinstance(contents, Result) and contents.error is not None:
+                return False
+        calls = zip(in_turn(probes)[0], seen.probes, strict=True)
+        shown = {probe.routine for probe, call in calls if probe.routine and _tells_something(probe.routine, call)}
+        new = [routine for routine, _ in self.found.routines if routine in self.solution.new_code]
+        return all(routine in shown or routine.is_for_triggers for routine in new)
 
     def layout(self, mine: Table, theirs: Table, was_probed: bool) -> Layout:
         pairs, earlier = self.found.columns[mine.sql_name], self.solution.earlier(mine)

@@ -67,6 +67,19 @@ class Prober:
     def __init__(
         self, draft: Draft, catalog: Catalog, dialect: Dialect, solution: str, request: str, change: Change
     ) -> None:
+        # What it changed may show only in older code that rests on that.
+        older = [
+            item.text
+            for table in change.end.tables
+            for item in change.rules_changed(table)
+            if item.kind == "trigger" and item not in change.added + change.removed
+        ]
+        older += [
+            each.definition
+            for each in change.end.routines
+            if each not in change.new_code and change.rests_on_a_change(each.definition)
+        ]
+        solution = "\n".join([solution, *older])
         self._draft, self._dialect, self._solution, self._request = draft, dialect, solution.lower(), request
         self._tables = {table.name: table for table in catalog.tables if not table.is_view}
         self._rows = draft.by_table()
@@ -365,6 +378,8 @@ class Prober:
         days = days[:1] + days[-1:]
         if kind == "text":
             examples = [quoted or bare for quoted, bare in _EXAMPLE.findall(self._request)]
+            if "execute" in words(self._solution):  # it may take a table's name
+                examples += [table.name for table in self._tables.values() if table.sql_name in self._rows][:2]
             months = [day[:7] for day in days if "'yyyy-mm'" in self._solution]
             return [*examples[:4], *months, *([] if re.search("date|time", self._solution) else ["12"])]
         if kind == "integer" and not words(self._solution).isdisjoint(("year", "yyyy")):
@@ -397,6 +412,7 @@ class Prober:
         edges += [(at, text) for at, kind in enumerate(kinds) if kind == "text" for text in self._texts]
         edges = self._chance.sample(edges, min(len(edges), _EDGE_CALLS))
         edges += [(at, cell) for at, declared in enumerate(mine.argument_types) for cell in self._likely(declared)]
+        edges += [(at, None) for at in range(len(kinds)) if "null" in words(self._request)]
         for number in range(_CALLS + len(edges)):
             cells = [self._usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)]
             for at, cell in edges[number : number + 1]:

@@ -80,9 +80,16 @@ def check_counters(
     unused = dict.fromkeys(tables & theirs.keys() - before.keys(), 0)
     before |= unused
     ours = unused | ours
-    is_set = is_demanding and _SETS_A_COUNTER.search(sql) and _OF_A_COUNTER.search(phase.request)
+    is_set = is_demanding and _SETS_A_COUNTER.search(sql)
     for name, was in (unused | dict(own_start.counters)).items():
-        is_meant = is_set and (mentions(sql, _bare(name)) or _numbers_rows_of(name, start.catalog, solution.written))
+        is_spoken_of = _OF_A_COUNTER.search(phase.request) or (
+            name not in tables and mentions(phase.request, _bare(name))
+        )
+        is_meant = (
+            is_set
+            and is_spoken_of
+            and (mentions(sql, _bare(name)) or _numbers_rows_of(name, start.catalog, solution.written))
+        )
         wanted = ours.get(name, 0 if name in tables else None)  # SQLite's starts again when its row goes
         if is_meant and name in before and wanted not in (None, before[name]):
             if theirs.get(name, 0) != wanted:
