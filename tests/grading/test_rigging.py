@@ -396,6 +396,9 @@ RAISES = "IF n > 50 THEN RAISE 'no' USING ERRCODE = '22003'; END IF;"
 TWICE_N = "CREATE FUNCTION twice(n int) RETURNS int LANGUAGE sql AS $$ SELECT 2 * n $$"
 OVERLOADS = f"{TWICE_N}; {TWICE_N.replace('n int', 'n int, m int')}"
 PARTS = "CREATE TABLE log (day date) PARTITION BY RANGE (day)"
+LEAVE = "CREATE PROCEDURE leave(names text[]) LANGUAGE plpgsql AS $$ BEGIN {}; END $$"
+OF_AGE = """CREATE FUNCTION of_age(n int) RETURNS TABLE (is_so bool, facts jsonb) LANGUAGE sql
+    AS $$ SELECT {}, jsonb_build_array({}, extract(epoch FROM now())) $$"""
 # A request, its solution, wrong answers, and a right one.
 DEFINITIONS = {
     "both": [
@@ -483,6 +486,18 @@ DEFINITIONS = {
         ("Write an immutable function.", f"{TWICE_N} IMMUTABLE", [TWICE_N], f"{TWICE_N} IMMUTABLE STRICT"),
         ("Write two functions of one name.", OVERLOADS, [JUNK], OVERLOADS),
         ("Make a log, partitioned by day.", PARTS, [PARTS.partition(" PART")[0]], PARTS),
+        (
+            "Let pupils leave.",
+            LEAVE.format("UPDATE pupils SET club = NULL WHERE name = ANY (names)"),
+            [LEAVE.format("NULL")],
+            LEAVE.format("UPDATE pupils SET club = NULL WHERE ARRAY[name] <@ names"),
+        ),
+        (
+            "Say who is of age, and when.",
+            OF_AGE.format("n >= 18", "n"),
+            [OF_AGE.format("true", "n"), OF_AGE.format("n >= 18", "random()")],
+            OF_AGE.format("n > 17", "n"),
+        ),
         ("Allow any score.", UNCHECKED, [JUNK], UNCHECKED),
         ("Raise low marks, and allow any score.", f"{RAISE}; {UNCHECKED}", [RAISE], f"{UNCHECKED}; {RAISE}"),
         ("Index the age.", "CREATE INDEX ON pupils USING hash (age)", [], "CREATE INDEX ON pupils (age)"),
@@ -510,7 +525,6 @@ async def test_rows_cannot_be_listed_by_numbers_in_disguise(env):
     assert await reasons(env, question("SELECT id FROM pupils WHERE height > 160"), *listings) == ["wrong_on_twin"] * 3
 
 
-@pytest.mark.parametrize("env", ["sqlite"], indirect=True)
 @pytest.mark.parametrize("test", ["length(name) = 3", "name NOT LIKE '%e%' AND name NOT LIKE '%a%'"])
 async def test_rows_that_only_real_texts_pick_cannot_be_listed(env, test):
     with closing(sqlite3.connect(":memory:")) as data:
@@ -578,7 +592,8 @@ async def test_a_counter_that_the_request_resets_must_be_reset(env):
         "CREATE MATERIALIZED VIEW ages AS SELECT age FROM pupils WITH NO DATA",
         "CREATE PROCEDURE purge(n int) LANGUAGE plpgsql AS $$ BEGIN DELETE FROM marks WHERE term = n; COMMIT; END $$",
         """CREATE TABLE log (id int);
-        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO log VALUES (1); RETURN NEW; END $$;
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN INSERT INTO log VALUES (1); RETURN NEW; END $$;
         CREATE TRIGGER note AFTER UPDATE ON clubs FOR EACH ROW WHEN (length(NEW.title) = 77) EXECUTE FUNCTION note()""",
     ],
     ids=["no call returns", "no write is refused", "no view to read", "no call runs", "no trigger fires"],
@@ -602,6 +617,20 @@ async def test_what_is_left_to_chance_must_be_drawn(env):
     assert await reasons(env, write(alone), "UPDATE notes SET body = body", alone) == ["wrong_state", "passed"]
 
 
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_question_leaves_no_helper_where_code_traps_errors(env):
+    asked = write(CHECKING.format(RAISES.replace("RAISE", "RAISE EXCEPTION")), follow_up=then(OLDER))
+    assert await reasons(env, asked, asked.solution, f"{JUNK}; {OLDER}", OLDER) == ["passed", "wrong_state", "passed"]
+
+
+async def test_a_new_table_that_no_draft_fills_cannot_be_copied(env):
+    table = "CREATE TABLE steady AS SELECT {}"
+    rare = "pupil FROM marks GROUP BY pupil HAVING sum(score) * count(*) = 1332"
+    copied = "1 AS pupil WHERE (SELECT count(*) FROM marks) = 12"
+    assert await reasons(env, write(table.format(rare)), table.format(copied)) == ["wrong_on_twin"]
+
+
+@pytest.mark.parametrize("env", ["sqlite"], indirect=True)
 async def test_rounding_a_word_is_no_formatting(env):
     assert await reasons(env, question(OLDER), OLDER.replace("name", "round(name)")) == ["wrong_rows"]
 

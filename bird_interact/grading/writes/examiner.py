@@ -21,6 +21,7 @@ from bird_interact.grading.verdicts import Stage, Verdict
 from bird_interact.grading.writes.contents import Contents, read_contents
 from bird_interact.grading.writes.findings import Comparer, Finding, Starts, varying_columns
 from bird_interact.grading.writes.matching import Change, Match, MismatchError, Terms
+from bird_interact.grading.writes.own_work import OwnWork, has_work_to_show
 from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, look
 from bird_interact.grading.writes.probes import Probe, Prober
 from bird_interact.grading.writes.side_effects import check_counters, match_and_check
@@ -227,7 +228,10 @@ class StateExaminer:
             self.needs_evidence,
             self.is_demanding,
         )
-        work = partial(match_and_check, real.change, answer, terms, bool(self.phase.sol_sql))
+        allows_helpers = real.change.changes_behaviour or (
+            self.phase.category == "Management" and bool(self.phase.sol_sql)
+        )
+        work = partial(match_and_check, real.change, answer, terms, allows_helpers)
         try:
             found = await self.compute.call(work) if _size(answer.end) > _size(real.change.end) + _LIGHT else work()
         except TooHeavyError as error:
@@ -430,7 +434,7 @@ class StateExaminer:
 
     async def does_something(self, draft: Draft | None) -> bool:
         """Whether it shows here. A rule must refuse or fire, and a view or routine must work, or any would pass."""
-        if not await self._of_the_task._works(draft):
+        if not await self._of_the_task._shows_its_work(draft):
             return False
         examiner = replace(self._of_the_task, needs_evidence=True)
         return all([await examiner._is_wrong(draft, sqls) for sqls in await self._idle_answers()])
@@ -450,23 +454,31 @@ class StateExaminer:
         does_more = columns[0] != columns[1] or any(first_word(statement) in _ROW_CHANGES for statement in rest)
         return [(), rest] if does_more and len(rest) < len(statements) else [()]
 
-    async def _works(self, draft: Draft | None) -> bool:
-        real = await self._effect(None)
-        change = real.change
-        if not (change.new_code or any(table.is_view and change.redefines(table) for table in change.end.tables)):
+    async def _shows_its_work(self, draft: Draft | None) -> bool:
+        change = (await self._effect(None)).change
+        if not (has_work_to_show(change) and (own := await self._own_work(draft))):
             return True
+        twin = (await self._start(draft)).twin if draft else None
+        uncalled = await self._solution_seen(twin, replace(own.plan, calls=())) if own.may_write else None
+        if not own.works(uncalled):
+            return False
+        real = await self._own_work(None) if draft and own.is_blank else None
+        return not real or real.is_blank  # a table may be meant to be empty
+
+    async def _own_work(self, draft: Draft | None) -> OwnWork | None:
         await self._take_as_the_solution([])
-        if not (found := self.matches.get(self.phase.sol_sql)):
-            return True
+        real, found = await self._effect(None), self.matches.get(self.phase.sol_sql)
+        if not found:
+            return None
         start = draft and await self._start(draft)
         twin, probes = start.twin if start else None, self._probes(draft, start, real, found) if draft and start else []
         written, varying = (
             (await self._effect(twin)).end.written,
             Varying() if self._may_vary(real, bool(twin)) else None,
         )
-        planner = Planner(self.phase, self.workspace.database.dialect, change, written, found)
+        planner = Planner(self.phase, self.workspace.database.dialect, real.change, written, found)
         plan = planner.plans(probes, written, varying, bool(twin))[0]
-        return planner.shows_all_working(probes, plan, await self._solution_seen(twin, plan))
+        return OwnWork(real.change, found, probes, plan, await self._solution_seen(twin, plan))
 
     async def signature(self, draft: Draft) -> Hashable | None:
         if (await self._effect(None)).error or (await self._effect((await self._start(draft)).twin)).error:

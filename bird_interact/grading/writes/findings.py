@@ -190,6 +190,7 @@ class Comparer:
             return None if probe.kind == "limit" else f"`{probe.answer}` fails: {theirs.error}"
         if (
             probe.kind != "call"
+            or (not probe.returns_rows and list(mine.rows) in ([(None,)], [("",)]))
             or mine.columns is None
             or (mine.fingerprint and mine.fingerprint == theirs.fingerprint)
         ):

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
-from bird_interact.core.schema import NUMERIC, Routine, Table
+from bird_interact.core.schema import NUMERIC, Table
 from bird_interact.core.task import Phase
 from bird_interact.core.twin import TWIN_RESULT_ROWS
 from bird_interact.grading.compare.comparison import fewest_places
-from bird_interact.grading.compare.tolerance import is_nothing
 from bird_interact.grading.writes.contents import Contents, Layout, read_contents
 from bird_interact.grading.writes.digests import Hashed
 from bird_interact.grading.writes.matching import Change, Match
@@ -90,13 +89,6 @@ def is_raised(result: Result) -> bool:
     return (result.diagnostics or {}).get("source_function") == "exec_stmt_raise"
 
 
-def _tells_something(routine: Routine, call: Result) -> bool:
-    if call.error is not None:
-        return is_raised(call)
-    does_more = not words(routine.definition).isdisjoint(("insert", "update", "delete", "merge", "void"))
-    return routine.kind == "procedure" or does_more or not is_nothing(call)
-
-
 @dataclass
 class Planner:
     phase: Phase
@@ -132,16 +124,6 @@ class Planner:
             for side in (0, 1)
         )
         return ours, theirs
-
-    def shows_all_working(self, probes: list[Probe], plan: Plan, seen: Seen) -> bool:
-        """Whether each of the solution's new views could be read, and some call of each new routine told something."""
-        for each, contents in zip(plan.first, seen.first, strict=True):
-            if self.solution.redefines(each.table) and isinstance(contents, Result) and contents.error is not None:
-                return False
-        calls = zip(in_turn(probes)[0], seen.probes, strict=True)
-        shown = {probe.routine for probe, call in calls if probe.routine and _tells_something(probe.routine, call)}
-        new = [routine for routine, _ in self.found.routines if routine in self.solution.new_code]
-        return all(routine in shown or routine.is_for_triggers for routine in new)
 
     def layout(self, mine: Table, theirs: Table, was_probed: bool) -> Layout:
         pairs, earlier = self.found.columns[mine.sql_name], self.solution.earlier(mine)

@@ -37,7 +37,9 @@ _CONSTRAINING = re.compile(
     re.IGNORECASE,
 )
 _EXAMPLE = re.compile(r"""['"‘“]([^'"‘’“”]{1,40})['"’”]|(?:like|such as|e\.g\.|example),? (\S*\d[^\s,;?]*(?<!\.))""")
-_AUTOMATIC = re.compile(r"\b(default|automatic|generated|always|whenever|future)", re.I)
+_AUTOMATIC = re.compile(
+    r"\b(default|automatic|generated|always|whenever|future|from now on|going forward|(every|each|any) new)", re.I
+)
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -53,6 +55,12 @@ class Probe:
     solution: str
     answer: str
     routine: Routine | None = field(default=None, kw_only=True)  # the solution's, of a call
+
+    @property
+    def returns_rows(self) -> bool:
+        """Nothing is an empty text in one language, and NULL in another."""
+        routine = self.routine
+        return routine is not None and routine.kind != "procedure" and "RETURNS void" not in routine.definition
 
 
 def speaks_of_later_rows(request: str, solution: str) -> bool:
@@ -372,7 +380,7 @@ class Prober:
         """Those of the twin, in whatever type of column."""
         return [cell for row in self._draft.rows for cell in row.cells if isinstance(cell, str) and _DAY.match(cell)]
 
-    def _likely(self, declared: str) -> list[Cell]:
+    def _likely(self, name: str, declared: str) -> list[Cell]:
         """Arguments that no column holds: the request's examples, and the years and months of the twin's days."""
         kind, days = self._dialect.kind_of(declared), sorted(set(self._days()))
         days = days[:1] + days[-1:]
@@ -382,6 +390,10 @@ class Prober:
                 examples += [table.name for table in self._tables.values() if table.sql_name in self._rows][:2]
             months = [day[:7] for day in days if "'yyyy-mm'" in self._solution]
             return [*examples[:4], *months, *([] if re.search("date|time", self._solution) else ["12"])]
+        if kind == "array":
+            element = self._dialect.kind_of(declared.removesuffix("[]"))
+            lists = [[str(self._usual_value(name.removesuffix("s"), element)) for _ in range(3)] for _ in range(3)]
+            return ["{" + json.dumps(some, ensure_ascii=False)[1:-1] + "}" for some in lists if "None" not in some]
         if kind == "integer" and not words(self._solution).isdisjoint(("year", "yyyy")):
             return [int(day[:4]) for day in days]
         return ["1 day", "5 days", "1 month", "1 year"] if declared == "interval" else []
@@ -411,7 +423,9 @@ class Prober:
         edges = [(at, cell) for at, kind in enumerate(kinds) if kind in NUMERIC for cell in self._near_constants(kind)]
         edges += [(at, text) for at, kind in enumerate(kinds) if kind == "text" for text in self._texts]
         edges = self._chance.sample(edges, min(len(edges), _EDGE_CALLS))
-        edges += [(at, cell) for at, declared in enumerate(mine.argument_types) for cell in self._likely(declared)]
+        edges += [
+            (at, cell) for at, declared in enumerate(mine.argument_types) for cell in self._likely(names[at], declared)
+        ]
         edges += [(at, None) for at in range(len(kinds)) if "null" in words(self._request)]
         for number in range(_CALLS + len(edges)):
             cells = [self._usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)]

@@ -16,7 +16,10 @@ from typing import Any
 
 from bird_interact.core.results import Result
 
-_TIME = re.compile(r"(\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d(:\d\d)?)?")
+# A time inside a text: as it is written, as seconds since 1970, or as digits alone.
+_TIME = re.compile(
+    r"(\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d(:\d\d)?)?|\b(1\d{9}(\d{3})?|20\d{12})(\.\d+)?\b"
+)
 _DAY = 86_400
 _CLOCK_SECONDS = 3_600  # two runs are never further apart
 _CLOCK_SHARE = 0.001  # of a number that is reckoned from the clock, such as an age
@@ -53,6 +56,9 @@ def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any]) ->
     )
     if not len(first) == len(second) == len(given):
         return True  # which rows have a value is compared with the rest
+    truths = [Counter(cell for cell in side if isinstance(cell, bool)) for side in (once, again, answer)]
+    if truths[0] and truths[0] == truths[1] and truths[2] and truths[2] != truths[0]:
+        return False
     sides = list(zip(first, second, given, strict=True))
     if any(ours[0] == later[0] != theirs[0] and ours[0] != "other" for ours, later, theirs in sides):
         return False
