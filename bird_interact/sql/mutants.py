@@ -149,21 +149,33 @@ def _siblings(tables: tuple[Table, ...]) -> dict[str, str]:
     return found
 
 
+def _unique_part(node: Node, whole: str, dialect: Dialect) -> tuple[Node, str]:
+    """The least part around it whose text stands once in the whole. Writing only that is several times as fast."""
+    while node.parent:
+        if not isinstance(node, exp.Literal | exp.Column) and (text := write(node, dialect)) and whole.count(text) == 1:
+            return node, text
+        node = node.parent
+    return node, whole
+
+
 def _mutants(solution: str, dialect: Dialect, most: int, changes: Changes, is_described: bool) -> list[Mutant]:
     statements = split(solution, dialect)
-    sites = []
+    sites, texts = [], {}
     for index, statement in enumerate(statements):
         if tree := parse(statement, dialect):
-            sites += [(index, tree, *site) for node in tree.walk() for site in changes(node)]
+            texts[index] = write(tree, dialect) or ""
+            sites += [(index, *site) for node in tree.walk() for site in changes(node)]
     found = []
     stride = max(1, math.ceil(len(sites) / most))
-    for index, tree, kind, old, change in sites[::stride]:
+    for index, kind, old, change in sites[::stride]:
         context = old.parent if kind == "changed constant" and old.parent else old
         place = shorten(write(context, dialect) or "", 100).strip() if is_described else ""
         before = _row_count(old, dialect) if is_described else None
+        part, was = _unique_part(old, texts[index], dialect)
         new = old.replace(change(old.copy()))
         counts = (before, after) if before and (after := _row_count(new, dialect)) else None
-        if text := write(tree, dialect):
+        if was and (now := write(new if part is old else part, dialect)):
+            text = texts[index].replace(was, now)
             sql = "\n;\n".join([*statements[:index], text, *statements[index + 1 :]])
             found.append(Mutant(kind, place, sql, counts))
         new.replace(old)
