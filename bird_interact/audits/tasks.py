@@ -24,7 +24,7 @@ from bird_interact.runs.plan import RunSettings
 from bird_interact.runs.preflight import load_databases
 from bird_interact.runs.runner import Progress
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.lexer import is_volatile_history
+from bird_interact.sql.lexer import is_volatile_history, mentions
 from bird_interact.sql.mutants import Mutant, contested_edges, mutants
 from bird_interact.users.leaks import reveals
 
@@ -159,8 +159,8 @@ def with_those_named(knowledge: tuple[Knowledge, ...], ids: set[str]) -> list[Kn
     chosen = [entry for entry in knowledge if entry.id in ids]
     for entry in chosen:  # which grows
         for other in knowledge:
-            names = [re.escape(half.strip()) for half in re.split(r"[()]", other.knowledge) if half.strip()]
-            if names and other not in chosen and re.search(rf"\b({'|'.join(names)})\b", entry.definition, re.I):
+            names = [half.strip() for half in re.split(r"[()]", other.knowledge) if half.strip()]
+            if any(mentions(entry.definition, name) for name in names) and other not in chosen:
                 chosen.append(other)
     return chosen
 

@@ -140,7 +140,8 @@ class Chooser:
         return [term for term in terms if is_local(term) or not self.is_local]
 
     def _deepest(self, terms: list[e.Term]) -> list[e.Term]:
-        return [term for term in terms if e.depth(term) >= max(map(e.depth, terms)) - 1]
+        depths = list(map(e.depth, terms))
+        return [term for term, depth in zip(terms, depths, strict=True) if depth >= max(depths) - 1]
 
     def _maker(self) -> TermMaker:
         return TermMaker(self.stock, self.entity, self.chance, self.level, self.is_local, self.phrases.is_test)

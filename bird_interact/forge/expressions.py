@@ -6,7 +6,7 @@ is `amount / quantity >= 12`, and "whose Order Yield Ratio is at least 12".
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from decimal import Decimal
 from functools import partial
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -294,7 +294,7 @@ def _rebuilt(node: Any, change: Any) -> Any:
         return tuple(map(change, node))
     if isinstance(node, _LEAVES) or not is_dataclass(node) or isinstance(node, type):
         return node
-    return type(node)(*(change(getattr(node, field.name)) for field in fields(node)))
+    return type(node)(*map(change, vars(node).values()))
 
 
 def meant(node: Any) -> Any:

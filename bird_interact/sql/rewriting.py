@@ -1,6 +1,7 @@
 """Reading SQL into sqlglot's trees and writing it back. Each function returns None where it cannot be sure."""
 
 import logging
+from functools import lru_cache
 
 import sqlglot
 from sqlglot import exp
@@ -12,9 +13,19 @@ from bird_interact.sql.lexer import split
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 Node = exp.Expr
+_REMEMBERED_CHARACTERS = 5_000
 
 
 def parse(statement: str, dialect: Dialect) -> Node | None:
+    """The tree is the caller's to change."""
+    if len(statement) > _REMEMBERED_CHARACTERS:
+        return _parse.__wrapped__(statement, dialect)
+    tree = _parse(statement, dialect)
+    return tree.copy() if tree else None
+
+
+@lru_cache(maxsize=8)  # several studies read one solution, and a copy costs a third of a parse
+def _parse(statement: str, dialect: Dialect) -> Node | None:
     try:
         return sqlglot.parse_one(statement, read=dialect.name)
     except MemoryError:

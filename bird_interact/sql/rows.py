@@ -8,6 +8,8 @@ from bird_interact.core.twin import Cell, StoredRow, Twin
 
 
 def literal(cell: Cell) -> str:
+    if type(cell) is int:
+        return str(cell)
     if cell is None:
         return "NULL"
     if isinstance(cell, bytes):

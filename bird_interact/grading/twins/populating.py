@@ -51,9 +51,13 @@ class RelatedRows:
     exact: frozenset[ColumnRef] = frozenset()  # a value that is taken means the very row that has it
     rows: dict[TableSample, Row] = field(default_factory=dict)
     is_apart: bool = False  # it shares no row with other groups, if it can help it
+    _by_table: dict[TableSample, dict[int, Cell]] = field(default_factory=dict, init=False)
 
     def of(self, sampled: TableSample) -> dict[int, Cell]:
-        return {sampled.positions[name]: cell for (table, name), cell in self.wanted.items() if table == sampled.name}
+        if sampled not in self._by_table:
+            own = [(name, cell) for (table, name), cell in self.wanted.items() if table == sampled.name]
+            self._by_table[sampled] = {sampled.positions[name]: cell for name, cell in own}
+        return self._by_table[sampled]
 
 
 class Rules:
@@ -475,11 +479,11 @@ class Population:
 
     def _is_sound(self, sampled: TableSample, cells: list[Cell], parents: dict[Link, Row | None]) -> bool:
         rules = self._rules[sampled]
-        if any(cell is None and not domain.has_nulls for cell, domain in zip(cells, sampled.domains, strict=True)):
+        if None in cells and any(cell is None and not sampled.domains[at].has_nulls for at, cell in enumerate(cells)):
             return False
         for columns in rules.keys:
             may_repeat = sampled.domains[columns[-1]].has_own_syntax and not sampled.is_constrained(columns)
-            if self._is_taken(sampled, columns, cells) and not may_repeat:  # its real values may have run out
+            if not may_repeat and self._is_taken(sampled, columns, cells):  # its real values may have run out
                 return False
         if any((sampled, at, same(cells[at])) in self._placed for at in rules.once):
             return False

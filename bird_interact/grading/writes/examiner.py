@@ -266,7 +266,7 @@ class StateExaminer:
         """It runs an answer, pairs what that defined with the solution's, and reads and probes what it left."""
         start = draft and await self._start(draft)
         real, effect = await self._effect(None), await self._effect(start.twin if start else None)
-        dialect = self.workspace.database.dialect
+        dialect, planned = self.workspace.database.dialect, dict[object, tuple[Plan, Plan]]()
 
         async def observe(sqls: tuple[str, ...], session: Session) -> _Observed | Finding:
             found = self.matches.get(sqls) if draft else None
@@ -287,7 +287,10 @@ class StateExaminer:
                 return Finding(str(error))
             probes = self._probes(draft, start, real, found) if draft and start else []
             planner = Planner(self.phase, dialect, real.change, effect.end.written, found)
-            plans = planner.plans(probes, left.written, varying, draft is not None)
+            alike = id(found) if draft else object(), left.written  # mutants share the solution's match
+            if alike not in planned:
+                planned[alike] = planner.plans(probes, left.written, varying, draft is not None)
+            plans = planned[alike]
             seen = await look(session, dialect, plans[1], untouched)
             return _Observed(planner, probes, plans, seen, wrote, replace(left, catalog=found.catalog))
 
