@@ -62,7 +62,7 @@ def with_articles(text: str) -> str:
 
 
 def is_plural(words: str) -> bool:
-    head = _HEAD_NOUN.fullmatch(words)
+    head = _HEAD_NOUN.fullmatch(re.sub(r"(?<=[a-z])[A-Z]", lambda letter: f" {letter[0].lower()}", words))
     return bool(head and re.search(r"[a-z][^sui\W]s( \w+(ed|able))?$", head[1]))
 
 

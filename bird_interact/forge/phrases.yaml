@@ -29,7 +29,7 @@ voices:
     summary: ["<Could|Would> you <break down|group|analyse> {those}, by {groups}?", "I <would like|need|am hoping> to <compare|study|review> {those}, by {groups}.", "Please <prepare|produce|compile> <a summary|an analysis> of {those}, <grouped|split> by {groups}.", "Would you mind <tabulating|summarising> {those}, according to {groups}?", "I <was wondering|wonder> whether you could <summarise|profile|segment> {those}, by {groups}.", "It would <help|be useful> to have <a breakdown|a comparison|statistics> of {those}, by {groups}.", "We <should like|would like> to see {those}, <summarised|broken down> by {groups}.", "I should be <grateful|obliged> for a digest of {those}, arranged under {groups}."]
     total: ["For {those}, <could|would> you <tell me|work out|find> {columns}?", "I <would like|need> to know {columns} among {those}.", "<Considering|Regarding|For> {those}, please <work out|calculate|report> {columns}.", "Might you <establish|let me know> {columns} in respect of {those}?"]
     show: ["Please <include|show|list|give> {columns}.", "<The report|It|The table|Each line> should <show|contain|give> {columns}.", "For each<| one>, I <need|would like|want> {columns}.", "Kindly <provide|supply> {columns}.", "<Could|Would|Might> you <report|display|set out> {columns}?", "The <columns|fields|details> <I have in mind|we require|of interest> are {columns}.", "<Every|Each> <row|entry> <ought|needs> to <state|carry|have> {columns}.", "I should <appreciate|welcome> seeing {columns}."]
-    only: ["Please <consider|include|keep> only those {clause}.", "I am only <interested in|concerned with> <those|the ones> {clause}.", "<It|This> should <cover|include> only those {clause}.", "Kindly confine <this|it> to <those|the ones> {clause}.", "<Could|Would> you <restrict|limit|narrow> <it|this> to those {clause}?", "<Our|My> <focus|attention> is <solely|entirely> on those {clause}.", "The only ones <to consider|that matter|in scope> are those {clause}.", "Do please <disregard|set aside> all except those {clause}."]
+    only: ["Please <consider|include|keep> only those {clause}.", "<I am|We are> <only|solely> <interested in|concerned with> <those|the ones> {clause}.", "<It|This> should <cover|include> only those {clause}.", "Kindly confine <this|it> to <those|the ones> {clause}.", "<Could|Would> you <restrict|limit|narrow> <it|this> to those {clause}?", "<Our|My> <focus|attention> is <solely|entirely> on those {clause}.", "The only ones <to consider|that matter|in scope> are those {clause}.", "Do please <disregard|set aside> all except those {clause}."]
     order: ["Please <sort|order|rank> by {x}, {direction}.", "I would like <the rows|them|it> <ordered|sorted> by {x}, {direction}.", "<It|The list> should be <arranged|sorted> by {x}, {direction}.", "<Present|Arrange> them according to {x}, {direction}."]
     open_order: ["Please <sort|rank|order> <the results|the rows|them>.", "I would like <them|it> <in a sensible order|ranked|sorted>.", "The <rows|entries|results> should be <ranked|sorted|ordered>.", "Kindly arrange the <rows|results> in <order|sequence>.", "<Could|Would> you put <them|these> in the <proper|usual|right> order?", "<The order|Their sequence> is <important|relevant> to <me|us>.", "A/an <ranked|sorted|ordered> <list|table> would be <best|ideal>.", "I trust that you will <sort|order> them suitably."]
     limit: ["The first {count} <will be enough|will suffice|are sufficient>.", "Please <show|keep|return> only the first {count}.", "I only <need|want> {count} rows.", "No more than the first {count}, if you would."]
@@ -41,7 +41,7 @@ voices:
     opening:
       - ""
       - "<Hey|Hi|So>, I'm <digging into|poking around in|checking on|trying to understand> our {plural}."
-      - "<Something's|A few things have> been <bugging|puzzling|worrying> me<| lately| all week>."
+      - "<Something's|A few things have|One thing has> been <bugging|puzzling|worrying> me<| lately| all week>."
       - "<Got a minute?|Sorry to bother you.|Me again!>"
       - "<Okay|Right|Well>, <here's a fun one|new idea|bear with me>."
       - "My <boss|manager|teammate> <keeps asking|won't stop talking|has a hunch> about {plural}."
@@ -50,7 +50,7 @@ voices:
     listing: ["Can you <dig out|find me|track down|pull> {those}?", "I'm <after|looking for|curious about> {those}.", "Let's <have a look at|check out|see|go through> {those}.", "Any chance you could <grab|round up> {those}?", "<Would you mind|How about> <fetching|listing|finding> {those}?", "I <want to|need to|have to> <eyeball|look over|skim> {those}.", "<Bring up|Hunt down|Fish out> {those}.", "What have we got on {those}?"]
     summary: ["Can you <split|group|break down> {those}, by {groups}?", "I'm <curious|wondering> how {those} <differ|compare|vary> by {groups}.", "Let's <slice|look at|compare> {those}, by {groups}.", "How about <bucketing|splitting up> {those}, according to {groups}?", "<Would you mind|How about> <grouping|carving up|comparing> {those}, by {groups}?", "I <want|need|have> to <size up|weigh up|sum up> {those}, per {groups}.", "<Crunch|Run> the numbers on {those}, by {groups}.", "What does the picture look like for {those}, per {groups}?"]
     total: ["Looking at {those}, can you <get me|find|work out> {columns}?", "I'm <wondering|curious> about {columns} for {those}.", "Just <tell|give|get> me {columns} for {those}.", "When it comes to {those}, I could use {columns}."]
-    show: ["<Give|Show|Get> me {columns}.", "<I want|I need|I'd like> to see {columns}.", "<All|What> I <need|want> is {columns}.", "<I'd love|It would be great> to get {columns}.", "<Throw in|Put in|Just list> {columns}.", "I'm <after|looking for|hoping for> {columns}.", "<For columns|As for the output>, <use|go with|let's have> {columns}.", "<Stick|Pop> {columns} in there."]
+    show: ["<Give|Show|Get> me {columns}.", "<I want|I need|I'd like|I have> to <see|get|know> {columns}.", "<All|What> I <need|want> is {columns}.", "<I'd love|It would be great> to get {columns}.", "<Throw in|Put in|Just list> {columns}.", "I'm <after|looking for|hoping for> {columns}.", "<For columns|As for the output>, <use|go with|let's have> {columns}.", "<Stick|Pop> {columns} in there."]
     only: ["I only <care about|want|need> <those|the ones> {clause}.", "Just <those|the ones> {clause}, though.", "<Stick to|Focus on|Only look at> those {clause}.", "<Forget|Ignore> all but the ones {clause}.", "<But|Oh, but|And> only <count|take|use> the ones {clause}.", "<Let's|Better> <keep|limit> it to those {clause}.", "<Skip|Leave out> <everything|anything> except those {clause}.", "All I'm bothered about is the ones {clause}."]
     order: ["<Sort|Order|Rank> them by {x}, {direction}.", "Line them up by {x}, {direction}.", "<Go by|Use> {x} for the order, {direction}.", "Rank the lot by {x}, {direction}."]
     open_order: ["<Sort|Rank|Order> them for me.", "Put <them|it> in order<, too|, please|>.", "<And|Oh, and|Then> <rank|sort> them.", "Don't leave them <jumbled|unsorted>.", "Having them <sorted|ranked> would be <nice|great|handy>.", "You know how I like them <ordered|sorted>.", "<Make sure|See that> <they're|it's> <sorted|in order>.", "Line them up <nicely|the usual way>."]
@@ -62,48 +62,48 @@ voices:
 
 shared:
   # Conditions follow the noun that they narrow.
-  ">=": ["whose {x} {is} <at least|not below|no lower than> {bound}", "<with|that have> {a}{x} of {bound} or <more|higher|above>", "<where|for which> the {x} {is} <no less than|at least> {bound}", "that reach {bound} or higher on {x}"]
-  ">": ["whose {x} {is} <above|over|more than> {bound}", "<with|that have> {a}{x} <over|above|exceeding> {bound}", "<where|for which> the {x} {is} <greater|higher> than {bound}", "whose {x} {is} in excess of {bound}"]
-  "<=": ["whose {x} {is} <at most|not above|no higher than> {bound}", "<with|that have> {a}{x} of {bound} or <less|lower|below>", "<where|for which> the {x} {is} <no more than|at most> {bound}", "whose {x} {is} not in excess of {bound}"]
-  "<": ["whose {x} {is} <below|under|less than> {bound}", "<with|that have> {a}{x} <under|below> {bound}", "<where|for which> the {x} {is} <less|lower> than {bound}", "that fall short of {bound} on {x}"]
-  since: ["whose {x} <is|falls> on or after {bound}", "<with|that have> a/an {x} of {bound} or later", "<where|for which> the {x} is no earlier than {bound}", "whose {x} lies on {bound} or afterwards"]
-  before: ["whose {x} <is|falls|lies> before {bound}", "<with|that have> a/an {x} earlier than {bound}", "<where|for which> the {x} <falls|is> before {bound}", "whose {x} is prior to {bound}"]
+  ">=": ["whose {x} {is} <at least|not below|no lower than> {bound}", "<with|that have|having> {a}{x} of {bound} or <more|higher|above>", "<where|for which> the {x} {is} <no less than|at least> {bound}", "that reach {bound} or higher on {x}"]
+  ">": ["whose {x} {is} <above|over|more than> {bound}", "<with|that have|having> {a}{x} <over|above|exceeding> {bound}", "<where|for which> the {x} {is} <greater|higher> than {bound}", "whose {x} {is} in excess of {bound}"]
+  "<=": ["whose {x} {is} <at most|not above|no higher than> {bound}", "<with|that have|having> {a}{x} of {bound} or <less|lower|below>", "<where|for which> the {x} {is} <no more than|at most> {bound}", "whose {x} {is} not in excess of {bound}"]
+  "<": ["whose {x} {is} <below|under|less than> {bound}", "<with|that have|having> {a}{x} <under|below> {bound}", "<where|for which> the {x} {is} <less|lower> than {bound}", "that fall short of {bound} on {x}"]
+  since: ["whose {x} <is|falls> on or after {bound}", "<with|that have|having> a/an {x} of {bound} or later", "<where|for which> the {x} is no earlier than {bound}", "whose {x} lies on {bound} or afterwards"]
+  before: ["whose {x} <is|falls|lies> before {bound}", "<with|that have|having> a/an {x} earlier than {bound}", "<where|for which> the {x} <falls|is> before {bound}", "whose {x} is prior to {bound}"]
   one_of: ["whose {x} {is} {texts}", "<where|for which> the {x} {is} {texts}", "<that have|with> {texts} as their {x}", "that are listed with {texts} for {x}"]
   none_of: ["whose {x} {is} not {texts}", "<where|for which> the {x} {is} anything but {texts}", "<that have|with> {a}{x} other than {texts}", "that are listed with something other than {texts} for {x}"]
   where: ["where {test}", "for which {test}", "where {test}", "such that {test}"]
   rule: ["that <count|qualify> as {name}", "that <are|are flagged as|are known as> {name}", "that we <class|regard|treat> as {name}", "that <rank|belong> among our {name}"]
   own_rule: ["that meet our definition of {name}", "that fall under {name}", "that match what we call {name}", "that are covered by our term {name}"]
-  loose_rule: ["that <are|seem> [{word}]", "that we would <call|describe as|regard as> [{word}]", "that <we consider|count as> [{word}]", "that are <seen|viewed> as [{word}]"]
+  loose_rule: ["that <are|seem|look> [{word}]", "that <we|my colleagues|our analysts> <would |><call|describe as|regard as> [{word}]", "that <we consider|count as|pass for|get labelled> [{word}]", "that are <seen|viewed> as [{word}]"]
   high:
-    - "<with|that have> {a}[<high|elevated|very high> {x}]"
+    - "<with|that have|having> {a}[<high|elevated|very high> {x}]"
     - "that [<stand out|are notable> for their {x}]"
     - "whose [{x} {is} <on the high side|higher than usual|rather high>]"
-    - "<with|that have> {a}[<substantial|considerable> {x}]"
+    - "<with|that have|having> {a}[<substantial|considerable> {x}]"
     - "that [<clear|pass|meet> our <bar|cut-off|benchmark> for {x}]"
     - "that are at the [<upper|top|high> end for {x}]"
-    - "<with|that have> {a}[<above-normal|relatively high|sufficiently high> {x}]"
+    - "<with|that have|having> {a}[<above-normal|relatively high|sufficiently high> {x}]"
     - "where the [{x} {is} <notably|particularly> large]"
   low:
-    - "<with|that have> {a}[<low|reduced|very low> {x}]"
+    - "<with|that have|having> {a}[<low|reduced|very low> {x}]"
     - "that [<rank|score> low on {x}]"
     - "whose [{x} {is} <on the low side|lower than usual|rather low>]"
-    - "<with|that have> {a}[<modest|limited> {x}]"
+    - "<with|that have|having> {a}[<modest|limited> {x}]"
     - "that [<stay|are> under our <limit|cut-off|benchmark> for {x}]"
     - "that are at the [<lower|bottom|low> end for {x}]"
-    - "<with|that have> {a}[<below-normal|relatively low|sufficiently low> {x}]"
+    - "<with|that have|having> {a}[<below-normal|relatively low|sufficiently low> {x}]"
     - "where the [{x} {is} <notably|particularly> small]"
-  middling: ["<with|that have> {a}[<mid-range|moderate|middling> {x}]", "whose [{x} {is} in the <normal|target|usual> range]", "that [sit in our <preferred|standard> band for {x}]", "where the [{x} {is} about right]"]
-  extreme: ["<with|that have> {a}[<extreme|atypical|out-of-range> {x}]", "whose [{x} {is} far from the norm]", "that [are outliers on {x}]", "where the [{x} {is} out of the ordinary]"]
-  period: ["whose [{x} falls in the <review|reporting|audit> period]", "whose [{x} is within the <campaign|trial|study> window]", "<with|that have> a/an [{x} in the period in question]", "where the [{x} belongs to the stretch under discussion]"]
-  season: ["whose [{x} falls in one of our <busy|quiet|peak> spells]", "whose [{x} is in the part of the calendar that we watch]", "<with|that have> a/an [{x} in our <recurring|regular> slot]", "where the [{x} fits our usual calendar pattern]"]
-  long: ["<with|that have> {a}[<long|lengthy> {x}]", "whose [{x} {is} too long for our <screen|labels|form>]", "whose [{x} {is} on the long side]", "where the [{x} {is} rather wordy]"]
-  short: ["<with|that have> {a}[<short|brief> {x}]", "whose [{x} {is} short enough for our <screen|labels|form>]", "whose [{x} {is} on the short side]", "where the [{x} {is} nice and compact]"]
+  middling: ["<with|that have|having> {a}[<mid-range|moderate|middling> {x}]", "whose [{x} {is} in the <normal|target|usual> range]", "that [sit in our <preferred|standard> band for {x}]", "where the [{x} {is} about right]"]
+  extreme: ["<with|that have|having> {a}[<extreme|atypical|out-of-range> {x}]", "whose [{x} {is} far from the norm]", "that [are outliers on {x}]", "where the [{x} {is} out of the ordinary]"]
+  period: ["whose [{x} falls in the <review|reporting|audit> period]", "whose [{x} is within the <campaign|trial|study> window]", "<with|that have|having> a/an [{x} in the period in question]", "where the [{x} belongs to the stretch under discussion]"]
+  season: ["whose [{x} falls in one of our <busy|quiet|peak> spells]", "whose [{x} is in the part of the calendar that we watch]", "<with|that have|having> a/an [{x} in our <recurring|regular> slot]", "where the [{x} fits our usual calendar pattern]"]
+  long: ["<with|that have|having> {a}[<long|lengthy> {x}]", "whose [{x} {is} too long for our <screen|labels|form>]", "whose [{x} {is} on the long side]", "where the [{x} {is} rather wordy]"]
+  short: ["<with|that have|having> {a}[<short|brief> {x}]", "whose [{x} {is} short enough for our <screen|labels|form>]", "whose [{x} {is} on the short side]", "where the [{x} {is} nice and compact]"]
   recent: ["<with|that have> a [<recent|late> {x}]", "whose [{x} is <fairly|quite> recent]", "whose [{x} falls in the <latest|current> period]", "where the [{x} is a newer one]"]
   old: ["<with|that have> an [<early|old> {x}]", "whose [{x} <is|was> a while back]", "whose [{x} falls in the <early|earlier> period]", "where the [{x} lies well in the past]"]
-  favoured: ["whose [{x} {is} of <interest|concern> to us]", "whose [{x} {is} on our <watch list|shortlist>]", "whose [{x} {is} <one that we track|in scope for us>]", "whose [{x} {is} currently in focus]"]
+  favoured: ["whose [{x} {is} <of interest|of concern|relevant|important> <to us|here|this time>]", "whose [{x} {is} on <our|the|my> <watch list|shortlist|radar>]", "whose [{x} {is} <one that we track|in scope for us|among those under review>]", "whose [{x} {is} currently in focus]"]
 
   # Figures of a group.
-  count: ["number of {plural}", "<{noun}|row> count", "count<| of {plural}| of rows>", "total number of {plural}"]
+  count: ["number of <{plural}|{plural}|records|rows>", "<{noun}|row|record> count", "count<| of {plural}| of rows| of entries>", "total number of {plural}"]
   count_where: ["number of {plural} {clause}", "count of <{plural}|those> {clause}", "number of those {clause}", "number of the ones {clause}"]
   share: ["percentage of {plural} {clause}", "share (in per cent) of <{plural}|those> {clause}", "percentage of those {clause}", "proportion (out of 100) of the ones {clause}"]
   sum: ["total {x}", "combined {x}", "<summed|sum of the> {x}", "aggregate {x}"]
@@ -127,7 +127,7 @@ shared:
 
   # What a request says in place of a column, a figure or a term.
   open_figure: ["[key <figure|statistic>]", "[headline <metric|figure>]", "[main <measure|metric>]", "[usual indicator]"]
-  open_group: ["[{noun} segment]", "[{noun} category]", "[kind of {noun}]", "[{noun} grouping]"]
+  open_group: ["[{noun} <segment|family>]", "[{noun} <category|division>]", "[<kind|sort> of {noun}]", "[{noun} grouping]"]
   open_detail: ["[usual <description|label>]", "[main <attribute|feature>]", "[key <characteristic|trait>]", "[basic profile]"]
   open_amount: ["[a little]", "[the usual step]", "[the agreed amount]", "[a notch]"]
   loose_formula: ["{word} score", "{word} figure", "{word} rating", "{word} measure", "overall {word} score", "{word} metric", "{word} level", "{word} indicator"]

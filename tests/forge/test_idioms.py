@@ -16,7 +16,7 @@ from bird_interact.forge import expressions as e
 from bird_interact.forge.idioms import Material, forms
 from bird_interact.forge.levels import packaged
 from bird_interact.forge.operands import Operand
-from bird_interact.forge.phrases import Phrases
+from bird_interact.forge.phrases import Phrases, is_plural
 from bird_interact.forge.plans import Query
 from bird_interact.forge.prose import Prose, day_constant
 from bird_interact.forge.sql_writing import statements
@@ -153,3 +153,8 @@ def test_only_the_test_split_gets_the_forms_that_are_held_out():
 @pytest.mark.parametrize(("words", "untold"), [("from May on", []), ("May I? You may.", ["5"])])
 def test_a_months_name_gives_its_number(words, untold):
     assert unlearnable("SELECT x FROM toys WHERE month >= 5", SQLITE, (words,)) == untold
+
+
+@pytest.mark.parametrize(("words", "is_many"), [("SummedSizeInBytes", False), ("UnitsInStock", True), ("bytes", True)])
+def test_a_symbol_agrees_with_its_verb_as_its_words_do(words, is_many):
+    assert is_plural(words) == is_many
