@@ -23,6 +23,7 @@ class Names(BaseModel):
     endings: dict[str, list[str]]
     rules: dict[str, dict[str, list[str]]]  # for high values, and for low ones
     labels: list[list[str]]  # of classes, lowest first
+    praising_labels: list[list[str]]  # not for a risk or a deviation, of which more is not better
     lookalikes: dict[str, list[str]]  # a word, and the columns that it may stand for
     shared_heads: list[str]  # the last word of a name, which may stand for any column that ends in it
     objects: dict[str, list[str]]  # what views, tables, triggers and functions are called

@@ -50,7 +50,7 @@ voices:
     listing: ["Can you <dig out|find me|track down|pull> {those}?", "I'm <after|looking for|curious about> {those}.", "Let's <have a look at|check out|see|go through> {those}.", "Any chance you could <grab|round up> {those}?", "<Would you mind|How about> <fetching|listing|finding> {those}?", "I <want to|need to|have to> <eyeball|look over|skim> {those}.", "<Bring up|Hunt down|Fish out> {those}.", "What have we got on {those}?"]
     summary: ["Can you <split|group|break down> {those}, by {groups}?", "I'm <curious|wondering> how {those} <differ|compare|vary> by {groups}.", "Let's <slice|look at|compare> {those}, by {groups}.", "How about <bucketing|splitting up> {those}, according to {groups}?", "<Would you mind|How about> <grouping|carving up|comparing> {those}, by {groups}?", "I <want|need|have> to <size up|weigh up|sum up> {those}, per {groups}.", "<Crunch|Run> the numbers on {those}, by {groups}.", "What does the picture look like for {those}, per {groups}?"]
     total: ["Looking at {those}, can you <get me|find|work out> {columns}?", "I'm <wondering|curious> about {columns} for {those}.", "Just <tell|give|get> me {columns} for {those}.", "When it comes to {those}, I could use {columns}."]
-    show: ["<Give|Show|Get> me {columns}.", "<I want|I need|I'd like|I have> to <see|get|know> {columns}.", "<All|What> I <need|want> is {columns}.", "<I'd love|It would be great> to get {columns}.", "<Throw in|Put in|Just list> {columns}.", "I'm <after|looking for|hoping for> {columns}.", "<For columns|As for the output>, <use|go with|let's have> {columns}.", "<Stick|Pop> {columns} in there."]
+    show: ["<Give|Show|Get> me {columns}.", "<I want|I need|I'd like|I have> to <see|get|know> {columns}.", "<All|What> I <need|want> is {columns}.", "<I'd love|It would be great> to get {columns}.", "<Throw in|Put in|Just list> {columns}.", "I'm <after|looking for|hoping for> {columns}.", "<For columns|As for the output>, <use|go with|let's have> {columns}.", "<Stick|Pop> in {columns}."]
     only: ["I only <care about|want|need> <those|the ones> {clause}.", "Just <those|the ones> {clause}, though.", "<Stick to|Focus on|Only look at> those {clause}.", "<Forget|Ignore> all but the ones {clause}.", "<But|Oh, but|And> only <count|take|use> the ones {clause}.", "<Let's|Better> <keep|limit> it to those {clause}.", "<Skip|Leave out> <everything|anything> except those {clause}.", "All I'm bothered about is the ones {clause}."]
     order: ["<Sort|Order|Rank> them by {x}, {direction}.", "Line them up by {x}, {direction}.", "<Go by|Use> {x} for the order, {direction}.", "Rank the lot by {x}, {direction}."]
     open_order: ["<Sort|Rank|Order> them for me.", "Put <them|it> in order<, too|, please|>.", "<And|Oh, and|Then> <rank|sort> them.", "Don't leave them <jumbled|unsorted>.", "Having them <sorted|ranked> would be <nice|great|handy>.", "You know how I like them <ordered|sorted>.", "<Make sure|See that> <they're|it's> <sorted|in order>.", "Line them up <nicely|the usual way>."]
@@ -254,11 +254,13 @@ names:
       Fragile: [shaky, at risk, vulnerable]
   labels:
     - [Low, Medium, High]
-    - [Bronze, Silver, Gold]
     - [Minor, Moderate, Major]
+    - [Light, Regular, Heavy]
+    - [Slight, Mild, Marked, Extreme]
+  praising_labels:
+    - [Bronze, Silver, Gold]
     - [Weak, Fair, Strong]
     - [Basic, Standard, Advanced]
-    - [Light, Regular, Heavy]
     - [Limited, Adequate, Ample, Exceptional]
     - [Poor, Average, Good, Excellent]
   lookalikes:

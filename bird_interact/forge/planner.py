@@ -255,6 +255,7 @@ async def delete(choose: Chooser) -> p.Plan:
 def free_name(choose: Chooser, kind: str, words: str = "") -> str:
     """For a `kind` of object, after its table or after these words."""
     name = snake(choose.chance.choice(banks().names.objects[kind]).format(words or choose.subject.short))
+    name = "_".join(dict.fromkeys(name.split("_")))  # not entry_entry_rule
     if name in choose.entity.column_names | choose.stock.table_names or "_" not in name:
         raise NoPlanError
     return name

@@ -167,7 +167,9 @@ class TermMaker:
         return body, tuple(others)
 
     async def _class(self, value: e.Expression, values: list[float]) -> Invented:
-        chance, labels = self._chance, self._chance.choice(banks().names.labels)
+        chance, names = self._chance, banks().names
+        is_a_fault = isinstance(value, e.Term) and value.loosely and _family_of(value) in ("adjusted", "distance")
+        labels = chance.choice(names.labels + ([] if is_a_fault else names.praising_labels))
         places = ("bottom", "middle", "upper", "top") if len(labels) == 4 else ("bottom", "middle", "top")
         named = dict(zip(places, map(e.Constant, labels), strict=True))
         operands, tests = {"x": Operand(value, values)}, await self._tests()
