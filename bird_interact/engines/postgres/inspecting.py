@@ -17,18 +17,14 @@ WRITES = """
             + pg_stat_get_xact_tuples_deleted(relation) END)), '[]')
     FROM pg_locks JOIN pg_class ON oid = coalesce(pg_partition_root(relation)::oid, relation)
     WHERE pid = pg_backend_pid() AND mode NOT IN ('AccessShareLock', 'RowShareLock')"""
-# It grows with every change to a definition. NULL where the server does not count.
-CATALOG_WRITES = """
+# It grows with every write to the tables that it is given a condition for. NULL where the server does not count.
+_COUNT_WRITES = """
     SELECT pg_catalog.sum(pg_catalog.pg_stat_get_xact_tuples_inserted(oid)
         + pg_catalog.pg_stat_get_xact_tuples_updated(oid) + pg_catalog.pg_stat_get_xact_tuples_deleted(oid))
     FROM pg_catalog.pg_class
-    WHERE relnamespace = 11 AND relkind = 'r' AND pg_catalog.current_setting('track_counts')::bool"""
-# It grows with every write to a table that is not the server's own.
-ROW_WRITES = """
-    SELECT pg_catalog.sum(pg_catalog.pg_stat_get_xact_tuples_inserted(oid)
-        + pg_catalog.pg_stat_get_xact_tuples_updated(oid) + pg_catalog.pg_stat_get_xact_tuples_deleted(oid))
-    FROM pg_catalog.pg_class
-    WHERE oid >= 16384 AND relkind = 'r' AND pg_catalog.current_setting('track_counts')::bool"""
+    WHERE {} AND relkind = 'r' AND pg_catalog.current_setting('track_counts')::bool"""
+CATALOG_WRITES = _COUNT_WRITES.format("relnamespace = 11")  # changes to definitions
+ROW_WRITES = _COUNT_WRITES.format("oid >= 16384")  # to tables that are not the server's own
 # Only a sequence's own row says where it stands before its first use, and so it takes a loop.
 # That locks each one, so the writes are noted first.
 _READ_COUNTERS = f"""DO $$ DECLARE each record; value numeric; counters jsonb := '[]'; BEGIN
