@@ -287,7 +287,7 @@ class StateExaminer:
                 return Finding(str(error))
             probes = self._probes(draft, start, real, found) if draft and start else []
             planner = Planner(self.phase, dialect, real.change, effect.end.written, found)
-            alike = id(found) if draft else object(), left.written  # mutants share the solution's match
+            alike = id(found), left.written  # mutants share the solution's match
             if alike not in planned:
                 planned[alike] = planner.plans(probes, left.written, varying, draft is not None)
             plans = planned[alike]
