@@ -333,9 +333,10 @@ class _Matcher:
             spare = [item for item in spare if item is not other]
             self.found.routines.append((routine, other))
         for routine in solution.end.routines:
-            is_affected = routine not in solution.new_code and solution.rests_on_a_change(routine.definition)
+            if routine in solution.new_code or not solution.rests_on_a_change(routine.definition):
+                continue
             alike = [item for item in answer.end.routines if _sort(item) == _sort(routine)]
-            if is_affected and (other := _namesake(routine, alike, self.terms)):
+            if other := _namesake(routine, alike, self.terms):
                 self.found.routines.append((routine, other))
 
     def demand_definitions(self) -> None:
