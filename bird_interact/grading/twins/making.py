@@ -15,7 +15,9 @@ from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import Examiner
 from bird_interact.grading.twins.queries import QueryExaminer, QueryMemory, Side
 from bird_interact.grading.verdicts import Stage
-from bird_interact.grading.writes.examiner import Matches, StateExaminer, StateMemory
+from bird_interact.grading.writes.examiner import StateExaminer
+from bird_interact.grading.writes.observer import Matches
+from bird_interact.grading.writes.trials import StateMemory
 from bird_interact.processes.compute import Compute
 from bird_interact.processes.memo import Memo
 from bird_interact.profiling.sampling import Sampler

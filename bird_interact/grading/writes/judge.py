@@ -7,7 +7,8 @@ from bird_interact.core.task import Phase
 from bird_interact.grading.twins.judge import TwinJudge
 from bird_interact.grading.twins.making import Case
 from bird_interact.grading.verdicts import Stage, Verdict
-from bird_interact.grading.writes.examiner import StateExaminer, StateMemory
+from bird_interact.grading.writes.examiner import StateExaminer
+from bird_interact.grading.writes.trials import StateMemory
 from bird_interact.processes.compute import Compute
 from bird_interact.processes.memo import Memo
 from bird_interact.sandboxes.workspace import Workspace
