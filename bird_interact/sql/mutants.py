@@ -150,7 +150,7 @@ def _siblings(tables: tuple[Table, ...]) -> dict[str, str]:
 
 
 def _unique_part(node: Node, whole: str, dialect: Dialect) -> tuple[Node, str]:
-    """The least part around it whose text stands once in the whole. Writing only that is several times as fast."""
+    """The least part around it whose text stands once in the whole. Only that need be written anew."""
     while node.parent:
         if not isinstance(node, exp.Literal | exp.Column) and (text := write(node, dialect)) and whole.count(text) == 1:
             return node, text

@@ -14,12 +14,12 @@ Named = Sequence[tuple[str, str]]  # names, each with its definition
 
 @dataclass(frozen=True)
 class OwnCode:
-    allows_rollback: bool = True
-    noticing_names: frozenset[str] = frozenset()  # of views and routines that could tell a rollback from a commit
-    hiding_names: frozenset[str] = frozenset()  # of those that may run any SQL
-    hides_write_errors: bool = False
-    stamps_rows: bool = False  # a write may take a value from the clock or from chance, by a default or a trigger
-    stamped_columns: frozenset[str] = frozenset()  # those that may so get the time
+    allows_rollback: bool
+    noticing_names: frozenset[str]  # of views and routines that could tell a rollback from a commit
+    hiding_names: frozenset[str]  # of those that may run any SQL
+    hides_write_errors: bool
+    stamps_rows: bool  # a write may take a value from the clock or from chance, by a default or a trigger
+    stamped_columns: frozenset[str]  # those that may so get the time
 
 
 def study(catalog: Catalog, named: Named, volatile: frozenset[str], on_writes: str, unnamed: str) -> OwnCode:
