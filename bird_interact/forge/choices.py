@@ -18,7 +18,7 @@ from bird_interact.forge.plans import NoPlanError, Query
 from bird_interact.forge.profile import Entity
 from bird_interact.forge.sql_writing import is_local
 from bird_interact.forge.stock import Stock
-from bird_interact.forge.terms import Invented, TermMaker
+from bird_interact.forge.terms import Invented, TermMaker, is_praise
 
 T = TypeVar("T")
 
@@ -26,6 +26,7 @@ FEWEST_READINGS = 40  # of a task, so that guessing earns little
 _TRIES = 4
 _TITLE = re.compile(r"(?<!first )(?<!last )\b(name|title|description|subject|comment)$")
 _MOST_KEPT = 0.9  # of the rows, by a filter
+_UNUSUAL, _MOST_UNUSUAL = ("high", "low", "extreme"), 2 / 3  # what nearly every row has is not "particularly large"
 
 
 def readings(doubts: Iterable[e.Doubt]) -> int:
@@ -49,6 +50,7 @@ class Chooser:
         self.stock, self.entity, self.level, self.phrases, self.chance = stock, entity, level, phrases, chance
         self.subject = entity.subject
         self.is_local = False  # then it chooses only what the row itself holds
+        self.may_praise = True  # not the rows that are to be deleted or refused
         self.filters: list[e.Expression] = []
         self.used: list[object] = []
         self.doubts: list[e.Doubt] = []
@@ -137,6 +139,7 @@ class Chooser:
     def _known(self, type: e.Type) -> list[e.Term]:
         terms = [term for term in self.stock.terms.get(self.subject, ()) if not term.is_gap and term not in self.used]
         terms = [term for term in terms if e.type_of(term) == type and e.depth(term) <= self.level.depth]
+        terms = [term for term in terms if self.may_praise or not is_praise(term.name)]
         return [term for term in terms if is_local(term) or not self.is_local]
 
     def _deepest(self, terms: list[e.Term]) -> list[e.Term]:
@@ -144,7 +147,8 @@ class Chooser:
         return [term for term, depth in zip(terms, depths, strict=True) if depth >= max(depths) - 1]
 
     def _maker(self) -> TermMaker:
-        return TermMaker(self.stock, self.entity, self.chance, self.level, self.is_local, self.phrases.is_test)
+        is_test = self.phrases.is_test
+        return TermMaker(self.stock, self.entity, self.chance, self.level, self.is_local, is_test, self.may_praise)
 
     def _hidden(self, invented: Invented) -> e.Doubt:
         others = [replace(invented.term, body=body) for body in invented.others]
@@ -217,6 +221,11 @@ class Chooser:
         bank, options = await self._readings(value, is_an_idiom)
         meant = self.chance.choice(options)
         if is_vague and len(options) > 2:
+            if (
+                bank in _UNUSUAL
+                and await self.stock.count(self.subject, [*self.filters, meant]) > _MOST_UNUSUAL * self._rows
+            ):
+                raise NoPlanError
             clause, term = self.phrases.with_term(bank, x=_without_unit(words_for(value)))
             return self.doubt("intent" if bank == "favoured" else "semantic", term, meant, options, clause=clause)
         if isinstance(meant, e.Comparison) and e.type_of(value) == "number" and not is_short:

@@ -22,6 +22,7 @@ class Names(BaseModel):
     formulas: dict[str, dict[str, list[str]]]  # by the family of the formula
     endings: dict[str, list[str]]
     rules: dict[str, dict[str, list[str]]]  # for high values, and for low ones
+    praising_rules: list[str]  # nobody would delete or refuse such rows
     labels: list[list[str]]  # of classes, lowest first
     praising_labels: list[list[str]]  # not for a risk or a deviation, of which more is not better
     lookalikes: dict[str, list[str]]  # a word, and the columns that it may stand for

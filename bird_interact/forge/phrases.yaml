@@ -245,6 +245,9 @@ names:
       Core: [essential, central, fundamental]
       Elite: [exceptional, outstanding, superior]
       Promising: [high-potential, worth pursuing, up-and-coming]
+      Suspect: [questionable, dubious, suspicious]
+      Outsized: [excessive, over the top, disproportionate]
+      Irregular: [abnormal, out of line, problematic]
     low:
       Marginal: [borderline, insignificant, peripheral]
       Dormant: [quiet, inactive, low-activity]
@@ -252,6 +255,7 @@ names:
       Lagging: [underperforming, weak, below par]
       Basic: [ordinary, entry-level, unremarkable]
       Fragile: [shaky, at risk, vulnerable]
+  praising_rules: [Premium, Flagship, Strategic, Notable, Prime, Core, Elite, Promising]
   labels:
     - [Low, Medium, High]
     - [Minor, Moderate, Major]

@@ -247,6 +247,7 @@ async def update(choose: Chooser) -> p.Plan:
 async def delete(choose: Chooser) -> p.Plan:
     if choose.entity.is_referred_to:
         raise NoPlanError
+    choose.may_praise = False
     await _terms(choose, ("truth",))
     await choose.add_filters(at_least=1)
     return p.Delete(choose.subject, choose.entity.key, tuple(choose.filters))
@@ -289,7 +290,7 @@ async def function(choose: Chooser) -> p.Plan:
 
 
 async def trigger(choose: Chooser) -> p.Plan:
-    choose.is_local = True
+    choose.is_local, choose.may_praise = True, False
     await _terms(choose, ("truth",))
     await choose.add_filters(at_least=1)
     if e.found_in(tuple(choose.filters), e.OwnSql):  # it may hold a subquery

@@ -36,6 +36,10 @@ def titled(words: str) -> str:
     return " ".join(word if word.isupper() else word.capitalize() for word in words.split())
 
 
+def is_praise(name: str) -> bool:
+    return name.split()[0] in banks().names.praising_rules
+
+
 def _family_of(term: e.Term) -> str:
     words = term.name.split()
     return next(family for family, concepts in banks().names.formulas.items() if words[-2] in concepts)
@@ -54,10 +58,11 @@ class TermMaker:
         level: Level | None,
         is_local: bool = False,
         is_test: bool = False,
+        may_praise: bool = True,
     ) -> None:
         """Without a `level`, it invents for the glossary. With `is_local`, its terms read only the row itself."""
         self._stock, self._entity, self._chance, self._is_local = stock, entity, chance, is_local
-        self._level, self._is_test = level, is_test
+        self._level, self._is_test, self._may_praise = level, is_test, may_praise
         self._noun = titled(entity.subject.short)
         self._made: list[e.Term] = []
 
@@ -204,6 +209,7 @@ class TermMaker:
 
         body, *others = dict.fromkeys(draw() for _ in range(3 * _OTHER_BODIES))
         words = banks().names.rules["high" if is_high else "low"]
+        words = {word: loosely for word, loosely in words.items() if self._may_praise or not is_praise(word)}
         word, loosely = (word := self._free(words)), words[word]
         is_short = isinstance(value, e.Column) and len(value.words.split()) <= _SHORT_NAME
         if isinstance(value, e.Column) and is_short and not second and self._noun not in titled(value.words):

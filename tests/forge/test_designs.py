@@ -22,7 +22,7 @@ from bird_interact.forge.levels import difficulty
 from bird_interact.forge.naming import plural, singular
 from bird_interact.forge.phrases import Phrases, banks
 from bird_interact.forge.planner import KINDS
-from bird_interact.forge.plans import NoPlanError, Query
+from bird_interact.forge.plans import Delete, Guard, NoPlanError, Query
 from bird_interact.forge.sql_writing import statements
 from bird_interact.forge.stock import cuts
 from bird_interact.forge.writing import candidate
@@ -109,6 +109,13 @@ def test_the_answer_on_a_hidden_rule_may_name_a_further_hidden_term(drawn):
     asked = [step.call.arguments["question"] for step in steps if step.call.name == "ask"]
     assert link not in asked[0], f"nobody knows of it before {head} is explained"
     assert link in " ".join(asked[1:])
+
+
+def test_no_rows_are_deleted_or_refused_for_being_good(drawn):
+    plans = [design.first.plan for design in drawn if isinstance(design.first.plan, Delete | Guard)]
+    rules = [term.name.split()[0] for plan in plans for term in e.found_in(plan.filters, e.Term) if term.plural]
+    assert len(rules) > 5
+    assert set(rules).isdisjoint(banks().names.praising_rules)
 
 
 def test_no_query_shows_a_column_twice(drawn):
