@@ -62,7 +62,26 @@ async def draw_design(choose: Chooser, kind: Kind, may_write: bool) -> Design:
     plan = await KINDS[kind](choose)
     if readings(e.found_in(plan, e.Doubt)) < FEWEST_READINGS:
         raise NoPlanError
+    await _check_its_branches(plan, choose.stock)
     return await completed(plan, kind, choose, may_write)
+
+
+async def _check_its_branches(plan: p.Plan, stock: Stock) -> None:
+    """Some row that it keeps must take each branch of what it shows. Or a part of a definition would not matter."""
+    query = plan.query if isinstance(plan, p.Stored) else plan
+    if not (isinstance(query, p.Query) and (stage := query.first_stage).filters):
+        return
+    idioms = [idiom for idiom in e.found_in(stage.outputs, e.Idiom) if not e.is_figure(idiom)]
+    forks = e.found_in(tuple(idiom.body for idiom in idioms), e.Cases)
+    taken = [
+        e.Cases(tuple((test, e.number(at)) for at, (test, _) in enumerate(cases.branches, 1)), e.number(0))
+        for cases in forks
+    ]
+    if taken:
+        figures = tuple(e.Figure("distinct", each) for each in taken)
+        [counts] = await stock.run(p.Query(stage.source, figures, stage.filters, is_staged=True))
+        if list(counts) != [len(cases.branches) + 1 for cases in forks]:
+            raise NoPlanError
 
 
 async def completed(plan: p.Plan, kind: str, choose: Chooser, may_write: bool) -> Design:
@@ -82,6 +101,7 @@ async def completed(plan: p.Plan, kind: str, choose: Chooser, may_write: bool) -
                 later = await FOLLOW_UPS[name := weighted(choose.chance, weights)](plan, choose, wording)
             finally:
                 choose.filters = filters
+            await _check_its_branches(later.plan, choose.stock)
             if name == "topic_pivot" or (name == "result_based" and not isinstance(plan, p.Query)):
                 _check_its_split(later.plan, choose)
             request = " ".join([phrases.say("next"), *later.sentences])

@@ -118,6 +118,23 @@ def test_no_rows_are_deleted_or_refused_for_being_good(drawn):
     assert set(rules).isdisjoint(banks().names.praising_rules)
 
 
+def test_a_class_that_is_shown_has_rows_under_each_of_its_labels(shop, drawn):
+    stages = [design.first.plan.first_stage for design in drawn if isinstance(design.first.plan, Query)]
+    classes = [
+        (stage, value)
+        for stage in stages
+        for value in e.resolved(stage.outputs)
+        if stage.filters and isinstance(value, e.Term) and e.type_of(value) == "text"
+    ]
+    assert len(classes) > 3
+    with contextlib.closing(sqlite3.connect(":memory:")) as connection:
+        connection.executescript((shop / "shop.sql").read_text())
+        for stage, value in classes:
+            [sql] = statements(Query(stage.source, (value,), stage.filters), SQLITE)
+            labels = {part.value for part in value.body.parts if isinstance(part, e.Constant)}
+            assert {label for (label,) in connection.execute(sql)} == {text for text in labels if isinstance(text, str)}
+
+
 def test_no_query_shows_a_column_twice(drawn):
     for phase in (phase for design in drawn for phase in (design.first, design.follow_up)):
         if isinstance(phase.plan, Query):
