@@ -17,7 +17,7 @@ from bird_interact.grading.twins.queries import QueryExaminer, QueryMemory, Side
 from bird_interact.grading.verdicts import Stage
 from bird_interact.grading.writes.examiner import StateExaminer
 from bird_interact.grading.writes.observer import Matches
-from bird_interact.grading.writes.trials import StateMemory
+from bird_interact.grading.writes.trials import Effect, StateMemory
 from bird_interact.processes.compute import Compute
 from bird_interact.processes.memo import Memo
 from bird_interact.profiling.sampling import Sampler
@@ -46,6 +46,7 @@ class Case:
     solution_writes: bool = False
     answer_writes: bool = False
     matches: Matches = field(default_factory=dict)  # how an answer's definitions were paired on the real data
+    effect: Effect | None = None  # the solution's on the real data, if it has just been found
 
     @property
     def solution_sqls(self) -> tuple[str, ...]:
@@ -148,7 +149,7 @@ class TwinMaker:
         )
         mutants = await self._compute.parse(close_mutants, phase.solution, workspace.database.dialect, read) or ([], [])
         rivals = [rival.sql for rival in await self._rivals(case)]
-        own = Case(workspace, case.stage.tasks_own, phase, case.solution_writes, case.solution_writes)
+        own = replace(case, stage=case.stage.tasks_own, answer_writes=case.solution_writes, matches={})
         sampler, examiner = Sampler(workspace), self.examiner(own, twins, True, is_answers=False)
 
         async def takes_it(session: Session) -> bool:
@@ -174,6 +175,8 @@ class TwinMaker:
     def examiner(self, case: Case, twins: Twins, may_remember: bool, is_answers: bool = True) -> Examiner:
         workspace, stage, phase = case.workspace, case.stage, case.phase
         if phase.category == "Management":
+            if case.effect:
+                twins.states.effects.setdefault(None, case.effect)
             memory = twins.states if may_remember else twins.states.only([])
             return StateExaminer(self._compute, workspace, phase, stage, memory, case.matches, is_answers)
         sides = Side(stage.solution.history, case.solution_writes), Side(stage.answer.history, case.answer_writes)

@@ -36,7 +36,8 @@ class WriteJudge:
         examiner = await self.examiner(workspace, stage, phase)
         if not (verdict := await examiner.judge(sql)).passed:
             return verdict
-        return await self._twins.confirm(Case(workspace, stage, phase, matches=examiner.matches), sql, verdict)
+        case = Case(workspace, stage, phase, matches=examiner.matches, effect=examiner.memory.effects[None])
+        return await self._twins.confirm(case, sql, verdict)
 
     async def shows_something(self, workspace: Workspace, stage: Stage, phase: Phase) -> bool:
         """Whether the state tells the solution from doing nothing."""
