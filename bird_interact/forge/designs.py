@@ -71,16 +71,17 @@ async def _check_its_branches(plan: p.Plan, stock: Stock) -> None:
     query = plan.query if isinstance(plan, p.Stored) else plan
     if not (isinstance(query, p.Query) and (stage := query.first_stage).filters):
         return
-    idioms = [idiom for idiom in e.found_in(stage.outputs, e.Idiom) if not e.is_figure(idiom)]
-    forks = e.found_in(tuple(idiom.body for idiom in idioms), e.Cases)
-    taken = [
-        e.Cases(tuple((test, e.number(at)) for at, (test, _) in enumerate(cases.branches, 1)), e.number(0))
-        for cases in forks
+    bodies = tuple(idiom.body for idiom in e.found_in(stage.outputs, e.Idiom) if not e.is_figure(idiom))
+    forks = [[test for test, _ in cases.branches] for cases in e.found_in(bodies, e.Cases)]
+    forks += [
+        [e.Comparison(cap.argument, ">", cap.other)]
+        for cap in e.found_in(bodies, e.Function)
+        if cap.name in ("least", "greatest") and cap.other
     ]
-    if taken:
-        figures = tuple(e.Figure("distinct", each) for each in taken)
+    taken = [e.Cases(tuple((test, e.number(at)) for at, test in enumerate(tests, 1)), e.number(0)) for tests in forks]
+    if figures := tuple(e.Figure("distinct", each) for each in taken):
         [counts] = await stock.run(p.Query(stage.source, figures, stage.filters, is_staged=True))
-        if list(counts) != [len(cases.branches) + 1 for cases in forks]:
+        if list(counts) != [len(tests) + 1 for tests in forks]:
             raise NoPlanError
 
 

@@ -1,6 +1,8 @@
 """What a task must show before it is written. Each check returns why it does not, or None."""
 
+import math
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 from bird_interact.agents.teacher import lesson
@@ -50,7 +52,7 @@ async def _asking_is_needless(environment: Environment, design: Design, task: Ta
         return await grader.passes_on_real_data(workspace, stage, phase, sql)
 
     try:
-        if number and doubts_with_others:
+        if number and doubts_with_others and not isinstance(design.first.plan, Query):
             stage = stage.next(task, task.solution, await grader.grade(workspace, stage, task, task.solution))
         for doubt in sorted(doubts_with_others, key=lambda doubt: -len(doubt.others)):
             others = chance.sample(doubt.others, min(len(doubt.others), _READINGS_TRIED))
@@ -80,6 +82,7 @@ async def _asking_is_not_enough(environment: Environment, task: Task) -> str | N
         task.amb_user_query,
         *(entry.definition for entry in database.docs.visible_knowledge(task) if entry.id in wanted),
     ]
+    earned = 0.0  # by the steps, as the episode's record would grade both solutions once more
     async with await environment.open(task) as episode:
         for step in lesson(task, environment.settings, environment.prompts):
             if step.call.name == "submit":
@@ -91,9 +94,10 @@ async def _asking_is_not_enough(environment: Environment, task: Task) -> str | N
                 if unlearnable(phase.solution, database.dialect, tuple(told)):
                     return "the solution has a number that nobody is told"
             if step.call.name in ("ask", "submit"):
-                told.append((await episode.step(step.call)).text)
-        record = await episode.finish()
-    return None if record.reward == 1 else "the solution does not score 1.0"
+                seen = await episode.step(step.call)
+                told.append(seen.text)
+                earned += seen.reward or 0
+    return None if math.isclose(earned, 1) else "the solution does not score 1.0"
 
 
 async def _audit_finds(environment: Environment, task: Task, is_strict: bool) -> str | None:
@@ -102,17 +106,22 @@ async def _audit_finds(environment: Environment, task: Task, is_strict: bool) ->
             return f"validate finds: {finding.check}"
         if finding.severity == "error" or finding.check in ("no_twin", "same_answer"):
             return finding.message
-    return next((f"validate finds: {error.kind}" for error in await environment.check(task)), None)
+    return None
 
 
 async def flaw(environment: TrialEnvironment, design: Design, task: Task) -> str | None:
     """The cheapest checks come first. The audit is that of `validate --strict`, or of `validate` for a saved query."""
+    is_a_question = isinstance(design.first.plan, Query)  # then its follow-up can be tried before any twin is made
+    checks = [
+        partial(_asking_is_needless, environment, design, task, 0),
+        partial(_audit_finds, environment, task, is_strict=not isinstance(design.first.plan, Saved)),
+        partial(_asking_is_not_enough, environment, task),
+    ]
+    checks.insert(1 if is_a_question else 2, partial(_asking_is_needless, environment, design, task, 1))
     try:
-        return (
-            await _asking_is_needless(environment, design, task, 0)
-            or await _audit_finds(environment, task, is_strict=not isinstance(design.first.plan, Saved))
-            or await _asking_is_needless(environment, design, task, 1)
-            or await _asking_is_not_enough(environment, task)
-        )
+        for check in checks:
+            if found := await check():
+                return found
     except SolutionTroubleError as error:
         return str(error)
+    return None
