@@ -341,9 +341,10 @@ class Databases:
         return self._run(self._writer or self._reader(path), statements, commit, time.monotonic() + seconds, bounds)
 
     def try_each(self, statements: list[str], seconds: float, *bounds: Any) -> list[dict[str, Any]]:
+        """Each commits by itself, as a program's would. So what `RAISE(FAIL)` does not undo, stays."""
         assert self._writer
         deadline = time.monotonic() + seconds
-        return [self._run(self._writer, [("", statement)], True, deadline, bounds) for statement in statements]
+        return [self._run(self._writer, [("", statement)], False, deadline, bounds) for statement in statements]
 
     def _run(
         self,
