@@ -15,6 +15,8 @@ _QUERIES = [
             concat_ws(' ', (SELECT string_agg(pg_get_indexdef(indexrelid, at, true), ', ')
                 FROM generate_series(1, indnkeyatts) at), pg_get_expr(indpred, indrelid, true),
                 lower(substring(pg_get_indexdef(indexrelid) FROM 'NULLS NOT DISTINCT')),
+                (SELECT string_agg('using ' || opcname, ' ' ORDER BY opcname) FROM pg_opclass
+                    WHERE oid = ANY (indclass::oid[]) AND NOT opcdefault),
                 (SELECT 'using ' || amname FROM pg_class i JOIN pg_am a ON a.oid = i.relam
                     WHERE i.oid = indexrelid AND amname <> 'btree'))
         FROM {_OWN} JOIN pg_index ON indrelid = o.oid
@@ -68,10 +70,11 @@ _QUERIES = [
             SELECT FROM pg_depend WHERE (classid, objid) = (classoid, objoid) AND deptype = 'e')""",
     f"""SELECT 'type', NULL, typname, concat_ws(' ', typtype, format_type(nullif(typbasetype, 0), typtypmod),
             nullif(typnotnull, false), typdefault,
-            (SELECT string_agg(enumlabel, ', ' ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = o.oid),
+            (SELECT string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder) FROM pg_enum
+                WHERE enumtypid = o.oid),
             (SELECT string_agg(pg_get_constraintdef(oid), ' ' ORDER BY oid) FROM pg_constraint WHERE contypid = o.oid),
-            (SELECT string_agg(format_type(atttypid, atttypmod), ', ' ORDER BY attnum) FROM pg_attribute
-                WHERE attrelid = typrelid AND NOT attisdropped))
+            (SELECT string_agg(format('field %s: %s', attname, format_type(atttypid, atttypmod)), ', ' ORDER BY attnum)
+                FROM pg_attribute WHERE attrelid = typrelid AND NOT attisdropped))
         FROM {_TYPES}""",
     f"""SELECT 'sequence', NULL, relname, concat_ws(' ', seqstart, seqincrement, seqmin, seqmax, seqcycle, seqcache,
             (SELECT 'of ' || (pg_identify_object(refclassid, refobjid, refobjsubid)).identity FROM pg_depend

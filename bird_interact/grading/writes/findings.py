@@ -1,6 +1,6 @@
 """Comparing what the two sides showed after a write: their tables, and what became of each probe."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from bird_interact.grading.writes.contents import (
     steady_for_random,
 )
 from bird_interact.grading.writes.digests import Digest
+from bird_interact.grading.writes.order import is_out_of_order, is_sorted_as_asked
 from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, in_turn, is_raised
 from bird_interact.grading.writes.probes import Probe
 from bird_interact.grading.writes.varying import could_be_a_third_run
@@ -130,9 +131,22 @@ class Comparer:
                 problem = await self.compute.on_rows(
                     runs, steady_for_random, runs[0], runs[1], runs[2], runs[3], layout
                 )
+            if not problem and table.kind == "view" and self.planner.solution.redefines(table):
+                problem = await self._order(table.query or table.definition, expected, given, layout.pairs)
         except TooHeavyError as error:
             problem = f"it cannot be compared: {error}"
         return problem and f"in {'the index of ' if table.is_index else ''}{table.name}, {problem}"
+
+    async def _order(
+        self, definition: str, expected: Contents, given: Contents, pairs: Sequence[tuple[int, int]]
+    ) -> str | None:
+        if isinstance(expected, Digest) or isinstance(given, Digest):
+            return None
+        if is_sorted_as_asked(definition, self.planner.phase, self.planner.dialect) and await self.compute.on_rows(
+            [expected, given], is_out_of_order, definition, expected, given, pairs
+        ):
+            return "the rows come in another order"
+        return None
 
     async def _is_changed(self, each: Readback, expected: Contents) -> bool:
         """Whether the solution changes it."""
@@ -203,10 +217,15 @@ class Comparer:
                     [mine, again, theirs], could_be_a_third_run, mine, again, theirs, theirs_again
                 )
                 return None if is_near else f"`{probe.answer}` returns what no run of the solution's would"
-            problem = await self.compute.on_rows([mine, theirs], mismatch, *arguments)
+            found = await self.compute.on_rows([mine, theirs], mismatch, *arguments)
+            definition, pairs = (
+                probe.routine.definition if probe.routine else "",
+                [(at, at) for at in range(len(mine.columns))],
+            )
+            problem = found[1] if found else await self._order(definition, mine, theirs, pairs)
         except TooHeavyError as error:
             return f"what `{probe.answer}` returns cannot be compared: {error}"
-        return problem and f"for `{probe.answer}`, {problem[1]}"
+        return problem and f"for `{probe.answer}`, {problem}"
 
 
 def _count(contents: Contents) -> int:

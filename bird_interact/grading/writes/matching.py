@@ -16,17 +16,20 @@ from bird_interact.sql.lexer import mentions, words
 Named = TypeVar("Named", Table, Routine, Column)
 
 RULES = ("constraint", "unique index", "trigger", "rule")  # definitions that decide what a write does
+_KEYS = ("constraint", "unique index", "index")
 _NAMING = (
     r"(?:called|named|name|(?:call|name) it|as|to|into|column|field|table|view|function|procedure|trigger|index|type)"
 )
 _TRAITS = ("immutable", "stable", "security definer", "parallel safe")  # of a routine; no call shows them
+# A solution may add an index or the like in passing. It counts if the request has its kind, or one of these words.
 _WORDS_FOR = {
-    "comment": "comment|descri|document",
+    "comment": "comment|descri|document|annotat",
+    "index": "index|indices|speed|fast|quick|slow|accelerat",
     "type": "type|enum|domain",
-    "grant": "grant|revok|privilege|permission",
-    "policy": r"polic|row.level|rls\b",
-    "option": r"option|row.level|rls\b|unlogged|fill.?factor|inherit|replica identity|partition",
+    "sequence": "sequence|counter",
+    "option": "option|unlogged|fill.?factor|inherit|replica identity|partition",
 }
+_OF_ACCESS = re.compile(r"^(policy|grant) |^option .*(security|check_option)")  # these are never there in passing
 
 
 class MismatchError(Exception):
@@ -131,6 +134,7 @@ class Terms:
     # To learn if anything tells the solution from doing nothing. What any needless change would satisfy is not asked.
     needs_evidence: bool = False
     is_demanding: bool = True  # else test cases say whether it did enough, and it only must not do more
+    renames: bool = False  # the solution has a statement that does
 
 
 @dataclass
@@ -163,6 +167,11 @@ def is_asked_for(name: str, request: str) -> bool:
 
 def _is_quoted(text: str, request: str) -> bool:
     return re.search(rf"""['"`‘“]{re.escape(text)}['"`’”]""", request) is not None
+
+
+def _is_in_passing(item: Definition, request: str) -> bool:
+    is_spoken_of = re.search(rf"\b({_WORDS_FOR.get(item.kind, item.kind)})", request, re.IGNORECASE)
+    return not (is_spoken_of or _OF_ACCESS.match(f"{item.kind} {item.text}"))
 
 
 def key(thing: Table | Routine | Column) -> str:
@@ -209,6 +218,14 @@ def _pair_new(wanted: Sequence[Named], given: Sequence[Named], terms: Terms) -> 
     return list(zip(wanted, others, strict=True))
 
 
+def _asks_for_so_many(count: int, kind: str, request: str) -> bool:
+    """As "two views" does, or "a view of the sales, and a second view on top of it"."""
+    each = re.findall(
+        rf"\b(?:an?|another|one)\s+(?:[\w-]+\s+){{0,2}}{kind}\b|\b(?:a second|another) one\b", request, re.I
+    )
+    return f"{kind}s" in words(request) or len(each) >= max(count, 2)
+
+
 def _is_helper(thing: Table | Routine, solution: Change, request: str) -> bool:
     """The solution made it only to use it in something else that it made, and the request does not speak of it."""
     views = [table for table in solution.end.tables if table != thing and table.is_view and solution.redefines(table)]
@@ -217,10 +234,12 @@ def _is_helper(thing: Table | Routine, solution: Change, request: str) -> bool:
     users += [routine.definition for routine in solution.new_code if routine.name != thing.name]
     name = rf'(?:\w+\.)?["`\[]?{re.escape(thing.name)}\b["`\]]?'
     if isinstance(thing, Routine):
-        use, is_spoken_of = rf"\b{name}\s*\(", solution.new_code == [thing] and thing.kind in words(request)
+        alike = [routine for routine in solution.new_code if routine.kind == thing.kind and not routine.is_for_triggers]
+        use, is_spoken_of = rf"\b{name}\s*\(", _asks_for_so_many(len(alike), thing.kind, request)
+        is_spoken_of |= solution.new_code == [thing] and thing.kind in words(request)
     else:
-        use, is_spoken_of = rf"(\b(from|join|into|update)[\s(]+|,\s*){name}", thing.kind != "view"
-        is_spoken_of |= "views" in words(request)
+        use = rf"(\b(from|join|into|update)[\s(]+|,\s*){name}"
+        is_spoken_of = thing.kind != "view" or _asks_for_so_many(len(views) + 1, "view", request)
     is_used = re.search(use, "\n".join(users), re.IGNORECASE) is not None
     return is_used and not (is_spoken_of or is_asked_for(thing.name, request))
 
@@ -357,34 +376,46 @@ class _Matcher:
         dictated = {place for place, _, text in comments if _is_quoted(text, request)}
 
         def effect(item: Definition, table: str) -> tuple[str, str, str]:
-            """A comment's words and an index's method count only if the request gives them."""
-            text, method = item.text, re.search(r" using (\w+)$", item.text)
+            """A comment's words, an index's method and the names in a type count only if the request gives them."""
+            text = item.text
             if item.kind == "comment" and (place := text.partition(" is ")[0]) not in dictated:
                 text = place
-            elif item.kind == "index" and method and method[1] not in words(request):
-                text = text[: method.start()]
+            elif item.kind == "index":
+                text = re.sub(r" using (\w+)", lambda way: way[0] if way[1] in words(request) else "", text)
+            elif item.kind == "type":
+                text = re.sub(r"field (.+?): ", lambda name: name[0] if is_asked_for(name[1], request) else "", text)
             return item.kind, table, text
 
         kept, theirs = (
             {effect(item, names.get(item.table, item.table)) for item in side.end.definitions}
             for side, names in ((solution, tables), (answer, {}))
         )
-        new = {effect(item, item.table) for item in answer.added}
-        names = {item.name.lower() for item in answer.end.definitions}
+        old_names = {(item.kind, item.name) for item in solution.start.definitions}
+        for item in solution.end.definitions if self.terms.renames else ():
+            if (item.kind, item.name) not in old_names and is_asked_for(item.name, request):
+                self._of_its_name(item, tables.get(item.table, item.table))
         for item in solution.added + solution.removed:
             if item.table and item.table not in tables:
                 continue  # it went with its table, or is a helper's
             is_added, wanted = item in solution.added, effect(item, tables.get(item.table, ""))
-            is_named = is_added and is_asked_for(item.name, request)
-            if is_named and item.kind != "constraint" and item.name.lower() not in names:
-                raise MismatchError(f"there should be a {item.kind} {item.name}")
-            is_requested = is_all_it_does or re.search(rf"\b({_WORDS_FOR.get(item.kind, item.kind)})", request, re.I)
+            given = answer.added if item.kind == "comment" else answer.end.definitions
+            if is_named := is_added and is_asked_for(item.name, request):
+                given = self._of_its_name(item, wanted[1])
+            is_requested = is_all_it_does or is_named or not _is_in_passing(item, request)
             if item.kind in RULES or not is_requested or self._has_other_names(item):
                 continue
-            if is_added and wanted not in (new if item.kind == "comment" else theirs):
+            if is_added and wanted not in (effect(each, each.table) for each in given):
                 raise MismatchError(f"the {item.kind} {item.table} {item.text} should be there")
             if wanted not in kept and wanted in theirs:
                 raise MismatchError(f"the {item.kind} {item.table} {item.text} should be gone")
+
+    def _of_its_name(self, item: Definition, table: str) -> list[Definition]:
+        """Raises `MismatchError` if the answer has none. A key may be written as a constraint or as an index."""
+        kinds = _KEYS if item.kind in _KEYS else (item.kind,)
+        alike = [other for other in self.answer.end.definitions if other.kind in kinds and other.table == table]
+        if not (found := [other for other in alike if other.name.lower() == item.name.lower()]):
+            raise MismatchError(f"there should be a {item.kind} {item.name}")
+        return found
 
     def _demand_some_change(self) -> None:
         solution, answer = self.solution, self.answer

@@ -25,6 +25,7 @@ from bird_interact.sql.lexer import first_word, split, without_comments, words
 Matches = dict[tuple[str, ...], Match]  # by the answer, so that its definitions are paired once and not on each twin
 
 ROW_CHANGES = ("insert", "update", "delete", "merge", "truncate", "replace", "with", "do", "call", "select")
+_RENAMES = re.compile(r"\b(rename|set\s+schema)\b", re.IGNORECASE)
 _PROCEDURAL = re.compile(r"do\b|create\s+(or\s+replace\s+)?(function|procedure)\b", re.IGNORECASE)
 # With the ways in which a quoted body can spell such a word unseen.
 _MAY_DEFINE = re.compile(r"\b(create|alter|drop|execute|grant|revoke|comment)\b|\\|u&|'\s*[\r\n]\s*'", re.IGNORECASE)
@@ -75,6 +76,7 @@ class Observer:
             self._made_in_phase_1(real),
             self.needs_evidence,
             self.is_demanding,
+            _RENAMES.search(self.phase.solution) is not None,
         )
         allows_helpers = real.change.changes_behaviour or (
             self.phase.category == "Management" and bool(self.phase.sol_sql)

@@ -33,12 +33,15 @@ _WITHHELD, _UPDATES, _DELETES, _NEW_ROWS = 8, 24, 3, 4
 _MOST_ODD_WRITES = 80
 _CONSTRAINING = re.compile(
     r"\b(key|unique|constrain|check|null|must|only|referen|valid|requir|default|trigger|reject|refus|restrict|prevent"
-    r"|forbid|disallow|not allow|mandatory|enforc|may not|no two|at most one)",
+    r"|forbid|disallow|not allow|mandatory|enforc|may not|no two|at most one|duplicat|twice|distinct|missing|cannot"
+    r"|can['’]t|never|permit|ensure|guarantee|non-?negative|auto.?increment|serial\b|identity)",
     re.IGNORECASE,
 )
 _EXAMPLE = re.compile(r"""['"‘“]([^'"‘’“”]{1,40})['"’”]|(?:like|such as|e\.g\.|example),? (\S*\d[^\s,;?]*(?<!\.))""")
 _AUTOMATIC = re.compile(
-    r"\b(default|automatic|generated|always|whenever|future|from now on|going forward|(every|each|any) new)", re.I
+    r"\b(default|automatic|generated|always|whenever|future|from now on|going forward|(every|each|any|and|for) new"
+    r"|newly|later|in sync|up.to.date|(computed|virtual) column|(stays?|keeps?|kept) (\w+ )?(current|correct|updated))",
+    re.IGNORECASE,
 )
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 

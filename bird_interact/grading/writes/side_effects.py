@@ -13,7 +13,18 @@ from functools import cached_property
 from bird_interact.core.schema import Catalog, Column, Definition, Inspection, Routine, Table
 from bird_interact.core.task import Phase
 from bird_interact.core.text import shorten
-from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, key, match, view_text
+from bird_interact.grading.writes.matching import (
+    RULES,
+    Change,
+    Match,
+    MismatchError,
+    Terms,
+    is_asked_for,
+    key,
+    match,
+    view_text,
+)
+from bird_interact.grading.writes.renaming import under_new_names
 from bird_interact.sql.lexer import OF_THE_SESSION, VOLATILE_WORDS, is_volatile, mentions, without_comments, words
 
 _HARMLESS = ("comment", "type", "sequence")
@@ -22,7 +33,7 @@ _OF_AN_INDEX = frozenset(
     "lower upper coalesce trim btrim text where and or not is null notnull isnull in any array true false "  # noqa: SIM905
     "desc collate nocase between using hash brin gin gist nulls distinct".split()
 )
-_LITERAL = re.compile(r"'[^']*'(::[a-z ]+(\[\])?)?|\b[\d.]+\b(::\w+)?|->>?")
+_LITERAL = re.compile(r"'[^']*'(::[a-z ]+(\[\])?)?|\b[\d.]+\b(::\w+)?|->>?|using \w+_ops\b")
 _HARMLESS_OPTION = re.compile(
     r"\bcollate\b|^(autoincrement|without rowid|strict|fillfactor|check_option|security_|fts)"
 )
@@ -54,7 +65,10 @@ _MOST_SKIPPED_NUMBERS = 1_000_000  # an insert that meets a conflict uses one up
 def match_and_check(solution: Change, answer: Change, terms: Terms, allows_helpers: bool) -> Match | str:
     """The pairs, or what the answer lacks or has too much."""
     try:
-        checker = _Checker(solution, answer, match(solution, answer, terms), allows_helpers, terms)
+        found = match(solution, answer, terms)
+        if terms.renames:
+            solution, answer = under_new_names(solution, answer, found)
+        checker = _Checker(solution, answer, found, allows_helpers, terms)
         checker.tables()
         checker.routines()
         checker.removed_definitions()
@@ -63,7 +77,7 @@ def match_and_check(solution: Change, answer: Change, terms: Terms, allows_helpe
         checker.called_code()
     except MismatchError as error:
         return str(error)
-    return checker.found
+    return found
 
 
 def check_counters(
@@ -81,16 +95,22 @@ def check_counters(
     before |= unused
     ours = unused | ours
     is_set = is_demanding and _SETS_A_COUNTER.search(sql)
+    numbers = set(re.findall(r"\d+", phase.request.replace(",", "")))
+    for name in ours.keys() & theirs.keys() - before.keys() - {table.name for table in solution.catalog.tables}:
+        if is_demanding and is_asked_for(_bare(name), phase.request) and theirs[name] < ours[name]:
+            raise MismatchError(f"the counter of {name} should stand at {ours[name]}")
     for name, was in (unused | dict(own_start.counters)).items():
-        is_spoken_of = _OF_A_COUNTER.search(phase.request) or (
-            name not in tables and mentions(phase.request, _bare(name))
+        wanted = ours.get(name, 0 if name in tables else None)  # SQLite's starts again when its row goes
+        is_spoken_of = (
+            _OF_A_COUNTER.search(phase.request)
+            or (name not in tables and mentions(phase.request, _bare(name)))
+            or (wanted is not None and not numbers.isdisjoint((str(wanted), str(wanted + 1))))
         )
         is_meant = (
             is_set
             and is_spoken_of
             and (mentions(sql, _bare(name)) or _numbers_rows_of(name, start.catalog, solution.written))
         )
-        wanted = ours.get(name, 0 if name in tables else None)  # SQLite's starts again when its row goes
         if is_meant and name in before and wanted not in (None, before[name]):
             if theirs.get(name, 0) != wanted:
                 raise MismatchError(f"the counter of {name} should stand at {wanted}")

@@ -1,0 +1,162 @@
+"""A write is paid only for all that was asked: no part of it is taken for something done in passing."""
+
+import pytest
+from support.helpers import ENGINES, environment, play, submit, task
+from support.school import SCHOOL
+
+COUPONS = """
+CREATE TABLE coupons (id integer PRIMARY KEY, code text NOT NULL UNIQUE,
+    pct integer NOT NULL DEFAULT 5 CHECK (pct > 0));
+CREATE INDEX by_pct ON coupons (pct);
+INSERT INTO coupons VALUES (1, 'a', 10), (2, 'b', 20), (3, 'c', 30);
+"""
+RAISE = "UPDATE marks SET score = score + 1 WHERE score < 50"
+RENAMED = "ALTER TABLE coupons RENAME TO vouchers"
+REBUILT = COUPONS.partition("INSERT")[0].replace("coupons", "vouchers").replace("by_pct", "mine")
+REBUILT += "INSERT INTO vouchers SELECT * FROM coupons; DROP TABLE coupons"
+PERCENT = "ALTER TABLE coupons RENAME COLUMN pct TO percent_off"
+TOTALS = "SELECT pupil, sum(score) AS total FROM marks GROUP BY pupil"
+BEST = "CREATE VIEW best AS SELECT * FROM {} WHERE total > 150"
+STACKED = f"CREATE VIEW totals AS {TOTALS}; {BEST.format('totals')}"
+POINTS = "ALTER TABLE pupils ADD COLUMN points integer DEFAULT {}; UPDATE pupils SET points = 100"
+GUARD = """CREATE TRIGGER {} {} DELETE ON marks WHEN OLD.score > 60 BEGIN SELECT RAISE({}, 'keep it'); END"""
+STATES = "CREATE TYPE {} AS ENUM ({})"
+OPEN = "CREATE VIEW low AS SELECT * FROM marks WHERE score < 50"
+POSITIVE = "ALTER TABLE pupils ADD CONSTRAINT {} CHECK (age >= 0)"
+
+# The request, its solution, wrong answers, and a right one.
+CASES = {
+    "both": [
+        (
+            "Rename the table coupons to vouchers.",
+            RENAMED,
+            ["CREATE TABLE vouchers AS SELECT * FROM coupons; DROP TABLE coupons", f"{RENAMED}; DROP INDEX by_pct"],
+            REBUILT,
+        ),
+        (
+            "Rename pct to percent_off.",
+            PERCENT,
+            [f"{PERCENT}; DROP INDEX by_pct", f"{PERCENT}; CREATE UNIQUE INDEX mine ON coupons (percent_off)"],
+            f"{PERCENT}; CREATE INDEX mine ON coupons (code)",
+        ),
+        (
+            "Raise low marks, then add indices on the score.",
+            f"{RAISE}; CREATE INDEX a ON marks (score)",
+            [RAISE],
+            f"CREATE INDEX b ON marks (score); {RAISE}",
+        ),
+        (
+            "Index the score as by_score.",
+            "CREATE INDEX by_score ON marks (score)",
+            ["CREATE INDEX by_score ON marks (term); CREATE INDEX b ON marks (score)"],
+            "CREATE INDEX BY_SCORE ON marks (score)",
+        ),
+        (
+            "Make a view of each pupil's total, and a second view of those over 150.",
+            STACKED,
+            [BEST.format(f"({TOTALS}) t")],
+            STACKED.replace("totals", "sums"),
+        ),
+        ("Make a view of the pupils with over 150 in all.", STACKED, [], BEST.format(f"({TOTALS}) t")),
+        ("Old and new pupils start with 100 points.", POINTS.format(100), [POINTS.format(0)], POINTS.format("100")),
+    ],
+    "sqlite": [
+        (
+            "Keep marks over 60 from being deleted, with a trigger keep_marks.",
+            GUARD.format("keep_marks", "BEFORE", "ABORT"),
+            [
+                GUARD.format("keep_marks", "AFTER", "FAIL"),
+                f"{GUARD.format('mine', 'BEFORE', 'ABORT')}; CREATE INDEX keep_marks ON marks (score)",
+            ],
+            GUARD.format("keep_marks", "AFTER", "ROLLBACK"),
+        ),
+    ],
+    "postgres": [
+        (
+            "Rename the table coupons to vouchers.",
+            RENAMED,
+            [f"{RENAMED}; ALTER TABLE vouchers ADD CHECK (false) NOT VALID"],
+            RENAMED.lower(),
+        ),
+        (
+            "Raise low marks, and rename by_pct to pct_lookup.",
+            f"{RAISE}; ALTER INDEX by_pct RENAME TO pct_lookup",
+            [RAISE],
+            f"{RAISE}; DROP INDEX by_pct; CREATE INDEX pct_lookup ON coupons (pct)",
+        ),
+        ("Add the check is_born.", POSITIVE.format("is_born"), [POSITIVE.format("x")], POSITIVE.format("IS_BORN")),
+        (
+            "Make an enum, order_state, of open and paid.",
+            STATES.format("order_state", "'open', 'paid'"),
+            [
+                STATES.format("order_state", "'open, paid'"),
+                STATES.format("mine", "'open', 'paid'") + "; CREATE SEQUENCE order_state",
+            ],
+            STATES.format("ORDER_STATE", "'open','paid'"),
+        ),
+        (
+            "Make a type for places, with street_name and a town.",
+            "CREATE TYPE place AS (street_name text, town text)",
+            ["CREATE TYPE place AS (a text, town text)"],
+            "CREATE TYPE mine AS (street_name text, city text)",
+        ),
+        (
+            "Index the name with text_pattern_ops.",
+            "CREATE INDEX ON pupils (name text_pattern_ops)",
+            ["CREATE INDEX ON pupils (name)"],
+            "CREATE INDEX mine ON pupils (name text_pattern_ops)",
+        ),
+        (
+            "Index the name.",
+            "CREATE INDEX ON pupils (name)",
+            [],
+            "CREATE INDEX mine ON pupils (name text_pattern_ops)",
+        ),
+        (
+            "Make a sequence invoice_no, from 1000.",
+            "CREATE SEQUENCE invoice_no START 1000",
+            ["CREATE SEQUENCE invoice_no START 1000; ALTER SEQUENCE invoice_no RESTART WITH 1"],
+            "CREATE SEQUENCE invoice_no START WITH 1000 INCREMENT 1",
+        ),
+        (
+            "Make a view of the low marks, through which no high one can be written.",
+            f"{OPEN} WITH CHECK OPTION",
+            [OPEN],
+            f"{OPEN} WITH CASCADED CHECK OPTION",
+        ),
+    ],
+}
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+async def env(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    (folder / "school").mkdir()
+    (folder / "school" / "school.sql").write_text(SCHOOL + COUPONS)
+    async with environment(folder, engine=request.param, grader=None, patience=20) as opened:
+        yield opened
+
+
+async def paid(env, request, solution, answers, **fields):
+    played = task(solution, selected_database="school", category="Management", amb_user_query=request, **fields)
+    record = await play(env, played, *map(submit, answers))
+    assert (record.outcome, list(record.solution_errors)) == ("scored", []), request
+    return [found.reason == "passed" for found in record.phases[0].submissions]
+
+
+async def test_no_part_of_a_write_may_be_left_out(env):
+    for request, solution, wrong, right in CASES["both"] + CASES[env.settings.engine]:
+        assert await paid(env, request, solution, [*wrong, right]) == [False] * len(wrong) + [True], request
+
+
+@pytest.mark.parametrize("key", ["total", "sum(score)", "2"])
+async def test_a_view_or_function_gives_its_rows_in_the_order_that_is_asked_for(env, key):
+    forms = ["CREATE VIEW ranking AS {}"]
+    if env.settings.engine == "postgres":
+        forms.append("CREATE FUNCTION ranking() RETURNS TABLE (pupil int, total bigint) LANGUAGE sql AS $$ {} $$")
+    for form in forms:
+        solution, *answers = (
+            form.format(f"{TOTALS} ORDER BY {order}") for order in (f"{key} DESC", "2", "2 DESC, 1 DESC")
+        )
+        assert await paid(env, "Best first.", solution, answers, conditions={"order": True}) == [False, True]
+        assert await paid(env, "Give the totals.", solution, answers[:1]) == [True]
