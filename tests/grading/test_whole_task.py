@@ -9,6 +9,9 @@ CREATE TABLE coupons (id integer PRIMARY KEY, code text NOT NULL UNIQUE,
     pct integer NOT NULL DEFAULT 5 CHECK (pct > 0));
 CREATE INDEX by_pct ON coupons (pct);
 INSERT INTO coupons VALUES (1, 'a', 10), (2, 'b', 20), (3, 'c', 30);
+CREATE TABLE jobs (id integer PRIMARY KEY, state text, run_at double precision, receipt text);
+INSERT INTO jobs VALUES (1, 'failed', 1700000000.5, ''), (2, 'done', 1700009000.25, ''),
+    (3, 'failed', 1700020000.5, '');
 """
 RAISE = "UPDATE marks SET score = score + 1 WHERE score < 50"
 RENAMED = "ALTER TABLE coupons RENAME TO vouchers"
@@ -23,6 +26,13 @@ GUARD = """CREATE TRIGGER {} {} DELETE ON marks WHEN OLD.score > 60 BEGIN SELECT
 STATES = "CREATE TYPE {} AS ENUM ({})"
 OPEN = "CREATE VIEW low AS SELECT * FROM marks WHERE score < 50"
 POSITIVE = "ALTER TABLE pupils ADD CONSTRAINT {} CHECK (age >= 0)"
+RETRY = "UPDATE jobs SET state = 'queued', run_at = run_at + {} WHERE state = 'failed'"
+NO_ONE = "CREATE VIEW lost AS SELECT {} AS total FROM marks WHERE score < 30"
+STORED = "CREATE MATERIALIZED VIEW totals AS {}"
+RECEIPT = "UPDATE jobs SET receipt = {} WHERE state = 'failed'"
+TOTAL_OF = "CREATE FUNCTION total_of(p int) RETURNS bigint LANGUAGE sql AS $$ SELECT {} FROM marks WHERE pupil = p $$"
+REPORT = """CREATE FUNCTION report(t int) RETURNS TABLE (id int, day date, made timestamptz) LANGUAGE sql
+    AS $$ SELECT id, {}, {} FROM marks WHERE term = t $$"""
 
 # The request, its solution, wrong answers, and a right one.
 CASES = {
@@ -59,6 +69,13 @@ CASES = {
         ),
         ("Make a view of the pupils with over 150 in all.", STACKED, [], BEST.format(f"({TOTALS}) t")),
         ("Old and new pupils start with 100 points.", POINTS.format(100), [POINTS.format(0)], POINTS.format("100")),
+        ("Retry failed jobs 15 minutes later.", RETRY.format(900), [RETRY.format(0)], RETRY.format("15 * 60")),
+        (
+            "Make a view of the sum of scores under 30, or 0.",
+            NO_ONE.format("coalesce(sum(score), 0)"),
+            [NO_ONE.format("sum(score)")],
+            NO_ONE.format("CASE count(*) WHEN 0 THEN 0 ELSE sum(score) END"),
+        ),
     ],
     "sqlite": [
         (
@@ -72,6 +89,31 @@ CASES = {
         ),
     ],
     "postgres": [
+        (
+            "Store each pupil's total in a materialized view.",
+            STORED.format(TOTALS),
+            [f"CREATE VIEW h AS {TOTALS}; {STORED.format('TABLE h')}; CREATE OR REPLACE VIEW h AS {TOTALS} LIMIT 0"],
+            f"CREATE VIEW h AS {TOTALS}; {STORED.format('TABLE h')}",
+        ),
+        (
+            "Write total_of(p), which gives 0 for a pupil without marks.",
+            TOTAL_OF.format("coalesce(sum(score), 0)"),
+            [TOTAL_OF.format("sum(score)")],
+            TOTAL_OF.format("CASE count(*) WHEN 0 THEN 0 ELSE sum(score) END"),
+        ),
+        ("Write total_of(p).", TOTAL_OF.format("coalesce(sum(score), 0)"), [], TOTAL_OF.format("sum(score)")),
+        (
+            "Write report(t): each mark's id and day, and the time now.",
+            REPORT.format("day", "now()"),
+            [REPORT.format("day + 1", "now()")],
+            REPORT.format("day", "clock_timestamp()"),
+        ),
+        (
+            "Give failed jobs a receipt: 'job', the id and a random token.",
+            RECEIPT.format("'job ' || id || ' ' || md5(random()::text)"),
+            [RECEIPT.format("md5(random()::text)")],
+            RECEIPT.format("concat_ws(' ', 'job', id, gen_random_uuid())"),
+        ),
         (
             "Rename the table coupons to vouchers.",
             RENAMED,

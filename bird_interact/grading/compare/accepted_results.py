@@ -44,13 +44,13 @@ def mismatch(
     readings: Sequence[Reading], conditions: Conditions, answer: Result, tolerance: Tolerance = Tolerance.NONE
 ) -> Problem | None:
     """How the answer differs from the first reading, or None if it agrees with any."""
-    is_tolerant = tolerance is not Tolerance.NONE
-    if is_tolerant and is_nothing(readings[0].result) and is_nothing(answer) and answer.columns is not None:
+    is_empty = is_nothing(readings[0].result) and is_nothing(answer) if Tolerance.NOTHING in tolerance else False
+    if is_empty and answer.columns is not None:
         return None
 
     def prepared(result: Result, reals: frozenset[int]) -> Result:
         result = _as_reals(result, reals)
-        return without_inner_order(result) if tolerance is Tolerance.INNER_ORDER else result
+        return without_inner_order(result) if Tolerance.INNER_ORDER in tolerance else result
 
     problems = []
     for reading in readings:
@@ -60,8 +60,9 @@ def mismatch(
         expectation = Expectation.of(solution, conditions, ranked, reading.offset)
         if not (problem := expectation.mismatch(given)):
             return None
-        may_be_noise = is_tolerant and problem[0] == "wrong_rows" and len(given.rows) == len(solution.rows)
-        if may_be_noise and not expectation.mismatch(without_noise(given, solution, expectation.places)):
+        is_as_long = problem[0] == "wrong_rows" and len(given.rows) == len(solution.rows)
+        may_be_noise = is_as_long and Tolerance.LAST_PLACE in tolerance
+        if may_be_noise and not expectation.mismatch(without_noise(given, solution, expectation.places, tolerance)):
             return None
         problems.append(problem)
     return problems[0]

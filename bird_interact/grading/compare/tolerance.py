@@ -9,19 +9,23 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
-from enum import Enum, auto
+from enum import Flag, auto
 from typing import Any
 
 from bird_interact.core.results import Result, Row
 from bird_interact.grading.compare.comparison import canonical
 
 NOISE = 1e-6  # of a number's size: a sum of reals has no more digits
+_DOUBLE_NOISE = 1e-9
 
 
-class Tolerance(Enum):
-    NONE = auto()
-    NOISE = auto()  # and any way of returning nothing
-    INNER_ORDER = auto()  # those, and the order inside an array or a text
+class Tolerance(Flag):
+    NONE = 0
+    LAST_PLACE = auto()  # half of the last one that counts
+    MILLIONTH = auto()
+    NOTHING = auto()  # any way of returning it
+    INNER_ORDER = auto()  # inside an array or a text
+    NOISE = LAST_PLACE | MILLIONTH | NOTHING
 
 
 def is_nothing(result: Result) -> bool:
@@ -41,9 +45,11 @@ def _sorted_inside(value: Any) -> Any:
     return " ".join(sorted(re.findall(r"[\w.-]+", value))) if isinstance(value, str) else value
 
 
-def without_noise(answer: Result, solution: Result, places: Sequence[int]) -> Result:
+def without_noise(answer: Result, solution: Result, places: Sequence[int], tolerance: Tolerance) -> Result:
     """Each number becomes that of the solution's like row, if it is within half of the last place that counts."""
     padded = solution.padded | answer.padded
+    reals = range(len(places)) if Tolerance.MILLIONTH in tolerance else solution.reals | answer.reals
+    shares = [NOISE if at in reals else _DOUBLE_NOISE for at in range(len(places))]
 
     def likeness(row: Row) -> tuple[list[str], list[float]]:
         numbers = [round(number, places[at]) for at, cell in enumerate(row) for number in numbers_in(cell)]
@@ -53,20 +59,20 @@ def without_noise(answer: Result, solution: Result, places: Sequence[int]) -> Re
     rows = list(answer.rows)
     order = sorted(range(len(rows)), key=lambda at: likeness(rows[at]))
     for at, like in zip(order, sorted(solution.rows, key=likeness), strict=True):
-        rows[at] = tuple(map(_if_close, rows[at], like, places))
+        rows[at] = tuple(map(_if_close, shares, rows[at], like, places))
     return replace(answer, rows=rows)
 
 
-def _if_close(value: Any, wanted: Any, places: int) -> Any:
+def _if_close(share: float, value: Any, wanted: Any, places: int) -> Any:
     if isinstance(value, list) and isinstance(wanted, list) and len(value) == len(wanted):
-        return [_if_close(item, other, places) for item, other in zip(value, wanted, strict=True)]
+        return [_if_close(share, item, other, places) for item, other in zip(value, wanted, strict=True)]
     if isinstance(value, dict) and isinstance(wanted, dict):
-        return {key: _if_close(item, wanted.get(key), places) for key, item in value.items()}
+        return {key: _if_close(share, item, wanted.get(key), places) for key, item in value.items()}
     if isinstance(value, list | dict) or isinstance(wanted, list | dict):
         return value
     for number, other in zip(numbers_in(value), numbers_in(wanted), strict=False):
         are_whole = number.is_integer() and other.is_integer() and abs(number) < 1e15
-        if not are_whole and abs(number - other) <= 0.5001 * 10**-places + NOISE * abs(other):
+        if not are_whole and abs(number - other) <= 0.5001 * 10**-places + share * abs(other):
             return wanted
     return value
 

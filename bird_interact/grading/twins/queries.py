@@ -140,7 +140,7 @@ class QueryExaminer:
         if any(map(_is_cut_among_ties, readings)) or await self._has_inner_ties(twin, result):
             return None
         [backwards] = await self._run(side, [(replace(twin, backwards=True), sql)])
-        for tolerance in (Tolerance.NOISE, Tolerance.INNER_ORDER):
+        for tolerance in (Tolerance.NOISE, Tolerance.NOISE | Tolerance.INNER_ORDER):
             decided = _Decided(readings, tolerance)
             if is_same(result, backwards, conditions.is_ordered) or not await self._problem(decided, backwards):
                 return decided
@@ -208,7 +208,7 @@ class QueryExaminer:
             # The two ran in different places, where the engine may plan otherwise and so fill an aggregate otherwise.
             [there] = await self._run(Side(writes=True), [(draft.twin, self.phase.solution)])
             if await self._problem(decided, there):
-                decided = replace(decided, tolerance=Tolerance.INNER_ORDER)
+                decided = replace(decided, tolerance=Tolerance.NOISE | Tolerance.INNER_ORDER)
                 if not await self._problem(decided, result):
                     return None
         if await self._only_cuts_ties(decided, draft.twin, sql, sql, result):

@@ -19,7 +19,7 @@ from bird_interact.grading.compare.diffs import diff
 from bird_interact.grading.compare.quick import are_far_apart, is_same
 from bird_interact.grading.compare.tolerance import Tolerance
 from bird_interact.grading.writes.digests import Digest, Hashed, read_digest
-from bird_interact.grading.writes.varying import is_as_random, is_like
+from bird_interact.grading.writes.varying import is_as_random, is_like, surely_varying
 
 MOST_ROWS = 50_000
 _SHOWN_ROWS = 3
@@ -144,7 +144,7 @@ def steady_for_random(
 
 
 def difference(
-    expected: Result, again: Result | None, answer: Result, layout: Layout, conditions: Conditions
+    expected: Result, again: Result | None, answer: Result, layout: Layout, conditions: Conditions, tolerance: Tolerance
 ) -> tuple[str | None, bool]:
     """How they differ, and whether they are the very same.
 
@@ -163,10 +163,10 @@ def difference(
     if len(mine.rows) != len(theirs.rows):
         return _first_rows(expected, answer, mine, theirs), False
     if again or layout.numbered:
-        return _loose_difference(expected, again, answer, layout, conditions), False
+        return _loose_difference(expected, again, answer, layout, conditions, tolerance), False
     if are_far_apart(mine, theirs, conditions):
         return _first_rows(expected, answer, mine, theirs), False
-    return _loose_difference(mine, None, theirs, layout, conditions), False
+    return _loose_difference(mine, None, theirs, layout, conditions, tolerance), False
 
 
 def _first_rows(expected: Result, answer: Result, missing: Result, extra: Result) -> str:
@@ -174,8 +174,18 @@ def _first_rows(expected: Result, answer: Result, missing: Result, extra: Result
     return "\n".join([f"expected {len(expected.rows)} rows, got {len(answer.rows)}", *lines])
 
 
+def steady_difference(
+    expected: Result, again: Result, answer: Result, conditions: Conditions, tolerance: Tolerance
+) -> str | None:
+    """Of a call whose result varies: in the columns that neither the clock nor chance fills, taken together."""
+    if not (varying := surely_varying(expected, again)):
+        return None
+    found = mismatch([Reading(_blanked(expected, varying))], conditions, _blanked(answer, varying), tolerance)
+    return found and found[1]
+
+
 def _loose_difference(
-    expected: Result, again: Result | None, answer: Result, layout: Layout, conditions: Conditions
+    expected: Result, again: Result | None, answer: Result, layout: Layout, conditions: Conditions, tolerance: Tolerance
 ) -> str | None:
     rows = list(expected.rows)
     steady: dict[int, set[object]] = {}
@@ -191,7 +201,7 @@ def _loose_difference(
     problems = []
     for masks in attempts:
         mine, theirs = _masked(expected, masks), _masked(answer, masks)
-        if not (problem := mismatch([Reading(mine)], conditions, theirs, Tolerance.NOISE)):
+        if not (problem := mismatch([Reading(mine)], conditions, theirs, tolerance)):
             return None
         problems.append(problem[1])
     return problems[0]

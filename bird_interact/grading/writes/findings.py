@@ -17,6 +17,7 @@ from bird_interact.grading.writes.contents import (
     difference,
     disturbance,
     has_same_rows,
+    steady_difference,
     steady_for_random,
 )
 from bird_interact.grading.writes.digests import Digest
@@ -25,6 +26,9 @@ from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Va
 from bird_interact.grading.writes.probes import Probe
 from bird_interact.grading.writes.varying import could_be_a_third_run
 from bird_interact.processes.compute import Compute
+from bird_interact.sql.lexer import words
+
+_OF_NOTHING = ("null", "nulls", "zero", "0", "false", "none", "empty")  # then the request says what stands for it
 
 
 @dataclass(frozen=True)
@@ -137,6 +141,15 @@ class Comparer:
             problem = f"it cannot be compared: {error}"
         return problem and f"in {'the index of ' if table.is_index else ''}{table.name}, {problem}"
 
+    def _tolerance(self, is_a_result: bool) -> Tolerance:
+        """Of a large balance, or of seconds since 1970, a millionth is much. Only single precision needs it."""
+        tolerance = Tolerance.LAST_PLACE
+        if self.planner.reads_reals:
+            tolerance |= Tolerance.MILLIONTH
+        if is_a_result and words(self.planner.phase.request).isdisjoint(_OF_NOTHING):
+            tolerance |= Tolerance.NOTHING
+        return tolerance
+
     async def _order(
         self, definition: str, expected: Contents, given: Contents, pairs: Sequence[tuple[int, int]]
     ) -> str | None:
@@ -173,7 +186,7 @@ class Comparer:
             counts = _count(expected), _count(given)
             return f"expected {counts[0]:,} rows, got {counts[1]:,}" if counts[0] != counts[1] else "its size differs"
         later = again if isinstance(again, Result) else None
-        arguments = expected, later, given, layout, self.planner.phase.conditions
+        arguments = expected, later, given, layout, self.planner.phase.conditions, self._tolerance(each.table.is_view)
         problem, is_exact = await self.compute.on_rows([expected, given], difference, *arguments)
         self.is_exact &= is_exact
         if problem or is_exact or not (self.starts and layout.old):
@@ -210,13 +223,18 @@ class Comparer:
         ):
             return None
         conditions = self.planner.phase.conditions.model_copy(update={"order": False})
-        arguments = [Reading(mine)], conditions, theirs, Tolerance.NOISE
+        tolerance = self._tolerance(is_a_result=True)
+        arguments = [Reading(mine)], conditions, theirs, tolerance
         try:
             if again:
                 is_near = await self.compute.on_rows(
                     [mine, again, theirs], could_be_a_third_run, mine, again, theirs, theirs_again
                 )
-                return None if is_near else f"`{probe.answer}` returns what no run of the solution's would"
+                if is_near and not await self.compute.on_rows(
+                    [mine, again, theirs], steady_difference, mine, again, theirs, conditions, tolerance
+                ):
+                    return None
+                return f"`{probe.answer}` returns what no run of the solution's would"
             found = await self.compute.on_rows([mine, theirs], mismatch, *arguments)
             definition, pairs = (
                 probe.routine.definition if probe.routine else "",

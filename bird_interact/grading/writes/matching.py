@@ -147,6 +147,10 @@ class Match:
     routines: list[tuple[Routine, Routine]] = field(default_factory=list)  # those that the solution made or changed
     redefined: set[str] = field(default_factory=set)  # the solution's tables that either made or changed
 
+    def is_refreshed(self, mine: Table) -> bool:
+        """Only then does a materialized view show its query, and not just the rows that it was given."""
+        return mine.kind == "materialized view" and mine.sql_name in self.redefined
+
     def is_of(self, catalog: Catalog) -> bool:
         return catalog == self.catalog and catalog.code == self.catalog.code
 

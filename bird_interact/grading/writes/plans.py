@@ -1,6 +1,7 @@
 """What each side is asked once its SQL has run: which tables are read, and how, and which probes it is put to."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import Session
@@ -97,6 +98,14 @@ class Planner:
     written: frozenset[str] | None  # by the solution
     found: Match
 
+    @cached_property
+    def reads_reals(self) -> bool:
+        """Numbers of single precision, which only an engine with typed columns has."""
+        catalog = self.solution.end
+        reals = [column.name for table in catalog.tables for column in table.columns if column.type == "real"]
+        code = f"{self.phase.solution} {catalog.code}"
+        return self.dialect.rows.are_text and any(mentions(code, name) for name in ("real", "float4", *reals))
+
     def plans(
         self, probes: list[Probe], answer_wrote: frozenset[str] | None, varying: Varying | None, is_on_a_twin: bool
     ) -> tuple[Plan, Plan]:
@@ -110,7 +119,8 @@ class Planner:
         early, odd = in_turn(probes)
         # Reading a view may run a function that writes.
         may_run_code = is_on_a_twin and self.found.catalog.routines and any(theirs.is_view for _, theirs in first)
-        last = [pair for pair in self.found.tables if not pair[0].is_view] if early or may_run_code else []
+        stored = [pair for pair in self.found.tables if not pair[0].is_view or self.found.is_refreshed(pair[0])]
+        last = stored if early or may_run_code else []
         readbacks = [[self._readbacks(*pair, varying or frozenset()) for pair in tables] for tables in (first, last)]
         ours, theirs = (
             Plan(

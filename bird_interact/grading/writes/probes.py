@@ -144,7 +144,10 @@ class Prober:
         for mine, theirs in match.tables:
             if self._change.earlier(mine) and self._change.adds_triggers(mine):
                 probes += self._writes_for_triggers(mine, theirs, match.columns[mine.sql_name])
-        return probes
+        refreshed = [pair for pair in match.tables if match.is_refreshed(pair[0])]
+        return probes + [
+            Probe("write", *(f"REFRESH MATERIALIZED VIEW {view.sql_name}" for view in pair)) for pair in refreshed
+        ]
 
     def _inserts(self, start: Draft, match: Match) -> list[Probe]:
         present, probes = set(start.rows), []

@@ -20,6 +20,7 @@ from bird_interact.core.results import Result
 _TIME = re.compile(
     r"(\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d(:\d\d)?)?|\b(1\d{9}(\d{3})?|20\d{12})(\.\d+)?\b"
 )
+_DRAWN = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|\b0\.\d{8,}|[\da-f]{8,}", re.IGNORECASE)
 _DAY = 86_400
 _CLOCK_SECONDS = 3_600  # two runs are never further apart
 _CLOCK_SHARE = 0.001  # of a number that is reckoned from the clock, such as an age
@@ -50,7 +51,10 @@ def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any]) ->
     once, again, answer = list(once), list(again), list(answer)
     if all(isinstance(cell, str | dict | list | None) for cell in once) and not any(_is_time(cell) for cell in once):
         texts = [Counter(_TIME.sub("", str(cell)) for cell in side) for side in (once, again, answer)]
-        return texts[0] != texts[1] or texts[0] == texts[2]  # where only a time inside differs, the rest must agree
+        if texts[0] == texts[1]:  # only a time inside differs, so the rest must agree
+            return texts[0] == texts[2]
+        parts = [Counter(re.findall(r"\w+", _DRAWN.sub(" ", " ".join(side.elements())))) for side in texts]
+        return parts[0] != parts[1] or parts[0] <= parts[2]  # what stands beside the random part must be there
     first, second, given = (
         sorted(_measure(cell) for cell in side if cell is not None) for side in (once, again, answer)
     )
@@ -88,6 +92,16 @@ def is_as_random(once: list[Any], again: list[Any], answer: list[Any], answer_ag
         or is_of_the_clock
         or _drawn_anew(answer, answer_again).total() >= min(len(drawn) / 2, _ENOUGH_DRAWN)
     )
+
+
+def surely_varying(once: Result, again: Result) -> tuple[int, ...]:
+    """The columns that differ. None if one has so few values that others like it may have agreed by luck."""
+    if len(once.rows) != len(again.rows):
+        return ()
+    columns = zip(zip(*once.rows, strict=True), zip(*again.rows, strict=True), strict=False)
+    drawn = {at: Counter(map(str, first)) - Counter(map(str, second)) for at, (first, second) in enumerate(columns)}
+    is_sure = all(len(text) >= _WIDE for texts in drawn.values() for text in texts)
+    return tuple(at for at, texts in drawn.items() if texts and is_sure)
 
 
 def could_be_a_third_run(once: Result, again: Result, answer: Result, answer_again: Result | None) -> bool:
