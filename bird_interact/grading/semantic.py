@@ -8,7 +8,13 @@ from bird_interact.core.errors import TooHeavyError
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Phase
-from bird_interact.grading.compare.accepted_results import Problem, Reading, mismatch, rounding_destroys
+from bird_interact.grading.compare.accepted_results import (
+    Problem,
+    Reading,
+    agrees_but_for_lists,
+    mismatch,
+    rounding_destroys,
+)
 from bird_interact.grading.compare.comparison import states_precision, too_many_rows, wrong_shape
 from bird_interact.grading.compare.quick import surely_passes_semantic
 from bird_interact.grading.compare.rerunning import CUTTING_WORDS, ranked_reading, unrounded
@@ -22,6 +28,7 @@ from bird_interact.grading.writes.judge import WriteJudge
 from bird_interact.processes.compute import Compute, is_light, split_aside
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import first_word, renamed, words
+from bird_interact.sql.open_lists import LISTING_WORDS, open_separators
 from bird_interact.sql.ranking import inner_tie_breaks
 
 _READS = ("select", "with", "values", "table", "show", "explain", "pragma", "call", "")
@@ -187,7 +194,14 @@ class _Judge:
         if surely_passes_semantic(answer, first, self.phase.conditions):
             return None
         results = [answer, *(result for reading in readings for result in reading.results)]
-        return await self.compute.on_rows(results, mismatch, readings, self.phase.conditions, answer)
+        arguments = readings, self.phase.conditions, answer
+        problem = await self.compute.on_rows(results, mismatch, *arguments)
+        if not problem or words(self.phase.solution).isdisjoint(LISTING_WORDS):
+            return problem
+        if not (separators := await self.compute.parse(open_separators, self.phase.solution, self.dialect)):
+            return problem
+        is_right = await self.compute.on_rows(results, agrees_but_for_lists, *arguments, separators)
+        return None if is_right else problem
 
     async def unrounded(self, sql: str, rounded: Result) -> tuple[str, Result] | None:
         """The query without its formatting, and its result. None if it has none, or a precision is asked for."""

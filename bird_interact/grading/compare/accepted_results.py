@@ -6,6 +6,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from bird_interact.core.results import Result
@@ -15,6 +16,7 @@ from bird_interact.grading.compare.tolerance import (
     Tolerance,
     is_nothing,
     numbers_in,
+    with_sorted_lists,
     without_inner_order,
     without_noise,
 )
@@ -66,6 +68,15 @@ def mismatch(
             return None
         problems.append(problem)
     return problems[0]
+
+
+def agrees_but_for_lists(
+    readings: Sequence[Reading], conditions: Conditions, answer: Result, separators: Sequence[str]
+) -> bool:
+    """Whatever the order inside them."""
+    in_order = partial(with_sorted_lists, separators=separators)
+    ours = [Reading(in_order(each.result), each.ranked and in_order(each.ranked), each.offset) for each in readings]
+    return not mismatch(ours, conditions, in_order(answer))
 
 
 def has_open_ties(reading: Reading, conditions: Conditions) -> bool:

@@ -37,6 +37,18 @@ def without_inner_order(result: Result) -> Result:
     return replace(result, rows=[tuple(map(_sorted_inside, row)) for row in result.rows])
 
 
+def with_sorted_lists(result: Result, separators: Sequence[str]) -> Result:
+    """The items between these, and those of arrays if one is empty."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, list) and "" in separators:
+            return sorted(value, key=lambda item: repr(canonical(item, 1)))
+        separator = next((each for each in separators if each and isinstance(value, str) and each in value), None)
+        return separator.join(sorted(value.split(separator))) if separator else value
+
+    return replace(result, rows=[tuple(map(cell, row)) for row in result.rows], fingerprint=None)
+
+
 def _sorted_inside(value: Any) -> Any:
     if isinstance(value, list):
         return sorted(map(_sorted_inside, value), key=lambda item: repr(canonical(item, 1)))
