@@ -95,6 +95,10 @@ class Definition:
     table: str  # the name of the one that it belongs to, if any
     name: str = field(compare=False)
     text: str
+    schema: str = ""  # of its table, where the engine has several
+
+    def is_on(self, table: Table) -> bool:
+        return self.table == table.name and self.schema in ("", table.schema)
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,7 @@ class Catalog:
     definitions: tuple[Definition, ...] = ()
 
     def definitions_of(self, table: Table) -> set[Definition]:
-        return {definition for definition in self.definitions if definition.table == table.name}
+        return {definition for definition in self.definitions if definition.is_on(table)}
 
     @property
     def code(self) -> str:

@@ -13,6 +13,8 @@ CREATE TABLE jobs (id integer PRIMARY KEY, state text, run_at double precision, 
 INSERT INTO jobs VALUES (1, 'failed', 1700000000.5, ''), (2, 'done', 1700009000.25, ''),
     (3, 'failed', 1700020000.5, '');
 """
+OTHER_SCHEMA = """CREATE SCHEMA other; CREATE TABLE other.coupons (code text, made timestamp);
+INSERT INTO other.coupons VALUES ('a', '2024-01-01 10:00'), ('b', '2024-02-01 11:00');"""
 RAISE = "UPDATE marks SET score = score + 1 WHERE score < 50"
 RENAMED = "ALTER TABLE coupons RENAME TO vouchers"
 REBUILT = COUPONS.partition("INSERT")[0].replace("coupons", "vouchers").replace("by_pct", "mine")
@@ -89,6 +91,49 @@ CASES = {
         ),
     ],
     "postgres": [
+        *[
+            (
+                request,
+                sql.format("other"),
+                [sql.format("public"), f"{sql.format('other')}; {sql.format('public')}"][:count],
+                sql.format("OTHER"),
+            )
+            for request, sql, count in (
+                ("Let all read the other coupons.", "GRANT SELECT ON {}.coupons TO PUBLIC", 2),
+                ("Index the other coupons' code.", "CREATE INDEX ON {}.coupons (code)", 1),
+                ("Save the clubs in the other schema.", "CREATE TABLE {}.saved AS TABLE clubs", 1),
+            )
+        ],
+        (
+            "Copy the clubs to a table called other.saved.",
+            "CREATE TABLE other.saved AS TABLE clubs",
+            ["CREATE TABLE other.mine AS TABLE clubs"],
+            "SELECT * INTO other.saved FROM clubs",
+        ),
+        (
+            "Move the clubs to the other schema.",
+            "ALTER TABLE clubs SET SCHEMA other",
+            ["CREATE TABLE other.clubs AS TABLE clubs; DROP TABLE clubs"],
+            "ALTER TABLE public.clubs SET SCHEMA other",
+        ),
+        *[
+            (request, sql.format(right), [sql.format(wrong)], sql.format(right).lower())
+            for request, sql, right, wrong in (
+                ("Only pg_monitor may read.", "CREATE POLICY p ON clubs TO {} USING (true)", "pg_monitor", "PUBLIC"),
+                ("For pg_monitor.", "CREATE POLICY p ON clubs TO {} USING (true)", "pg_monitor", "pg_read_all_stats"),
+                ("It may pass it on.", "GRANT SELECT ON clubs TO pg_monitor {}", "WITH GRANT OPTION", ""),
+                ("Give it a zone.", "ALTER TABLE other.coupons ALTER made TYPE {}", "timestamptz", "timestamp(6)"),
+                ("For later tables.", "ALTER DEFAULT PRIVILEGES GRANT {} ON TABLES TO PUBLIC", "SELECT", "TRUNCATE"),
+                ("Add statistics.", "CREATE STATISTICS s ON {} FROM marks", "term, day", "id, score"),
+                ("Copy it.", "CREATE TEXT SEARCH CONFIGURATION mine (COPY = {})", "english", "russian"),
+                (
+                    "Write an immutable function.",
+                    "CREATE FUNCTION twice(n int) RETURNS int LANGUAGE sql {} SELECT n * 2 $$",
+                    "IMMUTABLE AS $$",
+                    "AS $$ /*\n IMMUTABLE */",
+                ),
+            )
+        ],
         (
             "Store each pupil's total in a materialized view.",
             STORED.format(TOTALS),
@@ -174,7 +219,9 @@ CASES = {
 async def env(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("whole")
     (folder / "school").mkdir()
-    (folder / "school" / "school.sql").write_text(SCHOOL + COUPONS)
+    (folder / "school" / "school.sql").write_text(
+        SCHOOL + COUPONS + (OTHER_SCHEMA if request.param == "postgres" else "")
+    )
     async with environment(folder, engine=request.param, grader=None, patience=20) as opened:
         yield opened
 
@@ -202,3 +249,15 @@ async def test_a_view_or_function_gives_its_rows_in_the_order_that_is_asked_for(
         )
         assert await paid(env, "Best first.", solution, answers, conditions={"order": True}) == [False, True]
         assert await paid(env, "Give the totals.", solution, answers[:1]) == [True]
+
+
+async def test_order_inside_a_list_counts_only_if_the_solution_fixes_it(env):
+    listed = {"sqlite": "group_concat(name || ' ' || age, '; ')", "postgres": "string_agg(name || ' ' || age, '; ')"}
+    query = f"SELECT {listed[env.settings.engine]} FROM {{}}"
+    by_age, backwards = (query.format(f"(SELECT * FROM pupils ORDER BY {key}) t") for key in ("age, id", "id DESC"))
+    mixed_up = query.format("(SELECT a.name, b.age FROM pupils a JOIN pupils b ON a.id = 9 - b.id) t")
+    for solution, expected in ((query.format("pupils"), [False, True]), (by_age, [False, False])):
+        record = await play(
+            env, task(solution, selected_database="school", grader="semantic"), submit(mixed_up), submit(backwards)
+        )
+        assert [found.reason == "passed" for found in record.phases[0].submissions] == expected

@@ -150,5 +150,8 @@ def read_catalog(text: str) -> Catalog:
         tuple(_table(row, columns[row.oid], constraints[row.oid], unique_keys[row.oid]) for row in found.tables),
         tuple(Trigger(row.nspname, row.relname, row.tgname, row.definition) for row in found.triggers),
         tuple(routines),
-        tuple(Definition(row.kind, row.owner or "", row.name or "", row.text) for row in found.definitions),
+        tuple(
+            Definition(row.kind, row.owner or "", row.name or "", row.text, row.schema or "")
+            for row in found.definitions
+        ),
     )

@@ -5,12 +5,14 @@ from bird_interact.engines.postgres.system_tables import FIRST_USER_OID, RELATIO
 _OWN = f"{RELATIONS} AND {own('pg_class')}"
 _TYPES = f"""pg_type o JOIN pg_namespace n ON n.oid = typnamespace AND {own("pg_type", "'e', 'i'")}"""
 _UNDERSTOOD = "{pg_class,pg_proc,pg_type,pg_constraint,pg_attrdef,pg_trigger,pg_rewrite,pg_policy,pg_namespace}"
+_ROLE = """CASE WHEN grantee = 0 THEN 'public' WHEN pg_get_userbyid(grantee) ~ '^bird_interact_' THEN 'owner'
+    ELSE grantee::regrole::text END"""
 
-# Each gives a kind, the name of its table, its own name, and a text that leaves that name out where it can.
+# Each gives a kind, the oid of its table, its own name, and a text that leaves that name out where it can.
 _QUERIES = [
-    f"""SELECT 'constraint', relname::text, conname::text, pg_get_constraintdef(c.oid)
+    f"""SELECT 'constraint', o.oid, conname::text, pg_get_constraintdef(c.oid)
         FROM {_OWN} JOIN pg_constraint c ON conrelid = o.oid AND contype NOT IN ('n', 't')""",
-    f"""SELECT CASE WHEN indisunique THEN 'unique index' ELSE 'index' END, relname,
+    f"""SELECT CASE WHEN indisunique THEN 'unique index' ELSE 'index' END, o.oid,
             (SELECT relname FROM pg_class WHERE oid = indexrelid),
             concat_ws(' ', (SELECT string_agg(pg_get_indexdef(indexrelid, at, true), ', ')
                 FROM generate_series(1, indnkeyatts) at), pg_get_expr(indpred, indrelid, true),
@@ -22,14 +24,15 @@ _QUERIES = [
         FROM {_OWN} JOIN pg_index ON indrelid = o.oid
         WHERE NOT EXISTS (
             SELECT FROM pg_constraint WHERE conindid = indexrelid AND conrelid = o.oid AND contype <> 'f')""",
-    f"""SELECT 'trigger', relname, tgname, concat_ws(' ', pg_get_triggerdef(t.oid), nullif(tgenabled, 'O'))
+    f"""SELECT 'trigger', o.oid, tgname, concat_ws(' ', pg_get_triggerdef(t.oid), nullif(tgenabled, 'O'))
         FROM {_OWN} JOIN pg_trigger t ON tgrelid = o.oid AND NOT tgisinternal""",
-    f"""SELECT 'rule', relname, rulename, concat_ws(' ', pg_get_ruledef(r.oid), nullif(ev_enabled, 'O'))
+    f"""SELECT 'rule', o.oid, rulename, concat_ws(' ', pg_get_ruledef(r.oid), nullif(ev_enabled, 'O'))
         FROM {_OWN} JOIN pg_rewrite r ON ev_class = o.oid AND rulename <> '_RETURN'""",
-    f"""SELECT 'policy', relname, polname, concat_ws(' ', polcmd, polpermissive, polroles = '{{0}}',
+    f"""SELECT 'policy', o.oid, polname, concat_ws(' ', polcmd, polpermissive,
+            (SELECT string_agg({_ROLE}, ' ' ORDER BY grantee) FROM unnest(polroles) grantee),
             pg_get_expr(polqual, polrelid), 'check', pg_get_expr(polwithcheck, polrelid))
         FROM {_OWN} JOIN pg_policy ON polrelid = o.oid""",
-    f"""SELECT 'option', relname, '', option FROM {_OWN} AND relkind NOT IN ('i', 'I'), unnest(reloptions || ARRAY[
+    f"""SELECT 'option', o.oid, '', option FROM {_OWN} AND relkind NOT IN ('i', 'I'), unnest(reloptions || ARRAY[
             CASE WHEN relrowsecurity THEN 'row level security' END,
             CASE WHEN relforcerowsecurity THEN 'force row level security' END,
             CASE WHEN relpersistence = 'u' THEN 'unlogged' END,
@@ -40,21 +43,20 @@ _QUERIES = [
             (SELECT concat_ws(' ', 'inherits', inhparent::regclass, pg_get_expr(relpartbound, o.oid))
                 FROM pg_inherits WHERE inhrelid = o.oid ORDER BY inhseqno DESC LIMIT 1)]) option
         WHERE option IS NOT NULL""",
-    f"""SELECT 'option', relname, '', concat_ws(' ', attname, 'collate', attcollation::regcollation)
+    f"""SELECT 'option', o.oid, '', concat_ws(' ', attname, 'collate', attcollation::regcollation)
         FROM {_OWN} AND relkind IN ('r', 'p') JOIN pg_attribute ON attrelid = o.oid AND NOT attisdropped
             JOIN pg_type t ON t.oid = atttypid AND attcollation <> typcollation""",
-    f"""SELECT 'option', relname, '', concat_ws(' ', attname, 'storage', attstorage)
+    f"""SELECT 'option', o.oid, '', concat_ws(' ', attname, 'storage', attstorage)
         FROM {_OWN} AND relkind IN ('r', 'p') JOIN pg_attribute ON attrelid = o.oid AND NOT attisdropped
             JOIN pg_type t ON t.oid = atttypid AND attstorage <> typstorage""",
     # Dropped columns count towards the 1,600 that a table can have.
-    f"""SELECT 'option', relname, '', 'hundreds of dropped columns' FROM {_OWN} AND relnatts > 100
+    f"""SELECT 'option', o.oid, '', 'hundreds of dropped columns' FROM {_OWN} AND relnatts > 100
         WHERE (SELECT count(*) FROM pg_attribute WHERE attrelid = o.oid AND attisdropped) > 100""",
     # What its owner may do shows only where it was taken away. The roles that read for us are left out.
     f"""SELECT 'grant', relation, '', concat_ws(' ', object, CASE WHEN is_given THEN 'gives' ELSE 'withholds' END,
-            privilege_type,
-            CASE grantee WHEN 0 THEN 'public' WHEN owner THEN 'owner' ELSE grantee::regrole::text END)
-        FROM (SELECT relname, relname::text, relacl, relowner, CASE relkind WHEN 'S' THEN 's' ELSE 'r' END FROM {_OWN}
-            UNION ALL SELECT relname, attname, attacl, relowner, 'c' FROM {_OWN} JOIN pg_attribute ON attrelid = o.oid
+            privilege_type, {_ROLE}, CASE WHEN is_grantable THEN 'with grant option' END)
+        FROM (SELECT o.oid, relname::text, relacl, relowner, CASE relkind WHEN 'S' THEN 's' ELSE 'r' END FROM {_OWN}
+            UNION ALL SELECT o.oid, attname, attacl, relowner, 'c' FROM {_OWN} JOIN pg_attribute ON attrelid = o.oid
             UNION ALL SELECT NULL, nspname, nspacl, nspowner, 'n' FROM pg_namespace n WHERE {USER_SCHEMA}
             UNION ALL SELECT NULL, proname, proacl, proowner, 'f' FROM pg_proc WHERE oid >= {FIRST_USER_OID}
             UNION ALL SELECT NULL, typname, typacl, typowner, 'T' FROM pg_type WHERE oid >= {FIRST_USER_OID}
@@ -84,7 +86,14 @@ _QUERIES = [
         WHERE {own("pg_proc")} AND proname IN (SELECT proname FROM pg_proc WHERE pronamespace = 11)""",
     f"SELECT 'schema', NULL, nspname, nspname FROM pg_namespace n WHERE {USER_SCHEMA}",
     # Whatever else can be made has an owner or lies in a schema: operators, casts, extensions, large objects...
-    f"""SELECT type, NULL, identity, identity FROM (
+    f"""SELECT type, NULL, identity, concat_ws(' ', identity,
+            (SELECT string_agg(used, ', ' ORDER BY used) FROM (
+                SELECT DISTINCT (pg_identify_object(refclassid, refobjid, refobjsubid)).identity FROM pg_depend d
+                WHERE (d.classid, d.objid) = (objects.classid, objects.objid)) uses (used)),
+            (SELECT stxkind::text FROM pg_statistic_ext WHERE (tableoid, oid) = (classid, objid)),
+            (SELECT string_agg(privilege_type || ' ' || {_ROLE}, ', ' ORDER BY privilege_type, grantee)
+                FROM pg_default_acl a, aclexplode(defaclacl) WHERE (a.tableoid, a.oid) = (classid, objid)))
+        FROM (
             SELECT classid, objid FROM pg_depend WHERE objid >= {FIRST_USER_OID} AND deptype = 'n'
             UNION SELECT classid, objid FROM pg_shdepend
                 WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
@@ -94,4 +103,7 @@ _QUERIES = [
         WHERE classid <> ALL ('{_UNDERSTOOD}'::regclass[])""",
 ]
 
-DEFINITIONS = f"SELECT * FROM ({' UNION ALL '.join(_QUERIES)}) found (kind, owner, name, text) ORDER BY 1, 2, 4, 3"
+DEFINITIONS = f"""SELECT kind, relname AS owner, name, text, nspname AS schema
+    FROM ({" UNION ALL ".join(_QUERIES)}) found (kind, relation, name, text)
+        LEFT JOIN ({RELATIONS}) ON o.oid = relation
+    ORDER BY 1, 2, 5, 4, 3"""

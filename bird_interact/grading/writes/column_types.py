@@ -17,6 +17,10 @@ def _is_named(column: Column, request: str) -> bool:
     return not words(request).isdisjoint({first, _WORDS_FOR.get(first)})
 
 
+def _unsized(declared: str) -> str:
+    return re.sub(r"\(.*?\)", "", declared.lower())
+
+
 def _is_narrower(given: Column, wanted: Column) -> bool:
     widths = [_WIDTHS.index(column.type) for column in (given, wanted) if column.type in _WIDTHS]
     return len(widths) == 2 and widths[0] < widths[1]
@@ -28,10 +32,14 @@ def type_will_do(wanted: Column, given: Column, was: str | None, request: str, d
         return True
     is_named = _is_named(wanted, request)
     is_typed = dialect.rows.are_text  # the engine holds values to their column's type
-    if is_named and is_typed and _is_narrower(given, wanted):
+    if (is_named or was) and is_typed and _is_narrower(given, wanted):
         return False
     if was is not None:
         sizes = {size for size in re.findall(r"\d+", wanted.type) if size in words(request)}
+        # Another size does for another type only if the request gives it.
+        own_sizes, is_unchanged = re.findall(r"\d+", given.type), _unsized(given.type) == _unsized(was)
+        if is_unchanged and _unsized(wanted.type) != _unsized(was) and words(request).isdisjoint(own_sizes):
+            return False
         return given.type != was and given.kind == wanted.kind and sizes <= words(given.type)
     if wanted.kind == given.kind or any(wanted.kind in kinds and given.kind in kinds for kinds in _ALIKE):
         return True

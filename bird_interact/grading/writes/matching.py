@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -29,7 +29,9 @@ _WORDS_FOR = {
     "sequence": "sequence|counter",
     "option": "option|unlogged|fill.?factor|inherit|replica identity|partition",
 }
-_OF_ACCESS = re.compile(r"^(policy|grant) |^option .*(security|check_option)")  # these are never there in passing
+_OF_ACCESS = re.compile(
+    r"^(policy|grant|default acl) |^option .*(security|check_option)"
+)  # these are never there in passing
 
 
 class MismatchError(Exception):
@@ -66,7 +68,7 @@ class Change:
 
     def rules_changed(self, table: Table) -> list[Definition]:
         """With the triggers that rest on a function or a view that it replaced."""
-        rules = [item for item in self.added + self.removed if item.kind in RULES and item.table == table.name]
+        rules = [item for item in self.added + self.removed if item.kind in RULES and item.is_on(table)]
         triggers = [item for item in self.end.definitions_of(table) if item.kind == "trigger"] if self._affected else []
         return rules + [item for item in triggers if self.rests_on_a_change(item.text)]
 
@@ -95,7 +97,7 @@ class Change:
         return mentions("\n".join(users), thing.name)
 
     def adds_triggers(self, table: Table) -> bool:
-        return any(item.kind in ("trigger", "rule") and item.table == table.name for item in self.added)
+        return any(item.kind in ("trigger", "rule") and item.is_on(table) for item in self.added)
 
     @property
     def adds_rules(self) -> bool:
@@ -165,8 +167,13 @@ class Match:
 def is_asked_for(name: str, request: str) -> bool:
     """Whether the request gives this as a name, and does not just use the word."""
     word = rf"(?<![\w]){re.escape(name)}(?![\w])"
-    as_a_name = word if re.search(r"[_\d]", name) else rf"""['"`‘“]{word}['"`’”(]|\b{_NAMING}\s+{word}"""
+    as_a_name = word if re.search(r"[_\d]", name) else rf"""['"`‘“]{word}['"`’”(]|(\b{_NAMING}\s+|\w\w\.){word}"""
     return bool(name) and re.search(as_a_name, request, re.IGNORECASE) is not None
+
+
+def _traits(routine: Routine) -> str:
+    """The line after its language, as the engine writes it. Its body may say anything."""
+    return found[1] if (found := re.search(r"\n LANGUAGE \S+\n( .*)?", routine.definition)) and found[1] else ""
 
 
 def _is_quoted(text: str, request: str) -> bool:
@@ -190,8 +197,8 @@ def view_text(table: Table) -> list[str]:
 
 def _sort(thing: Table | Routine | Column) -> object:
     if isinstance(thing, Routine):
-        return thing.kind, thing.is_for_triggers, len(thing.argument_types)
-    return (thing.kind, thing.is_index) if isinstance(thing, Table) else None
+        return thing.schema, thing.kind, thing.is_for_triggers, len(thing.argument_types)
+    return (thing.schema, thing.kind, thing.is_index) if isinstance(thing, Table) else None
 
 
 def _folded(thing: Table | Routine | Column) -> str:
@@ -372,14 +379,14 @@ class _Matcher:
             self._demand_removals(mine)
         for routine, same in self.found.routines:
             for trait in _TRAITS:
-                if mentions(request, trait) and mentions(routine.definition, trait) > mentions(same.definition, trait):
+                if mentions(request, trait) and mentions(_traits(routine), trait) > mentions(_traits(same), trait):
                     raise MismatchError(f"the {same.kind} {same.name} should be {trait.upper()}")
         tables = {mine.name: theirs.name for mine, theirs in self.found.tables}
 
         comments = [item.text.partition(" is ") for item in solution.added if item.kind == "comment"]
         dictated = {place for place, _, text in comments if _is_quoted(text, request)}
 
-        def effect(item: Definition, table: str) -> tuple[str, str, str]:
+        def effect(item: Definition, table: str) -> Definition:
             """A comment's words, an index's method and the names in a type count only if the request gives them."""
             text = item.text
             if item.kind == "comment" and (place := text.partition(" is ")[0]) not in dictated:
@@ -388,7 +395,7 @@ class _Matcher:
                 text = re.sub(r" using (\w+)", lambda way: way[0] if way[1] in words(request) else "", text)
             elif item.kind == "type":
                 text = re.sub(r"field (.+?): ", lambda name: name[0] if is_asked_for(name[1], request) else "", text)
-            return item.kind, table, text
+            return replace(item, table=table, text=text)
 
         kept, theirs = (
             {effect(item, names.get(item.table, item.table)) for item in side.end.definitions}
@@ -404,7 +411,7 @@ class _Matcher:
             is_added, wanted = item in solution.added, effect(item, tables.get(item.table, ""))
             given = answer.added if item.kind == "comment" else answer.end.definitions
             if is_named := is_added and is_asked_for(item.name, request):
-                given = self._of_its_name(item, wanted[1])
+                given = self._of_its_name(item, wanted.table)
             is_requested = is_all_it_does or is_named or not _is_in_passing(item, request)
             if item.kind in RULES or not is_requested or self._has_other_names(item):
                 continue
@@ -416,7 +423,11 @@ class _Matcher:
     def _of_its_name(self, item: Definition, table: str) -> list[Definition]:
         """Raises `MismatchError` if the answer has none. A key may be written as a constraint or as an index."""
         kinds = _KEYS if item.kind in _KEYS else (item.kind,)
-        alike = [other for other in self.answer.end.definitions if other.kind in kinds and other.table == table]
+        alike = [
+            other
+            for other in self.answer.end.definitions
+            if other.kind in kinds and (other.schema, other.table) == (item.schema, table)
+        ]
         if not (found := [other for other in alike if other.name.lower() == item.name.lower()]):
             raise MismatchError(f"there should be a {item.kind} {item.name}")
         return found
@@ -427,7 +438,7 @@ class _Matcher:
         if is_idle and solution.changes_behaviour and not self.terms.changes_rows:
             raise MismatchError("the answer changes no definition")
         for mine, other in self.found.tables:
-            loses_a_rule = any(item.kind in RULES and item.table == mine.name for item in solution.removed)
+            loses_a_rule = any(item.kind in RULES and item.is_on(mine) for item in solution.removed)
             if (solution.adds_triggers(mine) or loses_a_rule) and not answer.redefines(other):
                 raise MismatchError(f"the answer changes nothing of what a write to {other.name} does")
         for routine, same in self.found.routines:
@@ -437,7 +448,7 @@ class _Matcher:
     def _demand_removals(self, mine: Table) -> None:
         """No sampled write need provoke a rule that is dropped by its name. One that is replaced may stay."""
         removed, added = (
-            [item for item in items if item.kind in RULES and item.table == mine.name]
+            [item for item in items if item.kind in RULES and item.is_on(mine)]
             for items in (self.solution.removed, self.solution.added)
         )
         for item in () if added else removed:
@@ -448,7 +459,7 @@ class _Matcher:
         """Then it is enough that the answer adds one of its kind, on the columns that stand for these."""
         others = {ours.lower(): theirs.lower() for ours, theirs in self.found.renames}
         wanted = [others.get(word, word) for word in re.findall(r"\w+", item.text.lower())]
-        alike = (other for other in self.answer.added if other.kind == item.kind)
+        alike = (other for other in self.answer.added if (other.kind, other.schema) == (item.kind, item.schema))
         return not words(item.text).isdisjoint(others) and any(
             re.findall(r"\w+", other.text.lower()) == wanted for other in alike
         )

@@ -248,7 +248,7 @@ class Prober:
         return [*([] if column.not_null else [None]), *named[:2], *([0, 1] if column.kind == "boolean" else [])]
 
     def _adds_a_key(self, table: Table) -> bool:
-        rules = [item for item in self._change.added if item.table == table.name]
+        rules = [item for item in self._change.added if item.is_on(table)]
         return any("unique" in words(f"{item.kind} {item.text}") for item in rules)
 
     def _in_another_case(self, table: Table, column: Column, but_for: str) -> list[str]:

@@ -51,13 +51,17 @@ def _applied(catalog: Catalog, renamed: _Renamed) -> Catalog:
     def table(old: Table) -> Table:
         if key(old) != key(was):
             return old
-        return replace(old, name=now.name, sql_name=now.sql_name, columns=tuple(map(column, old.columns)))
+        return replace(
+            old, schema=now.schema, name=now.name, sql_name=now.sql_name, columns=tuple(map(column, old.columns))
+        )
 
     def definition(old: Definition) -> Definition:
         text = old.text if was.name == now.name else _with_name(old.text, was.name, now.name)
-        for name, new in columns.items() if old.table == was.name else ():
+        if not old.is_on(was):
+            return replace(old, text=text)
+        for name, new in columns.items():
             text = _with_name(text, name, new.name)
-        return replace(old, table=now.name if old.table == was.name else old.table, text=text)
+        return replace(old, schema=old.schema and now.schema, table=now.name, text=text)
 
     definitions = tuple(map(definition, catalog.definitions))
     return replace(catalog, tables=tuple(map(table, catalog.tables)), definitions=definitions)

@@ -8,7 +8,6 @@ CREATE TRIGGER t AFTER INSERT ON audit ...             -- not, as the solution c
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from bird_interact.core.schema import Catalog, Column, Definition, Inspection, Routine, Table
 from bird_interact.core.task import Phase
@@ -155,17 +154,15 @@ class _Checker:
     allows_helpers: bool
     terms: Terms
 
-    @cached_property
-    def _ours(self) -> dict[str, Table]:
-        """The solution's tables, by the answer's names."""
-        return {theirs.name: mine for mine, theirs in self.found.tables if not theirs.is_index}
+    def _ours(self, item: Definition) -> Table | None:
+        """The solution's table, for a definition of the answer's."""
+        return next((mine for mine, theirs in self.found.tables if item.is_on(theirs) and not theirs.is_index), None)
 
-    @cached_property
-    def _theirs(self) -> dict[str, Table]:
-        return {table.name: table for table in self.answer.end.tables if not table.is_index}
+    def _theirs(self, item: Definition) -> Table | None:
+        return next((table for table in self.answer.end.tables if item.is_on(table) and not table.is_index), None)
 
     def _as_ours(self, item: Definition) -> Definition:
-        return replace(item, table=self._ours[item.table].name) if item.table in self._ours else item
+        return replace(item, table=mine.name) if (mine := self._ours(item)) else item
 
     def _may_change_own_helpers(self) -> bool:
         """Those that its phase 1 made, on which what was accepted then may rest."""
@@ -256,10 +253,10 @@ class _Checker:
         solution = self.solution
         allowed = Counter(solution.removed)
         for item in self.answer.removed:
-            ours, mine = self._as_ours(item), self._ours.get(item.table)
+            ours, mine = self._as_ours(item), self._ours(item)
             if allowed[ours] > 0:
                 allowed[ours] -= 1
-            elif item.table and item.table not in self._theirs:
+            elif item.table and not self._theirs(item):
                 continue  # it went with its table
             elif not (self._goes_with_a_column(item) or self._is_redone(item) or self._may_replace(ours, mine)):
                 raise MismatchError(f"the answer removes the {_described(item)}, which was not asked for")
@@ -272,7 +269,7 @@ class _Checker:
 
     def _goes_with_a_column(self, item: Definition) -> bool:
         """With one that it dropped or renamed, which `_columns` has allowed."""
-        theirs = self._theirs.get(item.table)
+        theirs = self._theirs(item)
         earlier = theirs and self.answer.earlier(theirs)
         if not (theirs and earlier) or item.kind in ("trigger", "rule") or item in self.solution.start.definitions:
             return False
@@ -280,7 +277,7 @@ class _Checker:
 
     def _is_redone(self, item: Definition) -> bool:
         """A constraint on nothing but what its phase 1 made, where the solution now writes."""
-        mine, theirs = self._ours.get(item.table), self._theirs.get(item.table)
+        mine, theirs = self._ours(item), self._theirs(item)
         if not (mine and theirs and item.kind in ("constraint", "unique index", "option")):
             return False
         pairs = self.found.columns[mine.sql_name]
@@ -317,7 +314,7 @@ class _Checker:
         texts = [item.text for item in self.answer.added if item.kind != "comment"]
         texts += [view_code, *(routine.definition for routine in self.answer.new_code)]
         columns = {column.name.lower() for table in self.solution.end.tables for column in table.columns}
-        allowed = words(known) | columns | {name.lower() for name in self._theirs}
+        allowed = words(known) | columns | {table.name.lower() for table in self.answer.end.tables}
         for found in OF_THE_SESSION.finditer("\n".join(map(_without_prose, texts))):
             if found[0].lower() not in allowed:
                 raise MismatchError(f"what the answer defines reads {found[0]}, and what the solution defines does not")
@@ -344,13 +341,13 @@ class _Checker:
     def _is_harmless(self, item: Definition) -> bool:
         if item.kind in _HARMLESS:
             return True
-        if not (theirs := self._theirs.get(item.table)):
+        if not (theirs := self._theirs(item)):
             return False
         if item.kind.endswith("index") and _may_fail(item, theirs):
             return False
         if item.kind == "index" or (item.kind != "option" and self._is_redone(item)):
             return True
-        earlier, mine = self.answer.earlier(theirs), self._ours.get(item.table)
+        earlier, mine = self.answer.earlier(theirs), self._ours(item)
         if item.kind == "option":
             is_extended = not earlier or len(theirs.columns) > len(earlier.columns)
             is_extended &= not (earlier and item.text.partition(" collate ")[0] in map(key, earlier.columns))
@@ -374,7 +371,7 @@ class _Checker:
             return False
         ours, theirs = _code_of(self.solution, rules), _without_prose(_code_of(self.answer, [item]))
         ours += "".join(f"\n{routine.definition}" for routine in self.solution.new_code)
-        names = {name.lower(): table.name.lower() for name, table in self._ours.items()}
+        names = {other.name.lower(): table.name.lower() for table, other in self.found.tables}
         written = {name.lower() for name in _WRITE.findall(ours)} | {mine.name.lower()}
         if not {names[name] for name in map(str.lower, _WRITE.findall(theirs)) if name in names} <= written:
             return False
