@@ -14,7 +14,10 @@ INSERT INTO jobs VALUES (1, 'failed', 1700000000.5, ''), (2, 'done', 1700009000.
     (3, 'failed', 1700020000.5, '');
 """
 OTHER_SCHEMA = """CREATE SCHEMA other; CREATE TABLE other.coupons (code text, made timestamp);
-INSERT INTO other.coupons VALUES ('a', '2024-01-01 10:00'), ('b', '2024-02-01 11:00');"""
+INSERT INTO other.coupons VALUES ('a', '2024-01-01 10:00'), ('b', '2024-02-01 11:00');
+CREATE TABLE users (id int PRIMARY KEY, name varchar(30), paid int, meta jsonb, logins timestamptz[]);
+INSERT INTO users VALUES (1, 'Ann', 3, '{"ends": "2024-01-01T10:00:00+00:00"}', '{2024-01-01 10:00}'),
+    (2, 'Bo', 4, '{"ends": "2024-02-01T10:00:00+00:00"}', '{2024-02-01 10:00}');"""
 RAISE = "UPDATE marks SET score = score + 1 WHERE score < 50"
 RENAMED = "ALTER TABLE coupons RENAME TO vouchers"
 REBUILT = COUPONS.partition("INSERT")[0].replace("coupons", "vouchers").replace("by_pct", "mine")
@@ -124,6 +127,21 @@ CASES = {
                 ("It may pass it on.", "GRANT SELECT ON clubs TO pg_monitor {}", "WITH GRANT OPTION", ""),
                 ("Give it a zone.", "ALTER TABLE other.coupons ALTER made TYPE {}", "timestamptz", "timestamp(6)"),
                 ("For later tables.", "ALTER DEFAULT PRIVILEGES GRANT {} ON TABLES TO PUBLIC", "SELECT", "TRUNCATE"),
+                ("Double the limit.", "ALTER TABLE users ALTER name TYPE varchar({})", "60", "12"),
+                ("Allow cents.", "ALTER TABLE users ALTER paid TYPE numeric({})", "12, 2", "12, 0"),
+                ("Log a visit.", "UPDATE users SET logins = {} now()", "logins ||", "ARRAY[now()] ||"),
+                (
+                    "Extend all by 30 days.",
+                    "UPDATE users SET paid = 0, meta = {}",
+                    "jsonb_build_object('ends', now() + interval '30 days')",
+                    "meta",
+                ),
+                (
+                    "Halve it, and refuse an odd number.",
+                    "CREATE FUNCTION half(n int) RETURNS int LANGUAGE plpgsql AS $$ BEGIN {} RETURN n / 2; END $$",
+                    "ASSERT n % 2 = 0;",
+                    "",
+                ),
                 ("Add statistics.", "CREATE STATISTICS s ON {} FROM marks", "term, day", "id, score"),
                 ("Copy it.", "CREATE TEXT SEARCH CONFIGURATION mine (COPY = {})", "english", "russian"),
                 (

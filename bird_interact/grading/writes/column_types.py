@@ -1,5 +1,6 @@
 """Whether an answer's column is of the type that was asked for. An empty column has no values that could show it."""
 
+import math
 import re
 
 from bird_interact.core.dialect import Dialect
@@ -21,9 +22,38 @@ def _unsized(declared: str) -> str:
     return re.sub(r"\(.*?\)", "", declared.lower())
 
 
+def _sizes(declared: str) -> set[str]:
+    return set(re.findall(r"\d+", declared))
+
+
+def _room(declared: str) -> tuple[float, ...]:
+    """Its length, or its places and then its digits."""
+    sizes = [float(size) for size in re.findall(r"\d+", declared)]
+    return (0,) if declared in _WIDTHS else tuple(sizes[::-1]) or (math.inf,)
+
+
 def _is_narrower(given: Column, wanted: Column) -> bool:
     widths = [_WIDTHS.index(column.type) for column in (given, wanted) if column.type in _WIDTHS]
     return len(widths) == 2 and widths[0] < widths[1]
+
+
+def _moves_alike(was: str, wanted: str, given: str) -> bool:
+    """The first size that the solution changes grows, or shrinks, in the answer too."""
+    for old, ours, theirs in zip(*map(_room, (was, wanted, given)), strict=False):
+        if old not in (ours, math.inf):
+            return theirs > old if ours > old else theirs < old
+    return True
+
+
+def _is_changed_alike(was: str, wanted: Column, given: Column, request: str, dialect: Dialect) -> bool:
+    asked = words(request)
+    if given.type == was or given.kind != wanted.kind or not asked & _sizes(wanted.type) <= _sizes(given.type):
+        return False
+    # Another size does for another type only if the request gives it.
+    if _unsized(given.type) == _unsized(was) != _unsized(wanted.type) and asked.isdisjoint(_sizes(given.type)):
+        return False
+    keeps_its_family = any(wanted.kind in kinds and dialect.kind_of(was) in kinds for kinds in _ALIKE)
+    return not keeps_its_family or _moves_alike(was, wanted.type, given.type)
 
 
 def type_will_do(wanted: Column, given: Column, was: str | None, request: str, dialect: Dialect) -> bool:
@@ -35,12 +65,7 @@ def type_will_do(wanted: Column, given: Column, was: str | None, request: str, d
     if (is_named or was) and is_typed and _is_narrower(given, wanted):
         return False
     if was is not None:
-        sizes = {size for size in re.findall(r"\d+", wanted.type) if size in words(request)}
-        # Another size does for another type only if the request gives it.
-        own_sizes, is_unchanged = re.findall(r"\d+", given.type), _unsized(given.type) == _unsized(was)
-        if is_unchanged and _unsized(wanted.type) != _unsized(was) and words(request).isdisjoint(own_sizes):
-            return False
-        return given.type != was and given.kind == wanted.kind and sizes <= words(given.type)
+        return _is_changed_alike(was, wanted, given, request, dialect)
     if wanted.kind == given.kind or any(wanted.kind in kinds and given.kind in kinds for kinds in _ALIKE):
         return True
     if not is_typed and (given.type.lower() in ("", "num") or _STORED_AS.get(wanted.kind) == given.kind):

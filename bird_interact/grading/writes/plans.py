@@ -86,8 +86,9 @@ def in_turn(probes: list[Probe]) -> tuple[list[Probe], list[Probe]]:
 
 
 def is_raised(result: Result) -> bool:
-    """Whether a routine failed on purpose."""
-    return (result.diagnostics or {}).get("source_function") == "exec_stmt_raise"
+    """Whether a routine failed on purpose: by `RAISE`, `ASSERT` or `INTO STRICT`."""
+    found = result.diagnostics or {}
+    return found.get("source_function") == "exec_stmt_raise" or str(found.get("sqlstate")).startswith("P0")
 
 
 @dataclass

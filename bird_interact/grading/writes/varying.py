@@ -46,15 +46,45 @@ def _is_time(value: Any) -> bool:
     return _measure(value)[0] == "time"
 
 
+def _text(value: Any) -> str:
+    """With the times inside an array or an object written as in a text."""
+    if isinstance(value, dict):
+        return " ".join(f"{key} {_text(value[key])}" for key in sorted(value))
+    return f"[{', '.join(map(_text, value))}]" if isinstance(value, list) else str(value)
+
+
+def _seconds(written: str) -> float:
+    """Of a time inside a text. A time of day alone counts as 0."""
+    with contextlib.suppress(ValueError):
+        if len(digits := written.partition(".")[0]) == len("20310504100001") and digits.isdecimal():
+            return _measure(datetime.strptime(digits, "%Y%m%d%H%M%S").replace(tzinfo=UTC))[1]
+        if digits.isdecimal():
+            return _measure(datetime.fromtimestamp(int(digits[:10]), UTC))[1]
+    return _measure(written)[1]
+
+
+def _are_like_texts(once: list[str], again: list[str], answer: list[str]) -> bool:
+    """The times inside must be those of a third run, and all else that neither run drew must be there."""
+    sides = once, again, answer
+    first, second, given = (sorted(_seconds(at[0]) for text in side for at in _TIME.finditer(text)) for side in sides)
+
+    def are_near(others: list[float], slack: float) -> bool:
+        return len(first) == len(others) and all(abs(a - b) <= slack for a, b in zip(first, others, strict=True))
+
+    if first and are_near(second, _CLOCK_SECONDS) and not are_near(given, _DAY):
+        return False
+    texts = [Counter(_TIME.sub("", text) for text in side) for side in sides]
+    if texts[0] == texts[1]:
+        return texts[0] == texts[2]
+    parts = [Counter(re.findall(r"\w+", _DRAWN.sub(" ", " ".join(side.elements())))) for side in texts]
+    return parts[0] != parts[1] or parts[0] <= parts[2]
+
+
 def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any]) -> bool:
     """Whether the answer's values could be those of a third run. Of values left to chance, only the sort is known."""
     once, again, answer = list(once), list(again), list(answer)
     if all(isinstance(cell, str | dict | list | None) for cell in once) and not any(_is_time(cell) for cell in once):
-        texts = [Counter(_TIME.sub("", str(cell)) for cell in side) for side in (once, again, answer)]
-        if texts[0] == texts[1]:  # only a time inside differs, so the rest must agree
-            return texts[0] == texts[2]
-        parts = [Counter(re.findall(r"\w+", _DRAWN.sub(" ", " ".join(side.elements())))) for side in texts]
-        return parts[0] != parts[1] or parts[0] <= parts[2]  # what stands beside the random part must be there
+        return _are_like_texts(*(list(map(_text, side)) for side in (once, again, answer)))
     first, second, given = (
         sorted(_measure(cell) for cell in side if cell is not None) for side in (once, again, answer)
     )
@@ -75,7 +105,9 @@ def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any]) ->
 
 
 def _drawn_anew(once: Iterable[Any], again: Iterable[Any]) -> Counter[str]:
-    first, second = (Counter(_TIME.sub("", str(cell)) for cell in side if not _is_time(cell)) for side in (once, again))
+    first, second = (
+        Counter(_TIME.sub("", _text(cell)) for cell in side if not _is_time(cell)) for side in (once, again)
+    )
     return first - second
 
 
