@@ -632,7 +632,9 @@ async def test_a_new_table_that_no_draft_fills_cannot_be_copied(env):
 
 @pytest.mark.parametrize("env", ["sqlite"], indirect=True)
 async def test_rounding_a_word_is_no_formatting(env):
-    assert await reasons(env, question(OLDER), OLDER.replace("name", "round(name)")) == ["wrong_rows"]
+    answers = [OLDER.replace("name", rounded) for rounded in ("round(name)", "CAST(round(name) AS text)")]
+    assert await reasons(env, question(OLDER), *answers) == ["wrong_rows"] * 2
+    assert await reasons(env, question("SELECT day FROM marks"), "SELECT round(day) FROM marks") == ["wrong_rows"]
 
 
 async def test_a_definition_must_be_what_the_request_says(env):

@@ -10,11 +10,13 @@ CREATE TABLE coupons (id integer PRIMARY KEY, code text NOT NULL UNIQUE,
 CREATE INDEX by_pct ON coupons (pct);
 INSERT INTO coupons VALUES (1, 'a', 10), (2, 'b', 20), (3, 'c', 30);
 CREATE TABLE jobs (id integer PRIMARY KEY, state text, run_at double precision, receipt text);
+CREATE INDEX by_state ON jobs (state); CREATE INDEX by_state_too ON jobs (state);
 INSERT INTO jobs VALUES (1, 'failed', 1700000000.5, ''), (2, 'done', 1700009000.25, ''),
     (3, 'failed', 1700020000.5, '');
 """
 OTHER_SCHEMA = """CREATE SCHEMA other; CREATE TABLE other.coupons (code text, made timestamp);
 INSERT INTO other.coupons VALUES ('a', '2024-01-01 10:00'), ('b', '2024-02-01 11:00');
+CREATE TYPE mood AS ENUM ('calm'); CREATE VIEW teens AS SELECT name FROM pupils WHERE age > 12;
 CREATE TABLE users (id int PRIMARY KEY, name varchar(30), paid int, meta jsonb, logins timestamptz[]);
 INSERT INTO users VALUES (1, 'Ann', 3, '{"ends": "2024-01-01T10:00:00+00:00"}', '{2024-01-01 10:00}'),
     (2, 'Bo', 4, '{"ends": "2024-02-01T10:00:00+00:00"}', '{2024-02-01 10:00}');"""
@@ -38,6 +40,8 @@ RECEIPT = "UPDATE jobs SET receipt = {} WHERE state = 'failed'"
 TOTAL_OF = "CREATE FUNCTION total_of(p int) RETURNS bigint LANGUAGE sql AS $$ SELECT {} FROM marks WHERE pupil = p $$"
 REPORT = """CREATE FUNCTION report(t int) RETURNS TABLE (id int, day date, made timestamptz) LANGUAGE sql
     AS $$ SELECT id, {}, {} FROM marks WHERE term = t $$"""
+UNCHECKED = "ALTER TABLE marks DROP CONSTRAINT marks_score_check"
+SUMS = f"CREATE FUNCTION sums() RETURNS TABLE ({{}} int, {{}} bigint) LANGUAGE sql AS $$ {TOTALS} $$"
 
 # The request, its solution, wrong answers, and a right one.
 CASES = {
@@ -73,6 +77,12 @@ CASES = {
             STACKED.replace("totals", "sums"),
         ),
         ("Make a view of the pupils with over 150 in all.", STACKED, [], BEST.format(f"({TOTALS}) t")),
+        (
+            "Drop the duplicate by_state_too, and index the code.",
+            "DROP INDEX by_state_too; CREATE INDEX a ON coupons (code, pct)",
+            ["CREATE INDEX a ON coupons (code, pct)"],
+            "CREATE INDEX b ON coupons (code, pct); DROP INDEX by_state_too",
+        ),
         ("Old and new pupils start with 100 points.", POINTS.format(100), [POINTS.format(0)], POINTS.format("100")),
         ("Retry failed jobs 15 minutes later.", RETRY.format(900), [RETRY.format(0)], RETRY.format("15 * 60")),
         (
@@ -94,6 +104,31 @@ CASES = {
         ),
     ],
     "postgres": [
+        (
+            "Drop the type mood.",
+            "DROP TYPE mood",
+            ["ALTER TYPE mood ADD VALUE 'x'", "ALTER TYPE mood RENAME TO mine"],
+            "DROP TYPE IF EXISTS mood",
+        ),
+        ("Drop the view teens.", "DROP VIEW teens", ["ALTER VIEW teens RENAME TO mine"], "DROP VIEW teens CASCADE"),
+        (
+            "Allow any score.",
+            UNCHECKED,
+            [f"{UNCHECKED}, ADD {name} CHECK (score < 101)" for name in ("", "CONSTRAINT marks_score_check")],
+            f"{UNCHECKED} CASCADE",
+        ),
+        (
+            "Store the totals, with a unique index on the pupil.",
+            f"{STORED.format(TOTALS)}; CREATE UNIQUE INDEX ON totals (pupil)",
+            [STORED.format(TOTALS)],
+            f"{STORED.format(TOTALS)}; CREATE UNIQUE INDEX mine ON totals (pupil)",
+        ),
+        (
+            "Write sums(), which gives pupil_id and score_sum.",
+            SUMS.format("pupil_id", "score_sum"),
+            [SUMS.format("score_sum", "pupil_id")],
+            SUMS.format("PUPIL_ID", "score_sum"),
+        ),
         *[
             (
                 request,
@@ -279,3 +314,18 @@ async def test_order_inside_a_list_counts_only_if_the_solution_fixes_it(env):
             env, task(solution, selected_database="school", grader="semantic"), submit(mixed_up), submit(backwards)
         )
         assert [found.reason == "passed" for found in record.phases[0].submissions] == expected
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_follow_up_is_held_to_the_rules_that_its_own_phase_one_made(env):
+    rule, other = "ALTER TABLE pupils ADD CONSTRAINT {} CHECK ({})", "ALTER TABLE pupils ADD CHECK (height > 0)"
+    relax = f"ALTER TABLE pupils DROP CONSTRAINT IF EXISTS {{}}; {rule.format('later', 'age <= 40')}"
+    for solution, wrong, right in (
+        (relax.format("ours"), relax.format("ours"), relax.format("mine")),
+        (other, f"ALTER TABLE pupils DROP CONSTRAINT mine; {other}", other),
+    ):
+        follow_up = {"query": "And now?", "sol_sql": solution, "category": "Management"}
+        first = rule.format("ours", "age <= 30")
+        played = task(first, selected_database="school", category="Management", follow_up=follow_up)
+        record = await play(env, played, *map(submit, (rule.format("mine", "age < 31"), wrong, right)))
+        assert [found.reason for found in record.phases[1].submissions] == ["wrong_on_twin", "passed"]

@@ -21,7 +21,7 @@ from bird_interact.grading.compare.tolerance import (
     without_noise,
 )
 
-_LETTER = re.compile(r"[^\W\de]", re.IGNORECASE)
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*|", re.IGNORECASE)
 
 Problem = tuple[str, str]  # a reason and a small diff
 
@@ -113,6 +113,10 @@ def _nearest_real(value: float) -> float:
     return real
 
 
+def _reads_as_a_number(value: Any) -> bool:
+    return not isinstance(value, str) or _NUMBER.fullmatch(value) is not None
+
+
 def rounding_destroys(rounded: Result, unrounded: Result) -> bool:
     """Whether, in a column, the sum or most of the numbers moved by over a third, or three or more became one.
 
@@ -120,9 +124,9 @@ def rounding_destroys(rounded: Result, unrounded: Result) -> bool:
     """
     for column in range(min(len(rounded.columns or ()), len(unrounded.columns or ()))):
         after, before = (sorted(numbers_in([row[column] for row in result.rows])) for result in (rounded, unrounded))
-        texts = (row[column] for row in unrounded.rows if isinstance(row[column], str))
-        if len(after) > len(before) and any(map(_LETTER.search, texts)):
-            return True  # SQLite rounds a word to 0
+        are_numbers = [all(_reads_as_a_number(row[column]) for row in result.rows) for result in (rounded, unrounded)]
+        if are_numbers == [True, False]:
+            return True  # SQLite rounds a word to 0, and a date to its year
         moves = [abs(new - old) for new, old in zip(after, before, strict=False)]
         far_moves = sum(3 * move > abs(old) for move, old in zip(moves, before, strict=False))
         has_collapsed = len(set(after)) == 1 and len({round(number, 2) for number in before}) >= 3

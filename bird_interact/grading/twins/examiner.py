@@ -18,6 +18,7 @@ class Difference(NamedTuple):
     checks: tuple[str, ...] = ()  # the statements that show it once either side has run
     start: Draft | None = None  # the rows to start from, where those add the rest
     is_sure: bool = True  # else it was found in haste, and ties or formatting might excuse it
+    may_be_inherited: bool = True  # from values that phase 1 left; never so for what a rule takes or refuses
 
 
 class Refusal(NamedTuple):
@@ -45,11 +46,13 @@ class Examiner(Protocol):
         """
 
 
-async def replay_on_twin(session: Session, history: Sequence[str]) -> None:
-    """A step that does not suit the twin's rows is passed over. On the real data, each step's session has ended."""
+async def replay_on_twin(session: Session, history: Sequence[str]) -> str | None:
+    """A step that does not suit the twin's rows is passed over, and its error returned."""
+    error = None
     for sql in history:
-        await session.run(sql, 0)
-        await session.start_afresh()
+        error = (await session.run(sql, 0)).error or error
+        await session.start_afresh()  # on the real data, each step's session has ended
+    return error
 
 
 def failure_on(draft: Draft, result: Result) -> Difference | None:

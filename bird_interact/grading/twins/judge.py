@@ -79,7 +79,7 @@ class TwinJudge:
             f"on a twin of {len(small.rows)} {'row' if len(small.rows) == 1 else 'rows'}: {refusal.difference.text}"
         )
         evidence = script(case.workspace.database, small, case.stage, case.phase.solution, sql, checks)
-        return Verdict("wrong_on_twin", detail, evidence=evidence, may_be_inherited=True)
+        return Verdict("wrong_on_twin", detail, evidence=evidence, may_be_inherited=refusal.difference.may_be_inherited)
 
 
 async def _or_else(study: Awaitable[Refusal | None], standing: Refusal | None) -> Refusal | None:

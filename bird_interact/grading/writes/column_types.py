@@ -41,7 +41,7 @@ def _moves_alike(was: str, wanted: str, given: str) -> bool:
     """The first size that the solution changes grows, or shrinks, in the answer too."""
     for old, ours, theirs in zip(*map(_room, (was, wanted, given)), strict=False):
         if old not in (ours, math.inf):
-            return theirs > old if ours > old else theirs < old
+            return bool(theirs > old if ours > old else theirs < old)
     return True
 
 

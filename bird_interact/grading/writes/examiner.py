@@ -61,6 +61,7 @@ class StateExaminer:
             theirs.planner,
             self.is_demanding,
             starts,
+            self.stage.is_exact,
             other.seen if other and other.plans[1].steps == theirs.plans[1].steps else None,
         )
         finding = await comparer.finding(theirs.probes, theirs.plans, mine, again, theirs.seen)
@@ -231,7 +232,9 @@ class StateExaminer:
         for (draft, _), finding in zip(jobs, findings, strict=True):
             problem = finding.failure and failure_on(draft, finding.failure)
             if finding.difference:
-                problem = Difference(finding.difference, finding.timed_out, finding.checks)
+                problem = Difference(
+                    finding.difference, finding.timed_out, finding.checks, may_be_inherited=finding.may_be_inherited
+                )
             problem = problem and problem._replace(start=await self._trials.start(draft))
             found.append(problem if problem and await self.is_decided(draft) else None)
         return found

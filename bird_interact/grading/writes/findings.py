@@ -21,6 +21,7 @@ from bird_interact.grading.writes.contents import (
     steady_for_random,
 )
 from bird_interact.grading.writes.digests import Digest
+from bird_interact.grading.writes.matching import is_asked_for
 from bird_interact.grading.writes.order import is_out_of_order, is_sorted_as_asked
 from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, in_turn, is_raised
 from bird_interact.grading.writes.probes import Probe
@@ -60,6 +61,7 @@ class Comparer:
     planner: Planner
     is_demanding: bool
     starts: Starts | None  # None on a twin
+    starts_alike: bool  # phase 1 left both sides the very same rows
     theirs_again: Seen | None = None  # another run of the answer's, where the solution's runs may differ
     is_exact: bool = True
 
@@ -76,7 +78,7 @@ class Comparer:
                 continue
             finding = Finding(problem, checks=(f"SELECT * FROM {each.table.sql_name}",))
             if not (self.starts and self.starts.answer):
-                return finding
+                return replace(finding, may_be_inherited=not self.starts)
             # Phase 1 may have left it otherwise. What the solution leaves alone, the answer must leave as it found it.
             if await self._is_changed(each, expected):
                 if _count(expected) != _count(given):
@@ -91,12 +93,15 @@ class Comparer:
             rerun, other_rerun = (run.probes[at] if run and varies else None for run in (again, self.theirs_again))
             if problem := await self._outcome(probe, mine.probes[at], theirs.probes[at], rerun, other_rerun):
                 leading_up = [earlier.solution for earlier in early[:at] if earlier.kind == "write"]
-                return Finding(problem, checks=(*leading_up, probe.solution))
+                is_of_values = probe.kind == "call" and not self.starts_alike
+                return Finding(problem, checks=(*leading_up, probe.solution), may_be_inherited=is_of_values)
         for at, each in enumerate(plan.last):
             later, other = (run.last[at] if run else None for run in (again, self.theirs_again))
             if problem := await self._tables(each, mine.last[at], later, theirs.last[at], other, True):
                 checks = (*(probe.solution for probe in early), f"SELECT * FROM {each.table.sql_name}")
-                return Finding(f"after sampled calls and writes, {problem}", checks=checks)
+                return Finding(
+                    f"after sampled calls and writes, {problem}", checks=checks, may_be_inherited=not self.starts_alike
+                )
         for at, probe in enumerate(odd):
             if problem := await self._outcome(probe, mine.odd[at], theirs.odd[at]):
                 return Finding(problem, checks=(probe.solution,))
@@ -215,6 +220,10 @@ class Comparer:
             return None
         if theirs.error is not None:
             return None if probe.kind == "limit" else f"`{probe.answer}` fails: {theirs.error}"
+        names = list(zip(mine.columns or (), theirs.columns or (), strict=False)) if probe.kind == "call" else []
+        for name, given in names if len(names) > 1 else ():
+            if name.lower() != given.lower() and is_asked_for(name, self.planner.phase.request):
+                return f"`{probe.answer}` should give {name} where it gives {given}"
         if (
             probe.kind != "call"
             or (not probe.returns_rows and list(mine.rows) in ([(None,)], [("",)]))

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
@@ -16,22 +16,9 @@ from bird_interact.sql.lexer import mentions, words
 Named = TypeVar("Named", Table, Routine, Column)
 
 RULES = ("constraint", "unique index", "trigger", "rule")  # definitions that decide what a write does
-_KEYS = ("constraint", "unique index", "index")
 _NAMING = (
     r"(?:called|named|name|(?:call|name) it|as|to|into|column|field|table|view|function|procedure|trigger|index|type)"
 )
-_TRAITS = ("immutable", "stable", "security definer", "parallel safe")  # of a routine; no call shows them
-# A solution may add an index or the like in passing. It counts if the request has its kind, or one of these words.
-_WORDS_FOR = {
-    "comment": "comment|descri|document|annotat",
-    "index": "index|indices|speed|fast|quick|slow|accelerat",
-    "type": "type|enum|domain",
-    "sequence": "sequence|counter",
-    "option": "option|unlogged|fill.?factor|inherit|replica identity|partition",
-}
-_OF_ACCESS = re.compile(
-    r"^(policy|grant|default acl) |^option .*(security|check_option)"
-)  # these are never there in passing
 
 
 class MismatchError(Exception):
@@ -171,23 +158,24 @@ def is_asked_for(name: str, request: str) -> bool:
     return bool(name) and re.search(as_a_name, request, re.IGNORECASE) is not None
 
 
-def _traits(routine: Routine) -> str:
-    """The line after its language, as the engine writes it. Its body may say anything."""
-    return found[1] if (found := re.search(r"\n LANGUAGE \S+\n( .*)?", routine.definition)) and found[1] else ""
-
-
-def _is_quoted(text: str, request: str) -> bool:
-    return re.search(rf"""['"`‘“]{re.escape(text)}['"`’”]""", request) is not None
-
-
-def _is_in_passing(item: Definition, request: str) -> bool:
-    is_spoken_of = re.search(rf"\b({_WORDS_FOR.get(item.kind, item.kind)})", request, re.IGNORECASE)
-    return not (is_spoken_of or _OF_ACCESS.match(f"{item.kind} {item.text}"))
-
-
 def key(thing: Table | Routine | Column) -> str:
     """What makes it this thing. An engine that ignores case has given each name one spelling."""
     return thing.name if isinstance(thing, Column) else thing.sql_name
+
+
+def called_by(catalog: Catalog, text: str) -> list[Routine]:
+    """The routines that it calls, and those that these call."""
+    called, unread = list[Routine](), list(catalog.routines)
+    while more := [routine for routine in unread if mentions(text, routine.name)]:
+        text = "\n".join([text, *(routine.definition for routine in more)])
+        called, unread = called + more, [routine for routine in unread if routine not in more]
+    return called
+
+
+def code_of(catalog: Catalog, rules: list[Definition]) -> str:
+    """With the routines that they call."""
+    text = "\n".join(item.text for item in rules)
+    return "\n".join([text, *(routine.definition for routine in called_by(catalog, text))])
 
 
 def view_text(table: Table) -> list[str]:
@@ -256,12 +244,10 @@ def _is_helper(thing: Table | Routine, solution: Change, request: str) -> bool:
 
 
 def match(solution: Change, answer: Change, terms: Terms) -> Match:
-    """Raises `MismatchError` if the answer lacks something. What it has too much is for `side_effects`."""
+    """Raises `MismatchError` if the answer lacks a table, column or routine. The rest is for `demands`."""
     matcher = _Matcher(solution, answer, terms, Match(answer.end))
     matcher.pair_tables()
     matcher.pair_routines()
-    if terms.is_demanding and not (terms.needs_evidence and solution.adds_rules):
-        matcher.demand_definitions()
     return matcher.found
 
 
@@ -368,98 +354,3 @@ class _Matcher:
             alike = [item for item in answer.end.routines if _sort(item) == _sort(routine)]
             if other := _namesake(routine, alike, self.terms):
                 self.found.routines.append((routine, other))
-
-    def demand_definitions(self) -> None:
-        """An index or a comment that the solution adds in passing is not asked of the answer. Rules are tried out."""
-        solution, answer, request = self.solution, self.answer, self.terms.request
-        is_all_it_does = not (self.terms.changes_rows or solution.changes_behaviour)
-        if not self.terms.needs_evidence:
-            self._demand_some_change()
-        for mine, _ in self.found.tables:
-            self._demand_removals(mine)
-        for routine, same in self.found.routines:
-            for trait in _TRAITS:
-                if mentions(request, trait) and mentions(_traits(routine), trait) > mentions(_traits(same), trait):
-                    raise MismatchError(f"the {same.kind} {same.name} should be {trait.upper()}")
-        tables = {mine.name: theirs.name for mine, theirs in self.found.tables}
-
-        comments = [item.text.partition(" is ") for item in solution.added if item.kind == "comment"]
-        dictated = {place for place, _, text in comments if _is_quoted(text, request)}
-
-        def effect(item: Definition, table: str) -> Definition:
-            """A comment's words, an index's method and the names in a type count only if the request gives them."""
-            text = item.text
-            if item.kind == "comment" and (place := text.partition(" is ")[0]) not in dictated:
-                text = place
-            elif item.kind == "index":
-                text = re.sub(r" using (\w+)", lambda way: way[0] if way[1] in words(request) else "", text)
-            elif item.kind == "type":
-                text = re.sub(r"field (.+?): ", lambda name: name[0] if is_asked_for(name[1], request) else "", text)
-            return replace(item, table=table, text=text)
-
-        kept, theirs = (
-            {effect(item, names.get(item.table, item.table)) for item in side.end.definitions}
-            for side, names in ((solution, tables), (answer, {}))
-        )
-        old_names = {(item.kind, item.name) for item in solution.start.definitions}
-        for item in solution.end.definitions if self.terms.renames else ():
-            if (item.kind, item.name) not in old_names and is_asked_for(item.name, request):
-                self._of_its_name(item, tables.get(item.table, item.table))
-        for item in solution.added + solution.removed:
-            if item.table and item.table not in tables:
-                continue  # it went with its table, or is a helper's
-            is_added, wanted = item in solution.added, effect(item, tables.get(item.table, ""))
-            given = answer.added if item.kind == "comment" else answer.end.definitions
-            if is_named := is_added and is_asked_for(item.name, request):
-                given = self._of_its_name(item, wanted.table)
-            is_requested = is_all_it_does or is_named or not _is_in_passing(item, request)
-            if item.kind in RULES or not is_requested or self._has_other_names(item):
-                continue
-            if is_added and wanted not in (effect(each, each.table) for each in given):
-                raise MismatchError(f"the {item.kind} {item.table} {item.text} should be there")
-            if wanted not in kept and wanted in theirs:
-                raise MismatchError(f"the {item.kind} {item.table} {item.text} should be gone")
-
-    def _of_its_name(self, item: Definition, table: str) -> list[Definition]:
-        """Raises `MismatchError` if the answer has none. A key may be written as a constraint or as an index."""
-        kinds = _KEYS if item.kind in _KEYS else (item.kind,)
-        alike = [
-            other
-            for other in self.answer.end.definitions
-            if other.kind in kinds and (other.schema, other.table) == (item.schema, table)
-        ]
-        if not (found := [other for other in alike if other.name.lower() == item.name.lower()]):
-            raise MismatchError(f"there should be a {item.kind} {item.name}")
-        return found
-
-    def _demand_some_change(self) -> None:
-        solution, answer = self.solution, self.answer
-        is_idle = not (answer.changes_behaviour or answer.added or answer.removed)
-        if is_idle and solution.changes_behaviour and not self.terms.changes_rows:
-            raise MismatchError("the answer changes no definition")
-        for mine, other in self.found.tables:
-            loses_a_rule = any(item.kind in RULES and item.is_on(mine) for item in solution.removed)
-            if (solution.adds_triggers(mine) or loses_a_rule) and not answer.redefines(other):
-                raise MismatchError(f"the answer changes nothing of what a write to {other.name} does")
-        for routine, same in self.found.routines:
-            if routine in solution.start.routines and not (routine.is_for_triggers or answer.new_code):
-                raise MismatchError(f"the answer leaves the {same.kind} {same.name} as it was")
-
-    def _demand_removals(self, mine: Table) -> None:
-        """No sampled write need provoke a rule that is dropped by its name. One that is replaced may stay."""
-        removed, added = (
-            [item for item in items if item.kind in RULES and item.is_on(mine)]
-            for items in (self.solution.removed, self.solution.added)
-        )
-        for item in () if added else removed:
-            if item in self.answer.end.definitions and item not in self.solution.end.definitions:
-                raise MismatchError(f"the {item.kind} {item.table} {item.text} should be gone")
-
-    def _has_other_names(self, item: Definition) -> bool:
-        """Then it is enough that the answer adds one of its kind, on the columns that stand for these."""
-        others = {ours.lower(): theirs.lower() for ours, theirs in self.found.renames}
-        wanted = [others.get(word, word) for word in re.findall(r"\w+", item.text.lower())]
-        alike = (other for other in self.answer.added if (other.kind, other.schema) == (item.kind, item.schema))
-        return not words(item.text).isdisjoint(others) and any(
-            re.findall(r"\w+", other.text.lower()) == wanted for other in alike
-        )

@@ -22,7 +22,7 @@ from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import NUMERIC, Catalog, Column, ColumnKind, Routine, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft, Row
-from bird_interact.grading.writes.matching import Change, Match, key
+from bird_interact.grading.writes.matching import RULES, Change, Match, code_of, key
 from bird_interact.profiling.domains import MADE_UP_VALUES
 from bird_interact.sql.lexer import mentions, words
 from bird_interact.sql.predicates import as_number, constants_in
@@ -90,6 +90,16 @@ class Prober:
             for each in change.end.routines
             if each not in change.new_code and change.rests_on_a_change(each.definition)
         ]
+        # A rule that it drops must be gone, and one that phase 1 made on such a table must still hold.
+        rules = [
+            item
+            for table in change.end.tables
+            for item in change.start.definitions
+            if change.rules_changed(table) and item.is_on(table) and item.kind in RULES
+        ]
+        older.append(
+            code_of(change.start, [item for item in rules if item in change.removed or item not in catalog.definitions])
+        )
         solution = "\n".join([solution, *older])
         self._draft, self._dialect, self._solution, self._request = draft, dialect, solution.lower(), request
         self._tables = {table.name: table for table in catalog.tables if not table.is_view}

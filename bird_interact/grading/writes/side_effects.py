@@ -12,12 +12,15 @@ from dataclasses import dataclass, replace
 from bird_interact.core.schema import Catalog, Column, Definition, Inspection, Routine, Table
 from bird_interact.core.task import Phase
 from bird_interact.core.text import shorten
+from bird_interact.grading.writes.demands import Demands
 from bird_interact.grading.writes.matching import (
     RULES,
     Change,
     Match,
     MismatchError,
     Terms,
+    called_by,
+    code_of,
     is_asked_for,
     key,
     match,
@@ -65,6 +68,8 @@ def match_and_check(solution: Change, answer: Change, terms: Terms, allows_helpe
     """The pairs, or what the answer lacks or has too much."""
     try:
         found = match(solution, answer, terms)
+        if terms.is_demanding and not (terms.needs_evidence and solution.adds_rules):
+            Demands(solution, answer, terms, found).check()
         if terms.renames:
             solution, answer = under_new_names(solution, answer, found)
         checker = _Checker(solution, answer, found, allows_helpers, terms)
@@ -224,7 +229,7 @@ class _Checker:
 
     def _ruled_columns(self, mine: Table) -> set[str]:
         """The solution's columns of which it changes what they may hold."""
-        code, earlier = _code_of(self.solution, self.solution.rules_changed(mine)), self.solution.earlier(mine)
+        code, earlier = code_of(self.solution.end, self.solution.rules_changed(mine)), self.solution.earlier(mine)
         changed = [column for column in mine.columns if not (earlier and column in earlier.columns)]
         return {key(column) for column in mine.columns if column in changed or mentions(code, column.name)}
 
@@ -369,7 +374,7 @@ class _Checker:
         rules = self.solution.rules_changed(mine)
         if not (rules or any(column.generated for column in mine.columns if key(column) in self._ruled_columns(mine))):
             return False
-        ours, theirs = _code_of(self.solution, rules), _without_prose(_code_of(self.answer, [item]))
+        ours, theirs = code_of(self.solution.end, rules), _without_prose(code_of(self.answer.end, [item]))
         ours += "".join(f"\n{routine.definition}" for routine in self.solution.new_code)
         names = {other.name.lower(): table.name.lower() for table, other in self.found.tables}
         written = {name.lower() for name in _WRITE.findall(ours)} | {mine.name.lower()}
@@ -380,28 +385,13 @@ class _Checker:
         return verbs <= our_verbs and (not verbs or all(mentions(ours, table) for table in named))
 
 
-def _called(side: Change, text: str) -> list[Routine]:
-    """The routines that it calls, and those that these call."""
-    called, unread = list[Routine](), list(side.end.routines)
-    while more := [routine for routine in unread if mentions(text, routine.name)]:
-        text = "\n".join([text, *(routine.definition for routine in more)])
-        called, unread = called + more, [routine for routine in unread if routine not in more]
-    return called
-
-
-def _code_of(side: Change, rules: list[Definition]) -> str:
-    """With the routines that they call."""
-    text = "\n".join(item.text for item in rules)
-    return "\n".join([text, *(routine.definition for routine in _called(side, text))])
-
-
 def _code_run_by(side: Change, routines: list[Routine]) -> str:
     """The bodies of these routines, and of all that they, or its new views, columns and constraints, call."""
     changed = [table for table in side.end.tables if side.redefines(table)]
     texts = [table.query or "" for table in changed] + [item.text for item in side.added if item.kind == "constraint"]
     texts += [column.default or "" for table in changed for column in table.columns]
     texts += [routine.name for routine in routines if not routine.is_for_triggers]
-    called = _called(side, "\n".join(texts))
+    called = called_by(side.end, "\n".join(texts))
     if any(map(_RUNS_A_TEXT.search, [*texts, *(routine.definition for routine in called)])):  # which may call any
         called += [routine for routine in side.new_code if routine not in called and not routine.is_for_triggers]
     return "\n;".join(_HEAD.sub("", routine.definition) for routine in called)

@@ -1,8 +1,9 @@
 """Running SQL in the state of either side, on the real data or on a twin, and remembering what the solution did."""
 
+import re
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 from bird_interact.core.database import State
@@ -26,6 +27,7 @@ from bird_interact.sql.lexer import is_volatile, is_volatile_history
 T = TypeVar("T")
 
 _REMEMBERED_READINGS = 8
+_ADDS_A_CONSTRAINT = re.compile(r"\b(check|unique|references|constraint|key|null)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -113,8 +115,18 @@ class Trials:
             return Effect(result.error or start.error or end.error, start, end)
 
         if twin not in self.memory.effects:
-            self.memory.effects[twin] = await self._solution_trial(twin, work)
+            error = twin and await self._history_error(twin)
+            failed = Effect(error, Inspection(), Inspection()) if error else None
+            self.memory.effects[twin] = failed or await self._solution_trial(twin, work)
         return self.memory.effects[twin]
+
+    async def _history_error(self, twin: Twin) -> str | None:
+        """Rules can be changed only where they are. Rows that refuse phase 1's would pay for leaving it as it was."""
+        history, change = self.stage.solution.history, (await self.effect(None)).change
+        if not (_ADDS_A_CONSTRAINT.search(" ".join(history)) and any(map(change.rules_changed, change.end.tables))):
+            return None
+        replay = partial(replay_on_twin, history=history)
+        return await self.workspace.use(State(()), lambda sandbox: sandbox.trial_on_twin(twin, replay))
 
     async def solution_seen(self, twin: Twin | None, plan: Plan, runs: bool = True, is_fresh: bool = False) -> Seen:
         async def work(session: Session) -> Seen:

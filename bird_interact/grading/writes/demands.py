@@ -1,0 +1,168 @@
+"""The definitions that an answer must make or remove, where no row and no sample would show it. No I/O here."""
+
+import re
+from dataclasses import dataclass, replace
+
+from bird_interact.core.schema import Catalog, Definition, Routine, Table
+from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, is_asked_for, key
+from bird_interact.sql.lexer import mentions, words
+
+_KEYS = ("constraint", "unique index", "index")
+_TRAITS = ("immutable", "stable", "security definer", "parallel safe")  # of a routine; no call shows them
+# A solution may add an index or the like in passing. It counts if the request has its kind, or one of these words.
+_WORDS_FOR = {
+    "comment": "comment|descri|document|annotat",
+    "index": "index|indices|speed|fast|quick|slow|accelerat",
+    "unique index": "index|unique|concurrent",
+    "type": "type|enum|domain",
+    "sequence": "sequence|counter",
+    "option": "option|unlogged|fill.?factor|inherit|replica identity|partition",
+}
+_OF_ACCESS = re.compile(
+    r"^(policy|grant|default acl) |^option .*(security|check_option)"
+)  # these are never there in passing
+
+
+def _traits(routine: Routine) -> str:
+    """The line after its language, as the engine writes it. Its body may say anything."""
+    return found[1] if (found := re.search(r"\n LANGUAGE \S+\n( .*)?", routine.definition)) and found[1] else ""
+
+
+def _is_quoted(text: str, request: str) -> bool:
+    return re.search(rf"""['"`‘“]{re.escape(text)}['"`’”]""", request) is not None
+
+
+def _is_in_passing(item: Definition, request: str) -> bool:
+    is_spoken_of = re.search(rf"\b({_WORDS_FOR.get(item.kind, item.kind)})", request, re.IGNORECASE)
+    return not (is_spoken_of or _OF_ACCESS.match(f"{item.kind} {item.text}"))
+
+
+def _label(item: Definition) -> tuple[str, str, str, str]:
+    """What it is called. A key may be written as a constraint or as an index."""
+    return "key" if item.kind in _KEYS else item.kind, item.schema, item.table, item.name.lower()
+
+
+def _things(catalog: Catalog) -> list[Table | Routine]:
+    return [*catalog.tables, *catalog.routines]
+
+
+def _body(thing: Table | Routine) -> str:
+    return thing.query if isinstance(thing, Table) else thing.definition.partition("(")[2]
+
+
+@dataclass
+class Demands:
+    solution: Change
+    answer: Change
+    terms: Terms
+    found: Match
+
+    def check(self) -> None:
+        """Raises `MismatchError`. What the solution adds in passing is not asked for, and rules are tried out."""
+        solution, answer, request = self.solution, self.answer, self.terms.request
+        is_all_it_does = not (self.terms.changes_rows or solution.changes_behaviour)
+        if not self.terms.needs_evidence:
+            self._demand_some_change()
+        for mine, _ in self.found.tables:
+            self._demand_removals(mine)
+        for routine, same in self.found.routines:
+            for trait in _TRAITS:
+                if mentions(request, trait) and mentions(_traits(routine), trait) > mentions(_traits(same), trait):
+                    raise MismatchError(f"the {same.kind} {same.name} should be {trait.upper()}")
+        tables = {mine.name: theirs.name for mine, theirs in self.found.tables}
+
+        comments = [item.text.partition(" is ") for item in solution.added if item.kind == "comment"]
+        dictated = {place for place, _, text in comments if _is_quoted(text, request)}
+
+        def effect(item: Definition, table: str) -> Definition:
+            """A comment's words, an index's method and the names in a type count only if the request gives them."""
+            text = item.text
+            if item.kind == "comment" and (place := text.partition(" is ")[0]) not in dictated:
+                text = place
+            elif item.kind == "index":
+                text = re.sub(r" using (\w+)", lambda way: way[0] if way[1] in words(request) else "", text)
+            elif item.kind == "type":
+                text = re.sub(r"field (.+?): ", lambda name: name[0] if is_asked_for(name[1], request) else "", text)
+            return replace(item, table=table, text=text)
+
+        kept, theirs = (
+            {effect(item, names.get(item.table, item.table)) for item in side.end.definitions}
+            for side, names in ((solution, tables), (answer, {}))
+        )
+        stored_views = [table for table in solution.end.tables if table.kind == "materialized view"]
+        self._demand_drops(is_all_it_does)
+        old_names = {(item.kind, item.name) for item in solution.start.definitions}
+        for item in solution.end.definitions if self.terms.renames else ():
+            if (item.kind, item.name) not in old_names and is_asked_for(item.name, request):
+                self._of_its_name(item, tables.get(item.table, item.table))
+        for item in solution.added + solution.removed:
+            if item.table and item.table not in tables:
+                continue  # it went with its table, or is a helper's
+            is_added, wanted = item in solution.added, effect(item, tables.get(item.table, ""))
+            given = answer.added if item.kind == "comment" else answer.end.definitions
+            if is_named := is_added and is_asked_for(item.name, request):
+                given = self._of_its_name(item, wanted.table)
+            is_requested = is_all_it_does or is_named or not _is_in_passing(item, request)
+            is_tried = item.kind in RULES and not any(item.is_on(view) for view in stored_views)
+            if is_tried or not is_requested or self._has_other_names(item):
+                continue
+            if is_added and wanted not in (effect(each, each.table) for each in given):
+                raise MismatchError(f"the {item.kind} {item.table} {item.text} should be there")
+            if wanted not in kept and wanted in theirs:
+                raise MismatchError(f"the {item.kind} {item.table} {item.text} should be gone")
+
+    def _of_its_name(self, item: Definition, table: str) -> list[Definition]:
+        """Raises `MismatchError` if the answer has none."""
+        label = _label(replace(item, table=table))
+        if not (found := [other for other in self.answer.end.definitions if _label(other) == label]):
+            raise MismatchError(f"there should be a {item.kind} {item.name}")
+        return found
+
+    def _demand_drops(self, is_all_it_does: bool) -> None:
+        """What is to be dropped is not just altered, unless into what replaces it, nor renamed."""
+        solution, answer = self.solution, self.answer
+        kept, left = set(map(_label, solution.end.definitions)), {_label(item): item for item in answer.end.definitions}
+        for item in solution.start.definitions:
+            if not (item.name and _label(item) not in kept and (other := left.get(_label(item)))):
+                continue
+            new = [each for each in solution.added if each.table == item.table]
+            is_replaced = other in new or (item.kind in RULES and any(each.kind in RULES for each in new))
+            if not is_replaced and (is_all_it_does or item.kind in RULES or mentions(self.terms.request, item.name)):
+                raise MismatchError(f"the {item.kind} {item.name} should be gone")
+        before, after = _things(solution.start), _things(solution.end)
+        bodies = {_body(thing) for thing in before if key(thing) not in map(key, after)} - {*map(_body, after), ""}
+        own = [thing for thing in _things(answer.end) if key(thing) not in map(key, _things(answer.start))]
+        if renamed := next((thing for thing in own if _body(thing) in bodies), None):
+            raise MismatchError(f"the {renamed.kind} {renamed.name} should be gone")
+
+    def _demand_some_change(self) -> None:
+        solution, answer = self.solution, self.answer
+        is_idle = not (answer.changes_behaviour or answer.added or answer.removed)
+        if is_idle and solution.changes_behaviour and not self.terms.changes_rows:
+            raise MismatchError("the answer changes no definition")
+        for mine, other in self.found.tables:
+            loses_a_rule = any(item.kind in RULES and item.is_on(mine) for item in solution.removed)
+            if (solution.adds_triggers(mine) or loses_a_rule) and not answer.redefines(other):
+                raise MismatchError(f"the answer changes nothing of what a write to {other.name} does")
+        for routine, same in self.found.routines:
+            if routine in solution.start.routines and not (routine.is_for_triggers or answer.new_code):
+                raise MismatchError(f"the answer leaves the {same.kind} {same.name} as it was")
+
+    def _demand_removals(self, mine: Table) -> None:
+        """No sampled write need provoke a rule that is dropped by its name. One that is replaced may stay."""
+        removed, added = (
+            [item for item in items if item.kind in RULES and item.is_on(mine)]
+            for items in (self.solution.removed, self.solution.added)
+        )
+        for item in () if added else removed:
+            if item in self.answer.end.definitions and item not in self.solution.end.definitions:
+                raise MismatchError(f"the {item.kind} {item.table} {item.text} should be gone")
+
+    def _has_other_names(self, item: Definition) -> bool:
+        """Then it is enough that the answer adds one of its kind, on the columns that stand for these."""
+        others = {ours.lower(): theirs.lower() for ours, theirs in self.found.renames}
+        wanted = [others.get(word, word) for word in re.findall(r"\w+", item.text.lower())]
+        alike = (other for other in self.answer.added if (other.kind, other.schema) == (item.kind, item.schema))
+        return not words(item.text).isdisjoint(others) and any(
+            re.findall(r"\w+", other.text.lower()) == wanted for other in alike
+        )
