@@ -27,8 +27,10 @@ RESULTS = st.builds(Result, st.just(("a", "b")), st.lists(st.tuples(CELLS, CELLS
 @given(RESULTS, RESULTS, RESULTS)
 async def test_any_values_get_a_verdict(solution, again, answer):
     layout = Layout(((0, 0), (1, 1)), open=(0, 1), old=((0, 0), (1, 1)))
-    calls = [(mismatch, [Reading(solution)], Conditions(), answer, tolerance) for tolerance in Tolerance]
-    calls += [(difference, solution, later, answer, layout, Conditions()) for later in (None, again)]
+    calls = [
+        (mismatch, [Reading(solution)], Conditions(), answer, tolerance) for tolerance in (Tolerance.NONE, *Tolerance)
+    ]
+    calls += [(difference, solution, later, answer, layout, Conditions(), Tolerance.NOISE) for later in (None, again)]
     calls += [(rounding_destroys, solution, answer), (disturbance, again, solution, answer, layout)]
     for call in calls:
         with contextlib.suppress(TooHeavyError):
