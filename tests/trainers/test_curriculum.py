@@ -63,10 +63,11 @@ def test_a_level_is_left_once_it_has_nothing_more_to_teach(rewards, level):
 def test_a_loop_of_ones_own_moves_up_and_comes_back_to_a_checkpoint(tmp_path):
     with source_in(tmp_path) as source:
         curriculum, drawn = source.curriculum("train"), []
-        play_group(source, source.draw("train"), RIGHT, WRONG)
+        # Named groups, as the name seeds the draw, and so decides when the broken task is met and left out.
+        play_group(source, source.draw("train", "first"), RIGHT, WRONG)
         saved, following = json.dumps(curriculum.state_dict()), source.draw("train", 0)["task_id"]
         while curriculum.level == 1:
-            drawn.append(source.draw("train"))
+            drawn.append(source.draw("train", f"later {len(drawn)}"))
             play_group(source, drawn[-1], RIGHT, RIGHT)
         assert {row["task_id"][:3] for row in drawn} == {"t1_"}
     with source_in(tmp_path) as resumed, source_in(tmp_path, name="elsewhere.jsonl") as moved:
