@@ -21,6 +21,9 @@ from bird_interact.grading.writes.column_types import type_will_do
         ("Allow larger sums.", "numeric(8,2)", "numeric(12,2)", "numeric(7,2)", False),
         ("Make it a number.", "character varying(20)", "numeric(10,2)", "numeric", True),
         ("Make it exact.", "double precision", "numeric(10,2)", "numeric", True),
+        ("Allow a million.", "numeric(5,2)", "numeric(14,4)", "numeric(12,2)", True),
+        ("Allow longer ones.", "character varying(30)", "text", "character varying(255)", True),
+        ("Store whole numbers.", "text", "bigint", "integer", True),
         ("Make room.", "integer", "bigint", "smallint", False),
     ],
 )

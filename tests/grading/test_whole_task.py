@@ -306,12 +306,14 @@ async def test_a_view_or_function_gives_its_rows_in_the_order_that_is_asked_for(
 
 async def test_order_inside_a_list_counts_only_if_the_solution_fixes_it(env):
     listed = {"sqlite": "group_concat(name || ' ' || age, '; ')", "postgres": "string_agg(name || ' ' || age, '; ')"}
-    query = f"SELECT {listed[env.settings.engine]} FROM {{}}"
+    query = f"SELECT 'a; b', {listed[env.settings.engine]} FROM {{}}"
     by_age, backwards = (query.format(f"(SELECT * FROM pupils ORDER BY {key}) t") for key in ("age, id", "id DESC"))
     mixed_up = query.format("(SELECT a.name, b.age FROM pupils a JOIN pupils b ON a.id = 9 - b.id) t")
-    for solution, expected in ((query.format("pupils"), [False, True]), (by_age, [False, False])):
+    for solution, expected in ((query.format("pupils"), [False, False, True]), (by_age, [False] * 3)):
         record = await play(
-            env, task(solution, selected_database="school", grader="semantic"), submit(mixed_up), submit(backwards)
+            env,
+            task(solution, selected_database="school", grader="semantic"),
+            *map(submit, (mixed_up, backwards.replace("a; b", "b; a"), backwards)),
         )
         assert [found.reason == "passed" for found in record.phases[0].submissions] == expected
 
@@ -329,3 +331,17 @@ async def test_a_follow_up_is_held_to_the_rules_that_its_own_phase_one_made(env)
         played = task(first, selected_database="school", category="Management", follow_up=follow_up)
         record = await play(env, played, *map(submit, (rule.format("mine", "age < 31"), wrong, right)))
         assert [found.reason for found in record.phases[1].submissions] == ["wrong_on_twin", "passed"]
+
+
+async def test_rows_that_tie_in_a_sorted_view_may_come_in_any_order(env):
+    view = """CREATE VIEW members AS SELECT c.title AS club, p.name AS title
+        FROM pupils p JOIN clubs c ON c.code = p.club ORDER BY c.title{}"""
+    answers = [view.format(" DESC"), view.format(", p.name DESC")]
+    assert await paid(env, "By club.", view.format(""), answers, conditions={"order": True}) == [False, True]
+
+
+async def test_a_follow_up_renames_what_phase_one_was_free_to_name(env):
+    add, rename = "ALTER TABLE pupils ADD {} integer DEFAULT 1", "ALTER TABLE pupils RENAME {} TO loyalty_points"
+    follow_up = {"query": "Call it loyalty_points.", "sol_sql": rename.format("points"), "category": "Management"}
+    played = task(add.format("points"), selected_database="school", category="Management", follow_up=follow_up)
+    assert (await play(env, played, submit(add.format("pts")), submit(rename.format("pts")))).reward == 1

@@ -3,7 +3,7 @@
 import math
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
@@ -71,7 +71,7 @@ def mismatch(
 
 
 def agrees_but_for_lists(
-    readings: Sequence[Reading], conditions: Conditions, answer: Result, separators: Sequence[str]
+    readings: Sequence[Reading], conditions: Conditions, answer: Result, separators: Mapping[int, str]
 ) -> bool:
     """Whatever the order inside them."""
     in_order = partial(with_sorted_lists, separators=separators)

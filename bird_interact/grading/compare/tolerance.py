@@ -6,10 +6,11 @@ aggregate, and different ways of returning nothing. Nothing here does I/O.
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from enum import Flag, auto
+from itertools import starmap
 from typing import Any
 
 from bird_interact.core.results import Result, Row
@@ -37,16 +38,16 @@ def without_inner_order(result: Result) -> Result:
     return replace(result, rows=[tuple(map(_sorted_inside, row)) for row in result.rows])
 
 
-def with_sorted_lists(result: Result, separators: Sequence[str]) -> Result:
-    """The items between these, and those of arrays if one is empty."""
+def with_sorted_lists(result: Result, separators: Mapping[int, str]) -> Result:
+    """In these columns: an array's items, or those between the separators."""
 
-    def cell(value: Any) -> Any:
-        if isinstance(value, list) and "" in separators:
+    def cell(at: int, value: Any) -> Any:
+        if at in separators and isinstance(value, list):
             return sorted(value, key=lambda item: repr(canonical(item, 1)))
-        separator = next((each for each in separators if each and isinstance(value, str) and each in value), None)
+        separator = isinstance(value, str) and separators.get(at)
         return separator.join(sorted(value.split(separator))) if separator else value
 
-    return replace(result, rows=[tuple(map(cell, row)) for row in result.rows], fingerprint=None)
+    return replace(result, rows=[tuple(starmap(cell, enumerate(row))) for row in result.rows], fingerprint=None)
 
 
 def _sorted_inside(value: Any) -> Any:

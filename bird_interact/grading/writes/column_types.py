@@ -10,6 +10,7 @@ from bird_interact.sql.lexer import words
 _ALIKE = (NUMERIC, ("date", "timestamp"), ("text", "enum"))
 _STORED_AS = {"date": "text", "timestamp": "text", "time": "text", "json": "text", "boolean": "integer"}
 _WORDS_FOR = {"integer": "int", "character": "varchar", "boolean": "bool", "jsonb": "json", "timestamp": "timestamptz"}
+_OF_NO_LIMIT = ("text", "limit", "unlimited", "unbounded", "any")
 _WIDTHS = ("smallint", "integer", "bigint")
 
 
@@ -26,10 +27,12 @@ def _sizes(declared: str) -> set[str]:
     return set(re.findall(r"\d+", declared))
 
 
-def _room(declared: str) -> tuple[float, ...]:
-    """Its length, or its places and then its digits."""
-    sizes = [float(size) for size in re.findall(r"\d+", declared)]
-    return (0,) if declared in _WIDTHS else tuple(sizes[::-1]) or (math.inf,)
+def _room(declared: str) -> tuple[float, float]:
+    """Its length or its digits before the point, and its places."""
+    if declared in _WIDTHS:
+        return (5, 10, 19)[_WIDTHS.index(declared)], 0
+    length, places, *_ = [*map(float, re.findall(r"\d+", declared)), 0, 0]
+    return (length - places, places) if length else (math.inf, math.inf)
 
 
 def _is_narrower(given: Column, wanted: Column) -> bool:
@@ -38,19 +41,23 @@ def _is_narrower(given: Column, wanted: Column) -> bool:
 
 
 def _moves_alike(was: str, wanted: str, given: str) -> bool:
-    """The first size that the solution changes grows, or shrinks, in the answer too."""
-    for old, ours, theirs in zip(*map(_room, (was, wanted, given)), strict=False):
-        if old not in (ours, math.inf):
-            return bool(theirs > old if ours > old else theirs < old)
-    return True
+    """A size that the solution widens is wider in the answer too; failing any, one that it narrows is narrower."""
+    before, ours, theirs = map(_room, (was, wanted, given))
+    if before[1] == 0 < ours[1] < math.inf:  # it makes room for fractions
+        return theirs[1] > 0
+    sizes = [size for size in zip(before, ours, theirs, strict=True) if size[0] < math.inf]
+    moves = [other > old for old, new, other in sizes if new > old]
+    moves = moves or [other < old for old, new, other in sizes if new < old]
+    return any(moves) or not moves
 
 
 def _is_changed_alike(was: str, wanted: Column, given: Column, request: str, dialect: Dialect) -> bool:
     asked = words(request)
     if given.type == was or given.kind != wanted.kind or not asked & _sizes(wanted.type) <= _sizes(given.type):
         return False
-    # Another size does for another type only if the request gives it.
-    if _unsized(given.type) == _unsized(was) != _unsized(wanted.type) and asked.isdisjoint(_sizes(given.type)):
+    # Another size does for another type only where a text just has to be longer.
+    is_longer = wanted.kind == "text" and (asked.isdisjoint(_OF_NO_LIMIT) or not asked.isdisjoint(_sizes(given.type)))
+    if _unsized(given.type) == _unsized(was) != _unsized(wanted.type) and not is_longer:
         return False
     keeps_its_family = any(wanted.kind in kinds and dialect.kind_of(was) in kinds for kinds in _ALIKE)
     return not keeps_its_family or _moves_alike(was, wanted.type, given.type)
@@ -62,7 +69,7 @@ def type_will_do(wanted: Column, given: Column, was: str | None, request: str, d
         return True
     is_named = _is_named(wanted, request)
     is_typed = dialect.rows.are_text  # the engine holds values to their column's type
-    if (is_named or was) and is_typed and _is_narrower(given, wanted):
+    if (is_named or was in _WIDTHS) and is_typed and _is_narrower(given, wanted):
         return False
     if was is not None:
         return _is_changed_alike(was, wanted, given, request, dialect)

@@ -12,8 +12,8 @@ _TRAITS = ("immutable", "stable", "security definer", "parallel safe")  # of a r
 # A solution may add an index or the like in passing. It counts if the request has its kind, or one of these words.
 _WORDS_FOR = {
     "comment": "comment|descri|document|annotat",
-    "index": "index|indices|speed|fast|quick|slow|accelerat",
-    "unique index": "index|unique|concurrent",
+    "index": r"index|indices|speed\w* (\w+ )?up|faster|quicker|too slow|accelerate",
+    "unique index": "index|indices|concurrently",
     "type": "type|enum|domain",
     "sequence": "sequence|counter",
     "option": "option|unlogged|fill.?factor|inherit|replica identity|partition",
@@ -131,7 +131,12 @@ class Demands:
                 raise MismatchError(f"the {item.kind} {item.name} should be gone")
         before, after = _things(solution.start), _things(solution.end)
         bodies = {_body(thing) for thing in before if key(thing) not in map(key, after)} - {*map(_body, after), ""}
-        own = [thing for thing in _things(answer.end) if key(thing) not in map(key, _things(answer.start))]
+        accounted: list[Table | Routine] = [
+            *_things(answer.start),
+            *(pair[1] for pair in self.found.tables),
+            *(pair[1] for pair in self.found.routines),
+        ]
+        own = [thing for thing in _things(answer.end) if key(thing) not in map(key, accounted)]
         if renamed := next((thing for thing in own if _body(thing) in bodies), None):
             raise MismatchError(f"the {renamed.kind} {renamed.name} should be gone")
 

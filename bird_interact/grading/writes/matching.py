@@ -154,7 +154,7 @@ class Match:
 def is_asked_for(name: str, request: str) -> bool:
     """Whether the request gives this as a name, and does not just use the word."""
     word = rf"(?<![\w]){re.escape(name)}(?![\w])"
-    as_a_name = word if re.search(r"[_\d]", name) else rf"""['"`‘“]{word}['"`’”(]|(\b{_NAMING}\s+|\w\w\.){word}"""
+    as_a_name = word if re.search(r"[_\d]", name) else rf"""['"`‘“]{word}['"`’”(]|\b{_NAMING}\s+(\w+\.)?{word}"""
     return bool(name) and re.search(as_a_name, request, re.IGNORECASE) is not None
 
 

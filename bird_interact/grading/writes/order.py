@@ -13,7 +13,7 @@ from bird_interact.sql.lexer import first_word, has_outer_order, split
 
 _QUERY = re.compile(r"\b(?:select|with)\b.*?(?=\$\w*\$\s*$|$)", re.IGNORECASE | re.DOTALL)
 _FIRST_KEY = re.compile(
-    r'.*\border\s+by\s+(?:\w+\.)?"?(\w+)"?\s*(?![\w"(.])(?:asc|desc|nulls|limit|[,;]|$)', re.I | re.S
+    r".*\border\s+by\s+(.+?)\s*(?:\b(?:asc|desc|nulls|limit)\b|[,;$]|\Z)", re.IGNORECASE | re.DOTALL
 )
 
 
@@ -29,11 +29,23 @@ def _may_be_the_key(cells: Sequence[object]) -> bool:
     return bool(numbers) and sorted(numbers) in (numbers, numbers[::-1])
 
 
+def _first_key(definition: str) -> str:
+    """The name or the number of the output that it sorts by first, where that can be told."""
+    key = found[1] if (found := _FIRST_KEY.match(definition)) else ""
+    if re.fullmatch(r'"?\w*"?', key):
+        return key.strip('"').lower()
+    written = re.escape(key[1:-1] if key.startswith("(") else key)
+    shown = re.search(rf'(?:select|,)\s+{written}(?:\s+as\s+"?(\w+)"?)?\s*(?:,|from\b)', definition, re.IGNORECASE)
+    return (shown[1] or key.rpartition(".")[2].strip('"')).lower() if shown else ""
+
+
 def is_out_of_order(definition: str, expected: Result, given: Result, pairs: Sequence[tuple[int, int]]) -> bool:
     """By the column that is sorted first or, if that is not named, by every one that could be it."""
-    key, names = _FIRST_KEY.match(definition), [name.lower() for name in expected.columns or ()]
+    key, names = _first_key(definition), [name.lower() for name in expected.columns or ()]
     ours, theirs = list(expected.rows), list(given.rows)
-    keys = [pair for pair in pairs if key and key[1].lower() in (names[pair[0]], str(pair[0] + 1))]
+    if len(ours) < 2 or len(ours) != len(theirs):
+        return False
+    keys = [pair for pair in pairs if key in (names[pair[0]], str(pair[0] + 1))]
     keys = keys or [pair for pair in pairs if _may_be_the_key([row[pair[0]] for row in ours])]
     columns = [([canonical(row[at], 2) for row in ours], [canonical(row[to], 2) for row in theirs]) for at, to in keys]
     return bool(columns) and all(one != other and Counter(one) == Counter(other) for one, other in columns)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from bird_interact.core.schema import Catalog, Column, Definition, Table
+from bird_interact.grading.verdicts import Renames
 from bird_interact.grading.writes.matching import Change, Match, key
 
 
@@ -67,12 +68,21 @@ def _applied(catalog: Catalog, renamed: _Renamed) -> Catalog:
     return replace(catalog, tables=tuple(map(table, catalog.tables)), definitions=definitions)
 
 
-def under_new_names(solution: Change, answer: Change, found: Match) -> tuple[Change, Change]:
+def under_new_names(solution: Change, answer: Change, found: Match, earlier_names: Renames) -> tuple[Change, Change]:
     """Both, as if all had had its new name from the start. What a copy loses then shows as removed."""
     ours, theirs, pairs = solution.start, answer.start, {key(mine): other for mine, other in found.tables}
+    own = dict(earlier_names)  # phase 1 may have called them otherwise
     for renamed in _renamed(solution):
-        if other := pairs.get(key(renamed.now)):
+        names = renamed.was.name, own.get(renamed.was.name)
+        was = next(
+            (each for each in answer.start.tables if each.name in names and each.schema == renamed.was.schema), None
+        )
+        if was and (other := pairs.get(key(renamed.now))):
             paired = {renamed.now.columns[at]: other.columns[to] for at, to in found.columns[renamed.now.sql_name]}
-            columns = {name: paired[column] for name, column in renamed.columns.items() if column in paired}
-            ours, theirs = _applied(ours, renamed), _applied(theirs, _Renamed(renamed.was, other, columns))
+            columns = {
+                name if name in map(key, was.columns) else own.get(name, name): paired[column]
+                for name, column in renamed.columns.items()
+                if column in paired
+            }
+            ours, theirs = _applied(ours, renamed), _applied(theirs, _Renamed(was, other, columns))
     return Change(ours, solution.end), Change(theirs, answer.end)

@@ -71,7 +71,7 @@ def match_and_check(solution: Change, answer: Change, terms: Terms, allows_helpe
         if terms.is_demanding and not (terms.needs_evidence and solution.adds_rules):
             Demands(solution, answer, terms, found).check()
         if terms.renames:
-            solution, answer = under_new_names(solution, answer, found)
+            solution, answer = under_new_names(solution, answer, found, terms.earlier_names)
         checker = _Checker(solution, answer, found, allows_helpers, terms)
         checker.tables()
         checker.routines()

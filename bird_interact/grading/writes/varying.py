@@ -76,8 +76,11 @@ def _are_like_texts(once: list[str], again: list[str], answer: list[str]) -> boo
     texts = [Counter(_TIME.sub("", text) for text in side) for side in sides]
     if texts[0] == texts[1]:
         return texts[0] == texts[2]
-    parts = [Counter(re.findall(r"\w+", _DRAWN.sub(" ", " ".join(side.elements())))) for side in texts]
-    return parts[0] != parts[1] or parts[0] <= parts[2]
+    *ours, theirs = (" ".join(side.elements()) for side in texts)
+    parts = [Counter(re.findall(r"\w+", _DRAWN.sub(" ", text))) for text in ours]
+    # A word may touch what is drawn, as in REF followed by digits.
+    lacking = (parts[0] - Counter(re.findall(r"\w+", theirs))).keys()
+    return parts[0] != parts[1] or all(theirs.count(word) >= parts[0][word] for word in lacking)
 
 
 def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any]) -> bool:
