@@ -42,6 +42,8 @@ REPORT = """CREATE FUNCTION report(t int) RETURNS TABLE (id int, day date, made 
     AS $$ SELECT id, {}, {} FROM marks WHERE term = t $$"""
 UNCHECKED = "ALTER TABLE marks DROP CONSTRAINT marks_score_check"
 SUMS = f"CREATE FUNCTION sums() RETURNS TABLE ({{}} int, {{}} bigint) LANGUAGE sql AS $$ {TOTALS} $$"
+SUMMING = "CREATE TABLE sums AS SELECT sum(score) AS n FROM marks;"
+SUM_AFTER = "CREATE TRIGGER on_{0} AFTER {0} ON marks BEGIN UPDATE sums SET n = (SELECT sum(score) FROM marks); END"
 
 # The request, its solution, wrong answers, and a right one.
 CASES = {
@@ -93,6 +95,12 @@ CASES = {
         ),
     ],
     "sqlite": [
+        (
+            "Keep the sum of all scores in a table.",
+            SUMMING + ";".join(map(SUM_AFTER.format, ("INSERT", "UPDATE", "DELETE"))),
+            [SUMMING + ";".join(map(SUM_AFTER.format, events)) for events in (["INSERT"], ["INSERT", "DELETE"])],
+            SUMMING + ";".join(map(SUM_AFTER.format, ("DELETE", "UPDATE", "INSERT"))),
+        ),
         (
             "Keep marks over 60 from being deleted, with a trigger keep_marks.",
             GUARD.format("keep_marks", "BEFORE", "ABORT"),
@@ -175,6 +183,12 @@ CASES = {
                     "Halve it, and refuse an odd number.",
                     "CREATE FUNCTION half(n int) RETURNS int LANGUAGE plpgsql AS $$ BEGIN {} RETURN n / 2; END $$",
                     "ASSERT n % 2 = 0;",
+                    "",
+                ),
+                (
+                    "Purge the jobs in a state.",
+                    "CREATE PROCEDURE purge(p_state text) LANGUAGE sql AS $$ DELETE FROM jobs {} $$",
+                    "WHERE state = p_state",
                     "",
                 ),
                 ("Add statistics.", "CREATE STATISTICS s ON {} FROM marks", "term, day", "id, score"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, cycle
 from typing import NamedTuple
 
 from bird_interact.core.errors import TooHeavyError
@@ -95,9 +96,10 @@ class Comparer:
                 leading_up = [earlier.solution for earlier in early[:at] if earlier.kind == "write"]
                 is_of_values = probe.kind == "call" and not self.starts_alike
                 return Finding(problem, checks=(*leading_up, probe.solution), may_be_inherited=is_of_values)
-        for at, each in enumerate(plan.last):
-            later, other = (run.last[at] if run else None for run in (again, self.theirs_again))
-            if problem := await self._tables(each, mine.last[at], later, theirs.last[at], other, True):
+        runs = [[*run.last, *run.midway] if run else [] for run in (mine, again, theirs, self.theirs_again)]
+        for at, each in zip(range(len(runs[0])), chain(plan.last, cycle(plan.midway)), strict=False):
+            later, other = (run[at] if at < len(run) else None for run in (runs[1], runs[3]))
+            if problem := await self._tables(each, runs[0][at], later, runs[2][at], other, True):
                 checks = (*(probe.solution for probe in early), f"SELECT * FROM {each.table.sql_name}")
                 return Finding(
                     f"after sampled calls and writes, {problem}", checks=checks, may_be_inherited=not self.starts_alike

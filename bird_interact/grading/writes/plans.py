@@ -1,7 +1,9 @@
 """What each side is asked once its SQL has run: which tables are read, and how, and which probes it is put to."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import Session
@@ -14,7 +16,12 @@ from bird_interact.grading.writes.contents import Contents, Layout, read_content
 from bird_interact.grading.writes.digests import Hashed
 from bird_interact.grading.writes.matching import Change, Match
 from bird_interact.grading.writes.probes import Probe, speaks_of_later_rows
-from bird_interact.sql.lexer import mentions, words
+from bird_interact.sql.lexer import first_word, mentions, words
+
+_CALLS_READ_AFTER = 6
+_WRITE = re.compile(
+    r"\b(insert\s+(or\s+\w+\s+)?into|delete\s+from|update\s+\S+(\s+\w+){0,2}\s+set|merge|truncate)\b", re.I
+)
 
 Varying = frozenset[tuple[str, int]]  # the solution's tables and columns whose values differ from run to run
 
@@ -33,6 +40,7 @@ class Plan:
     last: tuple[Readback, ...]
     odd: tuple[str, ...]
     with_columns: bool  # the digest of each column, to learn which vary
+    midway: tuple[Readback, ...] = ()  # read among the probes too, as later ones may wipe out a difference
 
     @property
     def steps(self) -> tuple[object, ...]:
@@ -52,10 +60,11 @@ class Seen:
     probes: list[Result]
     last: list[Contents]
     odd: list[Result]
+    midway: list[Contents]  # the plan's, over and over
 
     @property
     def timed_out(self) -> bool:
-        everything = (*self.first, *self.probes, *self.last, *self.odd)
+        everything = (*self.first, *self.probes, *self.last, *self.odd, *self.midway)
         return any(isinstance(found, Result) and found.timed_out for found in everything)
 
 
@@ -68,7 +77,13 @@ async def look(
         return await read_contents(session, dialect, each.table, each.hashing, plan.with_columns)
 
     first = [await read(each) for each in plan.first]
-    probes = [await session.run(sql, TWIN_RESULT_ROWS) for sql in plan.calls] + await session.try_each(plan.writes)
+    probes, midway = list[Result](), list[Contents]()
+    for number, sql in enumerate(plan.calls):
+        probes.append(await session.run(sql, TWIN_RESULT_ROWS))
+        midway += [await read(each) for each in plan.midway if number < _CALLS_READ_AFTER]
+    for _, writes in groupby(plan.writes, first_word) if plan.midway else [("", iter(plan.writes))]:
+        probes += await session.try_each(tuple(writes))
+        midway += [await read(each) for each in plan.midway]
     written = (await session.inspect(False)).written if plan.last and untouched is not None else None
     last = []
     for each in plan.last:
@@ -76,7 +91,7 @@ async def look(
             last.append(await read(each))
         else:
             last.append(untouched.get(each) or untouched.setdefault(each, await read(each)))
-    return Seen(first, probes, last, await session.try_each(plan.odd))
+    return Seen(first, probes, last, await session.try_each(plan.odd), midway)
 
 
 def in_turn(probes: list[Probe]) -> tuple[list[Probe], list[Probe]]:
@@ -107,6 +122,13 @@ class Planner:
         code = f"{self.phase.solution} {catalog.code}"
         return self.dialect.rows.are_text and any(mentions(code, name) for name in ("real", "float4", *reals))
 
+    @cached_property
+    def _writing_code(self) -> str:
+        """The routines and triggers that the solution defines, if they write."""
+        texts = [routine.definition for routine in self.solution.new_code]
+        texts += [item.text for item in self.solution.added if item.kind in ("trigger", "rule")]
+        return "\n".join(texts) if any(map(_WRITE.search, texts)) else ""
+
     def plans(
         self, probes: list[Probe], answer_wrote: frozenset[str] | None, varying: Varying | None, is_on_a_twin: bool
     ) -> tuple[Plan, Plan]:
@@ -131,6 +153,9 @@ class Planner:
                 tuple(pair[side] for pair in readbacks[1]),
                 tuple((probe.solution, probe.answer)[side] for probe in odd),
                 varying is not None,
+                tuple(
+                    pair[side] for pair in readbacks[1] if early and mentions(self._writing_code, pair[0].table.name)
+                ),
             )
             for side in (0, 1)
         )
