@@ -102,9 +102,9 @@ async def completed(plan: p.Plan, kind: str, choose: Chooser, may_write: bool) -
                 later = await FOLLOW_UPS[name := weighted(choose.chance, weights)](plan, choose, wording)
             finally:
                 choose.filters = filters
-            await _check_its_branches(later.plan, choose.stock)
             if name == "topic_pivot" or (name == "result_based" and not isinstance(plan, p.Query)):
                 _check_its_split(later.plan, choose)
+            await _check_its_branches(later.plan, choose.stock)
             request = " ".join([phrases.say("next"), *later.sentences])
             second = _phase(name, later.plan, request, wording, choose.stock, list(first.answers))
             return Design(choose.level, first, second, clear, facts)
