@@ -11,7 +11,7 @@ _LISTS = (exp.GroupConcat, exp.ArrayAgg)
 
 
 def open_separators(sql: str, dialect: Dialect) -> dict[int, str]:
-    """For each output that is such a list; an array's is empty. None if anything but the result is sorted."""
+    """For each output that is such a list; an array's is empty. There are none if more than the result is sorted."""
     tree = parse(split(sql, dialect)[-1], dialect)
     if not isinstance(tree, exp.Select) or tree.is_star:
         return {}

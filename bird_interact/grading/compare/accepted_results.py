@@ -46,7 +46,7 @@ def mismatch(
     readings: Sequence[Reading], conditions: Conditions, answer: Result, tolerance: Tolerance = Tolerance.NONE
 ) -> Problem | None:
     """How the answer differs from the first reading, or None if it agrees with any."""
-    is_empty = is_nothing(readings[0].result) and is_nothing(answer) if Tolerance.NOTHING in tolerance else False
+    is_empty = Tolerance.NOTHING in tolerance and is_nothing(readings[0].result) and is_nothing(answer)
     if is_empty and answer.columns is not None:
         return None
 

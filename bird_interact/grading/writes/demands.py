@@ -18,9 +18,8 @@ _WORDS_FOR = {
     "sequence": "sequence|counter",
     "option": "option|unlogged|fill.?factor|inherit|replica identity|partition",
 }
-_OF_ACCESS = re.compile(
-    r"^(policy|grant|default acl) |^option .*(security|check_option)"
-)  # these are never there in passing
+# These are never there in passing.
+_OF_ACCESS = re.compile(r"^(policy|grant|default acl) |^option .*(security|check_option)")
 
 
 def _traits(routine: Routine) -> str:
@@ -130,13 +129,11 @@ class Demands:
             if not is_replaced and (is_all_it_does or item.kind in RULES or mentions(self.terms.request, item.name)):
                 raise MismatchError(f"the {item.kind} {item.name} should be gone")
         before, after = _things(solution.start), _things(solution.end)
-        bodies = {_body(thing) for thing in before if key(thing) not in map(key, after)} - {*map(_body, after), ""}
-        accounted: list[Table | Routine] = [
-            *_things(answer.start),
-            *(pair[1] for pair in self.found.tables),
-            *(pair[1] for pair in self.found.routines),
-        ]
-        own = [thing for thing in _things(answer.end) if key(thing) not in map(key, accounted)]
+        staying = set(map(key, after))
+        bodies = {_body(thing) for thing in before if key(thing) not in staying} - {*map(_body, after), ""}
+        accounted = set(map(key, _things(answer.start)))
+        accounted |= {key(other) for _, other in self.found.tables} | {key(other) for _, other in self.found.routines}
+        own = [thing for thing in _things(answer.end) if key(thing) not in accounted]
         if renamed := next((thing for thing in own if _body(thing) in bodies), None):
             raise MismatchError(f"the {renamed.kind} {renamed.name} should be gone")
 

@@ -96,10 +96,12 @@ class Comparer:
                 leading_up = [earlier.solution for earlier in early[:at] if earlier.kind == "write"]
                 is_of_values = probe.kind == "call" and not self.starts_alike
                 return Finding(problem, checks=(*leading_up, probe.solution), may_be_inherited=is_of_values)
-        runs = [[*run.last, *run.midway] if run else [] for run in (mine, again, theirs, self.theirs_again)]
-        for at, each in zip(range(len(runs[0])), chain(plan.last, cycle(plan.midway)), strict=False):
-            later, other = (run[at] if at < len(run) else None for run in (runs[1], runs[3]))
-            if problem := await self._tables(each, runs[0][at], later, runs[2][at], other, True):
+        ours, ours_again, others, others_again = (
+            [*run.last, *run.midway] if run else [] for run in (mine, again, theirs, self.theirs_again)
+        )
+        for at, (expected, each) in enumerate(zip(ours, chain(plan.last, cycle(plan.midway)), strict=False)):
+            later, other = (run[at] if at < len(run) else None for run in (ours_again, others_again))
+            if problem := await self._tables(each, expected, later, others[at], other, True):
                 checks = (*(probe.solution for probe in early), f"SELECT * FROM {each.table.sql_name}")
                 return Finding(
                     f"after sampled calls and writes, {problem}", checks=checks, may_be_inherited=not self.starts_alike
@@ -247,10 +249,8 @@ class Comparer:
                     return None
                 return f"`{probe.answer}` returns what no run of the solution's would"
             found = await self.compute.on_rows([mine, theirs], mismatch, *arguments)
-            definition, pairs = (
-                probe.routine.definition if probe.routine else "",
-                [(at, at) for at in range(len(mine.columns))],
-            )
+            definition = probe.routine.definition if probe.routine else ""
+            pairs = [(at, at) for at in range(len(mine.columns))]
             problem = found[1] if found else await self._order(definition, mine, theirs, pairs)
         except TooHeavyError as error:
             return f"what `{probe.answer}` returns cannot be compared: {error}"

@@ -117,10 +117,12 @@ class Planner:
     @cached_property
     def reads_reals(self) -> bool:
         """Numbers of single precision, which only an engine with typed columns has."""
+        if not self.dialect.rows.are_text:
+            return False
         catalog = self.solution.end
         reals = [column.name for table in catalog.tables for column in table.columns if column.type == "real"]
         code = f"{self.phase.solution} {catalog.code}"
-        return self.dialect.rows.are_text and any(mentions(code, name) for name in ("real", "float4", *reals))
+        return any(mentions(code, name) for name in ("real", "float4", *reals))
 
     @cached_property
     def _writing_code(self) -> str:

@@ -91,15 +91,12 @@ class Prober:
             if each not in change.new_code and change.rests_on_a_change(each.definition)
         ]
         # A rule that it drops must be gone, and one that phase 1 made on such a table must still hold.
+        ruled = [table for table in change.end.tables if change.rules_changed(table)]
         rules = [
-            item
-            for table in change.end.tables
-            for item in change.start.definitions
-            if change.rules_changed(table) and item.is_on(table) and item.kind in RULES
+            item for table in ruled for item in change.start.definitions if item.is_on(table) and item.kind in RULES
         ]
-        older.append(
-            code_of(change.start, [item for item in rules if item in change.removed or item not in catalog.definitions])
-        )
+        at_stake = [item for item in rules if item in change.removed or item not in catalog.definitions]
+        older.append(code_of(change.start, at_stake))
         solution = "\n".join([solution, *older])
         self._draft, self._dialect, self._solution, self._request = draft, dialect, solution.lower(), request
         self._tables = {table.name: table for table in catalog.tables if not table.is_view}

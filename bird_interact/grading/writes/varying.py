@@ -130,7 +130,7 @@ def is_as_random(once: list[Any], again: list[Any], answer: list[Any], answer_ag
 
 
 def surely_varying(once: Result, again: Result) -> tuple[int, ...]:
-    """The columns that differ. None if one has so few values that others like it may have agreed by luck."""
+    """The columns that differ; none if one has so few values that others like it may have agreed by luck."""
     if len(once.rows) != len(again.rows):
         return ()
     columns = zip(zip(*once.rows, strict=True), zip(*again.rows, strict=True), strict=False)
