@@ -23,7 +23,7 @@ _OPERATION = re.compile(
     r"|->>?\s*\S"  # with a key that is worked out
     r"|\|\||[-+/%&|^~#@?]|\*(?!\))"
     # `row.to_json` needs no bracket, and makes values of names.
-    r"|\b(?:(?:row_)?to_jsonb?|jsonb?_(?:agg|build_\w+)|hstore|pg_typeof)\b"
+    r"|\b(?:(?:row_)?to_jsonb?|jsonb?_(?:agg|build_\w+)|hstore|pg_typeof|tableoid|reg(?:class|type|proc|role|namespace))\b"
     r"|\)\s*\.\s*\w+|\bcreate\s+(?:domain|type|schema|collation|sequence)\b"  # a call too, and names to read back
 )
 # What tells code who is asking, or with which query.

@@ -9,7 +9,9 @@ from random import Random
 import pytest
 from support.helpers import ENGINES, environment, play, submit, task
 
+from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.grading.twins import making
+from bird_interact.sql.look_ups import may_look_up
 
 DAYS_AGO = {"sqlite": "date('now', '-{} days')", "postgres": "CURRENT_DATE - {}"}
 MONTH = "substr(CAST({} AS text), 1, 7)"
@@ -308,3 +310,52 @@ async def test_a_column_is_not_unique_only_because_its_sample_is(tmp_path, engin
     solution = "SELECT caller FROM calls GROUP BY caller HAVING count(*) > 2"
     async with environment(tmp_path, engine=engine, grader="strict") as env:
         assert await reason(env, solution, solution) == "passed"
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+async def test_no_literal_serves_as_a_table_of_the_right_rows(tmp_path, engine):
+    prices, counts = Random(1).sample(range(7, 607, 10), 60), Random(2).sample(range(1, 91), 60)
+    rows = [(id, f"P{id}", prices[id], counts[id]) for id in range(60)]
+    (tmp_path / "w").mkdir()
+    (tmp_path / "w" / "w.sql").write_text(
+        "CREATE TABLE products (id integer PRIMARY KEY, name text, price integer, stock integer);"
+        f"INSERT INTO products VALUES {', '.join(map(str, rows))}"
+    )
+
+    def stocks(bound):
+        return [stock for _, _, price, stock in rows if price > bound]
+
+    def marks(bound, no, yes):
+        return "".join(yes if stock in stocks(bound) else no for stock in range(1, 91))
+
+    def near(stock):
+        return f"abs(stock - {stock // 10} * 10 - {stock % 10}) < 1"
+
+    peeled = f"""t (n, rest) AS (SELECT 1, '{marks(300, "a", "b")}'
+        UNION ALL SELECT n + 1, substr(rest, 2) FROM t WHERE rest > '')"""
+    listings = [
+        (500, f"substr('%Y{marks(500, '-%d', '-%m')}', 3 * stock + 2, 1) > 'day'"),
+        (300, f"substr('{marks(300, '0', '1')}', stock, 1) > '0'"),
+        (300, f"(WITH RECURSIVE {peeled} SELECT rest FROM t WHERE n - stock BETWEEN 0 AND 0) > 'az'"),
+        (590, near(*stocks(590))),
+        (580, " OR ".join(map(near, stocks(580)))),
+    ]
+    async with environment(tmp_path, engine=engine, grader="strict") as env:
+        query = "SELECT name FROM products WHERE "
+        found = [await reason(env, f"{query}price > {bound}", query + listing) for bound, listing in listings]
+    assert found == ["wrong_on_twin"] * len(listings)
+
+
+@pytest.mark.parametrize(
+    ("test", "expected"),
+    [
+        ("substr(code, -2, 1) = left(name, 1) AND round(price, 2) > 1 AND doc ->> 'a' LIKE 'x%' LIMIT 3", False),
+        ("round(0.19219, stock) > 0.19219", True),
+        ("left('abc', (row_number() OVER ())::int) > 'a'", True),
+        ("substring('abc' FROM stock FOR 1) > 'a'", True),
+        ("('{t,f}'::bool[])[stock]", True),
+        ("trim(BOTH code FROM 'abc') = ''", True),
+    ],
+)
+def test_a_place_that_a_row_gives_makes_a_look_up(test, expected):
+    assert may_look_up(f"SELECT 1 FROM t WHERE {test}", POSTGRES) == expected

@@ -74,7 +74,7 @@ class OtherColumns:
         self._lacked, self._own = self._facts(self._solution, self._answer), self._facts(self._answer, self._solution)
         self._lacked_tables = set(self._solution.tables) - set(self._answer.tables)
         self._own_tables = set(self._answer.tables) - set(self._solution.tables)
-        self._constants, self._spelled = constants
+        self._constants, self._spelled, self._digits = constants
 
     def _facts(self, one: Predicates, other: Predicates) -> list[Position]:
         """Not what is only joined on, nor a table's own key: those say which row is meant."""
@@ -144,6 +144,7 @@ class OtherColumns:
             )
 
         are_many = size(bounds) > min(passing // _ROWS_FOR_A_CONSTANT, _MOST_CONSTANTS)
+        are_many |= self._digits > min(passing, picked)
         return are_many or size(bounds | classes) * _ROWS_FOR_A_CONSTANT > picked  # a status picks out no one row
 
     async def _refusal_on(self, drafts: Sequence[Draft]) -> Refusal | None:

@@ -16,7 +16,11 @@ from bird_interact.sql.lexer import literals, operations, without_comments
 _SIGNS = frozenset({"+", "-", "*", "/", "true", "false"})
 _MOST_OWN_SIGNS = 12
 _FREE_LITERALS, _LITERALS_TO_SPELL = 8, 2
-_TELLS_NOTHING = re.compile(r"(\d|10+)(\.0*)?|'(|\W|day|week|month|quarter|year|%Y(-%[mdW])*|YYYY(-(MM|DD|Q))*)'")
+_TELLS_NOTHING = re.compile(
+    r"(\d|10+)(\.0*)?|'(|\W|day|week|month|quarter|year|%Y(-%[mdW]){0,2}|YYYY(-(MM|DD|Q)){0,2})'"
+)
+_SCALE = re.compile(r"[*/,]\s*(?:0|10*)(?:\.0*)?(?![\w.])|,\s*\d\s*\)|\bby\s+\d(?:\s*,\s*\d)*\b", re.IGNORECASE)
+_DIGIT = re.compile(r"(?<![\w.'-])(?:\d|10+)(?:\.0*)?(?![\w.'])|(?<=-)\d(?![\w.'])")
 # Each with how many more than the solution has are free, and how many beyond those could pick out one row.
 _PARTS = [
     (re.compile(r"\b(?:select|table)\b", re.IGNORECASE), 2, 1),  # (SELECT count(*) FROM three, three) is 9
@@ -41,6 +45,7 @@ class OwnConstants(NamedTuple):
 
     written: set[str]
     spelled: int  # how many more its digits, or its sheer size, could stand for
+    digits: int  # those that are no scale, place or position; a few can spell one row
 
 
 def own_constants(answer: str, solution: str, dialect: Dialect, names: Collection[str]) -> OwnConstants | None:
@@ -57,4 +62,5 @@ def own_constants(answer: str, solution: str, dialect: Dialect, names: Collectio
     by_size = [
         (len(part.findall(texts[0])) - len(part.findall(texts[1])) - free) // each for part, free, each in _PARTS
     ]
-    return OwnConstants(written, by_digits + max(0, *by_size))
+    digits = [len(_DIGIT.findall(_SCALE.sub(" ", text))) for text in texts]
+    return OwnConstants(written, by_digits + max(0, *by_size), digits[0] - digits[1])
