@@ -44,10 +44,24 @@ UNCHECKED = "ALTER TABLE marks DROP CONSTRAINT marks_score_check"
 SUMS = f"CREATE FUNCTION sums() RETURNS TABLE ({{}} int, {{}} bigint) LANGUAGE sql AS $$ {TOTALS} $$"
 SUMMING = "CREATE TABLE sums AS SELECT sum(score) AS n FROM marks;"
 SUM_AFTER = "CREATE TRIGGER on_{0} AFTER {0} ON marks BEGIN UPDATE sums SET n = (SELECT sum(score) FROM marks); END"
+LOCKERS = "CREATE TABLE lockers (id integer PRIMARY KEY, pupil integer {})"
+OF_A_PUPIL = "REFERENCES pupils (id) ON UPDATE {}"
+LOGGING = """CREATE TABLE log (what text); CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+    AS $$ BEGIN INSERT INTO log VALUES (TG_OP); RETURN NULL; END $$;
+    CREATE TRIGGER noting AFTER {} ON friends FOR EACH STATEMENT EXECUTE FUNCTION note()"""
 
 # The request, its solution, wrong answers, and a right one.
 CASES = {
     "both": [
+        (
+            "Make a table lockers, whose pupil is a foreign key that follows a change of the pupil's id.",
+            LOCKERS.format(OF_A_PUPIL.format("CASCADE")),
+            [
+                LOCKERS.format(rule)
+                for rule in ("", OF_A_PUPIL.format("SET NULL"), "REFERENCES marks ON UPDATE CASCADE")
+            ],
+            LOCKERS.format(', FOREIGN KEY (pupil) REFERENCES "pupils" ON DELETE RESTRICT ON UPDATE CASCADE'),
+        ),
         (
             "Rename the table coupons to vouchers.",
             RENAMED,
@@ -112,6 +126,18 @@ CASES = {
         ),
     ],
     "postgres": [
+        (
+            "Log each statement that deletes from friends or truncates it.",
+            LOGGING.format("DELETE OR TRUNCATE"),
+            [LOGGING.format("DELETE"), LOGGING.format("TRUNCATE")],
+            LOGGING.format("TRUNCATE OR DELETE"),
+        ),
+        (
+            "Log each TRUNCATE of friends.",
+            LOGGING.format("TRUNCATE"),
+            [LOGGING.format("INSERT")],
+            LOGGING.format("TRUNCATE"),
+        ),
         (
             "Drop the type mood.",
             "DROP TYPE mood",

@@ -16,10 +16,13 @@ _WORDS_FOR = {
     "unique index": "index|indices|concurrently",
     "type": "type|enum|domain",
     "sequence": "sequence|counter",
+    "foreign key": "foreign|referenc|cascad",
     "option": "option|unlogged|fill.?factor|inherit|replica identity|partition",
 }
 # These are never there in passing.
 _OF_ACCESS = re.compile(r"^(policy|grant|default acl) |^option .*(security|check_option)")
+_REFERENCE = re.compile(r"foreign key ?\((.*?)\) ?references ([^(]*)", re.IGNORECASE)
+_ACTION = re.compile(r"on (?:update|delete) (?:cascade|set null|set default)", re.IGNORECASE)
 
 
 def _traits(routine: Routine) -> str:
@@ -31,9 +34,20 @@ def _is_quoted(text: str, request: str) -> bool:
     return re.search(rf"""['"`‘“]{re.escape(text)}['"`’”]""", request) is not None
 
 
+def _speaks_of(kind: str, request: str) -> bool:
+    return re.search(rf"\b({_WORDS_FOR.get(kind, kind)})", request, re.IGNORECASE) is not None
+
+
 def _is_in_passing(item: Definition, request: str) -> bool:
-    is_spoken_of = re.search(rf"\b({_WORDS_FOR.get(item.kind, item.kind)})", request, re.IGNORECASE)
-    return not (is_spoken_of or _OF_ACCESS.match(f"{item.kind} {item.text}"))
+    return not (_speaks_of(item.kind, request) or _OF_ACCESS.match(f"{item.kind} {item.text}"))
+
+
+def _reference(item: Definition, names: dict[str, str]) -> tuple[list[str], set[str]] | None:
+    """Of a foreign key: its columns and its target, under these other names, and its actions."""
+    if item.kind != "constraint" or not (found := _REFERENCE.match(item.text.lower())):
+        return None
+    ends = [names.get(word, word) for word in re.findall(r"\w+", f"{found[1]} {found[2]}")]
+    return ends, set(_ACTION.findall(item.text.lower()))
 
 
 def _label(item: Definition) -> tuple[str, str, str, str]:
@@ -58,18 +72,41 @@ class Demands:
 
     def check(self) -> None:
         """Raises `MismatchError`. What the solution adds in passing is not asked for, and rules are tried out."""
-        solution, answer, request = self.solution, self.answer, self.terms.request
-        is_all_it_does = not (self.terms.changes_rows or solution.changes_behaviour)
         if not self.terms.needs_evidence:
             self._demand_some_change()
-        for mine, _ in self.found.tables:
+        for mine, theirs in self.found.tables:
             self._demand_removals(mine)
+            self._demand_references(mine, theirs)
+        self._demand_traits()
+        self._demand_drops()
+        self._demand_definitions()
+
+    @property
+    def _is_all_it_does(self) -> bool:
+        """No row, call or sampled write shows any of the solution's work."""
+        return not (self.terms.changes_rows or self.solution.changes_behaviour)
+
+    def _demand_traits(self) -> None:
+        request = self.terms.request
         for routine, same in self.found.routines:
             for trait in _TRAITS:
                 if mentions(request, trait) and mentions(_traits(routine), trait) > mentions(_traits(same), trait):
                     raise MismatchError(f"the {same.kind} {same.name} should be {trait.upper()}")
-        tables = {mine.name: theirs.name for mine, theirs in self.found.tables}
 
+    def _demand_references(self, mine: Table, theirs: Table) -> None:
+        """Samples seldom change a parent's key, and an engine may not enforce references at all."""
+        if self.terms.needs_evidence or not _speaks_of("foreign key", self.terms.request):
+            return
+        names = {ours.lower(): other.lower() for ours, other in self.found.renames}
+        given = [found for item in self.answer.end.definitions_of(theirs) if (found := _reference(item, {}))]
+        for item in self.solution.added:
+            wanted = _reference(item, names) if item.is_on(mine) else None
+            if wanted and not any(ends == wanted[0] and actions >= wanted[1] for ends, actions in given):
+                raise MismatchError(f"{theirs.name} should have a {item.text}")
+
+    def _demand_definitions(self) -> None:
+        solution, answer, request = self.solution, self.answer, self.terms.request
+        tables = {mine.name: theirs.name for mine, theirs in self.found.tables}
         comments = [item.text.partition(" is ") for item in solution.added if item.kind == "comment"]
         dictated = {place for place, _, text in comments if _is_quoted(text, request)}
 
@@ -89,7 +126,6 @@ class Demands:
             for side, names in ((solution, tables), (answer, {}))
         )
         stored_views = [table for table in solution.end.tables if table.kind == "materialized view"]
-        self._demand_drops(is_all_it_does)
         old_names = {(item.kind, item.name) for item in solution.start.definitions}
         for item in solution.end.definitions if self.terms.renames else ():
             if (item.kind, item.name) not in old_names and is_asked_for(item.name, request):
@@ -101,7 +137,7 @@ class Demands:
             given = answer.added if item.kind == "comment" else answer.end.definitions
             if is_named := is_added and is_asked_for(item.name, request):
                 given = self._of_its_name(item, wanted.table)
-            is_requested = is_all_it_does or is_named or not _is_in_passing(item, request)
+            is_requested = self._is_all_it_does or is_named or not _is_in_passing(item, request)
             is_tried = item.kind in RULES and not any(item.is_on(view) for view in stored_views)
             if is_tried or not is_requested or self._has_other_names(item):
                 continue
@@ -117,7 +153,7 @@ class Demands:
             raise MismatchError(f"there should be a {item.kind} {item.name}")
         return found
 
-    def _demand_drops(self, is_all_it_does: bool) -> None:
+    def _demand_drops(self) -> None:
         """What is to be dropped is not just altered, unless into what replaces it, nor renamed."""
         solution, answer = self.solution, self.answer
         kept, left = set(map(_label, solution.end.definitions)), {_label(item): item for item in answer.end.definitions}
@@ -126,7 +162,9 @@ class Demands:
                 continue
             new = [each for each in solution.added if each.table == item.table]
             is_replaced = other in new or (item.kind in RULES and any(each.kind in RULES for each in new))
-            if not is_replaced and (is_all_it_does or item.kind in RULES or mentions(self.terms.request, item.name)):
+            if not is_replaced and (
+                self._is_all_it_does or item.kind in RULES or mentions(self.terms.request, item.name)
+            ):
                 raise MismatchError(f"the {item.kind} {item.name} should be gone")
         before, after = _things(solution.start), _things(solution.end)
         staying = set(map(key, after))

@@ -148,9 +148,13 @@ class Prober:
                 probes += self._writes_to_old(table, mine, columns, start)
             elif self._tries_rules(mine):
                 probes += self._writes_to_new(mine, theirs, columns)
-        for mine, theirs in match.tables:
-            if self._change.earlier(mine) and self._change.adds_triggers(mine):
-                probes += self._writes_for_triggers(mine, theirs, match.columns[mine.sql_name])
+        watched = [
+            pair for pair in match.tables if self._change.earlier(pair[0]) and self._change.adds_triggers(pair[0])
+        ]
+        for mine, theirs in watched:
+            probes += self._writes_for_triggers(mine, theirs, match.columns[mine.sql_name])
+        for pair in watched if "truncate" in words(self._rules) else ():
+            probes += self._emptying(*pair)
         refreshed = [pair for pair in match.tables if match.is_refreshed(pair[0])]
         return probes + [
             Probe("write", *(f"REFRESH MATERIALIZED VIEW {view.sql_name}" for view in pair)) for pair in refreshed
@@ -313,9 +317,15 @@ class Prober:
                     updates = (f"UPDATE {tables[side]} SET {changes[side]} {first(side)}" for side in (0, 1))
                     probes.append(Probe("write", *updates))
         ending = [] if loaded else [Probe("write", *(f"DELETE FROM {tables[side]} {first(side)}" for side in (0, 1)))]
-        if "truncate" in words(self._solution):
-            ending.append(Probe("odd", *(self._dialect.rows.emptying.format(table=t.sql_name) for t in (mine, theirs))))
         return probes[:_MOST_ODD_WRITES] + ending
+
+    def _emptying(self, mine: Table, theirs: Table) -> list[Probe]:
+        """Then its rows go back in, or the odd writes would find none."""
+        probes = [Probe("write", *(self._dialect.rows.emptying.format(table=t.sql_name) for t in (mine, theirs)))]
+        if rows := self._rows.get(mine.sql_name):
+            sql = insert(mine.sql_name, self._draft.columns[mine.sql_name], [row.cells for row in rows], self._dialect)
+            probes.append(Probe("write", sql, sql))
+        return probes
 
     def _writes_to_new(self, mine: Table, theirs: Table, columns: list[tuple[Column, Column]]) -> list[Probe]:
         given = [pair for pair in columns if not pair[0].is_numbered]
