@@ -26,7 +26,7 @@ def probes_of(solution, mine, theirs=None, dialect=SQLITE, request="It must hold
     prober = Prober(DRAFT, CATALOG, dialect, solution, request, Change(BEFORE, mine))
     start = prober.start()
     return start, prober.probes(
-        start, match(Change(BEFORE, mine), Change(BEFORE, theirs or mine), Terms(request, POSTGRES, True))
+        start, match(Change(BEFORE, mine), Change(BEFORE, theirs or mine), Terms(request, POSTGRES, True)), {}
     )
 
 

@@ -49,10 +49,48 @@ OF_A_PUPIL = "REFERENCES pupils (id) ON UPDATE {}"
 LOGGING = """CREATE TABLE log (what text); CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
     AS $$ BEGIN INSERT INTO log VALUES (TG_OP); RETURN NULL; END $$;
     CREATE TRIGGER noting AFTER {} ON friends FOR EACH STATEMENT EXECUTE FUNCTION note()"""
+CARDS = "CREATE TABLE cards (id integer {}, code varchar(3) NOT NULL {}, pupil integer NOT NULL {}, uses integer {})"
+CARD_RULES = ["PRIMARY KEY", "UNIQUE CHECK (length(code) = 3)", "REFERENCES pupils (id)", "DEFAULT 0"]
+STAYS = "CREATE TABLE stays (starts date NOT NULL, ends date NOT NULL, stars integer, note text {}, CHECK ({}))"
+RATING = "ALTER TABLE pupils ADD rating integer CHECK ({})"
+REVIEWS = "CREATE TABLE reviews (id integer PRIMARY KEY, stars integer); CREATE VIEW good AS SELECT id FROM reviews {}"
+ODD_ONES = "CREATE VIEW odd_ones AS SELECT id FROM marks WHERE {}"
 
 # The request, its solution, wrong answers, and a right one.
 CASES = {
     "both": [
+        (
+            "Make cards, with a key, a unique code of exactly 3 letters, a pupil, and uses that default to 0.",
+            CARDS.format(*CARD_RULES),
+            [
+                CARDS.format("", *CARD_RULES[1:]),
+                CARDS.format(*CARD_RULES).replace("UNIQUE", ""),
+                CARDS.format(*CARD_RULES[:3], ""),
+                CARDS.format("", "CHECK (1 = 0)", "", ""),
+            ],
+            CARDS.format(*CARD_RULES).replace("= 3", "BETWEEN 3 AND 3"),
+        ),
+        (
+            "Make stays. One must end after it starts and have 1 to 5 stars. Its note defaults to 'none'.",
+            STAYS.format("DEFAULT 'none'", "ends > starts AND stars BETWEEN 1 AND 5"),
+            [
+                STAYS.format("", "ends > starts AND stars BETWEEN 1 AND 5"),
+                STAYS.format("DEFAULT 'none'", "ends > starts AND stars BETWEEN 1 AND 4"),
+            ],
+            STAYS.format("DEFAULT 'none'", "starts < ends AND stars > 0 AND stars < 6"),
+        ),
+        (
+            "Add a rating, which must be between 1 and 5.",
+            RATING.format("rating BETWEEN 1 AND 5"),
+            [RATING.format("rating IS NULL"), RATING.format("rating BETWEEN 2 AND 5")],
+            RATING.format("rating IN (1, 2, 3, 4, 5)"),
+        ),
+        (
+            "Make reviews with a key, and a view of those with 4 stars or more.",
+            REVIEWS.format("WHERE stars >= 4"),
+            [REVIEWS.format("WHERE 1 = 0")],
+            REVIEWS.format("WHERE stars > 3"),
+        ),
         (
             "Make a table lockers, whose pupil is a foreign key that follows a change of the pupil's id.",
             LOCKERS.format(OF_A_PUPIL.format("CASCADE")),
@@ -126,6 +164,12 @@ CASES = {
         ),
     ],
     "postgres": [
+        (
+            "No age may be negative. Validate that for existing rows.",
+            POSITIVE.format("ours"),
+            [POSITIVE.format("ours") + " NOT VALID"],
+            POSITIVE.format("mine"),
+        ),
         (
             "Log each statement that deletes from friends or truncates it.",
             LOGGING.format("DELETE OR TRUNCATE"),
@@ -385,3 +429,11 @@ async def test_a_follow_up_renames_what_phase_one_was_free_to_name(env):
     follow_up = {"query": "Call it loyalty_points.", "sol_sql": rename.format("points"), "category": "Management"}
     played = task(add.format("points"), selected_database="school", category="Management", follow_up=follow_up)
     assert (await play(env, played, submit(add.format("pts")), submit(rename.format("pts")))).reward == 1
+
+
+@pytest.mark.parametrize("test", ["score > 2 * (SELECT avg(score) FROM marks)", "score < 0", "score > 100 * term"])
+async def test_an_empty_view_is_not_paid_where_the_real_rows_leave_the_solutions_empty(env, test):
+    played = task(ODD_ONES.format(test), selected_database="school", category="Management")
+    record = await play(env, played, submit(ODD_ONES.format("1 = 0")))
+    assert not record.reward
+    assert record.phases[0].submissions[0].reason in ("wrong_on_twin", "solution_broken")

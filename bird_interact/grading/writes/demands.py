@@ -17,6 +17,7 @@ _WORDS_FOR = {
     "type": "type|enum|domain",
     "sequence": "sequence|counter",
     "foreign key": "foreign|referenc|cascad",
+    "validation": "validat|existing",
     "option": "option|unlogged|fill.?factor|inherit|replica identity|partition",
 }
 # These are never there in passing.
@@ -78,6 +79,7 @@ class Demands:
             self._demand_removals(mine)
             self._demand_references(mine, theirs)
         self._demand_traits()
+        self._demand_validation()
         self._demand_drops()
         self._demand_definitions()
 
@@ -92,6 +94,15 @@ class Demands:
             for trait in _TRAITS:
                 if mentions(request, trait) and mentions(_traits(routine), trait) > mentions(_traits(same), trait):
                     raise MismatchError(f"the {same.kind} {same.name} should be {trait.upper()}")
+
+    def _demand_validation(self) -> None:
+        """The old rows pass the solution's constraint, so none shows whether they were checked."""
+        unchecked = [
+            any(item.kind == "constraint" and item.text.endswith(" NOT VALID") for item in side.added)
+            for side in (self.solution, self.answer)
+        ]
+        if unchecked == [False, True] and _speaks_of("validation", self.terms.request):
+            raise MismatchError("the answer's constraint is NOT VALID")
 
     def _demand_references(self, mine: Table, theirs: Table) -> None:
         """Samples seldom change a parent's key, and an engine may not enforce references at all."""

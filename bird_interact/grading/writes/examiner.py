@@ -185,10 +185,12 @@ class StateExaminer:
             return True
         twin = (await self._trials.start(draft)).twin if draft else None
         uncalled = await self._trials.solution_seen(twin, replace(own.plan, calls=())) if own.may_write else None
-        if not own.works(uncalled):
+        if not (own.works(uncalled) and own.takes_a_row(self.phase.request)):
             return False
-        real = await self._own_work(None) if draft and own.is_blank else None
-        return not real or real.is_blank  # a table may be meant to be empty
+        real = await self._own_work(None) if draft and (own.is_blank or own.blank_views) else own
+        if real and not real.blank_views.isdisjoint(own.blank_views):
+            return False
+        return not (real and own.is_blank) or real.is_blank  # a table may be meant to be empty
 
     async def _own_work(self, draft: Draft | None) -> OwnWork | None:
         await self._observer.take_as_the_solution([])
@@ -198,7 +200,7 @@ class StateExaminer:
         start = draft and await self._trials.start(draft)
         twin, probes = (
             start.twin if start else None,
-            self._trials.probes(draft, start, real, found) if draft and start else [],
+            await self._trials.probes(draft, start, real, found) if draft and start else [],
         )
         written, varying = (
             (await self._trials.effect(twin)).end.written,

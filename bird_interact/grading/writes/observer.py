@@ -134,7 +134,7 @@ class Observer:
                     check_counters(real.start, real.end, before, left, self.phase, self.is_demanding)
             except MismatchError as error:
                 return Finding(str(error))
-            probes = self.trials.probes(draft, start, real, found) if draft and start else []
+            probes = await self.trials.probes(draft, start, real, found) if draft and start else []
             planner = Planner(self.phase, dialect, real.change, effect.end.written, found)
             alike = id(found), left.written  # mutants share the solution's match
             if alike not in planned:

@@ -8,7 +8,7 @@ from bird_interact.grading.compare.tolerance import is_nothing
 from bird_interact.grading.writes.contents import has_same_rows
 from bird_interact.grading.writes.matching import Change, Match, key
 from bird_interact.grading.writes.plans import Plan, Seen, in_turn, is_raised
-from bird_interact.grading.writes.probes import Probe
+from bird_interact.grading.writes.probes import Probe, tries_rules
 from bird_interact.sql.lexer import words
 
 _WRITING = ("insert", "update", "delete", "merge", "truncate", "execute", "call", "perform")
@@ -52,6 +52,27 @@ class OwnWork:
             if is_raised(call) or (call.error is None and (wrote or (probe.returns_rows and not is_nothing(call))))
         }
         return shown.issuperset(self._routines)
+
+    def takes_a_row(self, request: str) -> bool:
+        """Each new table does whose rules are asked for. Else one that refuses every row would pass."""
+        early = zip(in_turn(self.probes)[0], self.seen.probes, strict=True)
+        taken = [probe.solution for probe, result in early if result.error is None]
+        for table, _ in self.found.tables:
+            is_new = table.kind == "table" and not self.change.earlier(table) and self.change.rules_changed(table)
+            is_fillable = any(not (column.is_numbered or column.generated) for column in table.columns)
+            is_filled = any(sql.startswith(f"INSERT INTO {table.sql_name} ") for sql in taken)
+            if is_new and is_fillable and not is_filled and tries_rules(self.change, request, table):
+                return False
+        return True
+
+    @property
+    def blank_views(self) -> set[str]:
+        """Those that it makes or changes, and that show nothing at any reading."""
+        readings = list(zip((*self.plan.first, *self.plan.last), (*self.seen.first, *self.seen.last), strict=True))
+        views = {each.table.name for each, _ in readings if each.table.is_view and self.change.redefines(each.table)}
+        return views - {
+            each.table.name for each, rows in readings if not (isinstance(rows, Result) and is_nothing(rows))
+        }
 
     @property
     def is_blank(self) -> bool:

@@ -144,7 +144,7 @@ class Planner:
         early, odd = in_turn(probes)
         # Reading a view may run a function that writes.
         may_run_code = is_on_a_twin and self.found.catalog.routines and any(theirs.is_view for _, theirs in first)
-        stored = [pair for pair in self.found.tables if not pair[0].is_view or self.found.is_refreshed(pair[0])]
+        stored = [pair for pair in self.found.tables if not pair[0].is_view or self._fills_later(pair[0])]
         last = stored if early or may_run_code else []
         readbacks = [[self._readbacks(*pair, varying or frozenset()) for pair in tables] for tables in (first, last)]
         ours, theirs = (
@@ -162,6 +162,11 @@ class Planner:
             for side in (0, 1)
         )
         return ours, theirs
+
+    def _fills_later(self, view: Table) -> bool:
+        """By a refresh, or as samples go into a new table that it reads."""
+        new = [table for table in self.solution.end.tables if not (table.is_view or self.solution.earlier(table))]
+        return self.found.is_refreshed(view) or any(mentions(view.query or view.definition, each.name) for each in new)
 
     def layout(self, mine: Table, theirs: Table, was_probed: bool) -> Layout:
         pairs, earlier = self.found.columns[mine.sql_name], self.solution.earlier(mine)

@@ -12,7 +12,7 @@ import difflib
 import itertools
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from random import Random
@@ -22,6 +22,7 @@ from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import NUMERIC, Catalog, Column, ColumnKind, Routine, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft, Row
+from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import RULES, Change, Match, code_of, key
 from bird_interact.profiling.domains import MADE_UP_VALUES
 from bird_interact.sql.lexer import mentions, words
@@ -30,7 +31,7 @@ from bird_interact.sql.rows import insert, literal
 
 _CALLS, _EDGE_CALLS = 12, 24
 _WITHHELD, _UPDATES, _DELETES, _NEW_ROWS = 8, 24, 3, 4
-_MOST_ODD_WRITES = 80
+_MOST_ODD_WRITES, _MOST_DICTATED = 80, 8
 _CONSTRAINING = re.compile(
     r"\b(key|unique|constrain|check|null|must|only|referen|valid|requir|default|trigger|reject|refus|restrict|prevent"
     r"|forbid|disallow|not allow|mandatory|enforc|may not|no two|at most one|duplicat|twice|distinct|missing|cannot"
@@ -44,6 +45,8 @@ _AUTOMATIC = re.compile(
     re.IGNORECASE,
 )
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
+
+_Pair = tuple[Column, Column]  # the solution's, and the answer's
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,17 @@ class Probe:
 
 def speaks_of_later_rows(request: str, solution: str) -> bool:
     return "trigger" in solution.lower() or _AUTOMATIC.search(request) is not None
+
+
+def tries_rules(change: Change, request: str, table: Table, column: Column | None = None) -> bool:
+    """Of a table or column that the real data lacks. Rules that a solution adds in passing are not tried."""
+    earlier = change.earlier(table)
+    was_there = earlier is not None and (column is None or key(column) in map(key, earlier.columns))
+    if earlier and not column and set(earlier.columns) < set(table.columns):
+        was_there = False  # it only gets new columns
+    checks = " ".join(item.text for item in change.added if "check" in words(item.text))
+    is_dictated = any(mentions(request, constant) for some in constants_in(checks) for constant in some)
+    return was_there or is_dictated or _CONSTRAINING.search(request) is not None
 
 
 def _named_like(argument: str, columns: Iterable[str]) -> list[str]:
@@ -106,16 +120,6 @@ class Prober:
         self._change = change
         self._rules = " ".join(item.text for item in change.added + change.removed)
 
-    def _tries_rules(self, table: Table, column: Column | None = None) -> bool:
-        """Of a table or column that the real data lacks. Rules that a solution adds in passing are not tried."""
-        earlier = self._change.earlier(table)
-        was_there = earlier is not None and (column is None or key(column) in map(key, earlier.columns))
-        if earlier and not column and set(earlier.columns) < set(table.columns):
-            was_there = False  # it only gets new columns
-        checks = " ".join(item.text for item in self._change.added if "check" in words(item.text))
-        is_dictated = any(mentions(self._request, constant) for some in constants_in(checks) for constant in some)
-        return was_there or is_dictated or _CONSTRAINING.search(self._request) is not None
-
     def start(self) -> Draft:
         """The twin without a few added rows of the tables that the solution redefines. They are inserted afterwards."""
         solution = self._change
@@ -131,10 +135,12 @@ class Prober:
             withheld += added[1::2][-_WITHHELD:]
         return self._draft.without(withheld)
 
-    def probes(self, start: Draft, match: Match) -> list[Probe]:
+    def probes(self, start: Draft, match: Match, fits: Mapping[str, Fits]) -> list[Probe]:
+        """`fits` are by the name of each table that the real data lacks."""
         called = [pair for pair in match.routines if not pair[0].is_for_triggers]
         probes = [probe for pair in called for probe in self._calls(*pair)]
         changed = [pair for pair in match.tables if pair[0].kind == "table" and pair[0].sql_name in match.redefined]
+        changed.sort(key=lambda pair: pair[0].name not in self._tables and len(pair[0].foreign_keys))  # parents first
         probes += self._inserts(start, match)
         if changed and "references" in self._solution:  # what a key does shows when its parents go
             parents = [pair for pair in match.tables if pair not in changed and mentions(self._solution, pair[0].name)]
@@ -146,8 +152,8 @@ class Prober:
             ]
             if table := self._tables.get(mine.name):
                 probes += self._writes_to_old(table, mine, columns, start)
-            elif self._tries_rules(mine):
-                probes += self._writes_to_new(mine, theirs, columns)
+            elif tries_rules(self._change, self._request, mine):
+                probes += self._writes_to_new(mine, theirs, columns, fits.get(mine.name, {}), match)
         watched = [
             pair for pair in match.tables if self._change.earlier(pair[0]) and self._change.adds_triggers(pair[0])
         ]
@@ -188,9 +194,7 @@ class Prober:
     def _has_default(self, column: Column) -> bool:
         return "default" in self._solution and mentions(self._solution, column.name)
 
-    def _writes_to_old(
-        self, table: Table, relation: Table, columns: list[tuple[Column, Column]], start: Draft
-    ) -> list[Probe]:
+    def _writes_to_old(self, table: Table, relation: Table, columns: list[_Pair], start: Draft) -> list[Probe]:
         rows, names = start.by_table().get(table.sql_name, []), self._draft.columns.get(table.sql_name, ())
         if not rows:
             return []
@@ -212,12 +216,15 @@ class Prober:
         ):
             changes = ", ".join(f"{names[at]} = {literal(other.cells[at])}" for at in read)
             writes.append(f"UPDATE {relation.sql_name} SET {changes} {where(row)}")
-        writes += [f"DELETE FROM {relation.sql_name} {where(row)}" for row in rows[1:][:_DELETES]]
+        deleted = rows[1:-1][:_UPDATES] if "delete" in words(self._rules) else []
+        writes += [
+            f"DELETE FROM {relation.sql_name} {where(row)}" for row in max(deleted, rows[1:][:_DELETES], key=len)
+        ]
         probes = [Probe("write", sql, sql) for sql in writes]
         odd = []
         for column, other_column in columns:
             is_old = column.sql_name in names
-            if not (is_old or self._tries_rules(relation, column)):
+            if not (is_old or tries_rules(self._change, self._request, relation, column)):
                 continue
             values: list[Cell] = [None, rows[-1].cells[names.index(column.sql_name)]] if is_old else [None]
             values += self._odd_values(column.kind) if mentions(self._solution, column.name) else []
@@ -226,7 +233,8 @@ class Prober:
                 sides = (f"UPDATE {relation.sql_name} SET {each.sql_name} = {twice}" for each in (column, other_column))
                 odd.append(((False, False, False), Probe("limit", *sides)))
             others = self._in_another_case(relation, column, where(rows[0])) if is_old else []
-            for value in [*others, *map(self._literal, values)]:
+            dictated = [] if is_old else self._dictated(relation, column)
+            for value in [*others, *dictated, *map(self._literal, values)]:
                 mine, theirs = (
                     f"UPDATE {relation.sql_name} SET {name} = {value} {where(rows[0])}"
                     for name in (column.sql_name, other_column.sql_name)
@@ -234,7 +242,7 @@ class Prober:
                 # One that changes the row's key comes last, as no later one would find the row.
                 is_key = column.sql_name in finding[: len(table.primary_key)]
                 rank = is_key, not mentions(self._rules, column.name), not mentions(self._solution, column.name)
-                odd.append((rank, Probe("odd" if is_old else "limit", mine, theirs)))
+                odd.append((rank, Probe("odd" if is_old or value in dictated else "limit", mine, theirs)))
         ruled = [column for column in free if mentions(self._rules, column.name)]
         for pair in itertools.combinations(ruled[:3], 2):  # a rule on one column may hold only for some of the other
             for cells in itertools.product(*(self._telling_values(column) for column in pair)):
@@ -327,26 +335,71 @@ class Prober:
             probes.append(Probe("write", sql, sql))
         return probes
 
-    def _writes_to_new(self, mine: Table, theirs: Table, columns: list[tuple[Column, Column]]) -> list[Probe]:
-        given = [pair for pair in columns if not pair[0].is_numbered]
+    def _writes_to_new(self, mine: Table, theirs: Table, columns: list[_Pair], fits: Fits, match: Match) -> list[Probe]:
+        given, numbers = [pair for pair in columns if not pair[0].is_numbered], itertools.count(1)
+        keys = {name for unique in (mine.primary_key, *mine.unique_keys) for name in unique}
 
-        def probe(kind: Literal["write", "limit"], values: dict[tuple[Column, Column], Cell]) -> Probe:
-            cells = ", ".join(map(self._literal, values.values()))
-            names = [", ".join(pair[side].sql_name for pair in values) for side in (0, 1)]
-            tables = zip((mine, theirs), names, strict=True)
-            sides = [f"INSERT INTO {relation.sql_name} ({listed}) VALUES ({cells})" for relation, listed in tables]
+        def probe(kind: Literal["write", "odd", "limit"], values: dict[_Pair, tuple[str, str]]) -> Probe:
+            sides = []
+            for side, relation in enumerate((mine, theirs)):
+                names, cells = (
+                    ", ".join(each)
+                    for each in zip(*((c[side].sql_name, v[side]) for c, v in values.items()), strict=True)
+                )
+                sides.append(f"INSERT INTO {relation.sql_name} ({names}) VALUES ({cells})")
             return Probe(kind, *sides)
 
-        def row() -> dict[tuple[Column, Column], Cell]:
-            return {pair: self._usual_value(pair[0].name, pair[0].kind) for pair in given}
+        def row() -> dict[_Pair, tuple[str, str]]:
+            """One that the solution should take."""
+            number, fitting = next(numbers), dict[str, Cell]()
+            for names, found in fits.items():
+                fitting.update(zip(names, found[number % len(found)], strict=True))
+            values = {}
+            for pair in given:
+                name, kind = pair[0].name, pair[0].kind
+                cell = fitting[name] if name in fitting else self._usual_value(name, kind)
+                if name in keys and name not in fitting and kind in ("integer", "text"):
+                    cell = number if kind == "integer" else f"{number}{cell!s}"
+                values[pair] = self._parents_key(mine, name, number, match) or (self._literal(cell),) * 2
+            return values
 
         rows = [row() for _ in range(_NEW_ROWS if given else 0)]
-        plain = [{pair: cell for pair, cell in row().items() if pair[0].default is None}]
-        probes = [probe("write", values) for values in rows + plain if values]
-        odd = [
-            row() | {pair: cell} for pair in given for cell in (None, rows[0][pair], *self._odd_values(pair[0].kind))
-        ]
-        return probes + [probe("limit", values) for values in (rows[:1] + odd)[:_MOST_ODD_WRITES]]
+        plain = {pair: value for pair, value in row().items() if pair[0].default is None}
+        probes = [probe("write", values) for values in [*rows, plain] if values]
+        for pair in given:
+            probes += [probe("odd", row() | {pair: (sql, sql)}) for sql in self._dictated(mine, pair[0])]
+        odd = rows[:1] + [row() | {pair: value} for pair in given for value in (("NULL", "NULL"), rows[0][pair])]
+        for pair in given:
+            odd += [row() | {pair: (sql, sql)} for sql in map(self._literal, self._odd_values(pair[0].kind))]
+        return probes + [probe("limit", values) for values in odd[:_MOST_ODD_WRITES]]
+
+    def _parents_key(self, table: Table, column: str, number: int, match: Match) -> tuple[str, str] | None:
+        """For each side, a query for a value that this column may refer to."""
+        reference = next((each for each in table.foreign_keys if each.columns == (column,)), None)
+        for mine, theirs in match.tables if reference else ():
+            for at, other in match.columns[mine.sql_name]:
+                if reference and (mine.name, (mine.columns[at].name,)) == (
+                    reference.target_table,
+                    reference.target_columns,
+                ):
+                    ours, others = (
+                        f"coalesce((SELECT {name} FROM {parent.sql_name} ORDER BY 1 LIMIT 1 OFFSET {number}), "
+                        f"(SELECT {name} FROM {parent.sql_name} ORDER BY 1 LIMIT 1))"
+                        for parent, name in (
+                            (mine, mine.columns[at].sql_name),
+                            (theirs, theirs.columns[other].sql_name),
+                        )
+                    )
+                    return ours, others
+        return None
+
+    def _dictated(self, table: Table, column: Column) -> list[str]:
+        """The values in a new column's checks that the request gives too. No answer may refuse more of them."""
+        numbers, texts = constants_in(" ".join(check for check in table.checks if mentions(check, column.name)))
+        if column.kind in NUMERIC:
+            return [number for number in numbers if mentions(self._request, number)][:_MOST_DICTATED]
+        listed = [text for text in texts if text.isidentifier() and mentions(self._request, text)]
+        return list(map(literal, listed[:_MOST_DICTATED])) if column.kind == "text" else []
 
     def _literal(self, cell: Cell) -> str:
         return literal(str(cell) if self._dialect.rows.are_text and cell is not None else cell)

@@ -18,9 +18,11 @@ from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import replay_on_twin
 from bird_interact.grading.verdicts import Stage
 from bird_interact.grading.writes.contents import Contents, read_contents
+from bird_interact.grading.writes.fitting import Fits, fitting_values
 from bird_interact.grading.writes.matching import Change, Match
 from bird_interact.grading.writes.plans import Plan, Readback, Seen, look
 from bird_interact.grading.writes.probes import Probe, Prober
+from bird_interact.profiling.sampling import Sampler
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import is_volatile, is_volatile_history
 
@@ -56,6 +58,7 @@ class StateMemory:
     starts: dict[Twin, Draft] = field(default_factory=dict)
     decided: dict[Twin, bool] = field(default_factory=dict)
     probes: dict[Twin, dict[Hashable, list[Probe]]] = field(default_factory=dict)
+    fits: dict[str, Fits] = field(default_factory=dict)
 
     def only(self, twins: Sequence[Twin]) -> "StateMemory":
         starts = {twin: self.starts[twin] for twin in twins if twin in self.starts}
@@ -65,6 +68,7 @@ class StateMemory:
             {twin: seen for twin, seen in self.seen.items() if twin in kept},
             starts,
             {twin: is_decided for twin, is_decided in self.decided.items() if twin in kept},
+            fits=self.fits,
         )
 
 
@@ -161,7 +165,7 @@ class Trials:
             draft, database.facts.catalog, database.dialect, self.phase.solution, self.phase.request, real.change
         )
 
-    def probes(self, draft: Draft, start: Draft, real: Effect, found: Match) -> list[Probe]:
+    async def probes(self, draft: Draft, start: Draft, real: Effect, found: Match) -> list[Probe]:
         """They depend on an answer only by what it calls things."""
         columns = [(mine.sql_name, theirs.sql_name, theirs.columns) for mine, theirs in found.tables]
         names = (
@@ -171,10 +175,19 @@ class Trials:
             frozenset(found.redefined),
         )
         known = self.memory.probes.setdefault(draft.twin, {})
-        probes = known.get(names) or self._prober(draft, real).probes(start, found)
+        probes = known.get(names) or self._prober(draft, real).probes(start, found, await self._fits(real))
         if len(known) < _REMEMBERED_READINGS:
             known[names] = probes
         return probes
+
+    async def _fits(self, real: Effect) -> dict[str, Fits]:
+        database, fits = self.workspace.database, self.memory.fits
+        known = {table.name for table in database.facts.catalog.tables}
+        for table in real.change.end.tables:
+            is_new = table.kind == "table" and table.name not in known and table.name not in fits
+            if is_new and real.change.redefines(table):
+                fits[table.name] = await fitting_values(table, database.dialect, Sampler(self.workspace).rows)
+        return fits
 
     async def start(self, draft: Draft) -> Draft:
         if draft.twin not in self.memory.starts:
