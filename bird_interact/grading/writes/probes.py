@@ -216,6 +216,9 @@ class Prober:
         ):
             changes = ", ".join(f"{names[at]} = {literal(other.cells[at])}" for at in read)
             writes.append(f"UPDATE {relation.sql_name} SET {changes} {where(row)}")
+        for column in free if "old" in words(self._solution) else ():
+            steps = self._steps(column, [row.cells[names.index(column.sql_name)] for row in rows])
+            writes += [f"UPDATE {relation.sql_name} SET {column.sql_name} = {to} {where(rows[-1])}" for to in steps]
         deleted = rows[1:-1][:_UPDATES] if "delete" in words(self._rules) else []
         writes += [
             f"DELETE FROM {relation.sql_name} {where(row)}" for row in max(deleted, rows[1:][:_DELETES], key=len)
@@ -259,6 +262,16 @@ class Prober:
             sql = f"UPDATE {relation.sql_name} SET {changes} {both}"
             odd.append(((False, False, True), Probe("odd", sql, sql)))
         return probes + [probe for _, probe in sorted(odd, key=lambda pair: pair[0])[:_MOST_ODD_WRITES]]
+
+    def _steps(self, column: Column, cells: list[Cell]) -> list[str]:
+        """For a rule on how it changes: not at all, by a little, and from each of a few texts to each other."""
+        name = column.sql_name
+        if not re.search(rf"""\bold\.["`\[]?{re.escape(column.name.lower())}\b""", self._solution):
+            return []
+        if column.kind in NUMERIC:
+            return [name, f"{name} + 1", f"{name} - 1"]
+        few = [cell for cell in dict.fromkeys(cells) if cell is not None] if column.kind in ("text", "enum") else []
+        return [name, *(literal(cell) for pair in itertools.permutations(few[:4], 2) for cell in pair)]
 
     def _telling_values(self, column: Column) -> list[Cell]:
         """NULL, and what the solution's rules name."""
