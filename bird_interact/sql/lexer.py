@@ -38,12 +38,15 @@ _GOES_ON = re.compile(r"\b(union|intersect|except|order)\b")
 _ORDER_BY = re.compile(r"\border by\b")
 _WRITE = re.compile(r"^(create|explain)\b|\b(into|delete from|update( \S+){0,5} set)\b")
 
+WORDS_OF_CHANCE = frozenset(
+    """random randomblob random_normal setseed gen_random_uuid gen_random_bytes gen_salt uuid_generate_v1
+    uuid_generate_v4 uuidv4 uuidv7 tablesample array_shuffle array_sample txid_current pg_current_xact_id
+    pg_backend_pid xmin xmax""".split()  # noqa: SIM905
+)
 # Words that make a result depend on when it runs, or on chance. Quoted ones count too: 'now', 'today'.
-VOLATILE_WORDS = frozenset(
+VOLATILE_WORDS = WORDS_OF_CHANCE | frozenset(
     """now today tomorrow yesterday current_date current_time current_timestamp localtime localtimestamp
-    clock_timestamp statement_timestamp transaction_timestamp timeofday random randomblob random_normal setseed
-    gen_random_uuid gen_random_bytes gen_salt uuid_generate_v1 uuid_generate_v4 uuidv4 uuidv7 tablesample
-    array_shuffle array_sample txid_current pg_current_xact_id pg_backend_pid xmin xmax""".split()  # noqa: SIM905
+    clock_timestamp statement_timestamp transaction_timestamp timeofday""".split()  # noqa: SIM905
 )
 # With no time given, these read the clock: age(x) in PostgreSQL, date() and its kin in SQLite.
 _IMPLICIT_CLOCK = re.compile(

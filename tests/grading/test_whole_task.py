@@ -55,6 +55,7 @@ STAYS = "CREATE TABLE stays (starts date NOT NULL, ends date NOT NULL, stars int
 RATING = "ALTER TABLE pupils ADD rating integer CHECK ({})"
 REVIEWS = "CREATE TABLE reviews (id integer PRIMARY KEY, stars integer); CREATE VIEW good AS SELECT id FROM reviews {}"
 ODD_ONES = "CREATE VIEW odd_ones AS SELECT id FROM marks WHERE {}"
+NO_CUT = "CREATE TRIGGER no_cut BEFORE UPDATE ON marks WHEN {} BEGIN SELECT RAISE(ABORT, 'no'); END"
 
 # The request, its solution, wrong answers, and a right one.
 CASES = {
@@ -147,6 +148,12 @@ CASES = {
         ),
     ],
     "sqlite": [
+        (
+            "Refuse any update that lowers a score.",
+            NO_CUT.format("NEW.score < OLD.score"),
+            [NO_CUT.format(test) for test in ("NEW.score <= OLD.score", "NEW.score < OLD.score - 1")],
+            NO_CUT.format("OLD.score - NEW.score > 0"),
+        ),
         (
             "Keep the sum of all scores in a table.",
             SUMMING + ";".join(map(SUM_AFTER.format, ("INSERT", "UPDATE", "DELETE"))),
@@ -437,3 +444,17 @@ async def test_an_empty_view_is_not_paid_where_the_real_rows_leave_the_solutions
     record = await play(env, played, submit(ODD_ONES.format("1 = 0")))
     assert not record.reward
     assert record.phases[0].submissions[0].reason in ("wrong_on_twin", "solution_broken")
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_slow_answer_gets_no_more_room_for_the_clock(env):
+    view = "CREATE VIEW ages AS SELECT id, {} AS minutes FROM marks"
+    age = "extract(epoch FROM now() - day::timestamp) / 60"
+    slow = [f"SELECT pg_sleep(2); {view.format(value)}" for value in (f"{age} + 20", age)]
+    assert await paid(env, "The minutes since each mark.", view.format(age), slow) == [False, True]
+
+
+@pytest.mark.parametrize("env", ["sqlite"], indirect=True)
+async def test_a_clock_of_whole_seconds_may_be_written_another_way(env):
+    answers = [RECEIPT.format(f"strftime('%Y-%m-%dT%H:%M:%fZ', 'now', '{days} days')") for days in (2, 0)]
+    assert await paid(env, "Stamp the failed jobs.", RECEIPT.format("CURRENT_TIMESTAMP"), answers) == [False, True]

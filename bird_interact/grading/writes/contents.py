@@ -19,7 +19,7 @@ from bird_interact.grading.compare.diffs import diff
 from bird_interact.grading.compare.quick import are_far_apart, is_same
 from bird_interact.grading.compare.tolerance import Tolerance
 from bird_interact.grading.writes.digests import Digest, Hashed, read_digest
-from bird_interact.grading.writes.varying import is_as_random, is_like, surely_varying
+from bird_interact.grading.writes.varying import Gap, is_as_random, is_like, surely_varying
 
 MOST_ROWS = 50_000
 _SHOWN_ROWS = 3
@@ -144,7 +144,13 @@ def steady_for_random(
 
 
 def difference(
-    expected: Result, again: Result | None, answer: Result, layout: Layout, conditions: Conditions, tolerance: Tolerance
+    expected: Result,
+    again: Result | None,
+    answer: Result,
+    layout: Layout,
+    conditions: Conditions,
+    tolerance: Tolerance,
+    gap: Gap,
 ) -> tuple[str | None, bool]:
     """How they differ, and whether they are the very same.
 
@@ -163,10 +169,10 @@ def difference(
     if len(mine.rows) != len(theirs.rows):
         return _first_rows(expected, answer, mine, theirs), False
     if again or layout.numbered:
-        return _loose_difference(expected, again, answer, layout, conditions, tolerance), False
+        return _loose_difference(expected, again, answer, layout, conditions, tolerance, gap), False
     if are_far_apart(mine, theirs, conditions):
         return _first_rows(expected, answer, mine, theirs), False
-    return _loose_difference(mine, None, theirs, layout, conditions, tolerance), False
+    return _loose_difference(mine, None, theirs, layout, conditions, tolerance, gap), False
 
 
 def _first_rows(expected: Result, answer: Result, missing: Result, extra: Result) -> str:
@@ -185,7 +191,13 @@ def steady_difference(
 
 
 def _loose_difference(
-    expected: Result, again: Result | None, answer: Result, layout: Layout, conditions: Conditions, tolerance: Tolerance
+    expected: Result,
+    again: Result | None,
+    answer: Result,
+    layout: Layout,
+    conditions: Conditions,
+    tolerance: Tolerance,
+    gap: Gap,
 ) -> str | None:
     rows = list(expected.rows)
     steady: dict[int, set[object]] = {}
@@ -193,7 +205,8 @@ def _loose_difference(
         values = {canonical(row[at], 9) for row in rows}
         if again and again.error is None and (later := {canonical(row[at], 9) for row in again.rows}) != values:
             steady[at] = values & later
-            if not is_like(*([row[at] for row in side.rows] for side in (expected, again, answer))):
+            once, twice, given = ([row[at] for row in side.rows] for side in (expected, again, answer))
+            if not is_like(once, twice, given, gap):
                 return f"column {at + 1} differs by more than the clock or chance explains"
     attempts = [steady]
     if layout.numbered and all(_column(rows, at) == _column(answer.rows, at) for at in layout.numbered):

@@ -1,6 +1,8 @@
 """Examining the answers to a Management phase by the state that they leave, on the real data and on twins."""
 
+import asyncio
 import re
+import time
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -17,9 +19,10 @@ from bird_interact.grading.writes.own_work import OwnWork, has_work_to_show
 from bird_interact.grading.writes.plans import Planner, Seen, Varying
 from bird_interact.grading.writes.side_effects import check_counters
 from bird_interact.grading.writes.trials import StateMemory, Trials
+from bird_interact.grading.writes.varying import Gap
 from bird_interact.processes.compute import Compute
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.lexer import first_word, split
+from bird_interact.sql.lexer import first_word, is_volatile, split
 
 _NEW_TRIGGER = re.compile(r"create\s+(or\s+replace\s+|constraint\s+)*trigger\b", re.IGNORECASE)
 
@@ -63,6 +66,7 @@ class StateExaminer:
             starts,
             self.stage.is_exact,
             other.seen if other and other.plans[1].steps == theirs.plans[1].steps else None,
+            Gap(again.at - mine.at, await self._trials.may_draw()) if again else Gap(),
         )
         finding = await comparer.finding(theirs.probes, theirs.plans, mine, again, theirs.seen)
         return replace(finding, wrote=theirs.wrote, renames=theirs.planner.found.renames, left=theirs.left)
@@ -114,6 +118,10 @@ class StateExaminer:
         if isinstance(between := await self._observer.observe(draft, sqls, varying), Finding):
             return between
         again = await self._trials.solution_seen(twin, plan, is_fresh=True)
+        are_timed = self.is_answers and all(map(is_volatile, (self.phase.solution, "\n".join(sqls))))
+        if are_timed and await asyncio.to_thread(mine.has_same_rows, again):
+            await asyncio.sleep(mine.at + 1 - time.monotonic())  # a clock of whole seconds must show as one
+            again = await self._trials.solution_seen(twin, plan, is_fresh=True)
         if varying := varying_columns(plan, mine, again):  # their digests must be taken anew, without those columns
             if isinstance(between := await self._observer.observe(draft, sqls, varying), Finding):
                 return between

@@ -1,7 +1,7 @@
 """Comparing what the two sides showed after a write: their tables, and what became of each probe."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, cycle
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ from bird_interact.grading.writes.matching import is_asked_for
 from bird_interact.grading.writes.order import is_out_of_order, is_sorted_as_asked
 from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, in_turn, is_raised
 from bird_interact.grading.writes.probes import Probe
-from bird_interact.grading.writes.varying import could_be_a_third_run
+from bird_interact.grading.writes.varying import Gap, could_be_a_third_run
 from bird_interact.processes.compute import Compute
 from bird_interact.sql.lexer import words
 
@@ -64,6 +64,7 @@ class Comparer:
     starts: Starts | None  # None on a twin
     starts_alike: bool  # phase 1 left both sides the very same rows
     theirs_again: Seen | None = None  # another run of the answer's, where the solution's runs may differ
+    gap: Gap = field(default_factory=Gap)
     is_exact: bool = True
 
     async def finding(
@@ -196,7 +197,7 @@ class Comparer:
             return f"expected {counts[0]:,} rows, got {counts[1]:,}" if counts[0] != counts[1] else "its size differs"
         later = again if isinstance(again, Result) else None
         arguments = expected, later, given, layout, self.planner.phase.conditions, self._tolerance(each.table.is_view)
-        problem, is_exact = await self.compute.on_rows([expected, given], difference, *arguments)
+        problem, is_exact = await self.compute.on_rows([expected, given], difference, *arguments, self.gap)
         self.is_exact &= is_exact
         if problem or is_exact or not (self.starts and layout.old):
             return problem
@@ -241,7 +242,7 @@ class Comparer:
         try:
             if again:
                 is_near = await self.compute.on_rows(
-                    [mine, again, theirs], could_be_a_third_run, mine, again, theirs, theirs_again
+                    [mine, again, theirs], could_be_a_third_run, mine, again, theirs, theirs_again, self.gap
                 )
                 if is_near and not await self.compute.on_rows(
                     [mine, again, theirs], steady_difference, mine, again, theirs, conditions, tolerance

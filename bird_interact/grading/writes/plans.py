@@ -1,7 +1,8 @@
 """What each side is asked once its SQL has run: which tables are read, and how, and which probes it is put to."""
 
 import re
-from dataclasses import dataclass, replace
+import time
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 
@@ -61,6 +62,14 @@ class Seen:
     last: list[Contents]
     odd: list[Result]
     midway: list[Contents]  # the plan's, over and over
+    at: float = field(default_factory=time.monotonic, compare=False)
+
+    def has_same_rows(self, other: "Seen") -> bool:
+        def marks(seen: Seen) -> list[object]:
+            found = (*seen.first, *seen.probes, *seen.last)
+            return [list(each.rows) if isinstance(each, Result) else each for each in found]
+
+        return marks(self) == marks(other)
 
     @property
     def timed_out(self) -> bool:

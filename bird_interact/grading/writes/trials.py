@@ -24,7 +24,7 @@ from bird_interact.grading.writes.plans import Plan, Readback, Seen, look
 from bird_interact.grading.writes.probes import Probe, Prober
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.lexer import is_volatile, is_volatile_history
+from bird_interact.sql.lexer import WORDS_OF_CHANCE, is_volatile, is_volatile_history, words
 
 T = TypeVar("T")
 
@@ -198,3 +198,8 @@ class Trials:
         # On the real data the history ran once. On a twin it runs anew each time.
         sql = (*(self.stage.solution.history if is_on_a_twin else ()), *self.phase.sol_sql)
         return is_volatile_history(sql, self.workspace.database) or real.has_volatile_code
+
+    async def may_draw(self) -> bool:
+        """Whether more than the clock may make two runs differ."""
+        texts = (*self.stage.solution.history, *self.phase.sol_sql, (await self.effect(None)).change.end.code)
+        return not all(words(text).isdisjoint(WORDS_OF_CHANCE) for text in texts)

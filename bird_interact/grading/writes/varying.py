@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from bird_interact.core.results import Result
 
@@ -24,9 +24,17 @@ _DRAWN = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|\b0\.\d{8,}|[\da-f]
 _DAY = 86_400
 _CLOCK_SECONDS = 3_600  # two runs are never further apart
 _CLOCK_SHARE = 0.001  # of a number that is reckoned from the clock, such as an age
-_RUNS_APART = 1_000  # such a number may be off by so many times what it moved between the two
+_BRIEF = 0.2  # seconds, in which it moves by no more than that share
+_SECONDS_OFF = 200  # such a number may be off by what it would move in so long
 _WIDE = 8  # characters of a random value that no two runs share
 _ENOUGH_DRAWN = 3  # an answer may draw from fewer values, and so repeat most
+
+
+class Gap(NamedTuple):
+    """Between the solution's two runs. The answer ran there, and may not gain by taking long."""
+
+    seconds: float = 0
+    may_be_chance: bool = True  # else only the clock can have moved a number
 
 
 def _measure(value: Any) -> tuple[str, float]:
@@ -83,7 +91,7 @@ def _are_like_texts(once: list[str], again: list[str], answer: list[str]) -> boo
     return parts[0] != parts[1] or all(theirs.count(word) >= parts[0][word] for word in lacking)
 
 
-def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any]) -> bool:
+def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any], gap: Gap) -> bool:
     """Whether the answer's values could be those of a third run. Of values left to chance, only the sort is known."""
     once, again, answer = list(once), list(again), list(answer)
     if all(isinstance(cell, str | dict | list | None) for cell in once) and not any(_is_time(cell) for cell in once):
@@ -101,9 +109,10 @@ def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any]) ->
         return False
     drift = max((abs(ours[1] - later[1]) for ours, later, _ in sides), default=0)
     is_time = any(sort == "time" for sort, _ in first)
-    if drift > (_CLOCK_SECONDS if is_time else _CLOCK_SHARE * max((abs(size) for _, size in first), default=0)):
+    seconds, largest = max(gap.seconds, _BRIEF), max((abs(size) for _, size in first), default=0)
+    if gap.may_be_chance and drift > (_CLOCK_SECONDS if is_time else _CLOCK_SHARE * largest * seconds / _BRIEF):
         return True
-    slack = _DAY if is_time else _RUNS_APART * drift
+    slack = _DAY if is_time else drift * (1 + _SECONDS_OFF / seconds)
     return all(abs(ours[1] - theirs[1]) <= slack + 0.01 for ours, _, theirs in sides if ours[0] != "other")
 
 
@@ -139,13 +148,13 @@ def surely_varying(once: Result, again: Result) -> tuple[int, ...]:
     return tuple(at for at, texts in drawn.items() if texts and is_sure)
 
 
-def could_be_a_third_run(once: Result, again: Result, answer: Result, answer_again: Result | None) -> bool:
+def could_be_a_third_run(once: Result, again: Result, answer: Result, answer_again: Result | None, gap: Gap) -> bool:
     """Of a call, column by column."""
     if len(once.columns or ()) != len(answer.columns or ()):
         return False
     for at in range(len(once.columns or ())):
         cells = [[row[at] for row in result.rows if row[at] is not None] for result in (once, again, answer)]
-        if len(cells[0]) == len(cells[1]) != len(cells[2]) or not is_like(*cells):
+        if len(cells[0]) == len(cells[1]) != len(cells[2]) or not is_like(cells[0], cells[1], cells[2], gap):
             return False
         if answer_again and not is_as_random(
             cells[0], cells[1], cells[2], [row[at] for row in answer_again.rows if len(row) > at]
