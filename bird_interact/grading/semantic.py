@@ -27,7 +27,7 @@ from bird_interact.grading.verdicts import Renames, Stage, Verdict
 from bird_interact.grading.writes.judge import WriteJudge
 from bird_interact.processes.compute import Compute, is_light, split_aside
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.lexer import first_word, renamed, words
+from bird_interact.sql.lexer import changes_rows_alone, first_word, renamed, words
 from bird_interact.sql.open_lists import LISTING_WORDS, open_separators
 from bird_interact.sql.ranking import inner_tie_breaks
 
@@ -86,9 +86,13 @@ class SemanticGrader(Grader):
         verdict = replace(verdict, may_be_inherited=verdict.reason in _OF_ROWS, is_exact=not verdict.solution_wrote)
         if not (verdict.passed or (verdict.may_be_inherited and stage.answer != stage.solution)):
             return verdict
-        if not verdict.answer_wrote:
+        must_write = verdict.solution_wrote and changes_rows_alone(phase.solution, workspace.database.dialect)
+        if not (verdict.answer_wrote or must_write):
             return verdict
-        left = await self.writes.judge_what_lasts(workspace, stage, phase, sql, verdict.solution_wrote)
+        if must_write:
+            left = await self.writes.judge(workspace, stage, phase, sql)
+        else:
+            left = await self.writes.judge_what_lasts(workspace, stage, phase, sql, verdict.solution_wrote)
         return replace(verdict, renames=left.renames) if left.passed else left
 
     async def returns_a_table(self, workspace: Workspace, stage: Stage, phase: Phase) -> bool:

@@ -195,6 +195,12 @@ async def test_a_question_whose_solution_writes_takes_that_or_nothing(env):
         assert await reasons(env, question(solution), answer) == [reason]
 
 
+async def test_a_solution_that_only_changes_rows_is_no_question(env):
+    solution = "UPDATE pupils SET age = 18 WHERE age > 18 RETURNING id"
+    answers = "SELECT id FROM pupils WHERE age > 18", solution.replace("> 18", ">= 19")
+    assert await reasons(env, question(solution), *answers) == ["wrong_state", "passed"]
+
+
 async def test_what_phase_one_left_does_not_decide_the_follow_up(env):
     """The test cases take a phase 1 that empties the table."""
     count = "SELECT count(*) FROM marks WHERE score > 60"
