@@ -20,6 +20,7 @@ from bird_interact.core.results import Result
 _TIME = re.compile(
     r"(\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d(:\d\d)?)?|\b(1\d{9}(\d{3})?|20\d{12})(\.\d+)?\b"
 )
+_TIME_OF_DAY = re.compile(r"(\d\d):(\d\d)(?::(\d\d))?[-+.:\d]*")
 _DRAWN = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|\b0\.\d{8,}|[\da-f]{8,}", re.IGNORECASE)
 _DAY = 86_400
 _CLOCK_SECONDS = 3_600  # two runs are never further apart
@@ -71,9 +72,26 @@ def _seconds(written: str) -> float:
     return _measure(written)[1]
 
 
+def _are_like_times_of_day(once: list[str], again: list[str], answer: list[str]) -> bool:
+    """Where the solution's are such alone, and move with the clock. A day's slack would leave them unchecked."""
+
+    def seconds(texts: list[str]) -> list[int]:
+        found = filter(None, map(_TIME_OF_DAY.fullmatch, texts))
+        return sorted(3600 * int(at[1]) + 60 * int(at[2]) + int(at[3] or 0) for at in found)
+
+    first, second, given = map(seconds, (once, again, answer))
+
+    def are_near(others: list[int]) -> bool:
+        return all(abs(math.remainder(a - b, _DAY)) <= _SECONDS_OFF for a, b in zip(first, others, strict=False))
+
+    return not are_near(second) or are_near(given)
+
+
 def _are_like_texts(once: list[str], again: list[str], answer: list[str]) -> bool:
     """The times inside must be those of a third run, and all else that neither run drew must be there."""
     sides = once, again, answer
+    if not _are_like_times_of_day(once, again, answer):
+        return False
     first, second, given = (sorted(_seconds(at[0]) for text in side for at in _TIME.finditer(text)) for side in sides)
 
     def are_near(others: list[float], slack: float) -> bool:
@@ -94,7 +112,9 @@ def _are_like_texts(once: list[str], again: list[str], answer: list[str]) -> boo
 def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any], gap: Gap) -> bool:
     """Whether the answer's values could be those of a third run. Of values left to chance, only the sort is known."""
     once, again, answer = list(once), list(again), list(answer)
-    if all(isinstance(cell, str | dict | list | None) for cell in once) and not any(_is_time(cell) for cell in once):
+    if all(isinstance(cell, str | time | dict | list | None) for cell in once) and not any(
+        _is_time(cell) for cell in once
+    ):
         return _are_like_texts(*(list(map(_text, side)) for side in (once, again, answer)))
     first, second, given = (
         sorted(_measure(cell) for cell in side if cell is not None) for side in (once, again, answer)
