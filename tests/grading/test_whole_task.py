@@ -56,6 +56,7 @@ RATING = "ALTER TABLE pupils ADD rating integer CHECK ({})"
 REVIEWS = "CREATE TABLE reviews (id integer PRIMARY KEY, stars integer); CREATE VIEW good AS SELECT id FROM reviews {}"
 ODD_ONES = "CREATE VIEW odd_ones AS SELECT id FROM marks WHERE {}"
 NO_CUT = "CREATE TRIGGER no_cut BEFORE UPDATE ON marks WHEN {} BEGIN SELECT RAISE(ABORT, 'no'); END"
+OF_TERM = "CREATE FUNCTION total(cid int) RETURNS bigint LANGUAGE sql AS $$ SELECT {}(score) FROM marks WHERE {} $$"
 
 # The request, its solution, wrong answers, and a right one.
 CASES = {
@@ -171,6 +172,18 @@ CASES = {
         ),
     ],
     "postgres": [
+        (
+            "Total a pupil's scores of term 1.",
+            OF_TERM.format("sum", "pupil = cid AND term = 1"),
+            [OF_TERM.format("max", "pupil = cid AND term = 1"), OF_TERM.format("sum", "pupil = cid")],
+            OF_TERM.format("sum", "term = 1 AND $1 = pupil"),
+        ),
+        (
+            "Stamp the failed jobs with the time of day.",
+            RECEIPT.format("localtime"),
+            [RECEIPT.format("localtime + interval '7 hours'")],
+            RECEIPT.format("now()::time"),
+        ),
         (
             "No age may be negative. Validate that for existing rows.",
             POSITIVE.format("ours"),

@@ -12,6 +12,7 @@ import difflib
 import itertools
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -499,9 +500,29 @@ class Prober:
         is_named = not words(self._request).isdisjoint(words(declared) | {"float", "fraction", "fractions"})
         return not is_named and all(kinds[other] not in NUMERIC[1:] for other in _named_like(name, kinds))
 
+    def _compared_with(self, routine: Routine, at: int, name: str) -> str | None:
+        """The column that the routine holds an argument against, whatever that is called."""
+        argument, column = rf"(?:{re.escape(name)}|\${at + 1})" if name else rf"\${at + 1}", r'(?:\w+\.)?"?(\w+)"?'
+        sign, columns = r"\s*[<>=]{1,2}\s*", {c.name.lower() for table in self._tables.values() for c in table.columns}
+        tests = rf"{column}{sign}(?:\w+\.)?{argument}\b|(?<!\w){argument}{sign}{column}"
+        found = (before or after for before, after in re.findall(tests, routine.definition, re.IGNORECASE))
+        return next((each.lower() for each in found if each.lower() in columns), None)
+
+    def _held_in(self, name: str, routine: Routine) -> list[Cell]:
+        """The twin's values in the columns of this name that it may read, the commonest first."""
+        cells = Counter[Cell]()
+        for table in self._tables.values():
+            names = self._draft.columns.get(table.sql_name, ()) if mentions(routine.definition, table.name) else ()
+            for column in table.columns:
+                if column.name.lower() == name and column.sql_name in names:
+                    cells.update(row.cells[names.index(column.sql_name)] for row in self._rows.get(table.sql_name, ()))
+        return [cell for cell, _ in cells.most_common() if cell is not None]
+
     def _calls(self, mine: Routine, theirs: Routine) -> list[Probe]:
         kinds = [self._dialect.kind_of(declared) for declared in mine.argument_types]
         names, probes = [*mine.argument_names, *[""] * len(kinds)], []
+        compared = {at: found for at in range(len(kinds)) if (found := self._compared_with(mine, at, names[at]))}
+        names = [compared.get(at, name) for at, name in enumerate(names)]
         for at, (ours, declared) in enumerate(zip(mine.argument_types, theirs.argument_types, strict=False)):
             if (
                 kinds[at] in NUMERIC
@@ -515,6 +536,8 @@ class Prober:
         edges += [
             (at, cell) for at, declared in enumerate(mine.argument_types) for cell in self._likely(names[at], declared)
         ]
+        for at, column in compared.items():  # so that the calls reach all the twin's rows, and not a few by luck
+            edges += [(at, cell) for cell in self._held_in(column, mine)[:_EDGE_CALLS]]
         edges += [(at, None) for at in range(len(kinds)) if "null" in words(self._request)]
         for number in range(_CALLS + len(edges)):
             cells = [self._usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)]
