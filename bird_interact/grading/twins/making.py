@@ -13,6 +13,7 @@ from bird_interact.grading.twins.choosing import Chosen, choose
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import Examiner
+from bird_interact.grading.twins.plain_keys import has_plain_keys
 from bird_interact.grading.twins.queries import QueryExaminer, QueryMemory, Side
 from bird_interact.grading.verdicts import Stage
 from bird_interact.grading.writes.examiner import StateExaminer
@@ -156,6 +157,8 @@ class TwinMaker:
             return (await session.run("SELECT 1")).error is None
 
         async def is_loadable(draft: Draft) -> bool:
+            if has_plain_keys(draft, workspace.database.facts.catalog):
+                return True
             return await workspace.use(State(()), lambda sandbox: sandbox.trial_on_twin(draft.twin, takes_it))
 
         chosen = await choose(sampler, drafter, examiner, mutants, rivals, is_loadable)

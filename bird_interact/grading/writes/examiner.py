@@ -173,6 +173,12 @@ class StateExaminer:
         return all([await examiner._is_wrong(draft, sqls) for sqls in await self._idle_answers()])
 
     async def _is_wrong(self, draft: Draft | None, sqls: tuple[str, ...]) -> bool:
+        real = await self._trials.effect(None)
+        try:
+            if not sqls:  # no twin need be loaded to see that it lacks a table
+                await self._observer.match(real, real.start, replace(real.start, may_have_defined=False))
+        except MismatchError:
+            return True
         finding = await self._examine(draft, sqls)
         return bool(finding.difference or (sqls and finding.failure))
 
