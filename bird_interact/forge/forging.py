@@ -77,7 +77,7 @@ async def _fill(
                     on_each = [schedule.on(name, slot.number) for name in journal.databases]
                     database, work = None, generators.call(TaskGenerator.from_saved, queries[slot.number], on_each)
                 else:
-                    database, work = slot.database, generators.call(TaskGenerator.make, slot)
+                    database, work = slot.database, generators.call(TaskGenerator.make, slot, harvest.secrets)
                 running.append((slot.number, database, asyncio.create_task(work)))
             number, database, outcome = *running[0][:2], await running[0][2]
             running.popleft()

@@ -1,6 +1,7 @@
 """Making one task at a time. What comes out depends only on the database, the settings and the task's number."""
 
 import contextlib
+from collections.abc import Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
@@ -32,6 +33,7 @@ ATTEMPTS = 6  # proofs for one task
 _ATTEMPTS_AT_A_KIND = 3
 _KINDS_TRIED, _DRAWS = 5, 12
 _IDS_FOR_EACH_TASK = 4
+TAKEN = "another task has its solution or its hidden definition"
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Outcome:
     candidate: Candidate | None = None
     flaws: list[str] = field(default_factory=list)  # of those that were discarded
     notes: list[str] = field(default_factory=list)  # what became of the model's suggestions
+    drafted: list[set[bytes]] = field(default_factory=list)  # the secrets of each attempt
 
 
 @dataclass(frozen=True)
@@ -151,19 +154,26 @@ class TaskGenerator:
                     return design, choose
         return None
 
-    async def proven(self, design: Design, slot: Slot) -> Candidate | str:
-        """Or else its flaw."""
+    async def _written(self, design: Design, slot: Slot) -> Candidate:
         bench = await self._bench(slot.database)
         name, first_id = f"{slot.database}_{slot.number}", bench.next_id + _IDS_FOR_EACH_TASK * slot.number
-        made = candidate(design, name, slot.database, slot.split, bench.database.dialect, first_id)
+        return candidate(design, name, slot.database, slot.split, bench.database.dialect, first_id)
+
+    async def proven(self, design: Design, slot: Slot) -> Candidate | str:
+        """Or else its flaw."""
+        bench, made = await self._bench(slot.database), await self._written(design, slot)
         self._environment.knowledge = (*bench.knowledge, *map(Knowledge.model_validate, made.hidden))
         return await flaw(self._environment, design, Task.model_validate(made.row)) or made
 
-    async def make(self, slot: Slot) -> Outcome:
+    async def make(self, slot: Slot, taken: Set[bytes] = frozenset()) -> Outcome:
+        """`taken` are the secrets of earlier tasks. Knowing them only spares a proof that would be thrown away."""
         outcome = Outcome()
         for attempt in range(ATTEMPTS):
             if not (drawn := await self.draw(slot, attempt)):
                 outcome.flaws.append("no plan could be drawn")
+                break
+            outcome.drafted.append((await self._written(drawn[0], slot)).secrets)
+            if not taken.isdisjoint(outcome.drafted[-1]):
                 break
             if isinstance(made := await self.proven(drawn[0], slot), str):
                 outcome.flaws.append(made)

@@ -1,6 +1,5 @@
 """The tasks that are kept, and the slots that are to be filled next. It holds no task, only a few bytes for each."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,7 +7,8 @@ from itertools import count
 from typing import Any
 
 from bird_interact.forge.definitions import Json
-from bird_interact.forge.generator import Outcome, Slot
+from bird_interact.forge.generator import TAKEN, Outcome, Slot
+from bird_interact.forge.writing import Candidate
 
 _ONE_TEST_TASK_IN = 5
 _DATABASES_TO_HOLD_ONE_OUT = 3
@@ -20,10 +20,6 @@ _COUNTED = {
     "levels": "level",
     "kinds": "kind",
 }
-
-
-def _mark(text: str) -> bytes:
-    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
 
 
 class Schedule:
@@ -61,17 +57,21 @@ class Harvest:
     discarded: Counter[str] = field(default_factory=Counter)
     model_notes: Counter[str] = field(default_factory=Counter)
     unused_queries: list[str] = field(default_factory=list)
-    _secrets: set[bytes] = field(default_factory=set)  # first solutions and hidden definitions
+    secrets: set[bytes] = field(default_factory=set)
     _splits: dict[bytes, str] = field(default_factory=dict)  # of every solution
 
     def line_for(self, number: int, database: str | None, outcome: Outcome) -> Json:
         """For the journal. A saved query has no `database` of its own."""
-        made, flaws = outcome.candidate, list(outcome.flaws)
-        if made:
-            first, later = self._solutions(made.row)
-            is_taken = not self._secrets.isdisjoint(self._secrets_of(made.row, made.hidden)) or first in self._splits
-            if is_taken or later in self._secrets or self._splits.get(later, made.row["split"]) != made.row["split"]:
-                made, flaws = None, [*flaws, "another task has its solution or its hidden definition"]
+        made, flaws, notes = outcome.candidate, list(outcome.flaws), outcome.notes
+        # A generator stops at a draft that is taken, but it cannot know of the tasks that were made meanwhile.
+        taken = [at for at, secrets in enumerate(outcome.drafted) if not self.secrets.isdisjoint(secrets)]
+        if taken:
+            made, flaws, notes = None, [*flaws[: taken[0]], TAKEN], []
+        elif made:
+            (first, later), split = made.solutions, made.row["split"]
+            is_taken = not self.secrets.isdisjoint(made.secrets) or first in self._splits
+            if is_taken or later in self.secrets or self._splits.get(later, split) != split:
+                made, flaws = None, [*flaws, TAKEN]
         task, hidden = (made.row, made.hidden) if made else (None, ())
         return {
             "slot": number,
@@ -79,14 +79,8 @@ class Harvest:
             "task": task,
             "hidden": hidden,
             "flaws": flaws,
-            "notes": outcome.notes,
+            "notes": notes,
         }
-
-    def _solutions(self, row: Json) -> list[bytes]:
-        return [_mark(f"{row['selected_database']} {phase['sol_sql']}") for phase in (row, row["follow_up"])]
-
-    def _secrets_of(self, row: Json, hidden: tuple[Json, ...]) -> set[bytes]:
-        return {self._solutions(row)[0], *(_mark(entry["definition"]) for entry in hidden)}
 
     def take(self, line: Json) -> None:
         row, database = line["task"], line["database"]
@@ -101,8 +95,9 @@ class Harvest:
             self.unused_queries.append(line["unused"])
         if row:
             self.tasks += 1
-            self._secrets |= self._secrets_of(row, line["hidden"])
-            self._splits |= dict.fromkeys(self._solutions(row), row["split"])
+            made = Candidate(row, line["hidden"])
+            self.secrets |= made.secrets
+            self._splits |= dict.fromkeys(made.solutions, row["split"])
             for name, key in _COUNTED.items():
                 self.counts[name][row[key]] += 1
 

@@ -1,5 +1,6 @@
 """A design as a task in the benchmark's format, with the knowledge that it needs."""
 
+import hashlib
 from dataclasses import dataclass
 
 from bird_interact.core.dialect import Dialect
@@ -20,6 +21,22 @@ _PARTS: dict[str, type] = {
 class Candidate:
     row: Json
     hidden: tuple[Json, ...]  # the entries that are this task's alone
+
+    @property
+    def solutions(self) -> list[bytes]:
+        """A mark for each phase's."""
+        return [
+            _mark(f"{self.row['selected_database']} {phase['sol_sql']}") for phase in (self.row, self.row["follow_up"])
+        ]
+
+    @property
+    def secrets(self) -> set[bytes]:
+        """Marks of what no other task may have: its first solution, and its hidden definitions."""
+        return {self.solutions[0], *(_mark(entry["definition"]) for entry in self.hidden)}
+
+
+def _mark(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
 
 
 def _subject(plan: p.Plan) -> e.Subject:

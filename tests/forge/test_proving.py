@@ -11,6 +11,7 @@ from bird_interact.core.task import Task
 from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.forge import expressions
 from bird_interact.forge.generator import ForgeSettings, Slot, TaskGenerator
+from bird_interact.forge.harvest import Harvest
 from bird_interact.forge.proving import flaw
 from bird_interact.forge.sql_writing import statements
 from bird_interact.forge.workers import open_generators
@@ -100,3 +101,17 @@ async def test_a_new_process_makes_the_same_task(tmp_path, monkeypatch):
         assert first.candidate
         assert await generators.call(TaskGenerator.make, Slot(0, "shop", "train")) == first
         assert before.isdisjoint(generators._calls)
+
+
+async def test_knowing_what_is_taken_spares_a_proof_and_changes_no_line(tmp_path):
+    generator = TaskGenerator(ForgeSettings(write_shop(tmp_path / "shop").parent, 0, (2,)))
+    harvest, slot = Harvest({"shop": 0}), Slot(0, "shop", "train")
+    try:
+        unaware = await generator.make(slot)
+        harvest.take(harvest.line_for(0, "shop", unaware))
+        aware = await generator.make(slot, harvest.secrets)
+    finally:
+        await generator.close()
+    assert (bool(unaware.candidate), aware.candidate) == (True, None)
+    assert harvest.line_for(1, "shop", aware) == harvest.line_for(1, "shop", unaware)
+    assert harvest.line_for(1, "shop", aware)["task"] is None
