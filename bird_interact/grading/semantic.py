@@ -12,6 +12,7 @@ from bird_interact.grading.compare.accepted_results import (
     Problem,
     Reading,
     agrees_but_for_lists,
+    is_a_rounding,
     mismatch,
     rounding_destroys,
 )
@@ -173,7 +174,8 @@ async def judge_answer(
         if problem and problem[0] in _OF_ROWS and len(result.rows) < enough_rows:
             bare = await judge.unrounded(sql, result)
             if bare and not await judge.mismatch(readings, bare[1]):
-                problem = None
+                is_its_own = await compute.on_rows([result, bare[1]], is_a_rounding, result, bare[1])
+                problem = None if is_its_own else problem
     except TooHeavyError as error:
         problem = "not_comparable", str(error)
     is_empty = is_light(readings[0].result) and is_nothing(readings[0].result)

@@ -19,6 +19,7 @@ from bird_interact.sql.rewriting import Node, inner_queries, last_query, write
 
 _ALIAS = "bird_ranked"
 _MOST_INNER_CUTS = 4
+_TAKES_THE_BEST = ("max", "min", "rank", "dense_rank", "first_value", "limit", "fetch", "all", "exists")
 
 
 @dataclass(frozen=True)
@@ -203,8 +204,8 @@ def _lift_inner_order(query: exp.Query) -> None:
     query.set("order", exp.Order(expressions=keys))
 
 
-def has_fair_limit(sql: str, dialect: Dialect, request: str) -> bool:
-    """Whether the last query takes the first row of its own order, or as many rows as the request names."""
+def has_fair_limit(sql: str, dialect: Dialect, request: str, solution: str) -> bool:
+    """Whether the last query takes the first row where the solution takes the best, or as many as the request names."""
     query = last_query(sql, dialect)
     if not (query and (limit := query.args.get("limit"))):
         return False
@@ -212,4 +213,6 @@ def has_fair_limit(sql: str, dialect: Dialect, request: str) -> bool:
     if not (isinstance(count, exp.Literal) and count.name.isdecimal()):
         return False
     is_named = not words(request).isdisjoint([count.name, *NUMBER_WORDS[int(count.name) : int(count.name) + 1]])
+    if words(solution).isdisjoint(_TAKES_THE_BEST):
+        return is_named and count.name not in words(solution)  # or it is a bound, and no number of rows
     return is_named or (count.name == "1" and bool(query.args.get("order")))

@@ -99,6 +99,8 @@ def _rounds_of_select(select: exp.Select, shown: frozenset[str] | None, pinned: 
             values += _carried(column)
     rounds = [value for value in values if isinstance(value, exp.Round) and _keeps_whole_part(value)]
 
+    if any(join.method == "NATURAL" for join in select.args.get("joins") or ()):  # it may join on any column
+        return rounds
     # A column that is passed on unchanged may have been rounded further in.
     passed_on = [value for value in values if isinstance(value, exp.Column) and not value.is_star]
     inner_pinned = deciding | _names_computed_with(select, passed_on)

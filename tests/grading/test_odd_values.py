@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from bird_interact.core.errors import TooHeavyError
 from bird_interact.core.results import Result
 from bird_interact.core.task import Conditions
-from bird_interact.grading.compare.accepted_results import Reading, mismatch, rounding_destroys
+from bird_interact.grading.compare.accepted_results import Reading, is_a_rounding, mismatch, rounding_destroys
 from bird_interact.grading.compare.tolerance import Tolerance
 from bird_interact.grading.writes.contents import Layout, difference, disturbance
+from bird_interact.grading.writes.varying import Gap
 from bird_interact.processes.compute import Compute
 
 TEXTS = st.sampled_from(["", "a", "2024-01-01", "2024-13-01 25:00:00", "\udcff"])
@@ -30,8 +31,11 @@ async def test_any_values_get_a_verdict(solution, again, answer):
     calls = [
         (mismatch, [Reading(solution)], Conditions(), answer, tolerance) for tolerance in (Tolerance.NONE, *Tolerance)
     ]
-    calls += [(difference, solution, later, answer, layout, Conditions(), Tolerance.NOISE) for later in (None, again)]
-    calls += [(rounding_destroys, solution, answer), (disturbance, again, solution, answer, layout)]
+    calls += [
+        (difference, solution, later, answer, layout, Conditions(), Tolerance.NOISE, Gap()) for later in (None, again)
+    ]
+    calls += [(rounding_destroys, solution, answer), (is_a_rounding, solution, answer)]
+    calls += [(disturbance, again, solution, answer, layout)]
     for call in calls:
         with contextlib.suppress(TooHeavyError):
             await Compute(100).on_rows([solution, answer], *call)
@@ -42,3 +46,12 @@ async def test_any_values_get_a_verdict(solution, again, answer):
 async def test_a_fault_of_ours_is_no_verdict():
     with pytest.raises(TypeError):
         await Compute(100).on_rows([], operator.add, 1, "a")
+
+
+@pytest.mark.parametrize(
+    ("rounded", "expected"),
+    [(("a", 12, "[0.0]"), True), (("b", 12, "[0.0]"), False), (("a", 14, "[0.0]"), False), (("a", 12, "0.0"), False)],
+)
+def test_a_rounding_changes_only_numbers_and_those_by_little(rounded, expected):
+    results = (Result(columns=("x", "y", "z"), rows=[row]) for row in (rounded, ("a", 12.4, "[-1e-07]")))
+    assert is_a_rounding(*results) == expected

@@ -167,6 +167,10 @@ async def test_a_limit_that_fits_the_real_data_is_no_way_of_breaking_ties(env):
     limits = "LIMIT 4", "ORDER BY 1 = 1 LIMIT 4", "LIMIT (SELECT CASE sum(score) WHEN 830 THEN 4 ELSE 0 END FROM marks)"
     assert await reasons(env, question(OLDER), *(f"{OLDER} {limit}" for limit in limits)) == ["wrong_on_twin"] * 3
     assert await reasons(env, question(OLDER, query="List at least four."), f"{OLDER} LIMIT 4") == ["passed"]
+    few = "SELECT id FROM marks WHERE term = 1 AND score >= 5"
+    assert await reasons(env, question(few, query="Of 5 or more."), f"{few} LIMIT 5") == ["wrong_on_twin"]
+    one = "SELECT name FROM pupils WHERE age > 18"
+    assert await reasons(env, question(one), f"{one} ORDER BY age > 18 LIMIT 1") == ["wrong_on_twin"]
 
 
 async def test_no_form_of_task_pays_for_copied_rows(env):
@@ -612,6 +616,10 @@ async def test_rounding_gives_no_second_guess(env):
     both = {"sqlite": "CAST(ROUND(0.6) AS integer)", "postgres": "CAST(CAST(ROUND(0.49, 1) AS integer) AS boolean)"}
     asked = question("SELECT EXISTS (SELECT 1 FROM marks WHERE score > 80 AND term = 1)")
     assert await reasons(env, asked, f"SELECT {both[env.settings.engine]}") == ["wrong_on_twin"]
+    total = "SELECT sum(score) FROM marks WHERE score > {}"
+    switch = "SELECT g.* FROM (SELECT ROUND(0.4) AS x) k NATURAL JOIN (SELECT {} AS x) s, ({}) g"
+    guesses = " UNION ALL ".join(switch.format(x, total.format(bound)) for x, bound in ((0, 40), (0.4, 50)))
+    assert await reasons(env, question(total.format(50)), guesses) == ["wrong_rows"]
 
 
 async def test_what_is_left_to_chance_must_be_drawn(env):

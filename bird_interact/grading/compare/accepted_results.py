@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -22,6 +23,7 @@ from bird_interact.grading.compare.tolerance import (
 )
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*|", re.IGNORECASE)
+_IN_A_TEXT = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?", re.IGNORECASE)
 
 Problem = tuple[str, str]  # a reason and a small diff
 
@@ -115,6 +117,22 @@ def _nearest_real(value: float) -> float:
 
 def _reads_as_a_number(value: Any) -> bool:
     return not isinstance(value, str) or _NUMBER.fullmatch(value) is not None
+
+
+def is_a_rounding(rounded: Result, unrounded: Result) -> bool:
+    """Whether they differ only in numbers, and by little. Or a ROUND could switch between two queries."""
+
+    def parts(result: Result, column: int) -> tuple[Counter[str], list[float]]:
+        texts = [str(row[column]) for row in result.rows]
+        numbers = sorted(float(number) for text in texts for number in _IN_A_TEXT.findall(text))
+        return Counter(_IN_A_TEXT.sub("0", text) for text in texts), numbers
+
+    for column in range(min(len(rounded.columns or ()), len(unrounded.columns or ()))):
+        (words, after), (same_words, before) = parts(rounded, column), parts(unrounded, column)
+        are_near = (math.isclose(new, old, abs_tol=1, rel_tol=1e-5) for new, old in zip(after, before, strict=False))
+        if words != same_words or not all(are_near):
+            return False
+    return True
 
 
 def rounding_destroys(rounded: Result, unrounded: Result) -> bool:

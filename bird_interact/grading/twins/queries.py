@@ -12,7 +12,7 @@ from bird_interact.core.ports import Session
 from bird_interact.core.results import Result
 from bird_interact.core.task import Conditions, Phase
 from bird_interact.core.twin import TWIN_RESULT_ROWS, Twin
-from bird_interact.grading.compare.accepted_results import Reading, mismatch
+from bird_interact.grading.compare.accepted_results import Reading, is_a_rounding, mismatch
 from bird_interact.grading.compare.comparison import canonical_rows, places_by_column
 from bird_interact.grading.compare.quick import are_far_apart, is_same, surely_passes_semantic
 from bird_interact.grading.compare.rerunning import CUTTING_WORDS, ranked_reading, unrounded
@@ -213,9 +213,21 @@ class QueryExaminer:
                     return None
         if await self._only_cuts_ties(decided, draft.twin, sql, sql, result):
             return None
-        if await self._agrees_unrounded(decided, draft.twin, sql) and await self._is_right_unrounded(sql):
-            return None
-        return Difference(problem)
+        is_only_rounded = await self._agrees_unrounded(decided, draft.twin, sql) and await self._is_a_rounding(
+            draft.twin, sql, result
+        )
+        return None if is_only_rounded and await self._is_right_unrounded(sql) else Difference(problem)
+
+    async def _is_a_rounding(self, twin: Twin, sql: str, result: Result) -> bool:
+        """Of its unrounded form. Where a LIMIT cuts, rounding may make ties, and so keep other rows."""
+        if not words(sql).isdisjoint(CUTTING_WORDS) and str(len(result.rows)) in words(sql):
+            return True
+        if not (bare := await self._unrounded(self.answer, twin, sql)):
+            return False
+        try:
+            return await self.compute.on_rows([result, bare[1]], is_a_rounding, result, bare[1])
+        except TooHeavyError:
+            return False
 
     async def _only_cuts_ties(self, decided: _Decided, twin: Twin, original: str, sql: str, result: Result) -> bool:
         """`ORDER BY x LIMIT 1` for `x = max(x)`: they differ only where rows tie, as the real ones do not."""
@@ -249,7 +261,8 @@ class QueryExaminer:
         return self._holds_unrounded[sql]
 
     async def _has_fair_limit(self, sql: str) -> bool:
-        return bool(await self.compute.parse(has_fair_limit, sql, self.workspace.database.dialect, self.phase.request))
+        dialect, phase = self.workspace.database.dialect, self.phase
+        return bool(await self.compute.parse(has_fair_limit, sql, dialect, phase.request, phase.solution))
 
 
 def _is_cut_among_ties(reading: Reading) -> bool:
