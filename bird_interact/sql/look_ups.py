@@ -4,6 +4,8 @@ substr('0011010', stock, 1)        can
 substr(code, 1, 2)                 cannot
 """
 
+import re
+
 from sqlglot import exp
 
 from bird_interact.core.dialect import Dialect
@@ -32,22 +34,27 @@ _WORDS = frozenset(
 
 
 def _is_fixed(place: Node) -> bool:
-    return isinstance(place.this if isinstance(place, exp.Neg) else place, exp.Literal | exp.JSONPath)
+    return place.find(exp.Column, exp.Window, exp.AggFunc, exp.Query) is None
 
 
 def _looks_up(node: Node) -> bool:
     if isinstance(node, exp.CTE):  # one that reads itself can take a value apart piece by piece
-        return any(table.name.lower() == node.alias.lower() and not table.db for table in node.this.find_all(exp.Table))
+        names = {table.name.lower() for table in node.this.find_all(exp.Table) if not table.db}
+        return node.alias.lower() in names and node.this.find(exp.SetOperation) is not None
     places = [child for child in node.iter_expressions() if child.arg_key in _PLACES.get(type(node), ())]
     return not all(map(_is_fixed, places))
 
 
-def may_look_up(sql: str, dialect: Dialect) -> bool:
+def _look_ups(sql: str, dialect: Dialect) -> set[str]:
+    found = set()
     for statement in split(sql, dialect):
         tree = parse(statement, dialect)
-        if tree is None or tree.find(exp.Command):
-            if "[" in statement or not words(statement).isdisjoint(_WORDS):
-                return True
-        elif any(map(_looks_up, tree.walk())):
-            return True
-    return False
+        if tree is not None and not tree.find(exp.Command):
+            found |= {re.sub(r"\w+\.(?=\D)", "", node.sql().lower()) for node in tree.walk() if _looks_up(node)}
+        elif "[" in statement or not words(statement).isdisjoint(_WORDS):
+            found.add(statement)
+    return found
+
+
+def has_own_look_up(answer: str, solution: str, dialect: Dialect) -> bool:
+    return not _look_ups(answer, dialect) <= _look_ups(solution, dialect)

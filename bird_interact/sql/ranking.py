@@ -8,6 +8,7 @@ becomes
     SELECT * FROM (SELECT c0, rank() OVER (ORDER BY c1) AS r FROM bird_ranked) AS t WHERE r <= 3 ORDER BY r
 """
 
+import re
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -19,7 +20,8 @@ from bird_interact.sql.rewriting import Node, inner_queries, last_query, write
 
 _ALIAS = "bird_ranked"
 _MOST_INNER_CUTS = 4
-_TAKES_THE_BEST = ("max", "min", "rank", "dense_rank", "first_value", "limit", "fetch", "all", "exists")
+_TAKES_THE_BEST = ("max", "min", "rank", "dense_rank", "first_value", "limit", "fetch")
+_SUPERLATIVE = re.compile(r"\b(\w{2,}est|best|worst|top|first|last|(?<!at )(most|least))\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -204,15 +206,24 @@ def _lift_inner_order(query: exp.Query) -> None:
     query.set("order", exp.Order(expressions=keys))
 
 
-def has_fair_limit(sql: str, dialect: Dialect, request: str, solution: str) -> bool:
-    """Whether the last query takes the first row where the solution takes the best, or as many as the request names."""
-    query = last_query(sql, dialect)
+def _limit(query: exp.Query | None) -> int | None:
     if not (query and (limit := query.args.get("limit"))):
-        return False
+        return None
     count = (limit.args.get("count") or exp.Literal.number(1)) if isinstance(limit, exp.Fetch) else limit.expression
-    if not (isinstance(count, exp.Literal) and count.name.isdecimal()):
+    return int(count.name) if isinstance(count, exp.Literal) and count.name.isdecimal() else None
+
+
+def sorted_cut(sql: str, dialect: Dialect) -> int | None:
+    """How many rows the last query takes of its own order."""
+    query = last_query(sql, dialect)
+    return _limit(query) if query and query.args.get("order") else None
+
+
+def has_fair_limit(sql: str, dialect: Dialect, request: str, solution: str) -> bool:
+    """Whether the last query takes the first row where the best is asked for, or as many as the request names."""
+    if (count := _limit(last_query(sql, dialect))) is None:
         return False
-    is_named = not words(request).isdisjoint([count.name, *NUMBER_WORDS[int(count.name) : int(count.name) + 1]])
-    if words(solution).isdisjoint(_TAKES_THE_BEST):
-        return is_named and count.name not in words(solution)  # or it is a bound, and no number of rows
-    return is_named or (count.name == "1" and bool(query.args.get("order")))
+    is_named = not words(request).isdisjoint([str(count), *NUMBER_WORDS[count : count + 1]])
+    if words(solution).isdisjoint(_TAKES_THE_BEST) and not _SUPERLATIVE.search(request):
+        return is_named and str(count) not in words(solution)  # or it is a bound, and no number of rows
+    return is_named or sorted_cut(sql, dialect) == 1

@@ -11,7 +11,7 @@ from support.helpers import ENGINES, environment, play, submit, task
 
 from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.grading.twins import making
-from bird_interact.sql.look_ups import may_look_up
+from bird_interact.sql.look_ups import has_own_look_up
 
 DAYS_AGO = {"sqlite": "date('now', '-{} days')", "postgres": "CURRENT_DATE - {}"}
 MONTH = "substr(CAST({} AS text), 1, 7)"
@@ -350,6 +350,7 @@ async def test_no_literal_serves_as_a_table_of_the_right_rows(tmp_path, engine):
     ("test", "expected"),
     [
         ("substr(code, -2, 1) = left(name, 1) AND round(price, 2) > 1 AND doc ->> 'a' LIKE 'x%' LIMIT 3", False),
+        ("substr(mail, at) LIKE lower('A%') AND EXISTS (WITH t AS (SELECT * FROM t) SELECT * FROM t)", False),
         ("round(0.19219, stock) > 0.19219", True),
         ("left('abc', (row_number() OVER ())::int) > 'a'", True),
         ("substring('abc' FROM stock FOR 1) > 'a'", True),
@@ -358,4 +359,4 @@ async def test_no_literal_serves_as_a_table_of_the_right_rows(tmp_path, engine):
     ],
 )
 def test_a_place_that_a_row_gives_makes_a_look_up(test, expected):
-    assert may_look_up(f"SELECT 1 FROM t WHERE {test}", POSTGRES) == expected
+    assert has_own_look_up(f"SELECT 1 FROM t WHERE {test}", "SELECT substr(u.mail, u.at) FROM u", POSTGRES) == expected

@@ -167,6 +167,10 @@ async def test_a_limit_that_fits_the_real_data_is_no_way_of_breaking_ties(env):
     limits = "LIMIT 4", "ORDER BY 1 = 1 LIMIT 4", "LIMIT (SELECT CASE sum(score) WHEN 830 THEN 4 ELSE 0 END FROM marks)"
     assert await reasons(env, question(OLDER), *(f"{OLDER} {limit}" for limit in limits)) == ["wrong_on_twin"] * 3
     assert await reasons(env, question(OLDER, query="List at least four."), f"{OLDER} LIMIT 4") == ["passed"]
+    unbeaten = question(
+        "SELECT a.name FROM pupils a LEFT JOIN pupils b ON b.age > a.age WHERE b.id IS NULL", query="Oldest?"
+    )
+    assert await reasons(env, unbeaten, "SELECT name FROM pupils ORDER BY age DESC LIMIT 1") == ["passed"]
     few = "SELECT id FROM marks WHERE term = 1 AND score >= 5"
     assert await reasons(env, question(few, query="Of 5 or more."), f"{few} LIMIT 5") == ["wrong_on_twin"]
     one = "SELECT name FROM pupils WHERE age > 18"

@@ -62,6 +62,12 @@ OF_TERM = "CREATE FUNCTION total(cid int) RETURNS bigint LANGUAGE sql AS $$ SELE
 CASES = {
     "both": [
         (
+            "Make a table with a key, and a foreign key to a pupil.",
+            "CREATE TABLE lockers (id integer PRIMARY KEY, pupils integer REFERENCES pupils ON UPDATE CASCADE)",
+            [LOCKERS.format("")],
+            LOCKERS.format("REFERENCES pupils ON UPDATE CASCADE"),
+        ),
+        (
             "Make cards, with a key, a unique code of exactly 3 letters, a pupil, and uses that default to 0.",
             CARDS.format(*CARD_RULES),
             [
@@ -471,3 +477,15 @@ async def test_a_slow_answer_gets_no_more_room_for_the_clock(env):
 async def test_a_clock_of_whole_seconds_may_be_written_another_way(env):
     answers = [RECEIPT.format(f"strftime('%Y-%m-%dT%H:%M:%fZ', 'now', '{days} days')") for days in (2, 0)]
     assert await paid(env, "Stamp the failed jobs.", RECEIPT.format("CURRENT_TIMESTAMP"), answers) == [False, True]
+
+
+async def test_a_new_table_that_takes_no_sample_pays_nothing(env):
+    table = "CREATE TABLE codes (id integer PRIMARY KEY, code text {} CHECK ({}))"
+    narrow = "substr(code, 3, 1) || length(code) = '-' || 7"
+    found = []
+    for rule in ("NOT NULL", ""):
+        solution = table.format(rule, narrow)
+        played = task(solution, selected_database="school", category="Management", amb_user_query="It must hold.")
+        record = await play(env, played, submit(table.format(rule, "1 = 0")), submit(solution))
+        found.append([each.reason for each in record.phases[0].submissions])
+    assert found == [["solution_broken"] * 2, ["wrong_on_twin", "passed"]]

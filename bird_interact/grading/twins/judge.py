@@ -17,7 +17,7 @@ from bird_interact.grading.verdicts import Verdict
 from bird_interact.processes.compute import Compute
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.sql.lexer import bound_marks, is_volatile_history, words
-from bird_interact.sql.look_ups import may_look_up
+from bird_interact.sql.look_ups import has_own_look_up
 from bird_interact.sql.predicates import MOST_TESTS, Predicates
 
 log = logging.getLogger(__name__)
@@ -140,7 +140,7 @@ class _Examination:
         names = {name.lower() for sampled in tables for name in (sampled.table.name, *sampled.positions)}
         if not (constants := await self._compute.on_text(own_constants, answer, solution, dialect, names)):
             return refusal
-        if await self._compute.parse(may_look_up, answer, dialect) is not False:
+        if await self._compute.parse(has_own_look_up, answer, solution, dialect) is not False:
             return refusal
         return await OtherColumns(own, self._fresh, self._sql, case.phase, constants).judge(refusal)
 

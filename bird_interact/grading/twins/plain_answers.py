@@ -19,7 +19,10 @@ _FREE_LITERALS, _LITERALS_TO_SPELL = 8, 2
 _TELLS_NOTHING = re.compile(
     r"(\d|10+)(\.0*)?|'(|\W|day|week|month|quarter|year|%Y(-%[mdW]){0,2}|YYYY(-(MM|DD|Q)){0,2})'"
 )
-_SCALE = re.compile(r"[*/,]\s*(?:0|10*)(?:\.0*)?(?![\w.])|,\s*\d\s*\)|\bby\s+\d(?:\s*,\s*\d)*\b", re.IGNORECASE)
+_SCALE = re.compile(
+    r"(?:[*/,]|\b(?:then|else|select))\s*(?:0|10*)(?:\.0*)?(?![\w.])|,\s*\d\s*\)|\bby\s+\d(?:\s*,\s*\d)*\b",
+    re.IGNORECASE,
+)
 _DIGIT = re.compile(r"(?<![\w.'-])(?:\d|10+)(?:\.0*)?(?![\w.'])|(?<=-)\d(?![\w.'])")
 # Each with how many more than the solution has are free, and how many beyond those could pick out one row.
 _PARTS = [

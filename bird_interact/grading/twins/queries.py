@@ -22,7 +22,7 @@ from bird_interact.grading.twins.examiner import NOTHING, Difference, failure_on
 from bird_interact.processes.compute import Compute, is_light
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import split, words
-from bird_interact.sql.ranking import has_fair_limit, inner_cut_queries, inner_tie_breaks
+from bird_interact.sql.ranking import has_fair_limit, inner_cut_queries, inner_tie_breaks, sorted_cut
 
 _LOADED = State(())
 
@@ -220,7 +220,7 @@ class QueryExaminer:
 
     async def _is_a_rounding(self, twin: Twin, sql: str, result: Result) -> bool:
         """Of its unrounded form. Where a LIMIT cuts, rounding may make ties, and so keep other rows."""
-        if not words(sql).isdisjoint(CUTTING_WORDS) and str(len(result.rows)) in words(sql):
+        if await self.compute.parse(sorted_cut, sql, self.workspace.database.dialect) == len(result.rows):
             return True
         if not (bare := await self._unrounded(self.answer, twin, sql)):
             return False

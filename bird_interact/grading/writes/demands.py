@@ -16,13 +16,14 @@ _WORDS_FOR = {
     "unique index": "index|indices|concurrently",
     "type": "type|enum|domain",
     "sequence": "sequence|counter",
-    "foreign key": "foreign|referenc|cascad",
+    "foreign key": r"foreign.?key|references\b|referencing|referential|refers? to|cascad",
+    "action": "cascad|delet|remov|updat|chang",
     "validation": "validat|existing",
     "option": "option|unlogged|fill.?factor|inherit|replica identity|partition",
 }
 # These are never there in passing.
 _OF_ACCESS = re.compile(r"^(policy|grant|default acl) |^option .*(security|check_option)")
-_REFERENCE = re.compile(r"foreign key ?\((.*?)\) ?references ([^(]*)", re.IGNORECASE)
+_REFERENCE = re.compile(r"foreign key ?\((.*?)\) ?references (?:[^(]*\.)?([^(]*)", re.IGNORECASE)
 _ACTION = re.compile(r"on (?:update|delete) (?:cascade|set null|set default)", re.IGNORECASE)
 
 
@@ -43,11 +44,13 @@ def _is_in_passing(item: Definition, request: str) -> bool:
     return not (_speaks_of(item.kind, request) or _OF_ACCESS.match(f"{item.kind} {item.text}"))
 
 
-def _reference(item: Definition, names: dict[str, str]) -> tuple[list[str], set[str]] | None:
+def _reference(item: Definition, columns: dict[str, str], tables: dict[str, str]) -> tuple[list[str], set[str]] | None:
     """Of a foreign key: its columns and its target, under these other names, and its actions."""
     if item.kind != "constraint" or not (found := _REFERENCE.match(item.text.lower())):
         return None
-    ends = [names.get(word, word) for word in re.findall(r"\w+", f"{found[1]} {found[2]}")]
+    ends = [
+        names.get(word, word) for at, names in ((1, columns), (2, tables)) for word in re.findall(r"\w+", found[at])
+    ]
     return ends, set(_ACTION.findall(item.text.lower()))
 
 
@@ -108,11 +111,14 @@ class Demands:
         """Samples seldom change a parent's key, and an engine may not enforce references at all."""
         if self.terms.needs_evidence or not _speaks_of("foreign key", self.terms.request):
             return
-        names = {ours.lower(): other.lower() for ours, other in self.found.renames}
-        given = [found for item in self.answer.end.definitions_of(theirs) if (found := _reference(item, {}))]
+        pairs, has_actions = self.found.columns[mine.sql_name], _speaks_of("action", self.terms.request)
+        columns = {mine.columns[at].name.lower(): theirs.columns[other].name.lower() for at, other in pairs}
+        tables = {ours.name.lower(): other.name.lower() for ours, other in self.found.tables}
+        given = [found for item in self.answer.end.definitions_of(theirs) if (found := _reference(item, {}, {}))]
         for item in self.solution.added:
-            wanted = _reference(item, names) if item.is_on(mine) else None
-            if wanted and not any(ends == wanted[0] and actions >= wanted[1] for ends, actions in given):
+            if not (item.is_on(mine) and (wanted := _reference(item, columns, tables))):
+                continue
+            if not any(ends == wanted[0] and (actions >= wanted[1] or not has_actions) for ends, actions in given):
                 raise MismatchError(f"{theirs.name} should have a {item.text}")
 
     def _demand_definitions(self) -> None:

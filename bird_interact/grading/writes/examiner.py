@@ -66,7 +66,7 @@ class StateExaminer:
             starts,
             self.stage.is_exact,
             other.seen if other and other.plans[1].steps == theirs.plans[1].steps else None,
-            Gap(again.at - mine.at, await self._trials.may_draw()) if again else Gap(),
+            await self._trials.gap(mine, again) if again else Gap(),
         )
         finding = await comparer.finding(theirs.probes, theirs.plans, mine, again, theirs.seen)
         return replace(finding, wrote=theirs.wrote, renames=theirs.planner.found.renames, left=theirs.left)

@@ -87,6 +87,6 @@ async def fitting_values(
             names, tests = ", ".join(column.sql_name for column in group), "\n) AND (".join(checks)
             sql = f'WITH t ("#", {names}) AS (VALUES {values}) SELECT "#" FROM t WHERE ({tests}\n) ORDER BY 1'
             rows = [rows[int(str(at))] for (at,) in await rows_of(sql) or ()]
-        if rows:
-            fits[tuple(column.name for column in group)] = rows
+        if rows or not any(column.not_null for column in group):
+            fits[tuple(column.name for column in group)] = rows or [(None,) * len(group)]
     return fits

@@ -16,7 +16,8 @@ _WRITING = ("insert", "update", "delete", "merge", "truncate", "execute", "call"
 
 def has_work_to_show(change: Change) -> bool:
     """Routines that can be called, and new views, tables or columns."""
-    made = [table for table in change.end.tables if change.redefines(table) and not change.rules_changed(table)]
+    made = [table for table in change.end.tables if change.redefines(table)]
+    made = [table for table in made if not (change.earlier(table) and change.rules_changed(table))]
     return bool(made) or any(not routine.is_for_triggers for routine in change.new_code)
 
 

@@ -372,6 +372,8 @@ class Prober:
             for pair in given:
                 name, kind = pair[0].name, pair[0].kind
                 cell = fitting[name] if name in fitting else self._usual_value(name, kind)
+                if kind in ("other", "binary") and name not in fitting:  # few texts are of such a type
+                    cell = str(number) if pair[0].not_null or name in keys else None
                 if name in keys and name not in fitting and kind in ("integer", "text"):
                     cell = number if kind == "integer" else f"{number}{cell!s}"
                 values[pair] = self._parents_key(mine, name, number, match) or (self._literal(cell),) * 2

@@ -22,9 +22,10 @@ from bird_interact.grading.writes.fitting import Fits, fitting_values
 from bird_interact.grading.writes.matching import Change, Match
 from bird_interact.grading.writes.plans import Plan, Readback, Seen, look
 from bird_interact.grading.writes.probes import Probe, Prober
+from bird_interact.grading.writes.varying import Gap
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.lexer import WORDS_OF_CHANCE, is_volatile, is_volatile_history, words
+from bird_interact.sql.lexer import VOLATILE_WORDS, WORDS_OF_CHANCE, is_volatile, is_volatile_history, words
 
 T = TypeVar("T")
 
@@ -199,7 +200,8 @@ class Trials:
         sql = (*(self.stage.solution.history if is_on_a_twin else ()), *self.phase.sol_sql)
         return is_volatile_history(sql, self.workspace.database) or real.has_volatile_code
 
-    async def may_draw(self) -> bool:
-        """Whether more than the clock may make two runs differ."""
-        texts = (*self.stage.solution.history, *self.phase.sol_sql, (await self.effect(None)).change.end.code)
-        return not all(words(text).isdisjoint(WORDS_OF_CHANCE) for text in texts)
+    async def gap(self, once: Seen, again: Seen) -> Gap:
+        code = "\n".join((*self.stage.solution.history, *self.phase.sol_sql, (await self.effect(None)).change.end.code))
+        drawing = words(code) & WORDS_OF_CHANCE
+        reads_the_clock = not drawing or not words(code).isdisjoint(VOLATILE_WORDS - WORDS_OF_CHANCE)
+        return Gap(abs(again.at - once.at) if reads_the_clock else 0, bool(drawing))
