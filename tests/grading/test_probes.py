@@ -13,7 +13,7 @@ from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.matching import Change, Terms, match
-from bird_interact.grading.writes.probes import Prober
+from bird_interact.grading.writes.prober import Prober
 
 STORED = [table for table in TABLES if not table.is_view]
 BEFORE = Catalog(tuple(STORED))

@@ -21,7 +21,8 @@ from bird_interact.grading.writes.contents import Contents, read_contents
 from bird_interact.grading.writes.fitting import Fits, fitting_values
 from bird_interact.grading.writes.matching import Change, Match
 from bird_interact.grading.writes.plans import Plan, Readback, Seen, look
-from bird_interact.grading.writes.probes import Probe, Prober
+from bird_interact.grading.writes.prober import Prober
+from bird_interact.grading.writes.probes import Probe
 from bird_interact.grading.writes.varying import Gap
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.sandboxes.workspace import Workspace

@@ -1,0 +1,118 @@
+"""The calls that show what a function, aggregate or procedure does. No I/O here."""
+
+import json
+import re
+from collections import Counter
+
+from bird_interact.core.schema import NUMERIC, Routine
+from bird_interact.core.twin import Cell
+from bird_interact.grading.writes.probes import Probe
+from bird_interact.grading.writes.sample_values import SampleValues, named_like
+from bird_interact.sql.lexer import mentions, words
+
+_CALLS, _EDGE_CALLS = 12, 24
+_EXAMPLE = re.compile(r"""['"‘“]([^'"‘’“”]{1,40})['"’”]|(?:like|such as|e\.g\.|example),? (\S*\d[^\s,;?]*(?<!\.))""")
+
+
+class SampleCalls:
+    def __init__(self, values: SampleValues) -> None:
+        self._values = values
+
+    def _likely(self, name: str, declared: str) -> list[Cell]:
+        """Arguments that no column holds: the request's examples, and the years and months of the twin's days."""
+        kind, days = self._values.dialect.kind_of(declared), sorted(set(self._values.days()))
+        days = days[:1] + days[-1:]
+        if kind == "text":
+            examples = [quoted or bare for quoted, bare in _EXAMPLE.findall(self._values.request)]
+            if "execute" in words(self._values.solution):  # it may take a table's name
+                examples += [
+                    table.name for table in self._values.tables.values() if table.sql_name in self._values.rows
+                ][:2]
+            months = [day[:7] for day in days if "'yyyy-mm'" in self._values.solution]
+            return [*examples[:4], *months, *([] if re.search("date|time", self._values.solution) else ["12"])]
+        if kind == "array":
+            element = self._values.dialect.kind_of(declared.removesuffix("[]"))
+            lists = [
+                [str(self._values.usual_value(name.removesuffix("s"), element)) for _ in range(3)] for _ in range(3)
+            ]
+            return ["{" + json.dumps(some, ensure_ascii=False)[1:-1] + "}" for some in lists if "None" not in some]
+        if kind == "integer" and not words(self._values.solution).isdisjoint(("year", "yyyy")):
+            return [int(day[:4]) for day in days]
+        return ["1 day", "5 days", "1 month", "1 year"] if declared == "interval" else []
+
+    def _argument(self, cell: Cell, declared: str, number: int) -> str:
+        if (
+            table := self._values.tables.get(declared.rpartition(".")[2].strip('"'))
+        ) and table.primary_key:  # a whole row
+            order = ", ".join(map(self._values.dialect.quote, table.primary_key))
+            return f"(SELECT t FROM {declared} t ORDER BY {order} LIMIT 1 OFFSET {number % 4})"
+        return f"CAST({self._values.literal(cell)} AS {declared})"
+
+    def _may_be_whole(self, name: str, declared: str) -> bool:
+        """Of an argument: the request leaves its type open, and no column like it holds fractions."""
+        kinds = {column.name.lower(): column.kind for table in self._values.tables.values() for column in table.columns}
+        is_named = not words(self._values.request).isdisjoint(words(declared) | {"float", "fraction", "fractions"})
+        return not is_named and all(kinds[other] not in NUMERIC[1:] for other in named_like(name, kinds))
+
+    def _compared_with(self, routine: Routine, at: int, name: str) -> str | None:
+        """The column that the routine holds an argument against, whatever that is called."""
+        argument, column = rf"(?:{re.escape(name)}|\${at + 1})" if name else rf"\${at + 1}", r'(?:\w+\.)?"?(\w+)"?'
+        sign, columns = (
+            r"\s*[<>=]{1,2}\s*",
+            {c.name.lower() for table in self._values.tables.values() for c in table.columns},
+        )
+        tests = rf"{column}{sign}(?:\w+\.)?{argument}\b|(?<!\w){argument}{sign}{column}"
+        found = (before or after for before, after in re.findall(tests, routine.definition, re.IGNORECASE))
+        return next((each.lower() for each in found if each.lower() in columns), None)
+
+    def _held_in(self, name: str, routine: Routine) -> list[Cell]:
+        """The twin's values in the columns of this name that it may read, the commonest first."""
+        cells = Counter[Cell]()
+        for table in self._values.tables.values():
+            names = (
+                self._values.draft.columns.get(table.sql_name, ()) if mentions(routine.definition, table.name) else ()
+            )
+            for column in table.columns:
+                if column.name.lower() == name and column.sql_name in names:
+                    cells.update(
+                        row.cells[names.index(column.sql_name)] for row in self._values.rows.get(table.sql_name, ())
+                    )
+        return [cell for cell, _ in cells.most_common() if cell is not None]
+
+    def calls(self, mine: Routine, theirs: Routine) -> list[Probe]:
+        kinds = [self._values.dialect.kind_of(declared) for declared in mine.argument_types]
+        names, probes = [*mine.argument_names, *[""] * len(kinds)], []
+        compared = {at: found for at in range(len(kinds)) if (found := self._compared_with(mine, at, names[at]))}
+        names = [compared.get(at, name) for at, name in enumerate(names)]
+        for at, (ours, declared) in enumerate(zip(mine.argument_types, theirs.argument_types, strict=False)):
+            if (
+                kinds[at] in NUMERIC
+                and self._values.dialect.kind_of(declared) == "integer"
+                and self._may_be_whole(names[at], ours)
+            ):
+                kinds[at] = "integer"
+        edges = [
+            (at, cell) for at, kind in enumerate(kinds) if kind in NUMERIC for cell in self._values.near_constants(kind)
+        ]
+        edges += [(at, text) for at, kind in enumerate(kinds) if kind == "text" for text in self._values.texts]
+        edges = self._values.chance.sample(edges, min(len(edges), _EDGE_CALLS))
+        edges += [
+            (at, cell) for at, declared in enumerate(mine.argument_types) for cell in self._likely(names[at], declared)
+        ]
+        for at, column in compared.items():  # so that the calls reach all the twin's rows, and not a few by luck
+            edges += [(at, cell) for cell in self._held_in(column, mine)[:_EDGE_CALLS]]
+        edges += [(at, None) for at in range(len(kinds)) if "null" in words(self._values.request)]
+        for number in range(_CALLS + len(edges)):
+            cells = [self._values.usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)]
+            for at, cell in edges[number : number + 1]:
+                cells[at] = cell
+            cells = cells[: len(cells) - (mine.optional_arguments if number % 4 == 3 else 0)]
+            sides = []
+            for function in (mine, theirs):
+                typed = zip(cells, function.argument_types, strict=False)
+                arguments = ", ".join(self._argument(cell, declared, number) for cell, declared in typed)
+                call = f"{function.sql_name}({arguments})"
+                forms = {"procedure": f"CALL {call}", "aggregate": f"SELECT {call} FROM (VALUES (1), (2), (3)) t"}
+                sides.append(forms.get(function.kind, f"SELECT * FROM {call}"))
+            probes.append(Probe("call", *sides, routine=mine))
+        return list(dict.fromkeys(probes))

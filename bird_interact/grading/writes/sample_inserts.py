@@ -1,0 +1,80 @@
+"""The inserts that show which rows a table takes, where the real data has no such table. No I/O here."""
+
+import itertools
+from typing import Literal
+
+from bird_interact.core.schema import Table
+from bird_interact.core.twin import Cell
+from bird_interact.grading.writes.fitting import Fits
+from bird_interact.grading.writes.matching import Match
+from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe
+from bird_interact.grading.writes.sample_values import SampleValues
+
+_NEW_ROWS = 4
+
+
+class SampleInserts:
+    def __init__(self, values: SampleValues) -> None:
+        self._values = values
+
+    def into(self, mine: Table, theirs: Table, columns: list[Pair], fits: Fits, match: Match) -> list[Probe]:
+        given, numbers = [pair for pair in columns if not pair[0].is_numbered], itertools.count(1)
+        keys = {name for unique in (mine.primary_key, *mine.unique_keys) for name in unique}
+
+        def probe(kind: Literal["write", "odd", "limit"], values: dict[Pair, tuple[str, str]]) -> Probe:
+            sides = []
+            for side, relation in enumerate((mine, theirs)):
+                names, cells = (
+                    ", ".join(each)
+                    for each in zip(*((c[side].sql_name, v[side]) for c, v in values.items()), strict=True)
+                )
+                sides.append(f"INSERT INTO {relation.sql_name} ({names}) VALUES ({cells})")
+            return Probe(kind, *sides)
+
+        def row() -> dict[Pair, tuple[str, str]]:
+            """One that the solution should take."""
+            number, fitting = next(numbers), dict[str, Cell]()
+            for names, found in fits.items():
+                fitting.update(zip(names, found[number % len(found)], strict=True))
+            values = {}
+            for pair in given:
+                name, kind = pair[0].name, pair[0].kind
+                cell = fitting[name] if name in fitting else self._values.usual_value(name, kind)
+                if kind in ("other", "binary") and name not in fitting:  # few texts are of such a type
+                    cell = str(number) if pair[0].not_null or name in keys else None
+                if name in keys and name not in fitting and kind in ("integer", "text"):
+                    cell = number if kind == "integer" else f"{number}{cell!s}"
+                values[pair] = self._parents_key(mine, name, number, match) or (self._values.literal(cell),) * 2
+            return values
+
+        rows = [row() for _ in range(_NEW_ROWS if given else 0)]
+        plain = {pair: value for pair, value in row().items() if pair[0].default is None}
+        probes = [probe("write", values) for values in [*rows, plain] if values]
+        for pair in given:
+            probes += [probe("odd", row() | {pair: (sql, sql)}) for sql in self._values.dictated(mine, pair[0])]
+        odd = rows[:1] + [row() | {pair: value} for pair in given for value in (("NULL", "NULL"), rows[0][pair])]
+        for pair in given:
+            odd += [
+                row() | {pair: (sql, sql)} for sql in map(self._values.literal, self._values.odd_values(pair[0].kind))
+            ]
+        return probes + [probe("limit", values) for values in odd[:MOST_ODD_WRITES]]
+
+    def _parents_key(self, table: Table, column: str, number: int, match: Match) -> tuple[str, str] | None:
+        """For each side, a query for a value that this column may refer to."""
+        reference = next((each for each in table.foreign_keys if each.columns == (column,)), None)
+        for mine, theirs in match.tables if reference else ():
+            for at, other in match.columns[mine.sql_name]:
+                if reference and (mine.name, (mine.columns[at].name,)) == (
+                    reference.target_table,
+                    reference.target_columns,
+                ):
+                    ours, others = (
+                        f"coalesce((SELECT {name} FROM {parent.sql_name} ORDER BY 1 LIMIT 1 OFFSET {number}), "
+                        f"(SELECT {name} FROM {parent.sql_name} ORDER BY 1 LIMIT 1))"
+                        for parent, name in (
+                            (mine, mine.columns[at].sql_name),
+                            (theirs, theirs.columns[other].sql_name),
+                        )
+                    )
+                    return ours, others
+        return None

@@ -1,0 +1,96 @@
+"""Values for sampled calls and writes: from a twin, from the solution's constants, or made up. No I/O here."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from random import Random
+
+from bird_interact.core.dialect import Dialect
+from bird_interact.core.schema import NUMERIC, Catalog, Column, ColumnKind, Table
+from bird_interact.core.twin import Cell
+from bird_interact.grading.twins.drafts import Draft
+from bird_interact.profiling.domains import MADE_UP_VALUES
+from bird_interact.sql.lexer import mentions
+from bird_interact.sql.predicates import as_number, constants_in
+from bird_interact.sql.rows import literal
+
+_MOST_DICTATED = 8
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def named_like(argument: str, columns: Iterable[str]) -> list[str]:
+    return difflib.get_close_matches(re.sub("^(p|v|in|arg)?_", "", argument.lower()), columns, 1, 0.6)
+
+
+class SampleValues:
+    def __init__(self, draft: Draft, catalog: Catalog, dialect: Dialect, solution: str, request: str) -> None:
+        self.draft, self.dialect, self.solution, self.request = draft, dialect, solution.lower(), request
+        self.tables = {table.name: table for table in catalog.tables if not table.is_view}
+        self.rows = draft.by_table()
+        self._numbers, self.texts = constants_in(solution)
+        self.chance = Random(0)
+
+    def dictated(self, table: Table, column: Column) -> list[str]:
+        """The values in a new column's checks that the request gives too. No answer may refuse more of them."""
+        numbers, texts = constants_in(" ".join(check for check in table.checks if mentions(check, column.name)))
+        if column.kind in NUMERIC:
+            return [number for number in numbers if mentions(self.request, number)][:_MOST_DICTATED]
+        listed = [text for text in texts if text.isidentifier() and mentions(self.request, text)]
+        return list(map(literal, listed[:_MOST_DICTATED])) if column.kind == "text" else []
+
+    def literal(self, cell: Cell) -> str:
+        return literal(str(cell) if self.dialect.rows.are_text and cell is not None else cell)
+
+    def near_constants(self, kind: ColumnKind) -> list[Cell]:
+        step = Decimal(1) if kind == "integer" else Decimal("0.01")
+        numbers = [
+            number + step * side
+            for text in self._numbers[:12]
+            if (number := as_number(text)) is not None
+            for side in (0, -1, 1)
+        ]
+        return list(dict.fromkeys(int(number) if kind == "integer" else float(number) for number in numbers))
+
+    def odd_values(self, kind: ColumnKind) -> list[Cell]:
+        if kind in NUMERIC:
+            return list(dict.fromkeys([-1, 0, *self.near_constants(kind), 30_000]))
+        if kind in ("date", "timestamp"):
+            return ["1900-01-01", "2999-01-01", *(text for text in self.texts if text[:4].isdecimal())]
+        return [*self.texts[:8], "", "zz", "z" * 300] if kind in ("text", "other") else MADE_UP_VALUES.get(kind, [])
+
+    def usual_value(self, name: str, kind: ColumnKind) -> Cell:
+        """From the twin's column that is named most like it, or from the solution's constants."""
+        chance = self.chance
+        alike = {
+            column.name.lower(): (table.sql_name, column.sql_name)
+            for table in sorted(self.tables.values(), key=lambda table: mentions(self.solution, table.name))
+            for column in table.columns
+            if (column.kind == kind or (kind in NUMERIC[1:] and column.kind in NUMERIC))
+            and column.sql_name in self.draft.columns.get(table.sql_name, ())
+            and table.sql_name in self.rows
+        }
+        if kind == "json" and self.texts and chance.random() < 0.5:
+            return json.dumps({text: chance.randint(1, 100) for text in self.texts[:8]})
+        if kind == "array":
+            return "{" + ",".join(str(chance.randint(1, 9)) for _ in range(3)) + "}"
+        if kind in ("date", "timestamp") and (days := self.days()) and chance.random() < 0.5:
+            return chance.choice(days)
+        named = named_like(name, alike)
+        read = [other for other in alike if mentions(self.solution, other)]
+        if (sources := named or read) and chance.random() < (0.9 if named else 0.6):
+            table, column = alike[chance.choice(sources)]
+            if (cell := chance.choice(self.rows[table]).cells[self.draft.columns[table].index(column)]) is not None:
+                return cell
+        if kind in NUMERIC:
+            spread = (
+                chance.randint(1, 100) if kind == "integer" else round(chance.uniform(0, chance.choice((1, 100))), 2)
+            )
+            return chance.choice([*self.near_constants(kind), spread]) if chance.random() < 0.5 else spread
+        usual: list[Cell] = [*(self.texts[:8] if kind in ("text", "other") else ()), *MADE_UP_VALUES.get(kind, ())]
+        return chance.choice(usual or [None])
+
+    def days(self) -> list[str]:
+        """Those of the twin, in whatever type of column."""
+        return [cell for row in self.draft.rows for cell in row.cells if isinstance(cell, str) and _DAY.match(cell)]
