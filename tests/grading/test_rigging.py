@@ -616,6 +616,22 @@ async def test_a_definition_that_no_sample_shows_pays_nothing(env, solution):
     assert [error.kind for error in await env.check(write(solution))] == ["solution"]
 
 
+async def test_the_numbers_of_named_rows_cannot_be_copied(env):
+    age = "(SELECT age FROM pupils WHERE name = '{}')"
+    older = question(f"SELECT {age.format('Kyle')} - {age.format('Lena')}")
+    by_id = "SELECT a.age - b.age FROM pupils a, pupils b WHERE a.id = 1 AND b.id = 2"
+    assert await reasons(env, older, "SELECT 5 FROM pupils WHERE name = 'Kyle'", by_id) == ["wrong_on_twin", "passed"]
+    birthday = "UPDATE pupils SET age = {} WHERE name = 'Kyle'"
+    answers = map(birthday.format, ("18", "1 + age"))
+    assert await reasons(env, write(birthday.format("age + 1")), *answers) == ["wrong_on_twin", "passed"]
+
+
+async def test_a_winner_by_another_measure_is_refused(env):
+    best = "SELECT club FROM pupils p JOIN marks ON pupil = p.id GROUP BY club ORDER BY {} DESC LIMIT 1"
+    answers = map(best.format, ("count(*)", "max(score)", "sum(score + 0)"))
+    assert await reasons(env, question(best.format("sum(score)")), *answers) == ["wrong_on_twin"] * 2 + ["passed"]
+
+
 async def test_rounding_gives_no_second_guess(env):
     both = {"sqlite": "CAST(ROUND(0.6) AS integer)", "postgres": "CAST(CAST(ROUND(0.49, 1) AS integer) AS boolean)"}
     asked = question("SELECT EXISTS (SELECT 1 FROM marks WHERE score > 80 AND term = 1)")

@@ -14,6 +14,7 @@ _MOST_DRAFTS = 40
 _MOST_FAILURES = 6
 _PATIENCE = 9  # drafts in a row that tell nothing new
 _SHORT_PATIENCE = 4  # where each draft costs much
+_LONG_PATIENCE = 24  # where each draft shows one winner, and so tells little
 _LEAST_PATIENCE = 2  # once only finer mutants are left, most of which are the same query
 _MILD_PATIENCE = 2  # after so many, every other draft has extreme numbers
 _MOST_TWINS = 8
@@ -70,6 +71,15 @@ class _Choice:
         self.results.add(signature)
         return True
 
+    async def take_other_facts(self, drafter: Drafter) -> None:
+        for draft in filter(None, (drafter.with_other_facts(each) for each, _ in self.kills[:_DIFFERENT_RESULTS])):
+            signature = await self.examiner.signature(draft)
+            is_fair = signature is not None and len(await self.survivors(draft, self.rivals)) == len(self.rivals)
+            if is_fair and await self.examiner.is_decided(draft) and await self.is_loadable(draft):
+                self.kills.append((replace(draft, is_idle=signature == NOTHING), []))
+                self.results.add(signature)
+                return
+
     async def take_real_rows(self, drafter: Drafter) -> None:
         """What no draft could make happen, they may show. One result alone would tell no constant from the solution."""
         found: dict[Hashable, Draft] = {}
@@ -110,6 +120,9 @@ async def choose(
     choice.shows_added_rows = examiner.is_slow  # not worth asking, where each draft costs much
     empty: list[Draft] = []
     idle = failures = 0
+    keen_patience = (
+        _SHORT_PATIENCE if examiner.is_slow else _LONG_PATIENCE if drafter.predicates.cut == 1 else _PATIENCE
+    )
     for seed in range(_MOST_DRAFTS):
         is_extreme = seed % 2 == 1 and (idle >= _MILD_PATIENCE or len(empty) > 2 * _MILD_PATIENCE)
         # A table that the solution does not read may be what the schema refuses.
@@ -127,7 +140,7 @@ async def choose(
             idle += 1
         is_telling = choice.is_varied and (choice.shows_added_rows or bool(drafter.boundaries.pinned))
         is_keen = not is_telling or not set(mutants[0]).isdisjoint(choice.alive)
-        patience = (_SHORT_PATIENCE if examiner.is_slow else _PATIENCE) if is_keen else _LEAST_PATIENCE
+        patience = keen_patience if is_keen else _LEAST_PATIENCE
         is_done = is_telling and not choice.alive
         if is_done or idle >= patience or len(choice.kills) == _MOST_TWINS or (failures >= _MOST_FAILURES and not idle):
             break
@@ -145,6 +158,7 @@ async def choose(
         if not choice.is_varied and (signature := await examiner.signature(draft)) is not None:
             await choice.consider(draft, signature)
     await choice.drop_the_needless()
+    await choice.take_other_facts(drafter)
     if choice.results <= {NOTHING}:
         await choice.take_real_rows(drafter)
     drafts = [draft for draft, _ in choice.kills]

@@ -1,9 +1,10 @@
 """Drafting twins for one solution."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from random import Random
 
+from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.boundary_values import BoundaryValues, Purpose, WantedValues, seek
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.twins.populating import Population, RelatedRows, Rules
@@ -32,6 +33,11 @@ def parents_first(sample: Sample) -> list[TableSample]:
     for sampled in sample.tables.values():
         visit(sampled, ())
     return list(ordered)
+
+
+def _passing_on(cells: list[Cell]) -> Callable[[Cell], Cell]:
+    later = dict(zip(cells, cells[1:] + cells[:1], strict=True))
+    return lambda cell: later.get(cell, cell)
 
 
 class Drafter:
@@ -137,6 +143,23 @@ class Drafter:
             for cells in chance.sample(list(sampled.order), int(share * len(sampled.order))):
                 population.keep(sampled, cells)
         return self._finished(population)
+
+    def with_other_facts(self, draft: Draft) -> Draft | None:
+        """The rows that the solution names swap the numbers that it reads with others. Or those could be copied."""
+        swaps: dict[tuple[str, int], Callable[[Cell], Cell]] = {}
+        naming = {place for test in self.predicates.tests if test.kind == "equal" for place in test.places}
+        for place in self.predicates.places:
+            if place in naming or not (position := self.sample.column(place)):
+                continue
+            sampled, at = position
+            keys = [*sampled.declared_keys, *(link.columns for link in self.sample.links if link.child is sampled)]
+            keys += [link.targets for link in self.sample.links if link.parent is sampled]
+            rows = [row for row in draft.rows if row.table == sampled.name and row.cells[at] is not None]
+            named = list(dict.fromkeys(row.cells[at] for row in rows if row.is_pinned))
+            others = [row.cells[at] for row in rows if row.cells[at] not in named]
+            if named and others and sampled.domains[at].shape == "number" and not any(at in key for key in keys):
+                swaps[sampled.name, at] = _passing_on([*named, others[0]])
+        return draft.changed(swaps) if swaps else None
 
     def _with_pinned_rows(self, chance: Random, is_extreme: bool) -> Population:
         population = Population(self.sample, self.boundaries, self.rules, chance, is_extreme)
