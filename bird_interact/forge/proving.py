@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from random import Random
 
 from bird_interact.agents.teacher import lesson
@@ -10,23 +10,47 @@ from bird_interact.audits.constants import unlearnable
 from bird_interact.audits.tasks import Auditor
 from bird_interact.core.database import Database, Knowledge
 from bird_interact.core.errors import SolutionTroubleError
-from bird_interact.core.task import Task
+from bird_interact.core.task import Phase, Task
 from bird_interact.environment import Environment
 from bird_interact.forge import expressions as e
 from bird_interact.forge.choices import FEWEST_READINGS
 from bird_interact.forge.designs import Design
 from bird_interact.forge.plans import Guard, NewFunction, NoPlanError, Query, Saved
 from bird_interact.forge.sql_writing import statements
+from bird_interact.grading.grader import Grader
 from bird_interact.grading.semantic import SemanticGrader
-from bird_interact.grading.verdicts import Stage
+from bird_interact.grading.strict import StrictGrader
+from bird_interact.grading.verdicts import Stage, Verdict
+from bird_interact.processes.compute import Compute
+from bird_interact.sandboxes.workspace import Workspace
 
 _READINGS_TRIED = 3
+
+
+class _TrialGrader(StrictGrader):
+    """Several checks of one task submit its solutions, each in the same state. The first verdict serves for all."""
+
+    def __init__(self, compute: Compute) -> None:
+        super().__init__(compute)
+        self.verdicts: dict[tuple[Stage, str, str], Verdict] = {}
+
+    async def grade(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
+        if (key := (stage, phase.solution, sql)) not in self.verdicts:
+            self.verdicts[key] = await super().grade(workspace, stage, phase, sql)
+        return self.verdicts[key]
 
 
 class TrialEnvironment(Environment):
     """Its knowledge base is one that is not written yet."""
 
     knowledge: tuple[Knowledge, ...] = ()
+
+    @cached_property
+    def trial_grader(self) -> _TrialGrader:
+        return _TrialGrader(self._compute)
+
+    def grader(self, name: str) -> Grader:
+        return self.trial_grader if name == "strict" else super().grader(name)
 
     async def database(self, name: str) -> Database:
         database = await super().database(name)
@@ -118,6 +142,7 @@ async def flaw(environment: TrialEnvironment, design: Design, task: Task) -> str
         partial(_asking_is_not_enough, environment, task),
     ]
     checks.insert(1 if is_a_question else 2, partial(_asking_is_needless, environment, design, task, 1))
+    environment.trial_grader.verdicts.clear()
     try:
         for check in checks:
             if found := await check():
