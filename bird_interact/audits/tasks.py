@@ -123,7 +123,7 @@ class Auditor:
         async def passes(sql: str) -> bool:
             return bool(await self._grader.passing(workspace, stage, phase, [sql]))
 
-        width = 1
+        width = int(phase.judged_by_tests)  # 0 if the solution returns no table
         if not phase.judged_by_tests:
             solution = (await self._solutions.expect(workspace, stage.solution, phase)).value
             official = self._grader_name == "official"
@@ -139,7 +139,7 @@ class Auditor:
         if is_volatile_history(phase.sol_sql, database):
             report("repeatable", not phase.judged_by_tests, "the solution depends on the clock or on chance")
         # To a Management task, `SELECT 1` is doing nothing.
-        for sql in ("SELECT 1", f"SELECT {', '.join(['NULL'] * width)} WHERE 1 = 0"):
+        for sql in ("SELECT 1", f"SELECT {', '.join(['NULL'] * width)} WHERE 1 = 0")[: 2 if width else 1]:
             if await passes(sql):
                 report("trivial_answer", True, f"`{sql}` passes")
                 break
