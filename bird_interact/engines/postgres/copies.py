@@ -18,7 +18,7 @@ from bird_interact.processes.memo import Memo
 
 log = logging.getLogger(__name__)
 
-_LOANS_PER_COPY = 100  # rolled-back definitions leave dead rows in the catalog
+_LOANS_PER_COPY = 300  # rolled-back definitions leave dead rows in the catalog
 _SPARE_COPIES = 4
 _DROPS_AT_ONCE = 8  # each takes a connection
 
