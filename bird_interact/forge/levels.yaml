@@ -34,8 +34,8 @@ kinds:
   new_column:    [0,  4,  4,  4,  4,  4,  4,  4,  4,  4]
   view:          [0,  8,  8,  8,  8,  8,  8,  8,  8,  8]
   summary_table: [0,  0,  3,  4,  5,  5,  5,  5,  5,  7]
-  function:      [0,  0,  5,  6,  6,  6,  6,  6,  6,  5]
-  trigger:       [0,  3,  10, 12, 12, 12, 12, 12, 11, 10]
+  function:      [0,  0,  5,  6,  6,  6,  6,  6,  6,  0]
+  trigger:       [0,  3,  10, 12, 12, 12, 12, 12, 11, 0]  # these two stay small, however deep their terms
 
 follow_ups: {constraint_change: 24, attribute_change: 22, topic_pivot: 26, result_based: 24, state_change: 19}
 
