@@ -159,11 +159,15 @@ class TaskGenerator:
         name, first_id = f"{slot.database}_{slot.number}", bench.next_id + _IDS_FOR_EACH_TASK * slot.number
         return candidate(design, name, slot.database, slot.split, bench.database.dialect, first_id)
 
+    async def _flaw(self, design: Design, made: Candidate, slot: Slot) -> str | None:
+        bench = await self._bench(slot.database)
+        self._environment.knowledge = (*bench.knowledge, *map(Knowledge.model_validate, made.hidden))
+        return await flaw(self._environment, design, Task.model_validate(made.row))
+
     async def proven(self, design: Design, slot: Slot) -> Candidate | str:
         """Or else its flaw."""
-        bench, made = await self._bench(slot.database), await self._written(design, slot)
-        self._environment.knowledge = (*bench.knowledge, *map(Knowledge.model_validate, made.hidden))
-        return await flaw(self._environment, design, Task.model_validate(made.row)) or made
+        made = await self._written(design, slot)
+        return await self._flaw(design, made, slot) or made
 
     async def make(self, slot: Slot, taken: Set[bytes] = frozenset()) -> Outcome:
         """`taken` are the secrets of earlier tasks. Knowing them only spares a proof that would be thrown away."""
@@ -172,11 +176,12 @@ class TaskGenerator:
             if not (drawn := await self.draw(slot, attempt)):
                 outcome.flaws.append("no plan could be drawn")
                 break
-            outcome.drafted.append((await self._written(drawn[0], slot)).secrets)
+            made = await self._written(drawn[0], slot)
+            outcome.drafted.append(made.secrets)
             if not taken.isdisjoint(outcome.drafted[-1]):
                 break
-            if isinstance(made := await self.proven(drawn[0], slot), str):
-                outcome.flaws.append(made)
+            if found := await self._flaw(drawn[0], made, slot):
+                outcome.flaws.append(found)
                 continue
             outcome.candidate = made
             if self._editor:

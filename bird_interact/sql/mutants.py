@@ -212,7 +212,8 @@ def close_mutants(solution: str, dialect: Dialect, tables: tuple[Table, ...]) ->
         return [], []
     coarse, fine = mutants(solution, dialect), _mutants(solution, dialect, MOST_MUTANTS, finer, False)
     joins = [mutant for mutant in coarse if mutant.kind == "other join"]  # along a key, most often the same query
-    coarse = coarse + _mutants(solution, dialect, MOST_MUTANTS, _other_measures, False)
+    if "limit" in words(solution):
+        coarse = coarse + _mutants(solution, dialect, MOST_MUTANTS, _other_measures, False)
     return [mutant.sql for mutant in coarse if mutant not in joins], [mutant.sql for mutant in joins + fine]
 
 

@@ -213,19 +213,18 @@ class QueryExaminer:
                     return None
         if await self._only_cuts_ties(decided, draft.twin, sql, sql, result):
             return None
-        is_only_rounded = await self._agrees_unrounded(decided, draft.twin, sql) and await self._is_a_rounding(
-            draft.twin, sql, result
-        )
-        return None if is_only_rounded and await self._is_right_unrounded(sql) else Difference(problem)
+        bare = await self._unrounded(self.answer, draft.twin, sql)
+        if not (bare and await self._agrees_unrounded(decided, draft.twin, sql, bare)):
+            return Difference(problem)
+        is_excused = await self._is_a_rounding(sql, result, bare[1]) and await self._is_right_unrounded(sql)
+        return None if is_excused else Difference(problem)
 
-    async def _is_a_rounding(self, twin: Twin, sql: str, result: Result) -> bool:
+    async def _is_a_rounding(self, sql: str, result: Result, bare: Result) -> bool:
         """Of its unrounded form. Where a LIMIT cuts, rounding may make ties, and so keep other rows."""
         if await self.compute.parse(sorted_cut, sql, self.workspace.database.dialect) == len(result.rows):
             return True
-        if not (bare := await self._unrounded(self.answer, twin, sql)):
-            return False
         try:
-            return await self.compute.on_rows([result, bare[1]], is_a_rounding, result, bare[1])
+            return await self.compute.on_rows([result, bare], is_a_rounding, result, bare)
         except TooHeavyError:
             return False
 
@@ -242,10 +241,7 @@ class QueryExaminer:
         unordered = self.phase.conditions.model_copy(update={"order": False})
         return is_its_own and not await self._problem(decided, with_ties, unordered)
 
-    async def _agrees_unrounded(self, decided: _Decided, twin: Twin, sql: str) -> bool | None:
-        """None if it has no other form, or that fails."""
-        if not (bare := await self._unrounded(self.answer, twin, sql)):
-            return None
+    async def _agrees_unrounded(self, decided: _Decided, twin: Twin, sql: str, bare: tuple[str, Result]) -> bool:
         return not await self._problem(decided, bare[1]) or await self._only_cuts_ties(decided, twin, sql, *bare)
 
     async def _is_right_unrounded(self, sql: str) -> bool:
@@ -253,9 +249,11 @@ class QueryExaminer:
         if sql not in self._holds_unrounded:
             self._holds_unrounded[sql] = True
             for draft in [draft for draft in self.drafts if draft.judges(sql, self.workspace.database.dialect)]:
-                decided = await self._decided(draft.twin)
-                agrees = await self._agrees_unrounded(decided, draft.twin, sql) if decided else True
-                if not (agrees or (agrees is None and draft.is_extreme)):  # there it may overflow
+                if not (decided := await self._decided(draft.twin)):
+                    continue
+                bare = await self._unrounded(self.answer, draft.twin, sql)
+                # On extreme numbers it may overflow, and so have no such form.
+                if not (await self._agrees_unrounded(decided, draft.twin, sql, bare) if bare else draft.is_extreme):
                     self._holds_unrounded[sql] = False
                     break
         return self._holds_unrounded[sql]

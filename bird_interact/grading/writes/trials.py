@@ -22,7 +22,7 @@ from bird_interact.grading.writes.fitting import Fits, fitting_values
 from bird_interact.grading.writes.matching import Change, Match
 from bird_interact.grading.writes.plans import Plan, Readback, Seen, look
 from bird_interact.grading.writes.prober import Prober
-from bird_interact.grading.writes.probes import Probe
+from bird_interact.grading.writes.probes import Probe, tries_rules
 from bird_interact.grading.writes.varying import Gap
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.sandboxes.workspace import Workspace
@@ -187,7 +187,7 @@ class Trials:
         known = {table.name for table in database.facts.catalog.tables}
         for table in real.change.end.tables:
             is_new = table.kind == "table" and table.name not in known and table.name not in fits
-            if is_new and real.change.redefines(table):
+            if is_new and real.change.redefines(table) and tries_rules(real.change, self.phase.request, table):
                 fits[table.name] = await fitting_values(table, database.dialect, Sampler(self.workspace).rows)
         return fits
 
