@@ -139,7 +139,8 @@ class Auditor:
         if is_volatile_history(phase.sol_sql, database):
             report("repeatable", not phase.judged_by_tests, "the solution depends on the clock or on chance")
         # To a Management task, `SELECT 1` is doing nothing.
-        for sql in ("SELECT 1", f"SELECT {', '.join(['NULL'] * width)} WHERE 1 = 0")[: 2 if width else 1]:
+        no_rows = [f"SELECT {', '.join(['NULL'] * width)} WHERE 1 = 0"] if width else []
+        for sql in ("SELECT 1", *no_rows):
             if await passes(sql):
                 report("trivial_answer", True, f"`{sql}` passes")
                 break

@@ -87,13 +87,12 @@ class SemanticGrader(Grader):
         verdict = replace(verdict, may_be_inherited=verdict.reason in _OF_ROWS, is_exact=not verdict.solution_wrote)
         if not (verdict.passed or (verdict.may_be_inherited and stage.answer != stage.solution)):
             return verdict
-        must_write = verdict.solution_wrote and changes_rows_alone(phase.solution, workspace.database.dialect)
-        if not (verdict.answer_wrote or must_write):
-            return verdict
-        if must_write:
+        if verdict.solution_wrote and changes_rows_alone(phase.solution, workspace.database.dialect):
             left = await self.writes.judge(workspace, stage, phase, sql)
-        else:
+        elif verdict.answer_wrote:
             left = await self.writes.judge_what_lasts(workspace, stage, phase, sql, verdict.solution_wrote)
+        else:
+            return verdict
         return replace(verdict, renames=left.renames) if left.passed else left
 
     async def returns_a_table(self, workspace: Workspace, stage: Stage, phase: Phase) -> bool:

@@ -53,16 +53,22 @@ class _Choice:
         self.refuted.setdefault(draft.twin, set()).update(sure)
         return [sql for sql, difference in zip(mutants, found, strict=True) if difference is None]
 
+    async def spares_rivals(self, draft: Draft) -> bool:
+        return len(await self.survivors(draft, self.rivals)) == len(self.rivals)
+
+    async def can_judge(self, draft: Draft) -> bool:
+        return await self.examiner.is_decided(draft) and await self.is_loadable(draft)
+
     async def consider(self, draft: Draft, signature: Hashable) -> bool:
         """Take the draft if it tells something new."""
-        if len(await self.survivors(draft, self.rivals)) < len(self.rivals):
+        if not await self.spares_rivals(draft):
             return False
         alive = await self.survivors(draft, self.alive)
         real = draft.without(row for row in draft.rows if not row.is_kept)
         shows_added_rows = self.shows_added_rows or await self.examiner.signature(real) != signature
         is_wanted = len(alive) < len(self.alive) or not (self.is_varied or signature in self.results)
         is_wanted |= shows_added_rows != self.shows_added_rows
-        if not (is_wanted and await self.examiner.is_decided(draft) and await self.is_loadable(draft)):
+        if not (is_wanted and await self.can_judge(draft)):
             return False
         self.kills.append(
             (replace(draft, is_idle=signature == NOTHING), [sql for sql in self.alive if sql not in alive])
@@ -74,8 +80,7 @@ class _Choice:
     async def take_other_facts(self, drafter: Drafter) -> None:
         for draft in filter(None, (drafter.with_other_facts(each) for each, _ in self.kills[:_DIFFERENT_RESULTS])):
             signature = await self.examiner.signature(draft)
-            is_fair = signature is not None and len(await self.survivors(draft, self.rivals)) == len(self.rivals)
-            if is_fair and await self.examiner.is_decided(draft) and await self.is_loadable(draft):
+            if signature is not None and await self.spares_rivals(draft) and await self.can_judge(draft):
                 self.kills.append((replace(draft, is_idle=signature == NOTHING), []))
                 self.results.add(signature)
                 return
@@ -87,7 +92,7 @@ class _Choice:
             draft = await asyncio.to_thread(drafter.thinned, share)
             if (signature := await self.examiner.signature(draft)) in (None, NOTHING):
                 break
-            if signature not in found and await self.examiner.is_decided(draft) and await self.is_loadable(draft):
+            if signature not in found and await self.can_judge(draft):
                 found[signature] = draft
         if len(self.results) + len(found) >= _DIFFERENT_RESULTS:
             self.kills += [(draft, []) for draft in found.values()]

@@ -147,7 +147,7 @@ class Prober:
         ):
             changes = ", ".join(f"{names[at]} = {literal(other.cells[at])}" for at in read)
             writes.append(f"UPDATE {relation.sql_name} SET {changes} {where(row)}")
-        for column in free if "old" in words(self._solution) else ():
+        for column in free:
             steps = self._steps(column, [row.cells[names.index(column.sql_name)] for row in rows])
             writes += [f"UPDATE {relation.sql_name} SET {column.sql_name} = {to} {where(rows[-1])}" for to in steps]
         deleted = rows[1:-1][:_UPDATES] if "delete" in words(self._rules) else []

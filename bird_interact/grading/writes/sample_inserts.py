@@ -13,6 +13,22 @@ from bird_interact.grading.writes.sample_values import SampleValues
 _NEW_ROWS = 4
 
 
+def _nth_value(table: Table, at: int, number: int) -> str:
+    first = f"SELECT {table.columns[at].sql_name} FROM {table.sql_name} ORDER BY 1 LIMIT 1"
+    return f"coalesce(({first} OFFSET {number}), ({first}))"
+
+
+def _parents_key(table: Table, column: str, number: int, match: Match) -> tuple[str, str] | None:
+    """For each side, a query for a value that this column may refer to."""
+    if not (reference := next((each for each in table.foreign_keys if each.columns == (column,)), None)):
+        return None
+    for mine, theirs in match.tables:
+        for at, other in match.columns[mine.sql_name]:
+            if mine.name == reference.target_table and (mine.columns[at].name,) == reference.target_columns:
+                return _nth_value(mine, at, number), _nth_value(theirs, other, number)
+    return None
+
+
 class SampleInserts:
     def __init__(self, values: SampleValues) -> None:
         self._values = values
@@ -24,10 +40,8 @@ class SampleInserts:
         def probe(kind: Literal["write", "odd", "limit"], values: dict[Pair, tuple[str, str]]) -> Probe:
             sides = []
             for side, relation in enumerate((mine, theirs)):
-                names, cells = (
-                    ", ".join(each)
-                    for each in zip(*((c[side].sql_name, v[side]) for c, v in values.items()), strict=True)
-                )
+                names = ", ".join(pair[side].sql_name for pair in values)
+                cells = ", ".join(value[side] for value in values.values())
                 sides.append(f"INSERT INTO {relation.sql_name} ({names}) VALUES ({cells})")
             return Probe(kind, *sides)
 
@@ -44,7 +58,7 @@ class SampleInserts:
                     cell = str(number) if pair[0].not_null or name in keys else None
                 if name in keys and name not in fitting and kind in ("integer", "text"):
                     cell = number if kind == "integer" else f"{number}{cell!s}"
-                values[pair] = self._parents_key(mine, name, number, match) or (self._values.literal(cell),) * 2
+                values[pair] = _parents_key(mine, name, number, match) or (self._values.literal(cell),) * 2
             return values
 
         rows = [row() for _ in range(_NEW_ROWS if given else 0)]
@@ -58,23 +72,3 @@ class SampleInserts:
                 row() | {pair: (sql, sql)} for sql in map(self._values.literal, self._values.odd_values(pair[0].kind))
             ]
         return probes + [probe("limit", values) for values in odd[:MOST_ODD_WRITES]]
-
-    def _parents_key(self, table: Table, column: str, number: int, match: Match) -> tuple[str, str] | None:
-        """For each side, a query for a value that this column may refer to."""
-        reference = next((each for each in table.foreign_keys if each.columns == (column,)), None)
-        for mine, theirs in match.tables if reference else ():
-            for at, other in match.columns[mine.sql_name]:
-                if reference and (mine.name, (mine.columns[at].name,)) == (
-                    reference.target_table,
-                    reference.target_columns,
-                ):
-                    ours, others = (
-                        f"coalesce((SELECT {name} FROM {parent.sql_name} ORDER BY 1 LIMIT 1 OFFSET {number}), "
-                        f"(SELECT {name} FROM {parent.sql_name} ORDER BY 1 LIMIT 1))"
-                        for parent, name in (
-                            (mine, mine.columns[at].sql_name),
-                            (theirs, theirs.columns[other].sql_name),
-                        )
-                    )
-                    return ours, others
-        return None
