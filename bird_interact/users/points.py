@@ -21,6 +21,7 @@ _FEW_WORDS = 2  # a question as short as "What threshold?" need not name anythin
 _QUOTES = str.maketrans("\u201c\u201d\u2018\u2019`'", '""""""')
 _PHRASE = re.compile(r'"([^"]{2,80})"|(?<!\w)\'([^\']{2,80})\'(?!\w)')
 _MEANING_OF = re.compile(r'\b(?:by|say|for|mention) (?:the )?["\u201c]([^"\u201d]{2,80})["\u201d]', re.IGNORECASE)
+_UNQUOTED = re.compile(r'\b(meant? by|how much is) (the )?([^"?.,;(]{2,80}?) ?(?=[?.,;(]|$)')
 _IDENTIFIER = re.compile(r"`[^`]*`")
 _TOKENS_OF_A_START = 5
 _ALIKE = 0.5  # of the words of a quoted phrase and a name
@@ -210,8 +211,8 @@ def _is_within(point: Point, name: frozenset[str]) -> bool:
 
 
 def _quoted(text: str, points: Sequence[Point]) -> list[Point]:
-    """Those whose terms it quotes, or else the nearest to what it quotes first."""
-    plain = text.translate(_QUOTES).casefold()
+    """Those whose terms it quotes or asks about by name, or else the nearest to what it quotes first."""
+    plain = _UNQUOTED.sub(r'\1 "\3" "\2\3"', text.translate(_QUOTES).casefold())
     exact = [point for point in points if f'"{" ".join(point.term.split()).translate(_QUOTES).casefold()}"' in plain]
     phrase = _PHRASE.search(text.replace("\u201c", '"').replace("\u201d", '"'))
     words = meanings(phrase[0]) if phrase and not exact else frozenset()

@@ -237,6 +237,28 @@ async def test_the_columns_of_a_formula_are_not_those_of_the_output():
     assert exchange.action == "labeled(Merit Index (MI))"
 
 
+@pytest.mark.parametrize(
+    ("text", "reply"),
+    [
+        ("Which column(s) do you mean by usual label?", "The title."),
+        ("What fields are meant by the usual label, exactly?", "The title."),
+        ("How much is a notch?", "By 4."),
+        ("How much is a high price?", "At least 5."),
+    ],
+)
+async def test_a_term_that_is_asked_about_needs_no_quotes(text, reply):
+    on = task(
+        amb_user_query="Show the usual label of tracks with a high price, and that price lifted by a notch.",
+        user_query_ambiguity=listed(
+            point("usual label", "intent_ambiguity", "t.Name", "The title."),
+            point("a notch", "intent_ambiguity", "4", "By 4."),
+            point("high price", "semantic_ambiguity", "price >= 5", "At least 5."),
+            columns="The usual label and the price.",
+        ),
+    )
+    assert told(await put(text, on), on.ambiguities) == {reply}
+
+
 async def test_paraphrases_find_their_point():
     missed = []
     for name, phase, term, text in PARAPHRASES:
