@@ -244,3 +244,10 @@ async def test_what_is_known_of_a_measure_holds_past_the_rows_that_are_looked_at
             await stock.values(parcels.subject, e.Arithmetic(e.number(1), "/", weight))
     finally:
         await generator.close()
+
+
+def test_no_loose_word_for_a_rule_is_the_label_of_a_class():
+    """Else a request for "major" rows points at the class that has a 'Major' as well."""
+    names = banks().names
+    labels = {label.lower() for each in names.labels + names.praising_labels for label in each}
+    assert not labels & {word for rules in names.rules.values() for words in rules.values() for word in words}
