@@ -483,11 +483,11 @@ output:
   ratio_of:
     is: x / y
     needs: [y positive, y small]
-    says: ["ratio of {x} to {y}", "value of {x} per unit of {y}", "quotient of {x} over {y}", "amount of {x} that falls on one unit of {y}"]
+    says: ["ratio of {x} to {y}", "value of {x} per unit of {y}", "quotient of {x} over {y}", "result of dividing {x} by {y}"]
   over_average:
     is: x - x_mean
     needs: [x column]
-    says: ["value of {x} minus {x_mean}", "signed difference of {x} from {x_mean} (positive if above)", "excess of {x} over {x_mean} (negative if below)", "lead of {x} on {x_mean} (with a minus sign if it trails)"]
+    says: ["value of {x} minus {x_mean}", "signed difference of {x} from {x_mean} (positive if above)", "excess of {x} over {x_mean} (negative if below)", "margin by which {x} tops {x_mean} (with a minus sign if it trails)"]
   percent_of_average:
     is: 100 * fraction(x) / x_mean
     needs: [x column, x positive]
@@ -502,7 +502,7 @@ output:
     says: ["value of {x} less {percent}%", "value of {x} after a cut of {percent} per cent", "amount of {x} marked down by {percent}%", "level that {x} would sink to by shrinking {percent} per cent"]
   excess:
     is: greatest(x, x_mid) - x_mid
-    says: ["excess of {x} over {x_mid} (0 if there is none)", "part of {x} above {x_mid} (or else 0)", "surplus of {x} beyond {x_mid} (never below 0)", "overrun of {x} against a limit of {x_mid} (0 when within it)"]
+    says: ["excess of {x} over {x_mid} (0 if there is none)", "amount by which {x} passes {x_mid} (or else 0)", "surplus of {x} beyond {x_mid} (never below 0)", "overrun of {x} against a limit of {x_mid} (0 when within it)"]
   flag:
     is: '"Yes" if test else "No"'
     says: ['answer ("Yes" or "No") to whether {test}', 'flag for whether {test} ("Yes" or "No")', 'indicator of whether {test} (as "Yes" or "No")', 'verdict on whether {test} (spelt "Yes" or "No")']

@@ -11,6 +11,7 @@ from bird_interact.forge.definitions import place_of
 from bird_interact.forge.phrases import Phrases, listed
 from bird_interact.forge.prose import Prose, constant, quoted
 
+_NO_VERB = re.compile("^(with|having) ")
 _PLAIN_FIGURES = {"sum": "sum", "avg": "mean", "min": "lowest value", "max": "highest value"}
 _IN_FIGURES = frozenset({"total", "combined", "average", "mean", "maximum", "minimum", "peak", "number"})
 
@@ -122,7 +123,8 @@ class Wording:
         sentences = [self.say(narrowing or "only", clause=clauses[each]) for each in long]
         if not short:
             return f"{'the' if long else 'all'} {self.subject.plural}", sentences
-        first, others = short[0], " and ".join(clauses[each] for each in short[1:])
+        # "That count as late and with a fee" does not read, so each further clause has a verb.
+        first, others = short[0], " and ".join(_NO_VERB.sub("that have ", clauses[each]) for each in short[1:])
         rule = first.meant if isinstance(first, e.Doubt) and first.kind == "knowledge" else first
         name = rule.plural if isinstance(rule, e.Term) else ""
         those = (

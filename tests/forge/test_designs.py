@@ -63,6 +63,7 @@ def test_every_kind_runs_and_reads_as_prose(shop, drawn):
         for design in drawn:
             words = " ".join([design.first.request, design.follow_up.request, *design.first.answers.values()])
             assert not re.search(r"SELECT|WHERE|GROUP BY|[<>{}\[\]]|None|a/an|  |postcode|shelf", words), words
+            assert not re.search(r" and (with|having) ", words), words
             connection.execute("BEGIN")
             for sql in statements(design.first.plan, SQLITE) + statements(design.follow_up.plan, SQLITE):
                 connection.execute(sql)
