@@ -138,19 +138,6 @@ def _closer_changes(node: Node, siblings: dict[str, str]) -> Iterator[tuple[str,
             yield "swapped column", node, lambda old: exp.Column(**(old.args | {"this": other}))
 
 
-def _other_measures(node: Node) -> Iterator[tuple[str, Node, Change]]:
-    """Of a query that gives only a winner's name. Many a wrong measure has the same winner."""
-    if not isinstance(node, exp.Sum | exp.Avg | exp.Max | exp.Min) or isinstance(node.this, exp.Distinct):
-        return
-    limits = [limit.expression.name for limit in node.root().find_all(exp.Limit)]
-    if "1" in limits and node.find_ancestor(exp.Ordered, exp.CTE, exp.Subquery):
-        yield "other measure", node, lambda _: exp.Count(this=exp.Star())
-        if isinstance(node, exp.Sum):
-            yield "other measure", node, lambda old: exp.Max(this=old.this)
-        else:
-            yield "other measure", node, lambda old: exp.Sum(this=old.this)
-
-
 def _siblings(tables: tuple[Table, ...]) -> dict[str, str]:
     """For each column's name, the nearest column of its kind in its table."""
     found = {}
@@ -212,8 +199,6 @@ def close_mutants(solution: str, dialect: Dialect, tables: tuple[Table, ...]) ->
         return [], []
     coarse, fine = mutants(solution, dialect), _mutants(solution, dialect, MOST_MUTANTS, finer, False)
     joins = [mutant for mutant in coarse if mutant.kind == "other join"]  # along a key, most often the same query
-    if "limit" in words(solution):
-        coarse = coarse + _mutants(solution, dialect, MOST_MUTANTS, _other_measures, False)
     return [mutant.sql for mutant in coarse if mutant not in joins], [mutant.sql for mutant in joins + fine]
 
 

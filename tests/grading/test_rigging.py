@@ -13,6 +13,7 @@ from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.grading.twins.plain_answers import own_constants
 from bird_interact.processes.paths import twins_folder
+from bird_interact.sql.hidden_measures import by_other_measures
 
 EXTRAS = """
 CREATE VIEW adults AS SELECT id, name FROM pupils WHERE age >= 18;
@@ -626,10 +627,40 @@ async def test_the_numbers_of_named_rows_cannot_be_copied(env):
     assert await reasons(env, write(birthday.format("age + 1")), *answers) == ["wrong_on_twin", "passed"]
 
 
-async def test_a_winner_by_another_measure_is_refused(env):
-    best = "SELECT club FROM pupils p JOIN marks ON pupil = p.id GROUP BY club ORDER BY {} DESC LIMIT 1"
-    answers = map(best.format, ("count(*)", "max(score)", "sum(score + 0)"))
-    assert await reasons(env, question(best.format("sum(score)")), *answers) == ["wrong_on_twin"] * 2 + ["passed"]
+BY_CLUB = "FROM pupils p JOIN marks ON pupil = p.id GROUP BY club"
+WINNERS = {
+    "limit": f"SELECT club {BY_CLUB} ORDER BY {{0}} DESC LIMIT 1",
+    "cte": f"WITH c AS (SELECT club, {{0}} AS n {BY_CLUB}) SELECT club FROM c WHERE n = (SELECT max(n) FROM c)",
+    "having": f"SELECT club {BY_CLUB} HAVING {{0}} = (SELECT max(n) FROM (SELECT {{0}} AS n {BY_CLUB}) c)",
+    "rank": f"SELECT club FROM (SELECT club, rank() OVER (ORDER BY {{0}} DESC) AS place {BY_CLUB}) c WHERE place = 1",
+    "write": f"UPDATE clubs SET title = 'Best' WHERE code = (SELECT club {BY_CLUB} ORDER BY {{0}} DESC LIMIT 1)",
+}
+
+
+@pytest.mark.parametrize("form", WINNERS)
+async def test_a_winner_by_another_measure_is_refused(env, form):
+    best, ask = WINNERS[form], write if form == "write" else question
+    for meant, same, *others in (
+        ("sum(score)", "sum(score + 0)", "count(*)", "max(score)", "sum(term)"),
+        ("count(*)", "sum(1)", "sum(score)", "sum(age)", "sum(term)", "count(DISTINCT day)"),
+    ):
+        answers = map(best.format, (*others, same))
+        assert await reasons(env, ask(best.format(meant)), *answers) == ["wrong_on_twin"] * len(others) + ["passed"]
+
+
+@pytest.mark.parametrize(
+    ("solution", "is_hidden"),
+    [
+        *((form.format("sum(score)"), True) for form in WINNERS.values()),
+        (f"SELECT club, sum(score) {BY_CLUB} ORDER BY 2 DESC LIMIT 1", False),
+        (f"SELECT club, sum(score) AS n {BY_CLUB} ORDER BY n DESC LIMIT 1", False),
+        (f"SELECT club {BY_CLUB} HAVING sum(score) > 100", False),
+        (OLDER, False),
+    ],
+)
+def test_other_measures_are_tried_where_the_ranking_one_is_not_shown(solution, is_hidden):
+    others = by_other_measures(solution, SQLITE, ())
+    assert any("COUNT(*)" in sql and "SUM(" not in sql for sql in others) == bool(others) == is_hidden
 
 
 async def test_rounding_gives_no_second_guess(env):

@@ -1,6 +1,7 @@
 """Choosing, from many drafts, the few twins that tell a solution from its mutants. Only counts bound the search."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -19,6 +20,8 @@ _LEAST_PATIENCE = 2  # once only finer mutants are left, most of which are the s
 _MILD_PATIENCE = 2  # after so many, every other draft has extreme numbers
 _MOST_TWINS = 8
 _FAILING_DRAFTS = 4
+_CONTESTS, _MOST_UPSETS = 60, 6
+_SLOW_CONTESTS, _SLOW_MEASURES = 15, 8
 _REAL_SHARES = (0.98, 0.8, 0.5)
 _DIFFERENT_RESULTS = 2  # then no constant answer can pass
 
@@ -85,6 +88,26 @@ class _Choice:
                 self.results.add(signature)
                 return
 
+    async def take_upsets(self, sampler: Sampler, drafter: Drafter, measures: Sequence[str]) -> None:
+        """The contests whose winner would lose by the most other measures. Those refute unforeseen ones too."""
+        is_slow = self.examiner.is_slow
+        measures = measures[:_SLOW_MEASURES] if is_slow else measures
+        upsets: list[tuple[Draft, set[str]]] = []
+        for seed in range(_SLOW_CONTESTS if is_slow else _CONTESTS):
+            draft = await drafter.checked(sampler, await asyncio.to_thread(drafter.contest, seed))
+            if await self.examiner.signature(draft) in (None, NOTHING) or not await self.can_judge(draft):
+                continue
+            killed = set(measures) - set(await self.survivors(draft, measures))
+            if killed and await self.spares_rivals(draft):
+                upsets.append((draft, killed))
+        times_killed: Counter[str] = Counter()
+        for _ in range(min(_MOST_UPSETS, len(upsets))):
+            best = max(upsets, key=lambda upset: sum(0.1 ** times_killed[sql] for sql in sorted(upset[1])))
+            upsets.remove(best)
+            times_killed.update(best[1])
+            self.kills.append((best[0], []))
+            self.results.add(await self.examiner.signature(best[0]))
+
     async def take_real_rows(self, drafter: Drafter) -> None:
         """What no draft could make happen, they may show. One result alone would tell no constant from the solution."""
         found: dict[Hashable, Draft] = {}
@@ -117,8 +140,12 @@ async def choose(
     mutants: tuple[list[str], list[str]],
     rivals: Sequence[str],
     is_loadable: Callable[[Draft], Awaitable[bool]],
+    measures: Sequence[str] = (),
 ) -> Chosen:
-    """`rivals` follow the request where the solution does not. No twin may tell them from it."""
+    """`rivals` follow the request where the solution does not. No twin may tell them from it.
+
+    `measures` rank by other figures than the one that the solution hides.
+    """
     choice = _Choice(
         examiner, is_loadable, [sql for sql in dict.fromkeys(mutants[0] + mutants[1]) if sql not in rivals], rivals
     )
@@ -164,6 +191,8 @@ async def choose(
             await choice.consider(draft, signature)
     await choice.drop_the_needless()
     await choice.take_other_facts(drafter)
+    if measures:
+        await choice.take_upsets(sampler, drafter, measures)
     if choice.results <= {NOTHING}:
         await choice.take_real_rows(drafter)
     drafts = [draft for draft, _ in choice.kills]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from random import Random
 
 from bird_interact.core.twin import Cell
@@ -18,6 +19,8 @@ _MOST_LEAVES = 4
 LONGEST_CUT = 150
 _LARGEST_GROUP, LARGEST_EXACT_GROUP, _SMALL_GROUP = 600, 40, 12
 _KEPT_OF_OTHERS = 4
+_CONTEST_SIZES = (1, 1, 2, 3, 6)
+_MOST_CONTESTANTS = 5
 
 
 def parents_first(sample: Sample) -> list[TableSample]:
@@ -118,6 +121,29 @@ class Drafter:
         for sampled in self._order:
             if not population.rows[sampled]:
                 population.keep_any(sampled)
+        return self._finished(population)
+
+    def contest(self, seed: int) -> Draft:
+        """A few groups of nearly one size, real or added. So the largest need not have the most of everything."""
+        chance = Random(seed)
+        population = self._with_pinned_rows(chance, is_extreme=False)
+        extremes = self._extremes if seed % 3 == 0 else []
+        smallest = max(
+            [max(_CONTEST_SIZES) if extremes else chance.choice(_CONTEST_SIZES), *self.boundaries.group_sizes()[:1]]
+        )
+        groups = min(max(self.predicates.cut, 1) + 1, _MOST_CONTESTANTS)
+        sizes = range(smallest, smallest + groups) if self._leaves else range(0)
+        for size in sizes:
+            if extremes:  # the largest group has the least of one number
+                lowest, highest = extremes[seed // 3 % len(extremes)]
+                shared = lowest if size == sizes[-1] else highest
+                self._add_group(population, chance, shared | self._passing(population, chance), size)
+            elif chance.random() < 0.5:
+                self._keep_group(population, chance, size)
+            else:  # some are copies of one row, and so have few distinct values
+                copies = self._extremes and chance.random() < 0.33
+                shared = chance.choice(chance.choice(self._extremes)) if copies else {}
+                self._add_group(population, chance, shared | self._passing(population, chance), size)
         return self._finished(population)
 
     def longer_than(self, count: int) -> Draft:
@@ -228,6 +254,33 @@ class Drafter:
             parents = {}
         for _ in range(count - 1 if count <= _LARGEST_GROUP else 0):
             self._add_to_leaves(population, RelatedRows(wanted | group, frozenset(group), dict(parents)), chance)
+
+    def _keep_group(self, population: Population, chance: Random, count: int) -> None:
+        """Real rows that agree in what the solution groups by, or else in their parent."""
+        sampled = chance.choice(self._leaves)
+        grouped = tuple(at for name, at in sampled.positions.items() if (sampled.name, name) in self.predicates.grouped)
+        references = [link.columns for link in self.rules[sampled].links if link.parent in self._read]
+        columns = grouped or chance.choice(references or [()])
+        key = key_of(chance.choice(sampled.rows), columns) if sampled.rows else None
+        alike = [row for row in sampled.rows if key_of(row, columns) == key]
+        for cells in chance.sample(alike, min(count, len(alike))):
+            population.keep(sampled, cells)
+
+    @cached_property
+    def _extremes(self) -> list[tuple[WantedValues, WantedValues]]:
+        """For each number, the values of the real rows with the least and the most of it, but for keys and groups."""
+        found = []
+        for sampled in reversed(self._read):
+            rules = self.rules[sampled]
+            taken = rules.referring.union(*(key for key in rules.keys if key in sampled.declared_keys or len(key) == 1))
+            places = {at: (sampled.name, name) for name, at in sampled.positions.items() if at not in taken}
+            free = {at: place for at, place in places.items() if place not in self.predicates.grouped}
+            for at in (at for at in free if sampled.domains[at].shape == "number"):
+                rows = {sampled.domains[at].number(row[at]): row for row in sampled.rows}
+                if len(numbers := sorted(number for number in rows if number is not None)) > 1:
+                    lowest, highest = ({free[at]: rows[numbers[end]][at] for at in free} for end in (0, -1))
+                    found.append((lowest, highest))
+        return found
 
     def _keep_related(self, population: Population, sampled: TableSample) -> None:
         """A few real rows, by preference those that refer to rows that are here."""

@@ -24,6 +24,7 @@ from bird_interact.processes.memo import Memo
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.table_sample import Sample
 from bird_interact.sandboxes.workspace import Workspace
+from bird_interact.sql.hidden_measures import by_other_measures
 from bird_interact.sql.lexer import is_volatile_history
 from bird_interact.sql.mutants import Mutant, close_mutants, contested_edges
 from bird_interact.sql.outer_joins import optional_tables
@@ -149,6 +150,7 @@ class TwinMaker:
             table for table in workspace.database.facts.catalog.tables if table.sql_name in drafter.predicates.tables
         )
         mutants = await self._compute.parse(close_mutants, phase.solution, workspace.database.dialect, read) or ([], [])
+        measures = await self._compute.parse(by_other_measures, phase.solution, workspace.database.dialect, read) or []
         rivals = [rival.sql for rival in await self._rivals(case)]
         own = replace(case, stage=case.stage.tasks_own, answer_writes=case.solution_writes, matches={})
         sampler, examiner = Sampler(workspace), self.examiner(own, twins, True, is_answers=False)
@@ -161,11 +163,11 @@ class TwinMaker:
                 return True
             return await workspace.use(State(()), lambda sandbox: sandbox.trial_on_twin(draft.twin, takes_it))
 
-        chosen = await choose(sampler, drafter, examiner, mutants, rivals, is_loadable)
+        chosen = await choose(sampler, drafter, examiner, mutants, rivals, is_loadable, measures)
         if drafter.gives_children and not chosen.is_varied:  # it may be looking for the parents that have none
             drafter = await self.drafter(case, replace(twins, chosen=Chosen([], keeps_children=False)))
             chosen = replace(
-                await choose(sampler, drafter, examiner, mutants, rivals, is_loadable), keeps_children=False
+                await choose(sampler, drafter, examiner, mutants, rivals, is_loadable, measures), keeps_children=False
             )
         if (misspelt := tuple(drafter.boundaries.misspelt)) and all(draft.is_idle for draft in chosen.drafts):
             # The solution finds nothing in any database like this one. An answer must at least look for the same.
