@@ -21,7 +21,9 @@ from bird_interact.sql.rewriting import Node, inner_queries, last_query, write
 _ALIAS = "bird_ranked"
 _MOST_INNER_CUTS = 4
 _TAKES_THE_BEST = ("max", "min", "rank", "dense_rank", "first_value", "limit", "fetch")
-_SUPERLATIVE = re.compile(r"\b(\w{2,}est|best|worst|top|first|last|(?<!at )(most|least))\b", re.IGNORECASE)
+_TAKES_SO_MANY = ("rank", "dense_rank", "row_number", "limit", "fetch")
+_MAY_TAKE_THE_UNBEATEN = ("exists", "all", "any", "except", "left", "row_number")
+_SUPERLATIVE = re.compile(r"\b(\w{2,}est|best|worst|top|(first|last)(?! ?name)|(?<!at )(most|least))\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -224,6 +226,8 @@ def has_fair_limit(sql: str, dialect: Dialect, request: str, solution: str) -> b
     if (count := _limit(last_query(sql, dialect))) is None:
         return False
     is_named = not words(request).isdisjoint([str(count), *NUMBER_WORDS[count : count + 1]])
-    if words(solution).isdisjoint(_TAKES_THE_BEST) and not _SUPERLATIVE.search(request):
-        return is_named and str(count) not in words(solution)  # or it is a bound, and no number of rows
-    return is_named or sorted_cut(sql, dialect) == 1
+    used = words(solution)
+    is_a_bound = str(count) in used and used.isdisjoint(_TAKES_SO_MANY)  # and no number of rows
+    takes_the_unbeaten = not used.isdisjoint(_MAY_TAKE_THE_UNBEATEN) and bool(_SUPERLATIVE.search(request))
+    takes_the_best = takes_the_unbeaten or not used.isdisjoint(_TAKES_THE_BEST)
+    return (is_named and not is_a_bound) or (takes_the_best and sorted_cut(sql, dialect) == 1)
