@@ -16,7 +16,6 @@ _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _ESCAPED_STRING = re.compile(r"(?:[^'\\]++|\\.|'')*+'", re.DOTALL)
 _REMEMBERED_CHARACTERS = 20_000
 _WORD = re.compile(r"\w+")
-_COMPARING = re.compile(r"[<>!]=|<>|(?<![-=>#])[<>]|=|\b(?:between|in|is|like|ilike|limit|fetch|offset)\b")
 _NUMBER = re.compile(r"(\w+|[^\w\s(]{1,2})?[\s(]{0,9}((?<![\w.])\d[\w.]*|\.\d\w*)")
 _OPERATION = re.compile(
     r"\w+(?=\s*\()|\b(?:true|false|glob|regexp|similar)\b|<<|>>|->>?(?=\s*['\d])"
@@ -33,7 +32,6 @@ OF_THE_SESSION = re.compile(
     r"|total_changes|pg_(?!catalog|typeof|temp|trigger_depth|notify|size_pretty|exception|context|advisory)\w+)\b",
     re.IGNORECASE,
 )
-_OF_NO_EFFECT = re.compile(r"\+0\.?0*|[*/]1(\.(0*|0{9}\d+))?|(by|,)\d")  # a cast, a position, or places to round to
 _GOES_ON = re.compile(r"\b(union|intersect|except|order)\b")
 _ORDER_BY = re.compile(r"\border by\b")
 _WRITE = re.compile(r"^(create|explain)\b|\b(into|delete from|update( \S+){0,5} set)\b")
@@ -219,18 +217,6 @@ def operations(sql: str, dialect: Dialect) -> Counter[str]:
             parts.append(f"'{text[1:-1]}'" if OF_THE_SESSION.fullmatch(text[1:-1]) else "''")
     code = " ".join(parts).lower()
     return Counter([*_OPERATION.findall(code), *(found[0] for found in OF_THE_SESSION.finditer(code))])
-
-
-def bound_marks(sql: str, dialect: Dialect) -> set[str]:
-    """SQL with no mark beyond another's has no more comparisons than that, and no other constants.
-
-    WHERE age >= 18 AND height >= 150        has the marks  >=18, >=150, >= #1 and >= #2
-    """
-    code, strings = _code_and_strings(sql, dialect)
-    numbers = [before + number for before, number in _NUMBER.findall(code)]
-    counts = Counter(_COMPARING.findall(code))
-    comparisons = [f"{sign} #{number + 1}" for sign, count in counts.items() for number in range(count)]
-    return {*strings, *comparisons, *(number for number in numbers if not _OF_NO_EFFECT.fullmatch(number))}
 
 
 def without_comments(sql: str, dialect: Dialect) -> str:

@@ -64,6 +64,7 @@ class Predicates:
     joins: list[tuple[ColumnRef, ColumnRef]] = field(default_factory=list)
     tests: list[Test] = field(default_factory=list)
     filters: list[Formula] = field(default_factory=list)  # a row that fails one is not seen
+    earlier_filters: list[Formula] = field(default_factory=list)  # one that passes comes through what ran before
     branches: list[Formula] = field(default_factory=list)  # they decide what becomes of a row
     grouped: list[ColumnRef] = field(default_factory=list)
     inserted: dict[str, list[Test]] = field(default_factory=dict)  # by table, the values that INSERTs give outright
@@ -108,7 +109,8 @@ class Predicates:
                 return None
             return f"NOT ({parts[0]})" if formula.joint == "not" else f"({f' {formula.joint} '.join(map(str, parts))})"
 
-        parts = [part for each in self.filters for part in (each.parts if each.joint == "and" else [each])]
+        filters = self.earlier_filters + self.filters
+        parts = [part for each in filters for part in (each.parts if each.joint == "and" else [each])]
         return list(filter(None, map(written, parts)))
 
 
@@ -156,13 +158,59 @@ def _pieces(statement: str) -> list[str]:
     return found
 
 
+def _is_within_not(node: Node) -> bool:
+    """An odd number of times."""
+    negation = node.find_ancestor(exp.Not)
+    return negation is not None and not _is_within_not(negation)
+
+
+def _wanted_tests(formula: Formula, truth: bool = True) -> list[int]:
+    """Those that help a row to pass it."""
+    if formula.test is not None:
+        return [formula.test] if truth else []
+    return [test for part in formula.parts for test in _wanted_tests(part, truth != (formula.joint == "not"))]
+
+
 class _Reader:
     def __init__(self, tables: tuple[Table, ...], dialect: Dialect, text: str) -> None:
         self._dialect, self._tables, self._text = dialect, tables, text
         self._lineage = Lineage(tables, dialect.quotes_may_be_text)
         self.predicates = Predicates(places=self._lineage.places)
+        self.filtered: list[tuple[Node, Formula]] = []  # each WHERE, HAVING and ON, with what it asks
 
-    def read(self, statement: str) -> None:
+    def _add_filter(self, clause: Node, condition: Node) -> None:
+        self.filtered.append((clause, self._formula(self._lineage.traced(condition))))
+
+    def sort_filters(self, earlier: int) -> None:
+        """The first so many are of what ran before. A row that those deleted or changed would show nothing now."""
+        own = self.predicates.filters = [formula for _, formula in self.filtered[earlier:]]
+        for clause, formula in self.filtered[:earlier]:
+            write = clause.root()
+            is_spoilt = isinstance(write, exp.Delete) or (isinstance(write, exp.Update) and self._spoils(write, own))
+            is_avoided = is_spoilt and not _is_within_not(clause)
+            self.predicates.earlier_filters.append(Formula("not", (formula,)) if is_avoided else formula)
+
+    def _spoils(self, update: exp.Update, filters: list[Formula]) -> bool:
+        """Whether it sets a column that counts later, unless to a value that the filters look for."""
+        predicates, table = self.predicates, self._lineage.table(update.this)
+        wanted = [predicates.tests[at] for formula in filters for at in _wanted_tests(formula)]
+        sought = {(test.places, test.constants) for test in wanted if test.kind == "equal"}
+        changes = [
+            ((table.sql_name, column.name), _constants(change))
+            for change in update.expressions
+            for column in (table.columns if table else ())
+            if table and column.name.lower() == change.this.name.lower()
+        ]
+        counting = predicates.tested.union(predicates.grouped)
+        is_sought = any(((place,), constants) in sought for place, constants in changes)
+        return not is_sought and any(place in counting for place, _ in changes)
+
+    def read(self, *sqls: str) -> None:
+        for sql in sqls:
+            for statement in split(sql, self._dialect):
+                self._read_statement(statement)
+
+    def _read_statement(self, statement: str) -> None:
         tree = parse(statement, self._dialect)
         is_code = re.match(r"do\b|create\b[\w\s]{0,30}\b(function|procedure|trigger)\b", statement, re.I)
         if tree and not is_code and not isinstance(tree, exp.Command):
@@ -192,11 +240,10 @@ class _Reader:
                 predicates.tables.append(table.sql_name)
             elif isinstance(node, exp.Column):
                 lineage.follow(node)
+            elif isinstance(node, exp.Where) and isinstance(node.parent, exp.Filter):
+                predicates.branches.append(self._formula(lineage.traced(node.this)))
             elif isinstance(node, exp.Where | exp.Having):
-                is_branch = isinstance(node.parent, exp.Filter)
-                (predicates.branches if is_branch else predicates.filters).append(
-                    self._formula(lineage.traced(node.this))
-                )
+                self._add_filter(node, node.this)
             elif isinstance(node, exp.Join):
                 self._read_join(node)
             elif isinstance(node, exp.Case):
@@ -243,7 +290,7 @@ class _Reader:
 
     def _read_join(self, join: exp.Join) -> None:
         if condition := join.args.get("on"):
-            self.predicates.filters.append(self._formula(self._lineage.traced(condition)))
+            self._add_filter(join, condition)
         for name in join.args.get("using") or ():
             shared = self._lineage.shared_by(join, name.name)
             self.predicates.joins += itertools.pairwise(shared)
@@ -336,10 +383,12 @@ class _Reader:
         return Formula("test", test=predicates.tests.index(test))
 
 
-def find_predicates(sqls: tuple[str, ...], tables: tuple[Table, ...], dialect: Dialect) -> Predicates:
-    """`sqls` run in turn, so a later one may read what an earlier one defines."""
-    sqls = tuple(re.sub(f"(?i){STAND_IN}", f"own_{STAND_IN}", sql) for sql in sqls)  # so that none passes for ours
-    text = "\n".join(sqls)
+def find_predicates(
+    sqls: tuple[str, ...], tables: tuple[Table, ...], dialect: Dialect, history: tuple[str, ...] = ()
+) -> Predicates:
+    """`sqls` run in turn after `history`, so a later one may read what an earlier one defines."""
+    renamed = [re.sub(f"(?i){STAND_IN}", f"own_{STAND_IN}", sql) for sql in history + sqls]  # so none passes for ours
+    text = "\n".join(renamed)
     reader = _Reader(tables, dialect, text)
     found = reader.predicates
     found.words = set(words(text))
@@ -347,9 +396,12 @@ def find_predicates(sqls: tuple[str, ...], tables: tuple[Table, ...], dialect: D
     for view in views:  # which grows
         defined = view.definition + view.query
         views += [table for table in tables if table.is_view and table not in views and mentions(defined, table.name)]
-    for sql in (*(view.definition or f"CREATE VIEW {view.sql_name} AS {view.query}" for view in views[::-1]), *sqls):
-        for statement in split(sql, dialect):
-            reader.read(statement)
+    reader.read(*(view.definition or f"CREATE VIEW {view.sql_name} AS {view.query}" for view in views[::-1]))
+    reader.read(*renamed[: len(history)])
+    earlier, counted = len(reader.filtered) if history else 0, len(found.counts)
+    reader.read(*renamed[len(history) :])
+    reader.sort_filters(earlier)
+    found.counts = found.counts[counted:] + found.counts[:counted]  # its own come first
     is_code = not found.tables or re.search(r"\b(trigger|function|procedure)\b", text, re.I)
     stored = [table for table in tables if not table.is_view]
     named = [table.sql_name for table in stored if is_code and mentions(text, table.name)]

@@ -175,7 +175,45 @@ async def test_a_limit_that_fits_the_real_data_is_no_way_of_breaking_ties(env):
     few = "SELECT id FROM marks WHERE term = 1 AND score >= 5"
     assert await reasons(env, question(few, query="Of 5 or more."), f"{few} LIMIT 5") == ["wrong_on_twin"]
     one = "SELECT name FROM pupils WHERE age > 18"
-    assert await reasons(env, question(one), f"{one} ORDER BY age > 18 LIMIT 1") == ["wrong_on_twin"]
+    for request in ("Who is over 18?", "The last name, please.", "Of interest: who is over 18?"):
+        cut = f"{one} ORDER BY age > 18 LIMIT 1"
+        assert await reasons(env, question(one, query=request), cut) == ["wrong_on_twin"]
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "DELETE FROM marks WHERE day < '2024-01-15'",
+        "DELETE FROM marks WHERE pupil IN (SELECT id FROM pupils WHERE age < 12)",
+        "DELETE FROM marks WHERE pupil NOT IN (SELECT id FROM pupils WHERE age > 11)",
+        "UPDATE marks SET score = 0 WHERE day < '2024-01-15'",
+    ],
+)
+async def test_the_rows_that_try_a_follow_up_come_through_phase_1(env, first):
+    good = "SELECT id FROM marks WHERE score >= 60"
+    slips = good.replace(">=", ">"), f"{good} AND day < '2024-09-01'"
+    found = await reasons(env, write(first, follow_up=then(good)), first, *slips, good)
+    assert found == ["passed", "wrong_on_twin", "wrong_on_twin", "passed"]
+    label = "SELECT pupil, CASE WHEN {} THEN 1 ELSE 0 END FROM marks WHERE score > 0 GROUP BY pupil"
+    busy, listed = label.format("count(*) >= 3"), label.format("pupil = 1")
+    found = await reasons(env, write(first, follow_up=then(busy)), first, listed, busy)
+    assert found == ["passed", "wrong_on_twin", "passed"]
+
+
+async def test_a_follow_up_on_what_phase_1_set_is_tried_on_changed_rows(env):
+    first, moved = "UPDATE marks SET term = 4 WHERE score > 80", "SELECT id FROM marks WHERE term = 4"
+    answers = first, f"{moved} AND day < '2024-09-01'", moved
+    assert await reasons(env, write(first, follow_up=then(moved)), *answers) == ["passed", "wrong_on_twin", "passed"]
+
+
+async def test_a_bound_is_tried_however_it_is_spelt_and_wherever_it_stands(env):
+    year = {"sqlite": "strftime('%Y', day)", "postgres": "to_char(day, 'YYYY')"}[env.settings.engine]
+    since = f"SELECT id FROM marks WHERE {year} >= '2024'"
+    asked = write(GROW.replace(">", "=").replace("15", "16"), follow_up=then(since))
+    assert await reasons(env, asked, asked.solution, since.replace(">=", "=")) == ["passed", "wrong_on_twin"]
+    helper = f"{RAISE}; CREATE VIEW mine AS {OLDER} AND height < 200"
+    found = await reasons(env, write(RAISE, follow_up=then(OLDER)), helper, "SELECT * FROM mine")
+    assert found == ["passed", "wrong_on_twin"]
 
 
 async def test_no_form_of_task_pays_for_copied_rows(env):

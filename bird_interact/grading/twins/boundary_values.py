@@ -106,12 +106,14 @@ class BoundaryValues:
     def goals(self, chance: Random) -> list[Goal]:
         """For each test, a row that it lets through and one that it alone stops."""
         predicates = self.predicates
-        paths = [path for formula in predicates.filters + predicates.branches for path in _deciding(formula, chance)]
+        formulas = predicates.earlier_filters + predicates.filters + predicates.branches
+        paths = [path for formula in formulas for path in _deciding(formula, chance)]
         return [[(test, truth), *others, *self.passing(chance)] for test, others in paths for truth in (True, False)]
 
     def passing(self, chance: Random) -> Goal:
         """Filters may exclude one another, as those of a subquery do, so they take turns at coming first."""
-        filters = chance.sample(self.predicates.filters, len(self.predicates.filters))
+        own, earlier = self.predicates.filters, self.predicates.earlier_filters
+        filters = chance.sample(own, len(own)) + chance.sample(earlier, len(earlier))
         return [pair for formula in filters for pair in _making(formula, True, chance)]
 
     def wanted(self, goal: Goal, chance: Random, may_be_extreme: bool, at_the_edge: bool = False) -> WantedValues:

@@ -16,7 +16,7 @@ from bird_interact.grading.twins.plain_answers import own_constants
 from bird_interact.grading.verdicts import Verdict
 from bird_interact.processes.compute import Compute
 from bird_interact.profiling.sampling import Sampler
-from bird_interact.sql.lexer import bound_marks, is_volatile_history, words
+from bird_interact.sql.lexer import is_volatile_history, words
 from bird_interact.sql.look_ups import has_own_look_up
 from bird_interact.sql.predicates import MOST_TESTS, Predicates
 
@@ -95,7 +95,7 @@ async def _or_else(study: Awaitable[Refusal | None], standing: Refusal | None) -
 
 
 class _Examination:
-    """Of one answer. It is parsed only if it differs on a twin, or may have a bound of its own."""
+    """Of one answer."""
 
     def __init__(self, compute: Compute, maker: TwinMaker, case: Case, twins: Twins, sql: str) -> None:
         self._compute, self._maker, self._case, self._twins, self._sql = compute, maker, case, twins, sql
@@ -145,10 +145,6 @@ class _Examination:
         return await OtherColumns(own, self._fresh, self._sql, case.phase, constants).judge(refusal)
 
     async def _at_its_bounds(self) -> Refusal | None:
-        dialect = self._case.workspace.database.dialect
-        marks = await self._compute.on_text(bound_marks, self._sql, dialect)
-        if marks <= bound_marks("\n".join(self._case.solution_sqls), dialect):
-            return None
         if not (own := await self._own_twins(has_own_bounds)):
             return None
         if own.answer.has_too_many_tests and not own.drafter.predicates.has_too_many_tests:
@@ -164,11 +160,12 @@ class _Examination:
     async def _own_twins(self, are_needed: Callable[[Predicates, Predicates], bool]) -> AnswerTwins | None:
         """`are_needed` is asked with the solution's predicates and the answer's. None too if either cannot be read."""
         case, workspace, today = self._case, self._case.workspace, self._twins.today
-        sqls = (*case.stage.answer.history, self._sql)
-        solution, answer = [await self._maker.predicates(workspace, each) for each in (case.solution_sqls, sqls)]
+        history = case.stage.answer.history
+        solution = await self._maker.predicates(workspace, case.stage.solution.history, case.phase.sol_sql)
+        answer = await self._maker.predicates(workspace, history, (self._sql,))
         if not (solution and answer and are_needed(solution, answer)):
             return None
-        if not today and is_volatile_history(sqls, workspace.database):
+        if not today and is_volatile_history((*history, self._sql), workspace.database):
             today = await today_in(workspace)
         drafter = await self._maker.drafter(case, self._twins)
         return AnswerTwins(Sampler(workspace, is_answers=True), drafter, answer, today)

@@ -92,9 +92,11 @@ class TwinMaker:
 
         return await self._samples.get((database.source.engine, database.source.digest), read, share_errors=False)
 
-    async def predicates(self, workspace: Workspace, sqls: tuple[str, ...]) -> Predicates | None:
-        database = workspace.database
-        return await self._compute.parse(find_predicates, sqls, database.facts.catalog.tables, database.dialect)
+    async def predicates(
+        self, workspace: Workspace, history: tuple[str, ...], sqls: tuple[str, ...]
+    ) -> Predicates | None:
+        tables, dialect = workspace.database.facts.catalog.tables, workspace.database.dialect
+        return await self._compute.parse(find_predicates, sqls, tables, dialect, history)
 
     async def twins(self, case: Case) -> Twins:
         database, phase = case.workspace.database, case.phase
@@ -130,7 +132,7 @@ class TwinMaker:
 
     async def _purpose(self, case: Case, today: str | None) -> Purpose:
         tables, request = case.workspace.database.facts.catalog.tables, case.phase.request
-        studied = await self.predicates(case.workspace, case.solution_sqls)
+        studied = await self.predicates(case.workspace, case.stage.solution.history, case.phase.sol_sql)
         studied = studied or Predicates([table.sql_name for table in tables])
         contested = [float(number) for rival in await self._rivals(case) for number in constants_in(rival.kind)[0]]
         may_lack, dialect = frozenset[str](), case.workspace.database.dialect
