@@ -95,6 +95,20 @@ class Predicates:
         """Whether more than `tests` and `joins` decides which rows it picks."""
         return self.has_untraced_test or self.cut > 0
 
+    @property
+    def filters_span_tables(self) -> bool:
+        """Whether some part of them is on no one table, so that `filters_of` leaves it out."""
+
+        def tables(formula: Formula) -> set[str]:
+            own = () if formula.test is None else self.tests[formula.test].places
+            return {table for table, _ in own}.union(*map(tables, formula.parts))
+
+        return any(len(tables(part)) > 1 for part in self._filter_parts())
+
+    def _filter_parts(self) -> list[Formula]:
+        filters = self.earlier_filters + self.filters
+        return [part for each in filters for part in (each.parts if each.joint == "and" else [each])]
+
     def filters_of(self, table: Table, but_for: ColumnRef | None = None) -> list[str]:
         """The parts of the filters that are on this table alone, as SQL."""
         names = {(table.sql_name, column.name): column.sql_name for column in table.columns}
@@ -109,9 +123,7 @@ class Predicates:
                 return None
             return f"NOT ({parts[0]})" if formula.joint == "not" else f"({f' {formula.joint} '.join(map(str, parts))})"
 
-        filters = self.earlier_filters + self.filters
-        parts = [part for each in filters for part in (each.parts if each.joint == "and" else [each])]
-        return list(filter(None, map(written, parts)))
+        return list(filter(None, map(written, self._filter_parts())))
 
 
 def as_number(text: object) -> Decimal | None:

@@ -300,6 +300,32 @@ async def test_parents_and_exceptions_cannot_be_listed(tmp_path, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+async def test_neither_parents_totals_nor_rows_picked_across_tables_can_be_copied(tmp_path, engine):
+    (tmp_path / "w").mkdir()
+    numbers = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {})"
+    script = f"""CREATE TABLE shops (id integer PRIMARY KEY, name text, area integer, cap integer);
+        CREATE TABLE orders (id integer PRIMARY KEY, shop_id integer REFERENCES shops, total integer, grams integer);
+        CREATE TABLE claims (id integer PRIMARY KEY, order_id integer REFERENCES orders, fee integer);
+        {numbers.format(5)} INSERT INTO shops SELECT i, 'S' || i, i * 110, 1190 + i FROM n;
+        {numbers.format(240)} INSERT INTO orders SELECT i, 1 + i % 5, i * 37 % 241 * 5, 10000 + i * 101 % 251 FROM n;
+        {numbers.format(240)} INSERT INTO claims SELECT i, i, i * 11 % 241 FROM n;"""
+    (tmp_path / "w" / "w.sql").write_text(script)
+    joined = "FROM orders o JOIN shops s ON s.id = shop_id"
+    with closing(sqlite3.connect(":memory:")) as real:
+        real.executescript(script)
+        totals = real.execute(f"SELECT area, sum(total) {joined} GROUP BY 1 ORDER BY 1")
+        copied = " ".join(f"WHEN area <= {area} THEN {total}" for area, total in totals)
+        pairs = [(f"SELECT name, sum(total) {joined} GROUP BY name", f"SELECT name, CASE {copied} END FROM shops")]
+        claimed = "FROM orders o JOIN claims c ON order_id = o.id WHERE fee * total > 250000"
+        for picking in (f"{joined} WHERE total > cap", claimed):
+            listed = " OR ".join(f"grams BETWEEN {n} AND {n}" for (n,) in real.execute(f"SELECT grams {picking}"))
+            pairs.append((f"SELECT o.id {picking}", f"SELECT id FROM orders WHERE {listed}"))
+    async with environment(tmp_path, engine=engine, grader="strict") as env:
+        for solution, answer in pairs:
+            assert await reason(env, solution, answer) == "wrong_on_twin", answer
+
+
+@pytest.mark.parametrize("engine", ENGINES)
 async def test_a_column_is_not_unique_only_because_its_sample_is(tmp_path, engine):
     (tmp_path / "w").mkdir()
     (tmp_path / "w" / "w.sql").write_text(

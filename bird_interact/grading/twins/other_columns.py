@@ -34,6 +34,7 @@ from bird_interact.sql.predicates import Predicates
 
 _MOST_COLUMNS = 12
 _MOST_CONSTANTS, _LETTERS_OF_A_KEY, _ROWS_FOR_A_CONSTANT = 12, 12, 3
+_MOST_PICKING = 3  # constants that could each pick out a row; a true stand-in needs few, however many rows it picks
 _FACTORS = [Decimal(factor) for factor in ("1", "100", "0.01", "1000", "0.001")]
 _SHARED_BY_COPIES = 0.7  # of their values, as one table may have only some of the other's rows
 _TWINS_FOR_A_BOUND = 2
@@ -112,7 +113,9 @@ class OtherColumns:
         own = {sampled for sampled, _ in self._own}
         counts = [(count, parent.count - count) for parent, count in starts.parents.items() if parent in own]
         lengths = [starts.how_many_fail, *itertools.chain(*counts)]
-        if self._solution.picks_otherwise:  # by a count, a subquery or a LIMIT, among the rows that pass
+        if self._lacked_tables:  # it could give each row of its own the figure that their children make
+            lengths += [sampled.count for sampled in own]
+        if not starts.are_all_picked:
             if self._phase.category != "Query":
                 return 0
             solution = self._phase.solution.rstrip().rstrip(";")
@@ -145,7 +148,8 @@ class OtherColumns:
 
         are_many = size(bounds) > min(passing // _ROWS_FOR_A_CONSTANT, _MOST_CONSTANTS)
         are_many |= self._digits > min(passing, picked)
-        return are_many or size(bounds | classes) * _ROWS_FOR_A_CONSTANT > picked  # a status picks out no one row
+        # A status picks out no one row.
+        return are_many or size(bounds | classes) > min(picked / _ROWS_FOR_A_CONSTANT, _MOST_PICKING)
 
     async def _refusal_on(self, drafts: Sequence[Draft]) -> Refusal | None:
         for draft in drafts:

@@ -13,7 +13,7 @@ from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.profiling.domains import same
 from bird_interact.profiling.families import Member, Tie, gather, likely_ties
 from bird_interact.profiling.sampling import Sampler, stored_as
-from bird_interact.profiling.table_sample import TableSample, key_of
+from bird_interact.profiling.table_sample import Link, TableSample, key_of
 from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates
 
@@ -43,6 +43,7 @@ class Starts:
     how_many_pass: int  # as far as they were counted
     how_many_fail: int
     parents: dict[TableSample, int]  # how many rows of each table the passing ones refer to
+    are_all_picked: bool  # else the solution picks among those that pass, in a way that was not counted
 
 
 class RealDrafter:
@@ -102,12 +103,20 @@ class RealDrafter:
         ties = [tie for tie in reverses if tie.table in below and tie.other in above and tie not in upward]
         return sorted(ties, key=lambda tie: tie.other.count / (tie.table.count or 1))
 
+    def _joined(self, sampled: TableSample, path: tuple[TableSample, ...]) -> list[Link]:
+        """Its references to tables that the solution reads, as far up as filters are followed."""
+        links = [link for link in self._drafter.rules[sampled].links if len(link.columns) == 1 and len(path) < 3]
+        return [link for link in links if link.parent in self._ours and link.parent not in (*path, sampled)]
+
+    def _with_parents(self, sampled: TableSample, path: tuple[TableSample, ...] = ()) -> set[TableSample]:
+        above = [self._with_parents(link.parent, (*path, sampled)) for link in self._joined(sampled, path)]
+        return {sampled}.union(*above)
+
     def _condition(self, sampled: TableSample, but_for: ColumnRef | None, path: tuple[TableSample, ...] = ()) -> str:
         """That a row, and those that it refers to, pass the solution's filters."""
         parts = self._solution.filters_of(sampled.table, but_for)
-        for link in self._drafter.rules[sampled].links:
-            is_joined = link.parent in self._ours and link.parent not in (*path, sampled) and len(link.columns) == 1
-            if is_joined and len(path) < 3 and (inner := self._condition(link.parent, but_for, (*path, sampled))):
+        for link in self._joined(sampled, path):
+            if inner := self._condition(link.parent, but_for, (*path, sampled)):
                 column, target = sampled.columns[link.columns[0]], link.parent.columns[link.targets[0]]
                 parts.append(f"{column.sql_name} IN (SELECT {target.sql_name} FROM {link.parent.name} WHERE {inner})")
         return " AND ".join(parts)
@@ -124,7 +133,8 @@ class RealDrafter:
 
         passing: list[Member] = []
         near: list[Member] = []
-        for sampled in [sampled for sampled in parents_first(self._sample)[::-1] if sampled in self._ours][:3]:
+        lowest = [sampled for sampled in parents_first(self._sample)[::-1] if sampled in self._ours][:3]
+        for sampled in lowest:
             condition = self._condition(sampled, None)
             counts.append(len(rows := await having(sampled, condition)))
             passing += some(sampled, rows if rows and condition else sampled.rows, _ANY if passing else _PASSING)
@@ -139,7 +149,11 @@ class RealDrafter:
         others = [(sampled, row, 0) for sampled, row in self._drafter.boundaries.found]
         for sampled in dict.fromkeys(self._ours + self._theirs):
             others += some(sampled, sampled.rows, _ANY)
-        return Starts(passing, near, chance.sample(others, len(others)), counts[0] if counts else 0, failing, parents)
+        counted = {each for sampled in lowest[:1] for each in self._with_parents(sampled)}
+        picks_further = self._solution.picks_otherwise or self._solution.filters_span_tables
+        are_all_picked = counted >= set(self._ours) and not picks_further
+        others = chance.sample(others, len(others))
+        return Starts(passing, near, others, counts[0] if counts else 0, failing, parents, are_all_picked)
 
     def _parents(self, sampled: TableSample, rows: list[StoredRow]) -> dict[TableSample, int]:
         counts, waiting = dict[TableSample, int](), [(sampled, rows)]
