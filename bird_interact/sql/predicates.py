@@ -68,7 +68,7 @@ class Predicates:
     branches: list[Formula] = field(default_factory=list)  # they decide what becomes of a row
     grouped: list[ColumnRef] = field(default_factory=list)
     inserted: dict[str, list[Test]] = field(default_factory=dict)  # by table, the values that INSERTs give outright
-    counts: list[int] = field(default_factory=list)  # the sizes that groups are held against
+    count_bounds: list[tuple[str, int]] = field(default_factory=list)  # how groups are held against sizes: ('gte', 8)
     counts_children: bool = False  # a subquery does, for each parent
     cut: int = 0  # the largest LIMIT, OFFSET or rank
     is_cut_computed: bool = False  # by more than a literal, so `cut` may be wrong
@@ -85,6 +85,10 @@ class Predicates:
     def spelled(self, test: Test) -> str:
         """The same for the same test in any query."""
         return self.with_columns(test.sql, {place: ".".join(place) for place in test.places})
+
+    @property
+    def counts(self) -> list[int]:
+        return [size for _, size in self.count_bounds]
 
     @property
     def tested(self) -> set[ColumnRef]:
@@ -355,7 +359,7 @@ class _Reader:
             # A rank is held against its bound, whatever numbers stand in what it ranks by.
             is_bounded = node.find(exp.Window) and isinstance(node.expression, exp.Literal)
             sizes = _counts(node.expression if is_bounded else node)
-            predicates.counts += sizes[-1:]
+            predicates.count_bounds += [(node.key, size) for size in sizes[-1:]]
             predicates.cut = max([predicates.cut, *sizes[-1:]]) if node.find(exp.Window) else predicates.cut
             predicates.has_untraced_test = True
             return unknown
@@ -410,10 +414,10 @@ def find_predicates(
         views += [table for table in tables if table.is_view and table not in views and mentions(defined, table.name)]
     reader.read(*(view.definition or f"CREATE VIEW {view.sql_name} AS {view.query}" for view in views[::-1]))
     reader.read(*renamed[: len(history)])
-    earlier, counted = len(reader.filtered) if history else 0, len(found.counts)
+    earlier, counted = len(reader.filtered) if history else 0, len(found.count_bounds)
     reader.read(*renamed[len(history) :])
     reader.sort_filters(earlier)
-    found.counts = found.counts[counted:] + found.counts[:counted]  # its own come first
+    found.count_bounds = found.count_bounds[counted:] + found.count_bounds[:counted]  # its own come first
     is_code = not found.tables or re.search(r"\b(trigger|function|procedure)\b", text, re.I)
     stored = [table for table in tables if not table.is_view]
     named = [table.sql_name for table in stored if is_code and mentions(text, table.name)]

@@ -206,6 +206,14 @@ async def test_a_follow_up_on_what_phase_1_set_is_tried_on_changed_rows(env):
     assert await reasons(env, write(first, follow_up=then(moved)), *answers) == ["passed", "wrong_on_twin", "passed"]
 
 
+async def test_a_group_of_the_very_size_is_tried_where_few_values_make_the_groups(env):
+    first = "CREATE TABLE terms AS SELECT term, count(*) AS n FROM marks WHERE score > 60 GROUP BY term"
+    small = "DELETE FROM terms WHERE n < 17"
+    asked = write(first, follow_up=then(small, "Management"))
+    found = await reasons(env, asked, first, small.replace("<", "<="), small.replace("< 17", "<= 16"))
+    assert found == ["passed", "wrong_on_twin", "passed"]
+
+
 async def test_a_bound_is_tried_however_it_is_spelt_and_wherever_it_stands(env):
     year = {"sqlite": "strftime('%Y', day)", "postgres": "to_char(day, 'YYYY')"}[env.settings.engine]
     since = f"SELECT id FROM marks WHERE {year} >= '2024'"

@@ -35,9 +35,13 @@ def _longest_cut(predicates: Predicates) -> int:
     return LONGEST_CUT if predicates.is_cut_computed else min(predicates.cut, LONGEST_CUT)
 
 
+def _own_counts(solution: Predicates, answer: Predicates) -> list[int]:
+    return [size for sign, size in answer.count_bounds if (sign, size) not in solution.count_bounds]
+
+
 def has_own_bounds(solution: Predicates, answer: Predicates) -> bool:
-    are_larger = _longest_cut(answer) > max(1, _longest_cut(solution)) or not set(answer.counts) <= set(solution.counts)
-    return are_larger or bool(_tests_only_in(answer, solution))
+    is_longer = _longest_cut(answer) > max(1, _longest_cut(solution))
+    return is_longer or bool(_own_counts(solution, answer) or _tests_only_in(answer, solution))
 
 
 def has_own_joins(solution: Predicates, answer: Predicates) -> bool:
@@ -57,7 +61,7 @@ class AnswerTwins:
         sizes = [size + more for size in drafter.boundaries.group_sizes()[:1] for more in (0, 1)]
         forms = [(1, False), (1, True), *((size, False) for size in sizes)]
         plans = [(wanted, *form) for wanted in await self.bound_values() for form in forms]
-        for count in [count for count in self.answer.counts if count not in solution.counts]:
+        for count in _own_counts(solution, self.answer):
             plans += [({}, size, False) for size in (count - 1, count, count + 1)]
         for wanted, size, has_company in plans:  # however many: their time is the answer's
             if 0 < size <= LARGEST_EXACT_GROUP and (size == 1 or size not in contested):
