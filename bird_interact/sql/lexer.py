@@ -13,12 +13,15 @@ if TYPE_CHECKING:  # it brings pydantic, which would be half of a parsing worker
     from bird_interact.core.database import Database
 
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
-_ESCAPED_STRING = re.compile(r"(?:[^'\\]++|\\.|'')*+'", re.DOTALL)
+# A string goes on, with its escapes, at a quote that opens a later line.
+_TO_NEXT_LINE = r"(?:[ \t\f\v]|--[^\n\r]*+)*+[\n\r](?:[ \t\f\v\n\r]|--[^\n\r]*+)*+"
+_ESCAPED_STRING = re.compile(rf"(?:[^'\\]++|\\.|''|'{_TO_NEXT_LINE}')*+'", re.DOTALL)
 _REMEMBERED_CHARACTERS = 20_000
 _WORD = re.compile(r"\w+")
 _NUMBER = re.compile(r"(\w+|[^\w\s(]{1,2})?[\s(]{0,9}((?<![\w.])\d[\w.]*|\.\d\w*)")
 _OPERATION = re.compile(
     r"\w+(?=\s*\()|\b(?:true|false|glob|regexp|similar)\b|<<|>>|->>?(?=\s*['\d])"
+    r"|\bdefault\b"  # SQLite takes a bare word after it for a string
     r"|->>?\s*\S"  # with a key that is worked out
     r"|\|\||[-+/%&|^~#@?]|\*(?!\))"
     # `row.to_json` needs no bracket, and makes values of names.

@@ -21,6 +21,9 @@ def _digest(cells: Sequence[str]) -> str:
     return f"sum(hashtextextended(CAST(ROW({', '.join(cells)}) AS text), 0))"
 
 
+_IN_A_NAME = r"\w\x80-\U0010ffff"  # whatever is not ASCII counts as a letter
+
+
 def _json_value(column: str, keys: Sequence[str], is_number: bool) -> str:
     text = "".join([column, *(f" -> '{key}'" for key in keys[:-1]), f" ->> '{keys[-1]}'"])
     return f"CAST({text} AS numeric)" if is_number else f"({text})"
@@ -33,7 +36,10 @@ POSTGRES = Dialect(
     quotes_may_be_text=False,
     syntax=Syntax(
         # Each choice begins with a plain character, which lets the search skip all the others.
-        openers=re.compile(r"""--|/\*|e'(?<![\w$]..)|E'(?<![\w$]..)|'|"|;|\$(?<![\w$].)(?:[^\W\d]\w*)?\$"""),
+        openers=re.compile(
+            rf"""--|/\*|e'(?<![{_IN_A_NAME}$]..)|E'(?<![{_IN_A_NAME}$]..)|'|"|;"""
+            rf"|\$(?<![{_IN_A_NAME}$].)(?![0-9])[{_IN_A_NAME}]*\$"
+        ),
         line_end=re.compile(r"[\r\n]"),
         comments_nest=True,
         semicolons_in_parentheses=True,

@@ -16,7 +16,7 @@ from bird_interact.grading.twins.plain_answers import own_constants
 from bird_interact.grading.verdicts import Verdict
 from bird_interact.processes.compute import Compute
 from bird_interact.profiling.sampling import Sampler
-from bird_interact.sql.lexer import is_volatile_history, words
+from bird_interact.sql.lexer import is_volatile_history, without_comments, words
 from bird_interact.sql.look_ups import has_own_look_up
 from bird_interact.sql.predicates import MOST_TESTS, Predicates
 
@@ -142,7 +142,8 @@ class _Examination:
             return refusal
         if await self._compute.parse(has_own_look_up, answer, solution, dialect) is not False:
             return refusal
-        return await OtherColumns(own, self._fresh, self._sql, case.phase, constants).judge(refusal)
+        studied = without_comments(self._sql, dialect)  # so that nothing runs whose constants were not counted
+        return await OtherColumns(own, self._fresh, studied, case.phase, constants).judge(refusal)
 
     async def _at_its_bounds(self) -> Refusal | None:
         if not (own := await self._own_twins(has_own_bounds)):
