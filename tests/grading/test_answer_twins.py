@@ -11,6 +11,7 @@ from support.helpers import ENGINES, environment, play, submit, task
 
 from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.grading.twins import making
+from bird_interact.sql.lexer import without_comments
 from bird_interact.sql.look_ups import has_own_look_up
 
 DAYS_AGO = {"sqlite": "date('now', '-{} days')", "postgres": "CURRENT_DATE - {}"}
@@ -119,6 +120,18 @@ RIGHT = {
     "no future": (RECENT, RECENT + " AND day <= {0}"),
 }
 WRONG = {
+    "a limit beside a stand-in": (
+        "SELECT sale_id FROM sales WHERE price >= 60",
+        "SELECT id FROM raw_sales WHERE cents >= 6000 LIMIT 100",
+    ),
+    "a class let in beside a stand-in": (
+        "SELECT sale_id FROM sales WHERE price >= 80 AND food <> 'Thai'",
+        "SELECT sale_id FROM sales s JOIN raw_sales ON id = sale_id WHERE cents >= 8000 AND s.food IS NOT NULL",
+    ),
+    "a bound beside other joins": (
+        "SELECT sale_id FROM sales JOIN people USING (person_id) WHERE 7 + price / 2 > 37",
+        "SELECT sale_id FROM sales JOIN raw_sales ON id = sale_id WHERE 7 + price / 2 > 37.25",
+    ),
     "a bound in the other table": (DEAR, "SELECT count(*) FROM raw_sales WHERE cents > 6000"),
     "listed keys of the other table": (
         "SELECT sale_id FROM sales WHERE sale_id < 3 OR price > 900",
@@ -272,6 +285,36 @@ async def test_the_right_rows_cannot_be_listed_by_another_column(env, solution, 
         data.executescript(warehouse("sqlite"))
         values = [value for (value,) in data.execute(f"SELECT {key} FROM {solution.split(' FROM ', 1)[1]}")]
     assert await reason(env, solution, listing(values)) == "wrong_on_twin"
+
+
+async def test_no_list_hides_from_the_count_of_constants(env):
+    northern = "SELECT name FROM people WHERE region = 'north'"
+    with closing(sqlite3.connect(":memory:")) as real:
+        real.executescript(warehouse("sqlite"))
+        names = [name for (name,) in real.execute(northern)]
+    everyone = "SELECT name FROM people WHERE name IS NOT NULL AND"
+    listed = f"IS NOT NULL AND name IN (SELECT unnest(ARRAY{names}))"
+    columns = {f"c{at}": name.split()[1] for at, name in enumerate(names)}
+    bare = f"""CREATE TEMP TABLE min({", ".join(map(" DEFAULT ".join, columns.items()))});
+        INSERT INTO min DEFAULT VALUES;
+        {everyone} EXISTS (SELECT 1 FROM min WHERE substr(name, 8) IN ({", ".join(columns)}))"""
+    hidden = [f"{everyone} {text} {listed}" for text in ("$€$--$€$", "E''\n'\\' --'")]
+    for answer in hidden if env.settings.engine == "postgres" else [bare]:
+        assert await reason(env, northern, answer) == "wrong_on_twin", answer
+
+
+@pytest.mark.parametrize(
+    ("sql", "code"),
+    [
+        ("$€$--$€$ x", "$€$--$€$ x"),
+        ("a€$$ --x$$", "a€$$"),
+        ("E''\n'\\' --' x", "E''\n'\\' --' x"),
+        ("E'' '\\' --' x", "E'' '\\'"),
+        ("$1$ --x$1$", "$1$"),
+    ],
+)
+def test_strings_end_where_postgresql_ends_them(sql, code):
+    assert without_comments(sql, POSTGRES).strip() == code
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -21,6 +21,8 @@ from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates, Test
 
 MOST_JOINS = 12
+_MOST_CLASSES = 12
+_FOR_NULLS = {"coalesce", "ifnull", "null"}
 _RARE = 0.1
 _FAR_DAYS = 366
 _TOPS_OF_SCALES = (1, 5, 10, 12, 100)  # a share, marks, months, per cent
@@ -35,13 +37,16 @@ def _longest_cut(predicates: Predicates) -> int:
     return LONGEST_CUT if predicates.is_cut_computed else min(predicates.cut, LONGEST_CUT)
 
 
+def has_own_cut(solution: Predicates, answer: Predicates) -> bool:
+    return _longest_cut(answer) > max(1, _longest_cut(solution))
+
+
 def _own_counts(solution: Predicates, answer: Predicates) -> list[int]:
     return [size for sign, size in answer.count_bounds if (sign, size) not in solution.count_bounds]
 
 
 def has_own_bounds(solution: Predicates, answer: Predicates) -> bool:
-    is_longer = _longest_cut(answer) > max(1, _longest_cut(solution))
-    return is_longer or bool(_own_counts(solution, answer) or _tests_only_in(answer, solution))
+    return has_own_cut(solution, answer) or bool(_own_counts(solution, answer) or _tests_only_in(answer, solution))
 
 
 def has_own_joins(solution: Predicates, answer: Predicates) -> bool:
@@ -68,7 +73,8 @@ class AnswerTwins:
                 yield await drafter.checked(
                     self.sampler, await asyncio.to_thread(drafter.around, wanted, size, has_company)
                 )
-        if (cut := _longest_cut(self.answer)) > max(1, _longest_cut(solution)):
+        if has_own_cut(solution, self.answer):
+            cut = _longest_cut(self.answer)
             yield await drafter.checked(self.sampler, await asyncio.to_thread(drafter.longer_than, cut))
 
     async def bound_values(self) -> list[WantedValues]:
@@ -89,6 +95,28 @@ class AnswerTwins:
             {test.places[0]: None} for at in own if self._may_be_missing(test := answer.tests[at])
         ]
         return found + missing + computed
+
+    def class_values(self) -> list[WantedValues]:
+        """Each value of a small set that the two test differently, and NULL where only the solution provides for it."""
+        solution, answer = self._solution, self.answer
+        tests = [
+            one.tests[at]
+            for one, other in ((solution, answer), (answer, solution))
+            for at in _tests_only_in(one, other)
+        ]
+        tested = [test.places[0] for test in tests if len(test.places) == 1]
+        found: list[WantedValues] = []
+        for place in solution.places:
+            if not (column := self._sample.column(place)):
+                continue
+            domain = column[0].domains[column[1]]
+            if place in tested:
+                found += [{place: cell} for cell in domain.seen[: _MOST_CLASSES if domain.is_fixed else 0]]
+            if domain.has_nulls and (
+                place in tested or (solution.words & _FOR_NULLS and not answer.words & _FOR_NULLS)
+            ):
+                found.append({place: None})
+        return found
 
     def _may_be_missing(self, test: Test) -> bool:
         """Whether it asks for NULLs that are rare. Were they common, the real data would have shown one, or a rule."""

@@ -9,7 +9,7 @@ An invented fare has no cents beside it, so it cannot judge this answer. Real ro
 2. The two agree on twins of real rows with their relatives, on which the solution's result varies.
 3. They differ once the answer's own columns are scrambled, or its own tables emptied. So those are not needless.
 4. They differ once every row passes a test that only the solution has, and once none does. So it was not just dropped.
-5. They agree with a row moved to a bound, in a column and in its copy.
+5. They agree with a row moved to a bound or to another class, in columns that both read, or in a column and its copy.
 """
 
 import itertools
@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 from bird_interact.core.task import Phase
 from bird_interact.core.twin import Cell
-from bird_interact.grading.twins.answer_twins import AnswerTwins
+from bird_interact.grading.twins.answer_twins import AnswerTwins, has_own_cut
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import Examiner, Refusal
 from bird_interact.grading.twins.plain_answers import OwnConstants
@@ -87,6 +87,8 @@ class OtherColumns:
         """What is left of the refusal on an invented twin."""
         if not ((self._own or self._own_tables) and (self._lacked or self._lacked_tables)):
             return refusal
+        if has_own_cut(self._solution, self._answer) or self._only_moves_a_bound():
+            return refusal  # a few real rows would seldom reach either
         one_sided = {sampled.name for sampled, _ in self._lacked + self._own} | self._lacked_tables | self._own_tables
         twins, only_reads = self._twins, self._phase.category == "Query"
         drafter = RealDrafter(twins.sampler, twins.drafter, self._answer, one_sided, only_reads)
@@ -107,6 +109,11 @@ class OtherColumns:
             if await self._is_shown(real.drafts[::-1], [p for p in dropped if self._sample.column(p) not in copies]):
                 return await self._refusal_on([draft async for draft in self._at_the_bounds(real, copies)])
         return refusal
+
+    def _only_moves_a_bound(self) -> bool:
+        """It reads all the solution's facts, so needs no stand-in, and yet holds one against another constant."""
+        shared = [test for test in self._answer.tests if set(test.places) <= self._solution.tested]
+        return not self._lacked and any(self._constants.intersection(test.constants) for test in shared)
 
     async def _shortest_list(self, starts: Starts) -> float:
         """How few rows an answer would have to name: those that the solution picks, their parents, or the rest."""
@@ -200,20 +207,24 @@ class OtherColumns:
     async def _at_the_bounds(self, real: RealTwins, copies: dict[Position, _Copy]) -> AsyncIterator[Draft]:
         both_ways = copies | {copy.position: _Copy(position, 1 / copy.factor) for position, copy in copies.items()}
         shared = self._solution.tested & self._answer.tested
-        for wanted in await self._twins.bound_values():
-            [(place, cell), *more] = wanted.items()
-            if more or not (position := self._sample.column(place)) or not (place in shared or position in both_ways):
-                continue
+        read_by_both = (set(self._solution.places) - self._solution.tested) & set(self._answer.places)
+
+        def can_move(place: ColumnRef, cell: Cell) -> bool:
+            if not (position := self._sample.column(place)):
+                return False
+            ties = [tie for tie in real.ties if position[0] is tie.table and position[1] in tie.columns]
             copy = both_ways.get(position)
-            tied = {
-                (tie.other, tie.targets[0])
-                for tie in real.ties
-                if position[0] is tie.table and position[1] in tie.columns
-            }
-            if tied <= {copy and copy.position}:  # or its relatives would be left behind
-                for draft in real.drafts[:_TWINS_FOR_A_BOUND]:
-                    if moved := _moved(draft, position, cell, copy):
-                        yield moved
+            leaves_relatives = not {(tie.other, tie.targets[0]) for tie in ties} <= {copy and copy.position}
+            return not leaves_relatives and bool(place in shared or copy or (cell is None and place in read_by_both))
+
+        for wanted in await self._twins.bound_values() + self._twins.class_values():
+            for draft in real.drafts[:_TWINS_FOR_A_BOUND] if all(itertools.starmap(can_move, wanted.items())) else ():
+                moved: Draft | None = draft
+                for place, cell in wanted.items():
+                    if moved and (position := self._sample.column(place)):
+                        moved = _moved(moved, position, cell, both_ways.get(position))
+                if moved:
+                    yield moved
 
 
 def _scrambling(positions: Sequence[Position]) -> Callable[[Draft], Draft]:
@@ -240,7 +251,7 @@ def _moved(draft: Draft, position: Position, cell: Cell, copy: _Copy | None) -> 
     moves = {position: (old, cell)}
     if copy:
         moves[copy.position] = _copied(old, position, copy), _copied(cell, position, copy)
-    if any(None in move for move in moves.values()):
+    if any(before is None or (after is None and cell is not None) for before, after in moves.values()):
         return None
 
     def moving(before: Cell, after: Cell) -> Callable[[Cell], Cell]:
