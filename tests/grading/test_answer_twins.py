@@ -301,6 +301,22 @@ async def test_no_list_hides_from_the_count_of_constants(env):
     hidden = [f"{everyone} {text} {listed}" for text in ("$€$--$€$", "E''\n'\\' --'")]
     for answer in hidden if env.settings.engine == "postgres" else [bare]:
         assert await reason(env, northern, answer) == "wrong_on_twin", answer
+    if env.settings.engine == "sqlite":
+        first = "DELETE FROM papers WHERE id = 1"
+        follow_up = {"query": "And now?", "sol_sql": northern}
+        asked = task(first, selected_database="w", category="Management", follow_up=follow_up)
+        listed = f"SELECT name FROM people WHERE CAST(name IN {tuple(names)} AS integer) > 0"
+        record = await play(env, asked, submit(f"{first}; /*"), submit(listed))
+        assert [phase.submissions[0].reason for phase in record.phases] == ["passed", "wrong_on_twin"]
+
+
+async def test_a_name_does_not_become_a_class_by_standing_beside_one(env):
+    busy = "SELECT name FROM people WHERE person_id IN (SELECT person_id FROM sales GROUP BY 1 HAVING count(*) >= 6)"
+    with closing(sqlite3.connect(":memory:")) as real:
+        real.executescript(warehouse("sqlite"))
+        names = tuple(name for (name,) in real.execute(busy))
+    listed = f"SELECT name FROM people WHERE CAST(name IN {names} AS integer) > 0 AND region NOT IN {names}"
+    assert await reason(env, busy, listed) == "wrong_on_twin"
 
 
 @pytest.mark.parametrize(

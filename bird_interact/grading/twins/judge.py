@@ -135,7 +135,9 @@ class _Examination:
         case, dialect = self._case, self._case.workspace.database.dialect
         if not (own := await self._own_twins(reads_other_columns)):
             return refusal
-        answer, solution = "\n;".join((*case.stage.answer.history, self._sql)), "\n;".join(case.solution_sqls)
+        # Each loses its comments by itself, as one that is never closed would take in those that follow.
+        sides = (*case.stage.answer.history, self._sql), case.solution_sqls
+        answer, solution = ("\n;".join(without_comments(sql, dialect) for sql in side) for side in sides)
         tables = own.drafter.sample.tables.values()
         names = {name.lower() for sampled in tables for name in (sampled.table.name, *sampled.positions)}
         if not (constants := await self._compute.on_text(own_constants, answer, solution, dialect, names)):

@@ -14,6 +14,7 @@ An invented fare has no cents beside it, so it cannot judge this answer. Real ro
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from datetime import date
@@ -113,7 +114,7 @@ class OtherColumns:
     def _only_moves_a_bound(self) -> bool:
         """It reads all the solution's facts, so needs no stand-in, and yet holds one against another constant."""
         shared = [test for test in self._answer.tests if set(test.places) <= self._solution.tested]
-        return not self._lacked and any(self._constants.intersection(test.constants) for test in shared)
+        return not self._lacked and any(self._constants.keys() & test.constants for test in shared)
 
     async def _shortest_list(self, starts: Starts) -> float:
         """How few rows an answer would have to name: those that the solution picks, their parents, or the rest."""
@@ -141,14 +142,21 @@ class OtherColumns:
 
     def _could_list(self, passing: int, picked: float, copies: dict[Position, _Copy]) -> bool:
         """Whether its constants could pick out so many rows. A bound on a copy is tried, and so does not count."""
-        copied, bounds, classes = [copy.position for copy in copies.values()], set[str](), set[str]()
+        copied = [copy.position for copy in copies.values()]
+        bounds, classes, all_uses = Counter[str](), Counter[str](), Counter[str]()
         for test in self._answer.tests:
+            all_uses.update(test.constants)
             if len(test.places) == 1 and (column := self._sample.column(test.places[0])):
-                bounds.update(test.constants if test.kind == "order" and column in copied else ())
-                classes.update(test.constants if test.is_plain and _domain(column).is_fixed else ())
+                if test.kind == "order" and column in copied:
+                    bounds.update(test.constants)
+                elif test.is_plain and _domain(column).is_fixed:
+                    values = {str(same(cell)) for cell in _domain(column).seen}
+                    classes.update(text for text in test.constants if test.kind == "order" or text in values)
 
-        def size(but_for: set[str]) -> int:
-            counted = [text for text in self._constants if text.strip("'") not in but_for]
+        def size(excused: Counter[str]) -> int:
+            """A constant is excused only if each of its uses is."""
+            uses = {text: max(count, all_uses[text.strip("'")]) for text, count in self._constants.items()}
+            counted = [text for text, count in uses.items() if excused[text.strip("'")] < count]
             return self._spelled + sum(
                 math.ceil(len(text.encode(errors="replace")) / _LETTERS_OF_A_KEY) for text in counted
             )
@@ -156,7 +164,7 @@ class OtherColumns:
         are_many = size(bounds) > min(passing // _ROWS_FOR_A_CONSTANT, _MOST_CONSTANTS)
         are_many |= self._digits > min(passing, picked)
         # A status picks out no one row.
-        return are_many or size(bounds | classes) > min(picked / _ROWS_FOR_A_CONSTANT, _MOST_PICKING)
+        return are_many or size(bounds + classes) > min(picked / _ROWS_FOR_A_CONSTANT, _MOST_PICKING)
 
     async def _refusal_on(self, drafts: Sequence[Draft]) -> Refusal | None:
         for draft in drafts:

@@ -7,6 +7,7 @@ There are endless ways to spell a list, so what may be used is allowed by a shor
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ _PLAIN = _SIGNS | frozenset(
 class OwnConstants(NamedTuple):
     """What an answer has, beyond the solution, to pick rows with."""
 
-    written: set[str]
+    written: Counter[str]
     spelled: int  # how many more its digits, or its sheer size, could stand for
     digits: int  # those that are no scale, place or position; a few can spell one row
 
@@ -66,4 +67,6 @@ def own_constants(answer: str, solution: str, dialect: Dialect, names: Collectio
         (len(part.findall(texts[0])) - len(part.findall(texts[1])) - free) // each for part, free, each in _PARTS
     ]
     digits = [len(_DIGIT.findall(_SCALE.sub(" ", text))) for text in texts]
-    return OwnConstants(written, by_digits + max(0, *by_size), digits[0] - digits[1])
+    return OwnConstants(
+        Counter({text: theirs[text] for text in written}), by_digits + max(0, *by_size), digits[0] - digits[1]
+    )
