@@ -24,6 +24,7 @@ from bird_interact.sql.rewriting import Node, parse, write
 _ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
 _PATTERNS = (exp.Like, exp.ILike)
 _OF_ONE_ROW = (exp.Sum, exp.Avg, exp.Min, exp.Max)  # of a group of one row, each is that row's value
+_TAKING_TRUTHS = (exp.Select, exp.Alias, exp.AggFunc)
 _STAND_IN = re.compile(rf"'[^']*'|\b{STAND_IN}(\d+)\b")
 MOST_TESTS = 200
 _LONGEST_LIST = 12
@@ -74,6 +75,7 @@ class Predicates:
     is_cut_computed: bool = False  # by more than a literal, so `cut` may be wrong
     has_untraced_test: bool = False  # such as one of a count, or with a subquery
     has_too_many_tests: bool = False
+    is_yes_or_no: bool = False  # it shows only whether there are any rows, or so many
     numbers: list[str] = field(default_factory=list)  # wherever they stand, in bodies of functions too
     texts: list[str] = field(default_factory=list)
     words: set[str] = field(default_factory=set)
@@ -174,6 +176,10 @@ def _pieces(statement: str) -> list[str]:
     return found
 
 
+def _asks_whether(output: Node) -> bool:
+    return any(isinstance(test, exp.Exists) or test.find(exp.Count) for test in output.find_all(exp.Predicate))
+
+
 def _is_within_not(node: Node) -> bool:
     """An odd number of times."""
     negation = node.find_ancestor(exp.Not)
@@ -250,6 +256,7 @@ class _Reader:
 
     def _read_tree(self, tree: Node) -> None:
         lineage, predicates = self._lineage, self.predicates
+        predicates.is_yes_or_no = isinstance(tree, exp.Select) and any(map(_asks_whether, tree.expressions))
         lineage.queries |= {cte.alias.lower(): cte for cte in tree.find_all(exp.CTE)}
         for node in tree.walk():
             if (table := lineage.table(node)) and table.sql_name not in predicates.tables:
@@ -266,7 +273,7 @@ class _Reader:
                 self._read_case(node)
             elif isinstance(node, exp.If) and not isinstance(node.parent, exp.Case):
                 predicates.branches.append(self._formula(lineage.traced(node.this)))
-            elif isinstance(node, exp.Predicate | exp.Connector) and isinstance(node.parent, exp.Alias | exp.AggFunc):
+            elif isinstance(node, exp.Predicate | exp.Connector) and isinstance(node.parent, _TAKING_TRUTHS):
                 predicates.branches.append(self._formula(lineage.traced(node)))
             elif isinstance(node, exp.Group | exp.Window):
                 self._read_grouping(node)
@@ -335,6 +342,8 @@ class _Reader:
             return Formula("and" if isinstance(node, exp.And) else "or", parts)
         if isinstance(node, exp.Not):
             return Formula("not", (self._formula(node.this),))
+        if isinstance(node, exp.Is) and node.expression == exp.true() and node.this.find(exp.Predicate):
+            return self._formula(node.this)
         if isinstance(node, exp.NEQ):
             return Formula("not", (self._formula(exp.EQ(this=node.this, expression=node.expression)),))
         if isinstance(node, exp.Between):

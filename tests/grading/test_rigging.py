@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from itertools import combinations
 
 import pytest
 from support.helpers import ALIEN, ENGINES, EXAMPLE, ROOT, case, environment, play, submit, task
@@ -212,6 +213,16 @@ async def test_a_group_of_the_very_size_is_tried_where_few_values_make_the_group
     asked = write(first, follow_up=then(small, "Management"))
     found = await reasons(env, asked, first, small.replace("<", "<="), small.replace("< 17", "<= 16"))
     assert found == ["passed", "wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize("form", ["SELECT {}", "SELECT CASE WHEN {} THEN 'yes' ELSE 'no' END"])
+async def test_a_yes_needs_each_of_its_filters(env, form):
+    tests = ["club = 'CH'", "score > 80", "term = 1"]
+    rows = "FROM pupils p JOIN marks ON pupil = p.id WHERE "
+    meant, *slips = (f"EXISTS (SELECT 1 {rows}{' AND '.join(some)})" for some in (tests, *combinations(tests, 2)))
+    answers = [*slips, "(SELECT count(*) FROM marks) > 2", f"(SELECT count(*) > 0 {rows}{' AND '.join(tests)})"]
+    found = await reasons(env, question(form.format(meant)), *map(form.format, answers))
+    assert found == ["wrong_on_twin"] * 4 + ["passed"]
 
 
 async def test_a_bound_is_tried_however_it_is_spelt_and_wherever_it_stands(env):

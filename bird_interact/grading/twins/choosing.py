@@ -88,6 +88,21 @@ class _Choice:
                 self.results.add(signature)
                 return
 
+    async def take_turning_points(self, sampler: Sampler, drafter: Drafter) -> None:
+        """A yes hides every slip beside the row that makes it. So one twin has that row alone, and two lack it."""
+        alone = await drafter.checked(sampler, await asyncio.to_thread(drafter.around, {}, 1, False))
+        if (passing := await self.examiner.signature(alone)) is None:
+            return
+        taken = [(alone, passing)]
+        for seed in range(_FAILING_DRAFTS):
+            draft = await drafter.checked(sampler, await asyncio.to_thread(drafter.near_misses, seed))
+            if (signature := await self.examiner.signature(draft)) not in (None, passing):
+                taken.append((draft, signature))
+        for draft, signature in taken[:3]:
+            if await self.spares_rivals(draft) and await self.can_judge(draft):
+                self.kills.append((replace(draft, is_idle=signature == NOTHING), []))
+                self.results.add(signature)
+
     async def take_upsets(self, sampler: Sampler, drafter: Drafter, measures: Sequence[str]) -> None:
         """The contests whose winner would lose by the most other measures. Those refute unforeseen ones too."""
         is_slow = self.examiner.is_slow
@@ -151,6 +166,7 @@ async def choose(
     )
     choice.shows_added_rows = examiner.is_slow  # not worth asking, where each draft costs much
     empty: list[Draft] = []
+    seen: set[Hashable] = set()
     idle = failures = 0
     keen_patience = (
         _SHORT_PATIENCE if examiner.is_slow else _LONG_PATIENCE if drafter.predicates.cut == 1 else _PATIENCE
@@ -162,6 +178,7 @@ async def choose(
             sampler, await asyncio.to_thread(drafter.draft, seed, is_extreme, failures % 2 == 0)
         )
         signature = await examiner.signature(draft)
+        seen.add(signature)
         if signature is None:
             failures += 1
         elif signature == NOTHING:
@@ -191,6 +208,8 @@ async def choose(
             await choice.consider(draft, signature)
     await choice.drop_the_needless()
     await choice.take_other_facts(drafter)
+    if len(seen - {None}) <= _DIFFERENT_RESULTS and drafter.predicates.is_yes_or_no:
+        await choice.take_turning_points(sampler, drafter)
     if measures:
         await choice.take_upsets(sampler, drafter, measures)
     if choice.results <= {NOTHING}:

@@ -123,6 +123,16 @@ class Drafter:
                 population.keep_any(sampled)
         return self._finished(population)
 
+    def near_misses(self, seed: int) -> Draft:
+        """For each of the solution's tests, a few rows that it alone stops. None is meant to pass."""
+        chance = Random(seed)
+        population = self._with_pinned_rows(chance, is_extreme=False)
+        for goal in self.boundaries.goals(chance)[1::2][:_MOST_GOALS]:
+            for at_the_edge in (True, False, False):
+                wanted = self.boundaries.wanted(goal, chance, False, at_the_edge)
+                self._add_to_leaves(population, RelatedRows(wanted, is_apart=True), chance)
+        return self._finished(population)
+
     def contest(self, seed: int) -> Draft:
         """A few groups of nearly one size, real or added. So the largest need not have the most of everything."""
         chance = Random(seed)
