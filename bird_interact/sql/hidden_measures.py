@@ -77,6 +77,10 @@ def _of_column(template: str, table: Table, column: str, dialect: Dialect) -> Me
     return measure
 
 
+def _keys(table: Table) -> set[str]:
+    return {*table.primary_key, *(name for key in table.foreign_keys for name in key.columns)}
+
+
 def _measures(aggregate: Node, tables: tuple[Table, ...], dialect: Dialect) -> Iterator[Measure]:
     yield lambda _: exp.Count(this=exp.Star())
     if not isinstance(aggregate, exp.Count):
@@ -86,7 +90,7 @@ def _measures(aggregate: Node, tables: tuple[Table, ...], dialect: Dialect) -> I
         (table, column) for table in tables if table.name.lower() in _sources(aggregate) for column in table.columns
     ]
     kinds = {
-        "sum({})": [pair for pair in columns if pair[1].kind in NUMERIC],
+        "sum({})": [pair for pair in columns if pair[1].kind in NUMERIC and pair[1].name not in _keys(pair[0])],
         "count({})": [pair for pair in columns if not pair[1].not_null and pair[1].name not in pair[0].primary_key],
         "count(DISTINCT {})": [pair for pair in columns if pair[1].kind in ("integer", "text", "date")],
     }

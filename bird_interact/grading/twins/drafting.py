@@ -278,7 +278,7 @@ class Drafter:
 
     @cached_property
     def _extremes(self) -> list[tuple[WantedValues, WantedValues]]:
-        """For each number, the values of the real rows with the least and the most of it, but for keys and groups."""
+        """For each number, the real row with the least of it, and the same with the most. No keys, and no groups."""
         found = []
         for sampled in reversed(self._read):
             rules = self.rules[sampled]
@@ -288,8 +288,8 @@ class Drafter:
             for at in (at for at in free if sampled.domains[at].shape == "number"):
                 rows = {sampled.domains[at].number(row[at]): row for row in sampled.rows}
                 if len(numbers := sorted(number for number in rows if number is not None)) > 1:
-                    lowest, highest = ({free[at]: rows[numbers[end]][at] for at in free} for end in (0, -1))
-                    found.append((lowest, highest))
+                    lowest = {place: rows[numbers[0]][other] for other, place in free.items()}
+                    found.append((lowest, lowest | {free[at]: rows[numbers[-1]][at]}))
         return found
 
     def _keep_related(self, population: Population, sampled: TableSample) -> None:

@@ -16,6 +16,7 @@ from bird_interact.grading.twins.plain_answers import own_constants
 from bird_interact.grading.verdicts import Verdict
 from bird_interact.processes.compute import Compute
 from bird_interact.profiling.sampling import Sampler
+from bird_interact.sql.hidden_measures import by_other_measures
 from bird_interact.sql.lexer import is_volatile_history, without_comments, words
 from bird_interact.sql.look_ups import has_own_look_up
 from bird_interact.sql.predicates import MOST_TESTS, Predicates
@@ -144,8 +145,9 @@ class _Examination:
             return refusal
         if await self._compute.parse(has_own_look_up, answer, solution, dialect) is not False:
             return refusal
+        measures = await self._compute.parse(by_other_measures, case.phase.solution, dialect, ())
         studied = without_comments(self._sql, dialect)  # so that nothing runs whose constants were not counted
-        return await OtherColumns(own, self._fresh, studied, case.phase, constants).judge(refusal)
+        return await OtherColumns(own, self._fresh, studied, case.phase, constants).judge(refusal, bool(measures))
 
     async def _at_its_bounds(self) -> Refusal | None:
         if not (own := await self._own_twins(has_own_bounds)):

@@ -84,8 +84,8 @@ class OtherColumns:
         found = [self._sample.column(place) for place in _only_in(one, other) if place not in joined - one.tested]
         return [each for each in found if each and not _is_own_key(each)]
 
-    async def judge(self, refusal: Refusal) -> Refusal | None:
-        """What is left of the refusal on an invented twin."""
+    async def judge(self, refusal: Refusal, hides_measure: bool) -> Refusal | None:
+        """What is left of the refusal on an invented twin. `hides_measure`: the solution shows only who wins."""
         if not ((self._own or self._own_tables) and (self._lacked or self._lacked_tables)):
             return refusal
         if has_own_cut(self._solution, self._answer) or self._only_moves_a_bound():
@@ -103,6 +103,9 @@ class OtherColumns:
             if await self._refusal_on(real.drafts):
                 continue
             copies = {position: copy for position in self._lacked if (copy := self._copy_of(position, real.drafts[-1]))}
+            is_a_swap = len(self._lacked) == 1 and not (copies or self._own_tables or self._lacked_tables)
+            if hides_measure and is_a_swap and not dropped:  # any number that grows with a group has the same winner
+                break
             behind = [row for row in real.drafts[0].rows if row.table in self._own_tables and self._lacked_tables]
             passing = max(starts.how_many_pass, len(behind))  # a total stands for all its rows
             if self._could_list(passing, picked, copies) or self._names_rows(copies):
