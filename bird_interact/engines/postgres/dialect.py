@@ -15,13 +15,12 @@ _OWN_SYNTAX = (
     r"|[(,]\s*\w+\s+((BIG|SMALL)?SERIAL|JSONB|TIMESTAMPTZ|BYTEA)\b|\w\[\]|\bARRAY\[|\b[EN]''"
     r"|\b(generate_series|nextval|now|gen_random_uuid)\s*\(|\b(INTERVAL|DATE|TIMESTAMP)\s+''|\bPARTITION\s+OF\b"
 )
+# Whatever is not ASCII counts as a letter. Written as a range, it would be slow to compile.
+_IN_A_NAME = r"(?:\w|[^\x00-\x7f])"
 
 
 def _digest(cells: Sequence[str]) -> str:
     return f"sum(hashtextextended(CAST(ROW({', '.join(cells)}) AS text), 0))"
-
-
-_IN_A_NAME = r"\w\x80-\U0010ffff"  # whatever is not ASCII counts as a letter
 
 
 def _json_value(column: str, keys: Sequence[str], is_number: bool) -> str:
@@ -37,8 +36,8 @@ POSTGRES = Dialect(
     syntax=Syntax(
         # Each choice begins with a plain character, which lets the search skip all the others.
         openers=re.compile(
-            rf"""--|/\*|e'(?<![{_IN_A_NAME}$]..)|E'(?<![{_IN_A_NAME}$]..)|'|"|;"""
-            rf"|\$(?<![{_IN_A_NAME}$].)(?![0-9])[{_IN_A_NAME}]*\$"
+            rf"""--|/\*|e'(?<!(?:{_IN_A_NAME}|\$)..)|E'(?<!(?:{_IN_A_NAME}|\$)..)|'|"|;"""
+            rf"|\$(?<!(?:{_IN_A_NAME}|\$).)(?![0-9]){_IN_A_NAME}*+\$"
         ),
         line_end=re.compile(r"[\r\n]"),
         comments_nest=True,
