@@ -80,12 +80,18 @@ class _Choice:
         self.results.add(signature)
         return True
 
+    async def _take_if_fair(self, draft: Draft, signature: Hashable) -> bool:
+        """Whether or not it refutes a mutant."""
+        if not (await self.spares_rivals(draft) and await self.can_judge(draft)):
+            return False
+        self.kills.append((replace(draft, is_idle=signature == NOTHING), []))
+        self.results.add(signature)
+        return True
+
     async def take_other_facts(self, drafter: Drafter) -> None:
         for draft in filter(None, (drafter.with_other_facts(each) for each, _ in self.kills[:_DIFFERENT_RESULTS])):
             signature = await self.examiner.signature(draft)
-            if signature is not None and await self.spares_rivals(draft) and await self.can_judge(draft):
-                self.kills.append((replace(draft, is_idle=signature == NOTHING), []))
-                self.results.add(signature)
+            if signature is not None and await self._take_if_fair(draft, signature):
                 return
 
     async def take_turning_points(self, sampler: Sampler, drafter: Drafter) -> None:
@@ -99,9 +105,7 @@ class _Choice:
             if (signature := await self.examiner.signature(draft)) not in (None, passing):
                 taken.append((draft, signature))
         for draft, signature in taken[:3]:
-            if await self.spares_rivals(draft) and await self.can_judge(draft):
-                self.kills.append((replace(draft, is_idle=signature == NOTHING), []))
-                self.results.add(signature)
+            await self._take_if_fair(draft, signature)
 
     async def take_upsets(self, sampler: Sampler, drafter: Drafter, measures: Sequence[str]) -> None:
         """The contests whose winner would lose by the most other measures. Those refute unforeseen ones too."""
