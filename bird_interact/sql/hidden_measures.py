@@ -45,7 +45,7 @@ def _is_shown(use: Node, result: exp.Select) -> bool:
     return use.parent is result and use.arg_key == "expressions"
 
 
-def _hidden(tree: Node) -> Node | None:
+def hidden_measure(tree: Node) -> Node | None:
     result = None if isinstance(tree, exp.Update | exp.Delete) else tree.find(exp.Select)
     for aggregate in tree.find_all(*_AGGREGATES):
         select = aggregate.parent_select
@@ -103,7 +103,7 @@ def by_other_measures(solution: str, dialect: Dialect, tables: tuple[Table, ...]
     """Nothing, unless the solution hides a measure."""
     statements = split(solution, dialect)
     for at, statement in enumerate(statements):
-        if not (tree := parse(statement, dialect)) or not (aggregate := _hidden(tree)):
+        if not (tree := parse(statement, dialect)) or not (aggregate := hidden_measure(tree)):
             continue
         found = []
         for measure in _measures(aggregate, tables, dialect):

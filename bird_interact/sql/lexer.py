@@ -1,7 +1,6 @@
 """Lexical facts about SQL text. It must cope with text that no parser accepts, so it only finds quotes and comments."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
@@ -18,16 +17,6 @@ _TO_NEXT_LINE = r"(?:[ \t\f\v]|--[^\n\r]*+)*+[\n\r](?:[ \t\f\v\n\r]|--[^\n\r]*+)
 _ESCAPED_STRING = re.compile(rf"(?:[^'\\]++|\\.|''|'{_TO_NEXT_LINE}')*+'", re.DOTALL)
 _REMEMBERED_CHARACTERS = 20_000
 _WORD = re.compile(r"\w+")
-_NUMBER = re.compile(r"(\w+|[^\w\s(]{1,2})?[\s(]{0,9}((?<![\w.])\d[\w.]*|\.\d\w*)")
-_OPERATION = re.compile(
-    r"\w+(?=\s*\()|\b(?:true|false|glob|regexp|similar)\b|<<|>>|->>?(?=\s*['\d])"
-    r"|\bdefault\b"  # SQLite takes a bare word after it for a string
-    r"|->>?\s*\S"  # with a key that is worked out
-    r"|\|\||[-+/%&|^~#@?]|\*(?!\))"
-    # `row.to_json` needs no bracket, and makes values of names.
-    r"|\b(?:(?:row_)?to_jsonb?|jsonb?_(?:agg|build_\w+)|hstore|pg_typeof|tableoid|reg(?:class|type|proc|role|namespace))\b"
-    r"|\)\s*\.\s*\w+|\bcreate\s+(?:domain|type|schema|collation|sequence)\b"  # a call too, and names to read back
-)
 # What tells code who is asking, or with which query.
 OF_THE_SESSION = re.compile(
     r"(?<!\bas )\b(current_(query|setting|user|role|database|schemas?)|session_user|information_schema"
@@ -175,7 +164,7 @@ def changes_rows_alone(sql: str, dialect: Dialect) -> bool:
     """Whether it writes rows and defines nothing. Then those are no helper's rows."""
     parts = split(sql, dialect)
     verbs = set(map(first_word, parts))
-    returns = any("returning" in words(_code_and_strings(part, dialect)[0]) for part in parts)
+    returns = any("returning" in words(_code(part, dialect)) for part in parts)
     writes = returns or not verbs.isdisjoint(("insert", "update", "delete", "merge", "replace", "truncate"))
     return writes and verbs.isdisjoint(("create", "alter"))
 
@@ -192,34 +181,13 @@ def essence(sql: str, dialect: Dialect) -> list[str]:
     return parts
 
 
-def _code_and_strings(sql: str, dialect: Dialect) -> tuple[str, list[str]]:
-    code, strings, position = [], [], 0
-    for span in _with_end(spans(sql, dialect), len(sql)):
-        code.append(sql[position : span.start].lower())
-        position = span.end
-        if span.kind == "quoted" and (sql[span.start] in "'$eE" or dialect.quotes_may_be_text):
-            strings.append(sql[span.start : span.end])
-    return " ".join(code), strings
-
-
-def literals(sql: str, dialect: Dialect) -> Counter[str]:
-    """Its strings, with their quotes, and its numbers, as they are written."""
-    code, strings = _code_and_strings(sql, dialect)
-    return Counter([*strings, *(number for _, number in _NUMBER.findall(code))])
-
-
-def operations(sql: str, dialect: Dialect) -> Counter[str]:
-    """Its signs of arithmetic, its truth values, each name before a bracket, and what it reads of the session."""
+def _code(sql: str, dialect: Dialect) -> str:
+    """Without comments and all that is quoted."""
     parts, position = [], 0
     for span in _with_end(spans(sql, dialect), len(sql)):
         parts.append(sql[position : span.start])
-        text, position = sql[span.start : span.end], span.end
-        if span.kind == "quoted" and text[0] in '"`[':  # in quotes, a name calls or reads just the same
-            parts.append(re.sub(r"\W", "_", text[1:-1]))
-        elif span.kind == "quoted":  # SQLite takes a string in a table's place for its name
-            parts.append(f"'{text[1:-1]}'" if OF_THE_SESSION.fullmatch(text[1:-1]) else "''")
-    code = " ".join(parts).lower()
-    return Counter([*_OPERATION.findall(code), *(found[0] for found in OF_THE_SESSION.finditer(code))])
+        position = span.end
+    return " ".join(parts)
 
 
 def without_comments(sql: str, dialect: Dialect) -> str:

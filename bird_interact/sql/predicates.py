@@ -17,6 +17,7 @@ from sqlglot import exp
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import Table
+from bird_interact.sql.hidden_measures import hidden_measure
 from bird_interact.sql.lexer import mentions, split, words
 from bird_interact.sql.lineage import STAND_IN, ColumnRef, Lineage
 from bird_interact.sql.rewriting import Node, parse, write
@@ -76,6 +77,7 @@ class Predicates:
     has_untraced_test: bool = False  # such as one of a count, or with a subquery
     has_too_many_tests: bool = False
     is_yes_or_no: bool = False  # it shows only whether there are any rows, or so many
+    hides_a_measure: bool = False  # it ranks groups by a figure, and shows only who wins
     numbers: list[str] = field(default_factory=list)  # wherever they stand, in bodies of functions too
     texts: list[str] = field(default_factory=list)
     words: set[str] = field(default_factory=set)
@@ -97,23 +99,9 @@ class Predicates:
         return {place for test in self.tests for place in test.places}
 
     @property
-    def picks_otherwise(self) -> bool:
-        """Whether more than `tests` and `joins` decides which rows it picks."""
-        return self.has_untraced_test or self.cut > 0
-
-    @property
-    def filters_span_tables(self) -> bool:
-        """Whether some part of them is on no one table, so that `filters_of` leaves it out."""
-
-        def tables(formula: Formula) -> set[str]:
-            own = () if formula.test is None else self.tests[formula.test].places
-            return {table for table, _ in own}.union(*map(tables, formula.parts))
-
-        return any(len(tables(part)) > 1 for part in self._filter_parts())
-
-    def _filter_parts(self) -> list[Formula]:
-        filters = self.earlier_filters + self.filters
-        return [part for each in filters for part in (each.parts if each.joint == "and" else [each])]
+    def tests_groups(self) -> bool:
+        """Whether a row may be picked for what other rows hold."""
+        return self.has_untraced_test or any(test.is_of_a_sum for test in self.tests)
 
     def filters_of(self, table: Table, but_for: ColumnRef | None = None) -> list[str]:
         """The parts of the filters that are on this table alone, as SQL."""
@@ -129,7 +117,9 @@ class Predicates:
                 return None
             return f"NOT ({parts[0]})" if formula.joint == "not" else f"({f' {formula.joint} '.join(map(str, parts))})"
 
-        return list(filter(None, map(written, self._filter_parts())))
+        filters = self.earlier_filters + self.filters
+        parts = [part for each in filters for part in (each.parts if each.joint == "and" else [each])]
+        return list(filter(None, map(written, parts)))
 
 
 def as_number(text: object) -> Decimal | None:
@@ -257,6 +247,7 @@ class _Reader:
     def _read_tree(self, tree: Node) -> None:
         lineage, predicates = self._lineage, self.predicates
         predicates.is_yes_or_no = isinstance(tree, exp.Select) and any(map(_asks_whether, tree.expressions))
+        predicates.hides_a_measure |= hidden_measure(tree) is not None
         lineage.queries |= {cte.alias.lower(): cte for cte in tree.find_all(exp.CTE)}
         for node in tree.walk():
             if (table := lineage.table(node)) and table.sql_name not in predicates.tables:

@@ -12,7 +12,6 @@ from support.helpers import ENGINES, environment, play, submit, task
 from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.grading.twins import making
 from bird_interact.sql.lexer import without_comments
-from bird_interact.sql.look_ups import has_own_look_up
 
 DAYS_AGO = {"sqlite": "date('now', '-{} days')", "postgres": "CURRENT_DATE - {}"}
 MONTH = "substr(CAST({} AS text), 1, 7)"
@@ -107,6 +106,14 @@ RIGHT = {
     "a class of a number": (
         "SELECT count(*) FROM sales WHERE price >= 40",
         "SELECT count(*) FROM sales WHERE size = 'large'",
+    ),
+    "a month for its days": (
+        "SELECT sum(cents) FROM raw_sales WHERE sold_at >= '2025-07-01'",
+        "SELECT sum(takings) FROM months WHERE month > '2025-06'",
+    ),
+    "a sum in another unit": (
+        "SELECT food, sum(price) FROM sales GROUP BY food",
+        "SELECT food, round(sum(cents) / 100.0, 2) AS euros FROM raw_sales GROUP BY food ORDER BY euros",
     ),
     "a parent that always has children": (
         "SELECT name, (SELECT count(*) FROM sales s WHERE s.person_id = p.person_id) FROM people p",
@@ -310,6 +317,36 @@ async def test_no_list_hides_from_the_count_of_constants(env):
         assert [phase.submissions[0].reason for phase in record.phases] == ["passed", "wrong_on_twin"]
 
 
+async def test_a_constant_may_come_from_the_request(env):
+    pair = "SELECT count(*) FROM sales WHERE size = 'large'", "SELECT count(*) FROM sales WHERE price >= 40"
+    assert await reason(env, *pair, amb_user_query="How many sales are large, at 40 or more?") == "passed"
+    assert await reason(env, *pair, amb_user_query="How many sales are large?") == "wrong_on_twin"
+
+
+async def test_a_follow_up_may_read_other_columns_after_a_write_of_its_own(env):
+    follow_up = {"query": "And now?", "sol_sql": DEAR}
+    asked = task("DELETE FROM papers WHERE id = 1", selected_database="w", category="Management", follow_up=follow_up)
+    answers = "DELETE FROM papers WHERE 1 = id", RIGHT["a table made from another"][1]
+    assert (await play(env, asked, *map(submit, answers))).reward == 1
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+async def test_groups_cannot_be_listed_by_a_name_that_their_rows_repeat(tmp_path, engine):
+    (tmp_path / "w").mkdir()
+    (tmp_path / "w" / "w.sql").write_text(
+        """CREATE TABLE regions (id integer PRIMARY KEY, name text, people integer);
+        CREATE TABLE orders (id integer PRIMARY KEY, region_id integer REFERENCES regions, region text, total integer);
+        INSERT INTO regions VALUES (1, 'N', 900), (2, 'S', 300), (3, 'W', 100), (4, 'E', 200), (5, 'C', 400);
+        WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100) INSERT INTO orders
+            SELECT i, id, name, i * 37 % 101 + people FROM n JOIN regions ON id = 1 + i % 5;"""
+    )
+    joined = "SELECT count(*) FROM orders JOIN regions r ON r.id = region_id WHERE "
+    tests = ["people > 500", "r.id IN (SELECT region_id FROM orders GROUP BY 1 HAVING avg(total) > 500 + count(*))"]
+    async with environment(tmp_path, engine=engine, grader="strict") as env:
+        for test in tests:
+            assert await reason(env, joined + test, "SELECT count(*) FROM orders WHERE region = 'N'") == "wrong_on_twin"
+
+
 async def test_a_name_does_not_become_a_class_by_standing_beside_one(env):
     busy = "SELECT name FROM people WHERE person_id IN (SELECT person_id FROM sales GROUP BY 1 HAVING count(*) >= 6)"
     with closing(sqlite3.connect(":memory:")) as real:
@@ -429,19 +466,3 @@ async def test_no_literal_serves_as_a_table_of_the_right_rows(tmp_path, engine):
         query = "SELECT name FROM products WHERE "
         found = [await reason(env, f"{query}price > {bound}", query + listing) for bound, listing in listings]
     assert found == ["wrong_on_twin"] * len(listings)
-
-
-@pytest.mark.parametrize(
-    ("test", "expected"),
-    [
-        ("substr(code, -2, 1) = left(name, 1) AND round(price, 2) > 1 AND doc ->> 'a' LIKE 'x%' LIMIT 3", False),
-        ("substr(mail, at) LIKE lower('A%') AND EXISTS (WITH t AS (SELECT * FROM t) SELECT * FROM t)", False),
-        ("round(0.19219, stock) > 0.19219", True),
-        ("left('abc', (row_number() OVER ())::int) > 'a'", True),
-        ("substring('abc' FROM stock FOR 1) > 'a'", True),
-        ("('{t,f}'::bool[])[stock]", True),
-        ("trim(BOTH code FROM 'abc') = ''", True),
-    ],
-)
-def test_a_place_that_a_row_gives_makes_a_look_up(test, expected):
-    assert has_own_look_up(f"SELECT 1 FROM t WHERE {test}", "SELECT substr(u.mail, u.at) FROM u", POSTGRES) == expected

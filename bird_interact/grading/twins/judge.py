@@ -12,13 +12,11 @@ from bird_interact.grading.twins.evidence import script, shrink
 from bird_interact.grading.twins.examiner import NOTHING, Examiner, Refusal
 from bird_interact.grading.twins.making import Case, TwinMaker, Twins, today_in
 from bird_interact.grading.twins.other_columns import OtherColumns, reads_other_columns
-from bird_interact.grading.twins.plain_answers import own_constants
 from bird_interact.grading.verdicts import Verdict
 from bird_interact.processes.compute import Compute
 from bird_interact.profiling.sampling import Sampler
-from bird_interact.sql.hidden_measures import by_other_measures
-from bird_interact.sql.lexer import is_volatile_history, without_comments, words
-from bird_interact.sql.look_ups import has_own_look_up
+from bird_interact.sql.lexer import is_volatile_history, words
+from bird_interact.sql.plain_sql import plain_sql
 from bird_interact.sql.predicates import MOST_TESTS, Predicates
 
 log = logging.getLogger(__name__)
@@ -133,21 +131,14 @@ class _Examination:
         return difference and Refusal(draft, difference)
 
     async def _on_real_rows(self, refusal: Refusal) -> Refusal | None:
-        case, dialect = self._case, self._case.workspace.database.dialect
+        case, database = self._case, self._case.workspace.database
+        if case.stage.answer.history != case.stage.solution.history:
+            return refusal  # its own phase 1 could hold a list. It is tried again in the solution's state
         if not (own := await self._own_twins(reads_other_columns)):
             return refusal
-        # Each loses its comments by itself, as one that is never closed would take in those that follow.
-        sides = (*case.stage.answer.history, self._sql), case.solution_sqls
-        answer, solution = ("\n;".join(without_comments(sql, dialect) for sql in side) for side in sides)
-        tables = own.drafter.sample.tables.values()
-        names = {name.lower() for sampled in tables for name in (sampled.table.name, *sampled.positions)}
-        if not (constants := await self._compute.on_text(own_constants, answer, solution, dialect, names)):
-            return refusal
-        if await self._compute.parse(has_own_look_up, answer, solution, dialect) is not False:
-            return refusal
-        measures = await self._compute.parse(by_other_measures, case.phase.solution, dialect, ())
-        studied = without_comments(self._sql, dialect)  # so that nothing runs whose constants were not counted
-        return await OtherColumns(own, self._fresh, studied, case.phase, constants).judge(refusal, bool(measures))
+        solution, tables = "\n;".join(case.solution_sqls), database.facts.catalog.tables
+        plain = await self._compute.parse(plain_sql, self._sql, solution, case.phase.request, tables, database.dialect)
+        return await OtherColumns(own, self._fresh, self._sql, plain, case.phase).judge(refusal) if plain else refusal
 
     async def _at_its_bounds(self) -> Refusal | None:
         if not (own := await self._own_twins(has_own_bounds)):

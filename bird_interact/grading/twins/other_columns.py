@@ -5,7 +5,7 @@
 
 An invented fare has no cents beside it, so it cannot judge this answer. Real rows can, if all this shows:
 
-1. The answer has too few constants of its own to have listed the right rows.
+1. The answer is plain: its constants are the task's, but for a few statuses. So it has not listed the right rows.
 2. The two agree on twins of real rows with their relatives, on which the solution's result varies.
 3. They differ once the answer's own columns are scrambled, or its own tables emptied. So those are not needless.
 4. They differ once every row passes a test that only the solution has, and once none does. So it was not just dropped.
@@ -13,8 +13,6 @@ An invented fare has no cents beside it, so it cannot judge this answer. Real ro
 """
 
 import itertools
-import math
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from datetime import date
@@ -27,16 +25,16 @@ from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.answer_twins import AnswerTwins, has_own_cut
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import Examiner, Refusal
-from bird_interact.grading.twins.plain_answers import OwnConstants
 from bird_interact.grading.twins.real_twins import Position, RealDrafter, RealTwins, Starts
 from bird_interact.profiling.domains import Domain, day_of, same
+from bird_interact.profiling.table_sample import ENOUGH_ROWS
+from bird_interact.sql.given_constants import FACTORS
 from bird_interact.sql.lineage import ColumnRef
+from bird_interact.sql.plain_sql import PlainSql
 from bird_interact.sql.predicates import Predicates
 
 _MOST_COLUMNS = 12
-_MOST_CONSTANTS, _LETTERS_OF_A_KEY, _ROWS_FOR_A_CONSTANT = 12, 12, 3
-_MOST_PICKING = 3  # constants that could each pick out a row; a true stand-in needs few, however many rows it picks
-_FACTORS = [Decimal(factor) for factor in ("1", "100", "0.01", "1000", "0.001")]
+_MOST_CLASSES, _ROWS_FOR_A_CLASS = 3, 3
 _SHARED_BY_COPIES = 0.7  # of their values, as one table may have only some of the other's rows
 _TWINS_FOR_A_BOUND = 2
 _LEAST_VALUES = 3  # to show that one column is a copy of another
@@ -70,13 +68,12 @@ def _is_own_key(position: Position) -> bool:
 
 
 class OtherColumns:
-    def __init__(self, twins: AnswerTwins, examiner: Examiner, sql: str, phase: Phase, constants: OwnConstants) -> None:
-        self._twins, self._examiner, self._sql, self._phase = twins, examiner, sql, phase
+    def __init__(self, twins: AnswerTwins, examiner: Examiner, sql: str, plain: PlainSql, phase: Phase) -> None:
+        self._twins, self._examiner, self._sql, self._plain, self._phase = twins, examiner, sql, plain, phase
         self._sample, self._solution, self._answer = twins.drafter.sample, twins.drafter.predicates, twins.answer
         self._lacked, self._own = self._facts(self._solution, self._answer), self._facts(self._answer, self._solution)
         self._lacked_tables = set(self._solution.tables) - set(self._answer.tables)
         self._own_tables = set(self._answer.tables) - set(self._solution.tables)
-        self._constants, self._spelled, self._digits = constants
 
     def _facts(self, one: Predicates, other: Predicates) -> list[Position]:
         """Not what is only joined on, nor a table's own key: those say which row is meant."""
@@ -84,101 +81,63 @@ class OtherColumns:
         found = [self._sample.column(place) for place in _only_in(one, other) if place not in joined - one.tested]
         return [each for each in found if each and not _is_own_key(each)]
 
-    async def judge(self, refusal: Refusal, hides_measure: bool) -> Refusal | None:
-        """What is left of the refusal on an invented twin. `hides_measure`: the solution shows only who wins."""
+    async def judge(self, refusal: Refusal) -> Refusal | None:
+        """What is left of the refusal on an invented twin."""
         if not ((self._own or self._own_tables) and (self._lacked or self._lacked_tables)):
             return refusal
-        if has_own_cut(self._solution, self._answer) or self._only_moves_a_bound():
-            return refusal  # a few real rows would seldom reach either
+        if has_own_cut(self._solution, self._answer):
+            return refusal  # a few real rows would seldom reach it
         one_sided = {sampled.name for sampled, _ in self._lacked + self._own} | self._lacked_tables | self._own_tables
         twins, only_reads = self._twins, self._phase.category == "Query"
         drafter = RealDrafter(twins.sampler, twins.drafter, self._answer, one_sided, only_reads)
         dropped = [place for place in self._solution.places if place in self._solution.tested]
         dropped = [place for place in dropped if self._sample.column(place) in self._lacked]
-        if len(dropped) > _MOST_COLUMNS or len(self._constants) > _MOST_CONSTANTS:
+        if len(dropped) > _MOST_COLUMNS:
             return refusal
         starts = await drafter.starts(dropped)
-        picked = await self._shortest_list(starts)
+        if not self._are_classes(self._plain.own_values, starts):
+            return refusal
         async for real in drafter.guesses(starts):
             if await self._refusal_on(real.drafts):
                 continue
             copies = {position: copy for position in self._lacked if (copy := self._copy_of(position, real.drafts[-1]))}
             is_a_swap = len(self._lacked) == 1 and not (copies or self._own_tables or self._lacked_tables)
-            if hides_measure and is_a_swap and not dropped:  # any number that grows with a group has the same winner
-                break
-            behind = [row for row in real.drafts[0].rows if row.table in self._own_tables and self._lacked_tables]
-            passing = max(starts.how_many_pass, len(behind))  # a total stands for all its rows
-            if self._could_list(passing, picked, copies) or self._names_rows(copies):
-                break
+            if self._solution.hides_a_measure and is_a_swap and not dropped:
+                break  # any number that grows with a group has the same winner
             if await self._is_shown(real.drafts[::-1], [p for p in dropped if self._sample.column(p) not in copies]):
                 return await self._refusal_on([draft async for draft in self._at_the_bounds(real, copies)])
         return refusal
 
-    def _only_moves_a_bound(self) -> bool:
-        """It reads all the solution's facts, so needs no stand-in, and yet holds one against another constant."""
-        shared = [test for test in self._answer.tests if set(test.places) <= self._solution.tested]
-        return not self._lacked and any(self._constants.keys() & test.constants for test in shared)
-
-    async def _shortest_list(self, starts: Starts) -> float:
-        """How few rows an answer would have to name: those that the solution picks, their parents, or the rest."""
-        own = {sampled for sampled, _ in self._own}
-        counts = [(count, parent.count - count) for parent, count in starts.parents.items() if parent in own]
-        lengths = [starts.how_many_fail, *itertools.chain(*counts)]
-        if self._lacked_tables:  # it could give each row of its own the figure that their children make
-            lengths += [sampled.count for sampled in own]
-        if not starts.are_all_picked:
-            if self._phase.category != "Query":
-                return 0
-            solution = self._phase.solution.rstrip().rstrip(";")
-            [(cell,)] = await self._twins.sampler.rows(f"SELECT count(*) FROM ({solution}\n) AS picked") or [(0,)]
-            if not (picked := int(str(cell))):
-                return 0
-            lengths += [picked, *(sampled.count - picked for sampled in own)]
-        return min((length for length in lengths if length > 0), default=math.inf)
-
-    def _names_rows(self, copies: dict[Position, _Copy]) -> bool:
-        """Whether it asks for values of its own in a column that tells rows apart, such as a name."""
-        known, copied = {*self._solution.texts, *self._solution.numbers}, [copy.position for copy in copies.values()]
-        tests = [test for test in self._answer.tests if test.kind == "equal" and not set(test.constants) <= known]
-        columns = [self._sample.column(place) for test in tests for place in test.places]
-        return any(each in self._own and each not in copied and _domain(each).is_naming for each in columns if each)
-
-    def _could_list(self, passing: int, picked: float, copies: dict[Position, _Copy]) -> bool:
-        """Whether its constants could pick out so many rows. A bound on a copy is tried, and so does not count."""
-        copied = [copy.position for copy in copies.values()]
-        bounds, classes, all_uses = Counter[str](), Counter[str](), Counter[str]()
-        for test in self._answer.tests:
-            all_uses.update(test.constants)
-            if len(test.places) == 1 and (column := self._sample.column(test.places[0])):
-                if test.kind == "order" and column in copied:
-                    bounds.update(test.constants)
-                elif test.is_plain and _domain(column).is_fixed:
-                    values = {str(same(cell)) for cell in _domain(column).seen}
-                    classes.update(text for text in test.constants if test.kind == "order" or text in values)
-
-        def size(excused: Counter[str]) -> int:
-            """A constant is excused only if each of its uses is."""
-            uses = {text: max(count, all_uses[text.strip("'")]) for text, count in self._constants.items()}
-            counted = [text for text, count in uses.items() if excused[text.strip("'")] < count]
-            return self._spelled + sum(
-                math.ceil(len(text.encode(errors="replace")) / _LETTERS_OF_A_KEY) for text in counted
-            )
-
-        are_many = size(bounds) > min(passing // _ROWS_FOR_A_CONSTANT, _MOST_CONSTANTS)
-        are_many |= self._digits > min(passing, picked)
-        # A status picks out no one row.
-        return are_many or size(bounds + classes) > min(picked / _ROWS_FOR_A_CONSTANT, _MOST_PICKING)
+    def _are_classes(self, values: list[tuple[ColumnRef, str]], starts: Starts) -> bool:
+        """Whether each is one of a small set, such as a status, and could not be naming the solution's groups."""
+        if not values:
+            return True
+        if len(values) > min(_MOST_CLASSES, starts.how_many_pass // _ROWS_FOR_A_CLASS) or self._solution.tests_groups:
+            return False
+        bounded = {place for test in self._solution.tests if test.kind != "equal" for place in test.places}
+        for position in filter(None, map(self._sample.column, bounded)):
+            if (
+                position in self._lacked
+                and not _domain(position).is_fixed
+                and len(_domain(position).seen) < ENOUGH_ROWS
+            ):
+                return False  # as of a few regions, whose names their sales may repeat
+        columns = [self._sample.column(place) for place, _ in values]
+        return all(position and _domain(position).is_fixed for position in columns)
 
     async def _refusal_on(self, drafts: Sequence[Draft]) -> Refusal | None:
         for draft in drafts:
-            [difference] = await self._examiner.differences([(draft, self._sql)])
-            if difference:
-                return Refusal(draft, difference)
+            for difference in await self._examiner.differences([(draft, self._sql), (draft, self._plain.sql)]):
+                if difference:
+                    return Refusal(draft, difference)
         return None
 
     async def _is_shown(self, drafts: list[Draft], dropped: list[ColumnRef]) -> bool:
         async def differ(change: Callable[[Draft], Draft]) -> bool:
-            return await self._refusal_on(list(map(change, drafts))) is not None
+            for draft in map(change, drafts):
+                if any(await self._examiner.differences([(draft, self._plain.sql)])):
+                    return True
+            return False
 
         def without_own_tables(draft: Draft) -> Draft:
             return replace(draft, rows=tuple(row for row in draft.rows if row.table not in self._own_tables))
@@ -208,7 +167,7 @@ class OtherColumns:
                 return {(_domain(of).number(cell) or 0) * factor for cell in cells}
             return {day_of(cell) or cell for cell in cells}
 
-        for other, factor in itertools.product(self._own[:_MOST_COLUMNS], _FACTORS):
+        for other, factor in itertools.product(self._own[:_MOST_COLUMNS], FACTORS):
             mine, theirs = values(position, factor), values(other)
             least = 1 if _domain(position).column.name == _domain(other).column.name else _LEAST_VALUES
             if len(mine & theirs) >= max(least, _SHARED_BY_COPIES * len(mine | theirs)):

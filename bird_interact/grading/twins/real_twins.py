@@ -13,7 +13,7 @@ from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.profiling.domains import same
 from bird_interact.profiling.families import Member, Tie, gather, likely_ties
 from bird_interact.profiling.sampling import Sampler, stored_as
-from bird_interact.profiling.table_sample import Link, TableSample, key_of
+from bird_interact.profiling.table_sample import Link, TableSample
 from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates
 
@@ -41,9 +41,6 @@ class Starts:
     near: list[Member]  # they fail only a test that the answer lacks
     others: list[Member]
     how_many_pass: int  # as far as they were counted
-    how_many_fail: int
-    parents: dict[TableSample, int]  # how many rows of each table the passing ones refer to
-    are_all_picked: bool  # else the solution picks among those that pass, in a way that was not counted
 
 
 class RealDrafter:
@@ -108,10 +105,6 @@ class RealDrafter:
         links = [link for link in self._drafter.rules[sampled].links if len(link.columns) == 1 and len(path) < 3]
         return [link for link in links if link.parent in self._ours and link.parent not in (*path, sampled)]
 
-    def _with_parents(self, sampled: TableSample, path: tuple[TableSample, ...] = ()) -> set[TableSample]:
-        above = [self._with_parents(link.parent, (*path, sampled)) for link in self._joined(sampled, path)]
-        return {sampled}.union(*above)
-
     def _condition(self, sampled: TableSample, but_for: ColumnRef | None, path: tuple[TableSample, ...] = ()) -> str:
         """That a row, and those that it refers to, pass the solution's filters."""
         parts = self._solution.filters_of(sampled.table, but_for)
@@ -123,7 +116,7 @@ class RealDrafter:
 
     async def starts(self, lacked: Sequence[ColumnRef]) -> Starts:
         """`lacked` are the columns that only the solution tests."""
-        chance, counts, failing, parents = Random(0), [], 0, {}
+        chance, counts = Random(0), []
 
         async def having(sampled: TableSample, condition: str) -> list[StoredRow]:
             return await self._sampler.select(sampled.table, f"WHERE {condition or '1 = 1'}", _LOOKED_AT) or []
@@ -138,33 +131,13 @@ class RealDrafter:
             condition = self._condition(sampled, None)
             counts.append(len(rows := await having(sampled, condition)))
             passing += some(sampled, rows if rows and condition else sampled.rows, _ANY if passing else _PASSING)
-            if len(counts) == 1 and condition:
-                failing, parents = (
-                    len(await having(sampled, f"({condition}) IS NOT TRUE")),
-                    self._parents(sampled, rows),
-                )
             for place in lacked if len(counts) == 1 else ():
                 if (rest := self._condition(sampled, place)) != condition:
                     near += some(sampled, await having(sampled, f"{rest or '1 = 1'} AND ({condition}) IS NOT TRUE"), 2)
         others = [(sampled, row, 0) for sampled, row in self._drafter.boundaries.found]
         for sampled in dict.fromkeys(self._ours + self._theirs):
             others += some(sampled, sampled.rows, _ANY)
-        counted = {each for sampled in lowest[:1] for each in self._with_parents(sampled)}
-        picks_further = self._solution.picks_otherwise or self._solution.filters_span_tables
-        are_all_picked = counted >= set(self._ours) and not picks_further
-        others = chance.sample(others, len(others))
-        return Starts(passing, near, others, counts[0] if counts else 0, failing, parents, are_all_picked)
-
-    def _parents(self, sampled: TableSample, rows: list[StoredRow]) -> dict[TableSample, int]:
-        counts, waiting = dict[TableSample, int](), [(sampled, rows)]
-        for child, children in waiting:  # which grows
-            for link in self._drafter.rules[child].links:
-                if link.parent not in (sampled, *counts):
-                    keys, known = {key_of(row, link.columns) for row in children}, link.parent.by(link.targets)
-                    counts[link.parent] = len(keys)
-                    if found := [known[key] for key in keys if key in known]:
-                        waiting.append((link.parent, found))
-        return counts
+        return Starts(passing, near, chance.sample(others, len(others)), counts[0] if counts else 0)
 
     async def _twins(self, ties: list[Tie], starts: Starts) -> RealTwins | None:
         pinned = [(sampled, row, 0) for sampled, row in self._drafter.boundaries.pinned]

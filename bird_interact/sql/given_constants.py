@@ -1,0 +1,47 @@
+"""The constants that a task gives, in its solution or its request, and the other forms that they may take."""
+
+import contextlib
+import re
+from collections.abc import Iterable
+from datetime import date, timedelta
+from decimal import Decimal
+
+from bird_interact.sql.lexer import mentions
+from bird_interact.sql.predicates import as_number
+
+FACTORS = [Decimal(factor) for factor in ("1", "100", "0.01", "1000", "0.001")]  # from euros to cents, and the like
+_STEPS = (0, 1, Decimal("0.01"))
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_PERIOD = re.compile(r"\b(\d{4})(?:-(\d\d)(?:-(\d\d))?)?(?:[ T](?:00:00:00|23:59:59)(?:\.[09]+)?)?")
+
+
+def _edges(period: re.Match[str]) -> set[date]:
+    """The first day of a year, month or day, and the first after it."""
+    year, month, day = (int(part or 0) for part in period.groups())
+    with contextlib.suppress(ValueError, OverflowError):
+        first = date(year, month or 1, day or 1)
+        days = 1 if day else 31 if month else 366
+        after = first + timedelta(days)
+        return {first, after if day else after.replace(day=1)}
+    return set()
+
+
+class GivenConstants:
+    def __init__(self, literals: Iterable[str], request: str) -> None:
+        self._text = "\n".join([*literals, request])
+        self._numbers = {number for text in _NUMBER.findall(self._text) if (number := as_number(text)) is not None}
+        self._edges = {edge for period in _PERIOD.finditer(self._text) for edge in _edges(period)}
+
+    def has(self, constant: str) -> bool:
+        if (number := as_number(constant)) is not None:
+            return abs(number) in self._numbers
+        return mentions(self._text, constant.strip("%"))
+
+    def has_as_a_bound(self, constant: str) -> bool:
+        """In another unit, or as the last value before it: `cents > 5999` for `euros >= 60`."""
+        period = _PERIOD.fullmatch(constant)
+        if period and not self._edges.isdisjoint(_edges(period)):
+            return True
+        number = as_number(constant)
+        gaps = (abs(number - given * factor) for given in self._numbers for factor in FACTORS if number is not None)
+        return any(gap in _STEPS for gap in gaps)
