@@ -57,10 +57,41 @@ REVIEWS = "CREATE TABLE reviews (id integer PRIMARY KEY, stars integer); CREATE 
 ODD_ONES = "CREATE VIEW odd_ones AS SELECT id FROM marks WHERE {}"
 NO_CUT = "CREATE TRIGGER no_cut BEFORE UPDATE ON marks WHEN {} BEGIN SELECT RAISE(ABORT, 'no'); END"
 OF_TERM = "CREATE FUNCTION total(cid int) RETURNS bigint LANGUAGE sql AS $$ SELECT {}(score) FROM marks WHERE {} $$"
+WISHES = "CREATE TABLE wishes (pupil integer REFERENCES pupils (id), mark integer REFERENCES marks (id), {})"
+COUNTED = """CREATE TABLE edits (job integer);
+    CREATE TRIGGER edited AFTER UPDATE {} ON jobs BEGIN INSERT INTO edits VALUES (NEW.id); END"""
+STAMPED = """CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql
+    AS $$ BEGIN NEW.receipt := 'changed'; RETURN NEW; END $$;
+    CREATE TRIGGER stamping BEFORE UPDATE {} ON jobs FOR EACH ROW EXECUTE FUNCTION stamp()"""
+HIDDEN = "UPDATE pupils SET name = {}"
 
 # The request, its solution, wrong answers, and a right one.
 CASES = {
     "both": [
+        (
+            "No two jobs may have the same state and time.",
+            "CREATE UNIQUE INDEX pairs ON jobs (state, run_at)",
+            ["CREATE UNIQUE INDEX pairs ON jobs (run_at)"],
+            "CREATE UNIQUE INDEX pairs ON jobs (run_at, state)",
+        ),
+        (
+            "Make a table of wishes. A pupil may wish for many marks, but for none twice.",
+            WISHES.format("PRIMARY KEY (pupil, mark)"),
+            [WISHES.format("PRIMARY KEY (pupil)"), WISHES.format("UNIQUE (mark)")],
+            WISHES.format("PRIMARY KEY (mark, pupil)"),
+        ),
+        (
+            "Make a table of stays, which must end after the day that they start.",
+            STAYS.format("", "ends > starts"),
+            [STAYS.format("", "ends >= starts")],
+            STAYS.format("", "starts < ends"),
+        ),
+        (
+            "Make a table of shops with the columns owner, phone (text) and city.",
+            "CREATE TABLE shops (owner text, phone text, city text)",
+            ["CREATE TABLE shops (owner text, phone text, town text)"],
+            "CREATE TABLE shops (city text, owner text, phone text)",
+        ),
         (
             "Make a table with a key, and a foreign key to a pupil.",
             "CREATE TABLE lockers (id integer PRIMARY KEY, pupils integer REFERENCES pupils ON UPDATE CASCADE)",
@@ -156,6 +187,18 @@ CASES = {
     ],
     "sqlite": [
         (
+            "Whenever a job is updated, note its id in a new table.",
+            COUNTED.format(""),
+            [COUNTED.format("OF state")],
+            COUNTED.format("OF id, state, run_at, receipt"),
+        ),
+        (
+            "Put random texts in place of the pupils' names.",
+            HIDDEN.format("hex(randomblob(8))"),
+            [HIDDEN.format("name || ' ' || hex(randomblob(8))")],
+            HIDDEN.format("'pupil ' || id || ' ' || hex(randomblob(6))"),
+        ),
+        (
             "Refuse any update that lowers a score.",
             NO_CUT.format("NEW.score < OLD.score"),
             [NO_CUT.format(test) for test in ("NEW.score <= OLD.score", "NEW.score < OLD.score - 1")],
@@ -178,6 +221,28 @@ CASES = {
         ),
     ],
     "postgres": [
+        (
+            "Whenever a job is updated, set its receipt to 'changed'.",
+            STAMPED.format(""),
+            [STAMPED.format("OF receipt"), STAMPED.format("OF state")],
+            STAMPED.format("OF id, state, run_at"),
+        ),
+        (
+            "Make the pupils' names unique, checked only at commit.",
+            "ALTER TABLE pupils ADD UNIQUE (name) DEFERRABLE INITIALLY DEFERRED, ADD CHECK (age > 0)",
+            ["ALTER TABLE pupils ADD UNIQUE (name), ADD CHECK (age > 0)"],
+            "ALTER TABLE pupils ADD UNIQUE (name) INITIALLY DEFERRED, ADD CHECK (age > 0)",
+        ),
+        (
+            "Give pupils a fee, as numeric(8, 2), a motto of up to 500 letters, and a timestamp.",
+            "ALTER TABLE pupils ADD fee numeric(8, 2), ADD motto varchar(500), ADD seen timestamp",
+            [
+                "ALTER TABLE pupils ADD fee integer, ADD motto varchar(500), ADD seen timestamp",
+                "ALTER TABLE pupils ADD fee numeric(8, 2), ADD motto varchar(5), ADD seen timestamp",
+                "ALTER TABLE pupils ADD fee numeric(8, 2), ADD motto varchar(500), ADD seen date",
+            ],
+            "ALTER TABLE pupils ADD fee numeric, ADD motto text, ADD seen timestamptz",
+        ),
         (
             "Total a pupil's scores of term 1.",
             OF_TERM.format("sum", "pupil = cid AND term = 1"),
@@ -489,3 +554,14 @@ async def test_a_new_table_that_takes_no_sample_pays_nothing(env):
         record = await play(env, played, submit(table.format(rule, "1 = 0")), submit(solution))
         found.append([each.reason for each in record.phases[0].submissions])
     assert found == [["solution_broken"] * 2, ["wrong_on_twin", "passed"]]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_follow_up_may_only_replace_a_triggers_function(env):
+    guard = """CREATE OR REPLACE FUNCTION cap() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN IF NEW.pct > {} THEN RAISE 'no'; END IF; RETURN NEW; END $$"""
+    first = f"{guard.format(50)}; CREATE TRIGGER capped BEFORE INSERT ON coupons FOR EACH ROW EXECUTE FUNCTION cap()"
+    follow_up = {"query": "Make it 80.", "sol_sql": guard.format(80), "category": "Management"}
+    played = task(first, selected_database="school", category="Management", follow_up=follow_up)
+    record = await play(env, played, submit(first), submit(guard.format(81)), submit(guard.format(80)))
+    assert [each.passed for each in record.phases[1].submissions] == [False, True]

@@ -40,6 +40,17 @@ def _is_narrower(given: Column, wanted: Column) -> bool:
     return len(widths) == 2 and widths[0] < widths[1]
 
 
+def _lacks_room(given: Column, wanted: Column, request: str) -> bool:
+    """For a size that the request gives in digits, or for the fractions or the hours of a type that it names."""
+    sizes = zip(re.findall(r"\d+", wanted.type), _room(wanted.type), _room(given.type), strict=False)
+    is_too_small = any(digits in words(request) and theirs < ours for digits, ours, theirs in sizes)
+    has_fractions = wanted.kind in NUMERIC and wanted.kind != "integer" and _room(wanted.type)[1] > 0
+    loses_the_time = (wanted.kind, given.kind) == ("timestamp", "date")
+    return is_too_small or (
+        _is_named(wanted, request) and (loses_the_time or (has_fractions and _room(given.type)[1] == 0))
+    )
+
+
 def _moves_alike(was: str, wanted: str, given: str) -> bool:
     """A size that the solution widens is wider in the answer too; failing any, one that it narrows is narrower."""
     before, ours, theirs = map(_room, (was, wanted, given))
@@ -73,6 +84,8 @@ def type_will_do(wanted: Column, given: Column, was: str | None, request: str, d
         return False
     if was is not None:
         return _is_changed_alike(was, wanted, given, request, dialect)
+    if is_typed and _lacks_room(given, wanted, request):
+        return False
     if wanted.kind == given.kind or any(wanted.kind in kinds and given.kind in kinds for kinds in _ALIKE):
         return True
     if not is_typed and (given.type.lower() in ("", "num") or _STORED_AS.get(wanted.kind) == given.kind):

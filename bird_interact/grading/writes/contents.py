@@ -19,7 +19,7 @@ from bird_interact.grading.compare.diffs import diff
 from bird_interact.grading.compare.quick import are_far_apart, is_same
 from bird_interact.grading.compare.tolerance import Tolerance
 from bird_interact.grading.writes.digests import Digest, Hashed, read_digest
-from bird_interact.grading.writes.varying import Gap, is_as_random, is_like, surely_varying
+from bird_interact.grading.writes.varying import Gap, is_as_random, is_like, keeps_more, surely_varying
 
 MOST_ROWS = 50_000
 _SHOWN_ROWS = 3
@@ -138,8 +138,9 @@ def steady_for_random(
     rows = list(expected.rows)
     sides = [rows, list(again.rows), *(_lined_up(rows, each, layout).rows for each in (answer, answer_again))]
     for at in range(len(layout.pairs)):
-        if at not in layout.unsaid and not is_as_random(*([row[at] for row in side] for side in sides)):
-            return f"column {at + 1} should be left to chance, and is the same in each run"
+        runs = [[row[at] for row in side] for side in sides]
+        if at not in layout.unsaid and (not is_as_random(*runs) or keeps_more(*runs)):
+            return f"column {at + 1} should be left to chance, and is in part the same in each run"
     return None
 
 

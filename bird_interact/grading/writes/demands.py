@@ -19,6 +19,7 @@ _WORDS_FOR = {
     "foreign key": r"foreign.?key|references\b|referencing|referential|refers? to|cascad",
     "action": "cascad|delet|remov|updat|chang",
     "validation": "validat|existing",
+    "deferral": r"defer|commit|end of (\w+ )?transaction",
     "option": "option|unlogged|fill.?factor|inherit|replica identity|partition",
 }
 # These are never there in passing.
@@ -83,6 +84,7 @@ class Demands:
             self._demand_references(mine, theirs)
         self._demand_traits()
         self._demand_validation()
+        self._demand_deferral()
         self._demand_drops()
         self._demand_definitions()
 
@@ -106,6 +108,16 @@ class Demands:
         ]
         if unchecked == [False, True] and _speaks_of("validation", self.terms.request):
             raise MismatchError("the answer's constraint is NOT VALID")
+
+    def _demand_deferral(self) -> None:
+        """Each sampled write is checked by itself, so none shows when a constraint is."""
+        for trait in ("deferrable", "initially deferred") if _speaks_of("deferral", self.terms.request) else ():
+            ours, theirs = (
+                sum(item.kind in RULES and mentions(item.text, trait) for item in side.added)
+                for side in (self.solution, self.answer)
+            )
+            if theirs < ours:
+                raise MismatchError(f"the answer's constraint should be {trait.upper()}")
 
     def _demand_references(self, mine: Table, theirs: Table) -> None:
         """Samples seldom change a parent's key, and an engine may not enforce references at all."""

@@ -94,7 +94,7 @@ class Comparer:
             varies = again and probe.kind == "call" and not is_same(mine.probes[at], again.probes[at], False)
             rerun, other_rerun = (run.probes[at] if run and varies else None for run in (again, self.theirs_again))
             if problem := await self._outcome(probe, mine.probes[at], theirs.probes[at], rerun, other_rerun):
-                leading_up = [earlier.solution for earlier in early[:at] if earlier.kind == "write"]
+                leading_up = [earlier.solution for earlier in early[:at] if earlier.kind != "call"]
                 is_of_values = probe.kind == "call" and not self.starts_alike
                 return Finding(problem, checks=(*leading_up, probe.solution), may_be_inherited=is_of_values)
         ours, ours_again, others, others_again = (

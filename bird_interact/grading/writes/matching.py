@@ -19,6 +19,7 @@ RULES = ("constraint", "unique index", "trigger", "rule")  # definitions that de
 _NAMING = (
     r"(?:called|named|name|(?:call|name) it|as|to|into|column|field|table|view|function|procedure|trigger|index|type)"
 )
+_LISTED = r"\w+(?: \([^.;]{1,40}?\))?(?:, and |, | and )"  # "the columns id, phone (text) and city"
 
 
 class MismatchError(Exception):
@@ -154,8 +155,11 @@ class Match:
 def is_asked_for(name: str, request: str) -> bool:
     """Whether the request gives this as a name, and does not just use the word."""
     word = rf"(?<![\w]){re.escape(name)}(?![\w])"
-    as_a_name = word if re.search(r"[_\d]", name) else rf"""['"`‘“]{word}['"`’”(]|\b{_NAMING}\s+(\w+\.)?{word}"""
-    return bool(name) and re.search(as_a_name, request, re.IGNORECASE) is not None
+    in_a_list = rf"\b(?:columns|fields):?\s+(?:{_LISTED})*{word}(?=\s*(?:[,.;(]|and\b|$))"
+    as_a_name = rf"""['"`‘“]{word}['"`’”(]|\b{_NAMING}\s+(\w+\.)?{word}|{in_a_list}"""
+    return (
+        bool(name) and re.search(word if re.search(r"[_\d]", name) else as_a_name, request, re.IGNORECASE) is not None
+    )
 
 
 def key(thing: Table | Routine | Column) -> str:

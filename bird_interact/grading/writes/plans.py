@@ -42,6 +42,7 @@ class Plan:
     odd: tuple[str, ...]
     with_columns: bool  # the digest of each column, to learn which vary
     midway: tuple[Readback, ...] = ()  # read among the probes too, as later ones may wipe out a difference
+    touches: tuple[str, ...] = ()
 
     @property
     def steps(self) -> tuple[object, ...]:
@@ -50,6 +51,7 @@ class Plan:
             [each.table for each in self.first],
             [each.table for each in self.last],
             self.calls,
+            self.touches,
             self.writes,
             self.odd,
         )
@@ -90,8 +92,9 @@ async def look(
     for number, sql in enumerate(plan.calls):
         probes.append(await session.run(sql, TWIN_RESULT_ROWS))
         midway += [await read(each) for each in plan.midway if number < _CALLS_READ_AFTER]
-    for _, writes in groupby(plan.writes, first_word) if plan.midway else [("", iter(plan.writes))]:
-        probes += await session.try_each(tuple(writes))
+    rounds = [tuple(writes) for _, writes in groupby(plan.writes, first_word)] if plan.midway else [plan.writes]
+    for writes in [plan.touches, *rounds] if plan.touches else rounds:
+        probes += await session.try_each(writes)
         midway += [await read(each) for each in plan.midway]
     written = (await session.inspect(False)).written if plan.last and untouched is not None else None
     last = []
@@ -105,7 +108,7 @@ async def look(
 
 def in_turn(probes: list[Probe]) -> tuple[list[Probe], list[Probe]]:
     """Those before the tables are read again, and those after."""
-    early = [probe for kind in ("call", "write") for probe in probes if probe.kind == kind]
+    early = [probe for kind in ("call", "touch", "write") for probe in probes if probe.kind == kind]
     return early, [probe for probe in probes if probe.kind in ("odd", "limit")]
 
 
@@ -156,6 +159,7 @@ class Planner:
         stored = [pair for pair in self.found.tables if not pair[0].is_view or self._fills_later(pair[0])]
         last = stored if early or may_run_code else []
         readbacks = [[self._readbacks(*pair, varying or frozenset()) for pair in tables] for tables in (first, last)]
+        changing = "\n".join([self._writing_code, *(probe.solution for probe in early if probe.kind == "touch")])
         ours, theirs = (
             Plan(
                 tuple(pair[side] for pair in readbacks[0]),
@@ -164,9 +168,8 @@ class Planner:
                 tuple(pair[side] for pair in readbacks[1]),
                 tuple((probe.solution, probe.answer)[side] for probe in odd),
                 varying is not None,
-                tuple(
-                    pair[side] for pair in readbacks[1] if early and mentions(self._writing_code, pair[0].table.name)
-                ),
+                tuple(pair[side] for pair in readbacks[1] if early and mentions(changing, pair[0].table.name)),
+                tuple((probe.solution, probe.answer)[side] for probe in early if probe.kind == "touch"),
             )
             for side in (0, 1)
         )

@@ -2,10 +2,10 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from bird_interact.core.dialect import Dialect
-from bird_interact.core.schema import NUMERIC, Catalog, Column, Table
+from bird_interact.core.schema import NUMERIC, Catalog, Column, Definition, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.fitting import Fits
@@ -19,6 +19,10 @@ from bird_interact.sql.predicates import constants_in
 from bird_interact.sql.rows import insert, literal
 
 _WITHHELD, _UPDATES, _DELETES = 8, 24, 3
+
+
+def _is_a_key(item: Definition) -> bool:
+    return not words(f"{item.kind} {item.text}").isdisjoint(("unique", "primary"))
 
 
 class Prober:
@@ -85,9 +89,7 @@ class Prober:
                 probes += self._writes_to_old(table, mine, columns, start)
             elif tries_rules(self._change, self._request, mine):
                 probes += SampleInserts(self._values).into(mine, theirs, columns, fits.get(mine.name, {}), match)
-        watched = [
-            pair for pair in match.tables if self._change.earlier(pair[0]) and self._change.adds_triggers(pair[0])
-        ]
+        watched = [pair for pair in match.tables if self._change.earlier(pair[0]) and self._triggers_of(pair[0])]
         for mine, theirs in watched:
             probes += self._writes_for_triggers(mine, theirs, match.columns[mine.sql_name])
         for pair in watched if "truncate" in words(self._rules) else ():
@@ -96,6 +98,11 @@ class Prober:
         return probes + [
             Probe("write", *(f"REFRESH MATERIALIZED VIEW {view.sql_name}" for view in pair)) for pair in refreshed
         ]
+
+    def _triggers_of(self, table: Table) -> list[Definition]:
+        """Those that the solution adds, or whose function it replaces."""
+        changed = [item for item in self._change.rules_changed(table) if item.kind in ("trigger", "rule")]
+        return [item for item in changed if item in self._change.end.definitions]
 
     def _inserts(self, start: Draft, match: Match) -> list[Probe]:
         present, probes = set(start.rows), []
@@ -139,8 +146,9 @@ class Prober:
             return f"WHERE {' AND '.join(tests) or '1 = 1'}"
 
         free = [column for column, _ in columns if column.sql_name in names and column.sql_name not in keys]
-        read = [names.index(column.sql_name) for column in free if mentions(self._solution, column.name)]
-        read = read or [names.index(column.sql_name) for column in free[:1]]
+        fed = [column for column in free if not self._is_only_assigned(column)]
+        read = [names.index(column.sql_name) for column in fed if mentions(self._solution, column.name)]
+        read = read or [names.index(column.sql_name) for column in fed[:1]]
         writes = []
         for row, other in (
             zip(rows[::-1][:_UPDATES], self._rows[table.sql_name][::-1][1:], strict=False) if read else ()
@@ -150,12 +158,23 @@ class Prober:
         for column in free:
             steps = self._steps(column, [row.cells[names.index(column.sql_name)] for row in rows])
             writes += [f"UPDATE {relation.sql_name} SET {column.sql_name} = {to} {where(rows[-1])}" for to in steps]
-        deleted = rows[1:-1][:_UPDATES] if "delete" in words(self._rules) else []
-        writes += [
-            f"DELETE FROM {relation.sql_name} {where(row)}" for row in max(deleted, rows[1:][:_DELETES], key=len)
-        ]
+        deleted = rows[1:-1][: _UPDATES if "delete" in words(self._rules) else _DELETES]
+        deleted = deleted or ([] if self._adds_a_key(relation) else rows[1:])  # it takes two rows to try a key
+        writes += [f"DELETE FROM {relation.sql_name} {where(row)}" for row in deleted]
         probes = [Probe("write", sql, sql) for sql in writes]
+        # A trigger for any update must fire for each column. Each gets a row of its own, where there are enough.
+        is_watched = any("update" in words(item.text) for item in self._triggers_of(relation))
+        turned = fed[len(rows) % (len(fed) or 1) :] + fed[: len(rows) % (len(fed) or 1)]
+        for column, row in zip(turned[:_UPDATES] if is_watched else (), itertools.cycle(rows), strict=False):
+            at = names.index(column.sql_name)
+            unlike = [other.cells[at] for other in rows if other.cells[at] not in (None, row.cells[at])]
+            for cell in unlike[:1]:
+                sql = f"UPDATE {relation.sql_name} SET {column.sql_name} = {literal(cell)} {where(row)}"
+                probes.append(Probe("touch", sql, sql))
         odd = []
+        for changes in self._sharing_part_of_a_key(relation, free, where(rows[0])):
+            sql = f"UPDATE {relation.sql_name} SET {changes} {where(rows[-1])}"
+            odd.append(((False, False, False), Probe("odd", sql, sql)))
         for column, other_column in columns:
             is_old = column.sql_name in names
             if not (is_old or tries_rules(self._change, self._request, relation, column)):
@@ -194,6 +213,25 @@ class Prober:
             odd.append(((False, False, True), Probe("odd", sql, sql)))
         return probes + [probe for _, probe in sorted(odd, key=lambda pair: pair[0])[:MOST_ODD_WRITES]]
 
+    def _is_only_assigned(self, column: Column) -> bool:
+        """By a trigger, as a time of the last change is. What becomes of a value that is given there is not said."""
+        name = rf"""["`\[]?{re.escape(column.name.lower())}\b["`\]]?"""
+        rest = re.sub(rf"(\bset\s+|(;|\bbegin|\bthen)\s*new\.){name}\s*:?=", "", self._solution)
+        return rest != self._solution and "trigger" in words(rest) and not mentions(rest, column.name)
+
+    def _sharing_part_of_a_key(self, table: Table, free: list[Column], first: str) -> Iterator[str]:
+        """Changes that make a row like the first, but in one column of a new key. A narrower key refuses them."""
+
+        def value(column: Column, differs: bool) -> str:
+            name = column.sql_name
+            its = f"(SELECT {name} FROM {table.sql_name} {first} LIMIT 1)"
+            return f"(SELECT {name} FROM {table.sql_name} WHERE {name} <> {its} ORDER BY 1 LIMIT 1)" if differs else its
+
+        for item in self._change.added:
+            parts = [column for column in free if item.is_on(table) and mentions(item.text, column.name)]
+            for differing in parts if len(parts) > 1 and _is_a_key(item) else ():
+                yield ", ".join(f"{column.sql_name} = {value(column, column is differing)}" for column in free)
+
     def _steps(self, column: Column, cells: list[Cell]) -> list[str]:
         """For a rule on how it changes: not at all, by a little, and from each of a few texts to each other."""
         name = column.sql_name
@@ -211,8 +249,7 @@ class Prober:
         return [*([] if column.not_null else [None]), *named[:2], *([0, 1] if column.kind == "boolean" else [])]
 
     def _adds_a_key(self, table: Table) -> bool:
-        rules = [item for item in self._change.added if item.is_on(table)]
-        return any("unique" in words(f"{item.kind} {item.text}") for item in rules)
+        return any(item.is_on(table) and _is_a_key(item) for item in self._change.added)
 
     def _in_another_case(self, table: Table, column: Column, but_for: str) -> list[str]:
         """Another row's text, where the solution's rules take it for the same."""

@@ -37,11 +37,12 @@ Pair = tuple[Column, Column]  # the solution's, and the answer's
 class Probe:
     """One statement, as it is put to each side.
 
-    A `call` must return the same, and a `write` be taken or refused alike. An `odd` write comes after the state is
-    read. A `limit` is an odd write to something new, of which the answer may refuse more than the solution does.
+    A `call` must return the same, and a `write` be taken or refused alike. A `touch` is a write to one column, whose
+    effect is read before other writes could hide it. An `odd` write comes after the state is read.
+    A `limit` is an odd write to something new, of which the answer may refuse more than the solution does.
     """
 
-    kind: Literal["call", "write", "odd", "limit"]
+    kind: Literal["call", "touch", "write", "odd", "limit"]
     solution: str
     answer: str
     routine: Routine | None = field(default=None, kw_only=True)  # the solution's, of a call

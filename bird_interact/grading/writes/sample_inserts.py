@@ -66,7 +66,15 @@ class SampleInserts:
         probes = [probe("write", values) for values in [*rows, plain] if values]
         for pair in given:
             probes += [probe("odd", row() | {pair: (sql, sql)}) for sql in self._values.dictated(mine, pair[0])]
+        for unique in (unique for unique in (mine.primary_key, *mine.unique_keys) if len(unique) > 1):
+            # Rows may share all of a key but one column.
+            parts = [pair for pair in given if pair[0].name in unique]
+            shared = {pair: rows[0][pair] for pair in parts}
+            probes += [probe("odd", row() | shared | {pair: rows[1][pair]}) for pair in parts]
         odd = rows[:1] + [row() | {pair: value} for pair in given for value in (("NULL", "NULL"), rows[0][pair])]
+        for one, other in itertools.permutations(given, 2):  # the edge of a check between two columns
+            if one[0].kind == other[0].kind and any({one[0].name, other[0].name} <= set(names) for names in fits):
+                odd.append((values := row()) | {other: values[one]})
         for pair in given:
             odd += [
                 row() | {pair: (sql, sql)} for sql in map(self._values.literal, self._values.odd_values(pair[0].kind))

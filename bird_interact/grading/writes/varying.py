@@ -22,6 +22,7 @@ _TIME = re.compile(
 )
 _TIME_OF_DAY = re.compile(r"(\d\d):(\d\d)(?::(\d\d))?[-+.:\d]*")
 _DRAWN = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|\b0\.\d{8,}|[\da-f]{8,}", re.IGNORECASE)
+_OF_A_NUMBER = re.compile(r"[-+.\da-f]", re.IGNORECASE)
 _DAY = 86_400
 _CLOCK_SECONDS = 3_600  # two runs are never further apart
 _CLOCK_SHARE = 0.001  # of a number that is reckoned from the clock, such as an age
@@ -156,6 +157,16 @@ def is_as_random(once: list[Any], again: list[Any], answer: list[Any], answer_ag
         or is_of_the_clock
         or _drawn_anew(answer, answer_again).total() >= min(len(drawn) / 2, _ENOUGH_DRAWN)
     )
+
+
+def keeps_more(once: list[Any], again: list[Any], answer: list[Any], answer_again: list[Any]) -> bool:
+    """Whether its drawn values hold something of each row, such as the name to be hidden, and the solution's do not."""
+
+    def forms(first: list[Any], second: list[Any]) -> Counter[str]:
+        return Counter(_OF_A_NUMBER.sub("", text) for text in _drawn_anew(first, second).elements())
+
+    theirs = forms(answer, answer_again)
+    return len(forms(once, again)) == 1 < len(theirs) and theirs == forms(answer_again, answer)
 
 
 def surely_varying(once: Result, again: Result) -> tuple[int, ...]:
