@@ -130,7 +130,7 @@ def _closer_changes(node: Node, siblings: dict[str, str]) -> Iterator[tuple[str,
     elif isinstance(node, exp.Rank | exp.DenseRank):
         yield "other rank", node, lambda old: exp.DenseRank() if isinstance(old, exp.Rank) else exp.Rank()
         yield "other rank", node, lambda _: exp.RowNumber()
-    elif isinstance(node, exp.Ordered) and (order := node.parent) and len(order.expressions) == 1:
+    elif isinstance(node, exp.Ordered) and (order := node.parent) and node.index == len(order.expressions) - 1:
         yield "other direction", node, lambda old: exp.Ordered(**(old.args | {"desc": not old.args.get("desc")}))
     elif isinstance(node, exp.Column) and node.name.lower() in siblings and isinstance(node.parent, _READERS):
         other = exp.to_identifier(siblings[node.name.lower()], quoted=True)

@@ -71,6 +71,8 @@ class Predicates:
     grouped: list[ColumnRef] = field(default_factory=list)
     inserted: dict[str, list[Test]] = field(default_factory=dict)  # by table, the values that INSERTs give outright
     count_bounds: list[tuple[str, int]] = field(default_factory=list)  # how groups are held against sizes: ('gte', 8)
+    counted: list[Formula] = field(default_factory=list)  # what a row must pass to count in those, where not all do
+    counted_once: list[ColumnRef] = field(default_factory=list)  # those of which they count the distinct values
     counts_children: bool = False  # a subquery does, for each parent
     cut: int = 0  # the largest LIMIT, OFFSET or rank
     is_cut_computed: bool = False  # by more than a literal, so `cut` may be wrong
@@ -146,6 +148,16 @@ def _constants(node: Node) -> tuple[str, ...]:
 
 def _counts(node: Node) -> list[int]:
     return [int(number) for text in _constants(node) if text.isdecimal() and (number := as_number(text)) is not None]
+
+
+def _is_a_count(node: Node) -> bool:
+    """As `sum(CASE WHEN late THEN 1 ELSE 0 END)` is too."""
+    if not isinstance(node, exp.Sum):
+        return isinstance(node, exp.Count)
+    value = node.this.unnest()
+    value = value.this.unnest() if isinstance(value, exp.Cast) else value
+    ones = [branch.args["true"].sql() == "1" for branch in value.find_all(exp.If)]
+    return isinstance(value, exp.Predicate | exp.Connector) or (isinstance(value, exp.Case | exp.If) and all(ones))
 
 
 def _without_correlation(node: Node) -> Node:
@@ -345,6 +357,14 @@ class _Reader:
             return Formula("or", tuple(map(self._test, tests)))
         return self._test(node)
 
+    def _read_counts(self, counts: list[Node]) -> None:
+        for count in counts:
+            counted = count.parent.expression if isinstance(count.parent, exp.Filter) else count.this
+            if isinstance(counted, exp.Distinct):
+                self.predicates.counted_once += self._lineage.places_in(counted)
+            if counted and (condition := counted.find(exp.Connector, exp.Predicate)):
+                self.predicates.counted.append(self._formula(condition))
+
     def _test(self, node: Node) -> Formula:
         lineage, predicates, unknown = self._lineage, self.predicates, Formula("test")
         query = node.args.get("query") if isinstance(node, exp.In) else node.args.get("expression")
@@ -355,10 +375,10 @@ class _Reader:
             predicates.joins.append((left, right))
             return unknown
         predicates.counts_children |= any(inner.find(exp.Count, exp.Sum) for inner in node.find_all(exp.Subquery))
-        if node.find(exp.Count, exp.Window):
-            # A rank is held against its bound, whatever numbers stand in what it ranks by.
-            is_bounded = node.find(exp.Window) and isinstance(node.expression, exp.Literal)
-            sizes = _counts(node.expression if is_bounded else node)
+        if (counts := [part for part in node.walk() if _is_a_count(part)]) or node.find(exp.Window):
+            self._read_counts(counts)
+            # It is held against its bound, whatever numbers stand in what it counts or ranks by.
+            sizes = _counts(node.expression if isinstance(node.expression, exp.Literal) else node)
             predicates.count_bounds += [(node.key, size) for size in sizes[-1:]]
             predicates.cut = max([predicates.cut, *sizes[-1:]]) if node.find(exp.Window) else predicates.cut
             predicates.has_untraced_test = True

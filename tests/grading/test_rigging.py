@@ -10,9 +10,7 @@ import pytest
 from support.helpers import ALIEN, ENGINES, EXAMPLE, ROOT, case, environment, play, submit, task
 from support.school import SCHOOL
 
-from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.engines.sqlite.dialect import SQLITE
-from bird_interact.grading.twins.plain_answers import own_constants
 from bird_interact.processes.paths import twins_folder
 from bird_interact.sql.hidden_measures import by_other_measures
 
@@ -763,24 +761,6 @@ async def test_a_definition_must_be_what_the_request_says(env):
     for request, solution, wrong, right in DEFINITIONS["both"] + DEFINITIONS[env.settings.engine]:
         found = await reasons(env, write(solution, amb_user_query=request), *wrong, right)
         assert [reason == "passed" for reason in found] == [False] * len(wrong) + [True], (request, found)
-
-
-@pytest.mark.parametrize(
-    ("engine", "test"),
-    [
-        ("postgres", """"strpos"("current_query"(), name) > 0 /* Kyle Noor */"""),
-        ("postgres", """(SELECT x.to_json FROM (SELECT 1 AS "Kyle", 1 AS "Noor") x) IS NOT NULL"""),
-        ("postgres", "document -> name IS NOT NULL"),
-        ("postgres", """name < (SELECT max(query) FROM "pg_stat_activity")"""),
-        ("sqlite", "[instr] /**/ (title, name) > 0"),
-        ("sqlite", "trim(name, (SELECT max(sql) FROM 'sqlite_stmt')) = '' /* Kyle Noor */"),
-    ],
-)
-def test_an_answer_that_can_read_its_own_text_is_not_plain(engine, test):
-    dialect = {"sqlite": SQLITE, "postgres": POSTGRES}[engine]
-    plain = """SELECT "count"(*) FROM "my pupils" WHERE document ->> 'age' > '15' -- a remark (of sorts)"""
-    assert own_constants(plain, OLDER, dialect, ())
-    assert not own_constants(f"SELECT name FROM pupils WHERE {test}", OLDER, dialect, ())
 
 
 async def test_where_no_draft_shows_anything_the_real_rows_do(tmp_path):

@@ -63,6 +63,10 @@ def test_its_constants_are_the_tasks_or_stand_against_a_column(dialect, test, ex
         ("name = to_char(day, 'Ann')", POSTGRES),
         ("name IN ($$Ann$$, E'Bob')", POSTGRES),
         ("name = ANY (ARRAY['Ann'])", POSTGRES),
+        ('"strpos"("current_query"(), name) > 0 /* Ann */', POSTGRES),
+        ('name < (SELECT max(query) FROM "pg_stat_activity")', POSTGRES),
+        ("[instr] /**/ (month, name) > 0", SQLITE),
+        ("trim(name, (SELECT max(name) FROM 'sqlite_stmt')) = '' /* Ann */", SQLITE),
         ("name = CAST(CAST(cents AS regclass) AS text)", POSTGRES),
     ],
 )

@@ -7,13 +7,15 @@ Both have an edge as 2025 begins. Only the answer has one as it ends, so a row i
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedValues, seek_bounds
 from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LONGEST_CUT, Drafter
 from bird_interact.grading.twins.drafts import Draft
+from bird_interact.grading.twins.key_swaps import Position, kin_of, named_keys, with_keys
+from bird_interact.profiling.domains import Domain
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.scales import Scale, scale_of
 from bird_interact.profiling.table_sample import ENOUGH_ROWS, ENOUGH_TO_BE_UNIQUE, Inclusion, key_of
@@ -21,7 +23,7 @@ from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates, Test
 
 MOST_JOINS = 12
-_MOST_CLASSES = 12
+_MOST_CLASSES, _MOST_KEYS = 12, 24
 _FOR_NULLS = {"coalesce", "ifnull", "null"}
 _RARE = 0.1
 _FAR_DAYS = 366
@@ -76,6 +78,31 @@ class AnswerTwins:
         if has_own_cut(solution, self.answer):
             cut = _longest_cut(self.answer)
             yield await drafter.checked(self.sampler, await asyncio.to_thread(drafter.longer_than, cut))
+
+    async def with_its_keys(self, drafts: Sequence[Draft]) -> AsyncIterator[Draft]:
+        """The keys that only the answer names go to other rows: on a row that passes, and in the task's twins."""
+        if not (listed := self._own_keys()):
+            return
+        alone = await self.drafter.checked(self.sampler, await asyncio.to_thread(self.drafter.around, {}, 1, False))
+        for kin, keys in listed.items():
+            steady = named_keys(alone, kin) | {key for test in self._solution.tests for key in self._keys_of(test, kin)}
+            keys = [key for key in keys if key not in steady][:_MOST_KEYS]
+            plans = [*((alone, [key]) for key in keys), *((draft, keys) for draft in drafts)]
+            for draft, some in plans:
+                if changed := with_keys(draft, kin, some, steady):
+                    yield changed
+
+    def _keys_of(self, test: Test, kin: frozenset[Position]) -> tuple[str, ...]:
+        return () if kin.isdisjoint(map(self._sample.column, test.places)) else test.constants
+
+    def _own_keys(self) -> dict[frozenset[Position], list[Cell]]:
+        found: dict[frozenset[Position], dict[Cell, None]] = {}
+        for test in (self.answer.tests[at] for at in _tests_only_in(self.answer, self._solution)):
+            for sampled, at in filter(None, map(self._sample.column, test.places)):
+                if at in self._sample.key_columns(sampled) and not sampled.domains[at].is_time:
+                    keys = [constant for constant in test.constants if _could_be_a_key(constant, sampled.domains[at])]
+                    found.setdefault(frozenset(kin_of((sampled, at), self._sample)), {}).update(dict.fromkeys(keys))
+        return {kin: list(keys) for kin, keys in found.items() if keys}
 
     async def bound_values(self) -> list[WantedValues]:
         """Just inside and just outside each bound that only one of the two has."""
@@ -193,6 +220,12 @@ class AnswerTwins:
         is_one_to_one = is_single and table.is_unique(columns)
         is_enough = table.count >= (ENOUGH_TO_BE_UNIQUE if is_one_to_one else ENOUGH_ROWS)
         return is_enough and other.name not in self._purpose.may_lack
+
+
+def _could_be_a_key(constant: str, domain: Domain) -> bool:
+    if domain.shape != "number":
+        return constant in domain.seen
+    return constant.isdecimal() and len(constant) < 19 and domain.numbers[0] <= int(constant) <= domain.last_key
 
 
 def _edges(boundaries: BoundaryValues, tests: list[int]) -> list[tuple[ColumnRef, tuple[Cell, Cell]]]:

@@ -116,6 +116,11 @@ class BoundaryValues:
         filters = chance.sample(own, len(own)) + chance.sample(earlier, len(earlier))
         return [pair for formula in filters for pair in _making(formula, True, chance)]
 
+    def counting(self, chance: Random) -> Goal:
+        """For a row that passes, and also counts towards the size of its group."""
+        counted = chance.sample(self.predicates.counted, len(self.predicates.counted))
+        return self.passing(chance) + [pair for formula in counted for pair in _making(formula, True, chance)]
+
     def wanted(self, goal: Goal, chance: Random, may_be_extreme: bool, at_the_edge: bool = False) -> WantedValues:
         """`at_the_edge` is that of the goal's first test."""
         wanted: WantedValues = {}
@@ -132,6 +137,10 @@ class BoundaryValues:
                 best = nearest[: 1 if self.predicates.tests[test].is_plain or not nearest[0].margin(test) else _NEAREST]
             wanted |= zip(cluster.places, chance.choice(best).cells, strict=True)
         return wanted
+
+    def passing_values(self, place: ColumnRef) -> list[Cell]:
+        goal, clusters = self.counting(Random(0)), [cluster for cluster in self.clusters if place in cluster.places]
+        return [item.cells[cluster.places.index(place)] for cluster in clusters for item in cluster.best(goal, False)]
 
     def nearest(self, test: int) -> list[WantedValues]:
         """For a computed test, values that just pass it and values that just fail it."""

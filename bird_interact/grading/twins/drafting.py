@@ -19,6 +19,7 @@ _MOST_LEAVES = 4
 LONGEST_CUT = 150
 _LARGEST_GROUP, LARGEST_EXACT_GROUP, _SMALL_GROUP = 600, 40, 12
 _KEPT_OF_OTHERS = 4
+_GENERATIONS = 8
 _CONTEST_SIZES = (1, 1, 2, 3, 6)
 _MOST_CONTESTANTS = 5
 
@@ -97,6 +98,7 @@ class Drafter:
         if self._read:
             self._add_related_rows(population, chance)
             self._fill_groups(population, chance)
+            self._add_chains(population, chance)
         population.pair_up()
         for sampled in self._order if has_others else ():
             if sampled not in self._read:
@@ -109,7 +111,7 @@ class Drafter:
         population = self._with_pinned_rows(chance, is_extreme=False)
         if has_company:
             self._add_group(population, chance, self._passing(population, chance), size)
-        self._add_group(population, chance, self._passing(population, chance) | wanted, size)
+        self._add_group(population, chance, self._counting(population, chance) | wanted, size)
         return self._finished(population)
 
     def failing(self, seed: int) -> Draft:
@@ -221,6 +223,9 @@ class Drafter:
     def _passing(self, population: Population, chance: Random) -> WantedValues:
         return self.boundaries.wanted(self.boundaries.passing(chance), chance, population.is_extreme)
 
+    def _counting(self, population: Population, chance: Random) -> WantedValues:
+        return self.boundaries.wanted(self.boundaries.counting(chance), chance, population.is_extreme)
+
     def _add_related_rows(self, population: Population, chance: Random) -> None:
         boundaries = self.boundaries
         goals = boundaries.goals(chance)
@@ -248,10 +253,22 @@ class Drafter:
             counts: tuple[int, ...] = (size - 1, size, size + 1) if size <= LARGEST_EXACT_GROUP else (size + size // 4,)
             counts = counts[1:] if size > _SMALL_GROUP and len(counts) > 1 else counts
             for count in (count for count in counts if count not in self.purpose.contested):
-                self._add_group(population, chance, self._passing(population, chance), count)
+                self._add_group(population, chance, self._counting(population, chance), count)
+
+    def _add_chains(self, population: Population, chance: Random) -> None:
+        """For a query that recurses, generations of rows below one that passes. A few joins do not reach them."""
+        links = [link for link in self.sample.links if link.child is link.parent and link.child in self._read]
+        for link in links if "recursive" in self.predicates.words else ():
+            places = [(link.child.name, link.child.columns[at].name) for at in link.columns]
+            wanted = self._passing(population, chance)
+            for _ in range(_GENERATIONS):
+                if population.row_in(link.child, RelatedRows(wanted, is_apart=True)):
+                    newest = population.rows[link.child][-1]
+                    wanted = {place: newest.cells[at] for place, at in zip(places, link.targets, strict=True)}
 
     def _add_group(self, population: Population, chance: Random, wanted: WantedValues, count: int) -> None:
-        first = RelatedRows(wanted, is_apart=True)
+        distinct = self._distinct_values(wanted, count)
+        first = RelatedRows(wanted | distinct[0], is_apart=True)
         self._add_to_leaves(population, first, chance)
         group = {
             (sampled.name, name): row.cells[at]
@@ -262,8 +279,24 @@ class Drafter:
         parents = {sampled: row for sampled, row in first.rows.items() if sampled not in self._leaves}
         if group and not self.predicates.counts_children:
             parents = {}
-        for _ in range(count - 1 if count <= _LARGEST_GROUP else 0):
-            self._add_to_leaves(population, RelatedRows(wanted | group, frozenset(group), dict(parents)), chance)
+        for values in distinct[1:] if count <= _LARGEST_GROUP else ():
+            self._add_to_leaves(
+                population, RelatedRows(wanted | values | group, frozenset(group), dict(parents)), chance
+            )
+
+    def _distinct_values(self, wanted: WantedValues, count: int) -> list[WantedValues]:
+        """For each row of a group, another value of what is counted once. They lie far apart, as months do."""
+        rows = [WantedValues() for _ in range(min(max(count, 1), _LARGEST_GROUP))]
+        for place in self.predicates.counted_once:
+            if not (position := self.sample.column(place)):
+                continue
+            cells = sorted(position[0].domains[position[1]].seen, key=str)
+            if place in wanted:
+                passing = sorted(map(str, self.boundaries.passing_values(place))) or [""]
+                cells = [cell for cell in cells if passing[0] <= str(cell) <= passing[-1]]
+            for at, row in enumerate(rows if cells else ()):
+                row[place] = cells[(2 * at + 1) * len(cells) // (2 * len(rows))]
+        return rows
 
     def _keep_group(self, population: Population, chance: Random, count: int) -> None:
         """Real rows that agree in what the solution groups by, or else in their parent."""

@@ -146,9 +146,10 @@ class _Examination:
         if own.answer.has_too_many_tests and not own.drafter.predicates.has_too_many_tests:
             self.past_limit = f"the answer has over {MOST_TESTS} conditions, too many to try"
             return None
-        async for draft in own.at_the_bounds():
-            if refusal := await self._first_refusal(self._fresh, [draft]):
-                return refusal
+        for drafts in (own.with_its_keys(self._twins.drafts), own.at_the_bounds()):
+            async for draft in drafts:
+                if refusal := await self._first_refusal(self._fresh, [draft]):
+                    return refusal
         if own.sampler.has_timed_out:
             self.past_limit = "the answer's conditions ran out of time on the values beside their bounds"
         return None

@@ -25,7 +25,8 @@ from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.answer_twins import AnswerTwins, has_own_cut
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import Examiner, Refusal
-from bird_interact.grading.twins.real_twins import Position, RealDrafter, RealTwins, Starts
+from bird_interact.grading.twins.key_swaps import Position
+from bird_interact.grading.twins.real_twins import RealDrafter, RealTwins, Starts
 from bird_interact.profiling.domains import Domain, day_of, same
 from bird_interact.profiling.table_sample import ENOUGH_ROWS
 from bird_interact.sql.given_constants import FACTORS

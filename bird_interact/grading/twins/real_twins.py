@@ -2,22 +2,20 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from random import Random
 
-from bird_interact.core.twin import Cell, StoredRow
+from bird_interact.core.twin import StoredRow
 from bird_interact.grading.twins.answer_twins import MOST_JOINS
 from bird_interact.grading.twins.drafting import Drafter, parents_first
 from bird_interact.grading.twins.drafts import Draft, Row
-from bird_interact.profiling.domains import same
+from bird_interact.grading.twins.key_swaps import Position, keys_in, named_keys, swapped
 from bird_interact.profiling.families import Member, Tie, gather, likely_ties
-from bird_interact.profiling.sampling import Sampler, stored_as
+from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.table_sample import Link, TableSample
 from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates
-
-Position = tuple[TableSample, int]
 
 _GUESSES = 3
 _PASSING, _LOOKED_AT, _ANY = 8, 200, 4  # rows to start from: of all that pass the filters, and of each table
@@ -163,7 +161,7 @@ class RealDrafter:
         for member, row in rows.items():
             row.needs = [rows[other] for other in needs[member]]
         whole = Draft(tuple(rows.values()), self._drafter.columns)
-        whole = whole.changed(self._other_keys(whole, ties))
+        whole = self._with_other_keys(whole, ties)
         rows, chance = dict(zip(members, whole.rows, strict=True)), Random(0)
         if len({whole.only([rows[member]]).rows for member in passing + others}) < _LEAST_FAMILIES:
             return None
@@ -177,18 +175,13 @@ class RealDrafter:
         drafts = [whole.only(rows[member] for member in some) for some in starts]
         return RealTwins([*{draft.twin: draft for draft in drafts}.values(), whole], ties)
 
-    def _other_keys(self, whole: Draft, ties: list[Tie]) -> dict[tuple[str, int], Callable[[Cell], Cell]]:
-        """Keys change places, everywhere alike. An answer that lists the right rows' keys then lists other rows."""
-        changes: dict[tuple[str, int], Callable[[Cell], Cell]] = {}
+    def _with_other_keys(self, whole: Draft, ties: list[Tie]) -> Draft:
         for kin in self._kin(ties):
-            cells = [
-                (row, same(row.cells[at])) for sampled, at in kin for row in whole.rows if row.table == sampled.name
-            ]
-            steady = {None, *(cell for row, cell in cells if row.is_pinned)}
-            values = sorted({cell for _, cell in cells} - steady, key=lambda cell: (len(str(cell)), str(cell)))
-            swaps = dict(zip(values, reversed(values), strict=True))
-            changes |= {(sampled.name, at): _swapping(sampled, at, swaps) for sampled, at in kin}
-        return changes
+            keys = sorted(
+                keys_in(whole, kin).keys() - named_keys(whole, kin), key=lambda key: (len(str(key)), str(key))
+            )
+            whole = swapped(whole, kin, dict(zip(keys, reversed(keys), strict=True)))
+        return whole
 
     def _kin(self, ties: list[Tie]) -> list[set[Position]]:
         """Sets of columns that hold the same keys."""
@@ -228,7 +221,3 @@ def _reached(starts: Iterable[TableSample], ties: list[Tie]) -> set[TableSample]
 def _are_alike(one: Position, other: Position) -> bool:
     first, second = (sampled.by((at,)).keys() for sampled, at in (one, other))
     return len(first & second) > _ALIKE * max(len(first), len(second), 3)
-
-
-def _swapping(sampled: TableSample, at: int, swaps: dict[Cell, Cell]) -> Callable[[Cell], Cell]:
-    return lambda cell: stored_as(sampled, at, swaps[same(cell)]) if same(cell) in swaps else cell

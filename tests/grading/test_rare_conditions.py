@@ -1,0 +1,82 @@
+"""Conditions that few small groups meet. Twins meet them, and no list of keys stands in for one."""
+
+import sqlite3
+from contextlib import closing
+from datetime import date, timedelta
+from random import Random
+
+import pytest
+from support.helpers import ENGINES, environment, play, submit, task
+
+
+def shop():
+    chance = Random(5)
+    orders = [
+        (
+            id,
+            chance.choice([chance.randint(1, 40), chance.randint(1, 4)]),
+            chance.randint(1, 24),
+            str(date(2024, 1, 1) + timedelta(chance.randrange(366))),
+            chance.choice(["paid", "paid", "open", "cancelled"]),
+        )
+        for id in range(1, 601)
+    ]
+    staff = ", ".join(f"({id}, {(id + 1) // 3 or 'NULL'})" for id in range(1, 31))
+    return f"""CREATE TABLE orders (id integer PRIMARY KEY, buyer integer, item integer, day date, state text);
+        INSERT INTO orders VALUES {", ".join(map(str, orders))};
+        CREATE TABLE staff (id integer PRIMARY KEY, boss integer REFERENCES staff (id));
+        INSERT INTO staff VALUES {staff};"""
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+async def env(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rare")
+    (folder / "shop").mkdir()
+    (folder / "shop" / "shop.sql").write_text(shop())
+    async with environment(folder, engine=request.param, grader="strict", patience=9) as opened:
+        yield opened
+
+
+async def reasons(env, solution, *answers):
+    record = await play(env, task(solution, selected_database="shop"), *map(submit, answers))
+    return [each.reason for each in record.phases[0].submissions]
+
+
+def listed(sql):
+    with closing(sqlite3.connect(":memory:")) as real:
+        real.executescript(shop())
+        return ", ".join(str(key) for (key,) in real.execute(sql))
+
+
+@pytest.mark.parametrize(
+    ("count", "size"),
+    [
+        ("sum(CASE WHEN state = 'cancelled' THEN 1 ELSE 0 END)", 10),
+        ("count(*) FILTER (WHERE state = 'cancelled')", 10),
+        ("count(DISTINCT item)", 18),
+    ],
+)
+async def test_a_group_reaches_a_count_of_some_of_its_rows(env, count, size):
+    flagged = "SELECT buyer, count(*), CASE WHEN {} THEN 'yes' ELSE 'no' END FROM orders GROUP BY buyer"
+    tests = [f"{count} >= {size}", f"{count} > {size}", "count(*) > 50", f"{count} > {size - 1}"]
+    assert await reasons(env, *map(flagged.format, tests)) == ["wrong_on_twin", "wrong_on_twin", "passed"]
+
+
+async def test_keys_cannot_stand_in_for_what_no_twin_has(env):
+    again = "EXISTS (SELECT 1 FROM orders e WHERE (e.buyer, e.item, e.day) = (o.buyer, o.item, o.day) AND e.id < o.id)"
+    listing = f"SELECT count(*) FROM orders WHERE id NOT IN ({listed(f'SELECT id FROM orders o WHERE {again}')})"
+    solution = "SELECT count(*) FROM (SELECT DISTINCT buyer, item, day FROM orders) AS once"
+    right = f"SELECT count(*) FROM orders o WHERE NOT {again} AND id >= 1"
+    assert await reasons(env, solution, listing, right) == ["wrong_on_twin", "passed"]
+
+
+async def test_a_recursion_goes_deeper_than_the_real_rows(env):
+    below = """WITH RECURSIVE below (id) AS (
+        SELECT id FROM staff WHERE {} UNION SELECT s.id FROM staff s JOIN below b ON s.boss = b.id)
+        SELECT id FROM below"""
+    answers = [
+        "SELECT id FROM staff WHERE boss IN (2, 5, 6, 7)",
+        "SELECT id FROM staff WHERE boss = 2 OR boss IN (SELECT id FROM staff WHERE boss = 2)",
+        below.format("id = 2") + " WHERE id <> 2",
+    ]
+    assert await reasons(env, below.format("boss = 2"), *answers) == ["wrong_on_twin", "wrong_on_twin", "passed"]
