@@ -69,6 +69,9 @@ class Stage:
     is_exact: bool = True  # the two hold the same rows
     follows_a_write: bool = False
     answer_start: Inspection | None = field(default=None, compare=False, repr=False)  # where it is known
+    # On twins, these follow either side's history, and fill the tables and columns that it leaves blank.
+    answer_filling: tuple[str, ...] = ()
+    solution_filling: tuple[str, ...] = ()
 
     @classmethod
     def first(cls, task: Task) -> "Stage":
@@ -77,7 +80,14 @@ class Stage:
     @property
     def tasks_own(self) -> "Stage":
         """Had the task's own solutions been submitted."""
-        return Stage(self.solution, self.solution)
+        filling = self.solution_filling
+        return Stage(self.solution, self.solution, answer_filling=filling, solution_filling=filling)
+
+    def on_twins(self, for_answer: bool) -> tuple[str, ...]:
+        """What runs on a twin before the phase."""
+        return (
+            self.answer.history + self.answer_filling if for_answer else self.solution.history + self.solution_filling
+        )
 
     def next(self, phase: Phase, accepted: str, verdict: Verdict) -> "Stage":
         phase = phase.variants[verdict.variant]

@@ -73,6 +73,7 @@ class Predicates:
     count_bounds: list[tuple[str, int]] = field(default_factory=list)  # how groups are held against sizes: ('gte', 8)
     counted: list[Formula] = field(default_factory=list)  # what a row must pass to count in those, where not all do
     counted_once: list[ColumnRef] = field(default_factory=list)  # those of which they count the distinct values
+    taken_once: set[ColumnRef] = field(default_factory=set)  # an aggregate takes only their distinct values
     counts_children: bool = False  # a subquery does, for each parent
     cut: int = 0  # the largest LIMIT, OFFSET or rank
     is_cut_computed: bool = False  # by more than a literal, so `cut` may be wrong
@@ -278,6 +279,8 @@ class _Reader:
                 predicates.branches.append(self._formula(lineage.traced(node.this)))
             elif isinstance(node, exp.Predicate | exp.Connector) and isinstance(node.parent, _TAKING_TRUTHS):
                 predicates.branches.append(self._formula(lineage.traced(node)))
+            elif isinstance(node, exp.Distinct) and isinstance(node.parent, exp.AggFunc):
+                predicates.taken_once.update(lineage.places_in(lineage.traced(node)))
             elif isinstance(node, exp.Group | exp.Window):
                 self._read_grouping(node)
             elif isinstance(node, exp.Limit | exp.Offset | exp.Fetch):

@@ -80,3 +80,9 @@ async def test_a_recursion_goes_deeper_than_the_real_rows(env):
         below.format("id = 2") + " WHERE id <> 2",
     ]
     assert await reasons(env, below.format("boss = 2"), *answers) == ["wrong_on_twin", "wrong_on_twin", "passed"]
+
+
+async def test_a_needless_distinct_meets_a_repeated_value(env):
+    totals = "SELECT buyer, count({}) FROM orders WHERE buyer > 30 AND state = 'open' GROUP BY buyer"
+    answers = map(totals.format, ("DISTINCT day", "DISTINCT id"))
+    assert await reasons(env, totals.format("*"), *answers) == ["wrong_on_twin", "passed"]

@@ -48,7 +48,8 @@ def _own_counts(solution: Predicates, answer: Predicates) -> list[int]:
 
 
 def has_own_bounds(solution: Predicates, answer: Predicates) -> bool:
-    return has_own_cut(solution, answer) or bool(_own_counts(solution, answer) or _tests_only_in(answer, solution))
+    own = _own_counts(solution, answer), _tests_only_in(answer, solution), answer.taken_once - solution.taken_once
+    return has_own_cut(solution, answer) or any(own)
 
 
 def has_own_joins(solution: Predicates, answer: Predicates) -> bool:
@@ -70,6 +71,7 @@ class AnswerTwins:
         plans = [(wanted, *form) for wanted in await self.bound_values() for form in forms]
         for count in _own_counts(solution, self.answer):
             plans += [({}, size, False) for size in (count - 1, count, count + 1)]
+        plans += [(wanted, max([2, *sizes]), False) for wanted in self._repeated_values()]
         for wanted, size, has_company in plans:  # however many: their time is the answer's
             if 0 < size <= LARGEST_EXACT_GROUP and (size == 1 or size not in contested):
                 yield await drafter.checked(
@@ -78,6 +80,15 @@ class AnswerTwins:
         if has_own_cut(solution, self.answer):
             cut = _longest_cut(self.answer)
             yield await drafter.checked(self.sampler, await asyncio.to_thread(drafter.longer_than, cut))
+
+    def _repeated_values(self) -> list[WantedValues]:
+        """One for each column of which only the answer takes each value once, if that is no key."""
+        found: list[WantedValues] = []
+        for place in sorted(self.answer.taken_once - self._solution.taken_once):
+            if (column := self._sample.column(place)) and column[1] not in self._sample.key_columns(column[0]):
+                cells = self.drafter.boundaries.passing_values(place) or column[0].domains[column[1]].seen
+                found.extend({place: cell} for cell in [cell for cell in cells if cell not in (None, 0, "0")][:1])
+        return found
 
     async def with_its_keys(self, drafts: Sequence[Draft]) -> AsyncIterator[Draft]:
         """The keys that only the answer names go to other rows: on a row that passes, and in the task's twins."""

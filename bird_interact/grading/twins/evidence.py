@@ -67,8 +67,8 @@ def script(database: Database, draft: Draft, stage: Stage, solution: str, answer
         return "".join(f"{part}\n;\n" if "--" in part.rpartition("\n")[2] else f"{part};\n" for part in kept)
 
     emptying = [dialect.rows.emptying.format(table=table) for table in tables]
-    ours = statements(*stage.solution.history, solution, *checks)
-    theirs = statements(*stage.answer.history, answer, *checks)
+    ours = statements(*stage.on_twins(for_answer=False), solution, *checks)
+    theirs = statements(*stage.on_twins(for_answer=True), answer, *checks)
     return (
         "-- Run this on a copy of the database. It changes nothing in the end.\nBEGIN;\n"
         + statements(*before, *emptying, *inserts(draft.twin, dialect, "\n  "), *after)

@@ -78,7 +78,7 @@ class TwinJudge:
         detail = (
             f"on a twin of {len(small.rows)} {'row' if len(small.rows) == 1 else 'rows'}: {refusal.difference.text}"
         )
-        evidence = script(case.workspace.database, small, case.stage, case.phase.solution, sql, checks)
+        evidence = script(case.workspace.database, small, twins.staged(case), case.phase.solution, sql, checks)
         return Verdict("wrong_on_twin", detail, evidence=evidence, may_be_inherited=refusal.difference.may_be_inherited)
 
 

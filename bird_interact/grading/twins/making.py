@@ -17,6 +17,8 @@ from bird_interact.grading.twins.plain_keys import has_plain_keys
 from bird_interact.grading.twins.queries import QueryExaminer, QueryMemory, Side
 from bird_interact.grading.verdicts import Stage
 from bird_interact.grading.writes.examiner import StateExaminer
+from bird_interact.grading.writes.filling import Filler, with_what_it_uses
+from bird_interact.grading.writes.fitting import fitting_values
 from bird_interact.grading.writes.observer import Matches
 from bird_interact.grading.writes.trials import Effect, StateMemory
 from bird_interact.processes.compute import Compute
@@ -25,7 +27,7 @@ from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.table_sample import Sample
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.hidden_measures import by_other_measures
-from bird_interact.sql.lexer import is_volatile_history
+from bird_interact.sql.lexer import is_volatile_history, renamed
 from bird_interact.sql.mutants import Mutant, close_mutants, contested_edges
 from bird_interact.sql.outer_joins import optional_tables
 from bird_interact.sql.predicates import Predicates, constants_in, find_predicates
@@ -35,6 +37,7 @@ _REMEMBERED_SAMPLES, _REMEMBERED_DRAFTERS = 64, 256
 _OF_PARTS = re.compile(
     r"\b(contain|includ|start|begin|end(s|ing)\b|substring|prefix|suffix|mention|word|letter)|%", re.I
 )
+_MAY_LEAVE_BLANKS = re.compile(r"\bcreate\s+table\b|\balter\b[^;]*\badd\b", re.IGNORECASE)
 _OF_THE_CHILDLESS = re.compile(r"\b(includ|even|without|no|none|not|never|zero|any|all|every)", re.IGNORECASE)
 
 
@@ -62,6 +65,12 @@ class Twins:
     key: object
     queries: QueryMemory = field(default_factory=QueryMemory)
     states: StateMemory = field(default_factory=StateMemory)
+    filling: tuple[str, ...] = ()
+
+    def staged(self, case: Case) -> Stage:
+        dialect, stage = case.workspace.database.dialect, case.stage
+        theirs = tuple(renamed(sql, dialect, stage.renames) for sql in self.filling) if stage.renames else self.filling
+        return replace(stage, answer_filling=theirs, solution_filling=self.filling)
 
     @property
     def drafts(self) -> list[Draft]:
@@ -75,6 +84,17 @@ class Twins:
 async def today_in(workspace: Workspace) -> str:
     [(day,)] = await Sampler(workspace).rows("SELECT CAST(CURRENT_DATE AS text)") or [("",)]
     return str(day)
+
+
+async def _filling(case: Case) -> tuple[str, ...]:
+    """For the tables and columns that what ran before leaves blank."""
+    workspace, state, dialect = case.workspace, case.stage.solution, case.workspace.database.dialect
+    if not _MAY_LEAVE_BLANKS.search("\n".join(state.history)):
+        return ()
+    left = await workspace.use(state, lambda sandbox: sandbox.trial(lambda session: session.inspect(True)))
+    filler = Filler(left.catalog, dialect, state.history, with_what_it_uses(left.catalog, case.phase.solution))
+    fits = {table.name: await fitting_values(table, dialect, Sampler(workspace).rows) for table in filler.blank_tables}
+    return tuple(filler.statements(fits))
 
 
 class TwinMaker:
@@ -105,12 +125,12 @@ class TwinMaker:
         today = await today_in(case.workspace) if is_volatile_history(case.solution_sqls, database) else None
 
         async def make() -> Twins:
-            twins = Twins(Chosen([]), today, key)
+            twins = Twins(Chosen([]), today, key, filling=await _filling(case))
             if (chosen := await asyncio.to_thread(store.load, key, today)) is None:
                 chosen = await self._choose(case, twins)
                 await asyncio.to_thread(store.save, key, today, chosen)
             kept = [draft.twin for draft in chosen.drafts]
-            return Twins(chosen, today, key, twins.queries.only(kept), twins.states.only(kept))
+            return Twins(chosen, today, key, twins.queries.only(kept), twins.states.only(kept), twins.filling)
 
         return await self._twins.get((key, today), make, share_errors=False)
 
@@ -180,12 +200,12 @@ class TwinMaker:
         return chosen
 
     def examiner(self, case: Case, twins: Twins, may_remember: bool, is_answers: bool = True) -> Examiner:
-        workspace, stage, phase = case.workspace, case.stage, case.phase
+        workspace, stage, phase = case.workspace, twins.staged(case), case.phase
         if phase.category == "Management":
             if case.effect:
                 twins.states.effects.setdefault(None, case.effect)
             memory = twins.states if may_remember else twins.states.only([])
             return StateExaminer(self._compute, workspace, phase, stage, memory, case.matches, is_answers)
-        sides = Side(stage.solution.history, case.solution_writes), Side(stage.answer.history, case.answer_writes)
+        sides = Side(stage.on_twins(False), case.solution_writes), Side(stage.on_twins(True), case.answer_writes)
         results = twins.queries if may_remember else QueryMemory()
         return QueryExaminer(self._compute, workspace, phase, *sides, results, is_answers, twins.drafts)

@@ -162,7 +162,7 @@ class Observer:
 
         async def work(session: Session) -> None:
             while len(found) < len(answers):
-                await replay_on_twin(session, self.stage.answer.history)
+                await replay_on_twin(session, self.stage.on_twins(for_answer=True))
                 found.append(await observe(answers[len(found)], session))
                 if len(found) < len(answers) and not await session.rewind():
                     return

@@ -176,8 +176,8 @@ class Planner:
         return ours, theirs
 
     def _fills_later(self, view: Table) -> bool:
-        """By a refresh, or as samples go into a new table that it reads."""
-        new = [table for table in self.solution.end.tables if not (table.is_view or self.solution.earlier(table))]
+        """By a refresh, or as samples go into a new table or column that it reads."""
+        new = [table for table in self.solution.end.tables if not table.is_view and self.solution.redefines(table)]
         return self.found.is_refreshed(view) or any(mentions(view.query or view.definition, each.name) for each in new)
 
     def layout(self, mine: Table, theirs: Table, was_probed: bool) -> Layout:

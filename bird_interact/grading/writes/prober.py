@@ -8,13 +8,14 @@ from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import NUMERIC, Catalog, Column, Definition, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft, Row
+from bird_interact.grading.writes.filling import Filler
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import RULES, Change, Match, code_of, key
 from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, tries_rules
 from bird_interact.grading.writes.sample_calls import SampleCalls
 from bird_interact.grading.writes.sample_inserts import SampleInserts
 from bird_interact.grading.writes.sample_values import SampleValues
-from bird_interact.sql.lexer import mentions, words
+from bird_interact.sql.lexer import mentions, renamed, words
 from bird_interact.sql.predicates import constants_in
 from bird_interact.sql.rows import insert, literal
 
@@ -48,7 +49,7 @@ class Prober:
         ]
         at_stake = [item for item in rules if item in change.removed or item not in catalog.definitions]
         older.append(code_of(change.start, at_stake))
-        solution = "\n".join([solution, *older])
+        self._as_written, solution = solution, "\n".join([solution, *older])
         self._values = SampleValues(draft, catalog, dialect, solution, request)
         self._draft, self._dialect, self._solution, self._request = draft, dialect, solution.lower(), request
         self._tables, self._rows = self._values.tables, self._values.rows
@@ -94,10 +95,20 @@ class Prober:
             probes += self._writes_for_triggers(mine, theirs, match.columns[mine.sql_name])
         for pair in watched if "truncate" in words(self._rules) else ():
             probes += self._emptying(*pair)
+        probes += self._filling(match, fits)
         refreshed = [pair for pair in match.tables if match.is_refreshed(pair[0])]
         return probes + [
             Probe("write", *(f"REFRESH MATERIALIZED VIEW {view.sql_name}" for view in pair)) for pair in refreshed
         ]
+
+    def _filling(self, match: Match, fits: Mapping[str, Fits]) -> list[Probe]:
+        """Of the blank tables and columns that its views read."""
+        change = self._change
+        views = [view.query or view.definition for view in change.end.tables if view.is_view and change.redefines(view)]
+        sqls = (
+            Filler(change.end, self._dialect, (self._as_written,), "\n;".join(views)).statements(fits) if views else []
+        )
+        return [Probe("write", sql, renamed(sql, self._dialect, match.renames)) for sql in sqls]
 
     def _triggers_of(self, table: Table) -> list[Definition]:
         """Those that the solution adds, or whose function it replaces."""

@@ -22,7 +22,7 @@ from bird_interact.grading.writes.fitting import Fits, fitting_values
 from bird_interact.grading.writes.matching import Change, Match
 from bird_interact.grading.writes.plans import Plan, Readback, Seen, look
 from bird_interact.grading.writes.prober import Prober
-from bird_interact.grading.writes.probes import Probe, tries_rules
+from bird_interact.grading.writes.probes import Probe
 from bird_interact.grading.writes.varying import Gap
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.sandboxes.workspace import Workspace
@@ -99,7 +99,7 @@ class Trials:
             return await use(state, lambda sandbox: sandbox.trial(work))
 
         async def after_history(session: Session) -> T:
-            await replay_on_twin(session, state.history)
+            await replay_on_twin(session, self.stage.on_twins(for_answer))
             return await work(session)
 
         return await use(State(()), lambda sandbox: sandbox.trial_on_twin(twin, after_history))
@@ -187,7 +187,7 @@ class Trials:
         known = {table.name for table in database.facts.catalog.tables}
         for table in real.change.end.tables:
             is_new = table.kind == "table" and table.name not in known and table.name not in fits
-            if is_new and real.change.redefines(table) and tries_rules(real.change, self.phase.request, table):
+            if is_new and real.change.redefines(table):
                 fits[table.name] = await fitting_values(table, database.dialect, Sampler(self.workspace).rows)
         return fits
 
