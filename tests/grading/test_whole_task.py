@@ -4,6 +4,8 @@ import pytest
 from support.helpers import ENGINES, environment, play, submit, task
 from support.school import SCHOOL
 
+from bird_interact.grading.writes.matching import is_asked_for
+
 COUPONS = """
 CREATE TABLE coupons (id integer PRIMARY KEY, code text NOT NULL UNIQUE,
     pct integer NOT NULL DEFAULT 5 CHECK (pct > 0));
@@ -79,6 +81,18 @@ CASES = {
             WISHES.format("PRIMARY KEY (pupil, mark)"),
             [WISHES.format("PRIMARY KEY (pupil)"), WISHES.format("UNIQUE (mark)")],
             WISHES.format("PRIMARY KEY (mark, pupil)"),
+        ),
+        (
+            "Make lockers, whose pupil is checked only at commit.",
+            LOCKERS.format("REFERENCES pupils (id) DEFERRABLE INITIALLY DEFERRED"),
+            [LOCKERS.format(f"REFERENCES pupils (id) {when}") for when in ("", "NOT DEFERRABLE")],
+            LOCKERS.format("references pupils deferrable initially deferred"),
+        ),
+        (
+            "Give pupils a motto, for those with over 100 marks.",
+            "ALTER TABLE pupils ADD motto varchar(100)",
+            [],
+            "ALTER TABLE pupils ADD motto varchar(60)",
         ),
         (
             "Make a table of stays, which must end after the day that they start.",
@@ -565,3 +579,8 @@ async def test_a_follow_up_may_only_replace_a_triggers_function(env):
     played = task(first, selected_database="school", category="Management", follow_up=follow_up)
     record = await play(env, played, submit(first), submit(guard.format(81)), submit(guard.format(80)))
     assert [each.passed for each in record.phases[1].submissions] == [False, True]
+
+
+def test_a_name_is_found_in_a_long_list_of_columns():
+    request = f"Make a table with the columns {'age (numeric(3, 1)), and ' * 200}city. It is for each town."
+    assert [is_asked_for(name, request) for name in ("city", "town")] == [True, False]

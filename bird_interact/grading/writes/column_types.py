@@ -11,6 +11,7 @@ _ALIKE = (NUMERIC, ("date", "timestamp"), ("text", "enum"))
 _STORED_AS = {"date": "text", "timestamp": "text", "time": "text", "json": "text", "boolean": "integer"}
 _WORDS_FOR = {"integer": "int", "character": "varchar", "boolean": "bool", "jsonb": "json", "timestamp": "timestamptz"}
 _OF_NO_LIMIT = ("text", "limit", "unlimited", "unbounded", "any")
+_A_SIZE = re.compile(r"(?<=[a-z]) ?\([\d, ]+\)|\d+[ -](?:char|letter|digit|decimal|place)", re.IGNORECASE)
 _WIDTHS = ("smallint", "integer", "bigint")
 
 
@@ -43,7 +44,8 @@ def _is_narrower(given: Column, wanted: Column) -> bool:
 def _lacks_room(given: Column, wanted: Column, request: str) -> bool:
     """For a size that the request gives in digits, or for the fractions or the hours of a type that it names."""
     sizes = zip(re.findall(r"\d+", wanted.type), _room(wanted.type), _room(given.type), strict=False)
-    is_too_small = any(digits in words(request) and theirs < ours for digits, ours, theirs in sizes)
+    stated = _sizes(" ".join(_A_SIZE.findall(request)))
+    is_too_small = any(digits in stated and theirs < ours for digits, ours, theirs in sizes)
     has_fractions = wanted.kind in NUMERIC and wanted.kind != "integer" and _room(wanted.type)[1] > 0
     loses_the_time = (wanted.kind, given.kind) == ("timestamp", "date")
     return is_too_small or (

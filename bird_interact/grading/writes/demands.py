@@ -33,6 +33,11 @@ def _traits(routine: Routine) -> str:
     return found[1] if (found := re.search(r"\n LANGUAGE \S+\n( .*)?", routine.definition)) and found[1] else ""
 
 
+def _adds(trait: str, side: Change) -> bool:
+    pattern = re.compile(r"(?<!not )" + trait.replace(" ", r"\s+"), re.IGNORECASE)
+    return len(pattern.findall(side.end.code)) > len(pattern.findall(side.start.code))
+
+
 def _is_quoted(text: str, request: str) -> bool:
     return re.search(rf"""['"`‘“]{re.escape(text)}['"`’”]""", request) is not None
 
@@ -112,11 +117,7 @@ class Demands:
     def _demand_deferral(self) -> None:
         """Each sampled write is checked by itself, so none shows when a constraint is."""
         for trait in ("deferrable", "initially deferred") if _speaks_of("deferral", self.terms.request) else ():
-            ours, theirs = (
-                sum(item.kind in RULES and mentions(item.text, trait) for item in side.added)
-                for side in (self.solution, self.answer)
-            )
-            if theirs < ours:
+            if _adds(trait, self.solution) and not _adds(trait, self.answer):
                 raise MismatchError(f"the answer's constraint should be {trait.upper()}")
 
     def _demand_references(self, mine: Table, theirs: Table) -> None:

@@ -19,7 +19,7 @@ RULES = ("constraint", "unique index", "trigger", "rule")  # definitions that de
 _NAMING = (
     r"(?:called|named|name|(?:call|name) it|as|to|into|column|field|table|view|function|procedure|trigger|index|type)"
 )
-_LISTED = r"\w+(?: \([^.;]{1,40}?\))?(?:, and |, | and )"  # "the columns id, phone (text) and city"
+_LISTED = r"\w+(?: \((?:[^()]|\([^()]*\))*+\))?(?:, (?:and )?+| and )"  # "the columns id, phone (text) and city"
 
 
 class MismatchError(Exception):

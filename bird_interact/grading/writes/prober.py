@@ -174,7 +174,7 @@ class Prober:
         writes += [f"DELETE FROM {relation.sql_name} {where(row)}" for row in deleted]
         probes = [Probe("write", sql, sql) for sql in writes]
         # A trigger for any update must fire for each column. Each gets a row of its own, where there are enough.
-        is_watched = any("update" in words(item.text) for item in self._triggers_of(relation))
+        is_watched = self._watches_updates(relation)
         turned = fed[len(rows) % (len(fed) or 1) :] + fed[: len(rows) % (len(fed) or 1)]
         for column, row in zip(turned[:_UPDATES] if is_watched else (), itertools.cycle(rows), strict=False):
             at = names.index(column.sql_name)
@@ -223,6 +223,14 @@ class Prober:
             sql = f"UPDATE {relation.sql_name} SET {changes} {both}"
             odd.append(((False, False, True), Probe("odd", sql, sql)))
         return probes + [probe for _, probe in sorted(odd, key=lambda pair: pair[0])[:MOST_ODD_WRITES]]
+
+    def _watches_updates(self, table: Table) -> bool:
+        """Not to keep another table in step. That one may be out of step on a twin, and any update would mend it."""
+        triggers = [item for item in self._triggers_of(table) if "update" in words(item.text)]
+        updated = re.findall(r"\bupdate\s+(\S+)(?:\s+\w+){0,2}\s+set\b", code_of(self._change.end, triggers), re.I)
+        return bool(triggers) and all(
+            mentions(name, table.name) for name in updated if name.lower() not in ("on", "of")
+        )
 
     def _is_only_assigned(self, column: Column) -> bool:
         """By a trigger, as a time of the last change is. What becomes of a value that is given there is not said."""
