@@ -9,7 +9,7 @@ from decimal import Decimal
 from bird_interact.sql.lexer import mentions
 from bird_interact.sql.predicates import as_number
 
-FACTORS = [Decimal(factor) for factor in ("1", "100", "0.01", "1000", "0.001")]  # from euros to cents, and the like
+_FACTORS = (1, 60, 100, 1000, 3600)  # from minutes to seconds, from euros to cents, and the like
 _STEPS = (0, 1, Decimal("0.01"))
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _PERIOD = re.compile(r"\b(\d{4})(?:-(\d\d)(?:-(\d\d))?)?(?:[ T](?:00:00:00|23:59:59)(?:\.[09]+)?)?")
@@ -42,6 +42,7 @@ class GivenConstants:
         period = _PERIOD.fullmatch(constant)
         if period and not self._edges.isdisjoint(_edges(period)):
             return True
-        number = as_number(constant)
-        gaps = (abs(number - given * factor) for given in self._numbers for factor in FACTORS if number is not None)
-        return any(gap in _STEPS for gap in gaps)
+        if (number := as_number(constant)) is None:
+            return False
+        forms = (form for given in self._numbers for factor in _FACTORS for form in (given * factor, given / factor))
+        return any(abs(number - form) in _STEPS for form in forms)

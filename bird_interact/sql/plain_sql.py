@@ -28,6 +28,8 @@ _STRUCTURE = (
     exp.Table, exp.TableAlias, exp.Alias, exp.Column, exp.Identifier, exp.Star, exp.Literal, exp.Null, exp.Boolean,
     exp.Filter, exp.Window, exp.WindowSpec, exp.DataTypeParam, exp.JSONPath, exp.JSONPathPart, exp.Var,
     exp.Create, exp.Schema, exp.Insert, exp.Update, exp.Delete, exp.And, exp.Not, exp.Any, exp.All, exp.Neg,
+    exp.Transaction, exp.Commit, exp.Drop, exp.ColumnDef, exp.ColumnConstraint, exp.PrimaryKeyColumnConstraint,
+    exp.NotNullColumnConstraint,
 )
 _COMPARISONS = (
     exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Between, exp.In, exp.Is,
@@ -150,8 +152,11 @@ class _Checker:
             return name in self._lineage.queries and not (within and within.alias.lower() == name)
         if isinstance(node.parent, exp.Ordered | exp.Group) and not node.table:
             return True
-        may_be_text = self._dialect.quotes_may_be_text and node.this.args.get("quoted") and not node.table
-        return not may_be_text and self._lineage.follow(node) is not None
+        if self._dialect.quotes_may_be_text and not node.table:
+            if not name.isidentifier():
+                return False
+            node.this.set("quoted", False)  # so that it fails if it was a text
+        return self._lineage.follow(node) is not None
 
     def _accepts_constant(self, constant: Node) -> bool:
         if _tells_nothing(constant) or self._given.has(constant.name):

@@ -107,6 +107,10 @@ RIGHT = {
         "SELECT count(*) FROM sales WHERE price >= 40",
         "SELECT count(*) FROM sales WHERE size = 'large'",
     ),
+    "the key of a named row": (
+        "SELECT count(*) FROM sales JOIN people USING (person_id) WHERE name = 'Person H7'",
+        "SELECT sales FROM people WHERE person_id = 7",
+    ),
     "a month for its days": (
         "SELECT sum(cents) FROM raw_sales WHERE sold_at >= '2025-07-01'",
         "SELECT sum(takings) FROM months WHERE month > '2025-06'",

@@ -31,6 +31,8 @@ def own_values(test, dialect):
     [
         ("cents > 5999 AND cents / 100.0 >= 60 AND round(cents, 2) > 7", []),
         ("month > '2025-02' AND day > '2025-02-28 23:59:59' AND substr(day, 1, 4) = '2025'", []),
+        ("cents > 3600 AND cents / 60 > 1", []),
+        ('name IN (SELECT "n" FROM (SELECT day AS n FROM t) u)', []),
         ("lower(name) = 'oslo' AND coalesce(cents, 0) > 0", []),
         ("cents IN (6350, 7675) OR month = '2025-05'", ["6350", "7675", "2025-05"]),
         ("cents + 0 IN (6350, 7675)", None),
@@ -77,3 +79,5 @@ def test_no_other_kind_of_constant_gets_by(test, dialect):
 def test_what_is_run_is_what_was_checked():
     plain = plain_sql("SELECT name /* Ann */ FROM t -- Bob", SOLUTION, "", TABLES, POSTGRES)
     assert plain.sql == "SELECT name FROM t"
+    hidden = plain_sql("""SELECT 1 AS ann, name = "ann" FROM t""", SOLUTION, "", TABLES, SQLITE)
+    assert hidden.sql == "SELECT 1 AS ann, name = ann FROM t"

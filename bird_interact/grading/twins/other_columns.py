@@ -29,13 +29,13 @@ from bird_interact.grading.twins.key_swaps import Position
 from bird_interact.grading.twins.real_twins import RealDrafter, RealTwins, Starts
 from bird_interact.profiling.domains import Domain, day_of, same
 from bird_interact.profiling.table_sample import ENOUGH_ROWS
-from bird_interact.sql.given_constants import FACTORS
 from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.plain_sql import PlainSql
 from bird_interact.sql.predicates import Predicates
 
 _MOST_COLUMNS = 12
 _MOST_CLASSES, _ROWS_FOR_A_CLASS = 3, 3
+_FACTORS = [Decimal(factor) for factor in ("1", "100", "0.01", "1000", "0.001", "60")]
 _SHARED_BY_COPIES = 0.7  # of their values, as one table may have only some of the other's rows
 _TWINS_FOR_A_BOUND = 2
 _LEAST_VALUES = 3  # to show that one column is a copy of another
@@ -96,7 +96,7 @@ class OtherColumns:
         if len(dropped) > _MOST_COLUMNS:
             return refusal
         starts = await drafter.starts(dropped)
-        if not self._are_classes(self._plain.own_values, starts):
+        if not self._are_classes(self._unexplained_values(), starts):
             return refusal
         async for real in drafter.guesses(starts):
             if await self._refusal_on(real.drafts):
@@ -108,6 +108,12 @@ class OtherColumns:
             if await self._is_shown(real.drafts[::-1], [p for p in dropped if self._sample.column(p) not in copies]):
                 return await self._refusal_on([draft async for draft in self._at_the_bounds(real, copies)])
         return refusal
+
+    def _unexplained_values(self) -> list[tuple[ColumnRef, str]]:
+        """The key of a row that the solution names may be looked up."""
+        pinned = self._twins.drafter.boundaries.pinned
+        keys = {same(row[at]) for sampled, row in pinned for at in self._sample.key_columns(sampled)}
+        return [(place, value) for place, value in self._plain.own_values if value not in keys]
 
     def _are_classes(self, values: list[tuple[ColumnRef, str]], starts: Starts) -> bool:
         """Whether each is one of a small set, such as a status, and could not be naming the solution's groups."""
@@ -168,7 +174,7 @@ class OtherColumns:
                 return {(_domain(of).number(cell) or 0) * factor for cell in cells}
             return {day_of(cell) or cell for cell in cells}
 
-        for other, factor in itertools.product(self._own[:_MOST_COLUMNS], FACTORS):
+        for other, factor in itertools.product(self._own[:_MOST_COLUMNS], _FACTORS):
             mine, theirs = values(position, factor), values(other)
             least = 1 if _domain(position).column.name == _domain(other).column.name else _LEAST_VALUES
             if len(mine & theirs) >= max(least, _SHARED_BY_COPIES * len(mine | theirs)):

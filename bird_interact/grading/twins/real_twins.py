@@ -135,6 +135,8 @@ class RealDrafter:
         others = [(sampled, row, 0) for sampled, row in self._drafter.boundaries.found]
         for sampled in dict.fromkeys(self._ours + self._theirs):
             others += some(sampled, sampled.rows, _ANY)
+            if filters := self._answer.filters_of(sampled.table):  # the solution may pick these in a way not followed
+                others += some(sampled, await having(sampled, " AND ".join(filters)), 2)
         return Starts(passing, near, chance.sample(others, len(others)), counts[0] if counts else 0)
 
     async def _twins(self, ties: list[Tie], starts: Starts) -> RealTwins | None:
