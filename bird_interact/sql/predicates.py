@@ -70,6 +70,7 @@ class Predicates:
     branches: list[Formula] = field(default_factory=list)  # they decide what becomes of a row
     grouped: list[ColumnRef] = field(default_factory=list)
     inserted: dict[str, list[Test]] = field(default_factory=dict)  # by table, the values that INSERTs give outright
+    conflicts: list[Test] = field(default_factory=list)  # of those, the key of the first row of an upsert
     count_bounds: list[tuple[str, int]] = field(default_factory=list)  # how groups are held against sizes: ('gte', 8)
     counted: list[Formula] = field(default_factory=list)  # what a row must pass to count in those, where not all do
     counted_once: list[ColumnRef] = field(default_factory=list)  # those of which they count the distinct values
@@ -283,11 +284,15 @@ class _Reader:
                 predicates.taken_once.update(lineage.places_in(lineage.traced(node)))
             elif isinstance(node, exp.Group | exp.Window):
                 self._read_grouping(node)
+            elif isinstance(node, exp.WindowSpec | exp.Lag | exp.Lead | exp.NthValue):
+                reaches = [int(part.name) for part in node.iter_expressions() if part.is_int and part.name.isdecimal()]
+                predicates.count_bounds += [(node.key, reach + 1) for reach in reaches if reach > 1]
             elif isinstance(node, exp.Limit | exp.Offset | exp.Fetch):
                 predicates.cut += max([0, *_counts(node)])
                 predicates.is_cut_computed |= not isinstance(node.expression or node.args.get("count"), exp.Literal)
             elif isinstance(node, exp.Insert):
                 self._read_insert(node)
+                self._read_conflict(node)
             elif isinstance(node, exp.ForeignKey):
                 self._read_reference(node)
             elif isinstance(node, exp.CheckColumnConstraint):
@@ -306,6 +311,14 @@ class _Reader:
                 if isinstance(value, exp.Literal) and (column := self._lineage.output(target, name.lower())):
                     sql = exp.EQ(this=column, expression=value.copy()).sql(self._dialect.name)
                     given.append(Test(sql, self._lineage.places_in(column), "equal", (value.name,)))
+
+    def _read_conflict(self, insert: exp.Insert) -> None:
+        conflict, table = insert.args.get("conflict"), self._lineage.table(insert.this.find(exp.Table))
+        if conflict and conflict.expressions and table:  # else it does nothing, which a solution may add in passing
+            names = {name.name.lower() for key in conflict.args.get("conflict_keys") or () for name in key.walk()}
+            names = names or {name.lower() for name in table.primary_key}
+            given = [test for test in self.predicates.inserted[table.sql_name] if test.places[0][1].lower() in names]
+            self.predicates.conflicts = list({test.places: test for test in reversed(given)}.values())
 
     def _read_reference(self, key: exp.ForeignKey) -> None:
         child, reference = key.root().find(exp.Table), key.args.get("reference")

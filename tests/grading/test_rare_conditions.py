@@ -86,3 +86,27 @@ async def test_a_needless_distinct_meets_a_repeated_value(env):
     totals = "SELECT buyer, count({}) FROM orders WHERE buyer > 30 AND state = 'open' GROUP BY buyer"
     answers = map(totals.format, ("DISTINCT day", "DISTINCT id"))
     assert await reasons(env, totals.format("*"), *answers) == ["wrong_on_twin", "passed"]
+
+
+async def test_a_large_group_is_tried_at_its_bound_and_beside_another(env):
+    busy = "SELECT buyer FROM orders GROUP BY buyer {}"
+    most = int(listed("SELECT count(*) FROM orders GROUP BY buyer ORDER BY 1 DESC LIMIT 1"))
+    enough, first = f"HAVING count(*) > {most - 1}", "ORDER BY count(*) DESC LIMIT 1"
+    tests = [enough, first, f"{enough} {first}", f"HAVING count(*) >= {most - 1}", f"HAVING count(*) >= {most}"]
+    assert await reasons(env, *map(busy.format, tests)) == ["wrong_on_twin"] * 3 + ["passed"]
+
+
+async def test_a_partition_is_longer_than_its_window(env):
+    running = "SELECT id, sum(item) OVER (PARTITION BY day ORDER BY id {}) FROM orders"
+    frames = ["ROWS 11 PRECEDING", "", "ROWS 12 PRECEDING", "ROWS BETWEEN 11 PRECEDING AND CURRENT ROW"]
+    assert await reasons(env, *map(running.format, frames)) == ["wrong_on_twin"] * 2 + ["passed"]
+
+
+async def test_an_upsert_meets_its_key(env):
+    new = "INSERT INTO staff (id, boss) VALUES (31, 2)"
+    solution, *answers = (
+        f"{new} {end}" for end in ("ON CONFLICT (id) DO UPDATE SET boss = 2", "", "ON CONFLICT DO NOTHING")
+    )
+    answers.append(f"{new} ON CONFLICT (id) DO UPDATE SET boss = excluded.boss")
+    record = await play(env, task(solution, selected_database="shop", category="Management"), *map(submit, answers))
+    assert [each.reason for each in record.phases[0].submissions] == ["wrong_on_twin"] * 2 + ["passed"]

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedValues, seek_bounds
-from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LONGEST_CUT, Drafter
+from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LARGEST_GROUP, LONGEST_CUT, Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.key_swaps import Position, kin_of, named_keys, with_keys
 from bird_interact.profiling.domains import Domain
@@ -23,7 +23,7 @@ from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates, Test
 
 MOST_JOINS = 12
-_MOST_CLASSES, _MOST_KEYS = 12, 24
+_MOST_CLASSES, _MOST_KEYS, _MOST_LARGE_GROUPS = 12, 24, 6
 _FOR_NULLS = {"coalesce", "ifnull", "null"}
 _RARE = 0.1
 _FAR_DAYS = 366
@@ -43,13 +43,18 @@ def has_own_cut(solution: Predicates, answer: Predicates) -> bool:
     return _longest_cut(answer) > max(1, _longest_cut(solution))
 
 
+def _cuts_groups(solution: Predicates, answer: Predicates) -> bool:
+    return bool(answer.cut and solution.counts and not solution.cut)
+
+
 def _own_counts(solution: Predicates, answer: Predicates) -> list[int]:
     return [size for sign, size in answer.count_bounds if (sign, size) not in solution.count_bounds]
 
 
 def has_own_bounds(solution: Predicates, answer: Predicates) -> bool:
     own = _own_counts(solution, answer), _tests_only_in(answer, solution), answer.taken_once - solution.taken_once
-    return has_own_cut(solution, answer) or any(own)
+    lacks_a_count = any(count > LARGEST_EXACT_GROUP for count in _own_counts(answer, solution))
+    return has_own_cut(solution, answer) or _cuts_groups(solution, answer) or lacks_a_count or any(own)
 
 
 def has_own_joins(solution: Predicates, answer: Predicates) -> bool:
@@ -69,17 +74,25 @@ class AnswerTwins:
         sizes = [size + more for size in drafter.boundaries.group_sizes()[:1] for more in (0, 1)]
         forms = [(1, False), (1, True), *((size, False) for size in sizes)]
         plans = [(wanted, *form) for wanted in await self.bound_values() for form in forms]
-        for count in _own_counts(solution, self.answer):
-            plans += [({}, size, False) for size in (count - 1, count, count + 1)]
         plans += [(wanted, max([2, *sizes]), False) for wanted in self._repeated_values()]
+        plans = [plan for plan in plans if plan[1] <= LARGEST_EXACT_GROUP]
+        plans += [({}, size, False) for size in self._sizes_at_the_bounds()]
         for wanted, size, has_company in plans:  # however many: their time is the answer's
-            if 0 < size <= LARGEST_EXACT_GROUP and (size == 1 or size not in contested):
+            if size == 1 or (size > 0 and size not in contested):
                 yield await drafter.checked(
                     self.sampler, await asyncio.to_thread(drafter.around, wanted, size, has_company)
                 )
-        if has_own_cut(solution, self.answer):
+        if has_own_cut(solution, self.answer) or _cuts_groups(solution, self.answer):
             cut = _longest_cut(self.answer)
             yield await drafter.checked(self.sampler, await asyncio.to_thread(drafter.longer_than, cut))
+
+    def _sizes_at_the_bounds(self) -> list[int]:
+        """Of a group, beside each count that only one of the two asks for. The task's twins have few large ones."""
+        lacked = [count for count in _own_counts(self.answer, self._solution) if count > LARGEST_EXACT_GROUP]
+        counts = lacked + _own_counts(self._solution, self.answer)
+        sizes = list(dict.fromkeys(count + more for count in counts for more in (-1, 0, 1)))
+        large = [size for size in sizes if LARGEST_EXACT_GROUP < size <= LARGEST_GROUP][:_MOST_LARGE_GROUPS]
+        return [*([2] if lacked else []), *(size for size in sizes if size <= LARGEST_EXACT_GROUP), *large]
 
     def _repeated_values(self) -> list[WantedValues]:
         """One for each column of which only the answer takes each value once, if that is no key."""

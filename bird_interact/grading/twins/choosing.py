@@ -88,8 +88,8 @@ class _Choice:
         self.results.add(signature)
         return True
 
-    async def take_other_facts(self, drafter: Drafter) -> None:
-        for draft in filter(None, (drafter.with_other_facts(each) for each, _ in self.kills[:_DIFFERENT_RESULTS])):
+    async def take_one_changed(self, change: Callable[[Draft], Draft | None]) -> None:
+        for draft in filter(None, (change(each) for each, _ in self.kills[:_DIFFERENT_RESULTS])):
             signature = await self.examiner.signature(draft)
             if signature is not None and await self._take_if_fair(draft, signature):
                 return
@@ -211,7 +211,8 @@ async def choose(
         if not choice.is_varied and (signature := await examiner.signature(draft)) is not None:
             await choice.consider(draft, signature)
     await choice.drop_the_needless()
-    await choice.take_other_facts(drafter)
+    await choice.take_one_changed(drafter.with_other_facts)
+    await choice.take_one_changed(drafter.with_a_conflict)
     if len(seen - {None}) <= _DIFFERENT_RESULTS and drafter.predicates.is_yes_or_no:
         await choice.take_turning_points(sampler, drafter)
     if measures:

@@ -8,6 +8,7 @@ from random import Random
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.boundary_values import BoundaryValues, Purpose, WantedValues, seek
 from bird_interact.grading.twins.drafts import Draft, Row
+from bird_interact.grading.twins.key_swaps import kin_of, swapped
 from bird_interact.grading.twins.populating import Population, RelatedRows, Rules
 from bird_interact.profiling.domains import same
 from bird_interact.profiling.sampling import Sampler, closed_rows
@@ -17,7 +18,8 @@ from bird_interact.sql.rows import literal
 _MOST_GOALS = 30
 _MOST_LEAVES = 4
 LONGEST_CUT = 150
-_LARGEST_GROUP, LARGEST_EXACT_GROUP, _SMALL_GROUP = 600, 40, 12
+LARGEST_GROUP, LARGEST_EXACT_GROUP, _SMALL_GROUP = 600, 40, 12
+_MOST_ROWS_IN_GROUPS = 1_200
 _KEPT_OF_OTHERS = 4
 _GENERATIONS = 8
 _CONTEST_SIZES = (1, 1, 2, 3, 6)
@@ -159,11 +161,14 @@ class Drafter:
         return self._finished(population)
 
     def longer_than(self, count: int) -> Draft:
-        """More rows that pass the solution's filters than a LIMIT lets through."""
+        """More rows, or groups, that pass the solution's filters than a LIMIT lets through."""
         chance = Random(0)
         population = self._with_pinned_rows(chance, is_extreme=False)
-        for _ in range(count + 2 + count // 4):
-            self._add_to_leaves(population, RelatedRows(self._passing(population, chance), is_apart=True), chance)
+        sign, bound = next(iter(self.predicates.count_bounds), ("", 0))
+        size = max(1, {"gt": bound + 1, "gte": bound, "eq": bound}.get(sign, 1))
+        for number in range(min(count + 2 + count // 4, max(2, _MOST_ROWS_IN_GROUPS // size))):
+            is_largest = number == 0 and sign in ("gt", "gte")  # so that the first place is no tie
+            self._add_group(population, chance, self._counting(population, chance), size + is_largest)
         return self._finished(population)
 
     def completed(self, draft: Draft, inclusions: list[Inclusion]) -> Draft:
@@ -198,6 +203,17 @@ class Drafter:
             if named and others and sampled.domains[at].shape == "number" and not any(at in key for key in keys):
                 swaps[sampled.name, at] = _passing_on([*named, others[0]])
         return draft.changed(swaps) if swaps else None
+
+    def with_a_conflict(self, draft: Draft) -> Draft | None:
+        """A row gets the key that an upsert gives, as the real data may have no such row."""
+        changed = None
+        for test in self.predicates.conflicts:
+            position = self.sample.column(test.places[0])
+            rows = [row for row in (changed or draft).rows if row.table == test.places[0][0]]
+            if position and rows and (key := same(rows[-1].cells[position[1]])) is not None:
+                swaps: dict[Cell, Cell] = {key: test.constants[0], test.constants[0]: key}
+                changed = swapped(changed or draft, kin_of(position, self.sample), swaps)
+        return changed
 
     def _with_pinned_rows(self, chance: Random, is_extreme: bool) -> Population:
         population = Population(self.sample, self.boundaries, self.rules, chance, is_extreme)
@@ -279,14 +295,14 @@ class Drafter:
         parents = {sampled: row for sampled, row in first.rows.items() if sampled not in self._leaves}
         if group and not self.predicates.counts_children:
             parents = {}
-        for values in distinct[1:] if count <= _LARGEST_GROUP else ():
+        for values in distinct[1:] if count <= LARGEST_GROUP else ():
             self._add_to_leaves(
                 population, RelatedRows(wanted | values | group, frozenset(group), dict(parents)), chance
             )
 
     def _distinct_values(self, wanted: WantedValues, count: int) -> list[WantedValues]:
         """For each row of a group, another value of what is counted once. They lie far apart, as months do."""
-        rows = [WantedValues() for _ in range(min(max(count, 1), _LARGEST_GROUP))]
+        rows = [WantedValues() for _ in range(min(max(count, 1), LARGEST_GROUP))]
         for place in self.predicates.counted_once:
             if not (position := self.sample.column(place)):
                 continue
