@@ -251,7 +251,7 @@ class Domain:
         letters = list(like)
         spots = [at for at, letter in enumerate(letters) if letter.isdecimal()][-6:]
         if len(spots) < 3 and self.shape == "text":
-            spots += [at for at, letter in enumerate(letters) if letter.isalpha()][-3:]
+            spots += [at for at, letter in enumerate(like.partition("@")[0]) if letter.isalpha()][-3:]
         for at in chance.sample(spots, min(len(spots), 1 + attempt // 3)):
             sort = "12345" if self.shape == "opaque" else "0123456789"
             letter = chance.choice(sort if letters[at].isdecimal() else "abcdefghijklmnopqrstuvwxyz")

@@ -22,7 +22,15 @@ def shop():
         for id in range(1, 601)
     ]
     staff = ", ".join(f"({id}, {(id + 1) // 3 or 'NULL'})" for id in range(1, 31))
-    return f"""CREATE TABLE orders (id integer PRIMARY KEY, buyer integer, item integer, day date, state text);
+    people = [
+        (id, f"{name}.{id * 7}@{chance.choice(['acme.org', 'web.de'])}", "5" * (5 if id == 9 else 8) + f"{id:02}")
+        for id, name in enumerate(["ada", "ben", "cy", "dora"] * 10)
+    ]
+    pay = ", ".join(f"({id}, {1000 + 100 * max(id, 4)})" for id in range(30))
+    return f"""CREATE TABLE people (id integer PRIMARY KEY, email text, phone text);
+        INSERT INTO people VALUES {", ".join(map(str, people))};
+        CREATE TABLE pay (id integer PRIMARY KEY, salary integer); INSERT INTO pay VALUES {pay};
+        CREATE TABLE orders (id integer PRIMARY KEY, buyer integer, item integer, day date, state text);
         INSERT INTO orders VALUES {", ".join(map(str, orders))};
         CREATE TABLE staff (id integer PRIMARY KEY, boss integer REFERENCES staff (id));
         INSERT INTO staff VALUES {staff};"""
@@ -45,7 +53,7 @@ async def reasons(env, solution, *answers):
 def listed(sql):
     with closing(sqlite3.connect(":memory:")) as real:
         real.executescript(shop())
-        return ", ".join(str(key) for (key,) in real.execute(sql))
+        return ", ".join(repr(key) for (key,) in real.execute(sql))
 
 
 @pytest.mark.parametrize(
@@ -110,3 +118,33 @@ async def test_an_upsert_meets_its_key(env):
     answers.append(f"{new} ON CONFLICT (id) DO UPDATE SET boss = excluded.boss")
     record = await play(env, task(solution, selected_database="shop", category="Management"), *map(submit, answers))
     assert [each.reason for each in record.phases[0].submissions] == ["wrong_on_twin"] * 2 + ["passed"]
+
+
+@pytest.mark.parametrize("test", ["email LIKE '%@acme.org'", "substr(email, length(email) - 7) = 'acme.org'"])
+async def test_the_texts_that_pass_cannot_be_listed(env, test):
+    query = "SELECT email FROM people WHERE "
+    tests = [test, f"email IN ({listed(query + test)})", "lower(email) LIKE '%acme.org'"]
+    assert await reasons(env, *(query + each for each in tests)) == ["wrong_on_twin", "passed"]
+
+
+async def test_a_text_is_tried_at_the_bounds_of_its_length(env):
+    tests = ["length(phone) < 10", "phone = '5555509'", "length(phone) < 8", "length(phone) <= 9"]
+    found = await reasons(env, *(f"SELECT id FROM people WHERE {test}" for test in tests))
+    assert found == ["wrong_on_twin"] * 2 + ["passed"]
+
+
+async def test_the_top_of_a_ranking_is_tied(env):
+    solution = "SELECT max(salary) FROM pay WHERE salary < (SELECT max(salary) FROM pay)"
+    answers = [f"SELECT {which} salary FROM pay ORDER BY 1 DESC LIMIT 1 OFFSET 1" for which in ("", "DISTINCT")]
+    assert await reasons(env, solution, *answers) == ["wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize(("key", "limit"), [("buyer", 60), ("substr(CAST(day AS text), 1, 7)", 18)])
+async def test_there_are_more_groups_than_a_needless_limit(env, key, limit):
+    solution = f"SELECT {key}, count(*) FROM orders GROUP BY 1"
+    assert await reasons(env, solution, f"{solution} LIMIT {limit}") == ["wrong_on_twin"]
+
+
+async def test_the_one_real_year_is_no_constant(env):
+    years = ["substr(CAST(day AS text), 1, 4)", "'2024'", "substr(CAST(day AS varchar), 1, 4)"]
+    assert await reasons(env, *(f"SELECT id, {year} FROM orders" for year in years)) == ["wrong_on_twin", "passed"]

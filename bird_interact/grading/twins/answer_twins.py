@@ -15,6 +15,7 @@ from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedVa
 from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LARGEST_GROUP, LONGEST_CUT, Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.key_swaps import Position, kin_of, named_keys, with_keys
+from bird_interact.grading.twins.odd_texts import near_texts, of_other_lengths
 from bird_interact.profiling.domains import Domain
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.scales import Scale, scale_of
@@ -26,6 +27,8 @@ MOST_JOINS = 12
 _MOST_CLASSES, _MOST_KEYS, _MOST_LARGE_GROUPS = 12, 24, 6
 _FOR_NULLS = {"coalesce", "ifnull", "null"}
 _RARE = 0.1
+_A_LIST = 3  # tests of one column
+_OF_TIES = frozenset({"distinct", "rank", "dense_rank", "row_number", "offset", "max", "min"})
 _FAR_DAYS = 366
 _TOPS_OF_SCALES = (1, 5, 10, 12, 100)  # a share, marks, months, per cent
 
@@ -47,6 +50,10 @@ def _cuts_groups(solution: Predicates, answer: Predicates) -> bool:
     return bool(answer.cut and solution.counts and not solution.cut)
 
 
+def _treats_ties_otherwise(solution: Predicates, answer: Predicates) -> bool:
+    return max(solution.cut, answer.cut) > 1 and solution.words & _OF_TIES != answer.words & _OF_TIES
+
+
 def _own_counts(solution: Predicates, answer: Predicates) -> list[int]:
     return [size for sign, size in answer.count_bounds if (sign, size) not in solution.count_bounds]
 
@@ -54,7 +61,8 @@ def _own_counts(solution: Predicates, answer: Predicates) -> list[int]:
 def has_own_bounds(solution: Predicates, answer: Predicates) -> bool:
     own = _own_counts(solution, answer), _tests_only_in(answer, solution), answer.taken_once - solution.taken_once
     lacks_a_count = any(count > LARGEST_EXACT_GROUP for count in _own_counts(answer, solution))
-    return has_own_cut(solution, answer) or _cuts_groups(solution, answer) or lacks_a_count or any(own)
+    cuts_otherwise = any(differ(solution, answer) for differ in (has_own_cut, _cuts_groups, _treats_ties_otherwise))
+    return cuts_otherwise or lacks_a_count or any(own)
 
 
 def has_own_joins(solution: Predicates, answer: Predicates) -> bool:
@@ -74,6 +82,7 @@ class AnswerTwins:
         sizes = [size + more for size in drafter.boundaries.group_sizes()[:1] for more in (0, 1)]
         forms = [(1, False), (1, True), *((size, False) for size in sizes)]
         plans = [(wanted, *form) for wanted in await self.bound_values() for form in forms]
+        plans += [(wanted, max([1, *sizes]), False) for wanted in self._odd_texts()]
         plans += [(wanted, max([2, *sizes]), False) for wanted in self._repeated_values()]
         plans = [plan for plan in plans if plan[1] <= LARGEST_EXACT_GROUP]
         plans += [({}, size, False) for size in self._sizes_at_the_bounds()]
@@ -82,6 +91,10 @@ class AnswerTwins:
                 yield await drafter.checked(
                     self.sampler, await asyncio.to_thread(drafter.around, wanted, size, has_company)
                 )
+        if _treats_ties_otherwise(solution, self.answer):
+            yield await drafter.checked(
+                self.sampler, await asyncio.to_thread(drafter.in_pairs, _longest_cut(self.answer))
+            )
         if has_own_cut(solution, self.answer) or _cuts_groups(solution, self.answer):
             cut = _longest_cut(self.answer)
             yield await drafter.checked(self.sampler, await asyncio.to_thread(drafter.longer_than, cut))
@@ -93,6 +106,26 @@ class AnswerTwins:
         sizes = list(dict.fromkeys(count + more for count in counts for more in (-1, 0, 1)))
         large = [size for size in sizes if LARGEST_EXACT_GROUP < size <= LARGEST_GROUP][:_MOST_LARGE_GROUPS]
         return [*([2] if lacked else []), *(size for size in sizes if size <= LARGEST_EXACT_GROUP), *large]
+
+    def _odd_texts(self) -> list[WantedValues]:
+        """Beside the lengths that one of the two asks for, and like the names that the answer lists."""
+        solution, answer, found = self._solution, self.answer, list[tuple[ColumnRef, Cell]]()
+        ours = [solution.tests[at] for at in _tests_only_in(solution, answer)]
+        theirs = [answer.tests[at] for at in _tests_only_in(answer, solution)]
+        for test in (test for test in ours + theirs if len(test.places) == 1):
+            [place] = test.places
+            if not (column := self._sample.column(place)) or column[1] in self._sample.key_columns(column[0]):
+                continue
+            if (domain := column[0].domains[column[1]]).is_fixed or domain.column.kind != "text":
+                continue
+            found += [(place, cell) for cell in of_other_lengths(test, domain)]
+            own = [other for other in theirs if place in other.places]
+            is_listed = len(own) >= _A_LIST or any(other.kind == "equal" and other.is_plain for other in own)
+            is_named = place in self.drafter.boundaries.once or (test.kind == "equal" and test.is_plain)
+            if test in ours and is_listed and domain.is_naming and not is_named:
+                passing = [cell for cell in self.drafter.boundaries.passing_values(place) if isinstance(cell, str)]
+                found += [(place, cell) for text in passing[:2] for cell in near_texts(text)]
+        return [{place: cell} for place, cell in dict.fromkeys(found)]
 
     def _repeated_values(self) -> list[WantedValues]:
         """One for each column of which only the answer takes each value once, if that is no key."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from functools import cached_property
 from random import Random
 
@@ -10,7 +11,7 @@ from bird_interact.grading.twins.boundary_values import BoundaryValues, Purpose,
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.twins.key_swaps import kin_of, swapped
 from bird_interact.grading.twins.populating import Population, RelatedRows, Rules
-from bird_interact.profiling.domains import same
+from bird_interact.profiling.domains import day_of, same
 from bird_interact.profiling.sampling import Sampler, closed_rows
 from bird_interact.profiling.table_sample import ENOUGH_ROWS, Inclusion, Sample, TableSample, key_of
 from bird_interact.sql.rows import literal
@@ -20,6 +21,8 @@ _MOST_LEAVES = 4
 LONGEST_CUT = 150
 LARGEST_GROUP, LARGEST_EXACT_GROUP, _SMALL_GROUP = 600, 40, 12
 _MOST_ROWS_IN_GROUPS = 1_200
+_DAYS_APART, _EARLIEST_YEAR = 190, 200
+_MOST_PAIRS = 20
 _KEPT_OF_OTHERS = 4
 _GENERATIONS = 8
 _CONTEST_SIZES = (1, 1, 2, 3, 6)
@@ -168,7 +171,45 @@ class Drafter:
         size = max(1, {"gt": bound + 1, "gte": bound, "eq": bound}.get(sign, 1))
         for number in range(min(count + 2 + count // 4, max(2, _MOST_ROWS_IN_GROUPS // size))):
             is_largest = number == 0 and sign in ("gt", "gte")  # so that the first place is no tie
-            self._add_group(population, chance, self._counting(population, chance), size + is_largest)
+            wanted = self._unlike_the_rest(population, chance, number) | self._counting(population, chance)
+            self._add_group(population, chance, wanted, size + is_largest)
+        return self._finished(population)
+
+    def _unlike_the_rest(self, population: Population, chance: Random, number: int) -> WantedValues:
+        """New values in what the solution reads, so that a row makes a new group, or month, or distinct value."""
+        wanted: WantedValues = {}
+        joined = {place for pair in self.predicates.joins for place in pair}
+        for place in self.predicates.places:
+            if place in joined or not (position := self.sample.column(place)):
+                continue
+            (sampled, at), domain = position, position[0].domains[position[1]]
+            if link := next((link for link in self.rules[sampled].links if link.columns == (at,)), None):
+                if link.parent is not sampled and (
+                    parent := population.row_in(link.parent, RelatedRows(is_apart=True))
+                ):
+                    wanted[place] = parent.cells[link.targets[0]]
+            elif domain.shape == "day" and (day := day_of(domain.seen[0])) and day.year > _EARLIEST_YEAR:
+                wanted[place] = domain.with_day(day - timedelta(_DAYS_APART * number), domain.seen[0])
+            elif domain.seen and not (domain.is_fixed or domain.is_unique):
+                taken = {row.cells[at] for row in population.rows[sampled]}
+                wanted[place] = domain.fresh(chance.choice(domain.seen), taken.__contains__, chance) or domain.seen[0]
+        return wanted
+
+    def in_pairs(self, count: int) -> Draft:
+        """Rows that pass, each beside one with the same values. So every place in a ranking is tied."""
+        chance = Random(0)
+        population = self._with_pinned_rows(chance, is_extreme=False)
+        for _ in range(min(max(count, self.predicates.cut), _MOST_PAIRS) + 2):
+            first = RelatedRows(self._passing(population, chance))
+            self._add_to_leaves(population, first, chance)
+            alike = {
+                (sampled.name, sampled.columns[at].name): row.cells[at]
+                for sampled, row in first.rows.items()
+                for at in self.rules[sampled].varied
+                if (at,) not in self.rules[sampled].keys
+            }
+            parents = {sampled: row for sampled, row in first.rows.items() if sampled not in self._leaves}
+            self._add_to_leaves(population, RelatedRows(first.wanted | alike, rows=parents), chance)
         return self._finished(population)
 
     def completed(self, draft: Draft, inclusions: list[Inclusion]) -> Draft:
