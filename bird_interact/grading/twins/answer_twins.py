@@ -6,17 +6,23 @@
 Both have an edge as 2025 begins. Only the answer has one as it ends, so a row is put on either side of that.
 """
 
-import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedValues, seek_bounds
-from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LARGEST_GROUP, LONGEST_CUT, Drafter
+from bird_interact.grading.twins.cut_drafts import in_pairs, longer_than
+from bird_interact.grading.twins.departures import (
+    cuts_groups,
+    has_own_cut,
+    longest_cut,
+    own_counts,
+    tests_only_in,
+    treats_ties_otherwise,
+)
+from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LARGEST_GROUP, Drafter
 from bird_interact.grading.twins.drafts import Draft
-from bird_interact.grading.twins.key_swaps import Position, kin_of, named_keys, with_keys
-from bird_interact.grading.twins.odd_texts import near_texts, of_other_lengths
-from bird_interact.profiling.domains import Domain
+from bird_interact.grading.twins.odd_texts import odd_texts
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.scales import Scale, scale_of
 from bird_interact.profiling.table_sample import ENOUGH_ROWS, ENOUGH_TO_BE_UNIQUE, Inclusion, key_of
@@ -24,49 +30,11 @@ from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates, Test
 
 MOST_JOINS = 12
-_MOST_CLASSES, _MOST_KEYS, _MOST_LARGE_GROUPS = 12, 24, 6
+_MOST_CLASSES, _MOST_LARGE_GROUPS = 12, 6
 _FOR_NULLS = {"coalesce", "ifnull", "null"}
 _RARE = 0.1
-_A_LIST = 3  # tests of one column
-_OF_TIES = frozenset({"distinct", "rank", "dense_rank", "row_number", "offset", "max", "min"})
 _FAR_DAYS = 366
 _TOPS_OF_SCALES = (1, 5, 10, 12, 100)  # a share, marks, months, per cent
-
-
-def _tests_only_in(one: Predicates, other: Predicates) -> list[int]:
-    shared = set(map(other.spelled, other.tests))
-    return [at for at, test in enumerate(one.tests) if one.spelled(test) not in shared]
-
-
-def _longest_cut(predicates: Predicates) -> int:
-    return LONGEST_CUT if predicates.is_cut_computed else min(predicates.cut, LONGEST_CUT)
-
-
-def has_own_cut(solution: Predicates, answer: Predicates) -> bool:
-    return _longest_cut(answer) > max(1, _longest_cut(solution))
-
-
-def _cuts_groups(solution: Predicates, answer: Predicates) -> bool:
-    return bool(answer.cut and solution.counts and not solution.cut)
-
-
-def _treats_ties_otherwise(solution: Predicates, answer: Predicates) -> bool:
-    return max(solution.cut, answer.cut) > 1 and solution.words & _OF_TIES != answer.words & _OF_TIES
-
-
-def _own_counts(solution: Predicates, answer: Predicates) -> list[int]:
-    return [size for sign, size in answer.count_bounds if (sign, size) not in solution.count_bounds]
-
-
-def has_own_bounds(solution: Predicates, answer: Predicates) -> bool:
-    own = _own_counts(solution, answer), _tests_only_in(answer, solution), answer.taken_once - solution.taken_once
-    lacks_a_count = any(count > LARGEST_EXACT_GROUP for count in _own_counts(answer, solution))
-    cuts_otherwise = any(differ(solution, answer) for differ in (has_own_cut, _cuts_groups, _treats_ties_otherwise))
-    return cuts_otherwise or lacks_a_count or any(own)
-
-
-def has_own_joins(solution: Predicates, answer: Predicates) -> bool:
-    return not set(map(frozenset, answer.joins)) <= set(map(frozenset, solution.joins))
 
 
 class AnswerTwins:
@@ -82,50 +50,26 @@ class AnswerTwins:
         sizes = [size + more for size in drafter.boundaries.group_sizes()[:1] for more in (0, 1)]
         forms = [(1, False), (1, True), *((size, False) for size in sizes)]
         plans = [(wanted, *form) for wanted in await self.bound_values() for form in forms]
-        plans += [(wanted, max([1, *sizes]), False) for wanted in self._odd_texts()]
+        plans += [(wanted, max([1, *sizes]), False) for wanted in odd_texts(drafter, self.answer)]
         plans += [(wanted, max([2, *sizes]), False) for wanted in self._repeated_values()]
         plans = [plan for plan in plans if plan[1] <= LARGEST_EXACT_GROUP]
         plans += [({}, size, False) for size in self._sizes_at_the_bounds()]
         for wanted, size, has_company in plans:  # however many: their time is the answer's
             if size == 1 or (size > 0 and size not in contested):
-                yield await drafter.checked(
-                    self.sampler, await asyncio.to_thread(drafter.around, wanted, size, has_company)
-                )
-        if _treats_ties_otherwise(solution, self.answer):
-            yield await drafter.checked(
-                self.sampler, await asyncio.to_thread(drafter.in_pairs, _longest_cut(self.answer))
-            )
-        if has_own_cut(solution, self.answer) or _cuts_groups(solution, self.answer):
-            cut = _longest_cut(self.answer)
-            yield await drafter.checked(self.sampler, await asyncio.to_thread(drafter.longer_than, cut))
+                yield await drafter.made(self.sampler, drafter.around, wanted, size, has_company)
+        if treats_ties_otherwise(solution, self.answer):
+            yield await drafter.made(self.sampler, in_pairs, drafter, longest_cut(self.answer))
+        if has_own_cut(solution, self.answer) or cuts_groups(solution, self.answer):
+            cut = longest_cut(self.answer)
+            yield await drafter.made(self.sampler, longer_than, drafter, cut)
 
     def _sizes_at_the_bounds(self) -> list[int]:
         """Of a group, beside each count that only one of the two asks for. The task's twins have few large ones."""
-        lacked = [count for count in _own_counts(self.answer, self._solution) if count > LARGEST_EXACT_GROUP]
-        counts = lacked + _own_counts(self._solution, self.answer)
+        lacked = [count for count in own_counts(self.answer, self._solution) if count > LARGEST_EXACT_GROUP]
+        counts = lacked + own_counts(self._solution, self.answer)
         sizes = list(dict.fromkeys(count + more for count in counts for more in (-1, 0, 1)))
         large = [size for size in sizes if LARGEST_EXACT_GROUP < size <= LARGEST_GROUP][:_MOST_LARGE_GROUPS]
         return [*([2] if lacked else []), *(size for size in sizes if size <= LARGEST_EXACT_GROUP), *large]
-
-    def _odd_texts(self) -> list[WantedValues]:
-        """Beside the lengths that one of the two asks for, and like the names that the answer lists."""
-        solution, answer, found = self._solution, self.answer, list[tuple[ColumnRef, Cell]]()
-        ours = [solution.tests[at] for at in _tests_only_in(solution, answer)]
-        theirs = [answer.tests[at] for at in _tests_only_in(answer, solution)]
-        for test in (test for test in ours + theirs if len(test.places) == 1):
-            [place] = test.places
-            if not (column := self._sample.column(place)) or column[1] in self._sample.key_columns(column[0]):
-                continue
-            if (domain := column[0].domains[column[1]]).is_fixed or domain.column.kind != "text":
-                continue
-            found += [(place, cell) for cell in of_other_lengths(test, domain)]
-            own = [other for other in theirs if place in other.places]
-            is_listed = len(own) >= _A_LIST or any(other.kind == "equal" and other.is_plain for other in own)
-            is_named = place in self.drafter.boundaries.once or (test.kind == "equal" and test.is_plain)
-            if test in ours and is_listed and domain.is_naming and not is_named:
-                passing = [cell for cell in self.drafter.boundaries.passing_values(place) if isinstance(cell, str)]
-                found += [(place, cell) for text in passing[:2] for cell in near_texts(text)]
-        return [{place: cell} for place, cell in dict.fromkeys(found)]
 
     def _repeated_values(self) -> list[WantedValues]:
         """One for each column of which only the answer takes each value once, if that is no key."""
@@ -136,36 +80,11 @@ class AnswerTwins:
                 found.extend({place: cell} for cell in [cell for cell in cells if cell not in (None, 0, "0")][:1])
         return found
 
-    async def with_its_keys(self, drafts: Sequence[Draft]) -> AsyncIterator[Draft]:
-        """The keys that only the answer names go to other rows: on a row that passes, and in the task's twins."""
-        if not (listed := self._own_keys()):
-            return
-        alone = await self.drafter.checked(self.sampler, await asyncio.to_thread(self.drafter.around, {}, 1, False))
-        for kin, keys in listed.items():
-            steady = named_keys(alone, kin) | {key for test in self._solution.tests for key in self._keys_of(test, kin)}
-            keys = [key for key in keys if key not in steady][:_MOST_KEYS]
-            plans = [*((alone, [key]) for key in keys), *((draft, keys) for draft in drafts)]
-            for draft, some in plans:
-                if changed := with_keys(draft, kin, some, steady):
-                    yield changed
-
-    def _keys_of(self, test: Test, kin: frozenset[Position]) -> tuple[str, ...]:
-        return () if kin.isdisjoint(map(self._sample.column, test.places)) else test.constants
-
-    def _own_keys(self) -> dict[frozenset[Position], list[Cell]]:
-        found: dict[frozenset[Position], dict[Cell, None]] = {}
-        for test in (self.answer.tests[at] for at in _tests_only_in(self.answer, self._solution)):
-            for sampled, at in filter(None, map(self._sample.column, test.places)):
-                if at in self._sample.key_columns(sampled) and not sampled.domains[at].is_time:
-                    keys = [constant for constant in test.constants if _could_be_a_key(constant, sampled.domains[at])]
-                    found.setdefault(frozenset(kin_of((sampled, at), self._sample)), {}).update(dict.fromkeys(keys))
-        return {kin: list(keys) for kin, keys in found.items() if keys}
-
     async def bound_values(self) -> list[WantedValues]:
         """Just inside and just outside each bound that only one of the two has."""
         solution, answer, ours = self._solution, self.answer, self.drafter.boundaries
-        lacking = _tests_only_in(solution, answer)
-        own = [at for at in _tests_only_in(answer, solution) if self._is_new(answer.tests[at])]
+        lacking = tests_only_in(solution, answer)
+        own = [at for at in tests_only_in(answer, solution) if self._is_new(answer.tests[at])]
         theirs = await seek_bounds(self.sampler, self._sample, replace(self._purpose, predicates=answer), own)
         our_edges, their_edges = _edges(ours, lacking), _edges(theirs, own)
         cells = [(place, cell) for place, edge in our_edges if (place, edge) not in their_edges for cell in edge]
@@ -184,9 +103,7 @@ class AnswerTwins:
         """Each value of a small set that the two test differently, and NULL where only the solution provides for it."""
         solution, answer = self._solution, self.answer
         tests = [
-            one.tests[at]
-            for one, other in ((solution, answer), (answer, solution))
-            for at in _tests_only_in(one, other)
+            one.tests[at] for one, other in ((solution, answer), (answer, solution)) for at in tests_only_in(one, other)
         ]
         tested = [test.places[0] for test in tests if len(test.places) == 1]
         found: list[WantedValues] = []
@@ -263,9 +180,7 @@ class AnswerTwins:
         holding = [inclusion for inclusion in wanted if await self.sampler.holds(self._sample, inclusion)]
         if all(_is_kept(inclusion, draft) for inclusion in holding):
             return None
-        whole = await self.drafter.checked(
-            self.sampler, await asyncio.to_thread(self.drafter.completed, draft, holding)
-        )
+        whole = await self.drafter.made(self.sampler, self.drafter.completed, draft, holding)
         return whole if {row.cells for row in draft.rows} <= {row.cells for row in whole.rows} else None
 
     def _is_evident(self, inclusion: Inclusion) -> bool:
@@ -277,12 +192,6 @@ class AnswerTwins:
         is_one_to_one = is_single and table.is_unique(columns)
         is_enough = table.count >= (ENOUGH_TO_BE_UNIQUE if is_one_to_one else ENOUGH_ROWS)
         return is_enough and other.name not in self._purpose.may_lack
-
-
-def _could_be_a_key(constant: str, domain: Domain) -> bool:
-    if domain.shape != "number":
-        return constant in domain.seen
-    return constant.isdecimal() and len(constant) < 19 and domain.numbers[0] <= int(constant) <= domain.last_key
 
 
 def _edges(boundaries: BoundaryValues, tests: list[int]) -> list[tuple[ColumnRef, tuple[Cell, Cell]]]:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 from bird_interact.core.twin import Twin
+from bird_interact.grading.twins.contests import contest
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Examiner
@@ -96,12 +97,12 @@ class _Choice:
 
     async def take_turning_points(self, sampler: Sampler, drafter: Drafter) -> None:
         """A yes hides every slip beside the row that makes it. So one twin has that row alone, and two lack it."""
-        alone = await drafter.checked(sampler, await asyncio.to_thread(drafter.around, {}, 1, False))
+        alone = await drafter.made(sampler, drafter.around, {}, 1, False)
         if (passing := await self.examiner.signature(alone)) is None:
             return
         taken = [(alone, passing)]
         for seed in range(_FAILING_DRAFTS):
-            draft = await drafter.checked(sampler, await asyncio.to_thread(drafter.near_misses, seed))
+            draft = await drafter.made(sampler, drafter.near_misses, seed)
             if (signature := await self.examiner.signature(draft)) not in (None, passing):
                 taken.append((draft, signature))
         for draft, signature in taken[:3]:
@@ -113,7 +114,7 @@ class _Choice:
         measures = measures[:_SLOW_MEASURES] if is_slow else measures
         upsets: list[tuple[Draft, set[str]]] = []
         for seed in range(_SLOW_CONTESTS if is_slow else _CONTESTS):
-            draft = await drafter.checked(sampler, await asyncio.to_thread(drafter.contest, seed))
+            draft = await drafter.made(sampler, contest, drafter, seed)
             if await self.examiner.signature(draft) in (None, NOTHING) or not await self.can_judge(draft):
                 continue
             killed = set(measures) - set(await self.survivors(draft, measures))
@@ -178,9 +179,7 @@ async def choose(
     for seed in range(_MOST_DRAFTS):
         is_extreme = seed % 2 == 1 and (idle >= _MILD_PATIENCE or len(empty) > 2 * _MILD_PATIENCE)
         # A table that the solution does not read may be what the schema refuses.
-        draft = await drafter.checked(
-            sampler, await asyncio.to_thread(drafter.draft, seed, is_extreme, failures % 2 == 0)
-        )
+        draft = await drafter.made(sampler, drafter.draft, seed, is_extreme, failures % 2 == 0)
         signature = await examiner.signature(draft)
         seen.add(signature)
         if signature is None:
@@ -206,7 +205,7 @@ async def choose(
         for eighths in (4, 2, 1, 0)
     ]
     seeds = range(_FAILING_DRAFTS if choice.kills and not choice.is_varied else 0)
-    failing = [await drafter.checked(sampler, await asyncio.to_thread(drafter.failing, seed)) for seed in seeds]
+    failing = [await drafter.made(sampler, drafter.failing, seed) for seed in seeds]
     for draft in [*empty[:_PATIENCE], *lacking, *failing, *fewer]:
         if not choice.is_varied and (signature := await examiner.signature(draft)) is not None:
             await choice.consider(draft, signature)

@@ -1,9 +1,8 @@
 """Drafting twins for one solution."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import timedelta
-from functools import cached_property
 from random import Random
 
 from bird_interact.core.twin import Cell
@@ -11,7 +10,7 @@ from bird_interact.grading.twins.boundary_values import BoundaryValues, Purpose,
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.twins.key_swaps import kin_of, swapped
 from bird_interact.grading.twins.populating import Population, RelatedRows, Rules
-from bird_interact.profiling.domains import day_of, same
+from bird_interact.profiling.domains import same
 from bird_interact.profiling.sampling import Sampler, closed_rows
 from bird_interact.profiling.table_sample import ENOUGH_ROWS, Inclusion, Sample, TableSample, key_of
 from bird_interact.sql.rows import literal
@@ -20,13 +19,8 @@ _MOST_GOALS = 30
 _MOST_LEAVES = 4
 LONGEST_CUT = 150
 LARGEST_GROUP, LARGEST_EXACT_GROUP, _SMALL_GROUP = 600, 40, 12
-_MOST_ROWS_IN_GROUPS = 1_200
-_DAYS_APART, _EARLIEST_YEAR = 190, 200
-_MOST_PAIRS = 20
 _KEPT_OF_OTHERS = 4
 _GENERATIONS = 8
-_CONTEST_SIZES = (1, 1, 2, 3, 6)
-_MOST_CONTESTANTS = 5
 
 
 def parents_first(sample: Sample) -> list[TableSample]:
@@ -58,9 +52,9 @@ class Drafter:
         self.rules = {sampled: Rules(sampled, sample, boundaries) for sampled in sample.tables.values()}
         self.columns = {name: tuple(c.sql_name for c in sampled.columns) for name, sampled in sample.tables.items()}
         self._order = parents_first(sample)
-        self._read = [sampled for sampled in self._order if sampled.name in self.predicates.tables]
-        parents = {link.parent for link in sample.links if link.child in self._read and link.child is not link.parent}
-        self._leaves = [sampled for sampled in self._read if sampled not in parents] or self._read[-1:]
+        self.read = [sampled for sampled in self._order if sampled.name in self.predicates.tables]
+        parents = {link.parent for link in sample.links if link.child in self.read and link.child is not link.parent}
+        self.leaves = [sampled for sampled in self.read if sampled not in parents] or self.read[-1:]
 
     @classmethod
     async def prepare(cls, sampler: Sampler, shared: Sample, purpose: Purpose) -> "Drafter":
@@ -93,140 +87,68 @@ class Drafter:
     def draft(self, seed: int, is_extreme: bool = False, has_others: bool = True) -> Draft:
         """With `has_others`, the tables that the solution does not read have a few rows too."""
         chance = Random(seed)
-        population = self._with_pinned_rows(chance, is_extreme)
-        for sampled in self._read if seed % 4 else ():  # some have as few real rows as can be
+        population = self.with_pinned_rows(chance, is_extreme)
+        for sampled in self.read if seed % 4 else ():  # some have as few real rows as can be
             for _ in range(chance.randint(0, min(4, (1 + sampled.count) // 2))):
                 population.keep_any(sampled)
         for sampled, cells in self.boundaries.found:
             if chance.random() < 0.4:
                 population.keep(sampled, cells)
-        if self._read:
+        if self.read:
             self._add_related_rows(population, chance)
             self._fill_groups(population, chance)
             self._add_chains(population, chance)
         population.pair_up()
         for sampled in self._order if has_others else ():
-            if sampled not in self._read:
+            if sampled not in self.read:
                 self._keep_related(population, sampled)
-        return self._finished(population)
+        return self.finished(population)
 
     def around(self, wanted: WantedValues, size: int, has_company: bool) -> Draft:
         """A group of so many rows that have these values, and pass the solution's filters in all else."""
         chance = Random(size + has_company)
-        population = self._with_pinned_rows(chance, is_extreme=False)
+        population = self.with_pinned_rows(chance, is_extreme=False)
         if has_company:
-            self._add_group(population, chance, self._passing(population, chance), size)
-        self._add_group(population, chance, self._counting(population, chance) | wanted, size)
-        return self._finished(population)
+            self.add_group(population, chance, self.passing(population, chance), size)
+        self.add_group(population, chance, self.counting(population, chance) | wanted, size)
+        return self.finished(population)
 
     def failing(self, seed: int) -> Draft:
         """A row that one of the solution's tests stops, and few others. Yet no table is empty."""
         chance = Random(seed)
         population = Population(self.sample, self.boundaries, self.rules, chance, is_extreme=False)
         goal = chance.choice(self.boundaries.goals(chance)[1::2] or [[]])
-        self._add_to_leaves(population, RelatedRows(self.boundaries.wanted(goal, chance, False)), chance)
+        self.add_to_leaves(population, RelatedRows(self.boundaries.wanted(goal, chance, False)), chance)
         for sampled in self._order:
             if not population.rows[sampled]:
                 population.keep_any(sampled)
-        return self._finished(population)
+        return self.finished(population)
 
     def near_misses(self, seed: int) -> Draft:
         """For each of the solution's tests, a few rows that it alone stops. None is meant to pass."""
         chance = Random(seed)
-        population = self._with_pinned_rows(chance, is_extreme=False)
+        population = self.with_pinned_rows(chance, is_extreme=False)
         for goal in self.boundaries.goals(chance)[1::2][:_MOST_GOALS]:
             for at_the_edge in (True, False, False):
                 wanted = self.boundaries.wanted(goal, chance, False, at_the_edge)
-                self._add_to_leaves(population, RelatedRows(wanted, is_apart=True), chance)
-        return self._finished(population)
-
-    def contest(self, seed: int) -> Draft:
-        """A few groups of nearly one size, real or added. So the largest need not have the most of everything."""
-        chance = Random(seed)
-        population = self._with_pinned_rows(chance, is_extreme=False)
-        extremes = self._extremes if seed % 3 == 0 else []
-        smallest = max(
-            [max(_CONTEST_SIZES) if extremes else chance.choice(_CONTEST_SIZES), *self.boundaries.group_sizes()[:1]]
-        )
-        groups = min(max(self.predicates.cut, 1) + 1, _MOST_CONTESTANTS)
-        sizes = range(smallest, smallest + groups) if self._leaves else range(0)
-        for size in sizes:
-            if extremes:  # the largest group has the least of one number
-                lowest, highest = extremes[seed // 3 % len(extremes)]
-                shared = lowest if size == sizes[-1] else highest
-                self._add_group(population, chance, shared | self._passing(population, chance), size)
-            elif chance.random() < 0.5:
-                self._keep_group(population, chance, size)
-            else:  # some are copies of one row, and so have few distinct values
-                copies = self._extremes and chance.random() < 0.33
-                shared = chance.choice(chance.choice(self._extremes)) if copies else {}
-                self._add_group(population, chance, shared | self._passing(population, chance), size)
-        return self._finished(population)
-
-    def longer_than(self, count: int) -> Draft:
-        """More rows, or groups, that pass the solution's filters than a LIMIT lets through."""
-        chance = Random(0)
-        population = self._with_pinned_rows(chance, is_extreme=False)
-        sign, bound = next(iter(self.predicates.count_bounds), ("", 0))
-        size = max(1, {"gt": bound + 1, "gte": bound, "eq": bound}.get(sign, 1))
-        for number in range(min(count + 2 + count // 4, max(2, _MOST_ROWS_IN_GROUPS // size))):
-            is_largest = number == 0 and sign in ("gt", "gte")  # so that the first place is no tie
-            wanted = self._unlike_the_rest(population, chance, number) | self._counting(population, chance)
-            self._add_group(population, chance, wanted, size + is_largest)
-        return self._finished(population)
-
-    def _unlike_the_rest(self, population: Population, chance: Random, number: int) -> WantedValues:
-        """New values in what the solution reads, so that a row makes a new group, or month, or distinct value."""
-        wanted: WantedValues = {}
-        joined = {place for pair in self.predicates.joins for place in pair}
-        for place in self.predicates.places:
-            if place in joined or not (position := self.sample.column(place)):
-                continue
-            (sampled, at), domain = position, position[0].domains[position[1]]
-            if link := next((link for link in self.rules[sampled].links if link.columns == (at,)), None):
-                if link.parent is not sampled and (
-                    parent := population.row_in(link.parent, RelatedRows(is_apart=True))
-                ):
-                    wanted[place] = parent.cells[link.targets[0]]
-            elif domain.shape == "day" and (day := day_of(domain.seen[0])) and day.year > _EARLIEST_YEAR:
-                wanted[place] = domain.with_day(day - timedelta(_DAYS_APART * number), domain.seen[0])
-            elif domain.seen and not (domain.is_fixed or domain.is_unique):
-                taken = {row.cells[at] for row in population.rows[sampled]}
-                wanted[place] = domain.fresh(chance.choice(domain.seen), taken.__contains__, chance) or domain.seen[0]
-        return wanted
-
-    def in_pairs(self, count: int) -> Draft:
-        """Rows that pass, each beside one with the same values. So every place in a ranking is tied."""
-        chance = Random(0)
-        population = self._with_pinned_rows(chance, is_extreme=False)
-        for _ in range(min(max(count, self.predicates.cut), _MOST_PAIRS) + 2):
-            first = RelatedRows(self._passing(population, chance))
-            self._add_to_leaves(population, first, chance)
-            alike = {
-                (sampled.name, sampled.columns[at].name): row.cells[at]
-                for sampled, row in first.rows.items()
-                for at in self.rules[sampled].varied
-                if (at,) not in self.rules[sampled].keys
-            }
-            parents = {sampled: row for sampled, row in first.rows.items() if sampled not in self._leaves}
-            self._add_to_leaves(population, RelatedRows(first.wanted | alike, rows=parents), chance)
-        return self._finished(population)
+                self.add_to_leaves(population, RelatedRows(wanted, is_apart=True), chance)
+        return self.finished(population)
 
     def completed(self, draft: Draft, inclusions: list[Inclusion]) -> Draft:
         """With the partners that its rows lack."""
         population = Population(self.sample, self.boundaries, self.rules, Random(0), draft.is_extreme)
         population.take(draft)
-        whole = self._finished(population, inclusions)
+        whole = self.finished(population, inclusions)
         return replace(draft, rows=whole.rows, columns=whole.columns)
 
     def thinned(self, share: float) -> Draft:
         """The sampled real rows of the tables that the solution reads, less a few."""
         chance = Random(0)
-        population = self._with_pinned_rows(chance, is_extreme=False)
-        for sampled in self._read:
+        population = self.with_pinned_rows(chance, is_extreme=False)
+        for sampled in self.read:
             for cells in chance.sample(list(sampled.order), int(share * len(sampled.order))):
                 population.keep(sampled, cells)
-        return self._finished(population)
+        return self.finished(population)
 
     def with_other_facts(self, draft: Draft) -> Draft | None:
         """The rows that the solution names swap the numbers that it reads with others. Or those could be copied."""
@@ -256,14 +178,14 @@ class Drafter:
                 changed = swapped(changed or draft, kin_of(position, self.sample), swaps)
         return changed
 
-    def _with_pinned_rows(self, chance: Random, is_extreme: bool) -> Population:
+    def with_pinned_rows(self, chance: Random, is_extreme: bool) -> Population:
         population = Population(self.sample, self.boundaries, self.rules, chance, is_extreme)
         for sampled, cells in self.boundaries.pinned:
             if row := population.keep(sampled, cells):
                 row.is_pinned = True
         return population
 
-    def _finished(self, population: Population, inclusions: Sequence[Inclusion] = ()) -> Draft:
+    def finished(self, population: Population, inclusions: Sequence[Inclusion] = ()) -> Draft:
         population.complete([*self._inclusions, *inclusions])
         rows = [row for sampled in self._order for row in sorted(population.rows[sampled], key=self._turn)]
         return Draft(tuple(rows), self.columns, population.is_extreme).without(population.broken)
@@ -273,14 +195,14 @@ class Drafter:
         order = self.sample.tables[row.table].order
         return order.get(row.cells, len(order)) if row.is_kept else float("inf")
 
-    def _add_to_leaves(self, population: Population, related: RelatedRows, chance: Random) -> None:
-        for sampled in chance.sample(self._leaves, min(len(self._leaves), _MOST_LEAVES)):
+    def add_to_leaves(self, population: Population, related: RelatedRows, chance: Random) -> None:
+        for sampled in chance.sample(self.leaves, min(len(self.leaves), _MOST_LEAVES)):
             population.row_in(sampled, related)
 
-    def _passing(self, population: Population, chance: Random) -> WantedValues:
+    def passing(self, population: Population, chance: Random) -> WantedValues:
         return self.boundaries.wanted(self.boundaries.passing(chance), chance, population.is_extreme)
 
-    def _counting(self, population: Population, chance: Random) -> WantedValues:
+    def counting(self, population: Population, chance: Random) -> WantedValues:
         return self.boundaries.wanted(self.boundaries.counting(chance), chance, population.is_extreme)
 
     def _add_related_rows(self, population: Population, chance: Random) -> None:
@@ -291,7 +213,7 @@ class Drafter:
         groups = [boundaries.wanted(goal, chance, extreme, at_the_edge=True) for goal in aimed]
         cut = min(self.predicates.cut, LONGEST_CUT)
         for _ in range(chance.randint(4, 8) + cut + chance.randint(0, cut)):
-            groups.append(self._passing(population, chance))
+            groups.append(self.passing(population, chance))
         if goals:
             groups += [boundaries.wanted([], chance, extreme) for _ in range(chance.randint(0, 3))]
         if self.predicates.branches and goals and cut:  # so that another branch is the commonest
@@ -299,10 +221,10 @@ class Drafter:
             groups += [boundaries.wanted(theme, chance, extreme) for _ in range(chance.randint(0, len(groups)))]
         chance.shuffle(groups)
         for wanted in groups:
-            self._add_to_leaves(population, RelatedRows(wanted, is_apart=cut > 3 and chance.random() < 0.5), chance)
-        for sampled in self._read[:12]:  # rows that nothing else in the query goes with
-            for _ in range(chance.randint(1, 2) if len(self._read) > 1 else 0):
-                population.row_in(sampled, RelatedRows(self._passing(population, chance)))
+            self.add_to_leaves(population, RelatedRows(wanted, is_apart=cut > 3 and chance.random() < 0.5), chance)
+        for sampled in self.read[:12]:  # rows that nothing else in the query goes with
+            for _ in range(chance.randint(1, 2) if len(self.read) > 1 else 0):
+                population.row_in(sampled, RelatedRows(self.passing(population, chance)))
 
     def _fill_groups(self, population: Population, chance: Random) -> None:
         """Groups just short of each size that the solution asks for, of that size, and past it."""
@@ -310,34 +232,34 @@ class Drafter:
             counts: tuple[int, ...] = (size - 1, size, size + 1) if size <= LARGEST_EXACT_GROUP else (size + size // 4,)
             counts = counts[1:] if size > _SMALL_GROUP and len(counts) > 1 else counts
             for count in (count for count in counts if count not in self.purpose.contested):
-                self._add_group(population, chance, self._counting(population, chance), count)
+                self.add_group(population, chance, self.counting(population, chance), count)
 
     def _add_chains(self, population: Population, chance: Random) -> None:
         """For a query that recurses, generations of rows below one that passes. A few joins do not reach them."""
-        links = [link for link in self.sample.links if link.child is link.parent and link.child in self._read]
+        links = [link for link in self.sample.links if link.child is link.parent and link.child in self.read]
         for link in links if "recursive" in self.predicates.words else ():
             places = [(link.child.name, link.child.columns[at].name) for at in link.columns]
-            wanted = self._passing(population, chance)
+            wanted = self.passing(population, chance)
             for _ in range(_GENERATIONS):
                 if population.row_in(link.child, RelatedRows(wanted, is_apart=True)):
                     newest = population.rows[link.child][-1]
                     wanted = {place: newest.cells[at] for place, at in zip(places, link.targets, strict=True)}
 
-    def _add_group(self, population: Population, chance: Random, wanted: WantedValues, count: int) -> None:
+    def add_group(self, population: Population, chance: Random, wanted: WantedValues, count: int) -> None:
         distinct = self._distinct_values(wanted, count)
         first = RelatedRows(wanted | distinct[0], is_apart=True)
-        self._add_to_leaves(population, first, chance)
+        self.add_to_leaves(population, first, chance)
         group = {
             (sampled.name, name): row.cells[at]
             for sampled, row in first.rows.items()
             for name, at in sampled.positions.items()
             if (sampled.name, name) in self.predicates.grouped
         }
-        parents = {sampled: row for sampled, row in first.rows.items() if sampled not in self._leaves}
+        parents = {sampled: row for sampled, row in first.rows.items() if sampled not in self.leaves}
         if group and not self.predicates.counts_children:
             parents = {}
         for values in distinct[1:] if count <= LARGEST_GROUP else ():
-            self._add_to_leaves(
+            self.add_to_leaves(
                 population, RelatedRows(wanted | values | group, frozenset(group), dict(parents)), chance
             )
 
@@ -355,43 +277,20 @@ class Drafter:
                 row[place] = cells[(2 * at + 1) * len(cells) // (2 * len(rows))]
         return rows
 
-    def _keep_group(self, population: Population, chance: Random, count: int) -> None:
-        """Real rows that agree in what the solution groups by, or else in their parent."""
-        sampled = chance.choice(self._leaves)
-        grouped = tuple(at for name, at in sampled.positions.items() if (sampled.name, name) in self.predicates.grouped)
-        references = [link.columns for link in self.rules[sampled].links if link.parent in self._read]
-        columns = grouped or chance.choice(references or [()])
-        key = key_of(chance.choice(sampled.rows), columns) if sampled.rows else None
-        alike = [row for row in sampled.rows if key_of(row, columns) == key]
-        for cells in chance.sample(alike, min(count, len(alike))):
-            population.keep(sampled, cells)
-
-    @cached_property
-    def _extremes(self) -> list[tuple[WantedValues, WantedValues]]:
-        """For each number, the real row with the least of it, and the same with the most. No keys, and no groups."""
-        found = []
-        for sampled in reversed(self._read):
-            rules = self.rules[sampled]
-            taken = rules.referring.union(*(key for key in rules.keys if key in sampled.declared_keys or len(key) == 1))
-            places = {at: (sampled.name, name) for name, at in sampled.positions.items() if at not in taken}
-            free = {at: place for at, place in places.items() if place not in self.predicates.grouped}
-            for at in (at for at in free if sampled.domains[at].shape == "number"):
-                rows = {sampled.domains[at].number(row[at]): row for row in sampled.rows}
-                if len(numbers := sorted(number for number in rows if number is not None)) > 1:
-                    lowest = {place: rows[numbers[0]][other] for other, place in free.items()}
-                    found.append((lowest, lowest | {free[at]: rows[numbers[-1]][at]}))
-        return found
-
     def _keep_related(self, population: Population, sampled: TableSample) -> None:
         """A few real rows, by preference those that refer to rows that are here."""
         wanted = _KEPT_OF_OTHERS
         for link in self.rules[sampled].links:
             for parent in population.rows[link.parent][:_KEPT_OF_OTHERS]:
                 child = sampled.by(link.columns).get(key_of(parent.cells, link.targets)) if parent.is_kept else None
-                if child and len(population.rows[sampled]) < wanted and link.parent in self._read:
+                if child and len(population.rows[sampled]) < wanted and link.parent in self.read:
                     population.keep(sampled, child)
         if not population.rows[sampled]:
             population.keep_any(sampled)
+
+    async def made(self, sampler: Sampler, making: Callable[..., Draft], *arguments: object) -> Draft:
+        """Drafted away from the event loop, and checked."""
+        return await self.checked(sampler, await asyncio.to_thread(making, *arguments))
 
     async def checked(self, sampler: Sampler, draft: Draft) -> Draft:
         """Without the added rows that break a CHECK."""

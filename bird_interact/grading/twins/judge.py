@@ -6,10 +6,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from bird_interact.core.errors import EpisodeError, InputError
-from bird_interact.grading.twins.answer_twins import AnswerTwins, has_own_bounds, has_own_joins
+from bird_interact.grading.twins.answer_twins import AnswerTwins
+from bird_interact.grading.twins.departures import has_own_bounds, has_own_joins
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.evidence import script, shrink
 from bird_interact.grading.twins.examiner import NOTHING, Examiner, Refusal
+from bird_interact.grading.twins.listed_keys import with_its_keys
 from bird_interact.grading.twins.making import Case, TwinMaker, Twins, today_in
 from bird_interact.grading.twins.other_columns import OtherColumns, reads_other_columns
 from bird_interact.grading.verdicts import Verdict
@@ -146,7 +148,7 @@ class _Examination:
         if own.answer.has_too_many_tests and not own.drafter.predicates.has_too_many_tests:
             self.past_limit = f"the answer has over {MOST_TESTS} conditions, too many to try"
             return None
-        for drafts in (own.with_its_keys(self._twins.drafts), own.at_the_bounds()):
+        for drafts in (with_its_keys(own.sampler, own.drafter, own.answer, self._twins.drafts), own.at_the_bounds()):
             async for draft in drafts:
                 if refusal := await self._first_refusal(self._fresh, [draft]):
                     return refusal

@@ -22,7 +22,8 @@ from typing import NamedTuple
 
 from bird_interact.core.task import Phase
 from bird_interact.core.twin import Cell
-from bird_interact.grading.twins.answer_twins import AnswerTwins, has_own_cut
+from bird_interact.grading.twins.answer_twins import AnswerTwins
+from bird_interact.grading.twins.departures import has_own_cut
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import Examiner, Refusal
 from bird_interact.grading.twins.key_swaps import Position

@@ -84,6 +84,11 @@ class Change:
         users += [item.text for item in self.end.definitions if item.kind == "trigger" and item.table != thing.name]
         return mentions("\n".join(users), thing.name)
 
+    def triggers_changed(self, table: Table) -> list[Definition]:
+        """Those that it adds, or whose function it replaces."""
+        changed = [item for item in self.rules_changed(table) if item.kind in ("trigger", "rule")]
+        return [item for item in changed if item in self.end.definitions]
+
     def adds_triggers(self, table: Table) -> bool:
         return any(item.kind in ("trigger", "rule") and item.is_on(table) for item in self.added)
 

@@ -1,0 +1,179 @@
+"""The updates and deletes that show what the rules of a table do, where a twin has rows in it. No I/O here."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+
+from bird_interact.core.schema import NUMERIC, Column, Definition, Table
+from bird_interact.core.twin import Cell
+from bird_interact.grading.twins.drafts import Draft, Row
+from bird_interact.grading.writes.matching import Change, code_of
+from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, tries_rules
+from bird_interact.grading.writes.sample_values import SampleValues
+from bird_interact.sql.lexer import mentions, words
+from bird_interact.sql.predicates import constants_in
+from bird_interact.sql.rows import literal
+
+_UPDATES, _DELETES = 24, 3
+
+Ranked = tuple[tuple[bool, bool, bool], Probe]  # of too many odd writes, those that sort first are tried
+_FIRST, _LATER = (False, False, False), (False, False, True)
+
+
+def _is_a_key(item: Definition) -> bool:
+    return not words(f"{item.kind} {item.text}").isdisjoint(("unique", "primary"))
+
+
+class SampleUpdates:
+    def __init__(
+        self, values: SampleValues, change: Change, table: Table, relation: Table, columns: list[Pair], start: Draft
+    ) -> None:
+        """`table` is as the twin has it, and `relation` as the solution leaves it."""
+        self._values, self._change, self._solution = values, change, values.solution
+        self._table, self._relation, self._columns = table, relation, columns
+        self._rules = " ".join(item.text for item in change.added + change.removed)
+        self._rows, self._names = start.by_table().get(table.sql_name, []), values.draft.columns.get(table.sql_name, ())
+        by_name = {column.name: column.sql_name for column in table.columns}
+        keys = [by_name[name] for unique in (table.primary_key, *table.unique_keys) for name in unique]
+        self._key = keys[: len(table.primary_key)]
+        self._free = [column for column, _ in columns if column.sql_name in self._names and column.sql_name not in keys]
+        self._fed = [column for column in self._free if not self._is_only_assigned(column)]
+
+    def probes(self) -> list[Probe]:
+        if not self._rows:
+            return []
+        odd = [*self._sharing_part_of_a_key(), *self._odd_values(), *self._odd_pairs()]
+        odd.sort(key=lambda ranked: ranked[0])
+        return [*self._writes(), *self._touches(), *(probe for _, probe in odd[:MOST_ODD_WRITES])]
+
+    def _cell(self, row: Row, column: Column) -> Cell:
+        return row.cells[self._names.index(column.sql_name)]
+
+    def _where(self, row: Row) -> str:
+        finding = self._key or [c.sql_name for c in self._table.columns if c.kind in ("integer", "text")]
+        cells = dict(zip(self._names, row.cells, strict=True))
+        tests = [f"{name} = {literal(cells[name])}" for name in finding if cells.get(name) is not None]
+        return " AND ".join(tests) or "1 = 1"
+
+    def _update(self, values: Mapping[Column, str], *rows: Row) -> str:
+        changes = ", ".join(f"{column.sql_name} = {value}" for column, value in values.items())
+        where = f" WHERE {' OR '.join(map(self._where, rows))}" if rows else ""
+        return f"UPDATE {self._relation.sql_name} SET {changes}{where}"
+
+    def _writes(self) -> list[Probe]:
+        """Rows take each other's values in the columns that the solution reads, and then some are deleted."""
+        rows, others = self._rows, self._values.rows[self._table.sql_name]
+        read = [column for column in self._fed if mentions(self._solution, column.name)] or self._fed[:1]
+        writes = []
+        for row, other in zip(rows[::-1][:_UPDATES], others[::-1][1:], strict=False) if read else ():
+            writes.append(self._update({column: literal(self._cell(other, column)) for column in read}, row))
+        for column in self._free:
+            steps = self._steps(column, [self._cell(row, column) for row in rows])
+            writes += [self._update({column: step}, rows[-1]) for step in steps]
+        deleted = rows[1:-1][: _UPDATES if "delete" in words(self._rules) else _DELETES]
+        deleted = deleted or ([] if self._new_keys else rows[1:])  # it takes two rows to try a key
+        writes += [f"DELETE FROM {self._relation.sql_name} WHERE {self._where(row)}" for row in deleted]
+        return [Probe("write", sql, sql) for sql in writes]
+
+    def _touches(self) -> Iterator[Probe]:
+        """A trigger for any update must fire for each column. Each gets a row of its own, where there are enough."""
+        if not (self._fed and self._watches_updates(self._relation)):
+            return
+        first = len(self._rows) % len(self._fed)  # so that twins differ in which columns share a row
+        columns = self._fed[first:] + self._fed[:first]
+        for column, row in zip(columns[:_UPDATES], itertools.cycle(self._rows), strict=False):
+            cells = (self._cell(other, column) for other in self._rows)
+            if unlike := [cell for cell in cells if cell not in (None, self._cell(row, column))]:
+                sql = self._update({column: literal(unlike[0])}, row)
+                yield Probe("touch", sql, sql)
+
+    def _odd_values(self) -> Iterator[Ranked]:
+        values, relation, rows = self._values, self._relation, self._rows
+        for column, other in self._columns:
+            is_old = column.sql_name in self._names
+            if not (is_old or tries_rules(self._change, values.request, relation, column)):
+                continue
+            is_ruled, is_read = mentions(self._rules, column.name), mentions(self._solution, column.name)
+            cells: list[Cell] = [None, self._cell(rows[-1], column)] if is_old else [None]
+            cells += values.odd_values(column.kind) if is_read else []
+            if not is_old and self._new_keys and is_ruled:
+                twice = values.literal(values.usual_value(column.name, column.kind))
+                yield _FIRST, Probe("limit", self._update({column: twice}), self._update({other: twice}))
+            cases = self._in_another_case(column) if is_old else []
+            dictated = [] if is_old else values.dictated(relation, column)
+            # One that changes the row's key comes last, as no later one would find the row.
+            rank = column.sql_name in self._key, not is_ruled, not is_read
+            for value in [*cases, *dictated, *map(values.literal, cells)]:
+                mine, theirs = (self._update({each: value}, rows[0]) for each in (column, other))
+                yield rank, Probe("odd" if is_old or value in dictated else "limit", mine, theirs)
+
+    def _odd_pairs(self) -> Iterator[Ranked]:
+        rows, ruled = self._rows, [column for column in self._free if mentions(self._rules, column.name)]
+        for pair in itertools.combinations(ruled[:3], 2):  # a rule on one column may hold only for some of the other
+            for cells in itertools.product(*map(self._telling_values, pair)):
+                sql = self._update(dict(zip(pair, map(self._values.literal, cells), strict=True)), rows[-1])
+                yield _LATER, Probe("odd", sql, sql)
+        if self._new_keys and not all(column.not_null for column in ruled):
+            # Two rows that are alike but for NULLs: a key takes them, unless it has NULLS NOT DISTINCT.
+            alike = {column: literal(self._cell(rows[0], column) if column.not_null else None) for column in ruled}
+            sql = self._update(alike, rows[0], rows[-1])
+            yield _LATER, Probe("odd", sql, sql)
+
+    def _sharing_part_of_a_key(self) -> Iterator[Ranked]:
+        """The last row becomes like the first, but in one column of a new key. A narrower key refuses that."""
+
+        def value(column: Column, differs: bool) -> str:
+            name, table = column.sql_name, self._relation.sql_name
+            its = f"(SELECT {name} FROM {table} WHERE {self._where(self._rows[0])} LIMIT 1)"
+            return f"(SELECT {name} FROM {table} WHERE {name} <> {its} ORDER BY 1 LIMIT 1)" if differs else its
+
+        for key in self._new_keys:
+            parts = [column for column in self._free if mentions(key.text, column.name)]
+            for differing in parts if len(parts) > 1 else ():
+                sql = self._update({each: value(each, each is differing) for each in self._free}, self._rows[-1])
+                yield _FIRST, Probe("odd", sql, sql)
+
+    @property
+    def _new_keys(self) -> list[Definition]:
+        return [item for item in self._change.added if item.is_on(self._relation) and _is_a_key(item)]
+
+    def _watches_updates(self, table: Table) -> bool:
+        """Not to keep another table in step. That one may be out of step on a twin, and any update would mend it."""
+        triggers = [item for item in self._change.triggers_changed(table) if "update" in words(item.text)]
+        updated = re.findall(r"\bupdate\s+(\S+)(?:\s+\w+){0,2}\s+set\b", code_of(self._change.end, triggers), re.I)
+        return bool(triggers) and all(
+            mentions(name, table.name) for name in updated if name.lower() not in ("on", "of")
+        )
+
+    def _is_only_assigned(self, column: Column) -> bool:
+        """By a trigger, as a time of the last change is. What becomes of a value that is given there is not said."""
+        name = rf"""["`\[]?{re.escape(column.name.lower())}\b["`\]]?"""
+        rest = re.sub(rf"(\bset\s+|(;|\bbegin|\bthen)\s*new\.){name}\s*:?=", "", self._solution)
+        return rest != self._solution and "trigger" in words(rest) and not mentions(rest, column.name)
+
+    def _steps(self, column: Column, cells: list[Cell]) -> list[str]:
+        """For a rule on how it changes: not at all, by a little, and from each of a few texts to each other."""
+        name = column.sql_name
+        if not re.search(rf"""\bold\.["`\[]?{re.escape(column.name.lower())}\b""", self._solution):
+            return []
+        if column.kind in NUMERIC:
+            return [name, f"{name} + 1", f"{name} - 1"]
+        few = [cell for cell in dict.fromkeys(cells) if cell is not None] if column.kind in ("text", "enum") else []
+        return [name, *(literal(cell) for pair in itertools.permutations(few[:4], 2) for cell in pair)]
+
+    def _telling_values(self, column: Column) -> list[Cell]:
+        """NULL, and what the solution's rules name."""
+        numbers, texts = constants_in(self._rules)
+        named = numbers if column.kind in NUMERIC else texts if column.kind in ("text", "enum") else []
+        return [*([] if column.not_null else [None]), *named[:2], *([0, 1] if column.kind == "boolean" else [])]
+
+    def _in_another_case(self, column: Column) -> list[str]:
+        """Another row's text, where the solution's rules take it for the same."""
+        ignores_case = not words(self._rules).isdisjoint(("lower", "upper", "nocase"))
+        if column.kind != "text" or not (ignores_case and mentions(self._rules, column.name)):
+            return []
+        name, table, others = column.sql_name, self._relation, f"NOT ({self._where(self._rows[0])})"
+        return [
+            f"(SELECT {case}(max({name})) FROM {table.sql_name} WHERE {others} AND {name} <> {case}({name}))"
+            for case in ("lower", "upper")
+        ]
