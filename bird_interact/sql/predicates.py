@@ -47,7 +47,7 @@ class Test:
     constants: tuple[str, ...]
     sides: tuple[str, str] | None = None  # of an ordering
     is_plain: bool = False  # it sets a bare column against a constant
-    is_of_a_sum: bool = False
+    aggregate: str = ""  # such as "sum". The test is then written as for a group of one row
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,7 @@ class Predicates:
     conflicts: list[Test] = field(default_factory=list)  # of those, the key of the first row of an upsert
     count_bounds: list[tuple[str, int]] = field(default_factory=list)  # how groups are held against sizes: ('gte', 8)
     counted: list[Formula] = field(default_factory=list)  # what a row must pass to count in those, where not all do
+    shares: set[tuple[str, Decimal]] = field(default_factory=set)  # how much of a group must pass that: ('gt', 0.1)
     counted_once: list[ColumnRef] = field(default_factory=list)  # those of which they count the distinct values
     taken_once: set[ColumnRef] = field(default_factory=set)  # an aggregate takes only their distinct values
     counts_children: bool = False  # a subquery does, for each parent
@@ -92,7 +93,7 @@ class Predicates:
 
     def spelled(self, test: Test) -> str:
         """The same for the same test in any query."""
-        return self.with_columns(test.sql, {place: ".".join(place) for place in test.places})
+        return test.aggregate + self.with_columns(test.sql, {place: ".".join(place) for place in test.places})
 
     @property
     def counts(self) -> list[int]:
@@ -105,7 +106,7 @@ class Predicates:
     @property
     def tests_groups(self) -> bool:
         """Whether a row may be picked for what other rows hold."""
-        return self.has_untraced_test or any(test.is_of_a_sum for test in self.tests)
+        return self.has_untraced_test or any(test.aggregate for test in self.tests)
 
     def filters_of(self, table: Table, but_for: ColumnRef | None = None) -> list[str]:
         """The parts of the filters that are on this table alone, as SQL."""
@@ -153,13 +154,26 @@ def _counts(node: Node) -> list[int]:
 
 
 def _is_a_count(node: Node) -> bool:
-    """As `sum(CASE WHEN late THEN 1 ELSE 0 END)` is too."""
-    if not isinstance(node, exp.Sum):
+    """As `sum(CASE WHEN late THEN 1 ELSE 0 END)` is too, and such a mean."""
+    if not isinstance(node, exp.Sum | exp.Avg):
         return isinstance(node, exp.Count)
     value = node.this.unnest()
     value = value.this.unnest() if isinstance(value, exp.Cast) else value
-    ones = [branch.args["true"].sql() == "1" for branch in value.find_all(exp.If)]
+    ones = [as_number(branch.args["true"].sql()) in (1, 100) for branch in value.find_all(exp.If)]
     return isinstance(value, exp.Predicate | exp.Connector) or (isinstance(value, exp.Case | exp.If) and all(ones))
+
+
+def _share(test: Node) -> Decimal | None:
+    """The bound of a test such as `100.0 * late / count(*) > 10`, or `late > 0.1 * count(*)`."""
+    numbers = [
+        as_number(item.name) for item in test.find_all(exp.Literal) if not item.find_ancestor(exp.If, exp.Filter)
+    ]
+    if not (test.find(exp.Avg, exp.Div) or any(number and number < 1 for number in numbers)):
+        return None
+    is_per_cent = any(as_number(text) == 100 for text in _constants(test.this))
+    if is_per_cent and (bound := as_number(test.expression and test.expression.sql())) and bound <= 100:
+        return bound / 100
+    return next((number for number in numbers if number and number < 1), None)
 
 
 def _without_correlation(node: Node) -> Node:
@@ -276,6 +290,11 @@ class _Reader:
                 self._read_join(node)
             elif isinstance(node, exp.Case):
                 self._read_case(node)
+            elif (
+                isinstance(node, exp.Least | exp.Greatest | exp.Min | exp.Max) and node.expressions
+            ):  # a cap, or a floor
+                one, other = lineage.traced(node.this), lineage.traced(node.expressions[0])
+                predicates.branches.append(self._formula(exp.GT(this=one, expression=other)))
             elif isinstance(node, exp.If) and not isinstance(node.parent, exp.Case):
                 predicates.branches.append(self._formula(lineage.traced(node.this)))
             elif isinstance(node, exp.Predicate | exp.Connector) and isinstance(node.parent, _TAKING_TRUTHS):
@@ -373,13 +392,16 @@ class _Reader:
             return Formula("or", tuple(map(self._test, tests)))
         return self._test(node)
 
-    def _read_counts(self, counts: list[Node]) -> None:
+    def _read_counts(self, counts: list[Node]) -> bool:
+        """Returns whether one counts only some rows."""
+        before = len(self.predicates.counted)
         for count in counts:
             counted = count.parent.expression if isinstance(count.parent, exp.Filter) else count.this
             if isinstance(counted, exp.Distinct):
                 self.predicates.counted_once += self._lineage.places_in(counted)
             if counted and (condition := counted.find(exp.Connector, exp.Predicate)):
                 self.predicates.counted.append(self._formula(condition))
+        return len(self.predicates.counted) > before
 
     def _test(self, node: Node) -> Formula:
         lineage, predicates, unknown = self._lineage, self.predicates, Formula("test")
@@ -392,15 +414,18 @@ class _Reader:
             return unknown
         predicates.counts_children |= any(inner.find(exp.Count, exp.Sum) for inner in node.find_all(exp.Subquery))
         if (counts := [part for part in node.walk() if _is_a_count(part)]) or node.find(exp.Window):
-            self._read_counts(counts)
+            has_a_condition = self._read_counts(counts)
             # It is held against its bound, whatever numbers stand in what it counts or ranks by.
             sizes = _counts(node.expression if isinstance(node.expression, exp.Literal) else node)
-            predicates.count_bounds += [(node.key, size) for size in sizes[-1:]]
+            if share := _share(node) if has_a_condition else None:
+                predicates.shares.add((node.key, share))
+            else:
+                predicates.count_bounds += [(node.key, size) for size in sizes[-1:]]
             predicates.cut = max([predicates.cut, *sizes[-1:]]) if node.find(exp.Window) else predicates.cut
             predicates.has_untraced_test = True
             return unknown
         node = node.transform(_without_correlation)
-        is_of_a_sum = bool(node.find(exp.Sum))
+        aggregate = node.find(exp.Sum) or node.find(*_OF_ONE_ROW)
         node = node.transform(lambda part: exp.Paren(this=part.this) if isinstance(part, _OF_ONE_ROW) else part)
         columns = list(node.find_all(exp.Column))
         is_followed = columns and all(map(lineage.place_of, columns)) and not node.find(exp.Select, exp.AggFunc)
@@ -425,7 +450,7 @@ class _Reader:
             _constants(node),
             sides,
             len(columns) == 1 and any(map(lineage.place_of, node.iter_expressions())),
-            is_of_a_sum,
+            aggregate.key if aggregate else "",
         )
         if test not in predicates.tests:
             if len(predicates.tests) == MOST_TESTS:

@@ -148,3 +148,34 @@ async def test_there_are_more_groups_than_a_needless_limit(env, key, limit):
 async def test_the_one_real_year_is_no_constant(env):
     years = ["substr(CAST(day AS text), 1, 4)", "'2024'", "substr(CAST(day AS varchar), 1, 4)"]
     assert await reasons(env, *(f"SELECT id, {year} FROM orders" for year in years)) == ["wrong_on_twin", "passed"]
+
+
+CANCELLED = "CASE WHEN state = 'cancelled' THEN 1.0 ELSE 0 END"
+
+
+@pytest.mark.parametrize(
+    ("test", "wrong", "right"),
+    [
+        (
+            f"avg({CANCELLED}) > 0.1",
+            [f"max({CANCELLED}) > 0", f"avg({CANCELLED}) > 0.08", f"avg({CANCELLED}) >= 0.1"],
+            "100.0 * count(*) FILTER (WHERE state = 'cancelled') / count(*) > 10",
+        ),
+        ("avg(item) > 8", ["max(item) > 8", "sum(item) > 8", "avg(item) >= 8"], "sum(item) > 8 * count(*)"),
+        ("sum(item) >= 100", ["sum(item) > 100", "sum(item) >= 95"], "sum(item) > 99"),
+    ],
+    ids=["a share", "a mean", "a sum"],
+)
+async def test_a_groups_figure_is_tried_at_its_bound(env, test, wrong, right):
+    queries = [
+        f"SELECT buyer FROM orders WHERE buyer < 5 GROUP BY buyer HAVING {each}" for each in (test, *wrong, right)
+    ]
+    assert await reasons(env, *queries) == ["wrong_on_twin"] * len(wrong) + ["passed"]
+
+
+async def test_a_cap_is_passed_by_enough_to_show(env):
+    least = {"sqlite": "min", "postgres": "least"}[env.settings.engine]
+    capped = [f"{least}(salary * 0.001, 5)", "CASE WHEN salary * 0.001 > 5 THEN 5 ELSE salary * 0.001 END"]
+    for solution, right in (capped, capped[::-1]):
+        queries = (f"SELECT id, {value} FROM pay" for value in (solution, "salary * 0.001", right))
+        assert await reasons(env, *queries) == ["wrong_on_twin", "passed"]

@@ -22,6 +22,7 @@ from bird_interact.grading.twins.departures import (
 )
 from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LARGEST_GROUP, Drafter
 from bird_interact.grading.twins.drafts import Draft
+from bird_interact.grading.twins.mixed_groups import mixed_groups, with_group
 from bird_interact.grading.twins.odd_texts import odd_texts
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.scales import Scale, scale_of
@@ -57,6 +58,8 @@ class AnswerTwins:
         for wanted, size, has_company in plans:  # however many: their time is the answer's
             if size == 1 or (size > 0 and size not in contested):
                 yield await drafter.made(self.sampler, drafter.around, wanted, size, has_company)
+        for group in mixed_groups(drafter, self.answer):
+            yield await drafter.made(self.sampler, with_group, drafter, group)
         if treats_ties_otherwise(solution, self.answer):
             yield await drafter.made(self.sampler, in_pairs, drafter, longest_cut(self.answer))
         if has_own_cut(solution, self.answer) or cuts_groups(solution, self.answer):
@@ -97,7 +100,10 @@ class AnswerTwins:
         missing: list[WantedValues] = [
             {test.places[0]: None} for at in own if self._may_be_missing(test := answer.tests[at])
         ]
-        return found + missing + computed
+        sides = [
+            ours.by_margin(at, truth) for at in lacking if not solution.tests[at].is_plain for truth in (True, False)
+        ]
+        return found + missing + computed + [side[-1] for side in sides if side]
 
     def class_values(self) -> list[WantedValues]:
         """Each value of a small set that the two test differently, and NULL where only the solution provides for it."""

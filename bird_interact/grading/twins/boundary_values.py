@@ -116,10 +116,10 @@ class BoundaryValues:
         filters = chance.sample(own, len(own)) + chance.sample(earlier, len(earlier))
         return [pair for formula in filters for pair in _making(formula, True, chance)]
 
-    def counting(self, chance: Random) -> Goal:
-        """For a row that passes, and also counts towards the size of its group."""
+    def counting(self, chance: Random, truth: bool = True) -> Goal:
+        """For a row that passes, and also counts towards the size of its group, or does not."""
         counted = chance.sample(self.predicates.counted, len(self.predicates.counted))
-        return self.passing(chance) + [pair for formula in counted for pair in _making(formula, True, chance)]
+        return self.passing(chance) + [pair for formula in counted for pair in _making(formula, truth, chance)]
 
     def wanted(self, goal: Goal, chance: Random, may_be_extreme: bool, at_the_edge: bool = False) -> WantedValues:
         """`at_the_edge` is that of the goal's first test."""
@@ -142,6 +142,16 @@ class BoundaryValues:
         goal, clusters = self.counting(Random(0)), [cluster for cluster in self.clusters if place in cluster.places]
         return [item.cells[cluster.places.index(place)] for cluster in clusters for item in cluster.best(goal, False)]
 
+    def by_margin(self, test: int, truth: bool) -> list[WantedValues]:
+        """Values for which it gives this, from the nearest to its bound to the farthest."""
+        found = []
+        for cluster in (cluster for cluster in self.clusters if test in cluster.tests):
+            best = cluster.best([(test, truth), *self.passing(Random(0))], False)
+            side = [item for item in best if test in item.sides and item.truths[test] is truth]
+            for item in sorted(side, key=lambda item: item.margin(test)):
+                found.append(dict(zip(cluster.places, item.cells, strict=True)))
+        return found
+
     def nearest(self, test: int) -> list[WantedValues]:
         """For a computed test, values that just pass it and values that just fail it."""
         found = []
@@ -161,7 +171,7 @@ class BoundaryValues:
                 sides = [item.sides[test] for item in cluster.outcomes if test in item.sides and not item.is_extreme]
                 is_reached = any(left > right for left, right in sides)  # by a single row
                 if (
-                    self.predicates.tests[test].is_of_a_sum
+                    self.predicates.tests[test].aggregate == "sum"
                     and not is_reached
                     and sides
                     and (usual := sorted(left for left, _ in sides)[len(sides) // 3])
@@ -351,6 +361,9 @@ class _Seeker:
                 sides = scale.value(low), scale.value(high)
                 self.boundaries.edges.setdefault(test, []).append(sides)
                 self._beside_edges.setdefault(place, []).extend(sides)
+                if domain.shape == "number" and not (domain.is_fixed or domain.is_time or tests[test].is_plain):
+                    # Just past a cap, what is cut off may be too little to show.
+                    self._beside_edges[place] += (scale.value(low // 2), scale.value(2 * high))
                 for days in range(1, _DAYS_PAST_AN_EDGE) if domain.shape == "day" else ():
                     self._beside_edges[place] += (
                         scale.value(low - days * scale.day),

@@ -33,6 +33,7 @@ class Chosen:
     is_varied: bool = False  # the solution's results on them differ, so no constant passes
     keeps_children: bool = True
     shows_added_rows: bool = True  # else the real rows' keys could be listed
+    is_filled: bool = True  # else the solution fails once the task's blank tables and columns have values
     refuted: frozenset[str] = frozenset()  # mutants that they are known to refuse; it only saves time
 
 

@@ -1,6 +1,6 @@
 """Where an answer departs from the solution, so that it needs twins of its own. No I/O here."""
 
-from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LONGEST_CUT
+from bird_interact.grading.twins.drafting import LONGEST_CUT
 from bird_interact.sql.predicates import Predicates
 
 _OF_TIES = frozenset({"distinct", "rank", "dense_rank", "row_number", "offset", "max", "min"})
@@ -31,11 +31,14 @@ def own_counts(solution: Predicates, answer: Predicates) -> list[int]:
     return [size for sign, size in answer.count_bounds if (sign, size) not in solution.count_bounds]
 
 
-def has_own_bounds(solution: Predicates, answer: Predicates) -> bool:
-    own = own_counts(solution, answer), tests_only_in(answer, solution), answer.taken_once - solution.taken_once
-    lacks_a_count = any(count > LARGEST_EXACT_GROUP for count in own_counts(answer, solution))
-    cuts_otherwise = any(differ(solution, answer) for differ in (has_own_cut, cuts_groups, treats_ties_otherwise))
-    return cuts_otherwise or lacks_a_count or any(own)
+def has_other_bounds(solution: Predicates, answer: Predicates) -> bool:
+    sides = (solution, answer), (answer, solution)
+    return (
+        any(tests_only_in(*side) or own_counts(*side) for side in sides)
+        or any(differ(solution, answer) for differ in (has_own_cut, cuts_groups, treats_ties_otherwise))
+        or not answer.taken_once <= solution.taken_once
+        or answer.shares != solution.shares
+    )
 
 
 def has_own_joins(solution: Predicates, answer: Predicates) -> bool:

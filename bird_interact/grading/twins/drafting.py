@@ -246,8 +246,11 @@ class Drafter:
                     wanted = {place: newest.cells[at] for place, at in zip(places, link.targets, strict=True)}
 
     def add_group(self, population: Population, chance: Random, wanted: WantedValues, count: int) -> None:
-        distinct = self._distinct_values(wanted, count)
-        first = RelatedRows(wanted | distinct[0], is_apart=True)
+        distinct = self._distinct_values(wanted, count if count <= LARGEST_GROUP else 1)
+        self.add_as_a_group(population, chance, [wanted | values for values in distinct])
+
+    def add_as_a_group(self, population: Population, chance: Random, rows: Sequence[WantedValues]) -> None:
+        first = RelatedRows(rows[0], is_apart=True)
         self.add_to_leaves(population, first, chance)
         group = {
             (sampled.name, name): row.cells[at]
@@ -258,14 +261,12 @@ class Drafter:
         parents = {sampled: row for sampled, row in first.rows.items() if sampled not in self.leaves}
         if group and not self.predicates.counts_children:
             parents = {}
-        for values in distinct[1:] if count <= LARGEST_GROUP else ():
-            self.add_to_leaves(
-                population, RelatedRows(wanted | values | group, frozenset(group), dict(parents)), chance
-            )
+        for wanted in rows[1:]:
+            self.add_to_leaves(population, RelatedRows(wanted | group, frozenset(group), dict(parents)), chance)
 
     def _distinct_values(self, wanted: WantedValues, count: int) -> list[WantedValues]:
         """For each row of a group, another value of what is counted once. They lie far apart, as months do."""
-        rows = [WantedValues() for _ in range(min(max(count, 1), LARGEST_GROUP))]
+        rows = [WantedValues() for _ in range(max(count, 1))]
         for place in self.predicates.counted_once:
             if not (position := self.sample.column(place)):
                 continue

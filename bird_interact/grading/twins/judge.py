@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bird_interact.core.errors import EpisodeError, InputError
 from bird_interact.grading.twins.answer_twins import AnswerTwins
-from bird_interact.grading.twins.departures import has_own_bounds, has_own_joins
+from bird_interact.grading.twins.departures import has_other_bounds, has_own_joins
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.evidence import script, shrink
 from bird_interact.grading.twins.examiner import NOTHING, Examiner, Refusal
@@ -143,7 +143,7 @@ class _Examination:
         return await OtherColumns(own, self._fresh, self._sql, plain, case.phase).judge(refusal) if plain else refusal
 
     async def _at_its_bounds(self) -> Refusal | None:
-        if not (own := await self._own_twins(has_own_bounds)):
+        if not (own := await self._own_twins(has_other_bounds)):
             return None
         if own.answer.has_too_many_tests and not own.drafter.predicates.has_too_many_tests:
             self.past_limit = f"the answer has over {MOST_TESTS} conditions, too many to try"

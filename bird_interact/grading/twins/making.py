@@ -128,9 +128,12 @@ class TwinMaker:
             twins = Twins(Chosen([]), today, key, filling=await _filling(case))
             if (chosen := await asyncio.to_thread(store.load, key, today)) is None:
                 chosen = await self._choose(case, twins)
+                if twins.filling and all(draft.is_idle for draft in chosen.drafts):
+                    twins = Twins(Chosen([]), today, key)
+                    chosen = replace(await self._choose(case, twins), is_filled=False)
                 await asyncio.to_thread(store.save, key, today, chosen)
-            kept = [draft.twin for draft in chosen.drafts]
-            return Twins(chosen, today, key, twins.queries.only(kept), twins.states.only(kept), twins.filling)
+            kept, filling = [draft.twin for draft in chosen.drafts], twins.filling if chosen.is_filled else ()
+            return Twins(chosen, today, key, twins.queries.only(kept), twins.states.only(kept), filling)
 
         return await self._twins.get((key, today), make, share_errors=False)
 

@@ -67,6 +67,7 @@ class Filler:
             seeds = [statement for statement in self._row_changes if _has(rf"\binto\s+{name}", statement)]
             is_blank = not seeds or (table.foreign_keys and "select" not in words(" ".join(seeds)))
             is_written = _has(rf"\b(into|update|truncate|table|delete\s+from)\s+{name}", self.using)
+            is_written |= _has(rf"\b(index|trigger)\b[^;(]*\bon\s+{name}", self.using)
             if is_made and is_blank and mentions(self.using, table.name) and not is_written:
                 found.append(table)
         return found

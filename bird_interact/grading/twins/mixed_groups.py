@@ -1,0 +1,86 @@
+"""Groups of unlike rows, for an answer that tests a group's sum, mean or share otherwise than the solution.
+
+HAVING avg(price) > 20      a row over 20 among cheap ones tells that from `max(price) > 20`
+HAVING sum(qty) >= 50       groups that add up to 49, 50 and 51
+"""
+
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+from random import Random
+
+from bird_interact.grading.twins.boundary_values import WantedValues
+from bird_interact.grading.twins.departures import tests_only_in
+from bird_interact.grading.twins.drafting import LARGEST_GROUP, Drafter
+from bird_interact.grading.twins.drafts import Draft
+from bird_interact.sql.predicates import Predicates, Test, as_number
+
+Group = list[WantedValues]  # for each of its rows
+
+_MOST_TESTS = 4
+_COMPANY = 5
+_FEW, _MANY = 20, 100  # rows, of which a share is taken
+
+
+def _mixtures(drafter: Drafter, test: int, size: int) -> Iterator[Group]:
+    """One row on each side of the bound, among its like and among rows far on the other side."""
+    inside, outside = (drafter.boundaries.by_margin(test, truth) for truth in (True, False))
+    for near, far in [(inside, outside), (outside, inside)] if inside and outside else ():
+        yield [near[0]] * size
+        yield [near[0], *[far[-1]] * (size - 1)]
+        yield [near[-1], *[far[len(far) // 2]] * (size - 1)]
+
+
+def _sums(drafter: Drafter, test: Test) -> Iterator[Group]:
+    """Whole numbers where they can be, so that no rounding moves a sum across its bound."""
+    column, bound = drafter.sample.column(test.places[0]), as_number(next(iter(test.constants), None))
+    if (
+        not (column and test.is_plain and bound and bound > 0)
+        or (domain := column[0].domains[column[1]]).shape != "number"
+    ):
+        return
+    largest = min(domain.numbers[-1], bound / 2)
+    part = max((n for n in domain.numbers if 0 < n <= largest), default=0) if domain.is_fixed else int(largest)
+    for total in (bound - domain.step, bound, bound + domain.step) if part > 0 else ():
+        count, rest = divmod(total, Decimal(part))
+        is_possible = not (rest and domain.is_fixed and rest not in domain.numbers)
+        if count < LARGEST_GROUP and is_possible and float(total) not in drafter.purpose.contested:
+            numbers = [Decimal(part)] * int(count) + ([rest] if rest else [])
+            yield [{test.places[0]: domain.with_number(number)} for number in numbers]
+
+
+def _shares(drafter: Drafter, share: Decimal, least: int) -> Iterator[Group]:
+    """So many rows count, and one more or fewer. Among many, the very share may be lost in rounding."""
+    chance, boundaries = Random(0), drafter.boundaries
+    counting, other = (boundaries.wanted(boundaries.counting(chance, truth), chance, False) for truth in (True, False))
+    is_round = share * _FEW % 1 == 0
+    size = (_FEW if is_round else _MANY) * math.ceil(least / (_FEW if is_round else _MANY))
+    is_contested = not drafter.purpose.contested.isdisjoint((float(share), float(100 * share)))
+    for count in range(math.ceil(share * size) - 1, math.floor(share * size) + 2):
+        if 0 <= count <= size <= LARGEST_GROUP and (count != share * size or (is_round and not is_contested)):
+            yield [counting] * count + [other] * (size - count)
+
+
+def mixed_groups(drafter: Drafter, answer: Predicates) -> list[Group]:
+    solution, groups = drafter.predicates, list[Group]()
+    least = max((size + 1 for sign, size in solution.count_bounds if sign in ("gt", "gte")), default=1)
+    lacked = [at for at in tests_only_in(solution, answer) if solution.tests[at].aggregate][:_MOST_TESTS]
+    own = [test for at in tests_only_in(answer, solution) if (test := answer.tests[at]).aggregate][:_MOST_TESTS]
+    # `max(price) > 20` may be the answer's where the solution tests each row.
+    lacked += [at for at, test in enumerate(solution.tests) if any(test.places == other.places for other in own)]
+    for at in list(dict.fromkeys(lacked))[:_MOST_TESTS]:
+        groups += _mixtures(drafter, at, min(max(least, _COMPANY), LARGEST_GROUP))
+    for test in [solution.tests[at] for at in lacked] + own:
+        groups += _sums(drafter, test) if test.aggregate == "sum" else ()
+    for _, share in sorted(solution.shares ^ answer.shares)[:_MOST_TESTS] if solution.counted else ():
+        groups += _shares(drafter, share, least)
+    return [group for at, group in enumerate(groups) if group not in groups[:at]]
+
+
+def with_group(drafter: Drafter, group: Group) -> Draft:
+    """Its rows pass the solution's filters in all else."""
+    chance = Random(0)
+    population = drafter.with_pinned_rows(chance, is_extreme=False)
+    passing = drafter.counting(population, chance)
+    drafter.add_as_a_group(population, chance, [passing | wanted for wanted in group])
+    return drafter.finished(population)
