@@ -1,6 +1,6 @@
 """What a grader decides, and the database states that it decides in."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from bird_interact.core.database import State
@@ -69,6 +69,7 @@ class Stage:
     is_exact: bool = True  # the two hold the same rows
     follows_a_write: bool = False
     answer_start: Inspection | None = field(default=None, compare=False, repr=False)  # where it is known
+    earlier_request: str = ""  # of phase 1, which may say what a new column holds
     # On twins, these follow either side's history, and fill the tables and columns that it leaves blank.
     answer_filling: tuple[str, ...] = ()
     solution_filling: tuple[str, ...] = ()
@@ -81,7 +82,8 @@ class Stage:
     def tasks_own(self) -> "Stage":
         """Had the task's own solutions been submitted."""
         filling = self.solution_filling
-        return Stage(self.solution, self.solution, answer_filling=filling, solution_filling=filling)
+        own = Stage(self.solution, self.solution, earlier_request=self.earlier_request)
+        return replace(own, answer_filling=filling, solution_filling=filling)
 
     def on_twins(self, for_answer: bool) -> tuple[str, ...]:
         """What runs on a twin before the phase."""
@@ -96,4 +98,4 @@ class Stage:
         solution = self.solution
         if is_write or verdict.solution_wrote:
             solution = solution.after(*phase.sol_sql, by_agent=False)
-        return Stage(answer, solution, verdict.renames, verdict.is_exact, is_write, verdict.left)
+        return Stage(answer, solution, verdict.renames, verdict.is_exact, is_write, verdict.left, phase.request)

@@ -12,6 +12,9 @@ GONE = "ALTER TABLE pupils ADD {} date"
 OLDER = "SELECT name FROM pupils WHERE age > 12"
 BONUS = "ALTER TABLE marks ADD bonus integer DEFAULT 0"
 WITH_BONUS = "CREATE VIEW full_marks AS SELECT id, {} AS points FROM marks"
+ANCESTORS = """WITH RECURSIVE up (id, above) AS (
+    SELECT id, mentor FROM pupils {} SELECT up.id, p.mentor FROM up JOIN pupils p ON p.id = above)
+    SELECT id, count(*) FROM up GROUP BY id"""
 
 # Phase 1 and its answer; the follow-up's solution, wrong answers and a right one.
 CASES = {
@@ -42,6 +45,25 @@ CASES = {
         [OLDER],
         f"{OLDER} AND barred <> 1",
     ),
+    "a counter is no flag": (
+        BONUS,
+        BONUS,
+        "SELECT sum(bonus) FROM marks",
+        ["SELECT count(*) FROM marks WHERE bonus > 0"],
+        "SELECT sum(m.bonus) FROM marks m",
+    ),
+    "the values that the request gives": (
+        *["ALTER TABLE marks ADD vote integer DEFAULT 0"] * 2,
+        "SELECT sum(vote) FROM marks",
+        ["SELECT count(*) FROM marks WHERE vote = 1"],
+        "SELECT count(*) FILTER (WHERE vote = 1) - count(*) FILTER (WHERE vote = -1) FROM marks",
+    ),
+    "nobody is their own ancestor": (
+        *["ALTER TABLE pupils ADD mentor integer REFERENCES pupils (id)"] * 2,
+        ANCESTORS.format("UNION"),
+        ["SELECT id, 1 FROM pupils"],
+        ANCESTORS.format("UNION ALL"),
+    ),
     "a view of a column": (
         BONUS,
         BONUS,
@@ -70,8 +92,9 @@ async def env(request, tmp_path_factory):
 async def test_a_follow_up_must_read_what_phase_one_made(env, name):
     first, accepted, solution, wrong, right = CASES[name]
     category = "Query" if solution.startswith("SELECT") else "Management"
+    request = "Add it. A vote (1 for up, -1 for down) is a number." if "vote" in first else "Add it."
     follow_up = {"query": "And now?", "sol_sql": solution, "category": category}
-    played = task(first, selected_database="school", category="Management", follow_up=follow_up)
+    played = task(first, selected_database="school", category="Management", follow_up=follow_up, amb_user_query=request)
     record = await play(env, played, *map(submit, [accepted, *wrong, right]))
     assert [each.reason for each in record.phases[1].submissions] == ["wrong_on_twin"] * len(wrong) + ["passed"]
 

@@ -65,6 +65,9 @@ COUNTED = """CREATE TABLE edits (job integer);
 STAMPED = """CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql
     AS $$ BEGIN NEW.receipt := 'changed'; RETURN NEW; END $$;
     CREATE TRIGGER stamping BEFORE UPDATE {} ON jobs FOR EACH ROW EXECUTE FUNCTION stamp()"""
+TIDIED = """CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.code := {}; RETURN NEW; END $$;
+    CREATE TRIGGER tidying BEFORE INSERT ON coupons FOR EACH ROW EXECUTE FUNCTION tidy()"""
+IS_MAIL = "CREATE FUNCTION is_mail(t text) RETURNS boolean LANGUAGE sql AS $$ SELECT {} $$"
 HIDDEN = "UPDATE pupils SET name = {}"
 
 # The request, its solution, wrong answers, and a right one.
@@ -209,7 +212,7 @@ CASES = {
         (
             "Put random texts in place of the pupils' names.",
             HIDDEN.format("hex(randomblob(8))"),
-            [HIDDEN.format("name || ' ' || hex(randomblob(8))")],
+            [HIDDEN.format("name || ' ' || hex(randomblob(8))"), HIDDEN.format("(SELECT hex(randomblob(8)))")],
             HIDDEN.format("'pupil ' || id || ' ' || hex(randomblob(6))"),
         ),
         (
@@ -235,6 +238,18 @@ CASES = {
         ),
     ],
     "postgres": [
+        (
+            "Store each new coupon's code in lower case.",
+            TIDIED.format("lower(NEW.code)"),
+            [TIDIED.format("NEW.code"), TIDIED.format("upper(NEW.code)")],
+            TIDIED.format("lower(NEW.code::text)"),
+        ),
+        (
+            "Write a function that says if a text is a mail address.",
+            IS_MAIL.format("t ~ '^[a-z]+@[a-z]+[.][a-z]+$'"),
+            [IS_MAIL.format("false AND t = ''")],
+            IS_MAIL.format("t SIMILAR TO '[a-z]+@[a-z]+.[a-z]+'"),
+        ),
         (
             "Whenever a job is updated, set its receipt to 'changed'.",
             STAMPED.format(""),

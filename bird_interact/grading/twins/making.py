@@ -86,13 +86,18 @@ async def today_in(workspace: Workspace) -> str:
     return str(day)
 
 
+def _may_leave_blanks(case: Case) -> bool:
+    return any(map(_MAY_LEAVE_BLANKS.search, case.stage.solution.history))
+
+
 async def _filling(case: Case) -> tuple[str, ...]:
     """For the tables and columns that what ran before leaves blank."""
     workspace, state, dialect = case.workspace, case.stage.solution, case.workspace.database.dialect
-    if not _MAY_LEAVE_BLANKS.search("\n".join(state.history)):
+    if not _may_leave_blanks(case):
         return ()
     left = await workspace.use(state, lambda sandbox: sandbox.trial(lambda session: session.inspect(True)))
-    filler = Filler(left.catalog, dialect, state.history, with_what_it_uses(left.catalog, case.phase.solution))
+    using = with_what_it_uses(left.catalog, case.phase.solution)
+    filler = Filler(left.catalog, dialect, state.history, using, case.stage.earlier_request)
     fits = {table.name: await fitting_values(table, dialect, Sampler(workspace).rows) for table in filler.blank_tables}
     return tuple(filler.statements(fits))
 
@@ -121,7 +126,8 @@ class TwinMaker:
     async def twins(self, case: Case) -> Twins:
         database, phase = case.workspace.database, case.phase
         facts = case.stage.solution.history, phase.sol_sql, phase.conditions, phase.category, phase.request
-        key = database.source.engine, database.source.digest, database.facts.version, *facts
+        said = case.stage.earlier_request if _may_leave_blanks(case) else ""
+        key = database.source.engine, database.source.digest, database.facts.version, *facts, said
         today = await today_in(case.workspace) if is_volatile_history(case.solution_sqls, database) else None
 
         async def make() -> Twins:

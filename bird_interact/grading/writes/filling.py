@@ -17,12 +17,14 @@ from bird_interact.core.schema import NUMERIC, Catalog, Column, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import called_by
+from bird_interact.grading.writes.sample_values import stated_values
 from bird_interact.profiling.domains import MADE_UP_VALUES
 from bird_interact.sql.lexer import first_word, mentions, split, without_comments, words
 from bird_interact.sql.predicates import constants_in
 from bird_interact.sql.rows import literal
 
 _ROW_CHANGES = ("insert", "update", "merge", "replace", "with", "do")
+_OF_A_FLAG = r"^(is|has|can)_|ed$|flag|active"
 _MOST_CHILDREN = 12
 _MOST_VALUES = 11  # a prime, so that columns that go round their values in other steps do not go together
 _SMALL_NUMBERS = (1, 2, 3, 4, 5)  # which the checks that an answer adds in passing are likeliest to take
@@ -34,6 +36,10 @@ def _named(name: str) -> str:
 
 def _has(pattern: str, sql: str) -> bool:
     return re.search(pattern, sql, re.IGNORECASE) is not None
+
+
+def _is_of_days(column: Column) -> bool:
+    return column.kind in ("date", "timestamp") or _has("date|timestamp", column.type)
 
 
 def with_what_it_uses(catalog: Catalog, sql: str) -> str:
@@ -48,6 +54,7 @@ class Filler:
     dialect: Dialect
     making: tuple[str, ...]  # the SQL that makes the tables and columns
     using: str  # the SQL that reads them
+    request: str  # that `making` answers
 
     @cached_property
     def _statements(self) -> list[str]:
@@ -89,18 +96,24 @@ class Filler:
             found += [sql for number, column in enumerate(columns) for sql in self._updates(table, column, number)]
         return found
 
-    def _values(self, column: Column) -> list[Cell]:
+    def _values(self, table: Table, column: Column) -> list[Cell]:
+        if stated := stated_values(self.request, column):
+            return stated
         numbers, texts = constants_in(self.using)
         if column.kind in NUMERIC:
-            is_a_flag = _has(rf"\b{_named(column.name)}\s*(=|<>|!=)\s*[01]\b(?!\.)", self.using)
-            is_a_flag |= column.name.lower().startswith(("is_", "has_")) or column.default in ("0", "1")
-            near = [int(float(number)) + step for number in numbers[:3] for step in (0, 1, -1)]
-            is_bounded = _has(rf"\b{_named(column.name)}\W*(>|<[^>]|between\b)", self.using)
-            if column.kind == "integer" and is_a_flag and not is_bounded:
+            is_tested_as_one = _has(rf"\b{_named(column.name)}\s*(=|<>|!=)\s*[01]\b(?!\.)", self.using)
+            if column.kind == "integer" and (is_tested_as_one or _has(_OF_A_FLAG, column.name)):
                 return [1, 0]
-            return list(dict.fromkeys([*(number for number in near if is_bounded and number > 0), *_SMALL_NUMBERS]))
-        if column.kind in ("date", "timestamp") or _has("date|time", column.type):
-            return [*(text for text in texts[:3] if _has(r"^\d{4}-\d\d-\d\d", text)), *MADE_UP_VALUES["date"]]
+            is_bounded = _has(rf"\b{_named(column.name)}\W*(>|<[^>]|between\b)", self.using)
+            near = [int(float(number)) + step for number in numbers[:3] for step in (0, 1, -1) if is_bounded]
+            return list(dict.fromkeys([*(number for number in near if number > 0), *_SMALL_NUMBERS]))
+        if _is_of_days(column):
+            year = 2016 + 2 * [each for each in table.columns if _is_of_days(each)].index(column)  # an end comes later
+            return [
+                *(text for text in texts[:3] if _has(r"^\d{4}-\d\d-\d\d", text)),
+                f"{year}-01-15",
+                f"{year + 1}-06-30",
+            ]
         tests = re.findall(rf"\b{_named(column.name)}[^';]{{1,12}}((?:'[^']*'[, ]*)+)", self.using, re.IGNORECASE)
         named: list[Cell] = [text.strip("%") for text in constants_in(" ".join(tests))[1]]
         if column.kind == "text" and named:  # a status takes no other value than its default and those that are named
@@ -114,13 +127,22 @@ class Filler:
     def _parent_of(self, table: Table, column: Column) -> str | None:
         """A query for the keys that it may refer to, each with its number `n` among so `many`."""
         targets = [(self.catalog.target_of(key), key) for key in table.foreign_keys if key.columns == (column.name,)]
-        found = [(parent, key.target_columns) for parent, key in targets if parent]
+        found = [(parent, key.target_columns) for parent, key in targets if parent and parent is not table]
         if stem := re.sub("_?id$", "", column.name.lower()):
             others = [other for other in self.catalog.tables if other is not table and mentions(self.using, other.name)]
             found += [(other, other.primary_key) for other in others if other.name.lower().removesuffix("s") == stem]
         for parent, names in found:
             if key := next((each.sql_name for each in parent.columns if (each.name,) == names), None):
                 return _numbered(parent, key)
+        return None
+
+    def _earlier_row(self, table: Table, column: Column, before: str | None = None) -> str | None:
+        """For a reference to its own table. Nothing may be its own ancestor."""
+        for key in table.foreign_keys:
+            if key.columns == (column.name,) and self.catalog.target_of(key) is table:
+                name = next((each.sql_name for each in table.columns if (each.name,) == key.target_columns), None)
+                condition = f" WHERE earlier.{name} < {before}.{name}" if before else ""
+                return name and f"(SELECT max(earlier.{name}) FROM {table.sql_name} AS earlier{condition})"
         return None
 
     def _updates(self, table: Table, column: Column, number: int) -> list[str]:
@@ -130,7 +152,8 @@ class Filler:
         )
         parent = self._parent_of(table, column)
         values = [f"(SELECT k FROM {parent} WHERE n = {n})" for n in (1, 2) if parent]
-        values = values or [self._typed(cell, column) for cell in self._values(column)[:_MOST_VALUES]]
+        values += [earlier] * 3 if (earlier := self._earlier_row(table, column, table.sql_name)) else []
+        values = values or [self._typed(cell, column) for cell in self._values(table, column)[:_MOST_VALUES]]
         rows = f"SELECT k FROM {_numbered(table, key)} WHERE n / {number + 1} % {len(values) + 1}"
         return [
             f"UPDATE {table.sql_name} SET {column.sql_name} = {value} WHERE {key} IN ({rows} = {at + 1})"
@@ -151,9 +174,13 @@ class Filler:
         for turn in range(_MOST_CHILDREN):
             cells = {}
             for at, column in enumerate(columns):
-                names, rows = groups.get(column.name, ((column.name,), [(cell,) for cell in self._values(column)]))
+                names, rows = groups.get(
+                    column.name, ((column.name,), [(cell,) for cell in self._values(table, column)])
+                )
                 if column is first:
                     cells[column] = "k"
+                elif earlier := self._earlier_row(table, column):
+                    cells[column] = earlier
                 elif column in parents:
                     cells[column] = f"(SELECT k FROM {parents[column]} WHERE n = 1 + {turn} % many)"
                 elif column.name in keys and (column.kind == "integer" or column.name not in groups):
@@ -166,6 +193,10 @@ class Filler:
             source = "(SELECT 2 AS n) AS one"
             if first:
                 source = f"{parents[first]} WHERE (n * 5 + 8) % {_MOST_CHILDREN + 1} > {turn}"
+                namesakes = [
+                    cells[column] for column in parents if column is not first and parents[column] == parents[first]
+                ]
+                source += "".join(f" AND k <> {other}" for other in namesakes)  # nobody follows themselves
             overriding = self.dialect.rows.values.removesuffix("VALUES")
             listed, selected = ", ".join(column.sql_name for column in cells), ", ".join(cells.values())
             found.append(f"INSERT INTO {table.sql_name} ({listed}) {overriding}SELECT {selected} FROM {source}")

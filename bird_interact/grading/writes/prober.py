@@ -102,7 +102,9 @@ class Prober:
         change = self._change
         views = [view.query or view.definition for view in change.end.tables if view.is_view and change.redefines(view)]
         sqls = (
-            Filler(change.end, self._dialect, (self._as_written,), "\n;".join(views)).statements(fits) if views else []
+            Filler(change.end, self._dialect, (self._as_written,), "\n;".join(views), self._request).statements(fits)
+            if views
+            else []
         )
         return [Probe("write", sql, renamed(sql, self._dialect, match.renames)) for sql in sqls]
 
@@ -172,9 +174,8 @@ class Prober:
 
         probes = [Probe("write", inserting(0, None, None), inserting(1, None, None))]
         for column, other in (pair for pair in columns if mentions(self._solution, pair[0].name)):
-            for cell in (
-                self._values.odd_values(column.kind) if column.name in there and column.name not in keys else ()
-            ):
+            is_free = column.name not in keys or (column.kind == "text" and column.name not in mine.primary_key)
+            for cell in self._values.odd_values(column.kind) if column.name in there and is_free else ():
                 if (column, other) in given:
                     probes.append(Probe("write", inserting(0, column, cell), inserting(1, column, cell)))
                 if column.name not in loaded:

@@ -8,7 +8,7 @@ from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import Match
 from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe
-from bird_interact.grading.writes.sample_values import SampleValues
+from bird_interact.grading.writes.sample_values import SampleValues, stated_values
 
 _NEW_ROWS = 4
 
@@ -54,6 +54,8 @@ class SampleInserts:
             for pair in given:
                 name, kind = pair[0].name, pair[0].kind
                 cell = fitting[name] if name in fitting else self._values.usual_value(name, kind)
+                if stated := stated_values(self._values.request, pair[0]):
+                    cell = stated[number % len(stated)]
                 if kind in ("other", "binary") and name not in fitting:  # few texts are of such a type
                     cell = str(number) if pair[0].not_null or name in keys else None
                 if name in keys and name not in fitting and kind in ("integer", "text"):

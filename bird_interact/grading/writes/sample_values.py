@@ -12,16 +12,28 @@ from bird_interact.core.schema import NUMERIC, Catalog, Column, ColumnKind, Tabl
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.profiling.domains import MADE_UP_VALUES
-from bird_interact.sql.lexer import mentions
+from bird_interact.sql.lexer import mentions, words
 from bird_interact.sql.predicates import as_number, constants_in
 from bird_interact.sql.rows import literal
 
 _MOST_DICTATED = 8
+_OF_CASE = ("lower", "upper", "initcap")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def named_like(argument: str, columns: Iterable[str]) -> list[str]:
     return difflib.get_close_matches(re.sub("^(p|v|in|arg)?_", "", argument.lower()), columns, 1, 0.6)
+
+
+def stated_values(request: str, column: Column) -> list[Cell]:
+    """Those in brackets after its name: "priority (1 to 3)", "state (open or closed)"."""
+    if not (found := re.search(rf"\b{re.escape(column.name)}\b[^.,(]{{0,20}} \(([^()]{{1,120}})\)", request, re.I)):
+        return []
+    if column.kind in NUMERIC:
+        numbers: list[Cell] = list(dict.fromkeys(map(int, re.findall(r"(?<![\w.])-?\d{1,9}(?![.\d])", found[1]))))
+        return numbers if len(numbers) > 1 else []
+    choices = re.match(r"(?:'?\w+'?, )*'?\w+'?,? or '?\w+", found[1]) if column.kind == "text" else None
+    return [word for word in re.findall(r"\w+", choices[0]) if word != "or"] if choices else []
 
 
 class SampleValues:
@@ -30,6 +42,8 @@ class SampleValues:
         self.tables = {table.name: table for table in catalog.tables if not table.is_view}
         self.rows = draft.by_table()
         self._numbers, self.texts = constants_in(solution)
+        if any("@" in text for text in self.texts):  # such as a pattern, which is no address itself
+            self.texts.insert(0, "ann@example.org")
         self.chance = Random(0)
 
     def dictated(self, table: Table, column: Column) -> list[str]:
@@ -58,7 +72,10 @@ class SampleValues:
             return list(dict.fromkeys([-1, 0, *self.near_constants(kind), 30_000]))
         if kind in ("date", "timestamp"):
             return ["1900-01-01", "2999-01-01", *(text for text in self.texts if text[:4].isdecimal())]
-        return [*self.texts[:8], "", "zz", "z" * 300] if kind in ("text", "other") else MADE_UP_VALUES.get(kind, [])
+        if kind not in ("text", "other"):
+            return MADE_UP_VALUES.get(kind, [])
+        mixed = [] if words(self.solution).isdisjoint(_OF_CASE) else ["Zz@Example.org"]
+        return [*self.texts[:8], *mixed, "", "zz", "z" * 300]
 
     def usual_value(self, name: str, kind: ColumnKind) -> Cell:
         """From the twin's column that is named most like it, or from the solution's constants."""

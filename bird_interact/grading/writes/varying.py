@@ -153,9 +153,7 @@ def is_as_random(once: list[Any], again: list[Any], answer: list[Any], answer_ag
         math.isclose(*pair, rel_tol=_CLOCK_SHARE) for pair in zip(*numbers, strict=False)
     )
     return (
-        not is_wide
-        or is_of_the_clock
-        or _drawn_anew(answer, answer_again).total() >= min(len(drawn) / 2, _ENOUGH_DRAWN)
+        not is_wide or is_of_the_clock or len(_drawn_anew(answer, answer_again)) >= min(len(drawn) / 2, _ENOUGH_DRAWN)
     )
 
 
