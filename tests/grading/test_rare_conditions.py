@@ -30,6 +30,11 @@ def shop():
     return f"""CREATE TABLE people (id integer PRIMARY KEY, email text, phone text);
         INSERT INTO people VALUES {", ".join(map(str, people))};
         CREATE TABLE pay (id integer PRIMARY KEY, salary integer); INSERT INTO pay VALUES {pay};
+        CREATE TABLE tags (id integer PRIMARY KEY, name text);
+        INSERT INTO tags SELECT id, 'tag ' || id FROM pay WHERE id BETWEEN 1 AND 12;
+        CREATE TABLE tagged (
+            tag integer REFERENCES tags (id), item integer REFERENCES pay (id), PRIMARY KEY (tag, item));
+        INSERT INTO tagged SELECT tags.id, pay.id FROM tags, pay WHERE pay.id % tags.id = 0;
         CREATE TABLE orders (id integer PRIMARY KEY, buyer integer, item integer, day date, state text);
         INSERT INTO orders VALUES {", ".join(map(str, orders))};
         CREATE TABLE staff (id integer PRIMARY KEY, boss integer REFERENCES staff (id));
@@ -179,3 +184,26 @@ async def test_a_cap_is_passed_by_enough_to_show(env):
     for solution, right in (capped, capped[::-1]):
         queries = (f"SELECT id, {value} FROM pay" for value in (solution, "salary * 0.001", right))
         assert await reasons(env, *queries) == ["wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize(
+    "flagged",
+    [
+        "SELECT t.id, {} FROM tags t JOIN tagged ON tag = t.id GROUP BY t.id",
+        "SELECT t.id, (SELECT {} FROM tagged JOIN pay ON pay.id = item WHERE tag = t.id) FROM tags t",
+    ],
+    ids=["grouped", "correlated"],
+)
+async def test_a_group_of_unique_pairs_reaches_its_count(env, flagged):
+    label = "CASE WHEN count(*) > 0 AND {} THEN 'hit' ELSE 'other' END"
+    tests = ["count(*) > 25", "t.name = 'tag 1'", "count(*) > 26", "count(*) >= 26"]
+    queries = (flagged.format(label.format(test)) for test in tests)
+    assert await reasons(env, *queries) == ["wrong_on_twin"] * 2 + ["passed"]
+
+
+async def test_a_listed_name_is_tried_without_the_rows_that_earn_it(env):
+    flagged = (
+        "SELECT t.id, CASE WHEN {} THEN 'hit' ELSE 'other' END FROM tags t JOIN tagged ON tag = t.id GROUP BY t.id"
+    )
+    tests = ["count(*) * count(*) > 700", "t.name = 'tag 1'"]
+    assert await reasons(env, *map(flagged.format, tests)) == ["wrong_on_twin"]

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from random import Random
 
 from bird_interact.core.twin import Cell
@@ -258,11 +259,23 @@ class Drafter:
             for name, at in sampled.positions.items()
             if (sampled.name, name) in self.predicates.grouped
         }
-        parents = {sampled: row for sampled, row in first.rows.items() if sampled not in self.leaves}
+        parents = {sampled: row for sampled, row in first.rows.items() if sampled in self._counted_by}
         if group and not self.predicates.counts_children:
             parents = {}
+        anchors = frozenset(parents) | {self.sample.tables[table] for table, _ in group}
         for wanted in rows[1:]:
-            self.add_to_leaves(population, RelatedRows(wanted | group, frozenset(group), dict(parents)), chance)
+            related = RelatedRows(wanted | group, frozenset(group), dict(parents), anchors=anchors)
+            self.add_to_leaves(population, related, chance)
+
+    @cached_property
+    def _counted_by(self) -> set[TableSample]:
+        """The tables whose rows may have their children counted. Of two that a table pairs, the one read first."""
+        found = set(self.read) - set(self.leaves)
+        for leaf in self.leaves:
+            for key in self.rules[leaf].keys:
+                paired = {link.parent for link in self.rules[leaf].links if set(link.columns) < set(key)} & found
+                found -= set(sorted(paired, key=lambda sampled: self.predicates.tables.index(sampled.name))[1:])
+        return found
 
     def _distinct_values(self, wanted: WantedValues, count: int) -> list[WantedValues]:
         """For each row of a group, another value of what is counted once. They lie far apart, as months do."""

@@ -11,7 +11,7 @@ from bird_interact.grading.twins.departures import has_other_bounds, has_own_joi
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.evidence import script, shrink
 from bird_interact.grading.twins.examiner import NOTHING, Examiner, Refusal
-from bird_interact.grading.twins.listed_keys import with_its_keys
+from bird_interact.grading.twins.listed_keys import with_its_keys, with_its_names
 from bird_interact.grading.twins.making import Case, TwinMaker, Twins, today_in
 from bird_interact.grading.twins.other_columns import OtherColumns, reads_other_columns
 from bird_interact.grading.verdicts import Verdict
@@ -148,7 +148,8 @@ class _Examination:
         if own.answer.has_too_many_tests and not own.drafter.predicates.has_too_many_tests:
             self.past_limit = f"the answer has over {MOST_TESTS} conditions, too many to try"
             return None
-        for drafts in (with_its_keys(own.sampler, own.drafter, own.answer, self._twins.drafts), own.at_the_bounds()):
+        sides = own.sampler, own.drafter, own.answer
+        for drafts in (with_its_keys(*sides, self._twins.drafts), with_its_names(*sides), own.at_the_bounds()):
             async for draft in drafts:
                 if refusal := await self._first_refusal(self._fresh, [draft]):
                     return refusal

@@ -53,6 +53,7 @@ class RelatedRows:
     exact: frozenset[ColumnRef] = frozenset()  # a value that is taken means the very row that has it
     rows: dict[TableSample, Row] = field(default_factory=dict)
     is_apart: bool = False  # it shares no row with other groups, if it can help it
+    anchors: frozenset[TableSample] | None = None  # of one of a group's rows: the tables whose row all of them share
     _by_table: dict[TableSample, dict[int, Cell]] = field(default_factory=dict, init=False)
 
     def of(self, sampled: TableSample) -> dict[int, Cell]:
@@ -329,6 +330,10 @@ class Population:
             is_second = any(other.parent is link.parent for other in parents)
             shared = RelatedRows() if is_second or (attempt > 1 and chance.random() < 0.5) else related
             wants_new = link.columns in self._rules[sampled].keys and (attempt > 0 or link.parent not in related.rows)
+            is_anchor = link.parent in (related.anchors or ()) and not is_second
+            if related.anchors is not None:  # of a unique pair, the group has one half, so the other must be new
+                is_a_half = any(len(key) > 1 and set(link.columns) < set(key) for key in self._rules[sampled].keys)
+                shared, wants_new = (related, False) if is_anchor else (shared, wants_new or is_a_half)
             if len(link.columns) == 1 and link.columns[0] in wanted:
                 parents[link] = self._wanted_parent(link, wanted[link.columns[0]], related, depth)
             elif is_optional and not related.of(link.parent) and (link.parent is sampled or depth > 3 or attempt == 0):
@@ -341,7 +346,7 @@ class Population:
             elif link.parent is sampled:
                 parents[link] = chance.choice(self.rows[sampled]) if self.rows[sampled] else self.keep_any(sampled)
             else:
-                parents[link] = self._parent(link, shared, depth, wants_new or attempt > 3)
+                parents[link] = self._parent(link, shared, depth, wants_new or (attempt > 3 and not is_anchor))
         return parents
 
     def _wanted_parent(self, link: Link, cell: Cell, related: RelatedRows, depth: int) -> Row | None:
