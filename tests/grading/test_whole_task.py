@@ -68,6 +68,7 @@ STAMPED = """CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql
 TIDIED = """CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.code := {}; RETURN NEW; END $$;
     CREATE TRIGGER tidying BEFORE INSERT ON coupons FOR EACH ROW EXECUTE FUNCTION tidy()"""
 IS_MAIL = "CREATE FUNCTION is_mail(t text) RETURNS boolean LANGUAGE sql AS $$ SELECT {} $$"
+REVIEWED = "ALTER TABLE marks ADD reviewed timestamp; UPDATE marks SET reviewed = {}"
 HIDDEN = "UPDATE pupils SET name = {}"
 
 # The request, its solution, wrong answers, and a right one.
@@ -212,7 +213,11 @@ CASES = {
         (
             "Put random texts in place of the pupils' names.",
             HIDDEN.format("hex(randomblob(8))"),
-            [HIDDEN.format("name || ' ' || hex(randomblob(8))"), HIDDEN.format("(SELECT hex(randomblob(8)))")],
+            [
+                HIDDEN.format("name || ' ' || hex(randomblob(8))"),
+                HIDDEN.format("(SELECT hex(randomblob(8)))"),
+                HIDDEN.format("hex(randomblob(8)) WHERE id <> 3"),
+            ],
             HIDDEN.format("'pupil ' || id || ' ' || hex(randomblob(6))"),
         ),
         (
@@ -238,6 +243,12 @@ CASES = {
         ),
     ],
     "postgres": [
+        (
+            "Give each mark a random moment of review, in the 300 days after it.",
+            REVIEWED.format("day + random() * interval '300 days'"),
+            [REVIEWED.format("day"), REVIEWED.format("date '1800-01-01' + random() * interval '300 days'")],
+            REVIEWED.format("day + interval '7200 hours' * random()"),
+        ),
         (
             "Store each new coupon's code in lower case.",
             TIDIED.format("lower(NEW.code)"),

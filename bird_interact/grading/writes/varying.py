@@ -29,7 +29,9 @@ _CLOCK_SHARE = 0.001  # of a number that is reckoned from the clock, such as an 
 _BRIEF = 0.2  # seconds, in which it moves by no more than that share
 _SECONDS_OFF = 200  # such a number may be off by what it would move in so long
 _WIDE = 8  # characters of a random value that no two runs share
-_ENOUGH_DRAWN = 3  # an answer may draw from fewer values, and so repeat most
+_ENOUGH_DRAWN = 3  # an answer may draw from fewer numbers, and so repeat most
+_ENOUGH_FOR_A_RANGE = 20
+_FEWEST_TOKENS = 2_000  # of texts, it may repeat only as many as it would if it drew from so few
 
 
 class Gap(NamedTuple):
@@ -110,6 +112,12 @@ def _are_like_texts(once: list[str], again: list[str], answer: list[str]) -> boo
     return parts[0] != parts[1] or all(theirs.count(word) >= parts[0][word] for word in lacking)
 
 
+def _are_in_the_range(drawn: list[float], given: list[float]) -> bool:
+    """Of times, widely taken. A few draws show no range."""
+    room = max(drawn) - min(drawn) + _DAY
+    return len(drawn) < _ENOUGH_FOR_A_RANGE or min(drawn) - room <= min(given) <= max(given) <= max(drawn) + room
+
+
 def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any], gap: Gap) -> bool:
     """Whether the answer's values could be those of a third run. Of values left to chance, only the sort is known."""
     once, again, answer = list(once), list(again), list(answer)
@@ -132,7 +140,7 @@ def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any], ga
     is_time = any(sort == "time" for sort, _ in first)
     seconds, largest = max(gap.seconds, _BRIEF), max((abs(size) for _, size in first), default=0)
     if gap.may_be_chance and drift > (_CLOCK_SECONDS if is_time else _CLOCK_SHARE * largest * seconds / _BRIEF):
-        return True
+        return not is_time or _are_in_the_range([size for _, size in first + second], [size for _, size in given])
     slack = _DAY if is_time else drift * (1 + _SECONDS_OFF / seconds)
     return all(abs(ours[1] - theirs[1]) <= slack + 0.01 for ours, _, theirs in sides if ours[0] != "other")
 
@@ -144,17 +152,26 @@ def _drawn_anew(once: Iterable[Any], again: Iterable[Any]) -> Counter[str]:
     return first - second
 
 
+def _moved_times(once: list[Any], again: list[Any], seconds: int) -> int:
+    """How many lie over so many seconds apart."""
+    first, second = (sorted(size for sort, size in map(_measure, side) if sort == "time") for side in (once, again))
+    return sum(abs(one - other) > seconds for one, other in zip(first, second, strict=False))
+
+
 def is_as_random(once: list[Any], again: list[Any], answer: list[Any], answer_again: list[Any]) -> bool:
     """Whether two runs of the answer differ, where the solution's do by values that could hardly ever recur."""
+    are_drawn_times = _moved_times(once, again, _CLOCK_SECONDS) >= _ENOUGH_DRAWN
+    if are_drawn_times and not _moved_times(answer, answer_again, _SECONDS_OFF):
+        return False
     drawn = _drawn_anew(once, again)
     is_wide = all(count == 1 and len(text) >= _WIDE for text, count in drawn.items())
     numbers = [sorted(size for sort, size in map(_measure, side) if sort == "number") for side in (once, again)]
     is_of_the_clock = bool(numbers[0]) and all(
         math.isclose(*pair, rel_tol=_CLOCK_SHARE) for pair in zip(*numbers, strict=False)
     )
-    return (
-        not is_wide or is_of_the_clock or len(_drawn_anew(answer, answer_again)) >= min(len(drawn) / 2, _ENOUGH_DRAWN)
-    )
+    count = len(drawn)
+    least = min(count / 2, _ENOUGH_DRAWN) if numbers[0] else max(count / 2, count - count**2 // _FEWEST_TOKENS)
+    return not is_wide or is_of_the_clock or len(_drawn_anew(answer, answer_again)) >= least
 
 
 def keeps_more(once: list[Any], again: list[Any], answer: list[Any], answer_again: list[Any]) -> bool:
