@@ -205,6 +205,12 @@ CASES = {
     ],
     "sqlite": [
         (
+            "Give each mark a random term.",
+            "UPDATE marks SET term = 1000 + abs(random()) % 9000000",
+            ["SELECT 1", "UPDATE marks SET term = 0"],
+            "UPDATE marks SET term = abs(random()) % 9000000 + 1000",
+        ),
+        (
             "Whenever a job is updated, note its id in a new table.",
             COUNTED.format(""),
             [COUNTED.format("OF state")],

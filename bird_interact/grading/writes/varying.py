@@ -30,6 +30,7 @@ _BRIEF = 0.2  # seconds, in which it moves by no more than that share
 _SECONDS_OFF = 200  # such a number may be off by what it would move in so long
 _WIDE = 8  # characters of a random value that no two runs share
 _ENOUGH_DRAWN = 3  # an answer may draw from fewer numbers, and so repeat most
+_ENOUGH_IF_SHORT = 5  # with so many values new in each run, no two runs are alike by chance
 _ENOUGH_FOR_A_RANGE = 20
 _FEWEST_TOKENS = 2_000  # of texts, it may repeat only as many as it would if it drew from so few
 
@@ -171,7 +172,8 @@ def is_as_random(once: list[Any], again: list[Any], answer: list[Any], answer_ag
     )
     count = len(drawn)
     least = min(count / 2, _ENOUGH_DRAWN) if numbers[0] else max(count / 2, count - count**2 // _FEWEST_TOKENS)
-    return not is_wide or is_of_the_clock or len(_drawn_anew(answer, answer_again)) >= least
+    least = least if is_wide else int(count >= _ENOUGH_IF_SHORT)
+    return is_of_the_clock or len(_drawn_anew(answer, answer_again)) >= least
 
 
 def keeps_more(once: list[Any], again: list[Any], answer: list[Any], answer_again: list[Any]) -> bool:
