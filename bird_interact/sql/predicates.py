@@ -74,6 +74,7 @@ class Predicates:
     count_bounds: list[tuple[str, int]] = field(default_factory=list)  # how groups are held against sizes: ('gte', 8)
     counted: list[Formula] = field(default_factory=list)  # what a row must pass to count in those, where not all do
     shares: set[tuple[str, Decimal]] = field(default_factory=set)  # how much of a group must pass that: ('gt', 0.1)
+    shares_of_all: set[tuple[str, Decimal]] = field(default_factory=set)  # how much of all rows a group must have
     counted_once: list[ColumnRef] = field(default_factory=list)  # those of which they count the distinct values
     taken_once: set[ColumnRef] = field(default_factory=set)  # an aggregate takes only their distinct values
     counts_children: bool = False  # a subquery does, for each parent
@@ -417,8 +418,10 @@ class _Reader:
             has_a_condition = self._read_counts(counts)
             # It is held against its bound, whatever numbers stand in what it counts or ranks by.
             sizes = _counts(node.expression if isinstance(node.expression, exp.Literal) else node)
-            if share := _share(node) if has_a_condition else None:
+            if (share := _share(node)) and has_a_condition:
                 predicates.shares.add((node.key, share))
+            elif share and len(counts) > 1 and node.find(exp.Subquery, exp.Window):
+                predicates.shares_of_all.add((node.key, share))
             else:
                 predicates.count_bounds += [(node.key, size) for size in sizes[-1:]]
             predicates.cut = max([predicates.cut, *sizes[-1:]]) if node.find(exp.Window) else predicates.cut

@@ -207,3 +207,10 @@ async def test_a_listed_name_is_tried_without_the_rows_that_earn_it(env):
     )
     tests = ["count(*) * count(*) > 700", "t.name = 'tag 1'"]
     assert await reasons(env, *map(flagged.format, tests)) == ["wrong_on_twin"]
+
+
+async def test_a_small_group_stands_beside_all_the_rest(env):
+    states, everything = "SELECT state FROM orders GROUP BY state", "(SELECT count(*) FROM orders)"
+    tests = [f"count(*) >= 0.05 * {everything}", "count(*) > 0", f"count(*) >= 0.04 * {everything}"]
+    queries = [f"{states} HAVING {test}" for test in (*tests, f"100.0 * count(*) / {everything} >= 5")]
+    assert await reasons(env, *queries) == ["wrong_on_twin"] * 2 + ["passed"]

@@ -22,7 +22,7 @@ from bird_interact.grading.twins.departures import (
 )
 from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LARGEST_GROUP, Drafter
 from bird_interact.grading.twins.drafts import Draft
-from bird_interact.grading.twins.mixed_groups import mixed_groups, with_group
+from bird_interact.grading.twins.mixed_groups import mixed_groups, with_groups
 from bird_interact.grading.twins.odd_texts import odd_texts
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.scales import Scale, scale_of
@@ -58,8 +58,8 @@ class AnswerTwins:
         for wanted, size, has_company in plans:  # however many: their time is the answer's
             if size == 1 or (size > 0 and size not in contested):
                 yield await drafter.made(self.sampler, drafter.around, wanted, size, has_company)
-        for group in mixed_groups(drafter, self.answer):
-            yield await drafter.made(self.sampler, with_group, drafter, group)
+        for groups in mixed_groups(drafter, self.answer):
+            yield await drafter.made(self.sampler, with_groups, drafter, groups)
         if treats_ties_otherwise(solution, self.answer):
             yield await drafter.made(self.sampler, in_pairs, drafter, longest_cut(self.answer))
         if has_own_cut(solution, self.answer) or cuts_groups(solution, self.answer):

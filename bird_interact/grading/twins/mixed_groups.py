@@ -18,7 +18,7 @@ from bird_interact.sql.predicates import Predicates, Test, as_number
 Group = list[WantedValues]  # for each of its rows
 
 _MOST_TESTS = 4
-_COMPANY = 5
+_COMPANY, _ROWS_IN_A_SHARE = 5, 8
 _FEW, _MANY = 20, 100  # rows, of which a share is taken
 
 
@@ -49,19 +49,33 @@ def _sums(drafter: Drafter, test: Test) -> Iterator[Group]:
             yield [{test.places[0]: domain.with_number(number)} for number in numbers]
 
 
-def _shares(drafter: Drafter, share: Decimal, least: int) -> Iterator[Group]:
-    """So many rows count, and one more or fewer. Among many, the very share may be lost in rounding."""
-    chance, boundaries = Random(0), drafter.boundaries
-    counting, other = (boundaries.wanted(boundaries.counting(chance, truth), chance, False) for truth in (True, False))
+def _shares(drafter: Drafter, share: Decimal, least: int) -> Iterator[tuple[int, int]]:
+    """So many rows of all, one more and one fewer, each with the rest. Among many, rounding may hide the very share."""
     is_round = share * _FEW % 1 == 0
     size = (_FEW if is_round else _MANY) * math.ceil(least / (_FEW if is_round else _MANY))
     is_contested = not drafter.purpose.contested.isdisjoint((float(share), float(100 * share)))
     for count in range(math.ceil(share * size) - 1, math.floor(share * size) + 2):
         if 0 <= count <= size <= LARGEST_GROUP and (count != share * size or (is_round and not is_contested)):
-            yield [counting] * count + [other] * (size - count)
+            yield count, size - count
 
 
-def mixed_groups(drafter: Drafter, answer: Predicates) -> list[Group]:
+def _partly_counted(drafter: Drafter, share: Decimal, least: int) -> list[Group]:
+    chance, boundaries = Random(0), drafter.boundaries
+    counting, other = (boundaries.wanted(boundaries.counting(chance, truth), chance, False) for truth in (True, False))
+    return [[counting] * count + [other] * rest for count, rest in _shares(drafter, share, least)]
+
+
+def _beside_the_rest(drafter: Drafter, share: Decimal) -> list[list[Group]]:
+    """A group with about this share of all rows, and another with the rest."""
+    columns = {place: column for place in drafter.predicates.grouped if (column := drafter.sample.column(place))}
+    seen = {place: sampled.domains[at].seen for place, (sampled, at) in columns.items()}
+    one, other = ({place: cells[end] for place, cells in seen.items() if cells} for end in (0, -1))
+    least = min(math.ceil(_ROWS_IN_A_SHARE / share), LARGEST_GROUP)
+    return [[[one] * count, [other] * rest] for count, rest in _shares(drafter, share, least)]
+
+
+def mixed_groups(drafter: Drafter, answer: Predicates) -> list[list[Group]]:
+    """For each twin, its groups."""
     solution, groups = drafter.predicates, list[Group]()
     least = max((size + 1 for sign, size in solution.count_bounds if sign in ("gt", "gte")), default=1)
     lacked = [at for at in tests_only_in(solution, answer) if solution.tests[at].aggregate][:_MOST_TESTS]
@@ -73,14 +87,18 @@ def mixed_groups(drafter: Drafter, answer: Predicates) -> list[Group]:
     for test in [solution.tests[at] for at in lacked] + own:
         groups += _sums(drafter, test) if test.aggregate == "sum" else ()
     for _, share in sorted(solution.shares ^ answer.shares)[:_MOST_TESTS] if solution.counted else ():
-        groups += _shares(drafter, share, least)
-    return [group for at, group in enumerate(groups) if group not in groups[:at]]
+        groups += _partly_counted(drafter, share, least)
+    twins = [[group] for at, group in enumerate(groups) if group not in groups[:at]]
+    for _, share in sorted(solution.shares_of_all ^ answer.shares_of_all)[:_MOST_TESTS]:
+        twins += _beside_the_rest(drafter, share)
+    return twins
 
 
-def with_group(drafter: Drafter, group: Group) -> Draft:
-    """Its rows pass the solution's filters in all else."""
+def with_groups(drafter: Drafter, groups: list[Group]) -> Draft:
+    """Their rows pass the solution's filters in all else."""
     chance = Random(0)
     population = drafter.with_pinned_rows(chance, is_extreme=False)
     passing = drafter.counting(population, chance)
-    drafter.add_as_a_group(population, chance, [passing | wanted for wanted in group])
+    for group in filter(None, groups):
+        drafter.add_as_a_group(population, chance, [passing | wanted for wanted in group])
     return drafter.finished(population)
