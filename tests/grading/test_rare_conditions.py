@@ -214,3 +214,23 @@ async def test_a_small_group_stands_beside_all_the_rest(env):
     tests = [f"count(*) >= 0.05 * {everything}", "count(*) > 0", f"count(*) >= 0.04 * {everything}"]
     queries = [f"{states} HAVING {test}" for test in (*tests, f"100.0 * count(*) / {everything} >= 5")]
     assert await reasons(env, *queries) == ["wrong_on_twin"] * 2 + ["passed"]
+
+
+async def test_an_order_by_days_needs_their_years(env):
+    keys = ["day", "substr(CAST(day AS text), 6)", "CAST(day AS text)"]
+    found = await reasons(env, *(f"SELECT id FROM orders ORDER BY {key}, id" for key in keys))
+    assert found == ["wrong_on_twin", "passed"]
+
+
+async def test_a_named_row_fails_each_of_its_other_tests(env):
+    state, item = listed("SELECT state FROM orders WHERE id = 10"), listed("SELECT item FROM orders WHERE id = 10")
+    cancel, guards = (
+        "UPDATE orders SET state = 'cancelled' WHERE id = 10",
+        [f" AND state = {state}", f" AND item >= {item}"],
+    )
+    solution, *answers = (cancel + "".join(some) for some in (guards, guards[:1], guards[1:], guards[::-1]))
+    record = await play(env, task(solution, selected_database="shop", category="Management"), *map(submit, answers))
+    assert [each.reason for each in record.phases[0].submissions] == ["wrong_on_twin"] * 2 + ["passed"]
+    values = [f"state = {state}", "1 = 1", f"state IN ({state})"]
+    found = await reasons(env, *(f"SELECT {value} FROM orders WHERE id = 10" for value in values))
+    assert found == ["wrong_on_twin", "passed"]

@@ -10,6 +10,7 @@ from bird_interact.grading.twins.contests import contest
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Examiner
+from bird_interact.grading.twins.guards import with_other_guards
 from bird_interact.profiling.sampling import Sampler
 
 _MOST_DRAFTS = 40
@@ -95,6 +96,12 @@ class _Choice:
             signature = await self.examiner.signature(draft)
             if signature is not None and await self._take_if_fair(draft, signature):
                 return
+
+    async def take_guards(self, sampler: Sampler, drafter: Drafter) -> None:
+        for unchecked in await asyncio.to_thread(with_other_guards, drafter):
+            draft = await drafter.checked(sampler, unchecked)
+            if (signature := await self.examiner.signature(draft)) is not None:
+                await self._take_if_fair(draft, signature)
 
     async def take_turning_points(self, sampler: Sampler, drafter: Drafter) -> None:
         """A yes hides every slip beside the row that makes it. So one twin has that row alone, and two lack it."""
@@ -213,6 +220,7 @@ async def choose(
     await choice.drop_the_needless()
     await choice.take_one_changed(drafter.with_other_facts)
     await choice.take_one_changed(drafter.with_a_conflict)
+    await choice.take_guards(sampler, drafter)
     if len(seen - {None}) <= _DIFFERENT_RESULTS and drafter.predicates.is_yes_or_no:
         await choice.take_turning_points(sampler, drafter)
     if measures:

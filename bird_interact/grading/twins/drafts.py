@@ -53,13 +53,17 @@ class Draft:
 
     def changed(self, values: Mapping[tuple[str, int], Callable[[Cell], Cell]]) -> "Draft":
         """With other values in some columns, each named by its table and position."""
-        copies = {}
-        for row in self.rows:
-            cells = [
+
+        def cells(row: Row) -> StoredRow:
+            return tuple(
                 values[row.table, at](cell) if cell is not None and (row.table, at) in values else cell
                 for at, cell in enumerate(row.cells)
-            ]
-            copies[row] = replace(row, cells=tuple(cells))
+            )
+
+        return self.with_cells(cells)
+
+    def with_cells(self, cells: Callable[[Row], StoredRow]) -> "Draft":
+        copies = {row: replace(row, cells=cells(row)) for row in self.rows}
         for row, copy in copies.items():
             copy.needs = [copies[other] for other in row.needs]
         return replace(self, rows=tuple(copies.values()))

@@ -41,7 +41,6 @@ _PALETTE = 4
 _ROWS_TO_SHOW_A_PAIR = 10
 _COMPLETIONS = 6  # a partner may need partners of its own
 _YEARS_BACK = 2
-_OF_YEARS = ("y", "yyyy", "year", "substr", "substring")  # the first as in %Y
 _NAMING = re.compile("name|title|mail|code|abbrev|phone|number", re.IGNORECASE)
 
 
@@ -94,10 +93,9 @@ class Rules:
             link.targets[0] for link in sample.links if link.parent is sampled and len(link.targets) == 1
         }
         self.varied = [at for at in self.read if at not in self.identifying | self.referring]
-        untested = [
+        self.untested = [
             at for at in self.varied if (sampled.name, sampled.columns[at].name) not in boundaries.predicates.tested
         ]
-        self.yearly = untested if not boundaries.predicates.words.isdisjoint(_OF_YEARS) else []
         # A made-up text would not pass or fail the solution's test as a real one does, so an added row may take that.
         tested = {
             place
@@ -409,9 +407,9 @@ class Population:
         return cells
 
     def _in_any_year(self, sampled: TableSample, at: int, cell: Cell) -> Cell:
-        """Real days may all be of one year, which a solution that shows the year would then show on every twin."""
+        """Real days may all be of one year, and an answer could then take the year for granted."""
         day, domain = day_of(cell), sampled.domains[at]
-        if not (day and at in self._rules[sampled].yearly and day.year > _YEARS_BACK and self._chance.random() < 0.4):
+        if not (day and at in self._rules[sampled].untested and day.year > _YEARS_BACK and self._chance.random() < 0.4):
             return cell
         return domain.with_day(day - timedelta(365 * _YEARS_BACK), cell)
 
