@@ -19,7 +19,7 @@ from sqlglot import exp
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import Table
 from bird_interact.core.text import shorten
-from bird_interact.sql.lexer import split, words
+from bird_interact.sql.lexer import split
 from bird_interact.sql.rewriting import Node, parse, write
 
 _FLIPPED: dict[type, type[exp.Binary]] = {
@@ -158,13 +158,27 @@ def _unique_part(node: Node, whole: str, dialect: Dialect) -> tuple[Node, str]:
     return node, whole
 
 
+def _still_ends(kind: str, place: Node) -> bool:
+    """A series or a recursion might not, once changed. But it may lose a filter on a table that it joins."""
+    if place.find_ancestor(exp.GenerateSeries):
+        return False
+    cte = place.find_ancestor(exp.CTE)
+    own = [table for table in cte.this.find_all(exp.Table) if table.name.lower() == cte.alias.lower()] if cte else []
+    if not own:
+        return True
+    tables = {column.table.lower() for column in place.find_all(exp.Column)}
+    return (
+        kind == "dropped filter" and bool(tables) and tables.isdisjoint(["", *(t.alias_or_name.lower() for t in own)])
+    )
+
+
 def _mutants(solution: str, dialect: Dialect, most: int, changes: Changes, is_described: bool) -> list[Mutant]:
     statements = split(solution, dialect)
     sites, texts = [], {}
     for index, statement in enumerate(statements):
         if tree := parse(statement, dialect):
             texts[index] = write(tree, dialect) or ""
-            sites += [(index, *site) for node in tree.walk() for site in changes(node)]
+            sites += [(index, *site) for node in tree.walk() for site in changes(node) if _still_ends(*site[:2])]
     found = []
     stride = max(1, math.ceil(len(sites) / most))
     for index, kind, old, change in sites[::stride]:
@@ -189,14 +203,12 @@ def mutants(solution: str, dialect: Dialect, most: int = MOST_MUTANTS) -> list[M
 
 
 def close_mutants(solution: str, dialect: Dialect, tables: tuple[Table, ...]) -> tuple[list[str], list[str]]:
-    """The mutants, and finer ones, that twins are chosen against. A recursive query is left alone: it might not end."""
+    """The mutants, and finer ones, that twins are chosen against."""
     siblings = _siblings(tables)
 
     def finer(node: Node) -> Iterator[tuple[str, Node, Change]]:
         return _closer_changes(node, siblings)
 
-    if not words(solution).isdisjoint({"recursive", "generate_series"}):
-        return [], []
     coarse, fine = mutants(solution, dialect), _mutants(solution, dialect, MOST_MUTANTS, finer, False)
     joins = [mutant for mutant in coarse if mutant.kind == "other join"]  # along a key, most often the same query
     return [mutant.sql for mutant in coarse if mutant not in joins], [mutant.sql for mutant in joins + fine]
