@@ -100,6 +100,8 @@ class Lineage:
         query = self.queries.get(source.name.lower()) if isinstance(source, exp.Table) else source
         if not (query and (select := _first_select(query))) or depth > _DEEPEST:
             return None
+        if isinstance(select.parent, exp.Union) and not select.args.get("from_"):
+            return None  # it is only the first of several values, as of a calendar's days
         names = [*query.alias_column_names, *select.named_selects[len(query.alias_column_names) :]]
         for output, column in zip(names, select.expressions, strict=False):
             if output.lower() == name:

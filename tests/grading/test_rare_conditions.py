@@ -21,7 +21,7 @@ def shop():
         )
         for id in range(1, 601)
     ]
-    staff = ", ".join(f"({id}, {(id + 1) // 3 or 'NULL'})" for id in range(1, 31))
+    staff = ", ".join(f"({id}, {(id + 1) // 3 or 'NULL'}, '2023-03-{id:02}')" for id in range(1, 31))
     people = [
         (id, f"{name}.{id * 7}@{chance.choice(['acme.org', 'web.de'])}", "5" * (5 if id == 9 else 8) + f"{id:02}")
         for id, name in enumerate(["ada", "ben", "cy", "dora"] * 10)
@@ -37,7 +37,7 @@ def shop():
         INSERT INTO tagged SELECT tags.id, pay.id FROM tags, pay WHERE pay.id % tags.id = 0;
         CREATE TABLE orders (id integer PRIMARY KEY, buyer integer, item integer, day date, state text);
         INSERT INTO orders VALUES {", ".join(map(str, orders))};
-        CREATE TABLE staff (id integer PRIMARY KEY, boss integer REFERENCES staff (id));
+        CREATE TABLE staff (id integer PRIMARY KEY, boss integer REFERENCES staff (id), hired date);
         INSERT INTO staff VALUES {staff};"""
 
 
@@ -234,3 +234,35 @@ async def test_a_named_row_fails_each_of_its_other_tests(env):
     values = [f"state = {state}", "1 = 1", f"state IN ({state})"]
     found = await reasons(env, *(f"SELECT {value} FROM orders WHERE id = 10" for value in values))
     assert found == ["wrong_on_twin", "passed"]
+
+
+async def test_a_recursions_step_stops_a_row(env):
+    below = """WITH RECURSIVE below (id) AS (SELECT 2 UNION ALL
+        SELECT s.id FROM staff s JOIN below b ON s.boss = b.id WHERE {}) SELECT id FROM below"""
+    tests = ["s.hired < '2024-01-01'", "1 = 1", "s.hired <= '2023-12-31'"]
+    assert await reasons(env, *map(below.format, tests)) == ["wrong_on_twin", "passed"]
+
+
+async def test_a_bound_is_tried_on_the_weekdays_that_pass(env):
+    weekend = {"sqlite": "strftime('%w', day) IN ('0', '6')", "postgres": "extract(dow FROM day) IN (0, 6)"}
+    tests = ["day < '2025-01-01'", "day < '2025-01-05'", "day <= '2024-12-31'"]
+    queries = (f"SELECT id FROM orders WHERE {weekend[env.settings.engine]} AND {test}" for test in tests)
+    assert await reasons(env, *queries) == ["wrong_on_twin", "passed"]
+
+
+async def test_a_streak_of_days_is_longer_than_the_real_ones(env):
+    number = {"sqlite": "julianday(day)", "postgres": "day - date '2000-01-01'"}[env.settings.engine]
+    streaks = f"""WITH days AS (SELECT buyer, day FROM orders WHERE buyer > 4 GROUP BY buyer, day),
+        runs AS (SELECT buyer, {number} - row_number() OVER (PARTITION BY buyer ORDER BY day) AS run FROM days),
+        lengths AS (SELECT buyer, count(*) AS n FROM runs GROUP BY buyer, run)
+        SELECT buyer, {{}} FROM lengths GROUP BY buyer"""
+    assert await reasons(env, streaks.format("max(n)"), streaks.format("max(n) % 4")) == ["wrong_on_twin"]
+
+
+async def test_a_calendars_day_has_several_rows(env):
+    after = {"sqlite": "date(day, '+1 day')", "postgres": "day + 1"}[env.settings.engine]
+    daily = f"""WITH RECURSIVE days (day) AS (
+        SELECT date('2023-03-01') UNION ALL SELECT {after} FROM days WHERE day < '2023-03-09')
+        SELECT days.day, {{}} FROM days LEFT JOIN orders o ON o.day = days.day GROUP BY days.day"""
+    counts = ["count(id)", "count(DISTINCT o.day)", "count(o.day)"]
+    assert await reasons(env, *map(daily.format, counts)) == ["wrong_on_twin", "passed"]

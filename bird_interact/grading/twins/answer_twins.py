@@ -8,6 +8,7 @@ Both have an edge as 2025 begins. Only the answer has one as it ends, so a row i
 
 from collections.abc import AsyncIterator
 from dataclasses import replace
+from datetime import timedelta
 
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedValues, seek_bounds
@@ -24,6 +25,7 @@ from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LARGEST_GR
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.mixed_groups import mixed_groups, with_groups
 from bird_interact.grading.twins.odd_texts import odd_texts
+from bird_interact.profiling.domains import day_of
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.scales import Scale, scale_of
 from bird_interact.profiling.table_sample import ENOUGH_ROWS, ENOUGH_TO_BE_UNIQUE, Inclusion, key_of
@@ -31,7 +33,7 @@ from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates, Test
 
 MOST_JOINS = 12
-_MOST_CLASSES, _MOST_LARGE_GROUPS = 12, 6
+_MOST_CLASSES, _MOST_LARGE_GROUPS, _MOST_WEEKS = 12, 6, 4
 _FOR_NULLS = {"coalesce", "ifnull", "null"}
 _RARE = 0.1
 _FAR_DAYS = 366
@@ -93,6 +95,8 @@ class AnswerTwins:
         cells = [(place, cell) for place, edge in our_edges if (place, edge) not in their_edges for cell in edge]
         for place, edge in their_edges:
             cells += [(place, cell) for cell in edge if (place, edge) not in our_edges and self._is_fair(place, cell)]
+        lone = [each for each in our_edges + their_edges if (each in our_edges) != (each in their_edges)]
+        cells += [pair for place, edge in lone[:_MOST_WEEKS] for pair in self._week_beside(place, edge)]
         # A value between two bounds is beside both, and the likeliest to tell.
         found = [dict([pair]) for pair in sorted(dict.fromkeys(cells), key=cells.count, reverse=True)]
         if computed := [wanted for at in own if at not in theirs.edges for wanted in theirs.nearest(at)]:
@@ -104,6 +108,19 @@ class AnswerTwins:
             ours.by_margin(at, truth) for at in lacking if not solution.tests[at].is_plain for truth in (True, False)
         ]
         return found + missing + computed + [side[-1] for side in sides if side]
+
+    def _week_beside(self, place: ColumnRef, edge: tuple[Cell, Cell]) -> list[tuple[ColumnRef, Cell]]:
+        """Where both also test the weekday or the hour, the moment just beside a bound may well fail that."""
+        solution, column = self._solution, self._sample.column(place)
+        lacking = tests_only_in(solution, self.answer)
+        shared = [test for at, test in enumerate(solution.tests) if at not in lacking and test.places == (place,)]
+        low, high = map(day_of, edge)
+        if not (column and low and high and 1 < low.year < 9999 and any(not test.is_plain for test in shared)):
+            return []
+        like = next(iter(self.drafter.boundaries.passing_values(place)), edge[0])
+        days = [day for more in range(7) for day in (low - timedelta(more), high + timedelta(more))]
+        cells = [column[0].domains[column[1]].with_day(day, like) for day in days]
+        return [(place, cell) for cell in cells if self._is_fair(place, cell)]
 
     def class_values(self) -> list[WantedValues]:
         """Each value of a small set that the two test differently, and NULL where only the solution provides for it."""

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from functools import cached_property
 from random import Random
 
@@ -11,9 +12,9 @@ from bird_interact.grading.twins.boundary_values import BoundaryValues, Purpose,
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.twins.key_swaps import kin_of, swapped
 from bird_interact.grading.twins.populating import Population, RelatedRows, Rules
-from bird_interact.profiling.domains import same
+from bird_interact.profiling.domains import day_of, same
 from bird_interact.profiling.sampling import Sampler, closed_rows
-from bird_interact.profiling.table_sample import ENOUGH_ROWS, Inclusion, Sample, TableSample, key_of
+from bird_interact.profiling.table_sample import ENOUGH_ROWS, Inclusion, Link, Sample, TableSample, key_of
 from bird_interact.sql.rows import literal
 
 _MOST_GOALS = 30
@@ -21,7 +22,8 @@ _MOST_LEAVES = 4
 LONGEST_CUT = 150
 LARGEST_GROUP, LARGEST_EXACT_GROUP, _SMALL_GROUP = 600, 40, 12
 _KEPT_OF_OTHERS = 4
-_GENERATIONS = 8
+_GENERATIONS, _LONGEST_STREAK = 8, 12
+_OF_NEIGHBOURS = ("row_number", "lag", "lead")
 
 
 def parents_first(sample: Sample) -> list[TableSample]:
@@ -99,6 +101,7 @@ class Drafter:
             self._add_related_rows(population, chance)
             self._fill_groups(population, chance)
             self._add_chains(population, chance)
+            self._add_streak(population, chance)
         population.pair_up()
         for sampled in self._order if has_others else ():
             if sampled not in self.read:
@@ -239,25 +242,54 @@ class Drafter:
         """For a query that recurses, generations of rows below one that passes. A few joins do not reach them."""
         links = [link for link in self.sample.links if link.child is link.parent and link.child in self.read]
         for link in links if "recursive" in self.predicates.words else ():
-            places = [(link.child.name, link.child.columns[at].name) for at in link.columns]
-            wanted = self.passing(population, chance)
+            self._add_chain(population, chance, link)
+
+    def _add_chain(self, population: Population, chance: Random, link: Link) -> None:
+        rows, places = (
+            population.rows[link.child],
+            [(link.child.name, link.child.columns[at].name) for at in link.columns],
+        )
+
+        def add_below(parent: Row, wanted: WantedValues) -> Row:
+            wanted = {place: cell for place, cell in wanted.items() if place not in self.boundaries.once}
+            wanted |= {place: parent.cells[at] for place, at in zip(places, link.targets, strict=True)}
+            population.row_in(link.child, RelatedRows(wanted, is_apart=True))
+            return rows[-1]
+
+        if last := population.row_in(link.child, RelatedRows(self.passing(population, chance), is_apart=True)):
             for _ in range(_GENERATIONS):
-                if population.row_in(link.child, RelatedRows(wanted, is_apart=True)):
-                    newest = population.rows[link.child][-1]
-                    wanted = {place: newest.cells[at] for place, at in zip(places, link.targets, strict=True)}
+                last = add_below(last, self.passing(population, chance))
+            for goal in self.boundaries.goals(chance)[:_MOST_GOALS]:  # each test must also stop a row of the tree
+                add_below(last, self.boundaries.wanted(goal, chance, False, at_the_edge=True))
+
+    def _add_streak(self, population: Population, chance: Random) -> None:
+        """For a query that sets rows beside their neighbours, a group with a row on each of some days in a row."""
+        if self.predicates.words.isdisjoint(_OF_NEIGHBOURS):
+            return
+        columns = {place: column for place in self.predicates.places if (column := self.sample.column(place))}
+        domains = {place: sampled.domains[at] for place, (sampled, at) in columns.items() if sampled in self.leaves}
+        for place, domain in [pair for pair in domains.items() if pair[1].shape == "day"][:1]:
+            wanted = self.passing(population, chance)
+            like = wanted.get(place) or chance.choice(domain.seen)
+            if (day := day_of(like)) and day.year > 1:
+                days = (day - timedelta(back) for back in range(chance.randint(3, _LONGEST_STREAK)))
+                self.add_as_a_group(
+                    population, chance, [wanted | {place: domain.with_day(each, like)} for each in days]
+                )
 
     def add_group(self, population: Population, chance: Random, wanted: WantedValues, count: int) -> None:
         distinct = self._distinct_values(wanted, count if count <= LARGEST_GROUP else 1)
         self.add_as_a_group(population, chance, [wanted | values for values in distinct])
 
     def add_as_a_group(self, population: Population, chance: Random, rows: Sequence[WantedValues]) -> None:
+        unlike = {place for place, cell in rows[0].items() if rows[-1].get(place) != cell}
         first = RelatedRows(rows[0], is_apart=True)
         self.add_to_leaves(population, first, chance)
         group = {
             (sampled.name, name): row.cells[at]
             for sampled, row in first.rows.items()
             for name, at in sampled.positions.items()
-            if (sampled.name, name) in self.predicates.grouped
+            if (sampled.name, name) in self.predicates.grouped and (sampled.name, name) not in unlike
         }
         parents = {sampled: row for sampled, row in first.rows.items() if sampled in self._counted_by}
         if group and not self.predicates.counts_children:

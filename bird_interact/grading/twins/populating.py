@@ -41,6 +41,7 @@ _PALETTE = 4
 _ROWS_TO_SHOW_A_PAIR = 10
 _COMPLETIONS = 6  # a partner may need partners of its own
 _YEARS_BACK = 2
+_OF_A_CALENDAR = {"recursive", "generate_series", "values"}
 _NAMING = re.compile("name|title|mail|code|abbrev|phone|number", re.IGNORECASE)
 
 
@@ -397,7 +398,7 @@ class Population:
         )
         wanted = related.of(sampled)
         varied = [at for at in rules.varied if at not in wanted and attempt < 3 and chance.random() < 0.85]
-        changes = {at: self._in_any_year(sampled, at, self._value(sampled, at)) for at in varied} | wanted
+        changes = {at: self._on_any_day(sampled, at, self._value(sampled, at)) for at in varied} | wanted
         for at, cell in changes.items():
             cells[at] = cell
         for at in changes:
@@ -406,12 +407,20 @@ class Population:
                     cells[follower] = like[follower]
         return cells
 
-    def _in_any_year(self, sampled: TableSample, at: int, cell: Cell) -> Cell:
-        """Real days may all be of one year, and an answer could then take the year for granted."""
-        day, domain = day_of(cell), sampled.domains[at]
-        if not (day and at in self._rules[sampled].untested and day.year > _YEARS_BACK and self._chance.random() < 0.4):
+    def _on_any_day(self, sampled: TableSample, at: int, cell: Cell) -> Cell:
+        """For a column without a known test: a day that the solution names, as its calendar's first, or another year.
+
+        Real days may all be of one year, and an answer could then take that for granted.
+        """
+        day, domain, chance = day_of(cell), sampled.domains[at], self._chance
+        if not (day and at in self._rules[sampled].untested and day.year > _YEARS_BACK):
             return cell
-        return domain.with_day(day - timedelta(365 * _YEARS_BACK), cell)
+        predicates = self._boundaries.predicates
+        tested = {constant for test in predicates.tests for constant in test.constants}
+        named = [found for text in predicates.texts if text not in tested and (found := day_of(text))]
+        if named and predicates.words & _OF_A_CALENDAR and chance.random() < 0.5:
+            return domain.with_day(chance.choice(named), cell)
+        return domain.with_day(day - timedelta(365 * _YEARS_BACK), cell) if chance.random() < 0.4 else cell
 
     def _value(self, sampled: TableSample, at: int) -> Cell:
         chance, domain, predicates = self._chance, sampled.domains[at], self._boundaries.predicates
