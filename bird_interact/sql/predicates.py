@@ -29,6 +29,7 @@ _TAKING_TRUTHS = (exp.Select, exp.Alias, exp.AggFunc)
 _STAND_IN = re.compile(rf"'[^']*'|\b{STAND_IN}(\d+)\b")
 MOST_TESTS = 200
 _LONGEST_LIST = 12
+_WIDEST_TAIL = Decimal("0.2")
 _IN_A_BODY = re.compile(r"\b(?:IF|ELSIF|WHEN)\s+(?!(?:NOT\s+)?EXISTS)([^;]{3,600}?)\s+(?:THEN|BEGIN|EXECUTE)\b", re.I)
 _QUERY_IN_A_BODY = re.compile(r"\b(?:SELECT|UPDATE|DELETE\s+FROM)\b[^;$]{3,4000}", re.I)
 _BETWEEN_CONDITIONS = re.compile(r"\b(?:WHERE|HAVING|ON|OR|AND(?!\s+['\d])|GROUP|ORDER|LIMIT|JOIN|UNION)\b", re.I)
@@ -75,6 +76,7 @@ class Predicates:
     counted: list[Formula] = field(default_factory=list)  # what a row must pass to count in those, where not all do
     shares: set[tuple[str, Decimal]] = field(default_factory=set)  # how much of a group must pass that: ('gt', 0.1)
     shares_of_all: set[tuple[str, Decimal]] = field(default_factory=set)  # how much of all rows a group must have
+    gaps: set[tuple[str, ColumnRef, Decimal]] = field(default_factory=set)  # between two rows' values of one column
     counted_once: list[ColumnRef] = field(default_factory=list)  # those of which they count the distinct values
     taken_once: set[ColumnRef] = field(default_factory=set)  # an aggregate takes only their distinct values
     counts_children: bool = False  # a subquery does, for each parent
@@ -152,6 +154,12 @@ def _constants(node: Node) -> tuple[str, ...]:
 
 def _counts(node: Node) -> list[int]:
     return [int(number) for text in _constants(node) if text.isdecimal() and (number := as_number(text)) is not None]
+
+
+def _sizes_with_a_tail(percentile: Node) -> list[tuple[str, int]]:
+    """In a smaller group, a high percentile is the largest value."""
+    tails = [min(share, 1 - share) for share in map(as_number, _constants(percentile)) if share and 0 < share < 1]
+    return [("percentile", int(2 / tail)) for tail in tails if tail < _WIDEST_TAIL]
 
 
 def _is_a_count(node: Node) -> bool:
@@ -307,6 +315,8 @@ class _Reader:
             elif isinstance(node, exp.WindowSpec | exp.Lag | exp.Lead | exp.NthValue):
                 reaches = [int(part.name) for part in node.iter_expressions() if part.is_int and part.name.isdecimal()]
                 predicates.count_bounds += [(node.key, reach + 1) for reach in reaches if reach > 1]
+            elif isinstance(node, exp.PercentileDisc | exp.PercentileCont):
+                predicates.count_bounds += _sizes_with_a_tail(node)
             elif isinstance(node, exp.Limit | exp.Offset | exp.Fetch):
                 predicates.cut += max([0, *_counts(node)])
                 predicates.is_cut_computed |= not isinstance(node.expression or node.args.get("count"), exp.Literal)
@@ -393,6 +403,16 @@ class _Reader:
             return Formula("or", tuple(map(self._test, tests)))
         return self._test(node)
 
+    def _read_gap(self, test: Node) -> None:
+        """As in `later.day - earlier.day <= 90`, where both are one stand-in."""
+        if not isinstance(test, _ORDERINGS):
+            return
+        columns = [column for column in test.find_all(exp.Column) if not column.find_ancestor(exp.Order, exp.Where)]
+        places = [place for column in columns if (place := self._lineage.place_of(column))]
+        numbers = [text for constant in _constants(test) for text in _NUMBER.findall(constant)]
+        for place in (place for place in places if places.count(place) == 2):
+            self.predicates.gaps |= {(test.key, place, gap) for gap in map(as_number, numbers[:2]) if gap}
+
     def _read_counts(self, counts: list[Node]) -> bool:
         """Returns whether one counts only some rows."""
         before = len(self.predicates.counted)
@@ -413,6 +433,7 @@ class _Reader:
         if isinstance(node, exp.EQ | exp.In) and left and right:
             predicates.joins.append((left, right))
             return unknown
+        self._read_gap(node)
         predicates.counts_children |= any(inner.find(exp.Count, exp.Sum) for inner in node.find_all(exp.Subquery))
         if (counts := [part for part in node.walk() if _is_a_count(part)]) or node.find(exp.Window):
             has_a_condition = self._read_counts(counts)
@@ -425,6 +446,7 @@ class _Reader:
             else:
                 predicates.count_bounds += [(node.key, size) for size in sizes[-1:]]
             predicates.cut = max([predicates.cut, *sizes[-1:]]) if node.find(exp.Window) else predicates.cut
+            predicates.count_bounds += _sizes_with_a_tail(node) if node.find(exp.CumeDist, exp.PercentRank) else []
             predicates.has_untraced_test = True
             return unknown
         node = node.transform(_without_correlation)

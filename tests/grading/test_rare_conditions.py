@@ -266,3 +266,16 @@ async def test_a_calendars_day_has_several_rows(env):
         SELECT days.day, {{}} FROM days LEFT JOIN orders o ON o.day = days.day GROUP BY days.day"""
     counts = ["count(id)", "count(DISTINCT o.day)", "count(o.day)"]
     assert await reasons(env, *map(daily.format, counts)) == ["wrong_on_twin", "passed"]
+
+
+async def test_two_rows_lie_as_far_apart_as_a_bound(env):
+    apart = {"sqlite": "julianday(b.day) - julianday(a.day)", "postgres": "b.day - a.day"}[env.settings.engine]
+    again = "SELECT DISTINCT a.buyer FROM orders a JOIN orders b ON b.buyer = a.buyer AND b.day > a.day WHERE "
+    queries = (f"{again}{apart} {bound}" for bound in ("<= 200", "< 200", "<= 201", "< 201"))
+    assert await reasons(env, *queries) == ["wrong_on_twin"] * 2 + ["passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_high_percentile_is_not_the_largest_value(env):
+    values = ["percentile_disc(0.99) WITHIN GROUP (ORDER BY salary)", "max(salary)"]
+    assert await reasons(env, *(f"SELECT {value} FROM pay" for value in values)) == ["wrong_on_twin"]

@@ -37,7 +37,8 @@ def has_other_bounds(solution: Predicates, answer: Predicates) -> bool:
         any(tests_only_in(*side) or own_counts(*side) for side in sides)
         or any(differ(solution, answer) for differ in (has_own_cut, cuts_groups, treats_ties_otherwise))
         or not answer.taken_once <= solution.taken_once
-        or (answer.shares, answer.shares_of_all) != (solution.shares, solution.shares_of_all)
+        or (answer.shares, answer.shares_of_all, answer.gaps)
+        != (solution.shares, solution.shares_of_all, solution.gaps)
     )
 
 

@@ -1,4 +1,4 @@
-"""Groups of unlike rows, for an answer that tests a group's sum, mean or share otherwise than the solution.
+"""Groups of unlike rows, for an answer that tests a group's sum, mean, share or spread otherwise than the solution.
 
 HAVING avg(price) > 20      a row over 20 among cheap ones tells that from `max(price) > 20`
 HAVING sum(qty) >= 50       groups that add up to 49, 50 and 51
@@ -6,6 +6,7 @@ HAVING sum(qty) >= 50       groups that add up to 49, 50 and 51
 
 import math
 from collections.abc import Iterator
+from datetime import timedelta
 from decimal import Decimal
 from random import Random
 
@@ -13,12 +14,15 @@ from bird_interact.grading.twins.boundary_values import WantedValues
 from bird_interact.grading.twins.departures import tests_only_in
 from bird_interact.grading.twins.drafting import LARGEST_GROUP, Drafter
 from bird_interact.grading.twins.drafts import Draft
+from bird_interact.profiling.domains import day_of
+from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates, Test, as_number
 
 Group = list[WantedValues]  # for each of its rows
 
 _MOST_TESTS = 4
 _COMPANY, _ROWS_IN_A_SHARE = 5, 8
+_LONGEST_GAP = 40_000  # days
 _FEW, _MANY = 20, 100  # rows, of which a share is taken
 
 
@@ -74,6 +78,30 @@ def _beside_the_rest(drafter: Drafter, share: Decimal) -> list[list[Group]]:
     return [[[one] * count, [other] * rest] for count, rest in _shares(drafter, share, least)]
 
 
+def _pairs_apart(drafter: Drafter, place: ColumnRef, gap: Decimal) -> Iterator[Group]:
+    """Two rows whose values lie so far apart, and just nearer and farther. They share what joins a table to itself."""
+    if not (column := drafter.sample.column(place)) or not (domain := column[0].domains[column[1]]).seen:
+        return
+    shared = {
+        one: joined[0].domains[joined[1]].seen[0]
+        for one, other in drafter.predicates.joins
+        if one == other and (joined := drafter.sample.column(one)) and joined[0].domains[joined[1]].seen
+    }
+    first = domain.seen[0]
+    if days := [day for day in map(day_of, domain.seen) if day and day.year > 1]:
+        first = domain.with_day(min(days) - timedelta(1), first)  # a real one may be taken, if they are unique
+    for more in (-1, 0, 1) if float(gap) not in drafter.purpose.contested else (-1, 1):
+        if (day := day_of(first)) and gap < _LONGEST_GAP < day.toordinal():
+            second = domain.with_day(day - timedelta(int(gap) + more), first)
+        elif (
+            domain.shape == "number" and domain.step == 1 and not domain.is_fixed
+        ):  # fractions would not subtract exactly
+            second = domain.with_number((domain.number(first) or 0) + gap + more, first)
+        else:
+            return
+        yield [shared | {place: cell} for cell in sorted([first, second], key=str)]
+
+
 def mixed_groups(drafter: Drafter, answer: Predicates) -> list[list[Group]]:
     """For each twin, its groups."""
     solution, groups = drafter.predicates, list[Group]()
@@ -88,6 +116,8 @@ def mixed_groups(drafter: Drafter, answer: Predicates) -> list[list[Group]]:
         groups += _sums(drafter, test) if test.aggregate == "sum" else ()
     for _, share in sorted(solution.shares ^ answer.shares)[:_MOST_TESTS] if solution.counted else ():
         groups += _partly_counted(drafter, share, least)
+    for _, place, gap in sorted(solution.gaps ^ answer.gaps)[:_MOST_TESTS] if solution.gaps else ():
+        groups += _pairs_apart(drafter, place, gap)
     twins = [[group] for at, group in enumerate(groups) if group not in groups[:at]]
     for _, share in sorted(solution.shares_of_all ^ answer.shares_of_all)[:_MOST_TESTS]:
         twins += _beside_the_rest(drafter, share)
