@@ -77,6 +77,7 @@ class Predicates:
     shares: set[tuple[str, Decimal]] = field(default_factory=set)  # how much of a group must pass that: ('gt', 0.1)
     shares_of_all: set[tuple[str, Decimal]] = field(default_factory=set)  # how much of all rows a group must have
     gaps: set[tuple[str, ColumnRef, Decimal]] = field(default_factory=set)  # between two rows' values of one column
+    tie_breaks: dict[str, ColumnRef] = field(default_factory=dict)  # each order by several keys, with its first
     counted_once: list[ColumnRef] = field(default_factory=list)  # those of which they count the distinct values
     taken_once: set[ColumnRef] = field(default_factory=set)  # an aggregate takes only their distinct values
     counts_children: bool = False  # a subquery does, for each parent
@@ -317,6 +318,8 @@ class _Reader:
                 predicates.count_bounds += [(node.key, reach + 1) for reach in reaches if reach > 1]
             elif isinstance(node, exp.PercentileDisc | exp.PercentileCont):
                 predicates.count_bounds += _sizes_with_a_tail(node)
+            elif isinstance(node, exp.Order):
+                self._read_order(node)
             elif isinstance(node, exp.Limit | exp.Offset | exp.Fetch):
                 predicates.cut += max([0, *_counts(node)])
                 predicates.is_cut_computed |= not isinstance(node.expression or node.args.get("count"), exp.Literal)
@@ -402,6 +405,12 @@ class _Reader:
             tests = [exp.EQ(this=node.this.copy(), expression=item) for item in node.expressions[:_LONGEST_LIST]]
             return Formula("or", tuple(map(self._test, tests)))
         return self._test(node)
+
+    def _read_order(self, order: exp.Order) -> None:
+        places = [self._lineage.place_of(self._lineage.traced(key.this)) for key in order.expressions if key.this]
+        if len(places) > 1 and places[0]:
+            directions = [bool(key.args.get("desc")) for key in order.expressions]
+            self.predicates.tie_breaks[str((places, directions))] = places[0]
 
     def _read_gap(self, test: Node) -> None:
         """As in `later.day - earlier.day <= 90`, where both are one stand-in."""

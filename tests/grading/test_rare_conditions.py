@@ -279,3 +279,15 @@ async def test_two_rows_lie_as_far_apart_as_a_bound(env):
 async def test_a_high_percentile_is_not_the_largest_value(env):
     values = ["percentile_disc(0.99) WITHIN GROUP (ORDER BY salary)", "max(salary)"]
     assert await reasons(env, *(f"SELECT {value} FROM pay" for value in values)) == ["wrong_on_twin"]
+
+
+async def test_a_requested_tie_break_meets_a_tie(env):
+    first = "SELECT day, item FROM orders WHERE buyer = 20 ORDER BY day{} LIMIT 1"
+    asked = task(first.format(", item DESC"), selected_database="shop", amb_user_query="On a tie, the higher item.")
+    record = await play(env, asked, *(submit(first.format(keys)) for keys in (", item", ", -item")))
+    assert [each.reason for each in record.phases[0].submissions] == ["wrong_on_twin", "passed"]
+
+
+async def test_the_one_real_month_is_no_constant(env):
+    months = ["substr(CAST(hired AS text), 6, 2)", "'03'"]
+    assert await reasons(env, *(f"SELECT id, {month} FROM staff" for month in months)) == ["wrong_on_twin"]

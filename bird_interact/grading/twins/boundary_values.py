@@ -50,6 +50,7 @@ class Purpose:
     contested: frozenset[float] = frozenset()  # edges that the request and the solution put on different sides
     takes_misspelt: bool = False
     asks_for_parts: bool = False  # the request speaks of texts that contain, start or end with something
+    speaks_of_ties: bool = False  # else a solution's later sort keys may be its author's own choice
     may_lack: frozenset[str] = frozenset()  # in any other table, a parent has children if every real one has
     today: str | None = None  # by the engine's clock, if the SQL reads that
 

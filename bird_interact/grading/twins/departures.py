@@ -36,6 +36,7 @@ def has_other_bounds(solution: Predicates, answer: Predicates) -> bool:
     return (
         any(tests_only_in(*side) or own_counts(*side) for side in sides)
         or any(differ(solution, answer) for differ in (has_own_cut, cuts_groups, treats_ties_otherwise))
+        or not solution.tie_breaks.keys() <= answer.tie_breaks.keys()
         or not answer.taken_once <= solution.taken_once
         or (answer.shares, answer.shares_of_all, answer.gaps)
         != (solution.shares, solution.shares_of_all, solution.gaps)

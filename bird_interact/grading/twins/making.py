@@ -38,6 +38,7 @@ _OF_PARTS = re.compile(
     r"\b(contain|includ|start|begin|end(s|ing)\b|substring|prefix|suffix|mention|word|letter)|%", re.I
 )
 _MAY_LEAVE_BLANKS = re.compile(r"\bcreate\s+table\b|\balter\b[^;]*\badd\b", re.IGNORECASE)
+_OF_TIES = re.compile(r"\b(ties?|tied|tie-?break\w*|then by)\b", re.IGNORECASE)
 _OF_THE_CHILDLESS = re.compile(r"\b(includ|even|without|no|none|not|never|zero|any|all|every)", re.IGNORECASE)
 
 
@@ -171,6 +172,7 @@ class TwinMaker:
             studied,
             frozenset(contested),
             asks_for_parts=bool(_OF_PARTS.search(request)),
+            speaks_of_ties=bool(_OF_TIES.search(request)),
             may_lack=may_lack,
             today=today,
         )

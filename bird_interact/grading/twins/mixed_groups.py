@@ -23,6 +23,7 @@ Group = list[WantedValues]  # for each of its rows
 _MOST_TESTS = 4
 _COMPANY, _ROWS_IN_A_SHARE = 5, 8
 _LONGEST_GAP = 40_000  # days
+_TIED_ROWS = (4, 7, 10)
 _FEW, _MANY = 20, 100  # rows, of which a share is taken
 
 
@@ -102,6 +103,14 @@ def _pairs_apart(drafter: Drafter, place: ColumnRef, gap: Decimal) -> Iterator[G
         yield [shared | {place: cell} for cell in sorted([first, second], key=str)]
 
 
+def _tied(drafter: Drafter, place: ColumnRef) -> Iterator[Group]:
+    """Rows that agree in the first key of an order, so that the next decides."""
+    if drafter.purpose.speaks_of_ties and (column := drafter.sample.column(place)):
+        cells = drafter.boundaries.passing_values(place) or column[0].domains[column[1]].seen
+        for size, cell in zip(_TIED_ROWS, [cell for cell in cells if cell is not None], strict=False):
+            yield [{place: cell}] * size
+
+
 def mixed_groups(drafter: Drafter, answer: Predicates) -> list[list[Group]]:
     """For each twin, its groups."""
     solution, groups = drafter.predicates, list[Group]()
@@ -118,6 +127,8 @@ def mixed_groups(drafter: Drafter, answer: Predicates) -> list[list[Group]]:
         groups += _partly_counted(drafter, share, least)
     for _, place, gap in sorted(solution.gaps ^ answer.gaps)[:_MOST_TESTS] if solution.gaps else ():
         groups += _pairs_apart(drafter, place, gap)
+    for order in sorted(solution.tie_breaks.keys() - answer.tie_breaks.keys())[:_MOST_TESTS]:
+        groups += _tied(drafter, solution.tie_breaks[order])
     twins = [[group] for at, group in enumerate(groups) if group not in groups[:at]]
     for _, share in sorted(solution.shares_of_all ^ answer.shares_of_all)[:_MOST_TESTS]:
         twins += _beside_the_rest(drafter, share)

@@ -40,7 +40,7 @@ _DEEPEST = 12
 _PALETTE = 4
 _ROWS_TO_SHOW_A_PAIR = 10
 _COMPLETIONS = 6  # a partner may need partners of its own
-_YEARS_BACK = 2
+_FEWEST_DAYS_BACK, _MOST_DAYS_BACK = 400, 700
 _OF_A_CALENDAR = {"recursive", "generate_series", "values"}
 _NAMING = re.compile("name|title|mail|code|abbrev|phone|number", re.IGNORECASE)
 
@@ -410,17 +410,18 @@ class Population:
     def _on_any_day(self, sampled: TableSample, at: int, cell: Cell) -> Cell:
         """For a column without a known test: a day that the solution names, as its calendar's first, or another year.
 
-        Real days may all be of one year, and an answer could then take that for granted.
+        Real days may all be of one year or month, and an answer could then take that for granted.
         """
         day, domain, chance = day_of(cell), sampled.domains[at], self._chance
-        if not (day and at in self._rules[sampled].untested and day.year > _YEARS_BACK):
+        if not (day and at in self._rules[sampled].untested and day.toordinal() > _MOST_DAYS_BACK):
             return cell
         predicates = self._boundaries.predicates
         tested = {constant for test in predicates.tests for constant in test.constants}
         named = [found for text in predicates.texts if text not in tested and (found := day_of(text))]
         if named and predicates.words & _OF_A_CALENDAR and chance.random() < 0.5:
             return domain.with_day(chance.choice(named), cell)
-        return domain.with_day(day - timedelta(365 * _YEARS_BACK), cell) if chance.random() < 0.4 else cell
+        back = timedelta(chance.randint(_FEWEST_DAYS_BACK, _MOST_DAYS_BACK))
+        return domain.with_day(day - back, cell) if chance.random() < 0.4 else cell
 
     def _value(self, sampled: TableSample, at: int) -> Cell:
         chance, domain, predicates = self._chance, sampled.domains[at], self._boundaries.predicates
