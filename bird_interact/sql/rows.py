@@ -23,6 +23,11 @@ def literal(cell: Cell) -> str:
     return "'" + cell.replace("'", "''") + "'"
 
 
+def literal_for(cell: Cell, dialect: Dialect) -> str:
+    """A made-up value, as text where the engine's cells are."""
+    return literal(str(cell) if dialect.rows.are_text and cell is not None else cell)
+
+
 def listed(cells: Iterable[Cell]) -> str:
     return f"({', '.join(map(literal, cells))})"
 

@@ -21,7 +21,7 @@ from bird_interact.grading.writes.sample_values import stated_values
 from bird_interact.profiling.domains import MADE_UP_VALUES
 from bird_interact.sql.lexer import first_word, mentions, split, without_comments, words
 from bird_interact.sql.predicates import constants_in
-from bird_interact.sql.rows import literal
+from bird_interact.sql.rows import literal_for
 
 _ROW_CHANGES = ("insert", "update", "merge", "replace", "with", "do")
 _OF_A_FLAG = r"^(is|has|can)_|ed$|flag|active"
@@ -80,12 +80,14 @@ class Filler:
         return found
 
     def _is_blank(self, table: Table, column: Column) -> bool:
+        if not mentions(self.using, column.name):
+            return False
         name = _named(column.name)
         adding = rf"^alter\s+table\s+{_named(table.name)}.*\badd\s+(column\s+)?(if not exists\s+)?{name}"
         is_added = any(_has(f"(?s){adding}", statement) for statement in self._statements)
         is_filled = column.generated or any(mentions(statement, column.name) for statement in self._row_changes)
         is_written = _has(rf"\bset\b((?!\bwhere\b)[^;])*\b{name}\s*=|\b(alter|unique)\b[^;]*\b{name}", self.using)
-        return is_added and mentions(self.using, column.name) and not (is_filled or is_written or column.is_numbered)
+        return is_added and not (is_filled or is_written or column.is_numbered)
 
     def statements(self, fits: Mapping[str, Fits]) -> list[str]:
         """`fits` are by table. A statement that a rule refuses does no harm."""
@@ -121,8 +123,7 @@ class Filler:
         return [*column.enum_values] or MADE_UP_VALUES.get(column.kind, [])
 
     def _typed(self, cell: Cell, column: Column) -> str:
-        text = literal(str(cell) if self.dialect.rows.are_text and cell is not None else cell)
-        return self.dialect.rows.typed.format(cell=text, type=column.type)
+        return self.dialect.rows.typed.format(cell=literal_for(cell, self.dialect), type=column.type)
 
     def _parent_of(self, table: Table, column: Column) -> str | None:
         """A query for the keys that it may refer to, each with its number `n` among so `many`."""
@@ -166,6 +167,7 @@ class Filler:
         parents = {column: parent for column in columns if (parent := self._parent_of(table, column))}
         keys = {unique[0] for unique in (table.primary_key, *table.unique_keys) if len(unique) == 1}
         groups = {name: (names, rows) for names, rows in fits.items() for name in names}
+        usual = {column: [(cell,) for cell in self._values(table, column)] for column in columns}
         first = next(iter(parents), None)
         found = [  # a given row may refer to one that this twin lacks
             f"DELETE FROM {table.sql_name} WHERE {column.sql_name} NOT IN (SELECT k FROM {parent})"
@@ -174,9 +176,7 @@ class Filler:
         for turn in range(_MOST_CHILDREN):
             cells = {}
             for at, column in enumerate(columns):
-                names, rows = groups.get(
-                    column.name, ((column.name,), [(cell,) for cell in self._values(table, column)])
-                )
+                names, rows = groups.get(column.name) or ((column.name,), usual[column])
                 if column is first:
                     cells[column] = "k"
                 elif earlier := self._earlier_row(table, column):

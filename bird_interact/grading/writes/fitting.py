@@ -15,7 +15,7 @@ from bird_interact.core.schema import NUMERIC, Column, Table
 from bird_interact.core.twin import Cell, StoredRow
 from bird_interact.sql.lexer import mentions
 from bird_interact.sql.predicates import constants_in
-from bird_interact.sql.rows import literal
+from bird_interact.sql.rows import literal_for
 
 _CANDIDATES, _LONGEST = 400, 100
 _ALPHABETS = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
@@ -76,7 +76,7 @@ async def fitting_values(
 
     def typed(cell: Cell, column: Column) -> str:
         declared = "text" if column.enum_values else _CAST_TO.get(column.kind, column.type)
-        return dialect.rows.typed.format(cell=literal(str(cell) if dialect.rows.are_text else cell), type=declared)
+        return dialect.rows.typed.format(cell=literal_for(cell, dialect), type=declared)
 
     for group in _groups(table, every):
         checks = [check for check in every if any(mentions(check, column.name) for column in group)]

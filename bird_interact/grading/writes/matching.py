@@ -51,6 +51,11 @@ class Change:
     def _earlier(self) -> dict[str, Table]:
         return {key(table): table for table in self.start.tables}
 
+    @cached_property
+    def changed_text(self) -> str:
+        """Of the definitions that it adds or removes."""
+        return " ".join(item.text for item in self.added + self.removed)
+
     def earlier(self, table: Table) -> Table | None:
         return self._earlier.get(key(table))
 

@@ -48,7 +48,6 @@ class Prober:
         self._draft, self._dialect, self._solution, self._request = draft, dialect, solution.lower(), request
         self._tables, self._rows = self._values.tables, self._values.rows
         self._change = change
-        self._rules = " ".join(item.text for item in change.added + change.removed)
 
     def start(self) -> Draft:
         """The twin without a few added rows of the tables that the solution redefines. They are inserted afterwards."""
@@ -89,7 +88,7 @@ class Prober:
         ]
         for mine, theirs in watched:
             probes += self._writes_for_triggers(mine, theirs, match.columns[mine.sql_name])
-        for pair in watched if "truncate" in words(self._rules) else ():
+        for pair in watched if "truncate" in words(self._change.changed_text) else ():
             probes += self._emptying(*pair)
         probes += self._filling(match, fits)
         refreshed = [pair for pair in match.tables if match.is_refreshed(pair[0])]

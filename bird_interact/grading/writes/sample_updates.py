@@ -31,7 +31,7 @@ class SampleUpdates:
         """`table` is as the twin has it, and `relation` as the solution leaves it."""
         self._values, self._change, self._solution = values, change, values.solution
         self._table, self._relation, self._columns = table, relation, columns
-        self._rules = " ".join(item.text for item in change.added + change.removed)
+        self._rules = change.changed_text
         self._rows, self._names = start.by_table().get(table.sql_name, []), values.draft.columns.get(table.sql_name, ())
         by_name = {column.name: column.sql_name for column in table.columns}
         keys = [by_name[name] for unique in (table.primary_key, *table.unique_keys) for name in unique]
@@ -77,7 +77,7 @@ class SampleUpdates:
 
     def _touches(self) -> Iterator[Probe]:
         """A trigger for any update must fire for each column. Each gets a row of its own, where there are enough."""
-        if not (self._fed and self._watches_updates(self._relation)):
+        if not (self._fed and self._watches_updates()):
             return
         first = len(self._rows) % len(self._fed)  # so that twins differ in which columns share a row
         columns = self._fed[first:] + self._fed[:first]
@@ -137,8 +137,9 @@ class SampleUpdates:
     def _new_keys(self) -> list[Definition]:
         return [item for item in self._change.added if item.is_on(self._relation) and _is_a_key(item)]
 
-    def _watches_updates(self, table: Table) -> bool:
+    def _watches_updates(self) -> bool:
         """Not to keep another table in step. That one may be out of step on a twin, and any update would mend it."""
+        table = self._relation
         triggers = [item for item in self._change.triggers_changed(table) if "update" in words(item.text)]
         updated = re.findall(r"\bupdate\s+(\S+)(?:\s+\w+){0,2}\s+set\b", code_of(self._change.end, triggers), re.I)
         return bool(triggers) and all(

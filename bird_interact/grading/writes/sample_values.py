@@ -14,7 +14,7 @@ from bird_interact.grading.twins.drafts import Draft
 from bird_interact.profiling.domains import MADE_UP_VALUES
 from bird_interact.sql.lexer import mentions, words
 from bird_interact.sql.predicates import as_number, constants_in
-from bird_interact.sql.rows import literal
+from bird_interact.sql.rows import literal, literal_for
 
 _MOST_DICTATED = 8
 _OF_CASE = ("lower", "upper", "initcap")
@@ -55,7 +55,7 @@ class SampleValues:
         return list(map(literal, listed[:_MOST_DICTATED])) if column.kind == "text" else []
 
     def literal(self, cell: Cell) -> str:
-        return literal(str(cell) if self.dialect.rows.are_text and cell is not None else cell)
+        return literal_for(cell, self.dialect)
 
     def near_constants(self, kind: ColumnKind) -> list[Cell]:
         step = Decimal(1) if kind == "integer" else Decimal("0.01")
