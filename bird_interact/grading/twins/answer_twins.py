@@ -96,7 +96,7 @@ class AnswerTwins:
         for place, edge in their_edges:
             cells += [(place, cell) for cell in edge if (place, edge) not in our_edges and self._is_fair(place, cell)]
         lone = [each for each in our_edges + their_edges if (each in our_edges) != (each in their_edges)]
-        cells += [pair for place, edge in lone[:_MOST_WEEKS] for pair in self._week_beside(place, edge)]
+        cells += [pair for place, edge in lone[:_MOST_WEEKS] for pair in self._week_beside(place, edge, lacking)]
         # A value between two bounds is beside both, and the likeliest to tell.
         found = [dict([pair]) for pair in sorted(dict.fromkeys(cells), key=cells.count, reverse=True)]
         if computed := [wanted for at in own if at not in theirs.edges for wanted in theirs.nearest(at)]:
@@ -109,10 +109,11 @@ class AnswerTwins:
         ]
         return found + missing + computed + [side[-1] for side in sides if side]
 
-    def _week_beside(self, place: ColumnRef, edge: tuple[Cell, Cell]) -> list[tuple[ColumnRef, Cell]]:
+    def _week_beside(
+        self, place: ColumnRef, edge: tuple[Cell, Cell], lacking: list[int]
+    ) -> list[tuple[ColumnRef, Cell]]:
         """Where both also test the weekday or the hour, the moment just beside a bound may well fail that."""
         solution, column = self._solution, self._sample.column(place)
-        lacking = tests_only_in(solution, self.answer)
         shared = [test for at, test in enumerate(solution.tests) if at not in lacking and test.places == (place,)]
         low, high = map(day_of, edge)
         if not (column and low and high and 1 < low.year < 9999 and any(not test.is_plain for test in shared)):

@@ -134,8 +134,9 @@ class OtherColumns:
         return all(position and _domain(position).is_fixed for position in columns)
 
     async def _refusal_on(self, drafts: Sequence[Draft]) -> Refusal | None:
+        sqls = dict.fromkeys([self._sql, self._plain.sql])  # often the same text
         for draft in drafts:
-            for difference in await self._examiner.differences([(draft, self._sql), (draft, self._plain.sql)]):
+            for difference in await self._examiner.differences([(draft, sql) for sql in sqls]):
                 if difference:
                     return Refusal(draft, difference)
         return None

@@ -12,7 +12,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import date, timedelta
+from functools import cached_property
 from random import Random
 
 from bird_interact.core.twin import Cell, StoredRow
@@ -407,6 +408,14 @@ class Population:
                     cells[follower] = like[follower]
         return cells
 
+    @cached_property
+    def _calendar_days(self) -> list[date]:
+        predicates = self._boundaries.predicates
+        if predicates.words.isdisjoint(_OF_A_CALENDAR):
+            return []
+        tested = {constant for test in predicates.tests for constant in test.constants}
+        return [day for text in predicates.texts if text not in tested and (day := day_of(text))]
+
     def _on_any_day(self, sampled: TableSample, at: int, cell: Cell) -> Cell:
         """For a column without a known test: a day that the solution names, as its calendar's first, or another year.
 
@@ -415,11 +424,8 @@ class Population:
         day, domain, chance = day_of(cell), sampled.domains[at], self._chance
         if not (day and at in self._rules[sampled].untested and day.toordinal() > _MOST_DAYS_BACK):
             return cell
-        predicates = self._boundaries.predicates
-        tested = {constant for test in predicates.tests for constant in test.constants}
-        named = [found for text in predicates.texts if text not in tested and (found := day_of(text))]
-        if named and predicates.words & _OF_A_CALENDAR and chance.random() < 0.5:
-            return domain.with_day(chance.choice(named), cell)
+        if self._calendar_days and chance.random() < 0.5:
+            return domain.with_day(chance.choice(self._calendar_days), cell)
         back = timedelta(chance.randint(_FEWEST_DAYS_BACK, _MOST_DAYS_BACK))
         return domain.with_day(day - back, cell) if chance.random() < 0.4 else cell
 
