@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from bird_interact.core.schema import Column
 from bird_interact.core.twin import Cell
-from bird_interact.sql.predicates import as_number
+from bird_interact.sql.constants import as_number
 
 Shape = Literal["number", "day", "json", "text", "opaque"]
 

@@ -13,7 +13,7 @@ from bird_interact.profiling.domains import same
 from bird_interact.profiling.references import named_references
 from bird_interact.profiling.table_sample import ENOUGH_ROWS, Columns, Inclusion, Key, Link, Sample, TableSample, key_of
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.predicates import as_number
+from bird_interact.sql.constants import as_number
 from bird_interact.sql.rows import listed
 
 _WHOLE_UP_TO = 2_000

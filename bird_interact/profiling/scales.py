@@ -11,7 +11,7 @@ from typing import Protocol
 
 from bird_interact.core.twin import Cell
 from bird_interact.profiling.domains import Domain, day_of
-from bird_interact.sql.predicates import as_number
+from bird_interact.sql.constants import as_number
 
 _DAY_SECONDS = 86_400
 _TIME = re.compile(r"(?<![\d:+-])(\d\d):(\d\d)(?::(\d\d)(\.\d+)?)?")

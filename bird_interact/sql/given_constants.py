@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from datetime import date, timedelta
 from decimal import Decimal
 
+from bird_interact.sql.constants import as_number
 from bird_interact.sql.lexer import mentions
-from bird_interact.sql.predicates import as_number
 
 _FACTORS = (1, 60, 100, 1000, 3600)  # from minutes to seconds, from euros to cents, and the like
 _STEPS = (0, 1, Decimal("0.01"))

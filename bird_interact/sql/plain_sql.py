@@ -15,10 +15,10 @@ from sqlglot import exp
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import Table
+from bird_interact.sql.constants import as_number
 from bird_interact.sql.given_constants import GivenConstants
 from bird_interact.sql.lexer import OF_THE_SESSION, split
 from bird_interact.sql.lineage import ColumnRef, Lineage
-from bird_interact.sql.predicates import as_number
 from bird_interact.sql.rewriting import Node, parse, write
 
 # fmt: off

@@ -11,7 +11,7 @@ from bird_interact.grading.twins.boundary_values import Purpose
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.populating import Population, RelatedRows
 from bird_interact.profiling.sampling import Sampler
-from bird_interact.sql.predicates import find_predicates
+from bird_interact.sql.predicate_reader import find_predicates
 
 SCHEMA = """
     CREATE TABLE guests (id INTEGER PRIMARY KEY, email TEXT, tier TEXT, invited_by INTEGER REFERENCES guests);

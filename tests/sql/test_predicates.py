@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support.library import BOOKS, TABLES, column, database
 
 from bird_interact.engines.sqlite.dialect import SQLITE
-from bird_interact.sql.predicates import find_predicates
+from bird_interact.sql.predicate_reader import find_predicates
 
 
 def studied(*sqls):

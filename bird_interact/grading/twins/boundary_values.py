@@ -22,9 +22,10 @@ from bird_interact.profiling.domains import Domain, document_of, leaves, same
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.scales import scale_of
 from bird_interact.profiling.table_sample import Sample, TableSample
+from bird_interact.sql.constants import as_number
 from bird_interact.sql.lexer import is_volatile, words
 from bird_interact.sql.lineage import ColumnRef
-from bird_interact.sql.predicates import Formula, Predicates, Test, as_number
+from bird_interact.sql.predicates import Formula, Predicates, Test
 from bird_interact.sql.rows import literal
 
 WantedValues = dict[ColumnRef, Cell]

@@ -18,7 +18,7 @@ def longer_than(drafter: Drafter, count: int) -> Draft:
     """More rows, or groups, that pass the solution's filters than a LIMIT lets through."""
     chance = Random(0)
     population = drafter.with_pinned_rows(chance, is_extreme=False)
-    sign, bound = next(iter(drafter.predicates.count_bounds), ("", 0))
+    sign, bound = next(((test.sign, int(test.bound)) for test in drafter.predicates.size_tests), ("", 0))
     size = max(1, {"gt": bound + 1, "gte": bound, "eq": bound}.get(sign, 1))
     for number in range(min(count + 2 + count // 4, max(2, _MOST_ROWS_IN_GROUPS // size))):
         is_largest = number == 0 and sign in ("gt", "gte")  # so that the first place is no tie

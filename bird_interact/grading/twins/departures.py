@@ -1,6 +1,7 @@
 """Where an answer departs from the solution, so that it needs twins of its own. No I/O here."""
 
 from bird_interact.grading.twins.drafting import LONGEST_CUT
+from bird_interact.sql.group_tests import GroupTest
 from bird_interact.sql.predicates import Predicates
 
 _OF_TIES = frozenset({"distinct", "rank", "dense_rank", "row_number", "offset", "max", "min"})
@@ -28,18 +29,22 @@ def treats_ties_otherwise(solution: Predicates, answer: Predicates) -> bool:
 
 
 def own_counts(solution: Predicates, answer: Predicates) -> list[int]:
-    return [size for sign, size in answer.count_bounds if (sign, size) not in solution.count_bounds]
+    return [int(test.bound) for test in answer.size_tests if test not in solution.group_tests]
+
+
+def unshared_group_tests(solution: Predicates, answer: Predicates) -> list[GroupTest]:
+    """An answer may break ties that the solution leaves."""
+    lacked = [test for test in solution.group_tests if test not in answer.group_tests]
+    own = [test for test in answer.group_tests if test not in solution.group_tests and test.kind != "tie"]
+    return list(dict.fromkeys(lacked + own))
 
 
 def has_other_bounds(solution: Predicates, answer: Predicates) -> bool:
-    sides = (solution, answer), (answer, solution)
+    ways = tests_only_in, unshared_group_tests, has_own_cut, cuts_groups, treats_ties_otherwise
     return (
-        any(tests_only_in(*side) or own_counts(*side) for side in sides)
-        or any(differ(solution, answer) for differ in (has_own_cut, cuts_groups, treats_ties_otherwise))
-        or not solution.tie_breaks.keys() <= answer.tie_breaks.keys()
+        any(differ(solution, answer) for differ in ways)
+        or bool(tests_only_in(answer, solution))
         or not answer.taken_once <= solution.taken_once
-        or (answer.shares, answer.shares_of_all, answer.gaps)
-        != (solution.shares, solution.shares_of_all, solution.gaps)
     )
 
 

@@ -26,11 +26,13 @@ from bird_interact.processes.memo import Memo
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.table_sample import Sample
 from bird_interact.sandboxes.workspace import Workspace
+from bird_interact.sql.constants import constants_in
 from bird_interact.sql.hidden_measures import by_other_measures
 from bird_interact.sql.lexer import is_volatile_history, renamed
 from bird_interact.sql.mutants import Mutant, close_mutants, contested_edges
 from bird_interact.sql.outer_joins import optional_tables
-from bird_interact.sql.predicates import Predicates, constants_in, find_predicates
+from bird_interact.sql.predicate_reader import find_predicates
+from bird_interact.sql.predicates import Predicates
 
 _REMEMBERED_CELLS = 5_000_000
 _REMEMBERED_SAMPLES, _REMEMBERED_DRAFTERS = 64, 256

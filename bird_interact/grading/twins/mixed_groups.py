@@ -5,18 +5,20 @@ HAVING sum(qty) >= 50       groups that add up to 49, 50 and 51
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from decimal import Decimal
 from random import Random
 
 from bird_interact.grading.twins.boundary_values import WantedValues
-from bird_interact.grading.twins.departures import tests_only_in
+from bird_interact.grading.twins.departures import tests_only_in, unshared_group_tests
 from bird_interact.grading.twins.drafting import LARGEST_GROUP, Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.profiling.domains import day_of
+from bird_interact.sql.constants import as_number
+from bird_interact.sql.group_tests import GroupTest
 from bird_interact.sql.lineage import ColumnRef
-from bird_interact.sql.predicates import Predicates, Test, as_number
+from bird_interact.sql.predicates import Predicates, Test
 
 Group = list[WantedValues]  # for each of its rows
 
@@ -111,10 +113,24 @@ def _tied(drafter: Drafter, place: ColumnRef) -> Iterator[Group]:
             yield [{place: cell}] * size
 
 
+def _at_its_bound(drafter: Drafter, test: GroupTest, least: int) -> list[list[Group]]:
+    solution = drafter.predicates
+    if test.kind == "share of all":
+        return _beside_the_rest(drafter, test.bound)
+    groups: Iterable[Group] = []
+    if test.kind == "share" and solution.counted:
+        groups = _partly_counted(drafter, test.bound, least)
+    elif test.kind == "gap" and test.place and any(own.kind == "gap" for own in solution.group_tests):
+        groups = _pairs_apart(drafter, test.place, test.bound)
+    elif test.kind == "tie" and test.place:
+        groups = _tied(drafter, test.place)
+    return [[group] for group in groups]
+
+
 def mixed_groups(drafter: Drafter, answer: Predicates) -> list[list[Group]]:
     """For each twin, its groups."""
     solution, groups = drafter.predicates, list[Group]()
-    least = max((size + 1 for sign, size in solution.count_bounds if sign in ("gt", "gte")), default=1)
+    least = max((int(test.bound) + 1 for test in solution.size_tests if test.sign in ("gt", "gte")), default=1)
     lacked = [at for at in tests_only_in(solution, answer) if solution.tests[at].aggregate][:_MOST_TESTS]
     own = [test for at in tests_only_in(answer, solution) if (test := answer.tests[at]).aggregate][:_MOST_TESTS]
     # `max(price) > 20` may be the answer's where the solution tests each row.
@@ -123,16 +139,10 @@ def mixed_groups(drafter: Drafter, answer: Predicates) -> list[list[Group]]:
         groups += _mixtures(drafter, at, min(max(least, _COMPANY), LARGEST_GROUP))
     for test in [solution.tests[at] for at in lacked] + own:
         groups += _sums(drafter, test) if test.aggregate == "sum" else ()
-    for _, share in sorted(solution.shares ^ answer.shares)[:_MOST_TESTS] if solution.counted else ():
-        groups += _partly_counted(drafter, share, least)
-    for _, place, gap in sorted(solution.gaps ^ answer.gaps)[:_MOST_TESTS] if solution.gaps else ():
-        groups += _pairs_apart(drafter, place, gap)
-    for order in sorted(solution.tie_breaks.keys() - answer.tie_breaks.keys())[:_MOST_TESTS]:
-        groups += _tied(drafter, solution.tie_breaks[order])
-    twins = [[group] for at, group in enumerate(groups) if group not in groups[:at]]
-    for _, share in sorted(solution.shares_of_all ^ answer.shares_of_all)[:_MOST_TESTS]:
-        twins += _beside_the_rest(drafter, share)
-    return twins
+    twins = [[group] for group in groups]
+    for unshared in [test for test in unshared_group_tests(solution, answer) if test.kind != "size"][: 2 * _MOST_TESTS]:
+        twins += _at_its_bound(drafter, unshared, least)
+    return [twin for at, twin in enumerate(twins) if twin not in twins[:at]]
 
 
 def with_groups(drafter: Drafter, groups: list[Group]) -> Draft:

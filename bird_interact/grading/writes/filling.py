@@ -19,8 +19,8 @@ from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import called_by
 from bird_interact.grading.writes.sample_values import stated_values
 from bird_interact.profiling.domains import MADE_UP_VALUES
+from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import first_word, mentions, split, without_comments, words
-from bird_interact.sql.predicates import constants_in
 from bird_interact.sql.rows import literal_for
 
 _ROW_CHANGES = ("insert", "update", "merge", "replace", "with", "do")

@@ -13,8 +13,8 @@ from uuid import UUID
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import NUMERIC, Column, Table
 from bird_interact.core.twin import Cell, StoredRow
+from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import mentions
-from bird_interact.sql.predicates import constants_in
 from bird_interact.sql.rows import literal_for
 
 _CANDIDATES, _LONGEST = 400, 100

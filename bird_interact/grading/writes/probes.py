@@ -14,8 +14,8 @@ from typing import Literal
 
 from bird_interact.core.schema import Column, Routine, Table
 from bird_interact.grading.writes.matching import Change, key
+from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import mentions, words
-from bird_interact.sql.predicates import constants_in
 
 MOST_ODD_WRITES = 80
 _CONSTRAINING = re.compile(

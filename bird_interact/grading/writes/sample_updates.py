@@ -10,8 +10,8 @@ from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.matching import Change, code_of
 from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, tries_rules
 from bird_interact.grading.writes.sample_values import SampleValues
+from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import mentions, words
-from bird_interact.sql.predicates import constants_in
 from bird_interact.sql.rows import literal
 
 _UPDATES, _DELETES = 24, 3

@@ -12,8 +12,8 @@ from bird_interact.core.schema import NUMERIC, Catalog, Column, ColumnKind, Tabl
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.profiling.domains import MADE_UP_VALUES
+from bird_interact.sql.constants import as_number, constants_in
 from bird_interact.sql.lexer import mentions, words
-from bird_interact.sql.predicates import as_number, constants_in
 from bird_interact.sql.rows import literal, literal_for
 
 _MOST_DICTATED = 8
