@@ -5,6 +5,11 @@ import re
 _CODE = re.compile(r"do\b|create\b[\w\s]{0,30}\b(function|procedure|trigger)\b", re.I)
 _CONDITION = re.compile(r"\b(?:IF|ELSIF|WHEN)\s+(?!(?:NOT\s+)?EXISTS)([^;]{3,600}?)\s+(?:THEN|BEGIN|EXECUTE)\b", re.I)
 _QUERY = re.compile(r"\b(?:SELECT|UPDATE|DELETE\s+FROM)\b[^;$]{3,4000}", re.I)
+_SELECT_INTO = re.compile(
+    r"\b(?P<value>SELECT\b[^;$]{1,400}?)\s+INTO\s+(?:STRICT\s+)?(?P<name>\w+)\s+(?P<source>FROM\b[^;$]{1,2000});", re.I
+)
+_ASSIGNMENT = re.compile(r"(?:;|\bBEGIN)\s*(?P<name>\w+)\s*:=\s*(?P<value>[^;$]{1,2000})", re.I)
+_WORD = re.compile(r"'[^']*'|[\w.]+")
 _BETWEEN_CONDITIONS = re.compile(r"\b(?:WHERE|HAVING|ON|OR|AND(?!\s+['\d])|GROUP|ORDER|LIMIT|JOIN|UNION)\b", re.I)
 _QUALIFIER = re.compile(r"\b[a-z_]\w{0,62}\.(?=[a-z_\"])", re.I)
 
@@ -14,7 +19,18 @@ def is_code(statement: str) -> bool:
 
 
 def conditions_in(statement: str) -> list[str]:
-    return _CONDITION.findall(statement)
+    """With its query in place of each variable that one fills."""
+    filled = {found["name"]: f"({found['value']} {found['source']})" for found in _SELECT_INTO.finditer(statement)}
+    filled |= {found["name"]: f"({found['value']})" for found in _ASSIGNMENT.finditer(statement)}
+
+    def value(word: re.Match[str]) -> str:
+        return filled.get(word[0], word[0])
+
+    return [_WORD.sub(value, condition) for condition in _CONDITION.findall(statement)]
+
+
+def condition_spans(statement: str) -> list[tuple[int, int]]:
+    return [found.span(1) for found in _CONDITION.finditer(statement)]
 
 
 def queries_in(statement: str) -> list[str]:

@@ -33,6 +33,7 @@ from bird_interact.sql.mutants import Mutant, close_mutants, contested_edges
 from bird_interact.sql.outer_joins import optional_tables
 from bird_interact.sql.predicate_reader import find_predicates
 from bird_interact.sql.predicates import Predicates
+from bird_interact.sql.stubs import Stub, stubs
 
 _REMEMBERED_CELLS = 5_000_000
 _REMEMBERED_SAMPLES, _REMEMBERED_DRAFTERS = 64, 256
@@ -40,7 +41,7 @@ _OF_PARTS = re.compile(
     r"\b(contain|includ|start|begin|end(s|ing)\b|substring|prefix|suffix|mention|word|letter)|%", re.I
 )
 _MAY_LEAVE_BLANKS = re.compile(r"\bcreate\s+table\b|\balter\b[^;]*\badd\b", re.IGNORECASE)
-_OF_TIES = re.compile(r"\b(ties?|tied|tie-?break\w*|then by)\b", re.IGNORECASE)
+_OF_TIES = re.compile(r"\b(ties?|tied|tie-?break\w*|then by|and then|same|equal|identical)\b", re.IGNORECASE)
 _OF_THE_CHILDLESS = re.compile(r"\b(includ|even|without|no|none|not|never|zero|any|all|every)", re.IGNORECASE)
 
 
@@ -103,6 +104,14 @@ async def _filling(case: Case) -> tuple[str, ...]:
     filler = Filler(left.catalog, dialect, state.history, using, case.stage.earlier_request)
     fits = {table.name: await fitting_values(table, dialect, Sampler(workspace).rows) for table in filler.blank_tables}
     return tuple(filler.statements(fits))
+
+
+async def _unmet_rule(undone: list[Stub], chosen: Chosen, examiner: Examiner) -> str:
+    for stub in undone:
+        is_open = stub.is_requested and stub.sql not in chosen.refuted
+        if is_open and not any(await examiner.differences([(draft, stub.sql) for draft in chosen.drafts])):
+            return stub.rule
+    return ""
 
 
 class TwinMaker:
@@ -184,8 +193,11 @@ class TwinMaker:
         read = tuple(
             table for table in workspace.database.facts.catalog.tables if table.sql_name in drafter.predicates.tables
         )
-        mutants = await self._compute.parse(close_mutants, phase.solution, workspace.database.dialect, read) or ([], [])
-        measures = await self._compute.parse(by_other_measures, phase.solution, workspace.database.dialect, read) or []
+        dialect = workspace.database.dialect
+        mutants = await self._compute.parse(close_mutants, phase.solution, dialect, read) or ([], [])
+        measures = await self._compute.parse(by_other_measures, phase.solution, dialect, read) or []
+        undone = stubs(phase.solution, dialect, phase.request) if phase.category == "Management" else []
+        mutants = [stub.sql for stub in undone] + mutants[0], mutants[1]
         rivals = [rival.sql for rival in await self._rivals(case)]
         own = replace(case, stage=case.stage.tasks_own, answer_writes=case.solution_writes, matches={})
         sampler, examiner = Sampler(workspace), self.examiner(own, twins, True, is_answers=False)
@@ -210,7 +222,7 @@ class TwinMaker:
             more = await choose(sampler, drafter, examiner, ([], []), [], is_loadable)
             drafts = chosen.drafts + [replace(draft, spares=misspelt) for draft in more.drafts]
             chosen = replace(chosen, drafts=drafts, is_varied=more.is_varied, shows_added_rows=more.shows_added_rows)
-        return chosen
+        return replace(chosen, unmet_rule=await _unmet_rule(undone, chosen, examiner))
 
     def examiner(self, case: Case, twins: Twins, may_remember: bool, is_answers: bool = True) -> Examiner:
         workspace, stage, phase = case.workspace, twins.staged(case), case.phase

@@ -16,7 +16,7 @@ from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.processes.paths import twins_folder
 
 _PARSER = version("sqlglot")  # it shapes the mutants
-_FORMAT_VERSION = 10  # raise it when twins are drafted or chosen differently, so that cached ones are not reused
+_FORMAT_VERSION = 11  # raise it when twins are drafted or chosen differently, so that cached ones are not reused
 
 
 def _file(key: object) -> Path:
@@ -66,7 +66,7 @@ def save(key: object, today: str | None, chosen: Chosen) -> None:
     """Twins of a solution that reads the clock are for `today`, and replace those of an earlier day."""
     twins, marks = (
         list(map(_as_json, chosen.drafts)),
-        (chosen.is_varied, chosen.keeps_children, chosen.shows_added_rows, chosen.is_filled),
+        (chosen.is_varied, chosen.keeps_children, chosen.shows_added_rows, chosen.is_filled, chosen.unmet_rule),
     )
     stored = {"format_version": _FORMAT_VERSION, "day": today, "marks": marks, "twins": twins}
     with contextlib.suppress(OSError, SetupError):  # it only saves time

@@ -1,7 +1,6 @@
 """Examining the answers to a Management phase by the state that they leave, on the real data and on twins."""
 
 import asyncio
-import re
 import time
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,7 @@ from bird_interact.grading.twins.examiner import NOTHING, Difference, failure_on
 from bird_interact.grading.verdicts import Stage, Verdict
 from bird_interact.grading.writes.findings import Comparer, Finding, Starts, varying_columns
 from bird_interact.grading.writes.matching import Match, MismatchError
-from bird_interact.grading.writes.observer import ROW_CHANGES, Matches, Observed, Observer
+from bird_interact.grading.writes.observer import Matches, Observed, Observer
 from bird_interact.grading.writes.own_work import OwnWork, has_work_to_show
 from bird_interact.grading.writes.plans import Planner, Seen, Varying
 from bird_interact.grading.writes.side_effects import check_counters
@@ -22,9 +21,7 @@ from bird_interact.grading.writes.trials import StateMemory, Trials
 from bird_interact.grading.writes.varying import Gap
 from bird_interact.processes.compute import Compute
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.lexer import first_word, is_volatile, split
-
-_NEW_TRIGGER = re.compile(r"create\s+(or\s+replace\s+|constraint\s+)*trigger\b", re.IGNORECASE)
+from bird_interact.sql.lexer import is_volatile
 
 
 def _ran_out_of_time(found: Observed | Finding) -> bool:
@@ -169,29 +166,15 @@ class StateExaminer:
         """Whether it shows here. A rule must refuse or fire, and a view or routine must work, or any would pass."""
         if not await self._of_the_task._shows_its_work(draft):
             return False
-        examiner = replace(self._of_the_task, needs_evidence=True)
-        return all([await examiner._is_wrong(draft, sqls) for sqls in await self._idle_answers()])
+        return await replace(self._of_the_task, needs_evidence=True)._refutes_doing_nothing(draft)
 
-    async def _is_wrong(self, draft: Draft | None, sqls: tuple[str, ...]) -> bool:
+    async def _refutes_doing_nothing(self, draft: Draft | None) -> bool:
         real = await self._trials.effect(None)
-        try:
-            if not sqls:  # no twin need be loaded to see that it lacks a table
-                await self._observer.match(real, real.start, replace(real.start, may_have_defined=False))
+        try:  # no twin need be loaded to see that it lacks a table
+            await self._observer.match(real, real.start, replace(real.start, may_have_defined=False))
         except MismatchError:
             return True
-        finding = await self._examine(draft, sqls)
-        return bool(finding.difference or (sqls and finding.failure))
-
-    async def _idle_answers(self) -> list[tuple[str, ...]]:
-        """Nothing at all and, where the solution does more than to add a trigger, all but that."""
-        change, statements = (
-            (await self._trials.effect(None)).change,
-            split(self.phase.solution, self.workspace.database.dialect),
-        )
-        rest = tuple(statement for statement in statements if not _NEW_TRIGGER.match(statement))
-        columns = [sum(len(table.columns) for table in side.tables) for side in (change.start, change.end)]
-        does_more = columns[0] != columns[1] or any(first_word(statement) in ROW_CHANGES for statement in rest)
-        return [(), rest] if does_more and len(rest) < len(statements) else [()]
+        return bool((await self._examine(draft, ())).difference)
 
     async def _shows_its_work(self, draft: Draft | None) -> bool:
         change = (await self._trials.effect(None)).change

@@ -1,11 +1,12 @@
 """Choosing the probes for a twin, and making the inserts into the tables that it has. No I/O here."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import Catalog, Column, Table
 from bird_interact.core.twin import Cell
-from bird_interact.grading.twins.drafts import Draft
+from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.filling import Filler
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import RULES, Change, Match, code_of, key
@@ -18,6 +19,14 @@ from bird_interact.sql.lexer import mentions, renamed, words
 from bird_interact.sql.rows import insert
 
 _WITHHELD = 8
+_LARGEST_GROUPS, _SMALLEST_GROUP = 3, 4
+
+
+def _filling_the_largest_groups(rows: list[Row]) -> list[Row]:
+    """The last child of each parent that has many. A limit on their number shows when that one goes in."""
+    children = Counter(parent for row in rows for parent in row.needs)
+    last = {parent: row for row in rows for parent in row.needs}
+    return [last[parent] for parent, count in children.most_common(_LARGEST_GROUPS) if count >= _SMALLEST_GROUP]
 
 
 class Prober:
@@ -61,7 +70,7 @@ class Prober:
         withheld = []
         for name in sorted(redefined & self._tables.keys()):
             added = [row for row in self._rows.get(self._tables[name].sql_name, ()) if not row.is_kept]
-            withheld += added[1::2][-_WITHHELD:]
+            withheld += added[1::2][-_WITHHELD:] + _filling_the_largest_groups(added)
         return self._draft.without(withheld)
 
     def probes(self, start: Draft, match: Match, fits: Mapping[str, Fits]) -> list[Probe]:

@@ -17,6 +17,7 @@ from bird_interact.sql.rows import literal
 _UPDATES, _DELETES = 24, 3
 
 Ranked = tuple[tuple[bool, bool, bool], Probe]  # of too many odd writes, those that sort first are tried
+_DEEPEST = 3  # generations of children
 _FIRST, _LATER = (False, False, False), (False, False, True)
 
 
@@ -73,7 +74,28 @@ class SampleUpdates:
         deleted = rows[1:-1][: _UPDATES if "delete" in words(self._rules) else _DELETES]
         deleted = deleted or ([] if self._new_keys else rows[1:])  # it takes two rows to try a key
         writes += [f"DELETE FROM {self._relation.sql_name} WHERE {self._where(row)}" for row in deleted]
+        if "delete" in words(self._rules) and self._change.triggers_changed(self._relation):
+            # A foreign key refuses as a trigger does, and would hide a stub.
+            for where in map(self._where, deleted):
+                if children := self._deleting_children(self._relation, where, ()):
+                    writes += [*children, f"DELETE FROM {self._relation.sql_name} WHERE {where}"]
         return [Probe("write", sql, sql) for sql in writes]
+
+    def _deleting_children(self, parent: Table, where: str, path: tuple[Table, ...]) -> list[str]:
+        """Of those of its rows that meet this condition, the deepest first."""
+
+        def listed(table: Table, names: tuple[str, ...]) -> str:
+            return ", ".join(column.sql_name for name in names for column in table.columns if column.name == name)
+
+        found, path = [], (*path, parent)
+        for child in self._values.tables.values() if len(path) <= _DEEPEST else ():
+            for key in child.foreign_keys if child.name not in (table.name for table in path) else ():
+                if key.target_table == parent.name:
+                    parents = f"SELECT {listed(parent, key.target_columns)} FROM {parent.sql_name} WHERE {where}"
+                    referring = f"({listed(child, key.columns)}) IN ({parents})"
+                    found += self._deleting_children(child, referring, path)
+                    found.append(f"DELETE FROM {child.sql_name} WHERE {referring}")
+        return found
 
     def _touches(self) -> Iterator[Probe]:
         """A trigger for any update must fire for each column. Each gets a row of its own, where there are enough."""
