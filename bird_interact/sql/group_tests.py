@@ -87,7 +87,10 @@ def count_tests(test: Node, counts: list[Node], counts_only_some: bool, lineage:
 def tie_tests(order: exp.Order, lineage: Lineage) -> list[GroupTest]:
     places = [lineage.place_of(lineage.traced(key.this)) for key in order.expressions if key.this]
     directions = [bool(key.args.get("desc")) for key in order.expressions]
-    return [GroupTest("tie", str((places, directions)), place=places[0])] if len(places) > 1 and places[0] else []
+    is_a_rank = isinstance(order.parent, exp.Window) and isinstance(order.parent.this, exp.Rank | exp.DenseRank)
+    if not (places and places[0] and (len(places) > 1 or is_a_rank)):
+        return []
+    return [GroupTest("tie", str((places, directions)), place=places[0])]
 
 
 def gap_tests(test: Node, lineage: Lineage) -> list[GroupTest]:
@@ -99,3 +102,14 @@ def gap_tests(test: Node, lineage: Lineage) -> list[GroupTest]:
     numbers = [text for constant in constants_of(test) for text in constants_in(constant)[0]]
     gaps = [gap for gap in map(as_number, numbers[:2]) if gap]
     return [GroupTest("gap", test.key, gap, place) for place in places if places.count(place) == 2 for gap in gaps]
+
+
+def correlated_by(test: Node, lineage: Lineage) -> list[ColumnRef]:
+    """What the rows share that its subqueries add up, as `buyer` in `WHERE buyer = NEW.buyer` or `= p_buyer`."""
+    found = []
+    for equality in test.find_all(exp.EQ):
+        select, sides = equality.parent_select, list(equality.iter_expressions())
+        if select and select.expressions[0].find(exp.AggFunc) and all(isinstance(each, exp.Column) for each in sides):
+            places = {place for place in map(lineage.place_of, sides) if place}
+            found += list(places) if len(places) == 1 else []
+    return found

@@ -17,7 +17,7 @@ from bird_interact.sql.rewriting import Node
 ColumnRef = tuple[str, str]  # a table's `sql_name`, and a column's name
 
 STAND_IN = "bird_place_"  # followed by an index into `Lineage.places`
-_HOLDERS = (exp.Select, exp.Update, exp.Delete)
+_HOLDERS = (exp.Select, exp.Update, exp.Delete, exp.Alter)
 _DEEPEST = 24
 
 

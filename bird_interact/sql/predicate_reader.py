@@ -12,6 +12,7 @@ from bird_interact.sql.bodies import conditions_in, is_code, pieces_of, queries_
 from bird_interact.sql.constants import constants_in, constants_of, whole_numbers_of
 from bird_interact.sql.group_tests import (
     ORDERINGS,
+    correlated_by,
     count_tests,
     gap_tests,
     held_against,
@@ -25,10 +26,13 @@ from bird_interact.sql.lexer import mentions, split, words
 from bird_interact.sql.lineage import STAND_IN, Lineage
 from bird_interact.sql.predicates import MOST_TESTS, Formula, Predicates, Test
 from bird_interact.sql.rewriting import Node, parse, write
+from bird_interact.sql.steps import step_tests
 
 _PATTERNS = (exp.Like, exp.ILike)
 _OF_ONE_ROW = (exp.Sum, exp.Avg, exp.Min, exp.Max)  # of a group of one row, each is that row's value
-_TAKING_TRUTHS = (exp.Select, exp.Alias, exp.AggFunc)
+_TRUTHS = (exp.Predicate, exp.Connector, exp.Not)
+_HOLDING_CONDITIONS = (exp.Where, exp.Having, exp.Join, exp.Connector, exp.Not, exp.CheckColumnConstraint)
+_ASSIGNING = (exp.Update, exp.OnConflict)
 _LONGEST_LIST = 12
 
 
@@ -42,6 +46,20 @@ def _without_correlation(node: Node) -> Node:
 
 def _asks_whether(output: Node) -> bool:
     return any(isinstance(test, exp.Exists) or test.find(exp.Count) for test in output.find_all(exp.Predicate))
+
+
+def _is_an_assignment(node: Node) -> bool:
+    return isinstance(node.parent, _ASSIGNING) and node.arg_key == "expressions"
+
+
+def _is_a_yes_or_no_value(node: Node) -> bool:
+    """A whole condition that stands anywhere but in a filter or a CASE, which are read by themselves."""
+    if not isinstance(node, _TRUTHS) or _is_an_assignment(node):
+        return False
+    while isinstance(node.parent, exp.Paren):
+        node = node.parent
+    is_read = isinstance(node.parent, _HOLDING_CONDITIONS)
+    return not (is_read or (isinstance(node.parent, exp.If) and node.arg_key == "this"))
 
 
 def _is_within_not(node: Node) -> bool:
@@ -142,10 +160,14 @@ class _Reader:
                 predicates.branches.append(self._formula(exp.GT(this=one, expression=other)))
             elif isinstance(node, exp.If) and not isinstance(node.parent, exp.Case):
                 predicates.branches.append(self._formula(lineage.traced(node.this)))
-            elif isinstance(node, exp.Predicate | exp.Connector) and isinstance(node.parent, _TAKING_TRUTHS):
+            elif steps := step_tests(node, lineage):
+                predicates.branches += map(self._formula, steps)
+            elif _is_a_yes_or_no_value(node):
                 predicates.branches.append(self._formula(lineage.traced(node)))
             elif isinstance(node, exp.Distinct) and isinstance(node.parent, exp.AggFunc):
                 predicates.taken_once.update(lineage.places_in(lineage.traced(node)))
+            elif isinstance(node, exp.Sum | exp.Avg) and not node.find(exp.Predicate, exp.Distinct):
+                predicates.summed.update(lineage.places_in(lineage.traced(node)))
             elif isinstance(node, exp.Group | exp.Window):
                 self._read_grouping(node)
             elif isinstance(node, exp.WindowSpec | exp.Lag | exp.Lead | exp.NthValue):
@@ -261,6 +283,7 @@ class _Reader:
             predicates.joins.append((left, right))
             return unknown
         predicates.group_tests += gap_tests(node, lineage)
+        predicates.grouped += correlated_by(node, lineage)
         predicates.counts_children |= any(inner.find(exp.Count, exp.Sum) for inner in node.find_all(exp.Subquery))
         if (counts := [part for part in node.walk() if is_a_count(part)]) or node.find(exp.Window):
             predicates.group_tests += count_tests(node, counts, self._read_counts(counts), lineage)

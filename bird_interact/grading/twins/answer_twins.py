@@ -34,6 +34,7 @@ from bird_interact.sql.predicates import Predicates, Test
 
 MOST_JOINS = 12
 _MOST_CLASSES, _MOST_LARGE_GROUPS, _MOST_WEEKS = 12, 6, 4
+_MOST_SETTINGS = 3
 _FOR_NULLS = {"coalesce", "ifnull", "null"}
 _RARE = 0.1
 _FAR_DAYS = 366
@@ -57,16 +58,27 @@ class AnswerTwins:
         plans += [(wanted, max([2, *sizes]), False) for wanted in self._repeated_values()]
         plans = [plan for plan in plans if plan[1] <= LARGEST_EXACT_GROUP]
         plans += [({}, size, False) for size in self._sizes_at_the_bounds()]
+        alone = [(wanted, size) for wanted, size, has_company in plans if not has_company]
+        plans += [(setting | wanted, size, False) for wanted, size in alone for setting in self._settings(wanted)]
         for wanted, size, has_company in plans:  # however many: their time is the answer's
             if size == 1 or (size > 0 and size not in contested):
                 yield await drafter.made(self.sampler, drafter.around, wanted, size, has_company)
         for groups in mixed_groups(drafter, self.answer):
-            yield await drafter.made(self.sampler, with_groups, drafter, groups)
+            for setting in [{}, *self._settings(next(iter(groups[0]), {}))]:
+                yield await drafter.made(self.sampler, with_groups, drafter, groups, setting)
         if treats_ties_otherwise(solution, self.answer):
             yield await drafter.made(self.sampler, in_pairs, drafter, longest_cut(self.answer))
         if has_own_cut(solution, self.answer) or cuts_groups(solution, self.answer):
             cut = longest_cut(self.answer)
             yield await drafter.made(self.sampler, longer_than, drafter, cut)
+
+    def _settings(self, wanted: WantedValues) -> list[WantedValues]:
+        """What else a row needs for these values to decide or, without any, for the size of its group to."""
+        lacking = tests_only_in(self._solution, self.answer)
+        tests = [at for at in lacking if not wanted.keys().isdisjoint(self._solution.tests[at].places)]
+        found = self.drafter.boundaries.settings(tests if wanted else [None])
+        others = [{place: cell for place, cell in setting.items() if place not in wanted} for setting in found]
+        return [other for at, other in enumerate(others) if other and other not in others[:at]][:_MOST_SETTINGS]
 
     def _sizes_at_the_bounds(self) -> list[int]:
         """Of a group, beside each count that only one of the two asks for. The task's twins have few large ones."""

@@ -41,6 +41,7 @@ _ROUNDS_TOWARDS_AN_EDGE = 7
 _NEAR_ENOUGH = 0.002  # of the size of the two sides
 _NEAREST = 6
 _NOISE = 1e-9
+_EXACT_PARTS = 8  # a half or a quarter is the same in single precision
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,12 @@ class Purpose:
     speaks_of_ties: bool = False  # else a solution's later sort keys may be its author's own choice
     may_lack: frozenset[str] = frozenset()  # in any other table, a parent has children if every real one has
     today: str | None = None  # by the engine's clock, if the SQL reads that
+
+    @property
+    def may_repeat(self) -> set[ColumnRef]:
+        """Amounts, and what the task expects ties in. Their real values differ only by chance."""
+        tied = {test.place for test in self.predicates.group_tests if test.kind == "tie" and test.place}
+        return self.predicates.summed | (tied if self.speaks_of_ties else set())
 
 
 @dataclass(frozen=True)
@@ -110,7 +117,20 @@ class BoundaryValues:
         predicates = self.predicates
         formulas = predicates.earlier_filters + predicates.filters + predicates.branches
         paths = [path for formula in formulas for path in _deciding(formula, chance)]
-        return [[(test, truth), *others, *self.passing(chance)] for test, others in paths for truth in (True, False)]
+        known = [(test, others) for test, others in paths if test is not None]
+        return [[(test, truth), *others, *self.passing(chance)] for test, others in known for truth in (True, False)]
+
+    def settings(self, tests: Collection[int | None]) -> list[WantedValues]:
+        """Values under which one of these decides, as `state = 'open'` does for the `n` in an OR's branch.
+
+        None stands for the tests that cannot be followed, such as those of counts.
+        """
+        chance, predicates, found = Random(0), self.predicates, list[WantedValues]()
+        for formula in predicates.filters + predicates.branches:
+            for test, others in _deciding(formula, chance) if _has_choices(formula, predicates) else ():
+                if test in tests and others:
+                    found.append(self.wanted(others + self.counting(chance), Random(0), False))
+        return found
 
     def passing(self, chance: Random) -> Goal:
         """Filters may exclude one another, as those of a subquery do, so they take turns at coming first."""
@@ -192,14 +212,26 @@ def _making(formula: Formula, truth: bool, chance: Random) -> Goal:
     return [pair for part in parts for pair in _making(part, truth, chance)]
 
 
-def _deciding(formula: Formula, chance: Random) -> Iterator[tuple[int, Goal]]:
+def _deciding(formula: Formula, chance: Random) -> Iterator[tuple[int | None, Goal]]:
     """Each test, with what the others must give for it to decide the formula."""
-    if formula.test is not None:
+    if formula.joint == "test":
         yield formula.test, []
     for part in formula.parts:
         siblings = [other for other in formula.parts if other is not part]
         for test, others in _deciding(part, chance):
             yield test, others + [pair for item in siblings for pair in _making(item, formula.joint == "and", chance)]
+
+
+def _has_choices(formula: Formula, predicates: Predicates) -> bool:
+    """Else any row that passes the filters lets each of its tests decide."""
+    parts = [formula]
+    for part in parts:  # which grows
+        parts += part.parts
+    return formula in predicates.branches or any(part.joint == "or" or _denies_several(part) for part in parts)
+
+
+def _denies_several(formula: Formula) -> bool:
+    return formula.joint == "not" and formula.parts[0].joint != "test"
 
 
 def _clusters(tests: dict[int, Test]) -> list[_Cluster]:
@@ -508,7 +540,7 @@ class _Seeker:
             has_fractions = any(domain.shape == "number" and domain.step < 1 for domain in domains)
             is_contested = any(left == right and right in self._purpose.contested for left, right in sides.values())
             # So does a number of single precision, by whether it is widened first.
-            is_contested |= is_single and any(left == right and right % 1 for left, right in sides.values())
+            is_contested |= is_single and any(a == b and b * _EXACT_PARTS % 1 for a, b in sides.values())
             if not is_contested and not (
                 has_fractions and any(outcome.margin(t) < _NOISE and not predicates.tests[t].is_plain for t in sides)
             ):

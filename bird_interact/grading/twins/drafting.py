@@ -52,7 +52,9 @@ class Drafter:
     ) -> None:
         self.purpose, self._inclusions = purpose, inclusions
         self.sample, self.boundaries, self.predicates = sample, boundaries, boundaries.predicates
-        self.rules = {sampled: Rules(sampled, sample, boundaries) for sampled in sample.tables.values()}
+        self.rules = {
+            sampled: Rules(sampled, sample, boundaries, purpose.may_repeat) for sampled in sample.tables.values()
+        }
         self.columns = {name: tuple(c.sql_name for c in sampled.columns) for name, sampled in sample.tables.items()}
         self._order = parents_first(sample)
         self.read = [sampled for sampled in self._order if sampled.name in self.predicates.tables]
@@ -291,13 +293,23 @@ class Drafter:
             for name, at in sampled.positions.items()
             if (sampled.name, name) in self.predicates.grouped and (sampled.name, name) not in unlike
         }
-        parents = {sampled: row for sampled, row in first.rows.items() if sampled in self._counted_by}
+        counted = self._counted_parent(len(rows))
+        parents = {sampled: row for sampled, row in first.rows.items() if sampled in self._counted_by - {counted}}
         if group and not self.predicates.counts_children:
             parents = {}
         anchors = frozenset(parents) | {self.sample.tables[table] for table, _ in group}
         for wanted in rows[1:]:
             related = RelatedRows(wanted | group, frozenset(group), dict(parents), anchors=anchors)
-            self.add_to_leaves(population, related, chance)
+            if counted:
+                population.row_in(counted, related)
+            else:
+                self.add_to_leaves(population, related, chance)
+
+    def _counted_parent(self, size: int) -> TableSample | None:
+        """The table whose rows are counted against about this size, if another that is read refers to it."""
+        nearest = min(self.predicates.size_tests, key=lambda test: abs(test.bound - size), default=None)
+        counted = [sampled for sampled in self.read if nearest and sampled.name in nearest.tables]
+        return counted[-1] if counted and set(counted).isdisjoint(self.leaves) else None
 
     @cached_property
     def _counted_by(self) -> set[TableSample]:

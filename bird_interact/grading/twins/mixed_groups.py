@@ -145,11 +145,11 @@ def mixed_groups(drafter: Drafter, answer: Predicates) -> list[list[Group]]:
     return [twin for at, twin in enumerate(twins) if twin not in twins[:at]]
 
 
-def with_groups(drafter: Drafter, groups: list[Group]) -> Draft:
+def with_groups(drafter: Drafter, groups: list[Group], setting: WantedValues) -> Draft:
     """Their rows pass the solution's filters in all else."""
     chance = Random(0)
     population = drafter.with_pinned_rows(chance, is_extreme=False)
-    passing = drafter.counting(population, chance)
+    passing = drafter.counting(population, chance) | setting
     for group in filter(None, groups):
         drafter.add_as_a_group(population, chance, [passing | wanted for wanted in group])
     return drafter.finished(population)

@@ -67,7 +67,9 @@ class RelatedRows:
 class Rules:
     """What the rows of one table must keep, for one solution."""
 
-    def __init__(self, sampled: TableSample, sample: Sample, boundaries: BoundaryValues) -> None:
+    def __init__(
+        self, sampled: TableSample, sample: Sample, boundaries: BoundaryValues, may_repeat: set[ColumnRef]
+    ) -> None:
         self.links = [link for link in sample.links if link.child is sampled]
         self.pairings = [link for link in sample.links if link.parent is sampled and link.is_pairing]
         self.ties = sample.ties(sampled)
@@ -78,6 +80,7 @@ class Rules:
             if (sampled.name, column.name) in boundaries.predicates.places
         ]
         singles = [(at,) for at in range(len(sampled.columns)) if self._is_unique(sampled, at, boundaries.predicates)]
+        singles = [(at,) for (at,) in singles if (sampled.name, sampled.columns[at].name) not in may_repeat]
         # Such as a first and a last name, or the two ends of a friendship.
         naming = [at for at in self.read if sampled.domains[at].shape == "text" and not sampled.domains[at].is_fixed]
         paired = sorted(self.referring | set(naming if len(sampled.rows) >= _ROWS_TO_SHOW_A_PAIR else ()))

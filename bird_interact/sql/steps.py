@@ -1,0 +1,32 @@
+"""The bounds that lie in a formula which goes up in steps, though it compares nothing.
+
+ceil(stock / 50.0)      steps at   stock >= 50,  stock > 50,  stock >= 100
+"""
+
+from sqlglot import exp
+
+from bird_interact.sql.constants import as_number
+from bird_interact.sql.lineage import Lineage
+from bird_interact.sql.rewriting import Node
+
+_CUTTING = (exp.Floor, exp.Ceil, exp.Trunc)
+
+
+def _is_cut(quotient: Node) -> bool:
+    """By the function around it, or as whole numbers are divided."""
+    outer = quotient.parent
+    while isinstance(outer, exp.Paren):
+        outer = outer.parent
+    is_made_whole = isinstance(outer, exp.Cast) and outer.to.is_type(*exp.DataType.INTEGER_TYPES)
+    return is_made_whole or isinstance(outer, _CUTTING) or quotient.expression.is_int
+
+
+def step_tests(node: Node, lineage: Lineage) -> list[Node]:
+    if not (isinstance(node, exp.Div | exp.IntDiv | exp.Mod) and node.expression.is_number and _is_cut(node)):
+        return []
+    step = as_number(node.expression.name)
+    if not step or step <= 1 or node.this.find(exp.AggFunc, exp.Select):
+        return []
+    value = lineage.traced(node.this)
+    bounds = (exp.GTE, step), (exp.GT, step), (exp.GTE, 2 * step)
+    return [kind(this=value.copy(), expression=exp.Literal.number(bound)) for kind, bound in bounds]

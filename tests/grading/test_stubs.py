@@ -1,0 +1,113 @@
+"""Every rule and condition that a task asks for is tried, or the task says that it cannot be."""
+
+import pytest
+from support.helpers import ENGINES, environment, play, submit, task
+
+
+def shop():
+    buyers = ", ".join(f"({id}, 'buyer {id}')" for id in range(1, 25))
+    orders = ", ".join(
+        f"({id}, {1 + id % 24}, '{['paid', 'open', 'paid', 'void'][id // 3 % 4]}', {10 + id * 3.17:.2f},"
+        f" '2024-01-{1 + id % 20:02}', '2024-01-{3 + id % 20 + id % 5:02}')"
+        for id in range(1, 61)
+    )
+    items = ", ".join(f"({id}, {1 + id % 60}, {1 + id % 7}, {1 + id % 43})" for id in range(1, 141))
+    return f"""CREATE TABLE buyers (id integer PRIMARY KEY, name text); INSERT INTO buyers VALUES {buyers};
+        CREATE TABLE orders (id integer PRIMARY KEY, buyer integer NOT NULL REFERENCES buyers (id), state text,
+            total numeric(8, 2), placed date, sent date);
+        INSERT INTO orders VALUES {orders};
+        CREATE TABLE items (id integer PRIMARY KEY, of_order integer NOT NULL REFERENCES orders (id), qty integer,
+            pieces integer);
+        INSERT INTO items VALUES {items};"""
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+async def env(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stubs")
+    (folder / "shop").mkdir()
+    (folder / "shop" / "shop.sql").write_text(shop())
+    async with environment(folder, engine=request.param, grader="strict", patience=9) as opened:
+        yield opened
+
+
+async def reasons(env, request, solution, *answers):
+    category = "Query" if solution.startswith("SELECT") else "Management"
+    asked = task(solution, selected_database="shop", category=category, amb_user_query=request)
+    record = await play(env, asked, *map(submit, answers))
+    return [each.reason for each in record.phases[0].submissions]
+
+
+def guard(env, name, event, table, condition):
+    if env.settings.engine == "sqlite":
+        return f"CREATE TRIGGER {name} BEFORE {event} ON {table} WHEN {condition} BEGIN SELECT RAISE(ABORT, 'no'); END;"
+    return f"""CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        IF {condition} THEN RAISE EXCEPTION 'no'; END IF; RETURN coalesce(NEW, OLD); END $$;
+        CREATE TRIGGER {name} BEFORE {event} ON {table} FOR EACH ROW EXECUTE FUNCTION {name}();"""
+
+
+@pytest.mark.parametrize(
+    ("event", "right", "slip"),
+    [
+        ("DELETE", "OLD.state = 'paid'", "OLD.state <> 'void'"),
+        ("INSERT", *(f"(SELECT count(*) FROM orders WHERE buyer = NEW.buyer) {sign} 20" for sign in (">=", ">"))),
+    ],
+)
+async def test_each_of_two_triggers_is_tried(env, event, right, slip):
+    small = guard(env, "small", "INSERT", "items", "NEW.qty > 5")
+    solution, *wrong = (small + guard(env, "other", event, "orders", test) for test in (right, "1 = 0", slip))
+    found = await reasons(env, "Guard both tables.", solution, *wrong, solution.replace("other", "mine"))
+    assert found == ["wrong_on_twin", "wrong_on_twin", "passed"]
+
+
+async def test_a_task_whose_second_trigger_no_sample_meets_pays_nothing(env):
+    small = guard(env, "small", "INSERT", "items", "NEW.qty > 5")
+    rare = "(SELECT count(*) FROM orders WHERE buyer = NEW.buyer) >= 5000"
+    solution, stub = (small + guard(env, "other", "INSERT", "orders", test) for test in (rare, "1 = 0"))
+    assert await reasons(env, "Guard both tables.", solution, stub) == ["cannot_tell"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_count_that_a_variable_holds_is_met(env):
+    limit = """CREATE FUNCTION limited() RETURNS trigger LANGUAGE plpgsql AS $$ DECLARE n int; BEGIN
+        SELECT count(*) INTO n FROM orders WHERE buyer = NEW.buyer; IF {} THEN RAISE EXCEPTION 'no'; END IF;
+        RETURN NEW; END $$; CREATE TRIGGER t BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION limited()"""
+    sqls = map(limit.format, ("n >= 25", "n > 25", "n > 24"))
+    assert await reasons(env, "At most 25 orders each.", *sqls) == ["wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "SELECT id, ({}) AS flag FROM orders",
+        "SELECT id, coalesce({}, false) FROM orders",
+        "SELECT sum(CAST({} AS integer)) FROM orders",
+        "ALTER TABLE orders ADD flag boolean; UPDATE orders SET flag = {}",
+        "ALTER TABLE orders ADD flag boolean GENERATED ALWAYS AS ({}) STORED",
+    ],
+)
+async def test_a_yes_or_no_is_tried_wherever_it_stands(env, form):
+    form = form.replace("STORED", "VIRTUAL") if env.settings.engine == "sqlite" else form
+    tests = [f"state = 'open' AND total {bound}" for bound in (">= 2000", "< 0", "> 2000", ">= 2000.0")]
+    assert await reasons(env, "Flag them.", *map(form.format, tests)) == ["wrong_on_twin"] * 2 + ["passed"]
+
+
+async def test_a_sum_is_tried_at_its_bound_in_each_branch(env):
+    large = """SELECT id FROM (SELECT o.id, state, sum(qty) AS n FROM orders o JOIN items ON of_order = o.id
+        GROUP BY o.id, state) t WHERE n >= 14 OR (state = 'void' AND n {}) OR (state = 'open' AND n <= 6)"""
+    sqls = map(large.format, (">= 13", "> 13", "> 12"))
+    first, last = await reasons(env, "Large orders.", *sqls)
+    assert (first != "passed", last) == (True, "passed")
+
+
+async def test_a_formula_is_tried_where_it_steps(env):
+    boxes = ["ceil(pieces / 50.0)", "pieces / 50 + 1", "(pieces + 49) / 50"]
+    boxes[0] = boxes[2] if env.settings.engine == "sqlite" else boxes[0]
+    sqls = (f"SELECT id, {count} FROM items" for count in boxes)
+    assert await reasons(env, "Boxes of 50.", *sqls) == ["wrong_on_twin", "passed"]
+
+
+async def test_amounts_that_differ_by_chance_may_repeat(env):
+    sums = (f"SELECT state, sum({value}) FROM orders GROUP BY state" for value in ("total", "DISTINCT total"))
+    assert await reasons(env, "Sales by state.", *sums) == ["wrong_on_twin"]
+    first = (f"SELECT placed FROM orders ORDER BY total DESC, {key} LIMIT 1" for key in ("placed", "placed DESC"))
+    assert await reasons(env, "The largest; for the same total the earlier.", *first) == ["wrong_on_twin"]
