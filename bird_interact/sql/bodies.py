@@ -3,8 +3,11 @@
 import re
 
 _CODE = re.compile(r"do\b|create\b[\w\s]{0,30}\b(function|procedure|trigger)\b", re.I)
-_CONDITION = re.compile(r"\b(?:IF|ELSIF|WHEN)\s+(?!(?:NOT\s+)?EXISTS)([^;]{3,600}?)\s+(?:THEN|BEGIN|EXECUTE)\b", re.I)
-_QUERY = re.compile(r"\b(?:SELECT|UPDATE|DELETE\s+FROM)\b[^;$]{3,4000}", re.I)
+_CONDITION = re.compile(
+    r"\b(?:IF|ELSIF|WHEN)\s+(?!(?:NOT\s+)?EXISTS\s+[^(\s])([^;]{3,600}?)\s+(?:THEN|BEGIN|EXECUTE)\b", re.I
+)
+_QUERY = re.compile(r"\b(?:SELECT|UPDATE(?!\s+(?:ON|OF|OR)\b)|DELETE\s+FROM)\b[^;$]{3,4000}", re.I)
+_BRACKET = re.compile(r"'[^']*'|[()]")
 _SELECT_INTO = re.compile(
     r"\b(?P<value>SELECT\b[^;$]{1,400}?)\s+INTO\s+(?:STRICT\s+)?(?P<name>\w+)\s+(?P<source>FROM\b[^;$]{1,2000});", re.I
 )
@@ -33,8 +36,26 @@ def condition_spans(statement: str) -> list[tuple[int, int]]:
     return [found.span(1) for found in _CONDITION.finditer(statement)]
 
 
+def _query_end(found: re.Match[str]) -> int:
+    """A query in brackets ends with them."""
+    depth = 0
+    for bracket in _BRACKET.finditer(found[0]):
+        depth += {"(": 1, ")": -1}.get(bracket[0], 0)
+        if depth < 0:
+            return found.start() + bracket.start()
+    return found.end()
+
+
+def query_spans(statement: str) -> list[tuple[int, int]]:
+    spans = [(0, 0)]
+    while found := _QUERY.search(statement, spans[-1][1]):
+        spans.append((found.start(), _query_end(found)))
+    return spans[1:]
+
+
 def queries_in(statement: str) -> list[str]:
-    return [re.sub(r"\bINTO\s+\w+(\s*,\s*\w+)*", "", query, flags=re.I) for query in _QUERY.findall(statement)]
+    queries = (statement[start:end] for start, end in query_spans(statement))
+    return [re.sub(r"\bINTO\s+\w+(\s*,\s*\w+)*", "", query, flags=re.I) for query in queries]
 
 
 def pieces_of(statement: str, most: int) -> list[str]:

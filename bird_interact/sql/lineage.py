@@ -58,6 +58,12 @@ class Lineage:
             return self.places[int(node.name.removeprefix(STAND_IN))]
         return None
 
+    def are_of_one_row(self, one: Node, other: Node) -> bool:
+        """Whether they are stand-ins for two columns of a table, under one alias."""
+        first, second = self.place_of(one), self.place_of(other)
+        is_of_one_table = first is not None and second is not None and first != second and first[0] == second[0]
+        return is_of_one_table and one.meta.get("qualifier") == other.meta.get("qualifier")
+
     def places_in(self, node: Node) -> tuple[ColumnRef, ...]:
         found = (self.place_of(column) for column in node.find_all(exp.Column))
         return tuple(dict.fromkeys(place for place in found if place))
@@ -70,6 +76,7 @@ class Lineage:
         copy = exp.Paren(this=node.copy())
         for old, new in zip(list(node.find_all(exp.Column)), list(copy.find_all(exp.Column)), strict=True):
             if found := self.follow(old, depth):
+                found.meta["qualifier"] = old.table.lower()
                 new.replace(found)
             elif self._quotes_may_be_text and not old.table and old.this.args.get("quoted"):
                 new.replace(exp.Literal.string(old.name))

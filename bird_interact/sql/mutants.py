@@ -20,7 +20,7 @@ from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import Table
 from bird_interact.core.text import shorten
 from bird_interact.sql.lexer import split
-from bird_interact.sql.rewriting import Node, parse, write
+from bird_interact.sql.rewriting import Node, is_an_assignment, parse, write
 
 _FLIPPED: dict[type, type[exp.Binary]] = {
     exp.GT: exp.LTE, exp.GTE: exp.LT, exp.LT: exp.GTE, exp.LTE: exp.GT, exp.EQ: exp.NEQ, exp.NEQ: exp.EQ,
@@ -76,9 +76,7 @@ def _changes(node: Node) -> Iterator[tuple[str, Node, Change]]:
         for condition in _conjuncts(node.this):
             if not _joins_tables(condition):
                 yield "dropped filter", condition, lambda _: exp.true()
-    elif (
-        type(node) in _FLIPPED and not _joins_tables(node) and not isinstance(node.parent, exp.Update | exp.OnConflict)
-    ):
+    elif type(node) in _FLIPPED and not _joins_tables(node) and not is_an_assignment(node):
         yield "flipped comparison", node, lambda old: _FLIPPED[type(old)](**old.args)
     elif type(node) in _OTHER_AGGREGATE:
         yield "other aggregate", node, lambda old: _OTHER_AGGREGATE[type(old)](this=old.this)
@@ -225,3 +223,14 @@ def contested_edges(solution: str, dialect: Dialect, request: str) -> list[Mutan
                 yield otherwise[0], node, lambda old: _OTHER_EDGE[type(old)](**old.args)
 
     return _mutants(solution, dialect, MOST_MUTANTS, changes, True) if re.search(r"\d", request) else []
+
+
+def without_conditions(solution: str, dialect: Dialect, is_picked: Callable[[Node], bool]) -> list[Mutant]:
+    """With each picked condition always true, and never."""
+
+    def changes(node: Node) -> Iterator[tuple[str, Node, Change]]:
+        if isinstance(node, exp.Predicate) and not is_an_assignment(node) and is_picked(node):
+            yield "dropped filter", node, lambda _: exp.true()
+            yield "dropped choice", node, lambda _: exp.false()
+
+    return _mutants(solution, dialect, MOST_MUTANTS, changes, True)

@@ -25,14 +25,13 @@ from bird_interact.sql.hidden_measures import hidden_measure
 from bird_interact.sql.lexer import mentions, split, words
 from bird_interact.sql.lineage import STAND_IN, Lineage
 from bird_interact.sql.predicates import MOST_TESTS, Formula, Predicates, Test
-from bird_interact.sql.rewriting import Node, parse, write
+from bird_interact.sql.rewriting import Node, is_an_assignment, parse, write
 from bird_interact.sql.steps import step_tests
 
 _PATTERNS = (exp.Like, exp.ILike)
 _OF_ONE_ROW = (exp.Sum, exp.Avg, exp.Min, exp.Max)  # of a group of one row, each is that row's value
 _TRUTHS = (exp.Predicate, exp.Connector, exp.Not)
 _HOLDING_CONDITIONS = (exp.Where, exp.Having, exp.Join, exp.Connector, exp.Not, exp.CheckColumnConstraint)
-_ASSIGNING = (exp.Update, exp.OnConflict)
 _LONGEST_LIST = 12
 
 
@@ -48,13 +47,9 @@ def _asks_whether(output: Node) -> bool:
     return any(isinstance(test, exp.Exists) or test.find(exp.Count) for test in output.find_all(exp.Predicate))
 
 
-def _is_an_assignment(node: Node) -> bool:
-    return isinstance(node.parent, _ASSIGNING) and node.arg_key == "expressions"
-
-
 def _is_a_yes_or_no_value(node: Node) -> bool:
     """A whole condition that stands anywhere but in a filter or a CASE, which are read by themselves."""
-    if not isinstance(node, _TRUTHS) or _is_an_assignment(node):
+    if not isinstance(node, _TRUTHS) or is_an_assignment(node):
         return False
     while isinstance(node.parent, exp.Paren):
         node = node.parent
@@ -279,7 +274,8 @@ class _Reader:
         inner = query.unnest() if isinstance(query, Node) else None
         other = inner.expressions[0].unalias() if isinstance(inner, exp.Select) and inner.expressions else inner
         left, right = lineage.place_of(node.this) if isinstance(node.this, Node) else None, lineage.place_of(other)
-        if isinstance(node, exp.EQ | exp.In) and left and right:
+        is_within_a_row = isinstance(node, exp.EQ) and lineage.are_of_one_row(node.this, node.expression)
+        if isinstance(node, exp.EQ | exp.In) and left and right and not is_within_a_row:
             predicates.joins.append((left, right))
             return unknown
         predicates.group_tests += gap_tests(node, lineage)

@@ -79,3 +79,8 @@ def _once_used_cte(root: Node, name: str) -> exp.CTE | None:
     if len(uses) == 1 and len(named) == 1 and not named[0].alias_column_names:
         return named[0]
     return None
+
+
+def is_an_assignment(node: Node) -> bool:
+    """The parser takes the `a = 1` of a SET for a comparison."""
+    return isinstance(node.parent, exp.Update | exp.OnConflict) and node.arg_key == "expressions"

@@ -8,7 +8,7 @@ def shop():
     buyers = ", ".join(f"({id}, 'buyer {id}')" for id in range(1, 25))
     orders = ", ".join(
         f"({id}, {1 + id % 24}, '{['paid', 'open', 'paid', 'void'][id // 3 % 4]}', {10 + id * 3.17:.2f},"
-        f" '2024-01-{1 + id % 20:02}', '2024-01-{3 + id % 20 + id % 5:02}')"
+        f" '2024-01-{1 + id % 20:02}', '2024-01-{3 + id % 20 + id % 7:02}')"
         for id in range(1, 61)
     )
     items = ", ".join(f"({id}, {1 + id % 60}, {1 + id % 7}, {1 + id % 43})" for id in range(1, 141))
@@ -111,3 +111,26 @@ async def test_amounts_that_differ_by_chance_may_repeat(env):
     assert await reasons(env, "Sales by state.", *sums) == ["wrong_on_twin"]
     first = (f"SELECT placed FROM orders ORDER BY total DESC, {key} LIMIT 1" for key in ("placed", "placed DESC"))
     assert await reasons(env, "The largest; for the same total the earlier.", *first) == ["wrong_on_twin"]
+
+
+async def test_two_columns_of_a_row_are_equal_on_a_twin(env):
+    either = (f"SELECT id FROM orders WHERE state = 'void'{more}" for more in (" OR sent = placed", ""))
+    assert await reasons(env, "Void, or sent on the same day.", *either) == ["wrong_on_twin"]
+
+
+async def test_a_large_group_also_fails_each_filter(env):
+    many = "SELECT buyer FROM orders WHERE {} GROUP BY buyer HAVING count(*) >= 3"
+    sqls = map(many.format, ("total < 900", "1 = 1", "900 > total"))
+    assert await reasons(env, "Buyers with several orders.", *sqls) == ["wrong_on_twin", "passed"]
+
+
+async def test_a_requested_condition_that_no_twin_meets_must_still_be_there(env):
+    forms = ["SELECT id FROM orders WHERE state = 'void' {}", "DELETE FROM items WHERE qty = 2 {}"]
+    if env.settings.engine == "postgres":
+        forms.append("""CREATE FUNCTION sales(b int) RETURNS numeric LANGUAGE plpgsql
+            AS $$ BEGIN RETURN (SELECT sum(total) FROM orders WHERE buyer = b {}); END $$""")
+    rare = "OR (SELECT count(*) FROM buyers) {}"
+    for form in forms:
+        solution, without, right = map(form.format, (rare.format(">= 5000"), "", rare.format("> 4999")))
+        assert await reasons(env, "All, past 5,000 buyers.", solution, without, right) == ["wrong_on_twin", "passed"]
+        assert await reasons(env, "Just those.", solution, without) == ["passed"]

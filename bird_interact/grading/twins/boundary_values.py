@@ -428,6 +428,11 @@ class _Seeker:
         offers = [self._offer(place, [test for test in tests if place in test.places]) for place in cluster.places]
         keys = words(" ".join(test.sql for test in tests))
         constants = [constant for test in tests for constant in test.constants]
+        equated = [
+            tuple(map(cluster.places.index, test.places))
+            for test in tests
+            if test.kind == "equal" and len(test.places) == 2 and not test.constants
+        ]
 
         def attempt(is_extreme: bool) -> tuple[Cell, ...]:
             cells = [chance.choice(offer) for offer in offers]
@@ -436,6 +441,8 @@ class _Seeker:
                     cells[at] = varied_document(domain, keys, constants, chance)
                 elif chance.random() < 0.4:
                     cells[at] = domain.extreme(chance) if is_extreme else domain.drawn(chance)
+            for one, other in equated:  # two columns are seldom equal by chance
+                cells[one] = cells[other] if chance.random() < 0.3 else cells[one]
             return tuple(cells)
 
         is_simple = len(domains) == 1 and domains[0].shape != "json"

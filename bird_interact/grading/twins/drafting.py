@@ -239,6 +239,10 @@ class Drafter:
             counts = counts[1:] if size > _SMALL_GROUP and len(counts) > 1 else counts
             for count in (count for count in counts if count not in self.purpose.contested):
                 self.add_group(population, chance, self.counting(population, chance), count)
+            if size <= _SMALL_GROUP and (stopped := self.boundaries.goals(chance)[1::2]):
+                # Or no row that fails a filter would be in a group that is large enough to show.
+                wanted = self.boundaries.wanted(chance.choice(stopped), chance, False)
+                self.add_group(population, chance, wanted, size + 1)
 
     def _add_chains(self, population: Population, chance: Random) -> None:
         """For a query that recurses, generations of rows below one that passes. A few joins do not reach them."""

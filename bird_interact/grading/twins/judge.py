@@ -14,6 +14,7 @@ from bird_interact.grading.twins.examiner import NOTHING, Examiner, Refusal
 from bird_interact.grading.twins.listed_keys import with_its_keys, with_its_names
 from bird_interact.grading.twins.making import Case, TwinMaker, Twins, today_in
 from bird_interact.grading.twins.other_columns import OtherColumns, reads_other_columns
+from bird_interact.grading.twins.untried import untried_omission
 from bird_interact.grading.verdicts import Verdict
 from bird_interact.processes.compute import Compute
 from bird_interact.profiling.sampling import Sampler
@@ -23,6 +24,7 @@ from bird_interact.sql.predicates import MOST_TESTS, Predicates
 
 log = logging.getLogger(__name__)
 _TRIES_TO_SHRINK_QUERIES, _TRIES_TO_SHRINK_WRITES = 6, 2
+_OMITTED = "the request asks for `{condition}`, which decides nothing on any twin, and the answer lacks it"
 _NO_TWIN = "judged on the real data alone: no twin with other rows decides the solution"
 
 
@@ -63,6 +65,8 @@ class TwinJudge:
             return await self._explained(case, twins, sql, refusal)
         if examination.past_limit:
             return Verdict("wrong_on_twin", examination.past_limit)
+        if omitted := await untried_omission(self._compute, self.maker, case, twins, sql):
+            return Verdict("wrong_on_twin", _OMITTED.format(condition=omitted))
         # On real rows alone, an answer that lists the keys of the right ones would pass.
         are_real = all(draft.is_idle or all(row.is_kept for row in draft.rows) for draft in twins.drafts)
         are_real |= not twins.chosen.shows_added_rows

@@ -58,6 +58,11 @@ class Case:
     effect: Effect | None = None  # the solution's on the real data, if it has just been found
 
     @property
+    def tasks_own(self) -> "Case":
+        """For trying the task's own SQL in an answer's place."""
+        return replace(self, stage=self.stage.tasks_own, answer_writes=self.solution_writes, matches={})
+
+    @property
     def solution_sqls(self) -> tuple[str, ...]:
         return self.stage.solution.history + self.phase.sol_sql
 
@@ -199,8 +204,7 @@ class TwinMaker:
         undone = stubs(phase.solution, dialect, phase.request) if phase.category == "Management" else []
         mutants = [stub.sql for stub in undone] + mutants[0], mutants[1]
         rivals = [rival.sql for rival in await self._rivals(case)]
-        own = replace(case, stage=case.stage.tasks_own, answer_writes=case.solution_writes, matches={})
-        sampler, examiner = Sampler(workspace), self.examiner(own, twins, True, is_answers=False)
+        sampler, examiner = Sampler(workspace), self.examiner(case.tasks_own, twins, True, is_answers=False)
 
         async def takes_it(session: Session) -> bool:
             return (await session.run("SELECT 1")).error is None
