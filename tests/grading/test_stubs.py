@@ -134,3 +134,27 @@ async def test_a_requested_condition_that_no_twin_meets_must_still_be_there(env)
         solution, without, right = map(form.format, (rare.format(">= 5000"), "", rare.format("> 4999")))
         assert await reasons(env, "All, past 5,000 buyers.", solution, without, right) == ["wrong_on_twin", "passed"]
         assert await reasons(env, "Just those.", solution, without) == ["passed"]
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+async def test_a_time_of_the_last_change_is_set_by_its_trigger(env, is_new):
+    if env.settings.engine == "postgres":
+        made = "ALTER TABLE notes ADD changed timestamptz DEFAULT now();"
+        stamp = """CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.changed = {}; RETURN NEW;
+            END $$; CREATE TRIGGER t BEFORE UPDATE ON notes FOR EACH ROW EXECUTE FUNCTION stamp()"""
+        times = "now()", "OLD.changed", "clock_timestamp()"
+    else:
+        made = "ALTER TABLE notes ADD changed text;"
+        stamp = "CREATE TRIGGER t AFTER UPDATE ON notes BEGIN UPDATE notes SET changed = {} WHERE id = NEW.id; END"
+        times = "CURRENT_TIMESTAMP", "OLD.changed", "datetime('now')"
+    table = "CREATE TABLE notes (id integer PRIMARY KEY, body text, changed timestamp DEFAULT CURRENT_TIMESTAMP);"
+    form = table + stamp if is_new else (made + stamp).replace("notes", "buyers")
+    found = await reasons(env, "Keep the time of the last change, by a trigger.", *map(form.format, times))
+    assert found == ["wrong_on_twin", "passed"]
+
+
+async def test_a_new_tables_rule_on_updates_is_tried(env):
+    table = "CREATE TABLE cards (id integer PRIMARY KEY, points integer);"
+    tests = "NEW.points < OLD.points", "1 = 0", "OLD.points > NEW.points"
+    sqls = (table + guard(env, "keep", "UPDATE", "cards", test) for test in tests)
+    assert await reasons(env, "Add cards, whose points never fall.", *sqls) == ["wrong_on_twin", "passed"]

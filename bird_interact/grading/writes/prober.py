@@ -5,16 +5,16 @@ from collections.abc import Mapping
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import Catalog, Column, Table
-from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.filling import Filler
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import RULES, Change, Match, code_of, key
-from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Probe, tries_rules
+from bird_interact.grading.writes.probes import Probe, tries_rules
 from bird_interact.grading.writes.sample_calls import SampleCalls
 from bird_interact.grading.writes.sample_inserts import SampleInserts
 from bird_interact.grading.writes.sample_updates import SampleUpdates
 from bird_interact.grading.writes.sample_values import SampleValues
+from bird_interact.grading.writes.trigger_writes import TriggerWrites
 from bird_interact.sql.lexer import mentions, renamed, words
 from bird_interact.sql.rows import insert
 
@@ -92,11 +92,9 @@ class Prober:
                 probes += SampleUpdates(self._values, self._change, table, mine, columns, start).probes()
             elif tries_rules(self._change, self._request, mine):
                 probes += SampleInserts(self._values).into(mine, theirs, columns, fits.get(mine.name, {}), match)
-        watched = [
-            pair for pair in match.tables if self._change.earlier(pair[0]) and self._change.triggers_changed(pair[0])
-        ]
+        watched = [pair for pair in match.tables if self._change.triggers_changed(pair[0])]
         for mine, theirs in watched:
-            probes += self._writes_for_triggers(mine, theirs, match.columns[mine.sql_name])
+            probes += TriggerWrites(self._values, self._change, mine, theirs, match.columns[mine.sql_name]).probes()
         for pair in watched if "truncate" in words(self._change.changed_text) else ():
             probes += self._emptying(*pair)
         probes += self._filling(match, fits)
@@ -143,55 +141,6 @@ class Prober:
 
     def _has_default(self, column: Column) -> bool:
         return "default" in self._solution and mentions(self._solution, column.name)
-
-    def _writes_for_triggers(self, mine: Table, theirs: Table, pairs: list[tuple[int, int]]) -> list[Probe]:
-        """Made from the rows that are there, so that they also suit a view, or what phase 1 made."""
-        columns = [(mine.columns[at], theirs.columns[other]) for at, other in pairs if not mine.columns[at].generated]
-        loaded = {column.name for column in self._tables[mine.name].columns} if mine.name in self._tables else set()
-        there = {column.name for column in (self._change.earlier(mine) or mine).columns}
-        keys = {name for unique in (mine.primary_key[:1], *mine.unique_keys) for name in unique[:1]}
-
-        given = [pair for pair in columns if pair[0].name in loaded or not loaded]  # added ones are left to their rules
-        tables = mine.sql_name, theirs.sql_name
-
-        def first(side: int) -> str:
-            """Few rows, so that what the other probes did still shows."""
-            name = next((pair for pair in columns if pair[0].kind in ("integer", "text")), columns[0])[side].sql_name
-            return f"WHERE {name} = (SELECT min({name}) FROM {tables[side]})"
-
-        def inserting(side: int, odd: Column | None, cell: Cell) -> str:
-            table, names, values = tables[side], [], []
-            for pair in given:
-                names.append(name := pair[side].sql_name)
-                if pair[0] is odd:
-                    values.append(
-                        self._dialect.rows.typed.format(cell=self._values.literal(cell), type=pair[side].type)
-                    )
-                elif pair[0].name in keys and pair[0].kind in ("integer", "text"):
-                    values.append(
-                        f"(SELECT max({name}) FROM {table}) " + ("+ 1" if pair[0].kind == "integer" else "|| 'z'")
-                    )
-                else:
-                    values.append(name)
-            order = ", ".join(pair[side].sql_name for pair in columns if pair[0].kind in ("integer", "text")) or "1"
-            overriding = (
-                self._dialect.rows.values.removesuffix("VALUES") if any(c.identity for c in mine.columns) else ""
-            )
-            select = f"SELECT {', '.join(values)} FROM {table} ORDER BY {order} LIMIT 1"
-            return f"INSERT INTO {table} ({', '.join(names)}) {overriding}{select}"
-
-        probes = [Probe("write", inserting(0, None, None), inserting(1, None, None))]
-        for column, other in (pair for pair in columns if mentions(self._solution, pair[0].name)):
-            is_free = column.name not in keys or (column.kind == "text" and column.name not in mine.primary_key)
-            for cell in self._values.odd_values(column.kind) if column.name in there and is_free else ():
-                if (column, other) in given:
-                    probes.append(Probe("write", inserting(0, column, cell), inserting(1, column, cell)))
-                if column.name not in loaded:
-                    changes = [f"{each.sql_name} = {self._values.literal(cell)}" for each in (column, other)]
-                    updates = (f"UPDATE {tables[side]} SET {changes[side]} {first(side)}" for side in (0, 1))
-                    probes.append(Probe("write", *updates))
-        ending = [] if loaded else [Probe("write", *(f"DELETE FROM {tables[side]} {first(side)}" for side in (0, 1)))]
-        return probes[:MOST_ODD_WRITES] + ending
 
     def _emptying(self, mine: Table, theirs: Table) -> list[Probe]:
         """Then its rows go back in, or the odd writes would find none."""

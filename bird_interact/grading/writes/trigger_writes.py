@@ -1,0 +1,105 @@
+"""Writes for a table's triggers, made from its own rows. So they also suit a view, or a new table. No I/O here."""
+
+from collections.abc import Callable, Mapping
+
+from bird_interact.core.schema import Column, Table
+from bird_interact.core.twin import Cell
+from bird_interact.grading.writes.matching import Change, code_of
+from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe
+from bird_interact.grading.writes.sample_values import SampleValues
+from bird_interact.sql.lexer import is_volatile, mentions, words
+
+_SORTABLE = ("integer", "text")
+_LONG_AGO = "2001-02-03"
+
+
+def _write(statement: Callable[[int], str]) -> Probe:
+    """`statement` is given 0 for the solution's side, and 1 for the answer's."""
+    return Probe("write", statement(0), statement(1))
+
+
+class TriggerWrites:
+    def __init__(
+        self, values: SampleValues, change: Change, mine: Table, theirs: Table, pairs: list[tuple[int, int]]
+    ) -> None:
+        self._values, self._change, self._table = values, change, mine
+        self._names = mine.sql_name, theirs.sql_name
+        self._columns = [(mine.columns[at], theirs.columns[to]) for at, to in pairs if not mine.columns[at].generated]
+        on_twins = values.tables.get(mine.name)
+        self._loaded = {column.name for column in on_twins.columns} if on_twins else set()
+        # Added columns are left to their rules.
+        self._given = [pair for pair in self._columns if pair[0].name in self._loaded or not self._loaded]
+        self._keys = {name for unique in (mine.primary_key[:1], *mine.unique_keys) for name in unique[:1]}
+        self._sortable = [pair for pair in self._columns if pair[0].kind in _SORTABLE]
+
+    def probes(self) -> list[Probe]:
+        table, values = self._table, self._values
+        there = {column.name for column in (self._change.earlier(table) or table).columns}
+        stamps = self._stamps()
+        probes = [self._insert({})]
+        for pair in (pair for pair in self._columns if mentions(values.solution, pair[0].name) and pair not in stamps):
+            column = pair[0]
+            is_free = column.name not in self._keys or (column.kind == "text" and column.name not in table.primary_key)
+            for cell in values.odd_values(column.kind) if column.name in there and is_free else ():
+                if pair in self._given:
+                    probes.append(self._insert({pair: cell}))
+                if column.name not in self._loaded:
+                    probes.append(self._update(pair, cell))
+        ending = [] if self._loaded else [_write(lambda side: f"DELETE FROM {self._names[side]} {self._first(side)}")]
+        return probes[:MOST_ODD_WRITES] + self._changing_an_old_row(stamps) + ending
+
+    def _first(self, side: int) -> str:
+        """Few rows, so that what the other probes did still shows."""
+        name = (self._sortable or self._columns)[0][side].sql_name
+        return f"WHERE {name} = (SELECT min({name}) FROM {self._names[side]})"
+
+    def _update(self, pair: Pair, cell: Cell) -> Probe:
+        value = self._values.literal(cell)
+        return _write(
+            lambda side: f"UPDATE {self._names[side]} SET {pair[side].sql_name} = {value} {self._first(side)}"
+        )
+
+    def _insert(self, cells: Mapping[Pair, Cell]) -> Probe:
+        """A copy of the first row under new keys, with these values."""
+        syntax, pairs = self._values.dialect.rows, list(dict.fromkeys([*self._given, *cells]))
+        overriding = syntax.values.removesuffix("VALUES") if any(each.identity for each in self._table.columns) else ""
+
+        def value(pair: Pair, side: int) -> str:
+            name = pair[side].sql_name
+            if pair in cells:
+                return syntax.typed.format(cell=self._values.literal(cells[pair]), type=pair[side].type)
+            if pair[0].name in self._keys and pair[0].kind in _SORTABLE:
+                step = "+ 1" if pair[0].kind == "integer" else "|| 'z'"
+                return f"(SELECT max({name}) FROM {self._names[side]}) {step}"
+            return name
+
+        def statement(side: int) -> str:
+            table, order = self._names[side], ", ".join(pair[side].sql_name for pair in self._sortable) or "1"
+            select = f"SELECT {', '.join(value(pair, side) for pair in pairs)} FROM {table} ORDER BY {order} LIMIT 1"
+            return f"INSERT INTO {table} ({', '.join(pair[side].sql_name for pair in pairs)}) {overriding}{select}"
+
+        return _write(statement)
+
+    def _stamps(self) -> list[Pair]:
+        """The columns that twins lack, and that a trigger for updates may set to the time."""
+        triggers = [item for item in self._change.triggers_changed(self._table) if "update" in words(item.text)]
+        code = code_of(self._change.end, triggers)
+
+        def is_a_stamp(column: Column) -> bool:
+            return column.name not in self._loaded and is_volatile(column.default or "") and mentions(code, column.name)
+
+        return [pair for pair in self._columns if is_a_stamp(pair[0]) and is_volatile(code)]
+
+    def _changing_an_old_row(self, stamps: list[Pair]) -> list[Probe]:
+        """A twin's rows are all made this moment, so setting their time to now would change nothing."""
+        free = [pair for pair in self._sortable if pair[0].name not in self._keys and pair not in stamps]
+        if not (stamps and free):
+            return []
+
+        def statement(side: int) -> str:
+            table, name = self._names[side], free[0][side].sql_name
+            is_old = f"{stamps[0][side].sql_name} < '2002-01-01'"
+            other = f"SELECT max({name}) FROM {table} WHERE {name} NOT IN (SELECT {name} FROM {table} WHERE {is_old})"
+            return f"UPDATE {table} SET {name} = ({other}) WHERE {is_old}"
+
+        return [self._insert(dict.fromkeys(stamps, _LONG_AGO)), _write(statement)]
