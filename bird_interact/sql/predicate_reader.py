@@ -30,6 +30,7 @@ from bird_interact.sql.steps import step_tests
 
 _PATTERNS = (exp.Like, exp.ILike)
 _OF_ONE_ROW = (exp.Sum, exp.Avg, exp.Min, exp.Max)  # of a group of one row, each is that row's value
+_EXTREMES = (exp.Min, exp.Max, exp.LogicalOr, exp.LogicalAnd)
 _TRUTHS = (exp.Predicate, exp.Connector, exp.Not)
 _HOLDING_CONDITIONS = (exp.Where, exp.Having, exp.Join, exp.Connector, exp.Not, exp.CheckColumnConstraint)
 _LONGEST_LIST = 12
@@ -163,6 +164,8 @@ class _Reader:
                 predicates.taken_once.update(lineage.places_in(lineage.traced(node)))
             elif isinstance(node, exp.Sum | exp.Avg) and not node.find(exp.Predicate, exp.Distinct):
                 predicates.summed.update(lineage.places_in(lineage.traced(node)))
+            elif isinstance(node, _EXTREMES) and not node.find_ancestor(exp.Where, exp.Having, exp.Join):
+                predicates.shown_extremes |= {(node.key, place) for place in lineage.places_in(lineage.traced(node))}
             elif isinstance(node, exp.Group | exp.Window):
                 self._read_grouping(node)
             elif isinstance(node, exp.WindowSpec | exp.Lag | exp.Lead | exp.NthValue):

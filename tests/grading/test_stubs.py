@@ -12,13 +12,17 @@ def shop():
         for id in range(1, 61)
     )
     items = ", ".join(f"({id}, {1 + id % 60}, {1 + id % 7}, {1 + id % 43})" for id in range(1, 141))
+    events = ", ".join(
+        f"""({id}, '{{"os": "{["ios", "web", "tv"][id % 3]}", "ms": {id * 71}}}')""" for id in range(1, 40)
+    )
     return f"""CREATE TABLE buyers (id integer PRIMARY KEY, name text); INSERT INTO buyers VALUES {buyers};
         CREATE TABLE orders (id integer PRIMARY KEY, buyer integer NOT NULL REFERENCES buyers (id), state text,
             total numeric(8, 2), placed date, sent date);
         INSERT INTO orders VALUES {orders};
         CREATE TABLE items (id integer PRIMARY KEY, of_order integer NOT NULL REFERENCES orders (id), qty integer,
             pieces integer);
-        INSERT INTO items VALUES {items};"""
+        INSERT INTO items VALUES {items};
+        CREATE TABLE events (id integer PRIMARY KEY, data json); INSERT INTO events VALUES {events};"""
 
 
 @pytest.fixture(scope="module", params=ENGINES)
@@ -158,3 +162,15 @@ async def test_a_new_tables_rule_on_updates_is_tried(env):
     tests = "NEW.points < OLD.points", "1 = 0", "OLD.points > NEW.points"
     sqls = (table + guard(env, "keep", "UPDATE", "cards", test) for test in tests)
     assert await reasons(env, "Add cards, whose points never fall.", *sqls) == ["wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize(("figure", "copied"), [("min(qty)", 1), ("max(qty)", 7), ("count(DISTINCT qty)", 7)])
+async def test_no_column_of_a_summary_may_be_copied(env, figure, copied):
+    sqls = (f"SELECT count(*), {value} FROM items" for value in (figure, copied, f"{figure} + 0"))
+    assert await reasons(env, "Sum up.", *sqls) == ["wrong_on_twin", "passed"]
+
+
+async def test_a_cap_on_one_field_is_tried_in_a_document_that_passes_in_the_others(env):
+    slow = "SELECT id FROM events WHERE data ->> 'os' = 'ios' AND CAST(data ->> 'ms' AS integer) {}"
+    sqls = map(slow.format, ("> 2000", "BETWEEN 2001 AND 3000", ">= 2001"))
+    assert await reasons(env, "Slow on iOS.", *sqls) == ["wrong_on_twin", "passed"]

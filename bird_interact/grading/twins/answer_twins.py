@@ -18,6 +18,7 @@ from bird_interact.grading.twins.departures import (
     has_own_cut,
     longest_cut,
     own_counts,
+    saturated_columns,
     tests_only_in,
     treats_ties_otherwise,
 )
@@ -34,7 +35,7 @@ from bird_interact.sql.predicates import Predicates, Test
 
 MOST_JOINS = 12
 _MOST_CLASSES, _MOST_LARGE_GROUPS, _MOST_WEEKS = 12, 6, 4
-_MOST_SETTINGS = 3
+_MOST_SETTINGS, _MOST_SATURATED = 3, 8
 _FOR_NULLS = {"coalesce", "ifnull", "null"}
 _RARE = 0.1
 _FAR_DAYS = 366
@@ -56,6 +57,7 @@ class AnswerTwins:
         plans = [(wanted, *form) for wanted in await self.bound_values() for form in forms]
         plans += [(wanted, max([1, *sizes]), False) for wanted in odd_texts(drafter, self.answer)]
         plans += [(wanted, max([2, *sizes]), False) for wanted in self._repeated_values()]
+        plans += [(wanted, max([1, *sizes]), False) for wanted in self._lone_values()]
         plans = [plan for plan in plans if plan[1] <= LARGEST_EXACT_GROUP]
         plans += [({}, size, False) for size in self._sizes_at_the_bounds()]
         alone = [(wanted, size) for wanted, size, has_company in plans if not has_company]
@@ -95,6 +97,15 @@ class AnswerTwins:
             if (column := self._sample.column(place)) and column[1] not in self._sample.key_columns(column[0]):
                 cells = self.drafter.boundaries.passing_values(place) or column[0].domains[column[1]].seen
                 found.extend({place: cell} for cell in [cell for cell in cells if cell not in (None, 0, "0")][:1])
+        return found
+
+    def _lone_values(self) -> list[WantedValues]:
+        """Two for each column whose least or greatest value the answer may have copied."""
+        found: list[WantedValues] = []
+        for place in saturated_columns(self._solution, self.answer)[:_MOST_SATURATED]:
+            if column := self._sample.column(place):
+                cells = self.drafter.boundaries.passing_values(place) or column[0].domains[column[1]].seen
+                found.extend({place: cell} for cell in [cell for cell in dict.fromkeys(cells) if cell is not None][:2])
         return found
 
     async def bound_values(self) -> list[WantedValues]:

@@ -176,14 +176,10 @@ class BoundaryValues:
 
     def nearest(self, test: int) -> list[WantedValues]:
         """For a computed test, values that just pass it and values that just fail it."""
-        found = []
-        for cluster in (cluster for cluster in self.clusters if test in cluster.tests):
-            found += [dict(zip(cluster.places, cells, strict=True)) for cells in self.crossings.get(test, ())]
-            for truth in () if test in self.crossings else (True, False):
-                side = [item for item in cluster.best([(test, truth)], False) if test in item.sides]
-                for item in sorted(side, key=lambda item: item.margin(test))[:1]:
-                    found.append(dict(zip(cluster.places, item.cells, strict=True)))
-        return found
+        if test not in self.crossings:
+            return [wanted for truth in (True, False) for wanted in self.by_margin(test, truth)[:1]]
+        places = next(cluster.places for cluster in self.clusters if test in cluster.tests)
+        return [dict(zip(places, cells, strict=True)) for cells in self.crossings[test]]
 
     def group_sizes(self) -> list[int]:
         """Those at which a count or a sum reaches the number that it is held against."""
@@ -587,7 +583,11 @@ async def seek_bounds(sampler: Sampler, sample: Sample, purpose: Purpose, indexe
     tests = {index: test for index, test in tests.items() if all(map(seeker.is_stored, test.places))}
     await seeker.find_all_edges(tests)
     edges = seeker.boundaries.edges
-    seeker.boundaries.clusters = _clusters({at: test for at, test in tests.items() if test.sides and at not in edges})
+    computed = {at: test for at, test in tests.items() if test.sides and at not in edges}
+    # Values for one must also pass the other tests of its columns, as of a document's other fields.
+    places = {place for test in computed.values() for place in test.places}
+    beside = {at: test for at, test in enumerate(purpose.predicates.tests) if places.issuperset(test.places)}
+    seeker.boundaries.clusters = _clusters(beside | computed)
     for cluster in seeker.boundaries.clusters:
         await seeker.fill(cluster)
     return seeker.boundaries

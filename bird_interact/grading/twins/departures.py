@@ -2,6 +2,7 @@
 
 from bird_interact.grading.twins.drafting import LONGEST_CUT
 from bird_interact.sql.group_tests import GroupTest
+from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates
 
 _OF_TIES = frozenset({"distinct", "rank", "dense_rank", "row_number", "offset", "max", "min"})
@@ -39,8 +40,14 @@ def unshared_group_tests(solution: Predicates, answer: Predicates) -> list[Group
     return list(dict.fromkeys(lacked + own))
 
 
+def saturated_columns(solution: Predicates, answer: Predicates) -> list[ColumnRef]:
+    """Those of which only the solution takes an extreme or the distinct values. Among many rows these seldom change."""
+    extremes = {place for _, place in solution.shown_extremes - answer.shown_extremes}
+    return sorted(extremes | (solution.taken_once - answer.taken_once))
+
+
 def has_other_bounds(solution: Predicates, answer: Predicates) -> bool:
-    ways = tests_only_in, unshared_group_tests, has_own_cut, cuts_groups, treats_ties_otherwise
+    ways = tests_only_in, unshared_group_tests, saturated_columns, has_own_cut, cuts_groups, treats_ties_otherwise
     return (
         any(differ(solution, answer) for differ in ways)
         or bool(tests_only_in(answer, solution))
