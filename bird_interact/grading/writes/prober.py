@@ -90,11 +90,14 @@ class Prober:
             ]
             if table := self._tables.get(mine.name):
                 probes += SampleUpdates(self._values, self._change, table, mine, columns, start).probes()
-            elif tries_rules(self._change, self._request, mine):
-                probes += SampleInserts(self._values).into(mine, theirs, columns, fits.get(mine.name, {}), match)
+            elif (is_ruled := tries_rules(self._change, self._request, mine)) or self._change.triggers_changed(mine):
+                inserts = SampleInserts(self._values).into(mine, theirs, columns, fits.get(mine.name, {}), match)
+                probes += [probe for probe in inserts if is_ruled or probe.kind == "write"]
+            if not table:  # while its parents are all there
+                probes += self._for_triggers(mine, theirs, match)
         watched = [pair for pair in match.tables if self._change.triggers_changed(pair[0])]
-        for mine, theirs in watched:
-            probes += TriggerWrites(self._values, self._change, mine, theirs, match.columns[mine.sql_name]).probes()
+        for pair in (pair for pair in watched if pair[0].name in self._tables or pair not in changed):
+            probes += self._for_triggers(*pair, match)
         for pair in watched if "truncate" in words(self._change.changed_text) else ():
             probes += self._emptying(*pair)
         probes += self._filling(match, fits)
@@ -102,6 +105,10 @@ class Prober:
         return probes + [
             Probe("write", *(f"REFRESH MATERIALIZED VIEW {view.sql_name}" for view in pair)) for pair in refreshed
         ]
+
+    def _for_triggers(self, mine: Table, theirs: Table, match: Match) -> list[Probe]:
+        writes = TriggerWrites(self._values, self._change, mine, theirs, match.columns[mine.sql_name])
+        return writes.probes() if self._change.triggers_changed(mine) else []
 
     def _filling(self, match: Match, fits: Mapping[str, Fits]) -> list[Probe]:
         """Of the blank tables and columns that its views read."""

@@ -45,7 +45,7 @@ class SampleUpdates:
             return []
         odd = [*self._sharing_part_of_a_key(), *self._odd_values(), *self._odd_pairs()]
         odd.sort(key=lambda ranked: ranked[0])
-        return [*self._writes(), *self._touches(), *(probe for _, probe in odd[:MOST_ODD_WRITES])]
+        return [*self._writes(), *self._touches(), *(probe for _, probe in odd[:MOST_ODD_WRITES]), *self._negatives()]
 
     def _cell(self, row: Row, column: Column) -> Cell:
         return row.cells[self._names.index(column.sql_name)]
@@ -117,7 +117,8 @@ class SampleUpdates:
                 continue
             is_ruled, is_read = mentions(self._rules, column.name), mentions(self._solution, column.name)
             cells: list[Cell] = [None, self._cell(rows[-1], column)] if is_old else [None]
-            cells += values.odd_values(column.kind) if is_read else []
+            odd = values.odd_values(column.kind) if is_read else []
+            cells += [cell for cell in odd if cell != -1 or column not in self._free]
             if not is_old and self._new_keys and is_ruled:
                 twice = values.literal(values.usual_value(column.name, column.kind))
                 yield _FIRST, Probe("limit", self._update({column: twice}), self._update({other: twice}))
@@ -128,6 +129,16 @@ class SampleUpdates:
             for value in [*cases, *dictated, *map(values.literal, cells)]:
                 mine, theirs = (self._update({each: value}, rows[0]) for each in (column, other))
                 yield rank, Probe("odd" if is_old or value in dictated else "limit", mine, theirs)
+
+    def _negatives(self) -> list[Probe]:
+        """They come last. On a row that has taken one, a rule such as `NEW.pay > OLD.pay * 2` refuses any update."""
+        read = [column for column in self._free if column.kind in NUMERIC and mentions(self._solution, column.name)]
+        rows = self._rows[-1:] if len(self._rows) > 2 else []  # else it may have been deleted, and the first changed
+        sqls = [self._update({column: "-1"}, *rows) for column in sorted(read, key=self._is_held_to_its_old_value)]
+        return [Probe("odd", sql, sql) for sql in sqls]
+
+    def _is_held_to_its_old_value(self, column: Column) -> bool:
+        return re.search(rf"""\bold\.["`\[]?{re.escape(column.name.lower())}\b""", self._solution) is not None
 
     def _odd_pairs(self) -> Iterator[Ranked]:
         rows, ruled = self._rows, [column for column in self._free if mentions(self._rules, column.name)]
@@ -177,7 +188,7 @@ class SampleUpdates:
     def _steps(self, column: Column, cells: list[Cell]) -> list[str]:
         """For a rule on how it changes: not at all, by a little, and from each of a few texts to each other."""
         name = column.sql_name
-        if not re.search(rf"""\bold\.["`\[]?{re.escape(column.name.lower())}\b""", self._solution):
+        if not self._is_held_to_its_old_value(column):
             return []
         if column.kind in NUMERIC:
             return [name, f"{name} + 1", f"{name} - 1"]

@@ -1,5 +1,6 @@
 """Writes for a table's triggers, made from its own rows. So they also suit a view, or a new table. No I/O here."""
 
+import itertools
 from collections.abc import Callable, Mapping
 
 from bird_interact.core.schema import Column, Table
@@ -7,9 +8,11 @@ from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.matching import Change, code_of
 from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe
 from bird_interact.grading.writes.sample_values import SampleValues
+from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import is_volatile, mentions, words
 
 _SORTABLE = ("integer", "text")
+_COPIED_ROWS, _MOST_COPIES = 4, 50
 _LONG_AGO = "2001-02-03"
 
 
@@ -30,23 +33,31 @@ class TriggerWrites:
         # Added columns are left to their rules.
         self._given = [pair for pair in self._columns if pair[0].name in self._loaded or not self._loaded]
         self._keys = {name for unique in (mine.primary_key[:1], *mine.unique_keys) for name in unique[:1]}
+        self._turns = itertools.cycle(range(_COPIED_ROWS))
         self._sortable = [pair for pair in self._columns if pair[0].kind in _SORTABLE]
 
     def probes(self) -> list[Probe]:
         table, values = self._table, self._values
         there = {column.name for column in (self._change.earlier(table) or table).columns}
-        stamps = self._stamps()
-        probes = [self._insert({})]
+        stamps, referring = self._stamps(), {name for key in table.foreign_keys for name in key.columns} - self._loaded
+        probes = [*self._changing_an_old_row(stamps), *[self._insert({})] * self._copies()]
         for pair in (pair for pair in self._columns if mentions(values.solution, pair[0].name) and pair not in stamps):
             column = pair[0]
             is_free = column.name not in self._keys or (column.kind == "text" and column.name not in table.primary_key)
+            is_free &= column.name not in referring  # later rows are copies of this one, and need its parent
             for cell in values.odd_values(column.kind) if column.name in there and is_free else ():
                 if pair in self._given:
                     probes.append(self._insert({pair: cell}))
                 if column.name not in self._loaded:
                     probes.append(self._update(pair, cell))
         ending = [] if self._loaded else [_write(lambda side: f"DELETE FROM {self._names[side]} {self._first(side)}")]
-        return probes[:MOST_ODD_WRITES] + self._changing_an_old_row(stamps) + ending
+        return probes[:MOST_ODD_WRITES] + ending
+
+    def _copies(self) -> int:
+        """Enough to reach a count in a table that twins lack, and so could not fill."""
+        code = code_of(self._change.end, self._change.triggers_changed(self._table))
+        counts = [int(number) for number in constants_in(code)[0] if number.isdecimal() and "count" in words(code)]
+        return max([1, *(count + 1 for count in counts if count <= _MOST_COPIES and not self._loaded)])
 
     def _first(self, side: int) -> str:
         """Few rows, so that what the other probes did still shows."""
@@ -60,7 +71,8 @@ class TriggerWrites:
         )
 
     def _insert(self, cells: Mapping[Pair, Cell]) -> Probe:
-        """A copy of the first row under new keys, with these values."""
+        """A copy of a row under new keys, with these values. A new table's rows take turns, as their parents differ."""
+        turn = 0 if self._loaded or not cells else next(self._turns)
         syntax, pairs = self._values.dialect.rows, list(dict.fromkeys([*self._given, *cells]))
         overriding = syntax.values.removesuffix("VALUES") if any(each.identity for each in self._table.columns) else ""
 
@@ -75,8 +87,9 @@ class TriggerWrites:
 
         def statement(side: int) -> str:
             table, order = self._names[side], ", ".join(pair[side].sql_name for pair in self._sortable) or "1"
-            select = f"SELECT {', '.join(value(pair, side) for pair in pairs)} FROM {table} ORDER BY {order} LIMIT 1"
-            return f"INSERT INTO {table} ({', '.join(pair[side].sql_name for pair in pairs)}) {overriding}{select}"
+            select = f"SELECT {', '.join(value(pair, side) for pair in pairs)} FROM {table} ORDER BY {order}"
+            names = ", ".join(pair[side].sql_name for pair in pairs)
+            return f"INSERT INTO {table} ({names}) {overriding}{select} LIMIT 1 OFFSET {turn}"
 
         return _write(statement)
 
