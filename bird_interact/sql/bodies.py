@@ -4,14 +4,16 @@ import re
 
 _CODE = re.compile(r"do\b|create\b[\w\s]{0,30}\b(function|procedure|trigger)\b", re.I)
 _CONDITION = re.compile(
-    r"\b(?:IF|ELSIF|WHEN)\s+(?!(?:NOT\s+)?EXISTS\s+[^(\s])([^;]{3,600}?)\s+(?:THEN|BEGIN|EXECUTE)\b", re.I
+    r"\b(?:IF|ELSIF|WHEN)\s++(?!(?:NOT\s++)?EXISTS\s++[^(])([^;]{3,600}?)\s(?:THEN|BEGIN|EXECUTE)\b", re.I
 )
 _QUERY = re.compile(r"\b(?:SELECT|UPDATE(?!\s+(?:ON|OF|OR)\b)|DELETE\s+FROM)\b[^;$]{3,4000}", re.I)
-_BRACKET = re.compile(r"'[^']*'|[()]")
+_BRACKET = re.compile(r"[()]")
 _SELECT_INTO = re.compile(
-    r"\b(?P<value>SELECT\b[^;$]{1,400}?)\s+INTO\s+(?:STRICT\s+)?(?P<name>\w+)\s+(?P<source>FROM\b[^;$]{1,2000});", re.I
+    r"\b(?P<value>SELECT\b[^;$]{1,400}?)\sINTO\s++(?:STRICT\s++)?(?P<name>\w++)\s++(?P<source>FROM\b[^;$]{1,2000});",
+    re.I,
 )
-_ASSIGNMENT = re.compile(r"(?:;|\bBEGIN)\s*(?P<name>\w+)\s*:=\s*(?P<value>[^;$]{1,2000})", re.I)
+_ASSIGNMENT = re.compile(r"(?:;|\bBEGIN)\s*+(?P<name>\w++)\s*+:=(?P<value>[^;$]{1,2000})", re.I)
+_TEXT_OR_COMMENT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _WORD = re.compile(r"'[^']*'|[\w.]+")
 _BETWEEN_CONDITIONS = re.compile(r"\b(?:WHERE|HAVING|ON|OR|AND(?!\s+['\d])|GROUP|ORDER|LIMIT|JOIN|UNION)\b", re.I)
 _QUALIFIER = re.compile(r"\b[a-z_]\w{0,62}\.(?=[a-z_\"])", re.I)
@@ -21,8 +23,19 @@ def is_code(statement: str) -> bool:
     return _CODE.match(statement) is not None
 
 
+def _without_comments(statement: str) -> str:
+    """Also those in a body, which the lexer takes for one text."""
+    return _TEXT_OR_COMMENT.sub(lambda found: found[0] if found[0][0] == "'" else " ", statement)
+
+
+def _masked(statement: str) -> str:
+    """As long as it was, but with no words in its texts and comments."""
+    return _TEXT_OR_COMMENT.sub(lambda found: ("_" if found[0][0] == "'" else " ") * len(found[0]), statement)
+
+
 def conditions_in(statement: str) -> list[str]:
     """With its query in place of each variable that one fills."""
+    statement = _without_comments(statement)
     filled = {found["name"]: f"({found['value']} {found['source']})" for found in _SELECT_INTO.finditer(statement)}
     filled |= {found["name"]: f"({found['value']})" for found in _ASSIGNMENT.finditer(statement)}
 
@@ -33,22 +46,22 @@ def conditions_in(statement: str) -> list[str]:
 
 
 def condition_spans(statement: str) -> list[tuple[int, int]]:
-    return [found.span(1) for found in _CONDITION.finditer(statement)]
+    return [found.span(1) for found in _CONDITION.finditer(_masked(statement))]
 
 
 def _query_end(found: re.Match[str]) -> int:
     """A query in brackets ends with them."""
     depth = 0
     for bracket in _BRACKET.finditer(found[0]):
-        depth += {"(": 1, ")": -1}.get(bracket[0], 0)
+        depth += 1 if bracket[0] == "(" else -1
         if depth < 0:
             return found.start() + bracket.start()
     return found.end()
 
 
 def query_spans(statement: str) -> list[tuple[int, int]]:
-    spans = [(0, 0)]
-    while found := _QUERY.search(statement, spans[-1][1]):
+    spans, masked = [(0, 0)], _masked(statement)
+    while found := _QUERY.search(masked, spans[-1][1]):
         spans.append((found.start(), _query_end(found)))
     return spans[1:]
 
@@ -61,7 +74,7 @@ def queries_in(statement: str) -> list[str]:
 def pieces_of(statement: str, most: int) -> list[str]:
     """The conditions of a statement that cannot be parsed whole, so that one odd part does not hide the others."""
     found = []
-    for piece in _BETWEEN_CONDITIONS.split(statement)[1 : most + 1]:
+    for piece in _BETWEEN_CONDITIONS.split(_without_comments(statement))[1 : most + 1]:
         bare = _QUALIFIER.sub("", piece).lstrip("( \t\r\n").rstrip(") \t\r\n")
         surplus = bare.count("(") - bare.count(")")
         found.append("(" * -surplus + bare + ")" * surplus)

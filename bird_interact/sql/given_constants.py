@@ -11,7 +11,7 @@ from bird_interact.sql.lexer import mentions
 
 _FACTORS = (1, 60, 100, 1000, 3600)  # from minutes to seconds, from euros to cents, and the like
 _STEPS = (0, 1, Decimal("0.01"))
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_NUMBER = re.compile(r"\d+(?:\.\d+)?|(?<![\w.])\.\d+")
 _PERIOD = re.compile(r"\b(\d{4})(?:-(\d\d)(?:-(\d\d))?)?(?:[ T](?:00:00:00|23:59:59)(?:\.[09]+)?)?")
 
 

@@ -109,7 +109,8 @@ def correlated_by(test: Node, lineage: Lineage) -> list[ColumnRef]:
     found = []
     for equality in test.find_all(exp.EQ):
         select, sides = equality.parent_select, list(equality.iter_expressions())
-        if select and select.expressions[0].find(exp.AggFunc) and all(isinstance(each, exp.Column) for each in sides):
+        adds_up = select is not None and any(output.find(exp.AggFunc) for output in select.expressions)
+        if adds_up and all(isinstance(each, exp.Column) for each in sides):
             places = {place for place in map(lineage.place_of, sides) if place}
             found += list(places) if len(places) == 1 else []
     return found

@@ -9,31 +9,37 @@ Here that is `total > 2000`, as the answer has that number in no form.
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.text import NUMBER_WORDS
-from bird_interact.sql.bodies import is_code, query_spans
+from bird_interact.sql.bodies import condition_spans, is_code, query_spans
 from bird_interact.sql.constants import as_number
 from bird_interact.sql.given_constants import GivenConstants
 from bird_interact.sql.lexer import mentions, split, without_comments, words
 from bird_interact.sql.mutants import Mutant, is_value, without_conditions
 from bird_interact.sql.rewriting import Node, parse
 
-Constants = tuple[str, ...]  # of one condition, or of one row
-
 _PLAIN_NUMBERS = (0, 1, 100)  # of precautions, flags and per cents
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_PICKING = re.compile(r"""\b(\w++)"?\s*+(?:=|<>|!=|(?:NOT\s++)?IN\s*+\()\s*+'""", re.IGNORECASE)
 _YEAR = re.compile(r"\d{4}(?=-\d\d)")
 
 
-def _own_constants(condition: Node) -> Constants:
-    """Not those of the conditions inside it."""
-    literals = [each for each in condition.find_all(exp.Literal) if each.find_ancestor(exp.Predicate) is condition]
+@dataclass(frozen=True)
+class Condition:
+    constants: tuple[str, ...]  # not those of the conditions inside it
+    column: str  # if it picks values of one, which an answer may do by ruling out the others
+
+
+def _condition(node: Node) -> Condition:
+    literals = [each for each in node.find_all(exp.Literal) if each.find_ancestor(exp.Predicate) is node]
     numbers = [each.name for each in literals if is_value(each) and as_number(each.name) not in _PLAIN_NUMBERS]
-    return (*numbers, *(each.name for each in literals if each.is_string and each.name.strip("% ")))
+    texts = [each.name for each in literals if each.is_string and each.name.strip("% ")]
+    picks_values = isinstance(node, exp.EQ | exp.NEQ | exp.In) and isinstance(node.this, exp.Column)
+    return Condition((*numbers, *texts), node.this.name if picks_values else "")
 
 
 def _is_asked_for(constant: str, request: GivenConstants) -> bool:
@@ -42,41 +48,47 @@ def _is_asked_for(constant: str, request: GivenConstants) -> bool:
 
 
 def _has_a_trace(constant: str, answer: GivenConstants) -> bool:
-    year = _YEAR.match(constant)
-    return answer.has(constant) or answer.has_as_a_bound(year[0] if year else constant)
+    """A share may be turned round: `4 * late > total` for 25 per cent."""
+    year, number = _YEAR.match(constant), as_number(constant)
+    is_turned = number and any(answer.has(str(whole / number)) for whole in (1, 100))
+    return answer.has(constant) or answer.has_as_a_bound(year[0] if year else constant) or bool(is_turned)
 
 
 def _parts(solution: str, dialect: Dialect) -> Iterator[tuple[str, str, str]]:
-    """Each statement, or each query in a body, between all that stands before and after it."""
+    """Each statement, or each query and condition in a body, between all that stands before and after it."""
     statements = split(solution, dialect)
     for at, statement in enumerate(statements):
-        for start, end in query_spans(statement) if is_code(statement) else [(0, len(statement))]:
+        spans = query_spans(statement) + condition_spans(statement) if is_code(statement) else [(0, len(statement))]
+        for start, end in spans:
             before, after = [*statements[:at], statement[:start]], [statement[end:], *statements[at + 1 :]]
             yield "\n;\n".join(before), statement[start:end], "\n;\n".join(after)
 
 
-def requested_conditions(solution: str, request: str, dialect: Dialect) -> list[Constants]:
+def requested_conditions(solution: str, request: str, dialect: Dialect) -> list[Condition]:
     spelled = [str(NUMBER_WORDS.index(word)) for word in words(request) if word in NUMBER_WORDS]
     asked = GivenConstants(spelled, _THOUSANDS.sub("", request))
     trees = filter(None, (parse(part, dialect) for _, part, _ in _parts(solution, dialect)))
-    found = dict.fromkeys(_own_constants(node) for tree in trees for node in tree.find_all(exp.Predicate))
-    return [constants for constants in found if any(_is_asked_for(constant, asked) for constant in constants)]
+    found = dict.fromkeys(_condition(node) for tree in trees for node in tree.find_all(exp.Predicate))
+    return [condition for condition in found if any(_is_asked_for(each, asked) for each in condition.constants)]
 
 
-def omitted(answer: str, conditions: list[Constants], named_rows: list[Constants], dialect: Dialect) -> list[Constants]:
+def omitted(answer: str, conditions: list[Condition], named_rows: list[list[str]], dialect: Dialect) -> list[Condition]:
     """`answer` comes with the code of all that it uses. Any value of a named row, such as its id, stands for it."""
-    given = GivenConstants((), without_comments(answer, dialect))
+    answer = without_comments(answer, dialect)
+    given, picked = GivenConstants((), answer), {name.lower() for name in _PICKING.findall(answer)}
 
-    def is_there(constants: Constants) -> bool:
-        rows = [row for row in named_rows if any(mentions(" ".join(row), each.strip("%")) for each in constants)]
-        return any(_has_a_trace(each, given) for each in constants) or any(given.has(c) for row in rows for c in row)
+    def is_there(condition: Condition) -> bool:
+        constants = [each.strip("%") for each in condition.constants]
+        cells = [cell for row in named_rows if any(mentions(" ".join(row), each) for each in constants) for cell in row]
+        is_named = any(_has_a_trace(each, given) for each in constants) or any(map(given.has, cells))
+        return is_named or condition.column.lower() in picked
 
-    return [constants for constants in conditions if not is_there(constants)]
+    return [condition for condition in conditions if not is_there(condition)]
 
 
-def without_each(solution: str, conditions: tuple[Constants, ...], dialect: Dialect) -> list[Mutant]:
+def without_each(solution: str, conditions: tuple[Condition, ...], dialect: Dialect) -> list[Mutant]:
     return [
         replace(mutant, sql=f"{before}{mutant.sql} {after}")
         for before, part, after in _parts(solution, dialect)
-        for mutant in without_conditions(part, dialect, lambda node: _own_constants(node) in conditions)
+        for mutant in without_conditions(part, dialect, lambda node: _condition(node) in conditions)
     ]

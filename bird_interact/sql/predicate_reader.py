@@ -39,7 +39,7 @@ _LONGEST_LIST = 12
 def _without_correlation(node: Node) -> Node:
     """`(SELECT sum(x) FROM children WHERE ...)` tests the children's rows as `sum(x)` does; likewise a parent's `x`."""
     inner = node.this if isinstance(node, exp.Subquery) else None
-    if isinstance(inner, exp.Select) and inner.args.get("where") and node.arg_key != "query":
+    if isinstance(inner, exp.Select) and inner.expressions and inner.args.get("where") and node.arg_key != "query":
         return exp.Paren(this=inner.expressions[0].unalias())
     return node
 
@@ -72,10 +72,11 @@ def _wanted_tests(formula: Formula, truth: bool = True) -> list[int]:
 
 
 class _Reader:
-    def __init__(self, tables: tuple[Table, ...], dialect: Dialect, text: str) -> None:
-        self._dialect, self._tables, self._text = dialect, tables, text
+    def __init__(self, tables: tuple[Table, ...], dialect: Dialect, text: str, in_pieces: bool) -> None:
+        self._dialect, self._tables, self._text, self._in_pieces = dialect, tables, text, in_pieces
         self._lineage = Lineage(tables, dialect.quotes_may_be_text)
         self.predicates = Predicates(places=self._lineage.places)
+        self._made: dict[str, list[exp.ColumnDef]] = {}  # the columns of the tables that it makes
         self.filtered: list[tuple[Node, Formula]] = []  # each WHERE, HAVING and ON, with what it asks
 
     def _add_filter(self, clause: Node, condition: Node) -> None:
@@ -111,6 +112,9 @@ class _Reader:
                 self._read_statement(statement)
 
     def _read_statement(self, statement: str) -> None:
+        if self._in_pieces:
+            self._read_loose(conditions_in(statement) + pieces_of(statement, MOST_TESTS))
+            return
         tree = parse(statement, self._dialect)
         if tree and not is_code(statement) and not isinstance(tree, exp.Command):
             self._read_tree(tree)
@@ -186,10 +190,13 @@ class _Reader:
                 self._read_loose([node.this.sql(self._dialect.name)])
         if isinstance(tree, exp.Create) and tree.expression and (made := tree.find(exp.Table)):
             lineage.queries[made.name.lower()] = tree.expression
+        elif isinstance(tree, exp.Create) and (made := tree.find(exp.Table)):
+            self._made[made.name.lower()] = list(tree.find_all(exp.ColumnDef))
 
     def _read_insert(self, insert: exp.Insert) -> None:
         target = insert.this.find(exp.Table)
         if not (table := self._lineage.table(target)):
+            self._read_parents(insert)
             return
         given = self.predicates.inserted.setdefault(table.sql_name, [])
         names = [name.name for name in insert.this.expressions] or [column.name for column in table.columns]
@@ -198,6 +205,18 @@ class _Reader:
                 if isinstance(value, exp.Literal) and (column := self._lineage.output(target, name.lower())):
                     sql = exp.EQ(this=column, expression=value.copy()).sql(self._dialect.name)
                     given.append(Test(sql, self._lineage.places_in(column), "equal", (value.name,)))
+
+    def _read_parents(self, insert: exp.Insert) -> None:
+        """Of the given rows of a table that the task makes. Twins must have them."""
+        made = self._made.get(insert.this.find(exp.Table).name.lower(), [])
+        names = [name.name.lower() for name in insert.this.expressions] or [column.name.lower() for column in made]
+        parents = {column.name.lower(): column.find(exp.Reference) for column in made}
+        for row in insert.expression.expressions[:_LONGEST_LIST] if isinstance(insert.expression, exp.Values) else ():
+            for name, value in zip(names, row.expressions, strict=False):
+                parent = (reference := parents.get(name)) and reference.find(exp.Table)
+                if parent and (table := self._lineage.table(parent)) and isinstance(value, exp.Literal):
+                    key = self._lineage.output(parent, "".join(table.primary_key[:1]).lower())
+                    self.predicates.branches += [self._test(exp.EQ(this=key, expression=value.copy()))] if key else []
 
     def _read_conflict(self, insert: exp.Insert) -> None:
         conflict, table = insert.args.get("conflict"), self._lineage.table(insert.this.find(exp.Table))
@@ -326,12 +345,19 @@ class _Reader:
 
 
 def find_predicates(
-    sqls: tuple[str, ...], tables: tuple[Table, ...], dialect: Dialect, history: tuple[str, ...] = ()
+    sqls: tuple[str, ...],
+    tables: tuple[Table, ...],
+    dialect: Dialect,
+    history: tuple[str, ...] = (),
+    in_pieces: bool = False,
 ) -> Predicates:
-    """`sqls` run in turn after `history`, so a later one may read what an earlier one defines."""
+    """`sqls` run in turn after `history`, so a later one may read what an earlier one defines.
+
+    With `in_pieces`, each condition is read by itself. That finds less, but serves for SQL that is too much to follow.
+    """
     renamed = [re.sub(f"(?i){STAND_IN}", f"own_{STAND_IN}", sql) for sql in history + sqls]  # so none passes for ours
     text = "\n".join(renamed)
-    reader = _Reader(tables, dialect, text)
+    reader = _Reader(tables, dialect, text, in_pieces)
     found = reader.predicates
     found.words = set(words(text))
     views = [table for table in tables if table.is_view and mentions(text, table.name)]

@@ -40,6 +40,10 @@ class Formula:
     parts: tuple["Formula", ...] = ()
     test: int | None = None
 
+    @property
+    def tests(self) -> list[int]:
+        return [at for part in self.parts for at in part.tests] if self.test is None else [self.test]
+
 
 @dataclass
 class Predicates:

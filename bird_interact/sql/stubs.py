@@ -9,10 +9,8 @@ import re
 from dataclasses import dataclass
 
 from bird_interact.core.dialect import Dialect
-from bird_interact.core.text import shorten
 from bird_interact.sql.bodies import condition_spans, is_code
-from bird_interact.sql.constants import constants_in
-from bird_interact.sql.lexer import mentions, split
+from bird_interact.sql.lexer import split
 
 _NEW_TRIGGER = re.compile(
     r"create\s+(?:or\s+replace\s+|constraint\s+)*trigger\s+(?:if\s+not\s+exists\s+)?(\S+)", re.IGNORECASE
@@ -22,17 +20,11 @@ _MOST_CONDITIONS = 12
 
 @dataclass(frozen=True)
 class Stub:
-    rule: str
     sql: str
-    is_requested: bool  # else the rule may be a precaution that no row needs
+    trigger: str = ""  # the name of the one that it lacks, if it lacks a whole one
 
 
-def _is_requested(condition: str, request: str) -> bool:
-    numbers, texts = constants_in(condition)
-    return any(mentions(request, constant) for constant in numbers + texts if constant not in ("0", "1"))
-
-
-def stubs(solution: str, dialect: Dialect, request: str) -> list[Stub]:
+def stubs(solution: str, dialect: Dialect) -> list[Stub]:
     statements = split(solution, dialect)
 
     def with_statement(at: int, *changed: str) -> str:
@@ -41,9 +33,7 @@ def stubs(solution: str, dialect: Dialect, request: str) -> list[Stub]:
     triggers, conditions = [], []
     for at, statement in enumerate(statements):
         if (trigger := _NEW_TRIGGER.match(statement)) and len(statements) > 1:
-            triggers.append(Stub(f"the trigger {trigger[1]}", with_statement(at), True))
+            triggers.append(Stub(with_statement(at), trigger[1]))
         for start, end in condition_spans(statement) if is_code(statement) else ():
-            condition = " ".join(statement[start:end].split())
-            never = with_statement(at, f"{statement[:start]}1 = 0{statement[end:]}")
-            conditions.append(Stub(f"`{shorten(condition, 100)}`", never, _is_requested(condition, request)))
+            conditions.append(Stub(with_statement(at, f"{statement[:start]}1 = 0{statement[end:]}")))
     return triggers + conditions[:_MOST_CONDITIONS]

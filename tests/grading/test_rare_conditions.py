@@ -229,7 +229,8 @@ async def test_a_named_row_fails_each_of_its_other_tests(env):
         [f" AND state = {state}", f" AND item >= {item}"],
     )
     solution, *answers = (cancel + "".join(some) for some in (guards, guards[:1], guards[1:], guards[::-1]))
-    record = await play(env, task(solution, selected_database="shop", category="Management"), *map(submit, answers))
+    asked = task(solution, selected_database="shop", category="Management", amb_user_query="Cancel 10, if it may be.")
+    record = await play(env, asked, *map(submit, answers))
     assert [each.reason for each in record.phases[0].submissions] == ["wrong_on_twin"] * 2 + ["passed"]
     values = [f"state = {state}", "1 = 1", f"state IN ({state})"]
     found = await reasons(env, *(f"SELECT {value} FROM orders WHERE id = 10" for value in values))

@@ -22,7 +22,7 @@ def shop():
         CREATE TABLE items (id integer PRIMARY KEY, of_order integer NOT NULL REFERENCES orders (id), qty integer,
             pieces integer);
         INSERT INTO items VALUES {items};
-        CREATE TABLE events (id integer PRIMARY KEY, data json); INSERT INTO events VALUES {events};"""
+        CREATE TABLE events (id integer PRIMARY KEY, data text); INSERT INTO events VALUES {events};"""
 
 
 @pytest.fixture(scope="module", params=ENGINES)
@@ -68,6 +68,47 @@ async def test_a_task_whose_second_trigger_no_sample_meets_pays_nothing(env):
     rare = "(SELECT count(*) FROM orders WHERE buyer = NEW.buyer) >= 5000"
     solution, stub = (small + guard(env, "other", "INSERT", "orders", test) for test in (rare, "1 = 0"))
     assert await reasons(env, "Guard both tables.", solution, stub) == ["cannot_tell"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_branch_or_comment_that_does_nothing_breaks_no_task(env):
+    code = """CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {}
+        IF NEW.qty > 5 THEN RAISE EXCEPTION 'if over 5 then no'; END IF; RETURN NEW; END $$;
+        CREATE TRIGGER t AFTER INSERT OR DELETE ON items FOR EACH ROW EXECUTE FUNCTION f()"""
+    solution = code.format("IF TG_OP = 'DELETE' THEN RETURN OLD; END IF; -- if over 5 then refuse")
+    padded = code.format("-- if" + " " * 3000).replace("> 5", "> 5 AND NEW.pieces < 70")
+    found = await reasons(env, "Refuse over 5, and let one delete.", solution, code.format(""))
+    assert found == ["passed"]
+    assert await reasons(env, "Refuse over 5.", solution, padded) == ["wrong_on_twin"]
+
+
+async def test_an_answer_that_is_too_much_to_follow_is_still_tried_at_its_bounds(env):
+    layers = ", ".join(f"l{n + 1} AS MATERIALIZED (SELECT x + x + x + x AS x FROM l{n})" for n in range(12))
+    maze = f"WITH l0 AS (SELECT 0.0 * id AS x FROM buyers), {layers} SELECT id FROM items WHERE pieces > 20 {{}}"
+    maze += " AND EXISTS (SELECT 1 FROM l12 WHERE x = 0)"
+    answers = maze.format("AND pieces < 70"), maze.format("")
+    found = await reasons(env, "Over 20.", "SELECT id FROM items WHERE pieces > 20", *answers)
+    assert found == ["wrong_on_twin", "passed"]
+
+
+async def test_a_share_may_be_written_in_any_way(env):
+    void = "sum(CASE WHEN state = 'void' THEN 1 ELSE 0 END)"
+    sqls = (
+        f"SELECT count(*), count(*) >= 30 AND {share} FROM orders"
+        for share in (f"100.0 * {void} / count(*) > 50", f"{void} > count(*) - {void}")
+    )
+    assert await reasons(env, "Are there 30, and over 50% void?", *sqls) == ["passed"]
+
+
+async def test_words_that_describe_a_named_row_are_no_condition(env):
+    sqls = (f"UPDATE orders SET total = 1 WHERE id = 3{more}" for more in (" AND state = 'open'", ""))
+    assert await reasons(env, "Set the total of order 3, the open one, to 1.", *sqls) == ["passed"]
+
+
+async def test_a_negative_sample_does_not_spoil_the_next(env):
+    solution = guard(env, "steady", "UPDATE", "items", "NEW.pieces > OLD.pieces * 2")
+    answer = solution.replace("UPDATE ON", "UPDATE OF pieces ON")
+    assert await reasons(env, "Pieces may at most double.", solution, answer) == ["passed"]
 
 
 @pytest.mark.parametrize("env", ["postgres"], indirect=True)
@@ -172,5 +213,26 @@ async def test_no_column_of_a_summary_may_be_copied(env, figure, copied):
 
 async def test_a_cap_on_one_field_is_tried_in_a_document_that_passes_in_the_others(env):
     slow = "SELECT id FROM events WHERE data ->> 'os' = 'ios' AND CAST(data ->> 'ms' AS integer) {}"
+    slow = slow.replace("data", "CAST(data AS json)") if env.settings.engine == "postgres" else slow
     sqls = map(slow.format, ("> 2000", "BETWEEN 2001 AND 3000", ">= 2001"))
     assert await reasons(env, "Slow on iOS.", *sqls) == ["wrong_on_twin", "passed"]
+
+
+async def test_a_new_tables_trigger_is_tried_on_rows_whose_parents_are_there(env):
+    table = "CREATE TABLE fines (id integer PRIMARY KEY, of_order integer REFERENCES orders (id), cents integer);"
+    void = "UPDATE orders SET state = 'void' WHERE id = NEW.of_order AND NEW.cents {};"
+    form = {
+        "sqlite": f"{table} CREATE TRIGGER t AFTER INSERT ON fines BEGIN {void} END",
+        "postgres": f"""{table} CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {void} RETURN NEW;
+            END $$; CREATE TRIGGER t AFTER INSERT ON fines FOR EACH ROW EXECUTE FUNCTION f()""",
+    }[env.settings.engine]
+    sqls = map(form.format, (">= 6000", "< -9", "> 5999"))
+    assert await reasons(env, "Add fines. One of 6000 voids its order.", *sqls) == ["wrong_on_twin", "passed"]
+
+
+async def test_the_parent_of_a_new_tables_given_row_is_on_every_twin(env):
+    table = "CREATE TABLE fines (of_order integer REFERENCES orders (id), cents integer)"
+    later = {"query": "Fine order 7.", "sol_sql": "INSERT INTO fines VALUES (7, 60)", "category": "Management"}
+    asked = task(table, selected_database="shop", category="Management", follow_up=later)
+    record = await play(env, asked, submit(table), submit("INSERT INTO fines SELECT id, 60 FROM orders WHERE id = 7"))
+    assert record.reward == 1

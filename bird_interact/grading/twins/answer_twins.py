@@ -9,6 +9,7 @@ Both have an edge as 2025 begins. Only the answer has one as it ends, so a row i
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from datetime import timedelta
+from random import Random
 
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedValues, seek_bounds
@@ -22,7 +23,7 @@ from bird_interact.grading.twins.departures import (
     tests_only_in,
     treats_ties_otherwise,
 )
-from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LARGEST_GROUP, Drafter
+from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LARGEST_GROUP, SMALL_GROUP, Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.mixed_groups import mixed_groups, with_groups
 from bird_interact.grading.twins.odd_texts import odd_texts
@@ -62,6 +63,7 @@ class AnswerTwins:
         plans += [({}, size, False) for size in self._sizes_at_the_bounds()]
         alone = [(wanted, size) for wanted, size, has_company in plans if not has_company]
         plans += [(setting | wanted, size, False) for wanted, size in alone for setting in self._settings(wanted)]
+        plans += self._large_groups_that_fail()
         for wanted, size, has_company in plans:  # however many: their time is the answer's
             if size == 1 or (size > 0 and size not in contested):
                 yield await drafter.made(self.sampler, drafter.around, wanted, size, has_company)
@@ -73,6 +75,15 @@ class AnswerTwins:
         if has_own_cut(solution, self.answer) or cuts_groups(solution, self.answer):
             cut = longest_cut(self.answer)
             yield await drafter.made(self.sampler, longer_than, drafter, cut)
+
+    def _large_groups_that_fail(self) -> list[tuple[WantedValues, int, bool]]:
+        """For each test of a row that the answer lacks, a group that it alone stops."""
+        boundaries, chance = self.drafter.boundaries, Random(0)
+        size = max(boundaries.group_sizes(), default=0)
+        lacking = [at for at in tests_only_in(self._solution, self.answer) if not self._solution.tests[at].aggregate]
+        goals = [goal for goal in boundaries.goals(chance) if goal[0][0] in lacking][: 2 * _MOST_SETTINGS]
+        size = min(size + size // 4, LARGEST_GROUP)
+        return [(boundaries.wanted(goal, chance, False), size, False) for goal in goals if size > SMALL_GROUP]
 
     def _settings(self, wanted: WantedValues) -> list[WantedValues]:
         """What else a row needs for these values to decide or, without any, for the size of its group to."""

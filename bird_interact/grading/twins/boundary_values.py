@@ -53,6 +53,7 @@ class Purpose:
     takes_misspelt: bool = False
     asks_for_parts: bool = False  # the request speaks of texts that contain, start or end with something
     speaks_of_ties: bool = False  # else a solution's later sort keys may be its author's own choice
+    states_a_condition: bool = False  # else what it says of a named row only describes it
     may_lack: frozenset[str] = frozenset()  # in any other table, a parent has children if every real one has
     today: str | None = None  # by the engine's clock, if the SQL reads that
 
@@ -325,7 +326,7 @@ class _Seeker:
         if domain.shape == "number" and domain.column.name in self._sample.tables[place[0]].table.primary_key:
             cells += [domain.with_number(domain.last_key + count) for count in range(1, _NEW_KEYS)]
         cells += self._beside_edges.get(place, [])
-        for test in tests:
+        for test in tests if domain.shape != "json" else ():  # a field's value is no document, and would fail them all
             for constant in test.constants:
                 if test.is_plain:
                     cells += domain.around(constant, chance)

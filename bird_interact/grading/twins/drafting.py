@@ -20,7 +20,7 @@ from bird_interact.sql.rows import literal
 _MOST_GOALS = 30
 _MOST_LEAVES = 4
 LONGEST_CUT = 150
-LARGEST_GROUP, LARGEST_EXACT_GROUP, _SMALL_GROUP = 600, 40, 12
+LARGEST_GROUP, LARGEST_EXACT_GROUP, SMALL_GROUP = 600, 40, 12
 _KEPT_OF_OTHERS = 4
 _GENERATIONS, _LONGEST_STREAK = 8, 12
 _OF_NEIGHBOURS = ("row_number", "lag", "lead")
@@ -236,10 +236,10 @@ class Drafter:
         """Groups just short of each size that the solution asks for, of that size, and past it."""
         for size in self.boundaries.group_sizes()[:4]:
             counts: tuple[int, ...] = (size - 1, size, size + 1) if size <= LARGEST_EXACT_GROUP else (size + size // 4,)
-            counts = counts[1:] if size > _SMALL_GROUP and len(counts) > 1 else counts
+            counts = counts[1:] if size > SMALL_GROUP and len(counts) > 1 else counts
             for count in (count for count in counts if count not in self.purpose.contested):
                 self.add_group(population, chance, self.counting(population, chance), count)
-            if size <= _SMALL_GROUP and (stopped := self.boundaries.goals(chance)[1::2]):
+            if size <= SMALL_GROUP and (stopped := self.boundaries.goals(chance)[1::2]):
                 # Or no row that fails a filter would be in a group that is large enough to show.
                 wanted = self.boundaries.wanted(chance.choice(stopped), chance, False)
                 self.add_group(population, chance, wanted, size + 1)

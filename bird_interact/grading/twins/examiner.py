@@ -46,6 +46,13 @@ class Examiner(Protocol):
         """
 
 
+async def is_refuted(examiner: Examiner, drafts: Sequence[Draft], sql: str) -> bool:
+    for draft in drafts:
+        if any(await examiner.differences([(draft, sql)])):
+            return True
+    return False
+
+
 async def replay_on_twin(session: Session, history: Sequence[str]) -> str | None:
     """A step that does not suit the twin's rows is passed over, and its error returned."""
     error = None

@@ -44,6 +44,8 @@ def _with_facts(drafter: Drafter, draft: Draft, wanted: WantedValues) -> Draft:
 def with_other_guards(drafter: Drafter) -> list[Draft]:
     tests, chance = drafter.predicates.tests, Random(0)
     guards = {at for at, test in enumerate(tests) if _is_a_guard(drafter, test)}
+    if not drafter.purpose.states_a_condition:
+        guards -= {at for formula in drafter.predicates.filters for at in formula.tests}
     if not guards:
         return []
     places, start = {place for at in guards for place in tests[at].places}, drafter.around({}, 1, False)

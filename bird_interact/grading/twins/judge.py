@@ -41,8 +41,8 @@ class TwinJudge:
         examiner = self.maker.examiner(replace(case, stage=case.stage.tasks_own), twins, False)  # the clock moves on
         return any([await examiner.signature(draft) not in (None, NOTHING) for draft in drafts])
 
-    async def unmet_rule(self, case: Case) -> str:
-        return (await self.maker.twins(case)).chosen.unmet_rule
+    async def unmet_trigger(self, case: Case) -> str:
+        return (await self.maker.twins(case)).chosen.unmet_trigger
 
     async def drafts(self, case: Case) -> list[Draft]:
         return (await self.maker.twins(case)).drafts
@@ -65,7 +65,7 @@ class TwinJudge:
             return await self._explained(case, twins, sql, refusal)
         if examination.past_limit:
             return Verdict("wrong_on_twin", examination.past_limit)
-        if omitted := await untried_omission(self._compute, self.maker, case, twins, sql):
+        if omitted := await untried_omission(self._compute, self.maker, case, twins, examination.own_drafts, sql):
             return Verdict("wrong_on_twin", _OMITTED.format(condition=omitted))
         # On real rows alone, an answer that lists the keys of the right ones would pass.
         are_real = all(draft.is_idle or all(row.is_kept for row in draft.rows) for draft in twins.drafts)
@@ -109,6 +109,7 @@ class _Examination:
         self._compute, self._maker, self._case, self._twins, self._sql = compute, maker, case, twins, sql
         self._fresh = maker.examiner(case, twins, False)
         self.past_limit = ""  # why its own bounds could not be tried
+        self.own_drafts: list[Draft] = []
 
     async def refusal(self) -> Refusal | None:
         case, twins, sql = self._case, self._twins, self._sql
@@ -150,7 +151,13 @@ class _Examination:
         return await OtherColumns(own, self._fresh, self._sql, plain, case.phase).judge(refusal) if plain else refusal
 
     async def _at_its_bounds(self) -> Refusal | None:
-        if not (own := await self._own_twins(has_other_bounds)):
+        case = self._case
+        if not await self._maker.predicates(case.workspace, case.stage.solution.history, case.phase.sol_sql):
+            return None
+        is_whole = await self._answer(in_pieces=False) is not None
+        if not (is_whole or await self._answer(in_pieces=True)):
+            self.past_limit = "the answer's conditions cannot be read in time"
+        if not (own := await self._own_twins(has_other_bounds, in_pieces=not is_whole)):
             return None
         if own.answer.has_too_many_tests and not own.drafter.predicates.has_too_many_tests:
             self.past_limit = f"the answer has over {MOST_TESTS} conditions, too many to try"
@@ -158,18 +165,25 @@ class _Examination:
         sides = own.sampler, own.drafter, own.answer
         for drafts in (with_its_keys(*sides, self._twins.drafts), with_its_names(*sides), own.at_the_bounds()):
             async for draft in drafts:
+                self.own_drafts.append(draft)
                 if refusal := await self._first_refusal(self._fresh, [draft]):
                     return refusal
         if own.sampler.has_timed_out:
             self.past_limit = "the answer's conditions ran out of time on the values beside their bounds"
         return None
 
-    async def _own_twins(self, are_needed: Callable[[Predicates, Predicates], bool]) -> AnswerTwins | None:
+    async def _answer(self, in_pieces: bool) -> Predicates | None:
+        case = self._case
+        return await self._maker.predicates(case.workspace, case.stage.answer.history, (self._sql,), in_pieces)
+
+    async def _own_twins(
+        self, are_needed: Callable[[Predicates, Predicates], bool], in_pieces: bool = False
+    ) -> AnswerTwins | None:
         """`are_needed` is asked with the solution's predicates and the answer's. None too if either cannot be read."""
         case, workspace, today = self._case, self._case.workspace, self._twins.today
         history = case.stage.answer.history
         solution = await self._maker.predicates(workspace, case.stage.solution.history, case.phase.sol_sql)
-        answer = await self._maker.predicates(workspace, history, (self._sql,))
+        answer = await self._answer(in_pieces)
         if not (solution and answer and are_needed(solution, answer)):
             return None
         if not today and is_volatile_history((*history, self._sql), workspace.database):

@@ -12,7 +12,7 @@ from bird_interact.grading.twins.boundary_values import Purpose
 from bird_interact.grading.twins.choosing import Chosen, choose
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft
-from bird_interact.grading.twins.examiner import Examiner
+from bird_interact.grading.twins.examiner import Examiner, is_refuted
 from bird_interact.grading.twins.plain_keys import has_plain_keys
 from bird_interact.grading.twins.queries import QueryExaminer, QueryMemory, Side
 from bird_interact.grading.verdicts import Stage
@@ -42,6 +42,9 @@ _OF_PARTS = re.compile(
 )
 _MAY_LEAVE_BLANKS = re.compile(r"\bcreate\s+table\b|\balter\b[^;]*\badd\b", re.IGNORECASE)
 _OF_TIES = re.compile(r"\b(ties?|tied|tie-?break\w*|then by|and then|same|equal|identical)\b", re.IGNORECASE)
+_OF_A_CONDITION = re.compile(
+    r"\b(if|unless|only|provided|when|while|still|long as|except|already|yet|in case|whether)\b", re.IGNORECASE
+)
 _OF_THE_CHILDLESS = re.compile(r"\b(includ|even|without|no|none|not|never|zero|any|all|every)", re.IGNORECASE)
 
 
@@ -111,11 +114,11 @@ async def _filling(case: Case) -> tuple[str, ...]:
     return tuple(filler.statements(fits))
 
 
-async def _unmet_rule(undone: list[Stub], chosen: Chosen, examiner: Examiner) -> str:
+async def _unmet_trigger(undone: list[Stub], chosen: Chosen, examiner: Examiner) -> str:
     for stub in undone:
-        is_open = stub.is_requested and stub.sql not in chosen.refuted
-        if is_open and not any(await examiner.differences([(draft, stub.sql) for draft in chosen.drafts])):
-            return stub.rule
+        is_open = stub.trigger and stub.sql not in chosen.refuted
+        if is_open and not await is_refuted(examiner, chosen.drafts, stub.sql):
+            return stub.trigger
     return ""
 
 
@@ -135,10 +138,10 @@ class TwinMaker:
         return await self._samples.get((database.source.engine, database.source.digest), read, share_errors=False)
 
     async def predicates(
-        self, workspace: Workspace, history: tuple[str, ...], sqls: tuple[str, ...]
+        self, workspace: Workspace, history: tuple[str, ...], sqls: tuple[str, ...], in_pieces: bool = False
     ) -> Predicates | None:
         tables, dialect = workspace.database.facts.catalog.tables, workspace.database.dialect
-        return await self._compute.parse(find_predicates, sqls, tables, dialect, history)
+        return await self._compute.parse(find_predicates, sqls, tables, dialect, history, in_pieces)
 
     async def twins(self, case: Case) -> Twins:
         database, phase = case.workspace.database, case.phase
@@ -189,6 +192,7 @@ class TwinMaker:
             frozenset(contested),
             asks_for_parts=bool(_OF_PARTS.search(request)),
             speaks_of_ties=bool(_OF_TIES.search(request)),
+            states_a_condition=bool(_OF_A_CONDITION.search(request)),
             may_lack=may_lack,
             today=today,
         )
@@ -201,7 +205,7 @@ class TwinMaker:
         dialect = workspace.database.dialect
         mutants = await self._compute.parse(close_mutants, phase.solution, dialect, read) or ([], [])
         measures = await self._compute.parse(by_other_measures, phase.solution, dialect, read) or []
-        undone = stubs(phase.solution, dialect, phase.request) if phase.category == "Management" else []
+        undone = stubs(phase.solution, dialect) if phase.category == "Management" else []
         mutants = [stub.sql for stub in undone] + mutants[0], mutants[1]
         rivals = [rival.sql for rival in await self._rivals(case)]
         sampler, examiner = Sampler(workspace), self.examiner(case.tasks_own, twins, True, is_answers=False)
@@ -226,7 +230,7 @@ class TwinMaker:
             more = await choose(sampler, drafter, examiner, ([], []), [], is_loadable)
             drafts = chosen.drafts + [replace(draft, spares=misspelt) for draft in more.drafts]
             chosen = replace(chosen, drafts=drafts, is_varied=more.is_varied, shows_added_rows=more.shows_added_rows)
-        return replace(chosen, unmet_rule=await _unmet_rule(undone, chosen, examiner))
+        return replace(chosen, unmet_trigger=await _unmet_trigger(undone, chosen, examiner))
 
     def examiner(self, case: Case, twins: Twins, may_remember: bool, is_answers: bool = True) -> Examiner:
         workspace, stage, phase = case.workspace, twins.staged(case), case.phase
