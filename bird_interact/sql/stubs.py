@@ -6,6 +6,7 @@ has three: one without `a`, one without `b`, and one with `WHEN 1 = 0`.
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bird_interact.core.dialect import Dialect
@@ -15,6 +16,8 @@ from bird_interact.sql.lexer import split
 _NEW_TRIGGER = re.compile(
     r"create\s+(?:or\s+replace\s+|constraint\s+)*trigger\s+(?:if\s+not\s+exists\s+)?(\S+)", re.IGNORECASE
 )
+_EVENTS = re.compile(r"\b(?:before|after|instead\s+of)\s+(.{6,300}?)\son\s", re.IGNORECASE | re.DOTALL)
+_EACH_ROW = re.compile(r"\bfor\s+each\s+row\s+execute\b", re.IGNORECASE)
 _MOST_CONDITIONS = 12
 
 
@@ -22,6 +25,15 @@ _MOST_CONDITIONS = 12
 class Stub:
     sql: str
     trigger: str = ""  # the name of the one that it lacks, if it lacks a whole one
+
+
+def _firing_otherwise(trigger: str) -> Iterator[str]:
+    """Without each of several events, and once for a statement."""
+    if (found := _EVENTS.search(trigger)) and len(events := re.split(r"(?i)\s+or\s+", found[1])) > 1:
+        for at in range(len(events)):
+            yield trigger.replace(found[1], " OR ".join(events[:at] + events[at + 1 :]), 1)
+    if _EACH_ROW.search(trigger):
+        yield _EACH_ROW.sub("FOR EACH STATEMENT EXECUTE", trigger)
 
 
 def stubs(solution: str, dialect: Dialect) -> list[Stub]:
@@ -34,6 +46,7 @@ def stubs(solution: str, dialect: Dialect) -> list[Stub]:
     for at, statement in enumerate(statements):
         if (trigger := _NEW_TRIGGER.match(statement)) and len(statements) > 1:
             triggers.append(Stub(with_statement(at), trigger[1]))
+        triggers += [Stub(with_statement(at, other)) for other in _firing_otherwise(statement) if trigger]
         for start, end in condition_spans(statement) if is_code(statement) else ():
             conditions.append(Stub(with_statement(at, f"{statement[:start]}1 = 0{statement[end:]}")))
     return triggers + conditions[:_MOST_CONDITIONS]

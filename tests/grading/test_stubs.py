@@ -236,3 +236,53 @@ async def test_the_parent_of_a_new_tables_given_row_is_on_every_twin(env):
     asked = task(table, selected_database="shop", category="Management", follow_up=later)
     record = await play(env, asked, submit(table), submit("INSERT INTO fines SELECT id, 60 FROM orders WHERE id = 7"))
     assert record.reward == 1
+
+
+def on_rows(events, table, code, each="ROW"):
+    return f"""CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {code}; RETURN NEW; END $$;
+        CREATE TRIGGER t {events} ON {table} FOR EACH {each} EXECUTE FUNCTION f()"""
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize(
+    ("table", "code"),
+    [
+        ("buyers", "NEW.name := lower(NEW.name)"),
+        ("buyers", "NEW.name := trim(NEW.name)"),
+        ("items", "IF NEW.pieces < 0 THEN NEW.pieces := 0; END IF"),
+    ],
+)
+async def test_a_trigger_that_corrects_values_does_so_on_each_event(env, table, code):
+    events = "INSERT OR UPDATE", "INSERT", "UPDATE", "UPDATE OR INSERT"
+    sqls = (on_rows(f"BEFORE {each}", table, code) for each in events)
+    assert await reasons(env, "Tidy it on insert and on update.", *sqls) == ["wrong_on_twin"] * 2 + ["passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize("event", ["INSERT", "UPDATE", "DELETE"])
+async def test_a_trigger_for_each_row_is_not_one_for_each_statement(env, event):
+    noting = f"AFTER {event}", "items", "INSERT INTO log VALUES (1)"
+    sqls = (f"CREATE TABLE log (n int); {on_rows(*noting, each)}" for each in ("ROW", "STATEMENT", "row"))
+    assert await reasons(env, "Log each row.", *sqls) == ["wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_an_aggregate_is_given_unlike_rows(env):
+    sqls = (
+        f"CREATE AGGREGATE top(numeric) (sfunc = numeric_{step}, stype = numeric)"
+        for step in ("larger", "smaller", "LARGER")
+    )
+    assert await reasons(env, "An aggregate for the largest.", *sqls) == ["wrong_on_twin", "passed"]
+
+
+async def test_a_time_some_hours_ahead_is_not_now(env):
+    later = {"sqlite": "datetime('now', '+{} minutes')", "postgres": "now() + interval '{} minutes'"}
+    form = f"ALTER TABLE buyers ADD ends timestamp; UPDATE buyers SET ends = {later[env.settings.engine]}"
+    sqls = map(form.format, ("120", "0", "120.0"))
+    assert await reasons(env, "All end in two hours.", *sqls) == ["wrong_state", "passed"]
+
+
+@pytest.mark.parametrize("env", ["sqlite"], indirect=True)
+async def test_an_option_that_the_request_names_is_asked_for(env):
+    sqls = (f"CREATE TABLE notes (id integer PRIMARY KEY) {options}" for options in ("STRICT", "", "strict"))
+    assert await reasons(env, "Add a STRICT table notes.", *sqls) == ["wrong_state", "passed"]

@@ -47,7 +47,8 @@ def _speaks_of(kind: str, request: str) -> bool:
 
 
 def _is_in_passing(item: Definition, request: str) -> bool:
-    return not (_speaks_of(item.kind, request) or _OF_ACCESS.match(f"{item.kind} {item.text}"))
+    is_quoted = item.kind == "option" and mentions(request, item.text.partition(" #")[0])  # such as STRICT
+    return not (is_quoted or _speaks_of(item.kind, request) or _OF_ACCESS.match(f"{item.kind} {item.text}"))
 
 
 def _reference(item: Definition, columns: dict[str, str], tables: dict[str, str]) -> tuple[list[str], set[str]] | None:

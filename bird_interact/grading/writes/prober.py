@@ -18,7 +18,7 @@ from bird_interact.grading.writes.trigger_writes import TriggerWrites
 from bird_interact.sql.lexer import mentions, renamed, words
 from bird_interact.sql.rows import insert
 
-_WITHHELD = 8
+_WITHHELD, _TOGETHER = 8, 3  # of those, so many go in by one statement
 _LARGEST_GROUPS, _SMALLEST_GROUP = 3, 4
 
 
@@ -131,6 +131,8 @@ class Prober:
         for name, rows in self._rows.items():
             if (relation := relations.get(name)) and (missing := [row for row in rows if row not in present]):
                 parts = [[row] for row in missing] if relation.sql_name in match.redefined else [missing]
+                if len(parts) > 2 * _TOGETHER and self._change.triggers_changed(relation):
+                    parts[:_TOGETHER] = [missing[:_TOGETHER]]
                 for number, part in enumerate(parts):
                     # Every third leaves a default that the solution speaks of to do its work.
                     given = {

@@ -67,3 +67,9 @@ def tries_rules(change: Change, request: str, table: Table, column: Column | Non
     checks = " ".join(item.text for item in change.added if "check" in words(item.text))
     is_dictated = any(mentions(request, constant) for some in constants_in(checks) for constant in some)
     return was_there or is_dictated or _CONSTRAINING.search(request) is not None
+
+
+def without_assignments(code: str, column: Column) -> str:
+    """A trigger's code without the places where it sets this column."""
+    name = rf"""["`\[]?{re.escape(column.name)}\b["`\]]?"""
+    return re.sub(rf"(\bset\s+|(;|\bbegin|\bthen)\s*new\.){name}\s*:?=", "", code, flags=re.IGNORECASE)

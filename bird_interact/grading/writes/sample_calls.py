@@ -11,6 +11,7 @@ from bird_interact.grading.writes.sample_values import SampleValues, named_like
 from bird_interact.sql.lexer import mentions, words
 
 _CALLS, _EDGE_CALLS = 12, 24
+_MOST_ROWS = 5  # beside the first, for an aggregate
 _EXAMPLE = re.compile(r"""['"‘“]([^'"‘’“”]{1,40})['"’”]|(?:like|such as|e\.g\.|example),? (\S*\d[^\s,;?]*(?<!\.))""")
 
 
@@ -107,12 +108,18 @@ class SampleCalls:
             for at, cell in edges[number : number + 1]:
                 cells[at] = cell
             cells = cells[: len(cells) - (mine.optional_arguments if number % 4 == 3 else 0)]
-            sides = []
-            for function in (mine, theirs):
-                typed = zip(cells, function.argument_types, strict=False)
-                arguments = ", ".join(self._argument(cell, declared, number) for cell, declared in typed)
-                call = f"{function.sql_name}({arguments})"
-                forms = {"procedure": f"CALL {call}", "aggregate": f"SELECT {call} FROM (VALUES (1), (2), (3)) t"}
-                sides.append(forms.get(function.kind, f"SELECT * FROM {call}"))
-            probes.append(Probe("call", *sides, routine=mine))
+            rows = [cells]
+            for _ in range(1 + number % _MOST_ROWS if mine.kind == "aggregate" else 0):
+                rows.append([self._values.usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)])
+            rows += rows[-1:] if len(rows) > 1 and number % 2 else []  # so that one value is the commonest
+            probes.append(Probe("call", *(self._call(each, rows, number) for each in (mine, theirs)), routine=mine))
         return list(dict.fromkeys(probes))
+
+    def _call(self, routine: Routine, rows: list[list[Cell]], number: int) -> str:
+        """An aggregate is given all the rows, and anything else has only one."""
+        typed = [zip(cells, routine.argument_types, strict=False) for cells in rows]
+        listed = [", ".join(self._argument(cell, declared, number) for cell, declared in row) for row in typed]
+        if routine.kind != "aggregate":
+            return f"{'CALL' if routine.kind == 'procedure' else 'SELECT * FROM'} {routine.sql_name}({listed[0]})"
+        columns = ", ".join(f"column{at + 1}" for at in range(len(routine.argument_types))) or "*"
+        return f"SELECT {routine.sql_name}({columns}) FROM (VALUES {', '.join(f'({row or 1})' for row in listed)}) t"

@@ -8,7 +8,7 @@ from bird_interact.core.schema import NUMERIC, Column, Definition, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.matching import Change, code_of
-from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, tries_rules
+from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, tries_rules, without_assignments
 from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import mentions, words
@@ -71,12 +71,18 @@ class SampleUpdates:
         for column in self._free:
             steps = self._steps(column, [self._cell(row, column) for row in rows])
             writes += [self._update({column: step}, rows[-1]) for step in steps]
+        has_triggers = bool(self._change.triggers_changed(self._relation))
+        if has_triggers and read:  # one statement for several rows tells a trigger for each row from one for all
+            writes.append(self._update({column: literal(self._cell(rows[-1], column)) for column in read}, *rows[:3]))
         deleted = rows[1:-1][: _UPDATES if "delete" in words(self._rules) else _DELETES]
         deleted = deleted or ([] if self._new_keys else rows[1:])  # it takes two rows to try a key
-        writes += [f"DELETE FROM {self._relation.sql_name} WHERE {self._where(row)}" for row in deleted]
-        if "delete" in words(self._rules) and self._change.triggers_changed(self._relation):
+        wheres = list(map(self._where, deleted))
+        if has_triggers and len(wheres) > 1:
+            wheres[-2:] = [" OR ".join(wheres[-2:])]
+        writes += [f"DELETE FROM {self._relation.sql_name} WHERE {where}" for where in wheres]
+        if has_triggers and "delete" in words(self._rules):
             # A foreign key refuses as a trigger does, and would hide a stub.
-            for where in map(self._where, deleted):
+            for where in wheres:
                 if children := self._deleting_children(self._relation, where, ()):
                     writes += [*children, f"DELETE FROM {self._relation.sql_name} WHERE {where}"]
         return [Probe("write", sql, sql) for sql in writes]
@@ -181,8 +187,7 @@ class SampleUpdates:
 
     def _is_only_assigned(self, column: Column) -> bool:
         """By a trigger, as a time of the last change is. What becomes of a value that is given there is not said."""
-        name = rf"""["`\[]?{re.escape(column.name.lower())}\b["`\]]?"""
-        rest = re.sub(rf"(\bset\s+|(;|\bbegin|\bthen)\s*new\.){name}\s*:?=", "", self._solution)
+        rest = without_assignments(self._solution, column)
         return rest != self._solution and "trigger" in words(rest) and not mentions(rest, column.name)
 
     def _steps(self, column: Column, cells: list[Cell]) -> list[str]:

@@ -18,6 +18,7 @@ from bird_interact.sql.rows import literal, literal_for
 
 _MOST_DICTATED = 8
 _OF_CASE = ("lower", "upper", "initcap")
+_OF_SPACES = ("trim", "btrim", "ltrim", "rtrim")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -75,6 +76,7 @@ class SampleValues:
         if kind not in ("text", "other"):
             return MADE_UP_VALUES.get(kind, [])
         mixed = [] if words(self.solution).isdisjoint(_OF_CASE) else ["Zz@Example.org"]
+        mixed += [] if words(self.solution).isdisjoint(_OF_SPACES) else [" z  z "]
         return [*self.texts[:8], *mixed, "", "zz", "z" * 300]
 
     def usual_value(self, name: str, kind: ColumnKind) -> Cell:

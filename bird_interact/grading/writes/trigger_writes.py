@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Callable, Mapping
+from functools import cached_property
 
 from bird_interact.core.schema import Column, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.matching import Change, code_of
-from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe
+from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, without_assignments
 from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import is_volatile, mentions, words
@@ -40,18 +41,30 @@ class TriggerWrites:
         table, values = self._table, self._values
         there = {column.name for column in (self._change.earlier(table) or table).columns}
         stamps, referring = self._stamps(), {name for key in table.foreign_keys for name in key.columns} - self._loaded
-        probes = [*self._changing_an_old_row(stamps), *[self._insert({})] * self._copies()]
+        inserts, updates = [self._insert({})] * self._copies() + [self._insert({}, count=2)], list[Probe]()
         for pair in (pair for pair in self._columns if mentions(values.solution, pair[0].name) and pair not in stamps):
             column = pair[0]
             is_free = column.name not in self._keys or (column.kind == "text" and column.name not in table.primary_key)
             is_free &= column.name not in referring  # later rows are copies of this one, and need its parent
             for cell in values.odd_values(column.kind) if column.name in there and is_free else ():
                 if pair in self._given:
-                    probes.append(self._insert({pair: cell}))
+                    inserts.append(self._insert({pair: cell}))
                 if column.name not in self._loaded:
-                    probes.append(self._update(pair, cell))
-        ending = [] if self._loaded else [_write(lambda side: f"DELETE FROM {self._names[side]} {self._first(side)}")]
-        return probes[:MOST_ODD_WRITES] + ending
+                    updates.append(self._update(pair, cell, 0))
+                elif self._is_corrected(column):  # each in a row of its own, so that what is stored can be read
+                    updates.append(self._update(pair, cell, len(updates)))
+        ending = [] if self._loaded else [_write(lambda side: f"DELETE FROM {self._names[side]} {self._nth(side, 0)}")]
+        return [*self._changing_an_old_row(stamps), *inserts[:MOST_ODD_WRITES], *updates[:MOST_ODD_WRITES], *ending]
+
+    @cached_property
+    def _code_for_updates(self) -> str:
+        triggers = [item for item in self._change.triggers_changed(self._table) if "update" in words(item.text)]
+        return code_of(self._change.end, triggers)
+
+    def _is_corrected(self, column: Column) -> bool:
+        """A trigger sets it, and reads the value that was given."""
+        rest = without_assignments(self._code_for_updates, column)
+        return rest != self._code_for_updates and mentions(rest, column.name)
 
     def _copies(self) -> int:
         """Enough to reach a count in a table that twins lack, and so could not fill."""
@@ -59,19 +72,20 @@ class TriggerWrites:
         counts = [int(number) for number in constants_in(code)[0] if number.isdecimal() and "count" in words(code)]
         return max([1, *(count + 1 for count in counts if count <= _MOST_COPIES and not self._loaded)])
 
-    def _first(self, side: int) -> str:
+    def _nth(self, side: int, number: int) -> str:
         """Few rows, so that what the other probes did still shows."""
         name = (self._sortable or self._columns)[0][side].sql_name
-        return f"WHERE {name} = (SELECT min({name}) FROM {self._names[side]})"
+        rows = f"SELECT {name} FROM {self._names[side]} WHERE {name} IS NOT NULL"
+        return f"WHERE {name} = ({rows} ORDER BY 1 LIMIT 1 OFFSET {number})"
 
-    def _update(self, pair: Pair, cell: Cell) -> Probe:
-        value = self._values.literal(cell)
+    def _update(self, pair: Pair, cell: Cell, number: int) -> Probe:
+        names, value = self._names, self._values.literal(cell)
         return _write(
-            lambda side: f"UPDATE {self._names[side]} SET {pair[side].sql_name} = {value} {self._first(side)}"
+            lambda side: f"UPDATE {names[side]} SET {pair[side].sql_name} = {value} {self._nth(side, number)}"
         )
 
-    def _insert(self, cells: Mapping[Pair, Cell]) -> Probe:
-        """A copy of a row under new keys, with these values. A new table's rows take turns, as their parents differ."""
+    def _insert(self, cells: Mapping[Pair, Cell], count: int = 1) -> Probe:
+        """Copies of a row under new keys, with these values. A new table's rows take turns, as their parents differ."""
         turn = 0 if self._loaded or not cells else next(self._turns)
         syntax, pairs = self._values.dialect.rows, list(dict.fromkeys([*self._given, *cells]))
         overriding = syntax.values.removesuffix("VALUES") if any(each.identity for each in self._table.columns) else ""
@@ -81,22 +95,22 @@ class TriggerWrites:
             if pair in cells:
                 return syntax.typed.format(cell=self._values.literal(cells[pair]), type=pair[side].type)
             if pair[0].name in self._keys and pair[0].kind in _SORTABLE:
-                step = "+ 1" if pair[0].kind == "integer" else "|| 'z'"
+                step = "+ bird_copy" if pair[0].kind == "integer" else "|| 'z' || bird_copy"
                 return f"(SELECT max({name}) FROM {self._names[side]}) {step}"
             return name
 
         def statement(side: int) -> str:
             table, order = self._names[side], ", ".join(pair[side].sql_name for pair in self._sortable) or "1"
-            select = f"SELECT {', '.join(value(pair, side) for pair in pairs)} FROM {table} ORDER BY {order}"
-            names = ", ".join(pair[side].sql_name for pair in pairs)
-            return f"INSERT INTO {table} ({names}) {overriding}{select} LIMIT 1 OFFSET {turn}"
+            row = f"SELECT * FROM {table} ORDER BY {order} LIMIT 1 OFFSET {turn}"
+            copies = " UNION ALL ".join(f"SELECT {number + 1} AS bird_copy" for number in range(count))
+            names, values = ", ".join(pair[side].sql_name for pair in pairs), ", ".join(value(p, side) for p in pairs)
+            return f"INSERT INTO {table} ({names}) {overriding}SELECT {values} FROM ({row}) AS t, ({copies}) AS c"
 
         return _write(statement)
 
     def _stamps(self) -> list[Pair]:
         """The columns that twins lack, and that a trigger for updates may set to the time."""
-        triggers = [item for item in self._change.triggers_changed(self._table) if "update" in words(item.text)]
-        code = code_of(self._change.end, triggers)
+        code = self._code_for_updates
 
         def is_a_stamp(column: Column) -> bool:
             return column.name not in self._loaded and is_volatile(column.default or "") and mentions(code, column.name)

@@ -40,6 +40,7 @@ class Gap(NamedTuple):
 
     seconds: float = 0
     may_be_chance: bool = True  # else only the clock can have moved a number
+    counts_hours: bool = False  # the task sets a time some hours or minutes from now, so a day's slack is too much
 
 
 def _measure(value: Any) -> tuple[str, float]:
@@ -142,7 +143,8 @@ def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any], ga
     seconds, largest = max(gap.seconds, _BRIEF), max((abs(size) for _, size in first), default=0)
     if gap.may_be_chance and drift > (_CLOCK_SECONDS if is_time else _CLOCK_SHARE * largest * seconds / _BRIEF):
         return not is_time or _are_in_the_range([size for _, size in first + second], [size for _, size in given])
-    slack = _DAY if is_time else drift * (1 + _SECONDS_OFF / seconds)
+    time_slack = seconds + _SECONDS_OFF if gap.counts_hours else _DAY
+    slack = time_slack if is_time else drift * (1 + _SECONDS_OFF / seconds)
     return all(abs(ours[1] - theirs[1]) <= slack + 0.01 for ours, _, theirs in sides if ours[0] != "other")
 
 
