@@ -2,6 +2,8 @@
 
 import re
 
+from bird_interact.sql.lexer import WORDS_OF_CHANCE, is_volatile, words
+
 _CODE = re.compile(r"do\b|create\b[\w\s]{0,30}\b(function|procedure|trigger)\b", re.I)
 _CONDITION = re.compile(
     r"\b(?:IF|ELSIF|WHEN)\s++(?!(?:NOT\s++)?EXISTS\s++[^(])([^;]{3,600}?)\s(?:THEN|BEGIN|EXECUTE)\b", re.I
@@ -26,6 +28,12 @@ def is_code(statement: str) -> bool:
 def _without_comments(statement: str) -> str:
     """Also those in a body, which the lexer takes for one text."""
     return _TEXT_OR_COMMENT.sub(lambda found: found[0] if found[0][0] == "'" else " ", statement)
+
+
+def reads_the_clock(code: str) -> bool:
+    """Not just by a word in a comment or a message."""
+    plain = _TEXT_OR_COMMENT.sub(lambda found: found[0] if re.fullmatch(r"'\S*'", found[0]) else " ", code)
+    return is_volatile(plain) and words(plain).isdisjoint(WORDS_OF_CHANCE)
 
 
 def _masked(statement: str) -> str:

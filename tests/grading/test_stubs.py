@@ -1,5 +1,7 @@
 """Every rule and condition that a task asks for is tried, or the task says that it cannot be."""
 
+from datetime import UTC, datetime
+
 import pytest
 from support.helpers import ENGINES, environment, play, submit, task
 
@@ -286,3 +288,9 @@ async def test_a_time_some_hours_ahead_is_not_now(env):
 async def test_an_option_that_the_request_names_is_asked_for(env):
     sqls = (f"CREATE TABLE notes (id integer PRIMARY KEY) {options}" for options in ("STRICT", "", "strict"))
     assert await reasons(env, "Add a STRICT table notes.", *sqls) == ["wrong_state", "passed"]
+
+
+async def test_todays_date_written_out_is_no_clock(env):
+    days = "CURRENT_DATE", f"'{datetime.now(UTC).date()}'", "current_date"
+    sqls = (f"CREATE VIEW past AS SELECT id FROM orders WHERE sent < {day}" for day in days)
+    assert await reasons(env, "A view of the orders sent before today.", *sqls) == ["wrong_state", "passed"]

@@ -4,13 +4,16 @@ import re
 from dataclasses import dataclass, replace
 
 from bird_interact.core.schema import Catalog, Definition, Routine, Table
+from bird_interact.grading.writes.filling import with_what_it_uses
 from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, is_asked_for, key
-from bird_interact.sql.lexer import mentions, words
+from bird_interact.sql.bodies import reads_the_clock
+from bird_interact.sql.lexer import is_volatile, mentions, words
 
 _KEYS = ("constraint", "unique index", "index")
 _TRAITS = ("immutable", "stable", "security definer", "parallel safe")  # of a routine; no call shows them
 # A solution may add an index or the like in passing. It counts if the request has its kind, or one of these words.
 _WORDS_FOR = {
+    "clock": r"today|(to|default|is) now\b|current (date|day|time|month|year)|(last|past|next) \w+ (day|week|month|year)|ago\b",
     "comment": "comment|descri|document|annotat",
     "index": r"index|indices|speed\w* (\w+ )?up|faster|quicker|too slow|accelerate",
     "unique index": "index|indices|concurrently",
@@ -36,6 +39,16 @@ def _traits(routine: Routine) -> str:
 def _adds(trait: str, side: Change) -> bool:
     pattern = re.compile(r"(?<!not )" + trait.replace(" ", r"\s+"), re.IGNORECASE)
     return len(pattern.findall(side.end.code)) > len(pattern.findall(side.start.code))
+
+
+def _new_code(side: Change) -> str:
+    """What it defines, and that runs again later."""
+    texts = [item.text for item in side.added if item.kind in RULES] + [each.definition for each in side.new_code]
+    for table in (table for table in side.end.tables if side.redefines(table)):
+        earlier = side.earlier(table)
+        texts.append(table.query or table.definition if table.is_view else "")
+        texts += [column.default or "" for column in table.columns if not earlier or column not in earlier.columns]
+    return "\n".join(texts)
 
 
 def _is_quoted(text: str, request: str) -> bool:
@@ -89,6 +102,7 @@ class Demands:
             self._demand_removals(mine)
             self._demand_references(mine, theirs)
         self._demand_traits()
+        self._demand_the_clock()
         self._demand_validation()
         self._demand_deferral()
         self._demand_drops()
@@ -105,6 +119,12 @@ class Demands:
             for trait in _TRAITS:
                 if mentions(request, trait) and mentions(_traits(routine), trait) > mentions(_traits(same), trait):
                     raise MismatchError(f"the {same.kind} {same.name} should be {trait.upper()}")
+
+    def _demand_the_clock(self) -> None:
+        """Today's date, written out, acts alike in every sample."""
+        is_asked = _speaks_of("clock", self.terms.request) and reads_the_clock(_new_code(self.solution))
+        if is_asked and not is_volatile(with_what_it_uses(self.answer.end, _new_code(self.answer))):
+            raise MismatchError("what the answer defines should read the clock")
 
     def _demand_validation(self) -> None:
         """The old rows pass the solution's constraint, so none shows whether they were checked."""
