@@ -193,7 +193,7 @@ async def test_a_time_of_the_last_change_is_set_by_its_trigger(env, is_new):
     else:
         made = "ALTER TABLE notes ADD changed text;"
         stamp = "CREATE TRIGGER t AFTER UPDATE ON notes BEGIN UPDATE notes SET changed = {} WHERE id = NEW.id; END"
-        times = "CURRENT_TIMESTAMP", "OLD.changed", "datetime('now')"
+        times = "CURRENT_TIMESTAMP", "coalesce(OLD.changed, date('now', '-1 year'))", "datetime('now')"
     table = "CREATE TABLE notes (id integer PRIMARY KEY, body text, changed timestamp DEFAULT CURRENT_TIMESTAMP);"
     form = table + stamp if is_new else (made + stamp).replace("notes", "buyers")
     found = await reasons(env, "Keep the time of the last change, by a trigger.", *map(form.format, times))
@@ -293,4 +293,35 @@ async def test_an_option_that_the_request_names_is_asked_for(env):
 async def test_todays_date_written_out_is_no_clock(env):
     days = "CURRENT_DATE", f"'{datetime.now(UTC).date()}'", "current_date"
     sqls = (f"CREATE VIEW past AS SELECT id FROM orders WHERE sent < {day}" for day in days)
-    assert await reasons(env, "A view of the orders sent before today.", *sqls) == ["wrong_state", "passed"]
+    assert await reasons(env, "A view of the overdue orders.", *sqls) == ["wrong_state", "passed"]
+
+
+@pytest.mark.parametrize("where", ["trigger", "column", "table"])
+async def test_a_rule_takes_a_text_of_the_form_that_it_asks_for(env, where):
+    def has_digits(name, count):
+        is_sqlite = env.settings.engine == "sqlite"
+        return f"{name} GLOB '{'[0-9]' * count}'" if is_sqlite else rf"{name} ~ '^\d{{{count}}}$'"
+
+    name = "NEW.name" if where == "trigger" else "zip"
+    form = {
+        "trigger": guard(env, "digits", "INSERT", "buyers", "NOT ({})"),
+        "column": "ALTER TABLE buyers ADD zip text CHECK ({})",
+        "table": "CREATE TABLE places (id integer PRIMARY KEY, zip text CHECK ({}))",
+    }[where]
+    tests = has_digits(name, 5), f"{name} IS NULL", has_digits(name, 4), f"({has_digits(name, 5)})"
+    found = await reasons(env, "It must be five digits.", *map(form.format, tests))
+    assert found == ["wrong_on_twin"] * 2 + ["passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_function_is_given_a_text_that_its_pattern_changes(env):
+    bodies = r"regexp_replace(t, '\d{16}', '#', 'g')", "t", "regexp_replace(t, '[0-9]{16}', '#', 'g')"
+    sqls = (f"CREATE FUNCTION hide(t text) RETURNS text LANGUAGE sql AS $$ SELECT {body} $$" for body in bodies)
+    assert await reasons(env, "Hide card numbers.", *sqls) == ["wrong_on_twin", "passed"]
+
+
+async def test_each_move_between_states_is_tried(env):
+    allowed = "OLD.state = NEW.state OR (OLD.state = 'open' AND NEW.state = 'paid') OR NEW.state = 'void'"
+    tests = allowed, f"{allowed} OR (OLD.state = 'void' AND NEW.state = 'open')", f"({allowed})"
+    sqls = (guard(env, "onward", "UPDATE", "orders", f"NOT ({test})") for test in tests)
+    assert await reasons(env, "Orders only move on.", *sqls) == ["wrong_on_twin", "passed"]

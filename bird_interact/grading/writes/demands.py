@@ -1,6 +1,7 @@
 """The definitions that an answer must make or remove, where no row and no sample would show it. No I/O here."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from bird_interact.core.schema import Catalog, Definition, Routine, Table
@@ -13,7 +14,7 @@ _KEYS = ("constraint", "unique index", "index")
 _TRAITS = ("immutable", "stable", "security definer", "parallel safe")  # of a routine; no call shows them
 # A solution may add an index or the like in passing. It counts if the request has its kind, or one of these words.
 _WORDS_FOR = {
-    "clock": r"today|(to|default|is) now\b|current (date|day|time|month|year)|(last|past|next) \w+ (day|week|month|year)|ago\b",
+    "clock": r"today|(to|default|is) now\b|current (date|day|time)",
     "comment": "comment|descri|document|annotat",
     "index": r"index|indices|speed\w* (\w+ )?up|faster|quicker|too slow|accelerate",
     "unique index": "index|indices|concurrently",
@@ -44,11 +45,12 @@ def _adds(trait: str, side: Change) -> bool:
 def _new_code(side: Change) -> str:
     """What it defines, and that runs again later."""
     texts = [item.text for item in side.added if item.kind in RULES] + [each.definition for each in side.new_code]
-    for table in (table for table in side.end.tables if side.redefines(table)):
-        earlier = side.earlier(table)
-        texts.append(table.query or table.definition if table.is_view else "")
-        texts += [column.default or "" for column in table.columns if not earlier or column not in earlier.columns]
-    return "\n".join(texts)
+    views = [table for table in side.end.tables if table.is_view and side.redefines(table)]
+    return "\n".join(texts + [view.query or view.definition for view in views])
+
+
+def _defaults(catalog: Catalog, is_wanted: Callable[[Table], bool]) -> list[str]:
+    return [column.default for table in filter(is_wanted, catalog.tables) for column in table.columns if column.default]
 
 
 def _is_quoted(text: str, request: str) -> bool:
@@ -122,8 +124,12 @@ class Demands:
 
     def _demand_the_clock(self) -> None:
         """Today's date, written out, acts alike in every sample."""
-        is_asked = _speaks_of("clock", self.terms.request) and reads_the_clock(_new_code(self.solution))
-        if is_asked and not is_volatile(with_what_it_uses(self.answer.end, _new_code(self.answer))):
+        solution, answer = self.solution, self.answer
+        new_defaults = set(_defaults(solution.end, solution.redefines)) - set(_defaults(solution.start, bool))
+        asked = [_new_code(solution), *(new_defaults if _speaks_of("clock", self.terms.request) else ())]
+        code = with_what_it_uses(answer.end, _new_code(answer))
+        given = _defaults(answer.end, lambda table: answer.redefines(table) or mentions(code, table.name))
+        if any(map(reads_the_clock, asked)) and not any(map(is_volatile, [code, *given])):
             raise MismatchError("what the answer defines should read the clock")
 
     def _demand_validation(self) -> None:

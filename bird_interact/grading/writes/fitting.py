@@ -15,6 +15,7 @@ from bird_interact.core.schema import NUMERIC, Column, Table
 from bird_interact.core.twin import Cell, StoredRow
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import mentions
+from bird_interact.sql.patterns import matching_texts
 from bird_interact.sql.rows import literal_for
 
 _CANDIDATES, _LONGEST = 400, 100
@@ -29,7 +30,7 @@ def _text(checks: str, chance: Random) -> str:
     alphabet, length = chance.choice(_ALPHABETS), chance.choice([8, *(n for n in lengths if 0 < n <= _LONGEST)])
     word = "".join(chance.choices(alphabet, k=length))
     named = chance.choice(constants_in(checks)[1] or [word])
-    return chance.choice([word, word, named, named.replace("%", word), f"{word}@example.com"])
+    return chance.choice([word, word, named, named.replace("%", word), f"{word}@example.com", *matching_texts(checks)])
 
 
 def _candidate(column: Column, checks: str, chance: Random) -> Cell:

@@ -73,3 +73,8 @@ def without_assignments(code: str, column: Column) -> str:
     """A trigger's code without the places where it sets this column."""
     name = rf"""["`\[]?{re.escape(column.name)}\b["`\]]?"""
     return re.sub(rf"(\bset\s+|(;|\bbegin|\bthen)\s*new\.){name}\s*:?=", "", code, flags=re.IGNORECASE)
+
+
+def reads_old(code: str, column: Column) -> bool:
+    """Whether a trigger's code looks at the value that this column had."""
+    return re.search(rf"""\bold\s?\.\s?["`\[]?{re.escape(column.name)}\b""", code, re.IGNORECASE) is not None

@@ -30,7 +30,12 @@ class SampleCalls:
                     table.name for table in self._values.tables.values() if table.sql_name in self._values.rows
                 ][:2]
             months = [day[:7] for day in days if "'yyyy-mm'" in self._values.solution]
-            return [*examples[:4], *months, *([] if re.search("date|time", self._values.solution) else ["12"])]
+            return [
+                *examples[:4],
+                *self._values.patterned,
+                *months,
+                *([] if re.search("date|time", self._values.solution) else ["12"]),
+            ]
         if kind == "array":
             element = self._values.dialect.kind_of(declared.removesuffix("[]"))
             lists = [

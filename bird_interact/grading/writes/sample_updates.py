@@ -8,7 +8,14 @@ from bird_interact.core.schema import NUMERIC, Column, Definition, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.matching import Change, code_of
-from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, tries_rules, without_assignments
+from bird_interact.grading.writes.probes import (
+    MOST_ODD_WRITES,
+    Pair,
+    Probe,
+    reads_old,
+    tries_rules,
+    without_assignments,
+)
 from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import mentions, words
@@ -65,6 +72,8 @@ class SampleUpdates:
         """Rows take each other's values in the columns that the solution reads, and then some are deleted."""
         rows, others = self._rows, self._values.rows[self._table.sql_name]
         read = [column for column in self._fed if mentions(self._solution, column.name)] or self._fed[:1]
+        if self._change.triggers_changed(self._relation):  # it is not said what becomes of a counter given meanwhile
+            read = [column for column in read if without_assignments(self._solution, column) == self._solution] or read
         writes = []
         for row, other in zip(rows[::-1][:_UPDATES], others[::-1][1:], strict=False) if read else ():
             writes.append(self._update({column: literal(self._cell(other, column)) for column in read}, row))
@@ -140,11 +149,9 @@ class SampleUpdates:
         """They come last. On a row that has taken one, a rule such as `NEW.pay > OLD.pay * 2` refuses any update."""
         read = [column for column in self._free if column.kind in NUMERIC and mentions(self._solution, column.name)]
         rows = self._rows[-1:] if len(self._rows) > 2 else []  # else it may have been deleted, and the first changed
-        sqls = [self._update({column: "-1"}, *rows) for column in sorted(read, key=self._is_held_to_its_old_value)]
+        read.sort(key=lambda column: reads_old(self._solution, column))
+        sqls = [self._update({column: "-1"}, *rows) for column in read]
         return [Probe("odd", sql, sql) for sql in sqls]
-
-    def _is_held_to_its_old_value(self, column: Column) -> bool:
-        return re.search(rf"""\bold\.["`\[]?{re.escape(column.name.lower())}\b""", self._solution) is not None
 
     def _odd_pairs(self) -> Iterator[Ranked]:
         rows, ruled = self._rows, [column for column in self._free if mentions(self._rules, column.name)]
@@ -193,7 +200,7 @@ class SampleUpdates:
     def _steps(self, column: Column, cells: list[Cell]) -> list[str]:
         """For a rule on how it changes: not at all, by a little, and from each of a few texts to each other."""
         name = column.sql_name
-        if not self._is_held_to_its_old_value(column):
+        if not reads_old(self._solution, column):
             return []
         if column.kind in NUMERIC:
             return [name, f"{name} + 1", f"{name} - 1"]

@@ -14,11 +14,14 @@ from bird_interact.grading.twins.drafts import Draft
 from bird_interact.profiling.domains import MADE_UP_VALUES
 from bird_interact.sql.constants import as_number, constants_in
 from bird_interact.sql.lexer import mentions, words
+from bird_interact.sql.patterns import matching_texts, near_misses
 from bird_interact.sql.rows import literal, literal_for
 
 _MOST_DICTATED = 8
 _OF_CASE = ("lower", "upper", "initcap")
 _OF_SPACES = ("trim", "btrim", "ltrim", "rtrim")
+_OF_LENGTH = ("length", "char_length")
+_LONGEST_TEXT = 10_000
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -45,14 +48,20 @@ class SampleValues:
         self._numbers, self.texts = constants_in(solution)
         if any("@" in text for text in self.texts):  # such as a pattern, which is no address itself
             self.texts.insert(0, "ann@example.org")
+        self.patterned = [*matching_texts(solution), *near_misses(solution)]
         self.chance = Random(0)
 
     def dictated(self, table: Table, column: Column) -> list[str]:
-        """The values in a new column's checks that the request gives too. No answer may refuse more of them."""
-        numbers, texts = constants_in(" ".join(check for check in table.checks if mentions(check, column.name)))
+        """The values in a new column's checks that the request gives too, or that fit their patterns.
+
+        No answer may refuse more of them.
+        """
+        checks = " ".join(check for check in table.checks if mentions(check, column.name))
+        numbers, texts = constants_in(checks)
         if column.kind in NUMERIC:
             return [number for number in numbers if mentions(self.request, number)][:_MOST_DICTATED]
         listed = [text for text in texts if text.isidentifier() and mentions(self.request, text)]
+        listed += matching_texts(checks)
         return list(map(literal, listed[:_MOST_DICTATED])) if column.kind == "text" else []
 
     def literal(self, cell: Cell) -> str:
@@ -77,7 +86,9 @@ class SampleValues:
             return MADE_UP_VALUES.get(kind, [])
         mixed = [] if words(self.solution).isdisjoint(_OF_CASE) else ["Zz@Example.org"]
         mixed += [] if words(self.solution).isdisjoint(_OF_SPACES) else [" z  z "]
-        return [*self.texts[:8], *mixed, "", "zz", "z" * 300]
+        lengths = self.near_constants("integer") if not words(self.solution).isdisjoint(_OF_LENGTH) else []
+        mixed += ["z" * length for length in lengths if isinstance(length, int) and 0 < length < _LONGEST_TEXT]
+        return [*self.patterned, *self.texts[:8], *mixed, "", "zz", "z" * 300]
 
     def usual_value(self, name: str, kind: ColumnKind) -> Cell:
         """From the twin's column that is named most like it, or from the solution's constants."""

@@ -1,19 +1,24 @@
 """Writes for a table's triggers, made from its own rows. So they also suit a view, or a new table. No I/O here."""
 
 import itertools
+import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from bird_interact.core.schema import Column, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.matching import Change, code_of
-from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, without_assignments
+from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, reads_old, without_assignments
 from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import is_volatile, mentions, words
 
 _SORTABLE = ("integer", "text")
 _COPIED_ROWS, _MOST_COPIES = 4, 50
+_MOST_STATES = 5
+_EVENTS = ("INSERT", "UPDATE", "DELETE")
+_OF_MISSING_PARENTS = re.compile("exist|unknown|valid|orphan|missing|refer|foreign", re.IGNORECASE)
+_RAISING = re.compile(r"\braise\b[^;']*+'[^']*'", re.IGNORECASE)
 _LONG_AGO = "2001-02-03"
 
 
@@ -40,12 +45,13 @@ class TriggerWrites:
     def probes(self) -> list[Probe]:
         table, values = self._table, self._values
         there = {column.name for column in (self._change.earlier(table) or table).columns}
-        stamps, referring = self._stamps(), {name for key in table.foreign_keys for name in key.columns} - self._loaded
+        stamps, referring = self._stamps(), {name for key in table.foreign_keys for name in key.columns}
+        referring -= self._loaded if _OF_MISSING_PARENTS.search(values.request) else set()
         inserts, updates = [self._insert({})] * self._copies() + [self._insert({}, count=2)], list[Probe]()
         for pair in (pair for pair in self._columns if mentions(values.solution, pair[0].name) and pair not in stamps):
             column = pair[0]
             is_free = column.name not in self._keys or (column.kind == "text" and column.name not in table.primary_key)
-            is_free &= column.name not in referring  # later rows are copies of this one, and need its parent
+            is_free &= column.name not in referring
             for cell in values.odd_values(column.kind) if column.name in there and is_free else ():
                 if pair in self._given:
                     inserts.append(self._insert({pair: cell}))
@@ -54,7 +60,13 @@ class TriggerWrites:
                 elif self._is_corrected(column):  # each in a row of its own, so that what is stored can be read
                     updates.append(self._update(pair, cell, len(updates)))
         ending = [] if self._loaded else [_write(lambda side: f"DELETE FROM {self._names[side]} {self._nth(side, 0)}")]
-        return [*self._changing_an_old_row(stamps), *inserts[:MOST_ODD_WRITES], *updates[:MOST_ODD_WRITES], *ending]
+        return [
+            *self._changing_an_old_row(stamps),
+            *inserts[:MOST_ODD_WRITES],
+            *updates[:MOST_ODD_WRITES],
+            *self._transitions(),
+            *ending,
+        ]
 
     @cached_property
     def _code_for_updates(self) -> str:
@@ -66,23 +78,34 @@ class TriggerWrites:
         rest = without_assignments(self._code_for_updates, column)
         return rest != self._code_for_updates and mentions(rest, column.name)
 
+    def _transitions(self) -> list[Probe]:
+        """From each state that a trigger names to each. New rows start there, as an old one may never get back."""
+        code = _RAISING.sub("", self._code_for_updates)
+        states = [text for text in constants_in(code)[1] if text.isidentifier() and text.upper() not in _EVENTS]
+        held = [pair for pair in self._given if pair[0].kind in ("text", "enum") and reads_old(code, pair[0])]
+        states = states[:_MOST_STATES]
+        moves = [(pair, start, end) for pair in held[:1] for start in states for end in states]
+        inserts = [self._insert({pair: start}) for pair, start, _ in moves]
+        return inserts + [self._update(pair, end, at, "DESC") for at, (pair, _, end) in enumerate(moves[::-1])]
+
     def _copies(self) -> int:
         """Enough to reach a count in a table that twins lack, and so could not fill."""
         code = code_of(self._change.end, self._change.triggers_changed(self._table))
         counts = [int(number) for number in constants_in(code)[0] if number.isdecimal() and "count" in words(code)]
         return max([1, *(count + 1 for count in counts if count <= _MOST_COPIES and not self._loaded)])
 
-    def _nth(self, side: int, number: int) -> str:
+    def _nth(self, side: int, number: int, direction: str = "ASC") -> str:
         """Few rows, so that what the other probes did still shows."""
         name = (self._sortable or self._columns)[0][side].sql_name
         rows = f"SELECT {name} FROM {self._names[side]} WHERE {name} IS NOT NULL"
-        return f"WHERE {name} = ({rows} ORDER BY 1 LIMIT 1 OFFSET {number})"
+        return f"WHERE {name} = ({rows} ORDER BY 1 {direction} LIMIT 1 OFFSET {number})"
 
-    def _update(self, pair: Pair, cell: Cell, number: int) -> Probe:
-        names, value = self._names, self._values.literal(cell)
-        return _write(
-            lambda side: f"UPDATE {names[side]} SET {pair[side].sql_name} = {value} {self._nth(side, number)}"
-        )
+    def _update(self, pair: Pair, cell: Cell, number: int, direction: str = "ASC") -> Probe:
+        def statement(side: int) -> str:
+            change = f"{pair[side].sql_name} = {self._values.literal(cell)}"
+            return f"UPDATE {self._names[side]} SET {change} {self._nth(side, number, direction)}"
+
+        return _write(statement)
 
     def _insert(self, cells: Mapping[Pair, Cell], count: int = 1) -> Probe:
         """Copies of a row under new keys, with these values. A new table's rows take turns, as their parents differ."""
