@@ -658,7 +658,7 @@ async def test_a_counter_that_the_request_resets_must_be_reset(env):
     "solution",
     [
         "CREATE FUNCTION port_of(t text) RETURNS integer LANGUAGE sql AS $$ SELECT (t::json -> 'port')::text::int $$",
-        "ALTER TABLE pupils ADD CHECK (length(name) <> 77)",
+        "ALTER TABLE pupils ADD CHECK (md5(name) <> 'x')",
         "CREATE MATERIALIZED VIEW ages AS SELECT age FROM pupils WITH NO DATA",
         "CREATE PROCEDURE purge(n int) LANGUAGE plpgsql AS $$ BEGIN DELETE FROM marks WHERE term = n; COMMIT; END $$",
         """CREATE TABLE log (id int);

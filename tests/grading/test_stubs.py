@@ -24,6 +24,8 @@ def shop():
         CREATE TABLE items (id integer PRIMARY KEY, of_order integer NOT NULL REFERENCES orders (id), qty integer,
             pieces integer);
         INSERT INTO items VALUES {items};
+        CREATE TABLE audit (id integer PRIMARY KEY, about integer, note text);
+        CREATE TABLE strays (id integer PRIMARY KEY, about integer, note text); INSERT INTO strays VALUES (1, 999, 'a');
         CREATE TABLE events (id integer PRIMARY KEY, data text); INSERT INTO events VALUES {events};"""
 
 
@@ -325,3 +327,13 @@ async def test_each_move_between_states_is_tried(env):
     tests = allowed, f"{allowed} OR (OLD.state = 'void' AND NEW.state = 'open')", f"({allowed})"
     sqls = (guard(env, "onward", "UPDATE", "orders", f"NOT ({test})") for test in tests)
     assert await reasons(env, "Orders only move on.", *sqls) == ["wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize("table", ["audit", "strays"])
+async def test_a_table_that_no_real_row_meets_still_counts(env, table):
+    joined = f"SELECT o.id, count(a.id) FROM orders o LEFT JOIN {table} a ON about = o.id GROUP BY o.id"
+    inner = f"SELECT id, (SELECT count(*) FROM {table} WHERE about = orders.id) FROM orders"
+    found = await reasons(env, "Entries for each order.", joined, "SELECT id, 0 FROM orders", inner)
+    assert found == ["wrong_on_twin", "passed"]
+    lacking = f"SELECT o.id FROM orders o LEFT JOIN {table} ON about = o.id WHERE about IS NULL"
+    assert await reasons(env, "Orders without one.", lacking, "SELECT id FROM orders") == ["wrong_on_twin"]

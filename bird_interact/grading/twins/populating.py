@@ -64,6 +64,17 @@ class RelatedRows:
         return self._by_table[sampled]
 
 
+def _unmet_partners(
+    sampled: TableSample, at: int, sample: Sample, predicates: Predicates
+) -> list[tuple[TableSample, int]]:
+    """The columns that the solution joins to this one, and that no real row meets, as in a log that is still empty."""
+    if not sampled.is_whole or (sampled.rows and not sampled.domains[at].seen):
+        return []
+    pairs = [tuple(map(sample.column, pair)) for pair in dict.fromkeys(predicates.joins)]
+    ends = [end for pair in pairs if (sampled, at) in pair for end in pair if end and end[0] is not sampled]
+    return [(other, key) for other, key in ends if sampled.by((at,)).keys().isdisjoint(other.by((key,)))]
+
+
 class Rules:
     """What the rows of one table must keep, for one solution."""
 
@@ -120,6 +131,7 @@ class Rules:
             if table == sampled.name
         }
         self.found = [row for other, row in boundaries.found if other is sampled]
+        self.unmet = {at: _unmet_partners(sampled, at, sample, boundaries.predicates) for at in self.varied}
 
     def _is_unique(self, sampled: TableSample, at: int, predicates: Predicates) -> bool:
         """A few rows often differ by chance. Then it takes a column that is meant to tell rows apart."""
@@ -400,7 +412,8 @@ class Population:
         cells = (
             list(chance.choice(sampled.rows)) if sampled.rows else [domain.drawn(chance) for domain in sampled.domains]
         )
-        wanted = related.of(sampled)
+        # `IS NULL` on a joined column asks for rows without a partner. Some must have one.
+        wanted = {at: cell for at, cell in related.of(sampled).items() if cell is not None or not rules.unmet.get(at)}
         varied = [at for at in rules.varied if at not in wanted and attempt < 3 and chance.random() < 0.85]
         changes = {at: self._on_any_day(sampled, at, self._value(sampled, at)) for at in varied} | wanted
         for at, cell in changes.items():
@@ -439,6 +452,9 @@ class Population:
             return None
         if domain.shape == "json":
             return varied_document(domain, predicates.words, predicates.numbers, chance)
+        keys = [row.cells[key] for other, key in self._rules[sampled].unmet[at] for row in self.rows[other]]
+        if keys and chance.random() < 0.7:
+            return stored_as(sampled, at, chance.choice(keys))
         is_joined = any(place in pair for pair in predicates.joins)
         if (at,) in self._rules[sampled].keys or not (
             place in predicates.grouped or is_joined or chance.random() < 0.25
