@@ -337,3 +337,12 @@ async def test_a_table_that_no_real_row_meets_still_counts(env, table):
     assert found == ["wrong_on_twin", "passed"]
     lacking = f"SELECT o.id FROM orders o LEFT JOIN {table} ON about = o.id WHERE about IS NULL"
     assert await reasons(env, "Orders without one.", lacking, "SELECT id FROM orders") == ["wrong_on_twin"]
+
+
+async def test_a_trigger_that_keeps_another_table_in_step_watches_each_column(env):
+    move = """UPDATE orders SET total = total - OLD.qty WHERE id = OLD.of_order;
+        UPDATE orders SET total = total + NEW.qty WHERE id = NEW.of_order"""
+    form = f"CREATE TRIGGER t AFTER UPDATE {{}} ON items BEGIN {move}; END"
+    form = on_rows("AFTER UPDATE {}", "items", move) if env.settings.engine == "postgres" else form
+    sqls = map(form.format, ("OF qty, of_order", "OF qty", "OF of_order", ""))
+    assert await reasons(env, "Keep the totals in step.", *sqls) == ["wrong_on_twin"] * 2 + ["passed"]

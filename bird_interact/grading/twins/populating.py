@@ -413,7 +413,11 @@ class Population:
             list(chance.choice(sampled.rows)) if sampled.rows else [domain.drawn(chance) for domain in sampled.domains]
         )
         # `IS NULL` on a joined column asks for rows without a partner. Some must have one.
-        wanted = {at: cell for at, cell in related.of(sampled).items() if cell is not None or not rules.unmet.get(at)}
+        wanted = dict(related.of(sampled))
+        for at in [at for at in wanted if rules.unmet.get(at)]:
+            place = sampled.name, sampled.columns[at].name
+            if place not in related.exact and place not in self._boundaries.named:
+                del wanted[at]
         varied = [at for at in rules.varied if at not in wanted and attempt < 3 and chance.random() < 0.85]
         changes = {at: self._on_any_day(sampled, at, self._value(sampled, at)) for at in varied} | wanted
         for at, cell in changes.items():

@@ -25,6 +25,7 @@ _UPDATES, _DELETES = 24, 3
 
 Ranked = tuple[tuple[bool, bool, bool], Probe]  # of too many odd writes, those that sort first are tried
 _DEEPEST = 3  # generations of children
+_OF_ANY_COLUMN = re.compile(r"\bany (of its )?(column|field)", re.IGNORECASE)
 _FIRST, _LATER = (False, False, False), (False, False, True)
 
 
@@ -114,10 +115,10 @@ class SampleUpdates:
 
     def _touches(self) -> Iterator[Probe]:
         """A trigger for any update must fire for each column. Each gets a row of its own, where there are enough."""
-        if not (self._fed and self._watches_updates()):
+        if not (watched := self._watched_columns()):
             return
-        first = len(self._rows) % len(self._fed)  # so that twins differ in which columns share a row
-        columns = self._fed[first:] + self._fed[:first]
+        first = len(self._rows) % len(watched)  # so that twins differ in which columns share a row
+        columns = watched[first:] + watched[:first]
         for column, row in zip(columns[:_UPDATES], itertools.cycle(self._rows), strict=False):
             cells = (self._cell(other, column) for other in self._rows)
             if unlike := [cell for cell in cells if cell not in (None, self._cell(row, column))]:
@@ -134,6 +135,8 @@ class SampleUpdates:
             cells: list[Cell] = [None, self._cell(rows[-1], column)] if is_old else [None]
             odd = values.odd_values(column.kind) if is_read else []
             cells += [cell for cell in odd if cell != -1 or column not in self._free]
+            # As it was, for a rule that holds the next column against it.
+            cells += [self._cell(rows[0], column)] if is_ruled and column in self._free else []
             if not is_old and self._new_keys and is_ruled:
                 twice = values.literal(values.usual_value(column.name, column.kind))
                 yield _FIRST, Probe("limit", self._update({column: twice}), self._update({other: twice}))
@@ -183,14 +186,18 @@ class SampleUpdates:
     def _new_keys(self) -> list[Definition]:
         return [item for item in self._change.added if item.is_on(self._relation) and _is_a_key(item)]
 
-    def _watches_updates(self) -> bool:
-        """Not to keep another table in step. That one may be out of step on a twin, and any update would mend it."""
+    def _watched_columns(self) -> list[Column]:
+        """Where triggers keep another table in step, only those that they read.
+
+        That table may be out of step on a twin, and any update would mend it.
+        """
         table = self._relation
         triggers = [item for item in self._change.triggers_changed(table) if "update" in words(item.text)]
-        updated = re.findall(r"\bupdate\s+(\S+)(?:\s+\w+){0,2}\s+set\b", code_of(self._change.end, triggers), re.I)
-        return bool(triggers) and all(
-            mentions(name, table.name) for name in updated if name.lower() not in ("on", "of")
-        )
+        code = code_of(self._change.end, triggers)
+        updated = re.findall(r"\bupdate\s+(\S+)(?:\s+\w+){0,2}\s+set\b", code, re.I)
+        keeps_another = not all(mentions(name, table.name) for name in updated if name.lower() not in ("on", "of"))
+        is_for_all = not keeps_another or _OF_ANY_COLUMN.search(self._values.request)
+        return [column for column in self._fed if triggers and (is_for_all or mentions(code, column.name))]
 
     def _is_only_assigned(self, column: Column) -> bool:
         """By a trigger, as a time of the last change is. What becomes of a value that is given there is not said."""
