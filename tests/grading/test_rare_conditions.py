@@ -6,7 +6,8 @@ from datetime import date, timedelta
 from random import Random
 
 import pytest
-from support.helpers import ENGINES, environment, play, submit, task
+from support.helpers import ENGINES, play, submit, task
+from support.orders import shop_environment
 
 
 def shop():
@@ -43,10 +44,7 @@ def shop():
 
 @pytest.fixture(scope="module", params=ENGINES)
 async def env(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("rare")
-    (folder / "shop").mkdir()
-    (folder / "shop" / "shop.sql").write_text(shop())
-    async with environment(folder, engine=request.param, grader="strict", patience=9) as opened:
+    async with shop_environment(tmp_path_factory.mktemp("shop"), request.param, shop()) as opened:
         yield opened
 
 

@@ -12,7 +12,7 @@ from datetime import timedelta
 from random import Random
 
 from bird_interact.core.twin import Cell
-from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedValues, seek_bounds
+from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedValues
 from bird_interact.grading.twins.cut_drafts import in_pairs, longer_than
 from bird_interact.grading.twins.departures import (
     cuts_groups,
@@ -27,6 +27,7 @@ from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LARGEST_GR
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.mixed_groups import mixed_groups, with_groups
 from bird_interact.grading.twins.odd_texts import odd_texts
+from bird_interact.grading.twins.seeking import seek_bounds
 from bird_interact.profiling.domains import day_of
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.scales import Scale, scale_of

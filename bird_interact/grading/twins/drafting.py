@@ -8,10 +8,12 @@ from functools import cached_property
 from random import Random
 
 from bird_interact.core.twin import Cell
-from bird_interact.grading.twins.boundary_values import BoundaryValues, Purpose, WantedValues, seek
+from bird_interact.grading.twins.boundary_values import BoundaryValues, Purpose, WantedValues
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.twins.key_swaps import kin_of, swapped
-from bird_interact.grading.twins.populating import Population, RelatedRows, Rules
+from bird_interact.grading.twins.populating import Population, RelatedRows
+from bird_interact.grading.twins.seeking import seek
+from bird_interact.grading.twins.table_rules import Rules
 from bird_interact.profiling.domains import day_of, same
 from bird_interact.profiling.sampling import Sampler, closed_rows
 from bird_interact.profiling.table_sample import ENOUGH_ROWS, Inclusion, Link, Sample, TableSample, key_of
