@@ -194,3 +194,22 @@ async def test_a_trigger_that_keeps_another_table_in_step_watches_each_column(en
     form = on_rows("AFTER UPDATE {}", "items", move) if env.settings.engine == "postgres" else form
     sqls = map(form.format, ("OF qty, of_order", "OF qty", "OF of_order", ""))
     assert await reasons(env, "Keep the totals in step.", *sqls) == ["wrong_on_twin"] * 2 + ["passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_no_routine_may_be_a_stub_beside_one_that_writes(env):
+    form = """CREATE TABLE wishes (who int, what int);
+        CREATE FUNCTION wishes_of(w int) RETURNS bigint LANGUAGE sql AS $$ SELECT {} $$;
+        CREATE PROCEDURE forget(w int) LANGUAGE sql AS $$ DELETE FROM wishes WHERE {} $$;
+        CREATE PROCEDURE wish(w int, t int) LANGUAGE sql AS $$ INSERT INTO wishes VALUES (w, t) $$"""
+    count = "count(*) FROM wishes WHERE who = w"
+    parts = (count, "who = w"), ("0", "who = w"), (count, "false"), (count, "w = who")
+    found = await reasons(env, "Add wishes.", *(form.format(*each) for each in parts))
+    assert found == ["wrong_on_twin"] * 2 + ["passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_counter_is_called_twice(env):
+    form = "CREATE SEQUENCE s START 1000; CREATE FUNCTION next_one() RETURNS bigint LANGUAGE sql AS $$ SELECT {} $$"
+    sqls = map(form.format, ("nextval('s')", "1000", "NEXTVAL('s')"))
+    assert await reasons(env, "Number them from 1000.", *sqls) == ["wrong_on_twin", "passed"]

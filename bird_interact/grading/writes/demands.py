@@ -22,7 +22,7 @@ _WORDS_FOR = {
     "sequence": "sequence|counter",
     "foreign key": r"foreign.?key|references\b|referencing|referential|refers? to|cascad",
     "action": "cascad|delet|remov|updat|chang",
-    "validation": "validat|existing",
+    "validation": r"validat|existing|old\b|already",
     "deferral": r"defer|commit|end of (\w+ )?transaction",
     "option": "option|unlogged|fill.?factor|inherit|replica identity|partition",
 }

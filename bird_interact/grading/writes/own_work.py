@@ -6,12 +6,10 @@ from bird_interact.core.results import Result
 from bird_interact.core.schema import Routine
 from bird_interact.grading.compare.tolerance import is_nothing
 from bird_interact.grading.writes.contents import has_same_rows
-from bird_interact.grading.writes.matching import Change, Match, key
+from bird_interact.grading.writes.matching import Change, Match, called_by, key
 from bird_interact.grading.writes.plans import Plan, Seen, in_turn, is_raised
 from bird_interact.grading.writes.probes import Probe, tries_rules
-from bird_interact.sql.lexer import words
-
-_WRITING = ("insert", "update", "delete", "merge", "truncate", "execute", "call", "perform")
+from bird_interact.grading.writes.sample_calls import may_write
 
 
 def has_work_to_show(change: Change) -> bool:
@@ -34,8 +32,14 @@ class OwnWork:
         return [mine for mine, _ in self.found.routines if mine in self.change.new_code and not mine.is_for_triggers]
 
     @property
+    def _writers(self) -> list[Routine]:
+        """By themselves, or through another."""
+        code = self.change.end
+        return [each for each in self._routines if any(map(may_write, [each, *called_by(code, each.definition)]))]
+
+    @property
     def may_write(self) -> bool:
-        return bool(self.plan.calls) and any(not words(each.definition).isdisjoint(_WRITING) for each in self._routines)
+        return bool(self.plan.calls) and bool(self._writers)
 
     def works(self, uncalled: Seen | None) -> bool:
         """Each view can be read, and some call of each routine returns, raises or writes.
@@ -47,10 +51,12 @@ class OwnWork:
                 return False
         tables = zip(self.seen.last, uncalled.last, strict=True) if uncalled else ()
         wrote = any(isinstance(a, Result) and isinstance(b, Result) and not has_same_rows(a, b) for a, b in tables)
+        writers = self._writers if wrote else []
         shown = {
             probe.routine
             for probe, call in zip(in_turn(self.probes)[0], self.seen.probes, strict=True)
-            if is_raised(call) or (call.error is None and (wrote or (probe.returns_rows and not is_nothing(call))))
+            if is_raised(call)
+            or (call.error is None and (probe.routine in writers or (probe.returns_rows and not is_nothing(call))))
         }
         return shown.issuperset(self._routines)
 

@@ -178,6 +178,9 @@ class Planner:
     def _fills_later(self, view: Table) -> bool:
         """By a refresh, or as samples go into a new table or column that it reads."""
         new = [table for table in self.solution.end.tables if not table.is_view and self.solution.redefines(table)]
+        code = "\n".join(routine.definition for routine in self.solution.new_code)
+        if view.kind == "materialized view" and "refresh" in words(code) and mentions(code, view.name):
+            return True
         return self.found.is_refreshed(view) or any(mentions(view.query or view.definition, each.name) for each in new)
 
     def layout(self, mine: Table, theirs: Table, was_probed: bool) -> Layout:

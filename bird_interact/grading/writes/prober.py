@@ -76,7 +76,7 @@ class Prober:
     def probes(self, start: Draft, match: Match, fits: Mapping[str, Fits]) -> list[Probe]:
         """`fits` are by the name of each table that the real data lacks."""
         called = [pair for pair in match.routines if not pair[0].is_for_triggers]
-        probes = [probe for pair in called for probe in SampleCalls(self._values).calls(*pair)]
+        probes = SampleCalls(self._values).of_all(called)
         changed = [pair for pair in match.tables if pair[0].kind == "table" and pair[0].sql_name in match.redefined]
         changed.sort(key=lambda pair: pair[0].name not in self._tables and len(pair[0].foreign_keys))  # parents first
         probes += self._inserts(start, match)

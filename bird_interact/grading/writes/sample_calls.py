@@ -12,12 +12,27 @@ from bird_interact.sql.lexer import mentions, words
 
 _CALLS, _EDGE_CALLS = 12, 24
 _MOST_ROWS = 5  # beside the first, for an aggregate
+_WRITING = ("insert", "update", "delete", "merge", "truncate", "refresh", "execute", "call", "perform")
+_OTHERWISE_THE_SECOND_TIME = ("nextval", "delete", "truncate")
 _EXAMPLE = re.compile(r"""['"‘“]([^'"‘’“”]{1,40})['"’”]|(?:like|such as|e\.g\.|example),? (\S*\d[^\s,;?]*(?<!\.))""")
+
+
+def may_write(routine: Routine) -> bool:
+    return not words(routine.definition).isdisjoint(_WRITING)
 
 
 class SampleCalls:
     def __init__(self, values: SampleValues) -> None:
         self._values = values
+        self._written: dict[tuple[str, str], list[Cell]] = {}  # the arguments of writing calls, by name and kind
+
+    def of_all(self, pairs: list[tuple[Routine, Routine]]) -> list[Probe]:
+        """Those that add rows come first, and those that only read come again after each that writes."""
+        writers = [pair for pair in pairs if may_write(pair[0])]
+        writers.sort(key=lambda pair: ("refresh" in (found := words(pair[0].definition)), "insert" not in found))
+        writes = [self._calls(*pair) for pair in writers]
+        reads = [probe for pair in pairs if pair not in writers for probe in self._calls(*pair)]
+        return reads + [probe for calls in writes for probe in calls + reads]
 
     def _likely(self, name: str, declared: str) -> list[Cell]:
         """Arguments that no column holds: the request's examples, and the years and months of the twin's days."""
@@ -85,9 +100,10 @@ class SampleCalls:
                     )
         return [cell for cell, _ in cells.most_common() if cell is not None]
 
-    def calls(self, mine: Routine, theirs: Routine) -> list[Probe]:
+    def _calls(self, mine: Routine, theirs: Routine) -> list[Probe]:
         kinds = [self._values.dialect.kind_of(declared) for declared in mine.argument_types]
         names, probes = [*mine.argument_names, *[""] * len(kinds)], []
+        labels = list(zip(names, kinds, strict=False))
         compared = {at: found for at in range(len(kinds)) if (found := self._compared_with(mine, at, names[at]))}
         names = [compared.get(at, name) for at, name in enumerate(names)]
         for at, (ours, declared) in enumerate(zip(mine.argument_types, theirs.argument_types, strict=False)):
@@ -108,17 +124,21 @@ class SampleCalls:
         for at, column in compared.items():  # so that the calls reach all the twin's rows, and not a few by luck
             edges += [(at, cell) for cell in self._held_in(column, mine)[:_EDGE_CALLS]]
         edges += [(at, None) for at in range(len(kinds)) if "null" in words(self._values.request)]
+        edges += [(at, cell) for at, label in enumerate(labels) for cell in self._written.get(label, [])[:_EDGE_CALLS]]
         for number in range(_CALLS + len(edges)):
             cells = [self._values.usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)]
             for at, cell in edges[number : number + 1]:
                 cells[at] = cell
             cells = cells[: len(cells) - (mine.optional_arguments if number % 4 == 3 else 0)]
+            for label, cell in zip(labels, cells, strict=False) if may_write(mine) else ():
+                self._written.setdefault(label, []).append(cell)
             rows = [cells]
             for _ in range(1 + number % _MOST_ROWS if mine.kind == "aggregate" else 0):
                 rows.append([self._values.usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)])
             rows += rows[-1:] if len(rows) > 1 and number % 2 else []  # so that one value is the commonest
             probes.append(Probe("call", *(self._call(each, rows, number) for each in (mine, theirs)), routine=mine))
-        return list(dict.fromkeys(probes))
+        is_repeated = not kinds and not words(mine.definition).isdisjoint(_OTHERWISE_THE_SECOND_TIME)
+        return list(dict.fromkeys(probes)) * (2 if is_repeated else 1)
 
     def _call(self, routine: Routine, rows: list[list[Cell]], number: int) -> str:
         """An aggregate is given all the rows, and anything else has only one."""

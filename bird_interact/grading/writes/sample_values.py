@@ -22,6 +22,7 @@ _OF_CASE = ("lower", "upper", "initcap")
 _OF_SPACES = ("trim", "btrim", "ltrim", "rtrim")
 _OF_LENGTH = ("length", "char_length")
 _LONGEST_TEXT = 10_000
+_OF_A_KEY = re.compile(r"(?:(?:p|v|in|arg)?_(?=\w+?_?id))?([a-z]+?)_?id")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -107,6 +108,8 @@ class SampleValues:
             return "{" + ",".join(str(chance.randint(1, 9)) for _ in range(3)) + "}"
         if kind in ("date", "timestamp") and (days := self.days()) and chance.random() < 0.5:
             return chance.choice(days)
+        if kind == "integer" and (keys := self._keys_called(name)) and chance.random() < 0.9:
+            return chance.choice(keys)
         named = named_like(name, alike)
         read = [other for other in alike if mentions(self.solution, other)]
         if (sources := named or read) and chance.random() < (0.9 if named else 0.6):
@@ -120,6 +123,19 @@ class SampleValues:
             return chance.choice([*self.near_constants(kind), spread]) if chance.random() < 0.5 else spread
         usual: list[Cell] = [*(self.texts[:8] if kind in ("text", "other") else ()), *MADE_UP_VALUES.get(kind, ())]
         return chance.choice(usual or [None])
+
+    def _keys_called(self, name: str) -> list[Cell]:
+        """For `cid` or `p_cust_id`, those of the customers."""
+        stem = _OF_A_KEY.fullmatch(name.lower())
+        for table in self.tables.values() if stem else ():
+            is_meant = stem and table.name.lower().startswith(stem[1]) and mentions(self.solution, table.name)
+            keys = [
+                each.sql_name for each in table.columns if (each.name,) == table.primary_key and each.kind == "integer"
+            ]
+            names = self.draft.columns.get(table.sql_name, ())
+            if is_meant and keys and keys[0] in names:
+                return [row.cells[names.index(keys[0])] for row in self.rows.get(table.sql_name, ())]
+        return []
 
     def days(self) -> list[str]:
         """Those of the twin, in whatever type of column."""
