@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from bird_interact.core.schema import Table
+from bird_interact.core.schema import ColumnKind, Table
 from bird_interact.sql.rewriting import Node
 
 ColumnRef = tuple[str, str]  # a table's `sql_name`, and a column's name
@@ -57,6 +57,10 @@ class Lineage:
         if isinstance(node, exp.Column) and node.name.startswith(STAND_IN):
             return self.places[int(node.name.removeprefix(STAND_IN))]
         return None
+
+    def kind_of(self, place: ColumnRef) -> ColumnKind:
+        tables = (table for table in self._qualified.values() if table.sql_name == place[0])
+        return next(column.kind for table in tables for column in table.columns if column.name == place[1])
 
     def are_of_one_row(self, one: Node, other: Node) -> bool:
         """Whether they are stand-ins for two columns of a table, under one alias."""

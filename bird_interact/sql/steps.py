@@ -13,20 +13,26 @@ _CUTTING = (exp.Floor, exp.Ceil, exp.Trunc)
 
 
 def _is_cut(quotient: Node) -> bool:
-    """By the function around it, or as whole numbers are divided."""
     outer = quotient.parent
     while isinstance(outer, exp.Paren):
         outer = outer.parent
     is_made_whole = isinstance(outer, exp.Cast) and outer.to.is_type(*exp.DataType.INTEGER_TYPES)
-    return is_made_whole or isinstance(outer, _CUTTING) or quotient.expression.is_int
+    return is_made_whole or isinstance(outer, _CUTTING)
+
+
+def _is_whole(value: Node, lineage: Lineage) -> bool:
+    has_fractions = value.find(exp.Cast) or any(not each.is_int for each in value.find_all(exp.Literal))
+    return not has_fractions and all(lineage.kind_of(place) == "integer" for place in lineage.places_in(value))
 
 
 def step_tests(node: Node, lineage: Lineage) -> list[Node]:
-    if not (isinstance(node, exp.Div | exp.IntDiv | exp.Mod) and node.expression.is_number and _is_cut(node)):
+    if not (isinstance(node, exp.Div | exp.IntDiv | exp.Mod) and node.expression.is_number):
         return []
     step = as_number(node.expression.name)
     if not step or step <= 1 or node.this.find(exp.AggFunc, exp.Select):
         return []
     value = lineage.traced(node.this)
+    if not (_is_cut(node) or (node.expression.is_int and _is_whole(value, lineage))):
+        return []
     bounds = (exp.GTE, step), (exp.GT, step), (exp.GTE, 2 * step)
     return [kind(this=value.copy(), expression=exp.Literal.number(bound)) for kind, bound in bounds]
