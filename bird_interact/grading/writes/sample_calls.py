@@ -32,7 +32,8 @@ class SampleCalls:
         writers.sort(key=lambda pair: ("refresh" in (found := words(pair[0].definition)), "insert" not in found))
         writes = [self._calls(*pair) for pair in writers]
         reads = [probe for pair in pairs if pair not in writers for probe in self._calls(*pair)]
-        return reads + [probe for calls in writes for probe in calls + reads]
+        adds_first = bool(writers) and "insert" in words(writers[0][0].definition)  # which loses nothing to read
+        return ([] if adds_first else reads) + [probe for calls in writes for probe in calls + reads]
 
     def _likely(self, name: str, declared: str) -> list[Cell]:
         """Arguments that no column holds: the request's examples, and the years and months of the twin's days."""
@@ -124,7 +125,9 @@ class SampleCalls:
         for at, column in compared.items():  # so that the calls reach all the twin's rows, and not a few by luck
             edges += [(at, cell) for cell in self._held_in(column, mine)[:_EDGE_CALLS]]
         edges += [(at, None) for at in range(len(kinds)) if "null" in words(self._values.request)]
-        edges += [(at, cell) for at, label in enumerate(labels) for cell in self._written.get(label, [])[:_EDGE_CALLS]]
+        for at, label in enumerate(labels):  # one that writes gets half, or it might undo all that the others did
+            earlier = list(dict.fromkeys(self._written.get(label, ())))[:_EDGE_CALLS]
+            edges += [(at, cell) for cell in earlier[:: 2 if may_write(mine) else 1]]
         for number in range(_CALLS + len(edges)):
             cells = [self._values.usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)]
             for at, cell in edges[number : number + 1]:
