@@ -81,10 +81,12 @@ class AnswerTwins:
         """For each test of a row that the answer lacks, a group that it alone stops."""
         boundaries, chance = self.drafter.boundaries, Random(0)
         size = max(boundaries.group_sizes(), default=0)
+        size = min(size + size // 4, LARGEST_GROUP)
+        if size <= SMALL_GROUP:
+            return []
         lacking = [at for at in tests_only_in(self._solution, self.answer) if not self._solution.tests[at].aggregate]
         goals = [goal for goal in boundaries.goals(chance) if goal[0][0] in lacking][: 2 * _MOST_SETTINGS]
-        size = min(size + size // 4, LARGEST_GROUP)
-        return [(boundaries.wanted(goal, chance, False), size, False) for goal in goals if size > SMALL_GROUP]
+        return [(boundaries.wanted(goal, chance, False), size, False) for goal in goals]
 
     def _settings(self, wanted: WantedValues) -> list[WantedValues]:
         """What else a row needs for these values to decide or, without any, for the size of its group to."""

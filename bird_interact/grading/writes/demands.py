@@ -127,9 +127,11 @@ class Demands:
         solution, answer = self.solution, self.answer
         new_defaults = set(_defaults(solution.end, solution.redefines)) - set(_defaults(solution.start, bool))
         asked = [_new_code(solution), *(new_defaults if _speaks_of("clock", self.terms.request) else ())]
+        if not any(map(reads_the_clock, asked)):
+            return
         code = with_what_it_uses(answer.end, _new_code(answer))
         given = _defaults(answer.end, lambda table: answer.redefines(table) or mentions(code, table.name))
-        if any(map(reads_the_clock, asked)) and not any(map(is_volatile, [code, *given])):
+        if not any(map(is_volatile, [code, *given])):
             raise MismatchError("what the answer defines should read the clock")
 
     def _demand_validation(self) -> None:

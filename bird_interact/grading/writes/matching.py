@@ -94,6 +94,10 @@ class Change:
         changed = [item for item in self.rules_changed(table) if item.kind in ("trigger", "rule")]
         return [item for item in changed if item in self.end.definitions]
 
+    def code_for_updates(self, table: Table) -> str:
+        """Of those of its changed triggers that speak of updates."""
+        return code_of(self.end, [item for item in self.triggers_changed(table) if "update" in words(item.text)])
+
     def adds_triggers(self, table: Table) -> bool:
         return any(item.kind in ("trigger", "rule") and item.is_on(table) for item in self.added)
 

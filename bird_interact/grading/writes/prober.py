@@ -107,8 +107,9 @@ class Prober:
         ]
 
     def _for_triggers(self, mine: Table, theirs: Table, match: Match) -> list[Probe]:
-        writes = TriggerWrites(self._values, self._change, mine, theirs, match.columns[mine.sql_name])
-        return writes.probes() if self._change.triggers_changed(mine) else []
+        if not self._change.triggers_changed(mine):
+            return []
+        return TriggerWrites(self._values, self._change, mine, theirs, match.columns[mine.sql_name]).probes()
 
     def _filling(self, match: Match, fits: Mapping[str, Fits]) -> list[Probe]:
         """Of the blank tables and columns that its views read."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from bird_interact.core.schema import NUMERIC, Column, Definition, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft, Row
-from bird_interact.grading.writes.matching import Change, code_of
+from bird_interact.grading.writes.matching import Change
 from bird_interact.grading.writes.probes import (
     MOST_ODD_WRITES,
     Pair,
@@ -73,7 +73,8 @@ class SampleUpdates:
         """Rows take each other's values in the columns that the solution reads, and then some are deleted."""
         rows, others = self._rows, self._values.rows[self._table.sql_name]
         read = [column for column in self._fed if mentions(self._solution, column.name)] or self._fed[:1]
-        if self._change.triggers_changed(self._relation):  # it is not said what becomes of a counter given meanwhile
+        has_triggers = bool(self._change.triggers_changed(self._relation))
+        if has_triggers:  # it is not said what becomes of a counter given meanwhile
             read = [column for column in read if without_assignments(self._solution, column) == self._solution] or read
         writes = []
         for row, other in zip(rows[::-1][:_UPDATES], others[::-1][1:], strict=False) if read else ():
@@ -81,7 +82,6 @@ class SampleUpdates:
         for column in self._free:
             steps = self._steps(column, [self._cell(row, column) for row in rows])
             writes += [self._update({column: step}, rows[-1]) for step in steps]
-        has_triggers = bool(self._change.triggers_changed(self._relation))
         if has_triggers and read:  # one statement for several rows tells a trigger for each row from one for all
             writes.append(self._update({column: literal(self._cell(rows[-1], column)) for column in read}, *rows[:3]))
         deleted = rows[1:-1][: _UPDATES if "delete" in words(self._rules) else _DELETES]
@@ -192,12 +192,11 @@ class SampleUpdates:
         That table may be out of step on a twin, and any update would mend it.
         """
         table = self._relation
-        triggers = [item for item in self._change.triggers_changed(table) if "update" in words(item.text)]
-        code = code_of(self._change.end, triggers)
+        code = self._change.code_for_updates(table)
         updated = re.findall(r"\bupdate\s+(\S+)(?:\s+\w+){0,2}\s+set\b", code, re.I)
         keeps_another = not all(mentions(name, table.name) for name in updated if name.lower() not in ("on", "of"))
         is_for_all = not keeps_another or _OF_ANY_COLUMN.search(self._values.request)
-        return [column for column in self._fed if triggers and (is_for_all or mentions(code, column.name))]
+        return [column for column in self._fed if code and (is_for_all or mentions(code, column.name))]
 
     def _is_only_assigned(self, column: Column) -> bool:
         """By a trigger, as a time of the last change is. What becomes of a value that is given there is not said."""

@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections.abc import Callable, Mapping
-from functools import cached_property
 
 from bird_interact.core.schema import Column, Table
 from bird_interact.core.twin import Cell
@@ -39,6 +38,7 @@ class TriggerWrites:
         # Added columns are left to their rules.
         self._given = [pair for pair in self._columns if pair[0].name in self._loaded or not self._loaded]
         self._keys = {name for unique in (mine.primary_key[:1], *mine.unique_keys) for name in unique[:1]}
+        self._code_for_updates = change.code_for_updates(mine)
         self._turns = itertools.cycle(range(_COPIED_ROWS))
         self._sortable = [pair for pair in self._columns if pair[0].kind in _SORTABLE]
 
@@ -67,11 +67,6 @@ class TriggerWrites:
             *self._transitions(),
             *ending,
         ]
-
-    @cached_property
-    def _code_for_updates(self) -> str:
-        triggers = [item for item in self._change.triggers_changed(self._table) if "update" in words(item.text)]
-        return code_of(self._change.end, triggers)
 
     def _is_corrected(self, column: Column) -> bool:
         """A trigger sets it, and reads the value that was given."""
