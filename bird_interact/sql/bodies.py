@@ -1,8 +1,11 @@
 """The conditions and queries in SQL that the parser does not follow, such as the bodies of triggers and routines."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from bird_interact.sql.lexer import WORDS_OF_CHANCE, is_volatile, words
+from bird_interact.core.dialect import Dialect
+from bird_interact.sql.lexer import WORDS_OF_CHANCE, is_volatile, split, words
 
 _CODE = re.compile(r"do\b|create\b[\w\s]{0,30}\b(function|procedure|trigger)\b", re.I)
 _CONDITION = re.compile(
@@ -53,10 +56,6 @@ def conditions_in(statement: str) -> list[str]:
     return [_WORD.sub(value, condition) for condition in _CONDITION.findall(statement)]
 
 
-def condition_spans(statement: str) -> list[tuple[int, int]]:
-    return [found.span(1) for found in _CONDITION.finditer(_masked(statement))]
-
-
 def _query_end(found: re.Match[str]) -> int:
     """A query in brackets ends with them."""
     depth = 0
@@ -67,7 +66,7 @@ def _query_end(found: re.Match[str]) -> int:
     return found.end()
 
 
-def query_spans(statement: str) -> list[tuple[int, int]]:
+def _query_spans(statement: str) -> list[tuple[int, int]]:
     spans, masked = [(0, 0)], _masked(statement)
     while found := _QUERY.search(masked, spans[-1][1]):
         spans.append((found.start(), _query_end(found)))
@@ -75,8 +74,33 @@ def query_spans(statement: str) -> list[tuple[int, int]]:
 
 
 def queries_in(statement: str) -> list[str]:
-    queries = (statement[start:end] for start, end in query_spans(statement))
+    queries = (statement[start:end] for start, end in _query_spans(statement))
     return [re.sub(r"\bINTO\s+\w+(\s*,\s*\w+)*", "", query, flags=re.I) for query in queries]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A statement, or a query or a condition in a body, between all that stands before and after it."""
+
+    before: str
+    text: str
+    after: str
+    is_a_condition: bool
+
+    def replaced(self, text: str) -> str:
+        return f"{self.before}{text} {self.after}"
+
+
+def parts_of(sql: str, dialect: Dialect) -> Iterator[Part]:
+    statements = split(sql, dialect)
+    for at, statement in enumerate(statements):
+        queries, conditions = [(0, len(statement))], []
+        if is_code(statement):
+            queries = _query_spans(statement)
+            conditions = [found.span(1) for found in _CONDITION.finditer(_masked(statement))]
+        for start, end in queries + conditions:
+            before, after = [*statements[:at], statement[:start]], [statement[end:], *statements[at + 1 :]]
+            yield Part("\n;\n".join(before), statement[start:end], "\n;\n".join(after), (start, end) in conditions)
 
 
 def pieces_of(statement: str, most: int) -> list[str]:

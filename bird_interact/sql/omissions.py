@@ -8,17 +8,16 @@ Here that is `total > 2000`, as the answer has that number in no form.
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.text import NUMBER_WORDS
-from bird_interact.sql.bodies import condition_spans, is_code, query_spans
+from bird_interact.sql.bodies import parts_of
 from bird_interact.sql.constants import as_number
 from bird_interact.sql.given_constants import GivenConstants
-from bird_interact.sql.lexer import mentions, split, without_comments, words
+from bird_interact.sql.lexer import mentions, without_comments, words
 from bird_interact.sql.mutants import Mutant, is_value, without_conditions
 from bird_interact.sql.rewriting import Node, parse
 
@@ -54,20 +53,10 @@ def _has_a_trace(constant: str, answer: GivenConstants) -> bool:
     return answer.has(constant) or answer.has_as_a_bound(year[0] if year else constant) or bool(is_turned)
 
 
-def _parts(solution: str, dialect: Dialect) -> Iterator[tuple[str, str, str]]:
-    """Each statement, or each query and condition in a body, between all that stands before and after it."""
-    statements = split(solution, dialect)
-    for at, statement in enumerate(statements):
-        spans = query_spans(statement) + condition_spans(statement) if is_code(statement) else [(0, len(statement))]
-        for start, end in spans:
-            before, after = [*statements[:at], statement[:start]], [statement[end:], *statements[at + 1 :]]
-            yield "\n;\n".join(before), statement[start:end], "\n;\n".join(after)
-
-
 def requested_conditions(solution: str, request: str, dialect: Dialect) -> list[Condition]:
     spelled = [str(NUMBER_WORDS.index(word)) for word in words(request) if word in NUMBER_WORDS]
     asked = GivenConstants(spelled, _THOUSANDS.sub("", request))
-    trees = filter(None, (parse(part, dialect) for _, part, _ in _parts(solution, dialect)))
+    trees = filter(None, (parse(part.text, dialect) for part in parts_of(solution, dialect)))
     found = dict.fromkeys(_condition(node) for tree in trees for node in tree.find_all(exp.Predicate))
     return [condition for condition in found if any(_is_asked_for(each, asked) for each in condition.constants)]
 
@@ -88,7 +77,7 @@ def omitted(answer: str, conditions: list[Condition], named_rows: list[list[str]
 
 def without_each(solution: str, conditions: tuple[Condition, ...], dialect: Dialect) -> list[Mutant]:
     return [
-        replace(mutant, sql=f"{before}{mutant.sql} {after}")
-        for before, part, after in _parts(solution, dialect)
-        for mutant in without_conditions(part, dialect, lambda node: _condition(node) in conditions)
+        replace(mutant, sql=part.replaced(mutant.sql))
+        for part in parts_of(solution, dialect)
+        for mutant in without_conditions(part.text, dialect, lambda node: _condition(node) in conditions)
     ]

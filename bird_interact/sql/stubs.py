@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bird_interact.core.dialect import Dialect
-from bird_interact.sql.bodies import condition_spans, is_code
+from bird_interact.sql.bodies import parts_of
 from bird_interact.sql.lexer import split
 
 _NEW_TRIGGER = re.compile(
@@ -42,11 +42,10 @@ def stubs(solution: str, dialect: Dialect) -> list[Stub]:
     def with_statement(at: int, *changed: str) -> str:
         return "\n;\n".join([*statements[:at], *changed, *statements[at + 1 :]])
 
-    triggers, conditions = [], []
+    triggers = []
     for at, statement in enumerate(statements):
         if (trigger := _NEW_TRIGGER.match(statement)) and len(statements) > 1:
             triggers.append(Stub(with_statement(at), trigger[1]))
         triggers += [Stub(with_statement(at, other)) for other in _firing_otherwise(statement) if trigger]
-        for start, end in condition_spans(statement) if is_code(statement) else ():
-            conditions.append(Stub(with_statement(at, f"{statement[:start]}1 = 0{statement[end:]}")))
+    conditions = [Stub(part.replaced("1 = 0")) for part in parts_of(solution, dialect) if part.is_a_condition]
     return triggers + conditions[:_MOST_CONDITIONS]
