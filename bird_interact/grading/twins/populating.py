@@ -28,6 +28,7 @@ from bird_interact.profiling.table_sample import (
     Link,
     Sample,
     TableSample,
+    Total,
     is_in_order,
     key_of,
 )
@@ -58,6 +59,23 @@ class RelatedRows:
             own = [(name, cell) for (table, name), cell in self.wanted.items() if table == sampled.name]
             self._by_table[sampled] = {sampled.positions[name]: cell for name, cell in own}
         return self._by_table[sampled]
+
+
+def _make_up(total: Total, sampled: TableSample, cells: list[Cell], free: list[int]) -> None:
+    """Change these of its parts, so that they give the total that the row has."""
+    free.sort(key=lambda at: (not sampled.domains[at].is_fixed, sampled.domains[at].numbers[-1]))
+    if not free or sampled.domains[moved := free[-1]].is_fixed:
+        return
+    [steady] = set(total.parts) - {moved}
+    domain, other_domain = sampled.domains[moved], sampled.domains[steady]
+    whole = sampled.domains[total.whole].number(cells[total.whole])
+    least = other_domain.numbers[0]  # such as one piece, or no tax: then any total can be made up
+    for other in (other_domain.number(cells[steady]), least)[: len(free)]:
+        if whole is not None and other is not None and (other or not total.is_product):
+            part = whole / other if total.is_product else whole - other
+            if (part > 0 or domain.numbers[0] <= part) and (part % domain.step == 0 or other == least):
+                cells[moved], cells[steady] = domain.with_number(part), other_domain.with_number(other)
+                return
 
 
 class Population:
@@ -428,6 +446,8 @@ class Population:
             ):
                 self._renew(sampled, columns, free[-1], cells)
         for total in sampled.totals:
+            if total.whole in wanted:
+                _make_up(total, sampled, cells, [at for at in total.parts if at not in {*wanted, *rules.referring}])
             left, right = (sampled.domains[at].number(cells[at]) for at in total.parts)
             if left is not None and right is not None:
                 cells[total.whole] = sampled.domains[total.whole].with_number(total.of(left, right))
