@@ -152,14 +152,14 @@ class Domain:
         like = self.seen[0] if like is None else like
         number = _WIDE.plus(_WIDE.quantize(max(-self._bound, min(self._bound, number)), self.step))
         if isinstance(like, str) and (found := _AMOUNT.fullmatch(like)):
-            return self._fitted(f"{found[1]}{number:f}{found[3]}") or like
+            return self.fitted(f"{found[1]}{number:f}{found[3]}") or like
         return int(number) if isinstance(like, int) and self.step == 1 else float(number)
 
     def with_day(self, day: date, like: Cell) -> Cell:
         like = str(like if day_of(like) else next(cell for cell in self.seen if day_of(cell)))
         return day.isoformat().replace("-", like[4]) + like[10:]
 
-    def _fitted(self, text: str) -> str | None:
+    def fitted(self, text: str) -> str | None:
         length = self._sizes[0] if self.column.kind == "text" else None
         return text if not length or len(text) <= length else None
 
@@ -199,7 +199,7 @@ class Domain:
             return []
         word = str(chance.choice(self.seen))
         texts = (part, f"{part} {word}", f"{word} {part}", f"{word} {part} {word}")
-        return [text for text in texts if self._fitted(text)]
+        return [text for text in texts if self.fitted(text)]
 
     def named(self, constant: str) -> Cell:
         """A constant as the column would store it, or None if it could not."""
@@ -210,7 +210,7 @@ class Domain:
             return self.with_day(day, self.seen[0]) if (day := day_of(constant)) else None
         if self.column.kind == "enum":
             return constant if constant in self.column.enum_values else None
-        return self._fitted(constant) if self.column.kind == "text" or self.shape == "text" else None
+        return self.fitted(constant) if self.column.kind == "text" or self.shape == "text" else None
 
     def fresh(self, like: Cell, is_taken: Callable[[Cell], bool], chance: Random, is_key: bool = False) -> Cell:
         """A value near `like` that is not taken. None if there is none."""
@@ -256,4 +256,4 @@ class Domain:
             sort = "12345" if self.shape == "opaque" else "0123456789"
             letter = chance.choice(sort if letters[at].isdecimal() else "abcdefghijklmnopqrstuvwxyz")
             letters[at] = letter.upper() if letters[at].isupper() else letter
-        return "".join(letters) if spots else self._fitted(f"{like}{abs(steps)}")
+        return "".join(letters) if spots else self.fitted(f"{like}{abs(steps)}")

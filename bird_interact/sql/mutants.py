@@ -234,3 +234,7 @@ def without_conditions(solution: str, dialect: Dialect, is_picked: Callable[[Nod
             yield "dropped choice", node, lambda _: exp.false()
 
     return _mutants(solution, dialect, MOST_MUTANTS, changes, True)
+
+
+def changed_by(changes: Changes, sql: str, dialect: Dialect) -> list[Mutant]:
+    return _mutants(sql, dialect, MOST_MUTANTS, changes, False)

@@ -10,6 +10,7 @@ from bird_interact.grading.twins.contests import contest
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Examiner
+from bird_interact.grading.twins.faults import Fault
 from bird_interact.grading.twins.guards import with_other_guards
 from bird_interact.profiling.sampling import Sampler
 
@@ -36,11 +37,16 @@ class Chosen:
     shows_added_rows: bool = True  # else the real rows' keys could be listed
     is_filled: bool = True  # else the solution fails once the task's blank tables and columns have values
     unmet_trigger: str = ""  # one of the solution's that they do not tell from a stub
+    faults: Sequence[Fault] = ()  # that some of them have, though no real row does
     refuted: frozenset[str] = frozenset()  # mutants that they are known to refuse; it only saves time
+
+    @property
+    def is_idle(self) -> bool:
+        return all(draft.is_idle for draft in self.drafts)
 
 
 @dataclass
-class _Choice:
+class Choice:
     examiner: Examiner
     is_loadable: Callable[[Draft], Awaitable[bool]]
     alive: list[str]
@@ -84,7 +90,7 @@ class _Choice:
         self.results.add(signature)
         return True
 
-    async def _take_if_fair(self, draft: Draft, signature: Hashable) -> bool:
+    async def take_if_fair(self, draft: Draft, signature: Hashable) -> bool:
         """Whether or not it refutes a mutant."""
         if not (await self.spares_rivals(draft) and await self.can_judge(draft)):
             return False
@@ -95,14 +101,14 @@ class _Choice:
     async def take_one_changed(self, change: Callable[[Draft], Draft | None]) -> None:
         for draft in filter(None, (change(each) for each, _ in self.kills[:_DIFFERENT_RESULTS])):
             signature = await self.examiner.signature(draft)
-            if signature is not None and await self._take_if_fair(draft, signature):
+            if signature is not None and await self.take_if_fair(draft, signature):
                 return
 
     async def take_guards(self, sampler: Sampler, drafter: Drafter) -> None:
         for unchecked in await asyncio.to_thread(with_other_guards, drafter):
             draft = await drafter.checked(sampler, unchecked)
             if (signature := await self.examiner.signature(draft)) is not None:
-                await self._take_if_fair(draft, signature)
+                await self.take_if_fair(draft, signature)
 
     async def take_turning_points(self, sampler: Sampler, drafter: Drafter) -> None:
         """A yes hides every slip beside the row that makes it. So one twin has that row alone, and two lack it."""
@@ -115,7 +121,7 @@ class _Choice:
             if (signature := await self.examiner.signature(draft)) not in (None, passing):
                 taken.append((draft, signature))
         for draft, signature in taken[:3]:
-            await self._take_if_fair(draft, signature)
+            await self.take_if_fair(draft, signature)
 
     async def take_upsets(self, sampler: Sampler, drafter: Drafter, measures: Sequence[str]) -> None:
         """The contests whose winner would lose by the most other measures. Those refute unforeseen ones too."""
@@ -175,7 +181,7 @@ async def choose(
 
     `measures` rank by other figures than the one that the solution hides.
     """
-    choice = _Choice(
+    choice = Choice(
         examiner, is_loadable, [sql for sql in dict.fromkeys(mutants[0] + mutants[1]) if sql not in rivals], rivals
     )
     choice.shows_added_rows = examiner.is_slow  # not worth asking, where each draft costs much

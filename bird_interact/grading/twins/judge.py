@@ -11,6 +11,7 @@ from bird_interact.grading.twins.departures import has_other_bounds, has_own_joi
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.evidence import script, shrink
 from bird_interact.grading.twins.examiner import NOTHING, Examiner, Refusal
+from bird_interact.grading.twins.faults import wholly_faulty
 from bird_interact.grading.twins.listed_keys import with_its_keys, with_its_names
 from bird_interact.grading.twins.making import Case, TwinMaker, Twins, today_in
 from bird_interact.grading.twins.other_columns import OtherColumns, reads_other_columns
@@ -165,8 +166,10 @@ class _Examination:
         sides = own.sampler, own.drafter, own.answer
         for drafts in (with_its_keys(*sides, self._twins.drafts), with_its_names(*sides), own.at_the_bounds()):
             async for draft in drafts:
-                self.own_drafts.append(draft)
-                if refusal := await self._first_refusal(self._fresh, [draft]):
+                faulty = wholly_faulty(own.drafter, draft, self._twins.chosen.faults)
+                forms = [draft, *[await own.drafter.checked(own.sampler, each) for each in faulty]]
+                self.own_drafts += forms
+                if refusal := await self._first_refusal(self._fresh, forms):
                     return refusal
         if own.sampler.has_timed_out:
             self.past_limit = "the answer's conditions ran out of time on the values beside their bounds"

@@ -9,10 +9,11 @@ from bird_interact.core.ports import Session
 from bird_interact.core.task import Phase
 from bird_interact.grading.twins import store
 from bird_interact.grading.twins.boundary_values import Purpose
-from bird_interact.grading.twins.choosing import Chosen, choose
+from bird_interact.grading.twins.choosing import Choice, Chosen, choose
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import Examiner, is_refuted
+from bird_interact.grading.twins.faulty_twins import FaultyTwins, faults_to_try
 from bird_interact.grading.twins.plain_keys import has_plain_keys
 from bird_interact.grading.twins.queries import QueryExaminer, QueryMemory, Side
 from bird_interact.grading.verdicts import Stage
@@ -27,6 +28,7 @@ from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.table_sample import Sample
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.constants import constants_in
+from bird_interact.sql.fault_checks import oversights
 from bird_interact.sql.hidden_measures import by_other_measures
 from bird_interact.sql.lexer import is_volatile_history, renamed
 from bird_interact.sql.mutants import Mutant, close_mutants, contested_edges
@@ -154,7 +156,7 @@ class TwinMaker:
             twins = Twins(Chosen([]), today, key, filling=await _filling(case))
             if (chosen := await asyncio.to_thread(store.load, key, today)) is None:
                 chosen = await self._choose(case, twins)
-                if twins.filling and all(draft.is_idle for draft in chosen.drafts):
+                if twins.filling and chosen.is_idle:
                     twins = Twins(Chosen([]), today, key)
                     chosen = replace(await self._choose(case, twins), is_filled=False)
                 await asyncio.to_thread(store.save, key, today, chosen)
@@ -224,12 +226,18 @@ class TwinMaker:
             chosen = replace(
                 await choose(sampler, drafter, examiner, mutants, rivals, is_loadable, measures), keeps_children=False
             )
-        if (misspelt := tuple(drafter.boundaries.misspelt)) and all(draft.is_idle for draft in chosen.drafts):
+        if (misspelt := tuple(drafter.boundaries.misspelt)) and chosen.is_idle:
             # The solution finds nothing in any database like this one. An answer must at least look for the same.
             drafter = await Drafter.prepare(sampler, drafter.sample, replace(drafter.purpose, takes_misspelt=True))
             more = await choose(sampler, drafter, examiner, ([], []), [], is_loadable)
             drafts = chosen.drafts + [replace(draft, spares=misspelt) for draft in more.drafts]
             chosen = replace(chosen, drafts=drafts, is_varied=more.is_varied, shows_added_rows=more.shows_added_rows)
+        faults = await asyncio.to_thread(faults_to_try, drafter, chosen, phase.request)
+        if faults and (overlooking := await self._compute.parse(oversights, phase.solution, dialect)):
+            choice = Choice(
+                examiner, is_loadable, [sql for sql in mutants[0] + mutants[1] if sql not in rivals], rivals
+            )
+            chosen = await FaultyTwins(sampler, drafter, choice, phase.request).added_to(chosen, faults, overlooking)
         return replace(chosen, unmet_trigger=await _unmet_trigger(undone, chosen, examiner))
 
     def examiner(self, case: Case, twins: Twins, may_remember: bool, is_answers: bool = True) -> Examiner:

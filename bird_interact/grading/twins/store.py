@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import uuid
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,11 @@ from typing import Any
 from bird_interact.core.errors import SetupError
 from bird_interact.grading.twins.choosing import Chosen
 from bird_interact.grading.twins.drafts import Draft, Row
+from bird_interact.grading.twins.faults import Fault
 from bird_interact.processes.paths import twins_folder
 
 _PARSER = version("sqlglot")  # it shapes the mutants
-_FORMAT_VERSION = 11  # raise it when twins are drafted or chosen differently, so that cached ones are not reused
+_FORMAT_VERSION = 12  # raise it when twins are drafted or chosen differently, so that cached ones are not reused
 
 
 def _file(key: object) -> Path:
@@ -57,7 +59,8 @@ def _from_json(stored: dict[str, Any]) -> Draft:
 def load(key: object, today: str | None) -> Chosen | None:
     try:
         stored = json.loads(_file(key).read_bytes())
-        return Chosen(list(map(_from_json, stored["twins"])), *stored["marks"]) if stored["day"] == today else None
+        chosen = Chosen(list(map(_from_json, stored["twins"])), *stored["marks"])
+        return replace(chosen, faults=[Fault(*each) for each in stored["faults"]]) if stored["day"] == today else None
     except (OSError, ValueError, LookupError, TypeError, AttributeError, SetupError):
         return None
 
@@ -68,7 +71,7 @@ def save(key: object, today: str | None, chosen: Chosen) -> None:
         list(map(_as_json, chosen.drafts)),
         (chosen.is_varied, chosen.keeps_children, chosen.shows_added_rows, chosen.is_filled, chosen.unmet_trigger),
     )
-    stored = {"format_version": _FORMAT_VERSION, "day": today, "marks": marks, "twins": twins}
+    stored = {"format_version": _FORMAT_VERSION, "day": today, "marks": marks, "faults": chosen.faults, "twins": twins}
     with contextlib.suppress(OSError, SetupError):  # it only saves time
         file = _file(key)
         file.parent.mkdir(exist_ok=True, mode=0o700)
