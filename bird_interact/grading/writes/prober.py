@@ -9,7 +9,7 @@ from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.filling import Filler
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import RULES, Change, Match, code_of, key
-from bird_interact.grading.writes.probes import Probe, tries_rules
+from bird_interact.grading.writes.probes import Probe, ProbeKind, tries_rules
 from bird_interact.grading.writes.sample_calls import SampleCalls
 from bird_interact.grading.writes.sample_inserts import SampleInserts
 from bird_interact.grading.writes.sample_updates import SampleUpdates
@@ -76,7 +76,12 @@ class Prober:
     def probes(self, start: Draft, match: Match, fits: Mapping[str, Fits]) -> list[Probe]:
         """`fits` are by the name of each table that the real data lacks."""
         called = [pair for pair in match.routines if not pair[0].is_for_triggers]
-        probes = SampleCalls(self._values).of_all(called)
+        views = [view for view in self._change.end.tables if view.is_view and self._change.redefines(view)]
+        queries = [view.query or view.definition for view in views]
+        bodies = [routine.definition for routine, _ in called]
+        is_filled_first = bool(self._filling("call", bodies, match, fits))  # or the calls would find nothing
+        probes = self._filling("call", bodies + queries, match, fits) if is_filled_first else []
+        probes += SampleCalls(self._values).of_all(called)
         changed = [pair for pair in match.tables if pair[0].kind == "table" and pair[0].sql_name in match.redefined]
         changed.sort(key=lambda pair: pair[0].name not in self._tables and len(pair[0].foreign_keys))  # parents first
         probes += self._inserts(start, match)
@@ -100,7 +105,7 @@ class Prober:
             probes += self._for_triggers(*pair, match)
         for pair in watched if "truncate" in words(self._change.changed_text) else ():
             probes += self._emptying(*pair)
-        probes += self._filling(match, fits)
+        probes += [] if is_filled_first else self._filling("write", queries, match, fits)
         refreshed = [pair for pair in match.tables if match.is_refreshed(pair[0])]
         return probes + [
             Probe("write", *(f"REFRESH MATERIALIZED VIEW {view.sql_name}" for view in pair)) for pair in refreshed
@@ -111,16 +116,12 @@ class Prober:
             return []
         return TriggerWrites(self._values, self._change, mine, theirs, match.columns[mine.sql_name]).probes()
 
-    def _filling(self, match: Match, fits: Mapping[str, Fits]) -> list[Probe]:
-        """Of the blank tables and columns that its views read."""
-        change = self._change
-        views = [view.query or view.definition for view in change.end.tables if view.is_view and change.redefines(view)]
-        sqls = (
-            Filler(change.end, self._dialect, (self._as_written,), "\n;".join(views), self._request).statements(fits)
-            if views
-            else []
-        )
-        return [Probe("write", sql, renamed(sql, self._dialect, match.renames)) for sql in sqls]
+    def _filling(self, kind: ProbeKind, code: list[str], match: Match, fits: Mapping[str, Fits]) -> list[Probe]:
+        """Of the blank tables and columns that this code reads."""
+        if not code:
+            return []
+        filler = Filler(self._change.end, self._dialect, (self._as_written,), "\n;".join(code), self._request)
+        return [Probe(kind, sql, renamed(sql, self._dialect, match.renames)) for sql in filler.statements(fits)]
 
     def _inserts(self, start: Draft, match: Match) -> list[Probe]:
         present, probes = set(start.rows), []

@@ -30,6 +30,7 @@ _AUTOMATIC = re.compile(
     re.IGNORECASE,
 )
 
+ProbeKind = Literal["call", "touch", "write", "odd", "limit"]
 Pair = tuple[Column, Column]  # the solution's, and the answer's
 
 
@@ -42,7 +43,7 @@ class Probe:
     A `limit` is an odd write to something new, of which the answer may refuse more than the solution does.
     """
 
-    kind: Literal["call", "touch", "write", "odd", "limit"]
+    kind: ProbeKind
     solution: str
     answer: str
     routine: Routine | None = field(default=None, kw_only=True)  # the solution's, of a call
