@@ -24,6 +24,7 @@ from bird_interact.grading.grader import Grader
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.test_cases import run_in_order
 from bird_interact.grading.twins.judge import TwinJudge
+from bird_interact.grading.twins.making import Case
 from bird_interact.grading.verdicts import Renames, Stage, Verdict
 from bird_interact.grading.writes.judge import WriteJudge
 from bird_interact.processes.compute import Compute, is_light, split_aside
@@ -35,6 +36,7 @@ from bird_interact.sql.ranking import inner_tie_breaks
 _READS = ("select", "with", "values", "table", "show", "explain", "pragma", "call", "")
 _OF_ROWS = ("wrong_rows", "wrong_order")
 _NO_EFFECT = "the solution returns no table and changes nothing that can be compared; give the task test cases"
+_UNMET = "no sampled write tells the trigger {name} from a stub; give the task test cases, or drop that part"
 
 
 @dataclass(frozen=True)
@@ -76,11 +78,11 @@ class SemanticGrader(Grader):
             left = await self.writes.judge(workspace, stage, phase, sql)
             return replace(verdict, may_be_inherited=left.passed or left.may_be_inherited)
         left = await self.writes.judge(workspace, stage, phase, sql)
-        if is_compared:
-            return replace(left, is_empty=verdict.is_empty)
-        if left.passed and not await self.writes.shows_something(workspace, stage, phase):
-            return Verdict("solution_broken", _NO_EFFECT)
-        return left
+        if left.passed and not is_compared and not await self.writes.shows_something(workspace, stage, phase):
+            return Verdict("cannot_tell", _NO_EFFECT)
+        if left.passed and (name := await self.twins.unmet_trigger(Case(workspace, stage, phase))):
+            return Verdict("cannot_tell", _UNMET.format(name=name))
+        return replace(left, is_empty=verdict.is_empty) if is_compared else left
 
     async def _judge_query(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
         verdict = await self._compare(workspace, stage, phase, sql)

@@ -14,7 +14,6 @@ _CANNOT_TELL = (
     "neither the real data nor a twin tells the solution from no answer; "
     "correct its conditions, or give it a date in place of the clock"
 )
-_UNMET = "no sampled write tells the trigger {name} from a stub; give the task test cases, or drop that part"
 
 
 class StrictGrader(SemanticGrader):
@@ -32,8 +31,6 @@ class StrictGrader(SemanticGrader):
         shows = await self.writes.shows_something(workspace, stage, phase)
         as_query, wrote = phase.model_copy(update={"category": "Query"}), replace(verdict, solution_wrote=True)
         if not phase.judged_by_tests:
-            if name := await self.twins.unmet_trigger(Case(workspace, stage, phase)):
-                return Verdict("cannot_tell", _UNMET.format(name=name))
             if not await self.returns_a_table(workspace, stage, phase):
                 return verdict
             return await self._confirm_rows(workspace, stage, as_query, sql, wrote, must_show=not shows)

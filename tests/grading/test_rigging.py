@@ -669,8 +669,7 @@ async def test_a_counter_that_the_request_resets_must_be_reset(env):
     ids=["no call returns", "no write is refused", "no view to read", "no call runs", "no trigger fires"],
 )
 async def test_a_definition_that_no_sample_shows_pays_nothing(env, solution):
-    kind = "rejected" if "CREATE TABLE" in solution else "solution"  # that one does a part that shows
-    assert [error.kind for error in await env.check(write(solution))] == [kind]
+    assert [error.kind for error in await env.check(write(solution))] == ["rejected"]
 
 
 async def test_the_numbers_of_named_rows_cannot_be_copied(env):

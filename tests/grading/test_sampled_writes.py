@@ -34,6 +34,13 @@ async def test_a_task_whose_second_trigger_no_sample_meets_pays_nothing(env):
     assert await reasons(env, "Guard both tables.", solution, stub) == ["cannot_tell"]
 
 
+async def test_semantic_pays_nothing_either_for_a_new_column_whose_trigger_no_sample_meets(env, tmp_path):
+    added = "ALTER TABLE orders ADD note text; UPDATE orders SET note = state;"
+    rare = guard(env, "rare", "INSERT", "orders", "(SELECT count(*) FROM orders WHERE buyer = NEW.buyer) >= 5000")
+    async with shop_environment(tmp_path, env.settings.engine, grader="semantic") as lenient:
+        assert await reasons(lenient, "Add note, and guard.", added + rare, added) == ["cannot_tell"]
+
+
 @pytest.mark.parametrize("env", ["postgres"], indirect=True)
 async def test_a_branch_or_comment_that_does_nothing_breaks_no_task(env):
     code = """CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {}
@@ -213,3 +220,25 @@ async def test_a_counter_is_called_twice(env):
     form = "CREATE SEQUENCE s START 1000; CREATE FUNCTION next_one() RETURNS bigint LANGUAGE sql AS $$ SELECT {} $$"
     sqls = map(form.format, ("nextval('s')", "1000", "NEXTVAL('s')"))
     assert await reasons(env, "Number them from 1000.", *sqls) == ["wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize(
+    ("made", "right", "wrong"),
+    [
+        (
+            "CREATE TABLE reviews (id serial PRIMARY KEY, buyer integer REFERENCES buyers, stars integer)",
+            "SELECT avg(stars) FROM reviews WHERE buyer = who",
+            "SELECT max(stars) FROM reviews WHERE buyer = who",
+        ),
+        (
+            "ALTER TABLE orders ADD rebate numeric DEFAULT 0",
+            "SELECT sum(total - rebate) FROM orders WHERE buyer = who",
+            "SELECT sum(total) FROM orders WHERE buyer = who",
+        ),
+    ],
+)
+async def test_a_function_is_called_once_the_blank_table_or_column_that_it_reads_has_values(env, made, right, wrong):
+    form = made + "; CREATE FUNCTION figure(who integer) RETURNS numeric LANGUAGE sql AS $$ {} $$"
+    sqls = map(form.format, (right, wrong, "SELECT NULL::numeric", f"SELECT ({right})"))
+    assert await reasons(env, "Make it, and a function of it.", *sqls) == ["wrong_on_twin", "wrong_on_twin", "passed"]

@@ -573,7 +573,7 @@ async def test_an_empty_view_is_not_paid_where_the_real_rows_leave_the_solutions
     played = task(ODD_ONES.format(test), selected_database="school", category="Management")
     record = await play(env, played, submit(ODD_ONES.format("1 = 0")))
     assert not record.reward
-    assert record.phases[0].submissions[0].reason in ("wrong_on_twin", "solution_broken")
+    assert record.phases[0].submissions[0].reason in ("wrong_on_twin", "cannot_tell")
 
 
 @pytest.mark.parametrize("env", ["postgres"], indirect=True)
@@ -599,7 +599,7 @@ async def test_a_new_table_that_takes_no_sample_pays_nothing(env):
         played = task(solution, selected_database="school", category="Management", amb_user_query="It must hold.")
         record = await play(env, played, submit(table.format(rule, "1 = 0")), submit(solution))
         found.append([each.reason for each in record.phases[0].submissions])
-    assert found == [["solution_broken"] * 2, ["wrong_on_twin", "passed"]]
+    assert found == [["cannot_tell"] * 2, ["wrong_on_twin", "passed"]]
 
 
 @pytest.mark.parametrize("env", ["postgres"], indirect=True)

@@ -56,7 +56,7 @@ WRITES = [
     ("", STAMP.format("< 50"), STAMP.format("<= 49"), "passed"),
     ("", STAMP.format("< 50"), STAMP.format("< 60"), "wrong_state"),
     ("", f"{RAISE}; SELECT count(*) FROM marks", RAISE, "no_result"),
-    ("", "UPDATE marks SET score = score", "SELECT 1", "solution_broken"),
+    ("", "UPDATE marks SET score = score", "SELECT 1", "cannot_tell"),
 ]
 SQLITE_TRIGGER = """CREATE TRIGGER {} AFTER INSERT ON marks WHEN NEW.score {}
     BEGIN UPDATE marks SET term = 9 WHERE id = NEW.id; END"""

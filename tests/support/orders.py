@@ -46,7 +46,7 @@ def on_rows(events, table, code, each="ROW"):
         CREATE TRIGGER t {events} ON {table} FOR EACH {each} EXECUTE FUNCTION f()"""
 
 
-def shop_environment(folder, engine, dump=None):
+def shop_environment(folder, engine, dump=None, grader="strict"):
     (folder / "shop").mkdir()
     (folder / "shop" / "shop.sql").write_text(dump or shop())
-    return environment(folder, engine=engine, grader="strict", patience=9)
+    return environment(folder, engine=engine, grader=grader, patience=9)
