@@ -242,3 +242,11 @@ async def test_a_function_is_called_once_the_blank_table_or_column_that_it_reads
     form = made + "; CREATE FUNCTION figure(who integer) RETURNS numeric LANGUAGE sql AS $$ {} $$"
     sqls = map(form.format, (right, wrong, "SELECT NULL::numeric", f"SELECT ({right})"))
     assert await reasons(env, "Make it, and a function of it.", *sqls) == ["wrong_on_twin", "wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize("env", ["sqlite"], indirect=True)
+async def test_a_trigger_that_complains_and_keeps_the_row_refuses_nothing(env):
+    form = "CREATE TRIGGER t {} UPDATE ON items WHEN NEW.qty < 0 BEGIN SELECT RAISE({}, 'no'); END"
+    ways = ("BEFORE", "ABORT"), ("AFTER", "FAIL"), ("AFTER", "ABORT")
+    found = await reasons(env, "Refuse a negative qty.", *(form.format(*way) for way in ways))
+    assert found == ["wrong_on_twin", "passed"]
