@@ -109,18 +109,14 @@ class AnswerTwins:
         found: list[WantedValues] = []
         for place in sorted(self.answer.taken_once - self._solution.taken_once):
             if (column := self._sample.column(place)) and column[1] not in self._sample.key_columns(column[0]):
-                cells = self.drafter.boundaries.passing_values(place) or column[0].domains[column[1]].seen
-                found.extend({place: cell} for cell in [cell for cell in cells if cell not in (None, 0, "0")][:1])
+                cells = [cell for cell in self.drafter.likely_values(place) if cell not in (0, "0")]
+                found.extend({place: cell} for cell in cells[:1])
         return found
 
     def _lone_values(self) -> list[WantedValues]:
         """Two for each column whose least or greatest value the answer may have copied."""
-        found: list[WantedValues] = []
-        for place in saturated_columns(self._solution, self.answer)[:_MOST_SATURATED]:
-            if column := self._sample.column(place):
-                cells = self.drafter.boundaries.passing_values(place) or column[0].domains[column[1]].seen
-                found.extend({place: cell} for cell in [cell for cell in dict.fromkeys(cells) if cell is not None][:2])
-        return found
+        places = saturated_columns(self._solution, self.answer)[:_MOST_SATURATED]
+        return [{place: cell} for place in places for cell in [*dict.fromkeys(self.drafter.likely_values(place))][:2]]
 
     async def bound_values(self) -> list[WantedValues]:
         """Just inside and just outside each bound that only one of the two has."""

@@ -17,6 +17,7 @@ from bird_interact.grading.twins.table_rules import Rules
 from bird_interact.profiling.domains import day_of, same
 from bird_interact.profiling.sampling import Sampler, closed_rows
 from bird_interact.profiling.table_sample import ENOUGH_ROWS, Inclusion, Link, Sample, TableSample, key_of
+from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.rows import literal
 
 _MOST_GOALS = 30
@@ -209,6 +210,12 @@ class Drafter:
 
     def passing(self, population: Population, chance: Random) -> WantedValues:
         return self.boundaries.wanted(self.boundaries.passing(chance), chance, population.is_extreme)
+
+    def likely_values(self, place: ColumnRef) -> list[Cell]:
+        """Those that pass the solution's tests of a column or, if it has none, the real ones. Never NULL."""
+        column = self.sample.column(place)
+        cells = column and (self.boundaries.passing_values(place) or column[0].domains[column[1]].seen)
+        return [cell for cell in cells or () if cell is not None]
 
     def counting(self, population: Population, chance: Random) -> WantedValues:
         return self.boundaries.wanted(self.boundaries.counting(chance), chance, population.is_extreme)

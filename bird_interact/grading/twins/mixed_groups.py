@@ -107,9 +107,8 @@ def _pairs_apart(drafter: Drafter, place: ColumnRef, gap: Decimal) -> Iterator[G
 
 def _tied(drafter: Drafter, place: ColumnRef) -> Iterator[Group]:
     """Rows that agree in the first key of an order, so that the next decides."""
-    if drafter.purpose.speaks_of_ties and (column := drafter.sample.column(place)):
-        cells = drafter.boundaries.passing_values(place) or column[0].domains[column[1]].seen
-        for size, cell in zip(_TIED_ROWS, [cell for cell in cells if cell is not None], strict=False):
+    if drafter.purpose.speaks_of_ties:
+        for size, cell in zip(_TIED_ROWS, drafter.likely_values(place), strict=False):
             yield [{place: cell}] * size
 
 

@@ -25,15 +25,15 @@ _CAST_TO = {"integer": "bigint", "real": "numeric", "decimal": "numeric", "text"
 Fits = dict[tuple[str, ...], list[StoredRow]]  # by the columns that checks tie together
 
 
-def _text(checks: str, chance: Random) -> str:
+def _text(checks: str, patterned: list[str], chance: Random) -> str:
     lengths = [int(number) + more for number in re.findall(r"\d{1,3}", checks) for more in (0, 0, 1)]
     alphabet, length = chance.choice(_ALPHABETS), chance.choice([8, *(n for n in lengths if 0 < n <= _LONGEST)])
     word = "".join(chance.choices(alphabet, k=length))
     named = chance.choice(constants_in(checks)[1] or [word])
-    return chance.choice([word, word, named, named.replace("%", word), f"{word}@example.com", *matching_texts(checks)])
+    return chance.choice([word, word, named, named.replace("%", word), f"{word}@example.com", *patterned])
 
 
-def _candidate(column: Column, checks: str, chance: Random) -> Cell:
+def _candidate(column: Column, checks: str, patterned: list[str], chance: Random) -> Cell:
     if column.kind in NUMERIC:
         bounds = [float(number) for number in constants_in(checks)[0]] + [0, 100]
         low, high = chance.choices(bounds, k=2)
@@ -45,7 +45,7 @@ def _candidate(column: Column, checks: str, chance: Random) -> Cell:
         return chance.choice(column.enum_values)
     if column.kind == "boolean":
         return chance.randint(0, 1)
-    return str(UUID(int=chance.getrandbits(128))) if column.type == "uuid" else _text(checks, chance)
+    return str(UUID(int=chance.getrandbits(128))) if column.type == "uuid" else _text(checks, patterned, chance)
 
 
 def _size_check(column: Column) -> list[str]:
@@ -81,7 +81,9 @@ async def fitting_values(
 
     for group in _groups(table, every):
         checks = [check for check in every if any(mentions(check, column.name) for column in group)]
-        drawn = (tuple(_candidate(column, " ".join(checks), chance) for column in group) for _ in range(_CANDIDATES))
+        text = " ".join(checks)
+        patterned = matching_texts(text)
+        drawn = (tuple(_candidate(column, text, patterned, chance) for column in group) for _ in range(_CANDIDATES))
         rows = list(dict.fromkeys(drawn))
         if checks:
             values = ", ".join(f"({at}, {', '.join(map(typed, row, group))})" for at, row in enumerate(rows))
