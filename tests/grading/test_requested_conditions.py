@@ -116,3 +116,17 @@ async def test_a_table_that_no_real_row_meets_still_counts(env, table):
     assert found == ["wrong_on_twin", "passed"]
     lacking = f"SELECT o.id FROM orders o LEFT JOIN {table} ON about = o.id WHERE about IS NULL"
     assert await reasons(env, "Orders without one.", lacking, "SELECT id FROM orders") == ["wrong_on_twin"]
+
+
+@pytest.mark.parametrize(
+    ("form", "bound"),
+    [
+        ("UPDATE items SET pieces = 200 WHERE {}", "pieces < 200"),
+        ("UPDATE items SET pieces = CASE WHEN {} THEN 150 ELSE pieces END", "pieces < 150"),
+        ("SELECT sum(130 - pieces) FROM items WHERE qty = 3 AND ({})", "pieces < 130"),
+        ("UPDATE orders SET placed = '2024-06-01' WHERE state = 'open' AND ({})", "placed < '2024-06-01'"),
+    ],
+)
+async def test_a_bound_counts_though_a_row_on_it_comes_out_the_same(env, form, bound):
+    sqls = map(form.format, (bound, "1 = 1", f"{bound} OR 1 = 1", bound.replace("<", "<=")))
+    assert await reasons(env, "Bring them up to that.", *sqls) == ["wrong_on_twin", "wrong_on_twin", "passed"]

@@ -144,6 +144,16 @@ class BoundaryValues:
             wanted |= zip(cluster.places, chance.choice(best).cells, strict=True)
         return wanted
 
+    def off_the_edge(self, goal: Goal, chance: Random) -> WantedValues:
+        """Of its first test. On the edge, `SET n = 9 WHERE n < 9` does the same without that test."""
+        wanted, test = self.wanted(goal, chance, False), goal[0][0]
+        for cluster in (cluster for cluster in self.clusters if test in cluster.tests):
+            edges = [(cell,) for edge in self.edges.get(test, ()) for cell in edge] + self.crossings.get(test, [])
+            side = [item for item in cluster.best(goal, False) if item.cells not in edges and item.margin(test)]
+            if side:
+                wanted |= zip(cluster.places, chance.choice(side).cells, strict=True)
+        return wanted
+
     def passing_values(self, place: ColumnRef) -> list[Cell]:
         goal, clusters = self.counting(Random(0)), [cluster for cluster in self.clusters if place in cluster.places]
         return [item.cells[cluster.places.index(place)] for cluster in clusters for item in cluster.best(goal, False)]

@@ -226,6 +226,8 @@ class Drafter:
         extreme = population.is_extreme
         aimed = chance.sample(goals, min(len(goals), _MOST_GOALS))
         groups = [boundaries.wanted(goal, chance, extreme, at_the_edge=True) for goal in aimed]
+        bounds = [goal for goal in aimed if self.predicates.tests[goal[0][0]].sides and goal[0] not in goal[1:]]
+        groups += [boundaries.off_the_edge(goal, chance) for goal in bounds]
         cut = min(self.predicates.cut, LONGEST_CUT)
         for _ in range(chance.randint(4, 8) + cut + chance.randint(0, cut)):
             groups.append(self.passing(population, chance))
