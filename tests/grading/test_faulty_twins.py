@@ -114,3 +114,9 @@ async def test_no_reference_goes_missing_where_the_request_asks_for_rows_without
     )
     sqls = (f"SELECT id FROM patients WHERE {each}" for each in ways)
     assert await reasons(env, "Patients who have no stay of over 7 nights.", *sqls) == ["passed"]
+
+
+async def test_a_cap_above_all_of_a_small_set_is_tried(env):
+    sqls = (f"UPDATE stays SET nights = {each}" for each in ("10 WHERE nights > 10", "10 WHERE nights > 11", "nights"))
+    found = await reasons(env, "Cap the nights at 10.", *sqls, "UPDATE stays SET nights = 10 WHERE nights >= 10")
+    assert found == ["wrong_on_twin", "wrong_on_twin", "passed"]

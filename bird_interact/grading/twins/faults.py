@@ -5,12 +5,12 @@
 gives some rows of a draft the email of another.
 """
 
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
-from operator import itemgetter
 from random import Random
 from typing import NamedTuple
 
@@ -81,7 +81,7 @@ def _empty(spot: _Spot) -> list[Cell]:
 
 
 def _padded(spot: _Spot) -> list[Cell]:
-    return spot.stored(f" {spot.text}", f"{spot.text} ", f"  {spot.text} ", spot.text.replace(" ", "  "))
+    return spot.stored(f" {spot.text}", f"{spot.text} ", spot.text.replace(" ", "  "), f"  {spot.text} ")
 
 
 def _in_other_capitals(spot: _Spot) -> list[Cell]:
@@ -95,14 +95,15 @@ def _malformed(spot: _Spot) -> list[Cell]:
 
 
 def _out_of_range(spot: _Spot) -> list[Cell]:
-    """Negative, or on either side of a number that the solution holds the column against."""
+    """Negative, or on and past the numbers that the solution holds the column against."""
     domain = spot.domain
     if domain.shape != "number" or (number := domain.number(spot.cell)) is None:
         return []
     tests = [test for test in spot.drafter.predicates.tests if test.places == (spot.place,)]
     bounds = [bound for test in tests for bound in map(as_number, test.constants) if bound is not None]
-    near = [bound + steps * domain.step for bound in sorted(bounds) or [Decimal(0)] for steps in (-1, 0, 1)]
-    return [domain.with_number(each, spot.cell) for each in (-number, *near)]
+    low, high = min(bounds, default=Decimal(0)), max(bounds, default=Decimal(0))
+    numbers = high + domain.step, -number, low - domain.step, *dict.fromkeys((low, high)), 2 * high + number
+    return [domain.with_number(each, spot.cell) for each in numbers]
 
 
 def _out_of_order(spot: _Spot) -> list[Cell]:
@@ -199,17 +200,16 @@ def _keeps_its_keys(sampled: TableSample, cells: StoredRow, others: list[StoredR
     return not any(key_of(cells, key) == key_of(other, key) for key in keys for other in others)
 
 
-def _struck(
-    drafter: Drafter, draft: Draft, fault: Fault, blows: list[_Blow], pick: Callable[[list[Cell]], Cell]
-) -> Draft:
+def _struck(drafter: Drafter, draft: Draft, fault: Fault, blows: list[_Blow], turns: Iterator[int]) -> Draft:
+    """`turns` say which of the fault's values each row takes."""
     sampled, kind = drafter.sample.tables[fault.table], _KINDS[fault.kind]
     rows = {row: row.cells for row in draft.rows if row.table == fault.table}
-    for row, other, columns in blows:
+    for (row, other, columns), turn in zip(blows, turns, strict=False):
         cells = list(row.cells)
         for at in columns:
             values = kind.values(_Spot(drafter, sampled, at, row.cells, other.cells))
             if values := [value for value in values if same(value) != same(cells[at])]:
-                cells[at] = pick(values)
+                cells[at] = values[turn % len(values)]
         if _keeps_its_keys(sampled, tuple(cells), [rows[each] for each in rows if each is not row]):
             rows[row] = tuple(cells)
     changed = draft.with_cells(lambda row: rows.get(row, row.cells))
@@ -229,19 +229,19 @@ def with_faults(drafter: Drafter, draft: Draft, faults: Sequence[Fault], seed: i
     for fault in sorted(faults, key=lambda fault: list(_KINDS).index(fault.kind)):
         chance, rows = Random(f"{seed} {fault.kind} {list(fault.columns)}"), _free_rows(draft, fault)
         columns = drafter.sample.tables[fault.table].at(fault.columns)
-        turns = [each for spared in columns for each in (columns, tuple(at for at in columns if at != spared)) if each]
+        parts = [each for spared in columns for each in (columns, tuple(at for at in columns if at != spared)) if each]
         chance.shuffle(rows)
         sound, struck = rows[: len(rows) // 2] or rows, rows[len(rows) // 2 :]
-        blows = [(row, chance.choice(sound), turns[(2 * seed + at) % len(turns)]) for at, row in enumerate(struck)]
-        draft = _struck(drafter, draft, fault, blows, chance.choice)
+        blows = [(row, chance.choice(sound), parts[(2 * seed + at) % len(parts)]) for at, row in enumerate(struck)]
+        draft = _struck(drafter, draft, fault, blows, itertools.count(2 * seed))
     return draft
 
 
 def wholly_faulty(drafter: Drafter, draft: Draft, faults: Sequence[Fault]) -> list[Draft]:
-    """With each in all the rows, by the first of its values and by the last."""
+    """With each in all the rows, by the first of its values and by the second."""
     drafts = []
     for fault in faults:
         rows, columns = _free_rows(draft, fault), drafter.sample.tables[fault.table].at(fault.columns)
         blows = [(row, rows[0], columns) for row in rows]
-        drafts += [_struck(drafter, draft, fault, blows, itemgetter(end)) for end in (0, -1)]
+        drafts += [_struck(drafter, draft, fault, blows, itertools.repeat(turn)) for turn in (0, 1)]
     return list({each.twin: each for each in drafts if each.twin != draft.twin}.values())
