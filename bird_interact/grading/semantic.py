@@ -35,7 +35,10 @@ from bird_interact.sql.ranking import inner_tie_breaks
 
 _READS = ("select", "with", "values", "table", "show", "explain", "pragma", "call", "")
 _OF_ROWS = ("wrong_rows", "wrong_order")
-_NO_EFFECT = "the solution returns no table and changes nothing that can be compared; give the task test cases"
+_NO_EFFECT = (
+    "the solution returns no table, and changes nothing or makes a view, routine or rule that no sample shows at work; "
+    "give the task test cases"
+)
 _UNMET = "no sampled write tells the trigger {name} from a stub; give the task test cases, or drop that part"
 
 

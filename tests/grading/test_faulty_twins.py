@@ -91,9 +91,40 @@ async def test_duplicates_are_told_by_all_their_columns(env):
 
 async def test_a_precaution_counts_only_if_it_is_asked_for(env):
     sqls = "SELECT avg(coalesce(nights, 0)) FROM stays", "SELECT avg(nights) FROM stays"
-    assert await reasons(env, "Mean nights. Take missing ones as none.", *sqls) == ["wrong_on_twin"]
-    assert await reasons(env, "Mean nights.", *sqls) == ["passed"]
-    assert await reasons(env, "The mean length that the report is missing.", *sqls) == ["passed"]
+    assert await reasons(env, "The mean, with missing nights as none.", *sqls) == ["wrong_on_twin"]
+    for request in ("Mean nights.", "Mean nights, without rounding.", "The mean nights. My report is missing that."):
+        assert await reasons(env, request, *sqls) == ["passed"]
+    sqls = (f"SELECT id FROM patients WHERE {each}" for each in ("rating = 1 OR rating IS NULL", "rating = 1"))
+    assert await reasons(env, "Patients without a rating above 1.", *sqls) == ["passed"]
+
+
+@pytest.mark.parametrize(
+    ("request_", "solution", "slip"),
+    [
+        (
+            "How many have no email, and how many no phone?  Count the missing.",
+            "SELECT count(*) - count(email), count(*) - count(phone) FROM patients",
+            "SELECT count(*) - count(email), count(*) - count(email) FROM patients",
+        ),
+        (
+            "How many rows are surplus, as duplicates by email?",
+            "SELECT count(*) - count(DISTINCT email) FROM patients",
+            "SELECT count(*) FROM (SELECT 1 AS one FROM patients GROUP BY email HAVING count(*) > 1) t",
+        ),
+        (
+            "How many unknown patients do orphaned stays have?",
+            "SELECT count(DISTINCT patient_id) FROM stays WHERE patient_id NOT IN (SELECT id FROM patients)",
+            "SELECT count(DISTINCT 1) FROM stays WHERE patient_id NOT IN (SELECT id FROM patients)",
+        ),
+        (
+            "Whose phone is empty or only spaces?",
+            "SELECT id FROM patients WHERE trim(phone) = ''",
+            "SELECT id FROM patients WHERE phone = ''",
+        ),
+    ],
+)
+async def test_faults_differ_enough_to_tell_one_count_from_another(env, request_, solution, slip):
+    assert await reasons(env, request_, solution, slip, f"{solution} ") == ["wrong_on_twin", "passed"]
 
 
 async def test_what_the_schema_rules_out_is_no_fault_to_look_for(env):

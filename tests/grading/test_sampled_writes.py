@@ -250,3 +250,17 @@ async def test_a_trigger_that_complains_and_keeps_the_row_refuses_nothing(env):
     ways = ("BEFORE", "ABORT"), ("AFTER", "FAIL"), ("AFTER", "ABORT")
     found = await reasons(env, "Refuse a negative qty.", *(form.format(*way) for way in ways))
     assert found == ["wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_time_of_the_last_change_moves_on_though_it_has_no_default(env):
+    ways = "now()", "coalesce(OLD.changed, now())", "current_timestamp"
+    sqls = (on_rows("BEFORE UPDATE", "orders", f"NEW.changed = {way}") for way in ways)
+    found = await reasons(env, "Stamp each update.", *(f"ALTER TABLE orders ADD changed timestamp; {s}" for s in sqls))
+    assert found == ["wrong_on_twin", "passed"]
+
+
+async def test_a_column_called_hours_asks_for_no_exact_time(env):
+    form = "ALTER TABLE items ADD hours integer; ALTER TABLE items ADD seen timestamp; UPDATE items SET seen = {}"
+    sqls = map(form.format, ("CURRENT_TIMESTAMP", "CURRENT_DATE"))
+    assert await reasons(env, "Add hours and seen, and set seen to today.", *sqls) == ["passed"]

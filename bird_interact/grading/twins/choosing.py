@@ -56,6 +56,17 @@ class Choice:
     shows_added_rows: bool = False  # so no list of the real rows' keys passes
     refuted: dict[Twin, set[str]] = field(default_factory=dict)
 
+    @classmethod
+    def among(
+        cls,
+        mutants: tuple[list[str], list[str]],
+        rivals: Sequence[str],
+        examiner: Examiner,
+        is_loadable: Callable[[Draft], Awaitable[bool]],
+    ) -> "Choice":
+        alive = [sql for sql in dict.fromkeys(mutants[0] + mutants[1]) if sql not in rivals]
+        return cls(examiner, is_loadable, alive, rivals)
+
     @property
     def is_varied(self) -> bool:
         return len(self.results) >= _DIFFERENT_RESULTS
@@ -181,9 +192,7 @@ async def choose(
 
     `measures` rank by other figures than the one that the solution hides.
     """
-    choice = Choice(
-        examiner, is_loadable, [sql for sql in dict.fromkeys(mutants[0] + mutants[1]) if sql not in rivals], rivals
-    )
+    choice = Choice.among(mutants, rivals, examiner, is_loadable)
     choice.shows_added_rows = examiner.is_slow  # not worth asking, where each draft costs much
     empty: list[Draft] = []
     seen: set[Hashable] = set()

@@ -28,6 +28,8 @@ _OF_ANY_FAULT = re.compile(
     re.IGNORECASE,
 )
 _OF_TIDYING = r"normali[sz]|standardi[sz]|clean|tidy"
+_FEW_WORDS = r"\w*([ ,_-]+\w+){0,3}[ ,_-]+"
+_PAST_ALL_KEYS = 4_000  # those of added rows too
 _WORD_OF_A_NAME = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
 
 _Blow = tuple[Row, Row, Columns]  # a row, a sound one, and where the first gets a fault
@@ -80,6 +82,10 @@ def _empty(spot: _Spot) -> list[Cell]:
     return spot.stored("")
 
 
+def _only_spaces(spot: _Spot) -> list[Cell]:
+    return spot.stored("  ", " ")
+
+
 def _padded(spot: _Spot) -> list[Cell]:
     return spot.stored(f" {spot.text}", f"{spot.text} ", spot.text.replace(" ", "  "), f"  {spot.text} ")
 
@@ -128,32 +134,35 @@ def _dangling(spot: _Spot) -> list[Cell]:
     links = [link for link in spot.drafter.rules[spot.sampled].links if link.columns == (spot.at,)]
     if not links or spot.cell is None or spot.domain.column.name in declared:
         return []
-    keys = links[0].parent.domains[links[0].targets[0]]
-    return [spot.domain.with_number(-keys.last_key)] if spot.domain.shape == "number" else spot.stored(f"x{spot.text}")
+    if spot.domain.shape != "number":
+        return spot.stored(f"x{spot.text}", f"x{spot.text[1:]}")
+    unused = links[0].parent.domains[links[0].targets[0]].last_key + _PAST_ALL_KEYS
+    return [spot.domain.with_number(unused + more) for more in (1, 2, 2)]
 
 
 class _Kind(NamedTuple):
-    words: str  # in which a request speaks of it
     values: Callable[[_Spot], list[Cell]]
+    names: str  # words that can mean little else
+    hints: str = ""  # everyday words, which may
     suits_references: bool = False
 
 
+_OF_CAPITALS = (
+    r"(lower|upper|title|proper|mixed)[- ]?cas|case[- ]insens|(ignor\w+|regardless of) (\w+ )?case|capital(s|i| letter)"
+)
 # A later one may build on an earlier one, as other capitals do on a repeated text.
 _KINDS = {
-    "repeated": _Kind(r"duplicat|de-?dup|repeated|more than once|twice|shar(e[sd]?|ing)\b|same\b", _repeated, True),
-    "missing": _Kind(r"missing|null|blank|empty|lack|without|ha(s|ve) no\b|with no\b|not set", _missing, True),
-    "out of range": _Kind(r"negative|zero|outside|out[- ]of[- ]range", _out_of_range),
-    "out of order": _Kind(r"before|earlier|prior to|preced|predat", _out_of_order),
-    "mismatched": _Kind(r"(mis)?match|differs?\b|disagree|conflict|equal|add up", _mismatched),
-    "dangling": _Kind(r"orphan|dangling|non-?existent|(not|n't|no longer) exist|unknown", _dangling, True),
-    "padded": _Kind(rf"(white)?space|trim|strip|padd|{_OF_TIDYING}", _padded),
-    "capitals": _Kind(
-        rf"(lower|upper|title|proper|mixed)[- ]?cas|case[- ]insens|(ignor\w+|regardless of) (\w+ )?case"
-        rf"|capital(s|i| letter)|{_OF_TIDYING}",
-        _in_other_capitals,
-    ),
-    "empty": _Kind(r"blank|empty", _empty),
-    "malformed": _Kind(r"malformed|valid\b|well-formed|format\b|unrecogni[sz]ed|digits", _malformed),
+    "repeated": _Kind(_repeated, "duplicat|de-?dup", r"repeated|more than once|twice|shar(e[sd]?|ing)\b|same\b", True),
+    "missing": _Kind(_missing, "missing|null|blank", r"empty|lack|without|(has|have|with) no\b|not set", True),
+    "out of range": _Kind(_out_of_range, "negative|out[- ]of[- ]range", "zero|outside"),
+    "out of order": _Kind(_out_of_order, "predat", "before|earlier|prior to|preced"),
+    "mismatched": _Kind(_mismatched, "mismatch", r"match|differs?\b|disagree|conflict|equal|add up"),
+    "dangling": _Kind(_dangling, "orphan|dangling", "non-?existent|(not|n't|no longer) exist|unknown", True),
+    "padded": _Kind(_padded, r"(white)?spaces|whitespace|trim|strip", f"space|padd|{_OF_TIDYING}"),
+    "capitals": _Kind(_in_other_capitals, _OF_CAPITALS, _OF_TIDYING),
+    "empty": _Kind(_empty, "blank|empty"),
+    "only spaces": _Kind(_only_spaces, "(only|just|all|but) (white)?space|whitespace[- ]only"),
+    "malformed": _Kind(_malformed, r"malformed|well-formed|(in)?valid\b", r"format\b|unrecogni[sz]ed|digits"),
 }
 
 
@@ -161,15 +170,22 @@ def speaks_of_any_fault(request: str) -> bool:
     return _OF_ANY_FAULT.search(request) is not None
 
 
-def speaks_of(fault: Fault, request: str) -> bool:
-    return re.search(rf"\b({_KINDS[fault.kind].words})", request, re.IGNORECASE) is not None
+def hints_at(fault: Fault, request: str) -> bool:
+    kind = _KINDS[fault.kind]
+    return re.search(rf"\b({kind.names}|{kind.hints or kind.names})", request, re.IGNORECASE) is not None
 
 
-def names_its_columns(fault: Fault, request: str) -> bool:
-    """By the start of a word in each, as "emails" does `email_address`."""
-    said = request.lower().replace("e-mail", "email")
-    starts = [[word[:5].lower() for word in _WORD_OF_A_NAME.findall(column)] for column in fault.columns]
-    return all(any(re.search(rf"\b{start}", said) for start in words) for words in starts)
+def is_named(drafter: Drafter, fault: Fault, request: str) -> bool:
+    """Beside a word of each of its columns, as in "missing emails" for `email_address`. No key is meant so."""
+    sampled, said = drafter.sample.tables[fault.table], request.replace("e-mail", "email")
+    if not drafter.sample.key_columns(sampled).isdisjoint(sampled.at(fault.columns)):
+        return False
+
+    def is_beside(word: str) -> bool:
+        name, start = rf"\b({_KINDS[fault.kind].names})", rf"\b{word[:5]}"
+        return re.search(f"{name}{_FEW_WORDS}{start}|{start}{_FEW_WORDS}{name}", said, re.IGNORECASE) is not None
+
+    return all(any(map(is_beside, _WORD_OF_A_NAME.findall(column))) for column in fault.columns)
 
 
 def _open_columns(drafter: Drafter, sampled: TableSample, kind: _Kind) -> Iterator[int]:
@@ -225,13 +241,14 @@ def _free_rows(draft: Draft, fault: Fault) -> list[Row]:
 
 
 def with_faults(drafter: Drafter, draft: Draft, faults: Sequence[Fault], seed: int) -> Draft:
-    """Each in half of the rows. Of several columns, every other row is spared in one, and so only nearly has it."""
+    """Each in about half of the rows. Of several columns, every other row is spared in one."""
     for fault in sorted(faults, key=lambda fault: list(_KINDS).index(fault.kind)):
         chance, rows = Random(f"{seed} {fault.kind} {list(fault.columns)}"), _free_rows(draft, fault)
         columns = drafter.sample.tables[fault.table].at(fault.columns)
         parts = [each for spared in columns for each in (columns, tuple(at for at in columns if at != spared)) if each]
         chance.shuffle(rows)
-        sound, struck = rows[: len(rows) // 2] or rows, rows[len(rows) // 2 :]
+        spared = round(len(rows) * chance.uniform(0.25, 0.7))  # or two faults would always be equally common
+        sound, struck = rows[: min(spared, 1 + seed % 3)] or rows, rows[spared:]  # few, so that some repeat often
         blows = [(row, chance.choice(sound), parts[(2 * seed + at) % len(parts)]) for at, row in enumerate(struck)]
         draft = _struck(drafter, draft, fault, blows, itertools.count(2 * seed))
     return draft

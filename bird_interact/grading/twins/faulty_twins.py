@@ -9,9 +9,9 @@ from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING
 from bird_interact.grading.twins.faults import (
     Fault,
-    names_its_columns,
+    hints_at,
+    is_named,
     possible_faults,
-    speaks_of,
     speaks_of_any_fault,
     with_faults,
 )
@@ -24,9 +24,9 @@ _FEWEST_TWINS, _MOST_TWINS = 3, 6  # mutants foresee few of the ways to mistake 
 
 
 def faults_to_try(drafter: Drafter, chosen: Chosen, request: str) -> list[Fault]:
-    """Those that the request speaks of come first."""
+    """Those that the request hints at come first."""
     faults = possible_faults(drafter)
-    named = [fault for fault in faults if speaks_of(fault, request)]
+    named = [fault for fault in faults if hints_at(fault, request)]
     others = faults if chosen.is_idle or speaks_of_any_fault(request) else []
     return list(dict.fromkeys(named + others))[:_MOST_FAULTS_TRIED]
 
@@ -41,19 +41,20 @@ class FaultyTwins:
     async def added_to(self, chosen: Chosen, faults: list[Fault], oversights: Oversights) -> Chosen:
         """A fault stays only if it alone shows one of the oversights."""
         unseen = await self._survivors(chosen.drafts, [*oversights.of_searches, *oversights.of_precautions])
-        if not unseen:
+        if not (unseen or chosen.is_idle):
             return chosen
         clean = [await self._clean(seed) for seed in range(_DRAFTS_FOR_A_TRY)]
         unseen, found, shown = await self._survivors(clean, unseen), list[Fault](), list[str]()
         for fault in faults:
             is_new = all(other.table != fault.table or other.columns != fault.columns for other in found)
-            may_be_precaution = chosen.is_idle or names_its_columns(fault, self.request)
-            asked = [sql for sql in unseen if may_be_precaution or sql in oversights.of_searches]
-            if not (asked and (is_new or speaks_of(fault, self.request))):
+            counts_precautions = chosen.is_idle or is_named(self.drafter, fault, self.request)
+            asked = [sql for sql in unseen if counts_precautions or sql in oversights.of_searches]
+            is_anything_welcome = chosen.is_idle and not found  # its search may stand in a view that it reads
+            if not ((asked or is_anything_welcome) and (is_new or hints_at(fault, self.request))):
                 continue
             drafts = [await self._faulty(draft, [*found, fault], seed) for seed, draft in enumerate(clean)]
             left = await self._survivors(drafts, asked)
-            if len(left) < len(asked):
+            if len(left) < len(asked) or (is_anything_welcome and await self._show_something(drafts)):
                 found.append(fault)
                 shown += [sql for sql in asked if sql not in left]
                 unseen = [sql for sql in unseen if sql not in shown]
@@ -77,6 +78,9 @@ class FaultyTwins:
         return replace(
             chosen, drafts=chosen.drafts + drafts, is_varied=choice.is_varied, shows_added_rows=True, faults=faults
         )
+
+    async def _show_something(self, drafts: list[Draft]) -> bool:
+        return any([await self.choice.examiner.signature(draft) not in (None, NOTHING) for draft in drafts])
 
     async def _clean(self, seed: int) -> Draft:
         return await self.drafter.made(self.sampler, self.drafter.draft, seed + 1)

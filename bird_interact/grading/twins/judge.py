@@ -43,7 +43,7 @@ class TwinJudge:
         return any([await examiner.signature(draft) not in (None, NOTHING) for draft in drafts])
 
     async def unmet_trigger(self, case: Case) -> str:
-        return (await self.maker.twins(case)).chosen.unmet_trigger
+        return (await self.maker.twins(case)).chosen.unmet_trigger if "trigger" in words(case.phase.solution) else ""
 
     async def drafts(self, case: Case) -> list[Draft]:
         return (await self.maker.twins(case)).drafts

@@ -148,8 +148,7 @@ class TwinMaker:
     async def twins(self, case: Case) -> Twins:
         database, phase = case.workspace.database, case.phase
         facts = case.stage.solution.history, phase.sol_sql, phase.conditions, phase.category, phase.request
-        said = case.stage.earlier_request if _may_leave_blanks(case) else ""
-        key = database.source.engine, database.source.digest, database.facts.version, *facts, said
+        key = database.source.engine, database.source.digest, database.facts.version, *facts, case.stage.earlier_request
         today = await today_in(case.workspace) if is_volatile_history(case.solution_sqls, database) else None
 
         async def make() -> Twins:
@@ -232,12 +231,11 @@ class TwinMaker:
             more = await choose(sampler, drafter, examiner, ([], []), [], is_loadable)
             drafts = chosen.drafts + [replace(draft, spares=misspelt) for draft in more.drafts]
             chosen = replace(chosen, drafts=drafts, is_varied=more.is_varied, shows_added_rows=more.shows_added_rows)
-        faults = await asyncio.to_thread(faults_to_try, drafter, chosen, phase.request)
+        requests = f"{case.stage.earlier_request}\n{phase.request}"
+        faults = await asyncio.to_thread(faults_to_try, drafter, chosen, requests)
         if faults and (overlooking := await self._compute.parse(oversights, phase.solution, dialect)):
-            choice = Choice(
-                examiner, is_loadable, [sql for sql in mutants[0] + mutants[1] if sql not in rivals], rivals
-            )
-            chosen = await FaultyTwins(sampler, drafter, choice, phase.request).added_to(chosen, faults, overlooking)
+            choice = Choice.among(mutants, rivals, examiner, is_loadable)
+            chosen = await FaultyTwins(sampler, drafter, choice, requests).added_to(chosen, faults, overlooking)
         return replace(chosen, unmet_trigger=await _unmet_trigger(undone, chosen, examiner))
 
     def examiner(self, case: Case, twins: Twins, may_remember: bool, is_answers: bool = True) -> Examiner:

@@ -130,7 +130,7 @@ class Filler:
         targets = [(self.catalog.target_of(key), key) for key in table.foreign_keys if key.columns == (column.name,)]
         found = [(parent, key.target_columns) for parent, key in targets if parent and parent is not table]
         if stem := re.sub("_?id$", "", column.name.lower()):
-            others = [other for other in self.catalog.tables if other is not table and mentions(self.using, other.name)]
+            others = [other for other in self.catalog.tables if other is not table]
             found += [(other, other.primary_key) for other in others if other.name.lower().removesuffix("s") == stem]
         for parent, names in found:
             if key := next((each.sql_name for each in parent.columns if (each.name,) == names), None):

@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 _REMEMBERED_READINGS = 8
 _OF_HOURS = re.compile(r"\b(hours?|minutes?|mins)\b", re.IGNORECASE)
+_AN_INTERVAL_OF_HOURS = re.compile(r"['\d]\s*(hour|min)|\b(hours|mins)\s*=>", re.IGNORECASE)
 _ADDS_A_CONSTRAINT = re.compile(r"\b(check|unique|references|constraint|key|null)\b", re.IGNORECASE)
 
 
@@ -206,5 +207,5 @@ class Trials:
         code = "\n".join((*self.stage.solution.history, *self.phase.sol_sql, (await self.effect(None)).change.end.code))
         drawing = words(code) & WORDS_OF_CHANCE
         reads_the_clock = not drawing or not words(code).isdisjoint(VOLATILE_WORDS - WORDS_OF_CHANCE)
-        counts_hours = all(map(_OF_HOURS.search, (self.phase.request, self.phase.solution)))
+        counts_hours = bool(_OF_HOURS.search(self.phase.request) and _AN_INTERVAL_OF_HOURS.search(self.phase.solution))
         return Gap(abs(again.at - once.at) if reads_the_clock else 0, bool(drawing), counts_hours)

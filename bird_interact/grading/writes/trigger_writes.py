@@ -18,6 +18,7 @@ _MOST_STATES = 5
 _EVENTS = ("INSERT", "UPDATE", "DELETE")
 _OF_MISSING_PARENTS = re.compile("exist|unknown|valid|orphan|missing|refer|foreign", re.IGNORECASE)
 _RAISING = re.compile(r"\braise\b[^;']*+'[^']*'", re.IGNORECASE)
+_OF_A_TIME = re.compile("^(date|timestamp)|^text .*_(at|on)$", re.IGNORECASE)
 _LONG_AGO = "2001-02-03"
 
 
@@ -131,7 +132,8 @@ class TriggerWrites:
         code = self._code_for_updates
 
         def is_a_stamp(column: Column) -> bool:
-            return column.name not in self._loaded and is_volatile(column.default or "") and mentions(code, column.name)
+            is_a_time = is_volatile(column.default or "") or _OF_A_TIME.search(f"{column.type} {column.name}")
+            return bool(is_a_time) and column.name not in self._loaded and mentions(code, column.name)
 
         return [pair for pair in self._columns if is_a_stamp(pair[0]) and is_volatile(code)]
 
