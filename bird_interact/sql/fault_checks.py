@@ -31,11 +31,18 @@ def _condition_of(node: Node) -> Node | None:
     return node.parent if isinstance(node.parent, exp.Not) else node
 
 
+def _asks_if_blank(node: Node | None) -> bool:
+    return isinstance(node, exp.Is) or (isinstance(node, exp.EQ) and node.expression == exp.Literal.string(""))
+
+
 def _only_provides_for_a_case(condition: Node) -> bool:
     """As in `n = 0 OR n IS NULL`, or `CASE WHEN n IS NULL THEN 0 ELSE n END`."""
     case = condition.parent.parent if isinstance(condition.parent, exp.If) else None
     otherwise = case.args.get("default") if case else None
-    return isinstance(condition.parent, exp.Or) or bool(otherwise and otherwise.find(exp.Column))
+    if isinstance(condition.parent, exp.Or) and _asks_if_blank(condition):
+        column = condition.find(exp.Column)
+        return sum(other == column for other in condition.parent.find_all(exp.Column)) > 1
+    return bool(otherwise and otherwise.find(exp.Column))
 
 
 def _is_a_cleaning_call(node: Node) -> bool:
@@ -44,8 +51,10 @@ def _is_a_cleaning_call(node: Node) -> bool:
     return (is_a_cap or is_plain) and node.find(exp.Column) is not None
 
 
-def _is_a_repair(call: Node) -> bool:
-    """As in `SET email = lower(trim(email))`."""
+def _is_its_purpose(call: Node) -> bool:
+    """As in `SET email = lower(trim(email))`, or `trim(phone) = ''`."""
+    if isinstance(call, exp.Trim) and _asks_if_blank(call.parent) and not is_an_assignment(call.parent or call):
+        return True
     outer = call
     while outer.parent and _is_a_cleaning_call(outer.parent):
         outer = outer.parent
@@ -63,7 +72,7 @@ def _without_searches(node: Node) -> Iterator[tuple[str, Node, Change]]:
         yield "never met", condition, lambda _: exp.false()
     elif isinstance(node, exp.Sub) and all(isinstance(side, exp.Count) for side in node.iter_expressions()):
         yield "none counted", node, lambda _: exp.Literal.number(0)
-    elif _is_a_cleaning_call(node) and _is_a_repair(node):
+    elif _is_a_cleaning_call(node) and _is_its_purpose(node):
         yield "dropped function", node, _first_with_a_column
 
 
@@ -78,7 +87,7 @@ def _without_precautions(node: Node) -> Iterator[tuple[str, Node, Change]]:
         yield "count of rows", node, lambda _: exp.Count(this=exp.Star())
     elif isinstance(node, exp.ILike):
         yield "same capitals", node, lambda old: exp.Like(**old.args)
-    elif _is_a_cleaning_call(node) and not _is_a_repair(node):
+    elif _is_a_cleaning_call(node) and not _is_its_purpose(node):
         yield "dropped function", node, _first_with_a_column
 
 

@@ -117,7 +117,12 @@ async def test_a_precaution_counts_only_if_it_is_asked_for(env):
             "SELECT count(DISTINCT 1) FROM stays WHERE patient_id NOT IN (SELECT id FROM patients)",
         ),
         (
-            "Whose phone is empty or only spaces?",
+            "Stays with a missing state, over 700, or that ended before they began.",
+            "SELECT id FROM stays WHERE state IS NULL OR bill > 700 OR went < came",
+            "SELECT id FROM stays WHERE state IS NULL OR bill > 700",
+        ),
+        (
+            "Whose phone is blank: empty or only spaces?",
             "SELECT id FROM patients WHERE trim(phone) = ''",
             "SELECT id FROM patients WHERE phone = ''",
         ),
