@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bird_interact.core.dialect import Dialect
-from bird_interact.sql.lexer import WORDS_OF_CHANCE, is_volatile, split, words
+from bird_interact.sql.lexer import WORDS_OF_CHANCE, is_volatile, split
 
 _CODE = re.compile(r"do\b|create\b[\w\s]{0,30}\b(function|procedure|trigger)\b", re.I)
 _CONDITION = re.compile(
@@ -28,7 +28,7 @@ def is_code(statement: str) -> bool:
     return _CODE.match(statement) is not None
 
 
-def _without_comments(statement: str) -> str:
+def _without_any_comment(statement: str) -> str:
     """Also those in a body, which the lexer takes for one text."""
     return _TEXT_OR_COMMENT.sub(lambda found: found[0] if found[0][0] == "'" else " ", statement)
 
@@ -36,7 +36,7 @@ def _without_comments(statement: str) -> str:
 def reads_the_clock(code: str) -> bool:
     """Not just by a word in a comment or a message."""
     plain = _TEXT_OR_COMMENT.sub(lambda found: found[0] if re.fullmatch(r"'\S*'", found[0]) else " ", code)
-    return is_volatile(plain) and words(plain).isdisjoint(WORDS_OF_CHANCE)
+    return is_volatile(_WORD.sub(lambda word: "" if word[0].lower() in WORDS_OF_CHANCE else word[0], plain))
 
 
 def _masked(statement: str) -> str:
@@ -46,7 +46,7 @@ def _masked(statement: str) -> str:
 
 def conditions_in(statement: str) -> list[str]:
     """With its query in place of each variable that one fills."""
-    statement = _without_comments(statement)
+    statement = _without_any_comment(statement)
     filled = {found["name"]: f"({found['value']} {found['source']})" for found in _SELECT_INTO.finditer(statement)}
     filled |= {found["name"]: f"({found['value']})" for found in _ASSIGNMENT.finditer(statement)}
 
@@ -106,7 +106,7 @@ def parts_of(sql: str, dialect: Dialect) -> Iterator[Part]:
 def pieces_of(statement: str, most: int) -> list[str]:
     """The conditions of a statement that cannot be parsed whole, so that one odd part does not hide the others."""
     found = []
-    for piece in _BETWEEN_CONDITIONS.split(_without_comments(statement))[1 : most + 1]:
+    for piece in _BETWEEN_CONDITIONS.split(_without_any_comment(statement))[1 : most + 1]:
         bare = _QUALIFIER.sub("", piece).lstrip("( \t\r\n").rstrip(") \t\r\n")
         surplus = bare.count("(") - bare.count(")")
         found.append("(" * -surplus + bare + ")" * surplus)
