@@ -1,7 +1,7 @@
 """Each condition that a task asks for is tried, wherever it stands, or the answer must at least have it."""
 
 import pytest
-from support.helpers import ENGINES
+from support.helpers import ENGINES, play, submit, task
 from support.orders import reasons, shop_environment
 
 
@@ -130,3 +130,27 @@ async def test_a_table_that_no_real_row_meets_still_counts(env, table):
 async def test_a_bound_counts_though_a_row_on_it_comes_out_the_same(env, form, bound):
     sqls = map(form.format, (bound, "1 = 1", f"{bound} OR 1 = 1", bound.replace("<", "<=")))
     assert await reasons(env, "Bring them up to that.", *sqls) == ["wrong_on_twin", "wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize("figure", ["max(total)", "min(placed)"])
+async def test_a_filter_that_nobody_asked_for_does_not_hide_behind_an_extreme(env, figure):
+    solution = f"SELECT {figure} FROM orders"
+    answers = [f"{solution} WHERE state <> '{state}'" for state in ("paid", "open", "void")]
+    assert "passed" not in await reasons(env, "Of all orders.", solution, *answers)
+
+
+@pytest.mark.parametrize(
+    ("before", "case", "copied"),
+    [
+        ("CREATE TEMP TABLE aside AS SELECT 1;", "pred_query_result[0][0] == 15", "SELECT 15, 0"),
+        ("UPDATE items SET qty = 2 WHERE qty = 1;", "pred_query_result[0][0] == 15", "SELECT 15"),
+        ("UPDATE items SET qty = 2 WHERE qty = 1;", "conn is not None", "SELECT 0"),
+    ],
+)
+async def test_rows_that_are_asked_for_cannot_be_copied_past_test_cases(env, before, case, copied):
+    count = "SELECT count(*) FROM orders WHERE state = 'open'"
+    code = f"def test_case(pred_sqls, sol_sqls, db_name, conn):\n    assert {case}"
+    facts = {"category": "Management", "amb_user_query": "Do that, then show how many are open.", "test_cases": [code]}
+    asked = task(before + count, selected_database="shop", **facts)
+    record = await play(env, asked, submit(before + copied), submit(before + count.replace("*", "id")))
+    assert [each.passed for each in record.phases[0].submissions] == [False, True]

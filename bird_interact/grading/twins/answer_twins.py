@@ -64,6 +64,7 @@ class AnswerTwins:
         plans += [({}, size, False) for size in self._sizes_at_the_bounds()]
         alone = [(wanted, size) for wanted, size, has_company in plans if not has_company]
         plans += [(setting | wanted, size, False) for wanted, size in alone for setting in self._settings(wanted)]
+        plans += [(wanted, max([1, *sizes]), False) for wanted in self._classes_of_its_own()]
         plans += self._large_groups_that_fail()
         for wanted, size, has_company in plans:  # however many: their time is the answer's
             if size == 1 or (size > 0 and size not in contested):
@@ -112,6 +113,18 @@ class AnswerTwins:
                 cells = [cell for cell in self.drafter.likely_values(place) if cell not in (0, "0")]
                 found.extend({place: cell} for cell in cells[:1])
         return found
+
+    def _classes_of_its_own(self) -> list[WantedValues]:
+        """Each value of a small set that only the answer tests. Among many rows, a maximum hides what it leaves out."""
+        tests = (self.answer.tests[at] for at in tests_only_in(self.answer, self._solution))
+        places = dict.fromkeys(test.places[0] for test in tests if len(test.places) == 1)
+        columns = {place: self._sample.column(place) for place in places if place not in self._solution.tested}
+        return [
+            {place: cell}
+            for place, column in columns.items()
+            if column and column[1] not in self._sample.key_columns(column[0]) and column[0].domains[column[1]].is_fixed
+            for cell in column[0].domains[column[1]].seen[:_MOST_CLASSES]
+        ]
 
     def _lone_values(self) -> list[WantedValues]:
         """Two for each column whose least or greatest value the answer may have copied."""
