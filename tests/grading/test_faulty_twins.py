@@ -122,6 +122,11 @@ async def test_a_precaution_counts_only_if_it_is_asked_for(env):
             "SELECT id FROM stays WHERE state IS NULL OR bill > 700",
         ),
         (
+            "Emails that several patients use, ignoring case.",
+            "SELECT lower(email) FROM patients GROUP BY 1 HAVING count(*) > 1",
+            "SELECT lower(email) FROM patients GROUP BY email HAVING count(*) > 1",
+        ),
+        (
             "Whose phone is blank: empty or only spaces?",
             "SELECT id FROM patients WHERE trim(phone) = ''",
             "SELECT id FROM patients WHERE phone = ''",

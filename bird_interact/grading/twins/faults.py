@@ -152,7 +152,9 @@ _OF_CAPITALS = (
 )
 # A later one may build on an earlier one, as other capitals do on a repeated text.
 _KINDS = {
-    "repeated": _Kind(_repeated, "duplicat|de-?dup", r"repeated|more than once|twice|shar(e[sd]?|ing)\b|same\b", True),
+    "repeated": _Kind(
+        _repeated, "duplicat|de-?dup", r"repeated|more than (once|one)|twice|shar(e[sd]?|ing)\b|same\b", True
+    ),
     "missing": _Kind(_missing, "missing|null|blank", r"empty|lack|without|(has|have|with) no\b|not set", True),
     "out of range": _Kind(_out_of_range, "negative|out[- ]of[- ]range", "zero|outside"),
     "out of order": _Kind(_out_of_order, "predat", "before|earlier|prior to|preced"),

@@ -24,11 +24,11 @@ _FEWEST_TWINS, _MOST_TWINS = 3, 6  # mutants foresee few of the ways to mistake 
 
 
 def faults_to_try(drafter: Drafter, chosen: Chosen, request: str) -> list[Fault]:
-    """Those that the request hints at come first."""
+    """Those that the request hints at come first, and again last, as they may show only on top of another."""
     faults = possible_faults(drafter)
     named = [fault for fault in faults if hints_at(fault, request)]
     others = faults if chosen.is_idle or speaks_of_any_fault(request) else []
-    return list(dict.fromkeys(named + others))[:_MOST_FAULTS_TRIED]
+    return list(dict.fromkeys(named + others))[:_MOST_FAULTS_TRIED] + (named if others else [])
 
 
 @dataclass
@@ -50,7 +50,7 @@ class FaultyTwins:
             counts_precautions = chosen.is_idle or is_named(self.drafter, fault, self.request)
             asked = [sql for sql in unseen if counts_precautions or sql in oversights.of_searches]
             is_anything_welcome = chosen.is_idle and not found  # its search may stand in a view that it reads
-            if not ((asked or is_anything_welcome) and (is_new or hints_at(fault, self.request))):
+            if fault in found or not ((asked or is_anything_welcome) and (is_new or hints_at(fault, self.request))):
                 continue
             drafts = [await self._faulty(draft, [*found, fault], seed) for seed, draft in enumerate(clean)]
             left = await self._survivors(drafts, asked)
