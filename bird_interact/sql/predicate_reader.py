@@ -147,6 +147,8 @@ class _Reader:
                 lineage.follow(node)
             elif isinstance(node, exp.Where) and isinstance(node.parent, exp.Filter):
                 predicates.branches.append(self._formula(lineage.traced(node.this)))
+            elif isinstance(node, exp.Where) and (index := node.find_ancestor(exp.Index)):
+                self._read_tree(exp.select("1").from_(index.args["table"].copy()).where(node.this.copy()))
             elif isinstance(node, exp.Where | exp.Having):
                 self._add_filter(node, node.this)
             elif isinstance(node, exp.Join):

@@ -264,3 +264,30 @@ async def test_a_column_called_hours_asks_for_no_exact_time(env):
     form = "ALTER TABLE items ADD hours integer; ALTER TABLE items ADD seen timestamp; UPDATE items SET seen = {}"
     sqls = map(form.format, ("CURRENT_TIMESTAMP", "CURRENT_DATE"))
     assert await reasons(env, "Add hours and seen, and set seen to today.", *sqls) == ["passed"]
+
+
+@pytest.mark.parametrize(
+    ("table", "right", "low", "high", "same"),
+    [
+        (
+            "orders",
+            *(f"NEW.total > OLD.total * {n}" for n in (1.2, 1.1, 1.5)),
+            "NEW.total - OLD.total > OLD.total / 5.0",
+        ),
+        ("orders", *(f"NEW.total < OLD.total * {n}" for n in (0.5, 0.45, 0.6)), "NEW.total * 2 < OLD.total"),
+        ("items", *(f"NEW.pieces - OLD.pieces > {n}" for n in (50, 49, 60)), "NEW.pieces >= OLD.pieces + 51"),
+    ],
+)
+async def test_a_rule_on_the_size_of_a_change_is_tried_on_both_sides(env, table, right, low, high, same):
+    sqls = (guard(env, "steady", "UPDATE", table, test) for test in (right, low, high, same))
+    assert await reasons(env, "Refuse a large change.", *sqls) == ["wrong_on_twin", "wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize("scope", ["state = 'open'", "state = 'open' AND placed >= '2026-01-01'"])
+async def test_a_partial_key_is_tried_among_the_rows_that_it_covers(env, scope):
+    form = f"CREATE UNIQUE INDEX one ON orders ({{}}) WHERE {scope}"
+    right, *wrong, same = map(
+        form.format, ("buyer, placed, total", "buyer, total", "placed, total", "total, placed, buyer")
+    )
+    found = await reasons(env, "One such order only.", right, *wrong, right.partition("WHERE")[0], same)
+    assert found == ["wrong_on_twin"] * 3 + ["passed"]

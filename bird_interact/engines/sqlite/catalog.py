@@ -64,7 +64,7 @@ def _plain(sql: str) -> str:
         if part.startswith(('"', "`", "[")):  # a name, in which no mark may pass for code
             part = re.sub(r"['(),]", "_", part.strip('"`[]'))
         parts.append(part if part.startswith("'") else part.lower())
-    return " ".join(re.findall(r"'[^']*'|\w+|\S", " ".join(parts)))
+    return " ".join(re.findall(r"'[^']*'|\d+\.\d+|\w+|\S", " ".join(parts)))
 
 
 def _index(name: str, table: str, sql: str) -> Definition:

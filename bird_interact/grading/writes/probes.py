@@ -24,6 +24,7 @@ _CONSTRAINING = re.compile(
     r"|can['’]t|never|permit|ensure|guarantee|non-?negative|auto.?increment|serial\b|identity)",
     re.IGNORECASE,
 )
+_RAISING = re.compile(r"\braise\b[^;']*+'[^']*'", re.IGNORECASE)
 _AUTOMATIC = re.compile(
     r"\b(default|automatic|generated|always|whenever|future|from now on|going forward|(every|each|any|and|for) new"
     r"|newly|later|in sync|up.to.date|(computed|virtual) column|(stays?|keeps?|kept) (\w+ )?(current|correct|updated))",
@@ -79,3 +80,7 @@ def without_assignments(code: str, column: Column) -> str:
 def reads_old(code: str, column: Column) -> bool:
     """Whether a trigger's code looks at the value that this column had."""
     return re.search(rf"""\bold\s?\.\s?["`\[]?{re.escape(column.name)}\b""", code, re.IGNORECASE) is not None
+
+
+def without_messages(code: str) -> str:
+    return _RAISING.sub("", code)

@@ -15,6 +15,7 @@ from bird_interact.grading.writes.probes import (
     reads_old,
     tries_rules,
     without_assignments,
+    without_messages,
 )
 from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.sql.constants import constants_in
@@ -24,8 +25,10 @@ from bird_interact.sql.rows import literal
 _UPDATES, _DELETES = 24, 3
 
 Ranked = tuple[tuple[bool, bool, bool], Probe]  # of too many odd writes, those that sort first are tried
+_MOST_LEAPS, _LARGEST_FACTOR = 3, 10
 _DEEPEST = 3  # generations of children
 _OF_ANY_COLUMN = re.compile(r"\bany (of its )?(column|field)", re.IGNORECASE)
+_PARTIAL_INDEX = re.compile(r"\bunique\s+index\b([^;]*?)\bwhere\b([^;]*)", re.IGNORECASE)
 _FIRST, _LATER = (False, False, False), (False, False, True)
 
 
@@ -169,18 +172,29 @@ class SampleUpdates:
             yield _LATER, Probe("odd", sql, sql)
 
     def _sharing_part_of_a_key(self) -> Iterator[Ranked]:
-        """The last row becomes like the first, but in one column of a new key. A narrower key refuses that."""
+        """The last row becomes like another, but in one column of a new key. A narrower key refuses that."""
+        last, order = self._where(self._rows[-1]), ", ".join(self._key or self._names[:1])
 
-        def value(column: Column, differs: bool) -> str:
-            name, table = column.sql_name, self._relation.sql_name
-            its = f"(SELECT {name} FROM {table} WHERE {self._where(self._rows[0])} LIMIT 1)"
-            return f"(SELECT {name} FROM {table} WHERE {name} <> {its} ORDER BY 1 LIMIT 1)" if differs else its
+        def value(column: Column, differs: bool, scope: str) -> str:
+            name = column.sql_name
+            others = f"SELECT {name} FROM {self._relation.sql_name} WHERE NOT ({last})"
+            first = f"ORDER BY CASE WHEN {scope} THEN 0 ELSE 1 END, {order} LIMIT 1"
+            return f"({others} AND {name} <> ({others} {first}) {first})" if differs else f"({others} {first})"
 
         for key in self._new_keys:
-            parts = [column for column in self._free if mentions(key.text, column.name)]
-            for differing in parts if len(parts) > 1 else ():
-                sql = self._update({each: value(each, each is differing) for each in self._free}, self._rows[-1])
+            listed, scope = self._columns_and_scope(key)
+            parts = [column for column in self._free if mentions(listed, column.name)]
+            tries = [(differing, scope or "1 = 1") for differing in parts if len(parts) > 1]
+            for differing, among in tries + ([(None, scope), (None, f"NOT {scope}")] if scope else []):
+                sql = self._update({each: value(each, each is differing, among) for each in self._free}, self._rows[-1])
                 yield _FIRST, Probe("odd", sql, sql)
+
+    def _columns_and_scope(self, key: Definition) -> tuple[str, str]:
+        """The text that lists a key's columns and, of a partial index, its condition."""
+        for found in _PARTIAL_INDEX.finditer(self._values.as_written) if key.kind == "unique index" else ():
+            if mentions(found[1], key.name) or not mentions(self._solution, key.name):
+                return found[1], f"({found[2]}\n)"
+        return key.text, ""
 
     @property
     def _new_keys(self) -> list[Definition]:
@@ -209,9 +223,28 @@ class SampleUpdates:
         if not reads_old(self._solution, column):
             return []
         if column.kind in NUMERIC:
-            return [name, f"{name} + 1", f"{name} - 1"]
+            return [name, f"{name} + 1", f"{name} - 1", *self._leaps(column)]
         few = [cell for cell in dict.fromkeys(cells) if cell is not None] if column.kind in ("text", "enum") else []
         return [name, *(literal(cell) for pair in itertools.permutations(few[:4], 2) for cell in pair)]
+
+    def _leaps(self, column: Column) -> list[str]:
+        """Just short of and just past each number that the rules name, as an amount and as a share."""
+        code, name, is_whole = self._change.code_for_updates(self._relation), column.sql_name, column.kind == "integer"
+        numbers = [
+            number for text in constants_in(without_messages(code))[0] if (number := abs(float(text))) not in (0, 1)
+        ]
+        leaps = []
+        for number in numbers[:_MOST_LEAPS]:
+            amounts = [int(number) + more for more in (-1, 0, 1)] if is_whole else [number - 0.01, number + 0.01]
+            leaps += [f"{name} {sign} {amount:.12g}" for sign in "+-" for amount in amounts]
+            share = number if number < 1 else number / 100
+            for factor in (number, 1 / number, 1 + share, 1 - share) if re.search("[*/]", code) else ():
+                products = [f"{name} * {factor * near:.4f}" for near in (0.99, 1.01) if 0 < factor <= _LARGEST_FACTOR]
+                leaps += [
+                    f"CAST(round({each}) AS bigint)" if is_whole else f"round(CAST({each} AS numeric), 2)"
+                    for each in products
+                ]
+        return leaps
 
     def _telling_values(self, column: Column) -> list[Cell]:
         """NULL, and what the solution's rules name."""

@@ -7,7 +7,14 @@ from collections.abc import Callable, Mapping
 from bird_interact.core.schema import Column, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.matching import Change, code_of
-from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, reads_old, without_assignments
+from bird_interact.grading.writes.probes import (
+    MOST_ODD_WRITES,
+    Pair,
+    Probe,
+    reads_old,
+    without_assignments,
+    without_messages,
+)
 from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import is_volatile, mentions, words
@@ -17,7 +24,6 @@ _COPIED_ROWS, _MOST_COPIES = 4, 50
 _MOST_STATES = 5
 _EVENTS = ("INSERT", "UPDATE", "DELETE")
 _OF_MISSING_PARENTS = re.compile("exist|unknown|valid|orphan|missing|refer|foreign", re.IGNORECASE)
-_RAISING = re.compile(r"\braise\b[^;']*+'[^']*'", re.IGNORECASE)
 _OF_A_TIME = re.compile("^(date|timestamp)|^text .*_(at|on)$", re.IGNORECASE)
 _LONG_AGO = "2001-02-03"
 
@@ -76,7 +82,7 @@ class TriggerWrites:
 
     def _transitions(self) -> list[Probe]:
         """From each state that a trigger names to each. New rows start there, as an old one may never get back."""
-        code = _RAISING.sub("", self._code_for_updates)
+        code = without_messages(self._code_for_updates)
         states = [text for text in constants_in(code)[1] if text.isidentifier() and text.upper() not in _EVENTS]
         held = [pair for pair in self._given if pair[0].kind in ("text", "enum") and reads_old(code, pair[0])]
         states = states[:_MOST_STATES]
