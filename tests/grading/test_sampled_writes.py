@@ -291,3 +291,14 @@ async def test_a_partial_key_is_tried_among_the_rows_that_it_covers(env, scope):
     )
     found = await reasons(env, "One such order only.", right, *wrong, right.partition("WHERE")[0], same)
     assert found == ["wrong_on_twin"] * 3 + ["passed"]
+
+
+async def test_a_trigger_for_a_change_of_state_does_not_act_twice(env):
+    def restocking(test):
+        work = "UPDATE items SET pieces = pieces + qty WHERE of_order = NEW.id"
+        if env.settings.engine == "sqlite":
+            return f"CREATE TRIGGER t AFTER UPDATE OF state ON orders WHEN {test} BEGIN {work}; END"
+        return on_rows("AFTER UPDATE OF state", "orders", f"IF {test} THEN {work}; END IF")
+
+    tests = (f"NEW.state = 'void'{more}" for more in (" AND OLD.state <> 'void'", "", " AND OLD.state <> NEW.state"))
+    assert await reasons(env, "Restock once.", *map(restocking, tests)) == ["wrong_on_twin", "passed"]

@@ -52,7 +52,7 @@ class Prober:
         ]
         at_stake = [item for item in rules if item in change.removed or item not in catalog.definitions]
         older.append(code_of(change.start, at_stake))
-        self._as_written, solution = solution, "\n".join([solution, *older])
+        self._as_written, solution = solution, "\n;".join([solution, *older])
         self._values = SampleValues(draft, catalog, dialect, solution, request)
         self._draft, self._dialect, self._solution, self._request = draft, dialect, solution.lower(), request
         self._tables, self._rows = self._values.tables, self._values.rows

@@ -85,6 +85,8 @@ class SampleUpdates:
         for column in self._free:
             steps = self._steps(column, [self._cell(row, column) for row in rows])
             writes += [self._update({column: step}, rows[-1]) for step in steps]
+            # For every row, as only some have the state or the children that make a trigger act a second time.
+            writes += [self._update({column: column.sql_name})] if steps else []
         if has_triggers and read:  # one statement for several rows tells a trigger for each row from one for all
             writes.append(self._update({column: literal(self._cell(rows[-1], column)) for column in read}, *rows[:3]))
         deleted = rows[1:-1][: _UPDATES if "delete" in words(self._rules) else _DELETES]
