@@ -28,6 +28,7 @@ _WORDS_FOR = {
 }
 # These are never there in passing.
 _OF_ACCESS = re.compile(r"^(policy|grant|default acl) |^option .*(security|check_option)")
+_A_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _REFERENCE = re.compile(r"foreign key ?\((.*?)\) ?references (?:[^(]*\.)?([^(]*)", re.IGNORECASE)
 _ACTION = re.compile(r"on (?:update|delete) (?:cascade|set null|set default)", re.IGNORECASE)
 
@@ -126,7 +127,9 @@ class Demands:
         """Today's date, written out, acts alike in every sample."""
         solution, answer = self.solution, self.answer
         new_defaults = set(_defaults(solution.end, solution.redefines)) - set(_defaults(solution.start, bool))
-        asked = [_new_code(solution), *(new_defaults if _speaks_of("clock", self.terms.request) else ())]
+        own_defaults = set(_defaults(answer.end, answer.redefines)) - set(_defaults(answer.start, bool))
+        counts_defaults = _speaks_of("clock", self.terms.request) or any(map(_A_DAY.search, own_defaults))
+        asked = [_new_code(solution), *(new_defaults if counts_defaults else ())]
         if not any(map(reads_the_clock, asked)):
             return
         code = with_what_it_uses(answer.end, _new_code(answer))
