@@ -20,6 +20,7 @@ from bird_interact.grading.compare.comparison import states_precision, too_many_
 from bird_interact.grading.compare.quick import surely_passes_semantic
 from bird_interact.grading.compare.rerunning import CUTTING_WORDS, ranked_reading, unrounded
 from bird_interact.grading.compare.tolerance import is_nothing
+from bird_interact.grading.deliverables import asks_for_writes
 from bird_interact.grading.grader import Grader
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.test_cases import run_in_order
@@ -29,7 +30,7 @@ from bird_interact.grading.verdicts import Renames, Stage, Verdict
 from bird_interact.grading.writes.judge import WriteJudge
 from bird_interact.processes.compute import Compute, is_light, split_aside
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.lexer import changes_rows_alone, first_word, renamed, words
+from bird_interact.sql.lexer import first_word, renamed, words
 from bird_interact.sql.open_lists import LISTING_WORDS, open_separators
 from bird_interact.sql.ranking import inner_tie_breaks
 
@@ -92,7 +93,7 @@ class SemanticGrader(Grader):
         verdict = replace(verdict, may_be_inherited=verdict.reason in _OF_ROWS, is_exact=not verdict.solution_wrote)
         if not (verdict.passed or (verdict.may_be_inherited and stage.answer != stage.solution)):
             return verdict
-        if verdict.solution_wrote and changes_rows_alone(phase.solution, workspace.database.dialect):
+        if verdict.solution_wrote and asks_for_writes(phase, workspace.database.dialect):
             left = await self.writes.judge(workspace, stage, phase, sql)
         elif verdict.answer_wrote:
             left = await self.writes.judge_what_lasts(workspace, stage, phase, sql, verdict.solution_wrote)

@@ -1,32 +1,20 @@
 """A grader that pays an answer only if it is also right on data that its author has not seen."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bird_interact.core.dialect import Dialect
 from bird_interact.core.task import Phase
+from bird_interact.grading.deliverables import asks_for_rows
 from bird_interact.grading.grader import Grader
 from bird_interact.grading.semantic import SemanticGrader
 from bird_interact.grading.twins.making import Case
 from bird_interact.grading.verdicts import Stage, Verdict
 from bird_interact.sandboxes.workspace import Workspace
-from bird_interact.sql.lexer import changes_rows_alone, words
 
 _CANNOT_TELL = (
     "neither the real data nor a twin tells the solution from no answer; "
     "correct its conditions, or give it a date in place of the clock"
 )
-_OF_SHOWING = re.compile(r"\b(?P<then>then )?(show|list|tell|report|display|return|give me|how many)", re.IGNORECASE)
-_LOOKING_AT_ROWS = ("pred_query_result", "ex_base")
-
-
-def _asks_for_rows(phase: Phase, dialect: Dialect) -> bool:
-    """Else a solution with test cases may end with a query only to show off what it has made."""
-    if any(not words(case).isdisjoint(_LOOKING_AT_ROWS) for case in phase.test_cases):
-        return True
-    only_writes = changes_rows_alone(phase.solution, dialect)
-    return any(only_writes or found["then"] for found in _OF_SHOWING.finditer(phase.request))
 
 
 class StrictGrader(SemanticGrader):
@@ -49,7 +37,7 @@ class StrictGrader(SemanticGrader):
             return await self._confirm_rows(workspace, stage, as_query, sql, wrote, must_show=not shows)
         if not shows and (await self._run_tests(workspace, stage.tasks_own, phase, "SELECT 1"))[0].passed:
             return Verdict("cannot_tell", _CANNOT_TELL)
-        are_asked_for = not shows or _asks_for_rows(phase, workspace.database.dialect)
+        are_asked_for = not shows or asks_for_rows(phase)
         if not (are_asked_for and await self.returns_a_table(workspace, stage, phase)):
             return verdict
         # Test cases see the real data alone, from which rows can be copied.

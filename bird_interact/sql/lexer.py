@@ -160,15 +160,6 @@ def first_word(statement: str) -> str:
     return word.group().lower() if word else ""
 
 
-def changes_rows_alone(sql: str, dialect: Dialect) -> bool:
-    """Whether it writes rows and defines nothing. Then those are no helper's rows."""
-    parts = split(sql, dialect)
-    verbs = set(map(first_word, parts))
-    returns = any("returning" in words(_code(part, dialect)) for part in parts)
-    writes = returns or not verbs.isdisjoint(("insert", "update", "delete", "merge", "replace", "truncate"))
-    return writes and verbs.isdisjoint(("create", "alter"))
-
-
 def essence(sql: str, dialect: Dialect) -> list[str]:
     """The text without comments and layout. Two texts with one essence mean the same."""
     parts: list[str] = []

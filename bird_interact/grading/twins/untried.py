@@ -5,6 +5,7 @@ from bird_interact.grading.twins.examiner import is_refuted
 from bird_interact.grading.twins.making import Case, TwinMaker, Twins
 from bird_interact.grading.writes.filling import with_what_it_uses
 from bird_interact.processes.compute import Compute
+from bird_interact.sql.lexer import first_word, split
 from bird_interact.sql.omissions import omitted, requested_conditions, without_each
 
 
@@ -19,7 +20,10 @@ async def untried_omission(
     if sql == solution or not twins.chosen.is_varied:
         return None
     request = f"{case.stage.earlier_request}\n{case.phase.request}"
-    if not (conditions := await compute.parse(requested_conditions, solution, request, database.dialect)):
+    tried = solution
+    if case.phase.category == "Management":  # the rows that it returns are examined apart, if they count
+        tried = "\n;".join(each for each in split(solution, database.dialect) if first_word(each) != "select")
+    if not (conditions := await compute.parse(requested_conditions, tried, request, database.dialect)):
         return None
     whole = with_what_it_uses(database.facts.catalog, "\n;".join((*case.stage.answer.history, sql)))
     pinned = {row.cells for draft in twins.drafts for row in draft.rows if row.is_pinned}
