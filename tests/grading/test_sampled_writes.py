@@ -302,3 +302,11 @@ async def test_a_trigger_for_a_change_of_state_does_not_act_twice(env):
 
     tests = (f"NEW.state = 'void'{more}" for more in (" AND OLD.state <> 'void'", "", " AND OLD.state <> NEW.state"))
     assert await reasons(env, "Restock once.", *map(restocking, tests)) == ["wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_bound_on_a_formula_of_arguments_is_found(env):
+    form = """CREATE FUNCTION band(qty numeric, total numeric) RETURNS text LANGUAGE sql
+        AS $$ SELECT CASE WHEN greatest(3 * qty, total / 4) >= {} THEN 'high' ELSE 'low' END $$"""
+    sqls = map(form.format, ("22.5", "22", "23", "45 / 2.0"))
+    assert await reasons(env, "Make band.", *sqls) == ["wrong_on_twin", "wrong_on_twin", "passed"]

@@ -4,13 +4,15 @@ import json
 import re
 from collections import Counter
 
-from bird_interact.core.schema import NUMERIC, Routine
+from bird_interact.core.schema import NUMERIC, ColumnKind, Routine
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.probes import Probe
 from bird_interact.grading.writes.sample_values import SampleValues, named_like
+from bird_interact.sql.constants import as_number
 from bird_interact.sql.lexer import mentions, words
 
 _CALLS, _EDGE_CALLS = 12, 24
+_SWEPT_VALUES = 400
 _MOST_ROWS = 5  # beside the first, for an aggregate
 _WRITING = ("insert", "update", "delete", "merge", "truncate", "refresh", "execute", "call", "perform")
 _OTHERWISE_THE_SECOND_TIME = ("nextval", "delete", "truncate")
@@ -19,6 +21,13 @@ _EXAMPLE = re.compile(r"""['"‘“]([^'"‘’“”]{1,40})['"’”]|(?:like|
 
 def may_write(routine: Routine) -> bool:
     return not words(routine.definition).isdisjoint(_WRITING)
+
+
+def _only_sorts_numbers(routine: Routine) -> bool:
+    """A function that tests something, reads no table and returns one value."""
+    found = words(routine.definition)
+    is_plain = routine.kind == "function" and found.isdisjoint(("from", "setof", "table", "out", "record", "void"))
+    return is_plain and not (found.isdisjoint(("case", "if", "least", "greatest", "boolean")) or may_write(routine))
 
 
 class SampleCalls:
@@ -140,8 +149,36 @@ class SampleCalls:
                 rows.append([self._values.usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)])
             rows += rows[-1:] if len(rows) > 1 and number % 2 else []  # so that one value is the commonest
             probes.append(Probe("call", *(self._call(each, rows, number) for each in (mine, theirs)), routine=mine))
+        for at in range(len(kinds)) if _only_sorts_numbers(mine) else ():
+            probes += self._sweeps(mine, theirs, names, kinds, at) if kinds[at] in NUMERIC else []
         is_repeated = not kinds and not words(mine.definition).isdisjoint(_OTHERWISE_THE_SECOND_TIME)
         return list(dict.fromkeys(probes)) * (2 if is_repeated else 1)
+
+    def _sweeps(
+        self, mine: Routine, theirs: Routine, names: list[str], kinds: list[ColumnKind], swept: int
+    ) -> list[Probe]:
+        """One argument goes through its range in small steps, which finds a bound on any formula of it.
+
+        The others are first at their least, and then as usual.
+        """
+        drawn = [[self._values.usual_value(*label) for _ in range(_CALLS)] for label in zip(names, kinds, strict=False)]
+        largest = max(filter(None, map(as_number, drawn[swept])), default=1)
+        step = f"n * {largest} * 1.25 / {_SWEPT_VALUES}"
+        # A fraction lies just off each round number, where two right formulas may fall on different sides.
+        value = f"ceil({step})" if kinds[swept] == "integer" else f"round({step}, 2) + 0.0003"
+        least = [
+            min(cells, key=lambda cell: as_number(cell) or 0) if kind in NUMERIC else cells[0]
+            for cells, kind in zip(drawn, kinds, strict=True)
+        ]
+
+        def sweep(routine: Routine, cells: list[Cell]) -> str:
+            listed = [self._argument(*pair, 0) for pair in zip(cells, routine.argument_types, strict=False)]
+            listed[swept : swept + 1] = [f"CAST(swept AS {each})" for each in routine.argument_types[swept : swept + 1]]
+            values = f"SELECT DISTINCT {value} AS swept FROM generate_series(1, {_SWEPT_VALUES}) AS n"
+            return f"SELECT swept, {routine.sql_name}({', '.join(listed)}) AS result FROM ({values}) AS sweep"
+
+        usual = [cells[-1] for cells in drawn]
+        return [Probe("call", sweep(mine, cells), sweep(theirs, cells), routine=mine) for cells in (least, usual)]
 
     def _call(self, routine: Routine, rows: list[list[Cell]], number: int) -> str:
         """An aggregate is given all the rows, and anything else has only one."""
