@@ -17,7 +17,7 @@ async def untried_omission(
     `own` are those that were made for this answer.
     """
     database, solution = case.workspace.database, case.phase.solution
-    if sql == solution or not twins.chosen.is_varied:
+    if sql == solution or not (twins.chosen.is_varied or twins.chosen.unmet_trigger):
         return None
     request = f"{case.stage.earlier_request}\n{case.phase.request}"
     tried = solution
