@@ -2,7 +2,7 @@
 
 import pytest
 from support.helpers import ENGINES, play, submit, task
-from support.orders import reasons, shop_environment
+from support.orders import guard, reasons, shop_environment
 
 from bird_interact.engines.postgres.dialect import POSTGRES
 from bird_interact.grading.deliverables import asks_for_rows, asks_for_writes
@@ -23,6 +23,7 @@ async def env(request, tmp_path_factory):
         ("Make a view. Then, list it.", True),
         ("Make a view. Then use it to list them.", True),
         ("Void them. Which were affected?", True),
+        ("Void them. Can you show me their ids?", True),
         ("Make a view that shows the largest.", False),
         ("Make a function to return the count, which I need later.", False),
     ],
@@ -39,11 +40,15 @@ def test_rows_are_asked_for_by_a_clause_of_their_own(words, asks):
         ("ALTER TABLE items ADD n int; UPDATE public.items SET n = 1", False),
         ("WITH gone AS (DELETE FROM items RETURNING id) SELECT * FROM gone", True),
         ("CREATE OR REPLACE VIEW big_ones AS SELECT 1", True),
-        ("CREATE VIEW count AS SELECT 1", False),
+        ("DROP VIEW IF EXISTS aside; CREATE MATERIALIZED VIEW aside AS SELECT 1; ANALYZE aside", False),
+        ("CREATE TABLE big_ones AS SELECT 1", True),
+        ("SELECT * INTO big_ones FROM items", True),
+        ("DROP TABLE audit", True),
+        ("CALL reset()", True),
     ],
 )
 def test_a_question_asks_for_the_writes_that_are_no_helpers(before, asks):
-    asked = task(f"{before}; SELECT 1", amb_user_query="Make a view big_ones, and count.")
+    asked = task(f"{before}; SELECT 1", amb_user_query="Keep them in big_ones, and count.")
     assert asks_for_writes(asked, POSTGRES) == asks
 
 
@@ -72,3 +77,17 @@ async def test_a_date_is_no_default_for_the_clock_however_that_is_asked_for(env)
         "ALTER TABLE items ADD made date DEFAULT CURRENT_DATE",
     )
     assert await reasons(env, "Add made, the day of insertion.", *sqls) == ["wrong_state", "passed"]
+
+
+def test_a_column_that_a_question_asks_to_add_is_no_helper():
+    solution = "ALTER TABLE items ADD n int; UPDATE items SET n = 1; SELECT 1"
+    assert asks_for_writes(task(solution, amb_user_query="Add a column n of ones, and count."), POSTGRES)
+
+
+async def test_a_trigger_that_neither_samples_nor_test_cases_meet_must_have_its_bound(env):
+    work, limit = "UPDATE items SET qty = 2 WHERE qty = 1;", "(SELECT count(*) FROM orders) >= 1000"
+    solution, stub = (work + guard(env, "full_up", "INSERT", "orders", test) for test in (limit, "1 = 0"))
+    facts = {"category": "Management", "test_cases": [ANY_STATE], "selected_database": "shop"}
+    asked = task(solution, amb_user_query="Do that, and refuse orders once there are 1000.", **facts)
+    record = await play(env, asked, submit(stub), submit(solution.replace(">= 1000", "> 999")))
+    assert [each.reason for each in record.phases[0].submissions] == ["wrong_on_twin", "passed"]
