@@ -79,7 +79,7 @@ class AnswerTwins:
             yield await drafter.made(self.sampler, longer_than, drafter, cut)
 
     def _large_groups_that_fail(self) -> list[tuple[WantedValues, int, bool]]:
-        """For each test of a row that the answer lacks, a group that it alone stops."""
+        """For each test of a row that the answer lacks, a group that it alone stops, and one on its edge."""
         boundaries, chance = self.drafter.boundaries, Random(0)
         size = max(boundaries.group_sizes(), default=0)
         size = min(size + size // 4, LARGEST_GROUP)
@@ -87,7 +87,9 @@ class AnswerTwins:
             return []
         lacking = [at for at in tests_only_in(self._solution, self.answer) if not self._solution.tests[at].aggregate]
         goals = [goal for goal in boundaries.goals(chance) if goal[0][0] in lacking][: 2 * _MOST_SETTINGS]
-        return [(boundaries.wanted(goal, chance, False), size, False) for goal in goals]
+        found = [boundaries.wanted(goal, chance, False) for goal in goals]
+        found += [boundaries.wanted(goal, chance, False, True) for goal in goals if goal[0][0] in boundaries.edges]
+        return [(wanted, size, False) for wanted in found]
 
     def _settings(self, wanted: WantedValues) -> list[WantedValues]:
         """What else a row needs for these values to decide or, without any, for the size of its group to."""
