@@ -310,3 +310,14 @@ async def test_a_bound_on_a_formula_of_arguments_is_found(env):
         AS $$ SELECT CASE WHEN greatest(3 * qty, total / 4) >= {} THEN 'high' ELSE 'low' END $$"""
     sqls = map(form.format, ("22.5", "22", "23", "45 / 2.0"))
     assert await reasons(env, "Make band.", *sqls) == ["wrong_on_twin", "wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_routine_is_asked_for_all_that_a_row_has(env):
+    form = """CREATE PROCEDURE take(a integer, n numeric) LANGUAGE plpgsql AS $$ BEGIN
+        IF (SELECT total FROM orders WHERE id = a) {} THEN RAISE EXCEPTION 'too much'; END IF;
+        UPDATE orders SET total = total - n WHERE id = a; END $$"""
+    assert await reasons(env, "Make take.", *map(form.format, ("< n", "<= n", "- n < 0"))) == [
+        "wrong_on_twin",
+        "passed",
+    ]

@@ -110,6 +110,23 @@ class SampleCalls:
                     )
         return [cell for cell, _ in cells.most_common() if cell is not None]
 
+    def _whole_amounts(self, routine: Routine, names: list[str], kinds: list[ColumnKind]) -> list[dict[int, Cell]]:
+        """Arguments that name a row and ask for all that it has, as of a balance. They come before it is changed."""
+        found = []
+        for table in (table for table in self._values.tables.values() if mentions(routine.definition, table.name)):
+            keys = [at for at in range(len(kinds)) if (names[at],) == tuple(map(str.lower, table.primary_key))]
+            amounts = [at for at, kind in enumerate(kinds) if kind in NUMERIC and at not in keys]
+            stored = self._values.draft.columns.get(table.sql_name, ())
+            places = {each: stored.index(each.sql_name) for each in table.columns if each.sql_name in stored}
+            read = [each for each in places if each.kind in NUMERIC and mentions(routine.definition, each.name)]
+            read = [each for each in read if each.name not in table.primary_key]
+            for row, column in (
+                zip(self._values.rows.get(table.sql_name, ()), read * 2, strict=False) if keys and amounts else ()
+            ):
+                [key] = (row.cells[at] for each, at in places.items() if each.name in table.primary_key)
+                found.append({keys[0]: key, amounts[-1]: row.cells[places[column]]})
+        return found
+
     def _calls(self, mine: Routine, theirs: Routine) -> list[Probe]:
         kinds = [self._values.dialect.kind_of(declared) for declared in mine.argument_types]
         names, probes = [*mine.argument_names, *[""] * len(kinds)], []
@@ -137,9 +154,10 @@ class SampleCalls:
         for at, label in enumerate(labels):  # one that writes gets half, or it might undo all that the others did
             earlier = list(dict.fromkeys(self._written.get(label, ())))[:_EDGE_CALLS]
             edges += [(at, cell) for cell in earlier[:: 2 if may_write(mine) else 1]]
-        for number in range(_CALLS + len(edges)):
+        given = self._whole_amounts(mine, names, kinds) + [dict([edge]) for edge in edges] + [{}] * _CALLS
+        for number, some in enumerate(given):
             cells = [self._values.usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)]
-            for at, cell in edges[number : number + 1]:
+            for at, cell in some.items():
                 cells[at] = cell
             cells = cells[: len(cells) - (mine.optional_arguments if number % 4 == 3 else 0)]
             for label, cell in zip(labels, cells, strict=False) if may_write(mine) else ():
