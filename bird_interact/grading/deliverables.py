@@ -1,4 +1,4 @@
-"""Whether a phase asks for the rows that its solution returns, and for what that leaves. No I/O here.
+"""Whether a phase asks for the rows that its solution returns, and for what that defines. No I/O here.
 
 A solution may end with a query only to show off what it has made, or make a view only to help its query.
 """
@@ -7,33 +7,19 @@ import re
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.task import Phase
-from bird_interact.grading.writes.matching import is_asked_for
-from bird_interact.sql.lexer import first_word, split, without_comments, words
+from bird_interact.grading.writes.matching import Change, is_asked_for, key
+from bird_interact.sql.lexer import first_word, mentions, split, words
 
 _LOOKING_AT_ROWS = ("pred_query_result", "ex_base")
 # At the start of a clause, and so not as in "a view that shows" or "a function to return".
 _ASKING_TO_SEE = re.compile(
     r"(^|[.,;:?!]|\b(and|then|also|finally|now|please|you|it to))\s*"
     r"(show|list|tell|report|display|return|give me|output|print|count|find|select|get|how (many|much))\b"
-    r"|(^|[.;:?!]|\b(and|then))\s*(which|what|who)\b|, returning\b|\bI (also )?(need|want) (the|their|to (see|know))\b",
+    r"|(^|[.;:?!]|\b(and|then))\s*(which|what|who)\b|, returning\b|\blet (me|us) (know|see)"
+    r"|\b(I|we)('d| would| also)? (need|want|like) (the|their|to (see|know))\b",
     re.IGNORECASE | re.MULTILINE,
 )
-_KEEPING = r"\b(create|make|add|build|define|set up|save|store|keep|put|archive|copy)\b"
-_ALTERING = re.compile(r"\b(add|alter|rename|drop|remove|change|store|save)\b", re.IGNORECASE)
-_NAME = r"""(?:[^\s(]+\.)?["`\[]?(?P<name>\w+)"""
-_OF_AN_OBJECT = re.compile(
-    r"(?P<verb>create|drop|alter|refresh)\s[\w\s]{0,30}?"
-    r"\b(?P<kind>table|view|function|procedure|aggregate|type|index|extension)\s+"
-    rf"(?:if\s+(?:not\s+)?exists\s+)?{_NAME}",
-    re.IGNORECASE,
-)
-_INTO_A_TABLE = re.compile(rf"select\b[^']*?\binto\s+(?:temp\w*\s+)?(?:table\s+)?{_NAME}", re.IGNORECASE)
-_OF_ROWS = re.compile(
-    r"(?:^|^with\b.*?[()]\s*)(?:(?:insert|replace|merge)\s+(?:or\s+\w+\s+)?into|update(?:\s+or\s+\w+)?|delete\s+from"
-    rf"|truncate(?:\s+table)?)\s+{_NAME}",
-    re.IGNORECASE | re.DOTALL,
-)
-_LEAVING_NOTHING = ("select", "with", "values", "table", "set", "reset", "begin", "commit", "analyze", "explain", "")
+_FILLING = re.compile(r"(insert\s+into|update)\s+(\S+)", re.IGNORECASE)
 
 
 def asks_for_rows(phase: Phase) -> bool:
@@ -43,34 +29,30 @@ def asks_for_rows(phase: Phase) -> bool:
 
 
 def _is_requested(kind: str, name: str, request: str) -> bool:
-    if re.search(rf"{_KEEPING}( \w+){{0,5}} {kind}\b", request, re.IGNORECASE):
-        return True
-    return is_asked_for(name, request) and re.search(rf"{_KEEPING}|\b{kind}\b", request, re.IGNORECASE) is not None
+    """By its name, or as "a view", but not by "a function of" something."""
+    as_a_kind = rf"\b(an?|new) (\w+ ){{0,2}}{kind.split()[-1]}\b(?! of\b(?<=function of))"
+    return is_asked_for(name, request) or re.search(as_a_kind, request, re.IGNORECASE) is not None
 
 
-def _helpers(statements: list[str], request: str) -> set[str]:
-    """The names of what they make or alter, and the request does not ask for."""
-    names = set()
-    for statement in statements:
-        if found := _INTO_A_TABLE.match(statement):
-            is_a_helper = not _is_requested("table", found["name"], request)
-        elif not (found := _OF_AN_OBJECT.match(statement)):
-            continue
-        elif found["verb"].lower() == "alter":
-            is_a_helper = not _ALTERING.search(request)
-        else:
-            is_a_helper = found["verb"].lower() == "create" and not _is_requested(found["kind"], found["name"], request)
-        names |= {found["name"].lower()} if is_a_helper else set()
-    return names
+def making_only_helpers(phase: Phase, change: Change, kept: set[str], dialect: Dialect) -> list[str] | None:
+    """The statements of a question's solution that define and fill its helpers. None if it defines more than those.
 
+    `kept` are the tables, views and routines that are no helpers: the database's, and those of an earlier write.
+    """
+    start, end = change.start, change.end
+    things: list[tuple[str, str]] = [(each.kind, each.name) for each in end.tables if change.redefines(each)]
+    things += [(each.kind, each.name) for each in change.new_code]
+    helpers = [name for _, name in things]
+    staying = {*map(key, end.tables), *map(key, end.routines)}
+    gone = [each.name for some in (start.tables, start.routines) for each in some if key(each) not in staying]
+    removed = [item for item in change.removed if not item.table or item.table in kept]
+    things += [(item.kind, item.name) for item in change.added if item.table not in helpers]
+    if removed or not kept.isdisjoint(helpers + gone) or any(_is_requested(*each, phase.request) for each in things):
+        return None
 
-def asks_for_writes(phase: Phase, dialect: Dialect) -> bool:
-    """Of a question. It does, unless each statement of its solution only reads, or works on a helper."""
-    statements = [each.strip() for each in split(without_comments(phase.solution, dialect), dialect)]
-    helpers = _helpers(statements, phase.request)
+    def makes_one(statement: str) -> bool:
+        if filling := _FILLING.match(statement):
+            return any(mentions(filling[2], name) for name in helpers)
+        return first_word(statement) in ("create", "drop", "set")
 
-    def only_helps(statement: str) -> bool:
-        found = _OF_AN_OBJECT.match(statement) or _OF_ROWS.match(statement) or _INTO_A_TABLE.match(statement)
-        return found["name"].lower() in helpers if found else first_word(statement) in _LEAVING_NOTHING
-
-    return not all(map(only_helps, statements))
+    return list(filter(makes_one, split(phase.solution, dialect)))

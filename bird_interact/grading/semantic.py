@@ -20,7 +20,6 @@ from bird_interact.grading.compare.comparison import states_precision, too_many_
 from bird_interact.grading.compare.quick import surely_passes_semantic
 from bird_interact.grading.compare.rerunning import CUTTING_WORDS, ranked_reading, unrounded
 from bird_interact.grading.compare.tolerance import is_nothing
-from bird_interact.grading.deliverables import asks_for_writes
 from bird_interact.grading.grader import Grader
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.test_cases import run_in_order
@@ -93,12 +92,9 @@ class SemanticGrader(Grader):
         verdict = replace(verdict, may_be_inherited=verdict.reason in _OF_ROWS, is_exact=not verdict.solution_wrote)
         if not (verdict.passed or (verdict.may_be_inherited and stage.answer != stage.solution)):
             return verdict
-        if verdict.solution_wrote and asks_for_writes(phase, workspace.database.dialect):
-            left = await self.writes.judge(workspace, stage, phase, sql)
-        elif verdict.answer_wrote:
-            left = await self.writes.judge_what_lasts(workspace, stage, phase, sql, verdict.solution_wrote)
-        else:
+        if not (verdict.solution_wrote or verdict.answer_wrote):
             return verdict
+        left = await self.writes.judge_what_lasts(workspace, stage, phase, sql, verdict)
         return replace(verdict, renames=left.renames) if left.passed else left
 
     async def returns_a_table(self, workspace: Workspace, stage: Stage, phase: Phase) -> bool:

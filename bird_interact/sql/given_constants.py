@@ -45,6 +45,6 @@ class GivenConstants:
         if (number := as_number(constant)) is None:
             return False
         # Nearly all SQL has a 1, which is no sign of a thousand.
-        pairs = [(given, factor) for given in self._numbers for factor in _FACTORS if (given, factor) != (1, 1000)]
+        pairs = [(given, factor) for given in self._numbers for factor in _FACTORS if given != 1 or factor != 1000]
         forms = (form for given, factor in pairs for form in (given * factor, given / factor))
         return any(abs(number - form) in _STEPS for form in forms)

@@ -4,8 +4,7 @@ import pytest
 from support.helpers import ENGINES, play, submit, task
 from support.orders import guard, reasons, shop_environment
 
-from bird_interact.engines.postgres.dialect import POSTGRES
-from bird_interact.grading.deliverables import asks_for_rows, asks_for_writes
+from bird_interact.grading.deliverables import asks_for_rows
 
 ANY_STATE = "def test_case(pred_sqls, sol_sqls, db_name, conn):\n    assert conn is not None"
 
@@ -33,30 +32,32 @@ def test_rows_are_asked_for_by_a_clause_of_their_own(words, asks):
 
 
 @pytest.mark.parametrize(
-    ("before", "asks"),
+    ("before", "words", "is_asked_for"),
     [
-        ("CREATE TABLE aside AS SELECT 1 AS n; DELETE FROM items", True),
-        ("CREATE TABLE aside (n int); INSERT INTO aside VALUES (1)", False),
-        ("ALTER TABLE items ADD n int; UPDATE public.items SET n = 1", False),
-        ("WITH gone AS (DELETE FROM items RETURNING id) SELECT * FROM gone", True),
-        ("CREATE OR REPLACE VIEW big_ones AS SELECT 1", True),
-        ("DROP VIEW IF EXISTS aside; CREATE MATERIALIZED VIEW aside AS SELECT 1; ANALYZE aside", False),
-        ("CREATE TABLE big_ones AS SELECT 1", True),
-        ("SELECT * INTO big_ones FROM items", True),
-        ("DROP TABLE audit", True),
-        ("CALL reset()", True),
+        ("CREATE TABLE aside AS SELECT * FROM strays; DELETE FROM strays", "", True),
+        ("CREATE TABLE aside (n int); INSERT INTO aside VALUES (1)", "", False),
+        ("DROP VIEW IF EXISTS aside; CREATE VIEW aside AS SELECT id FROM items", "A function of size.", False),
+        ("CREATE VIEW aside AS SELECT id FROM items", "I need a view.", True),
+        ("CREATE TABLE big_ones AS SELECT id FROM items", "Snapshot them into big_ones.", True),
+        ("ALTER TABLE items ADD old int; UPDATE items SET old = qty, qty = 2 * qty", "", True),
+        ("CREATE INDEX quick ON items (qty)", "", False),
+        ("CREATE INDEX quick ON items (qty)", "Have an index on qty.", True),
+        ("DROP TABLE audit", "", True),
     ],
 )
-def test_a_question_asks_for_the_writes_that_are_no_helpers(before, asks):
-    asked = task(f"{before}; SELECT 1", amb_user_query="Keep them in big_ones, and count.")
-    assert asks_for_writes(asked, POSTGRES) == asks
+async def test_a_question_asks_for_all_that_its_solution_leaves_but_helpers(env, before, words, is_asked_for):
+    count = "SELECT count(*) FROM orders"
+    asked = task(f"{before}; {count}", selected_database="shop", amb_user_query=f"{words} How many orders?")
+    record = await play(env, asked, submit(count), submit(f"{before}; {count}"))
+    assert [each.reason for each in record.phases[0].submissions] == ["wrong_state"] * is_asked_for + ["passed"]
 
 
-async def test_a_question_that_archives_rows_is_not_answered_by_their_count(env):
-    moving = "CREATE TABLE old_items AS SELECT * FROM items WHERE qty = 3; DELETE FROM items WHERE qty = 3;"
-    solution = f"{moving} SELECT count(*) FROM old_items"
-    asked = task(solution, selected_database="shop", amb_user_query="Move those of 3 to old_items. How many?")
-    record = await play(env, asked, submit("SELECT count(*) FROM items WHERE qty = 3"), submit(solution))
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_call_that_writes_is_not_answered_by_its_result(env):
+    making = """CREATE FUNCTION restock() RETURNS bigint LANGUAGE sql AS $$
+        WITH done AS (UPDATE items SET pieces = 5 WHERE pieces < 5 RETURNING id) SELECT count(*) FROM done $$"""
+    asked = task("SELECT restock()", selected_database="shop", preprocess_sql=[making])
+    record = await play(env, asked, submit("SELECT count(*) FROM items WHERE pieces < 5"), submit("SELECT restock()"))
     assert [each.reason for each in record.phases[0].submissions] == ["wrong_state", "passed"]
 
 
@@ -77,11 +78,6 @@ async def test_a_date_is_no_default_for_the_clock_however_that_is_asked_for(env)
         "ALTER TABLE items ADD made date DEFAULT CURRENT_DATE",
     )
     assert await reasons(env, "Add made, the day of insertion.", *sqls) == ["wrong_state", "passed"]
-
-
-def test_a_column_that_a_question_asks_to_add_is_no_helper():
-    solution = "ALTER TABLE items ADD n int; UPDATE items SET n = 1; SELECT 1"
-    assert asks_for_writes(task(solution, amb_user_query="Add a column n of ones, and count."), POSTGRES)
 
 
 async def test_a_trigger_that_neither_samples_nor_test_cases_meet_must_have_its_bound(env):

@@ -12,7 +12,7 @@ from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Difference, failure_on
 from bird_interact.grading.verdicts import Stage, Verdict
 from bird_interact.grading.writes.findings import Comparer, Finding, Starts, varying_columns
-from bird_interact.grading.writes.matching import Match, MismatchError
+from bird_interact.grading.writes.matching import Change, Match, MismatchError
 from bird_interact.grading.writes.observer import Matches, Observed, Observer
 from bird_interact.grading.writes.own_work import OwnWork, has_work_to_show
 from bird_interact.grading.writes.plans import Planner, Seen, Varying
@@ -142,6 +142,10 @@ class StateExaminer:
         return Verdict(
             "passed", answer_wrote=finding.wrote, renames=finding.renames, is_exact=finding.is_exact, left=finding.left
         )
+
+    async def change(self) -> Change:
+        """The solution's, on the real data."""
+        return (await self._trials.effect(None)).change
 
     async def writes_only_as_asked(self, left: Inspection) -> Match | None:
         """The quick look at a session that has already run an answer: None unless it surely did nothing more."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from bird_interact.core.schema import Inspection
 from bird_interact.core.task import Phase
+from bird_interact.grading.deliverables import making_only_helpers
 from bird_interact.grading.twins.judge import TwinJudge
 from bird_interact.grading.twins.making import Case
 from bird_interact.grading.verdicts import Stage, Verdict
@@ -21,6 +22,7 @@ class WriteJudge:
     def __init__(self, compute: Compute, twins: TwinJudge) -> None:
         self._compute, self._twins = compute, twins
         self._memories: Memo[StateMemory] = Memo(_REMEMBERED_PHASES)
+        self._helping: Memo[bool] = Memo(_REMEMBERED_PHASES)
 
     async def examiner(self, workspace: Workspace, stage: Stage, phase: Phase) -> StateExaminer:
         async def empty() -> StateMemory:
@@ -60,11 +62,30 @@ class WriteJudge:
         return replace(verdict, is_exact=False)
 
     async def judge_what_lasts(
-        self, workspace: Workspace, stage: Stage, phase: Phase, sql: str, solution_wrote: bool
+        self, workspace: Workspace, stage: Stage, phase: Phase, sql: str, as_a_query: Verdict
     ) -> Verdict:
-        """An answer to a question leaves nothing, or else what the solution leaves."""
+        """An answer to a question leaves what the solution leaves or, if that is only helpers, nothing."""
+        if as_a_query.solution_wrote and not await self._leaves_only_helpers(workspace, stage, phase):
+            return await self.judge(workspace, stage, phase.model_copy(update={"category": "Management"}), sql)
+        if not as_a_query.answer_wrote:
+            return Verdict("passed")
         idle = phase.model_copy(update={"sol_sql": ()})
         verdict = await (await self.examiner(workspace, stage, idle)).judge(sql)
-        if verdict.passed or not solution_wrote:
+        if verdict.passed or not as_a_query.solution_wrote:
             return verdict
         return await (await self.examiner(workspace, stage, phase)).judge(sql)
+
+    async def _leaves_only_helpers(self, workspace: Workspace, stage: Stage, phase: Phase) -> bool:
+        """By what it does, as any call may write: it leaves no more than its helpers' definitions would alone."""
+        database = workspace.database
+
+        async def find_out() -> bool:
+            examiner = replace(await self.examiner(workspace, stage.tasks_own, phase), is_answers=False)
+            change = await examiner.change()
+            catalog = change.start if stage.follows_a_write or not stage.earlier_request else database.facts.catalog
+            kept = {table.name for table in catalog.tables} | {routine.name for routine in catalog.routines}
+            making = making_only_helpers(phase, change, kept, database.dialect)
+            return making is not None and (await examiner.judge("\n;".join([*making, "SELECT 1"]))).passed
+
+        key = database.source.engine, database.source.digest, stage.solution.history, stage.follows_a_write
+        return await self._helping.get((*key, phase.sol_sql, phase.request), find_out, share_errors=False)
