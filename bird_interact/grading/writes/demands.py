@@ -11,7 +11,8 @@ from bird_interact.sql.bodies import reads_the_clock
 from bird_interact.sql.lexer import is_volatile, mentions, words
 
 _KEYS = ("constraint", "unique index", "index")
-_TRAITS = ("immutable", "stable", "security definer", "parallel safe")  # of a routine; no call shows them
+# Of a routine. No call shows them.
+_TRAITS = ("immutable", "stable", "strict", "security definer", "parallel safe", "parallel restricted", "search_path")
 # A solution may add an index or the like in passing. It counts if the request has its kind, or one of these words.
 _WORDS_FOR = {
     "clock": r"today|(to|default|is) now\b|current (date|day|time)",
@@ -19,12 +20,12 @@ _WORDS_FOR = {
     "index": r"index|indices|speed\w* (\w+ )?up|faster|quicker|too slow|accelerate",
     "unique index": "index|indices|concurrently",
     "type": "type|enum|domain",
-    "sequence": "sequence|counter",
+    "sequence": r"sequence|counter|start(s|ing)? (at|from|with) \d",
     "foreign key": r"foreign.?key|references\b|referencing|referential|refers? to|cascad",
     "action": "cascad|delet|remov|updat|chang",
     "validation": r"validat|existing|old\b|already",
     "deferral": r"defer|commit|end of (\w+ )?transaction",
-    "option": "option|unlogged|fill.?factor|inherit|replica identity|partition",
+    "option": "option|autovacuum|unlogged|fill.?factor|inherit|replica identity|partition",
 }
 # These are never there in passing.
 _OF_ACCESS = re.compile(r"^(policy|grant|default acl) |^option .*(security|check_option)")
@@ -34,8 +35,8 @@ _ACTION = re.compile(r"on (?:update|delete) (?:cascade|set null|set default)", r
 
 
 def _traits(routine: Routine) -> str:
-    """The line after its language, as the engine writes it. Its body may say anything."""
-    return found[1] if (found := re.search(r"\n LANGUAGE \S+\n( .*)?", routine.definition)) and found[1] else ""
+    """The lines after its language, as the engine writes them. Its body may say anything."""
+    return found[1] if (found := re.search(r"\n LANGUAGE \S+\n(( .*\n)*)", routine.definition)) else ""
 
 
 def _adds(trait: str, side: Change) -> bool:
@@ -55,7 +56,8 @@ def _defaults(catalog: Catalog, is_wanted: Callable[[Table], bool]) -> list[str]
 
 
 def _is_quoted(text: str, request: str) -> bool:
-    return re.search(rf"""['"`‘“]{re.escape(text)}['"`’”]""", request) is not None
+    quoted = rf"""['"`‘“]{re.escape(text.rstrip("."))}[.,]?['"`’”]"""
+    return re.search(quoted, request.replace("''", "'")) is not None
 
 
 def _speaks_of(kind: str, request: str) -> bool:
@@ -119,9 +121,13 @@ class Demands:
     def _demand_traits(self) -> None:
         request = self.terms.request
         for routine, same in self.found.routines:
+            if mentions(_traits(same), "security definer") > mentions(_traits(routine), "security definer"):
+                raise MismatchError(f"the {same.kind} {same.name} should not run with its owner's rights")
             for trait in _TRAITS:
-                if mentions(request, trait) and mentions(_traits(routine), trait) > mentions(_traits(same), trait):
-                    raise MismatchError(f"the {same.kind} {same.name} should be {trait.upper()}")
+                if mentions(request.replace("search path", "search_path"), trait) and mentions(
+                    _traits(routine), trait
+                ) > mentions(_traits(same), trait):
+                    raise MismatchError(f"the {same.kind} {same.name} should have {trait.upper()}")
 
     def _demand_the_clock(self) -> None:
         """Today's date, written out, acts alike in every sample."""
@@ -177,6 +183,8 @@ class Demands:
             text = item.text
             if item.kind == "comment" and (place := text.partition(" is ")[0]) not in dictated:
                 text = place
+            elif item.kind == "comment":
+                text = text.rstrip(".")
             elif item.kind == "index":
                 text = re.sub(r" using (\w+)", lambda way: way[0] if way[1] in words(request) else "", text)
             elif item.kind == "type":

@@ -21,10 +21,12 @@ MOST_ODD_WRITES = 80
 _CONSTRAINING = re.compile(
     r"\b(key|unique|constrain|check|null|must|only|referen|valid|requir|default|trigger|reject|refus|restrict|prevent"
     r"|forbid|disallow|not allow|mandatory|enforc|may not|no two|at most one|duplicat|twice|distinct|missing|cannot"
-    r"|can['’]t|never|permit|ensure|guarantee|non-?negative|auto.?increment|serial\b|identity)",
+    r"|can['’]t|never|permit|ensure|guarantee|non-?negative|auto.?increment|serial\b|identity"
+    r"|auto\w*[- ](generat|number|assign)|(generated|numbered|assigned) automatic|overlap)",
     re.IGNORECASE,
 )
 _RAISING = re.compile(r"\braise\b[^;']*+'[^']*'", re.IGNORECASE)
+_PARTIAL_INDEX = re.compile(r"\bunique\s+index\b([^;]*?)\bwhere\b([^;]*)", re.IGNORECASE)
 _AUTOMATIC = re.compile(
     r"\b(default|automatic|generated|always|whenever|future|from now on|going forward|(every|each|any|and|for) new"
     r"|newly|later|in sync|up.to.date|(computed|virtual) column|(stays?|keeps?|kept) (\w+ )?(current|correct|updated))",
@@ -84,3 +86,13 @@ def reads_old(code: str, column: Column) -> bool:
 
 def without_messages(code: str) -> str:
     return _RAISING.sub("", code)
+
+
+def ignores_case(rules: str, column: Column) -> bool:
+    is_ruled = mentions(rules, column.name) and not words(rules).isdisjoint(("lower", "upper", "nocase"))
+    return column.kind == "text" and (is_ruled or column.collation.lower() == "nocase")
+
+
+def partial_keys(sql: str) -> list[tuple[str, str]]:
+    """Of each unique index with a condition: what stands before that, and the condition."""
+    return [(found[1], f"({found[2]}\n)") for found in _PARTIAL_INDEX.finditer(sql)]

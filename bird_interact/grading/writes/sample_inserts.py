@@ -1,16 +1,24 @@
 """The inserts that show which rows a table takes, where the real data has no such table. No I/O here."""
 
 import itertools
-from typing import Literal
+import re
+from collections.abc import Iterator
 
-from bird_interact.core.schema import Table
+from bird_interact.core.schema import NUMERIC, Column, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import Match
-from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe
+from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, ProbeKind, ignores_case, partial_keys
 from bird_interact.grading.writes.sample_values import SampleValues, stated_values
+from bird_interact.sql.constants import constants_in
+from bird_interact.sql.lexer import mentions, words
 
 _NEW_ROWS = 4
+_OF_A_START = re.compile(r"start|begin|(^|_)(from|in|since)($|_)|check_?in|arriv", re.IGNORECASE)
+_OF_AN_END = re.compile(r"(^|_)(end|to($|_)|out($|_)|until)|finish|check_?out|depart", re.IGNORECASE)
+_DAYS_OF_SPANS = ((10, 15), (12, 18), (8, 11), (11, 13), (5, 20), (22, 25))
+
+_Row = dict[Pair, tuple[str, str]]  # each side's value for each column
 
 
 def _nth_value(table: Table, at: int, number: int) -> str:
@@ -29,6 +37,19 @@ def _parents_key(table: Table, column: str, number: int, match: Match) -> tuple[
     return None
 
 
+def _spans(given: list[Pair]) -> Iterator[_Row]:
+    """Values for a start and an end, or for a range, that overlap in each way, and last one that does not."""
+    starts, ends = ([pair for pair in given if name.search(pair[0].name)] for name in (_OF_A_START, _OF_AN_END))
+    ranges = [pair for pair in given if re.fullmatch("(date|ts|tstz)range", pair[0].type)]
+    for first, last in _DAYS_OF_SPANS:
+        days = f"2031-03-{first:02}", f"2031-03-{last:02}"
+        if ranges:
+            yield {ranges[0]: (f"'[{days[0]},{days[1]})'",) * 2}
+        elif starts and ends and starts[0][0].kind != "time":
+            cells = (str(first), str(last)) if starts[0][0].kind in NUMERIC else (f"'{days[0]}'", f"'{days[1]}'")
+            yield {starts[0]: (cells[0], cells[0]), ends[0]: (cells[1], cells[1])}
+
+
 class SampleInserts:
     def __init__(self, values: SampleValues) -> None:
         self._values = values
@@ -37,7 +58,7 @@ class SampleInserts:
         given, numbers = [pair for pair in columns if not pair[0].is_numbered], itertools.count(1)
         keys = {name for unique in (mine.primary_key, *mine.unique_keys) for name in unique}
 
-        def probe(kind: Literal["write", "odd", "limit"], values: dict[Pair, tuple[str, str]]) -> Probe:
+        def probe(kind: ProbeKind, values: _Row) -> Probe:
             sides = []
             for side, relation in enumerate((mine, theirs)):
                 names = ", ".join(pair[side].sql_name for pair in values)
@@ -45,7 +66,7 @@ class SampleInserts:
                 sides.append(f"INSERT INTO {relation.sql_name} ({names}) VALUES ({cells})")
             return Probe(kind, *sides)
 
-        def row() -> dict[Pair, tuple[str, str]]:
+        def row() -> _Row:
             """One that the solution should take."""
             number, fitting = next(numbers), dict[str, Cell]()
             for names, found in fits.items():
@@ -81,4 +102,31 @@ class SampleInserts:
             odd += [
                 row() | {pair: (sql, sql)} for sql in map(self._values.literal, self._values.odd_values(pair[0].kind))
             ]
+        for kind, changes in self._clashes(mine, given, rows):
+            probes.append(probe(kind, row() | changes))
         return probes + [probe("limit", values) for values in odd[:MOST_ODD_WRITES]]
+
+    def _clashes(self, table: Table, given: list[Pair], rows: list[_Row]) -> Iterator[tuple[ProbeKind, _Row]]:
+        """Values that are nearly another row's, where a rule goes by more than equal columns."""
+        solution, request = self._values.as_written, self._values.request
+        sole_keys = {unique[0] for unique in (table.primary_key, *table.unique_keys) if len(unique) == 1}
+        for row in rows[:1]:
+            shared = {pair: row[pair] for pair in given if pair[0].name not in sole_keys}
+            for pair in (pair for pair in given if ignores_case(solution, pair[0])):
+                for case in ("lower", "upper"):
+                    yield "limit", shared | {pair: (f"{case}({row[pair][0]})", f"{case}({row[pair][1]})")}
+            for span in _spans(given) if "overlap" in request.lower() or "exclude" in words(solution) else ():
+                yield "odd", shared | span
+            for listed, scope in partial_keys(solution):
+                if mentions(listed, table.name):
+                    key = {pair: row[pair] for pair in shared if mentions(listed, pair[0].name)}
+                    for pair in (pair for pair in given if mentions(scope, pair[0].name)):
+                        cells = [value[pair] for value in rows[:2]] + self._scope_values(pair[0], scope)
+                        yield from (("odd", key | {pair: cell}) for cell in cells for _ in range(2))
+
+    def _scope_values(self, column: Column, scope: str) -> list[tuple[str, str]]:
+        """That put a row under a partial key, or leave it out."""
+        cells: list[Cell] = [*constants_in(scope)[1]] if column.kind in ("text", "enum") else []
+        cells += [0, 1] if column.kind == "boolean" or re.search(r"=\s*[01]\b", scope) else []
+        cells += [None] if "null" in words(scope) else []
+        return [(sql, sql) for sql in map(self._values.literal, cells)]

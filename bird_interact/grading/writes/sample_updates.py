@@ -12,6 +12,8 @@ from bird_interact.grading.writes.probes import (
     MOST_ODD_WRITES,
     Pair,
     Probe,
+    ignores_case,
+    partial_keys,
     reads_old,
     tries_rules,
     without_assignments,
@@ -28,7 +30,7 @@ Ranked = tuple[tuple[bool, bool, bool], Probe]  # of too many odd writes, those 
 _MOST_LEAPS, _LARGEST_FACTOR = 3, 10
 _DEEPEST = 3  # generations of children
 _OF_ANY_COLUMN = re.compile(r"\bany (of its )?(column|field)", re.IGNORECASE)
-_PARTIAL_INDEX = re.compile(r"\bunique\s+index\b([^;]*?)\bwhere\b([^;]*)", re.IGNORECASE)
+_ALIKE_BUT_FOR_CASE = "'Zq@example.org'", "'zQ@example.org'"
 _FIRST, _LATER = (False, False, False), (False, False, True)
 
 
@@ -145,6 +147,9 @@ class SampleUpdates:
             if not is_old and self._new_keys and is_ruled:
                 twice = values.literal(values.usual_value(column.name, column.kind))
                 yield _FIRST, Probe("limit", self._update({column: twice}), self._update({other: twice}))
+            for row, text in zip((rows[0], rows[-1]), _ALIKE_BUT_FOR_CASE, strict=True):
+                if not is_old and ignores_case(self._rules, column):
+                    yield _FIRST, Probe("limit", *(self._update({each: text}, row) for each in (column, other)))
             cases = self._in_another_case(column) if is_old else []
             dictated = [] if is_old else values.dictated(relation, column)
             # One that changes the row's key comes last, as no later one would find the row.
@@ -193,9 +198,9 @@ class SampleUpdates:
 
     def _columns_and_scope(self, key: Definition) -> tuple[str, str]:
         """The text that lists a key's columns and, of a partial index, its condition."""
-        for found in _PARTIAL_INDEX.finditer(self._values.as_written) if key.kind == "unique index" else ():
-            if mentions(found[1], key.name) or not mentions(self._solution, key.name):
-                return found[1], f"({found[2]}\n)"
+        for listed, scope in partial_keys(self._values.as_written) if key.kind == "unique index" else ():
+            if mentions(listed, key.name) or not mentions(self._solution, key.name):
+                return listed, scope
         return key.text, ""
 
     @property
@@ -256,8 +261,7 @@ class SampleUpdates:
 
     def _in_another_case(self, column: Column) -> list[str]:
         """Another row's text, where the solution's rules take it for the same."""
-        ignores_case = not words(self._rules).isdisjoint(("lower", "upper", "nocase"))
-        if column.kind != "text" or not (ignores_case and mentions(self._rules, column.name)):
+        if not ignores_case(self._rules, column):
             return []
         name, table, others = column.sql_name, self._relation, f"NOT ({self._where(self._rows[0])})"
         return [

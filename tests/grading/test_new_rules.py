@@ -1,0 +1,68 @@
+"""Rules and settings of what a task makes, where the real data has no row to try them on."""
+
+import pytest
+from support.helpers import ENGINES
+from support.orders import reasons, shop_environment
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+async def env(request, tmp_path_factory):
+    async with shop_environment(tmp_path_factory.mktemp("shop"), request.param) as opened:
+        yield opened
+
+
+async def tells_them_apart(env, request, form, right, wrong, same):
+    found = await reasons(env, request, *map(form.format, (right, wrong, same)))
+    return len(found) == 2 and found[0].startswith("wrong") and found[1] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("making", "table"),
+    [
+        ("CREATE TABLE tags (id integer PRIMARY KEY, label text)", "tags"),
+        ("ALTER TABLE buyers ADD label text", "buyers"),
+    ],
+)
+async def test_a_new_key_that_ignores_case_does(env, making, table):
+    form = f"{making}; CREATE UNIQUE INDEX one ON {table} ({{}})"
+    assert await tells_them_apart(env, "A unique label, in any case.", form, "lower(label)", "label", "upper(label)")
+
+
+async def test_a_new_partial_key_leaves_the_other_rows_free(env):
+    form = "CREATE TABLE homes (buyer integer, street text, is_main boolean); CREATE UNIQUE INDEX one ON homes {}"
+    ways = "(buyer) WHERE is_main", "(buyer, is_main)", "(buyer, is_main) WHERE is_main"
+    assert await tells_them_apart(env, "Only one main home each.", form, *ways)
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_spans_in_a_new_table_may_not_overlap(env):
+    form = "CREATE TABLE lets (id serial PRIMARY KEY, starts date, ends date, CHECK (starts <= ends), {})"
+    excluding = "EXCLUDE USING gist (daterange(starts, ends{}) WITH &&)"
+    ways = excluding.format(""), "UNIQUE (starts)", excluding.format(", '[)'")
+    assert await tells_them_apart(env, "Lets that do not overlap.", form, *ways)
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize(
+    ("words", "right", "wrong"),
+    [
+        ("", "", "SECURITY DEFINER"),
+        ("with its search path fixed", "SET search_path = public", ""),
+        ("PARALLEL RESTRICTED", "PARALLEL RESTRICTED", ""),
+    ],
+)
+async def test_a_function_has_the_settings_that_are_asked_for_and_no_more_rights(env, words, right, wrong):
+    form = "CREATE FUNCTION tally() RETURNS bigint LANGUAGE sql {} AS $$ SELECT count(*) FROM orders $$"
+    assert await tells_them_apart(env, f"Make tally {words}.", form, right, wrong, f"STABLE {right}")
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_ids_that_are_to_be_generated_are(env):
+    form, ways = "CREATE TABLE bills (id {} PRIMARY KEY, note text)", ("serial", "integer", "bigserial")
+    assert await tells_them_apart(env, "Bills, whose ids are generated automatically.", form, *ways)
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_quoted_comment_counts_with_or_without_its_full_stop(env):
+    ways = "Who''s who", "x", "Who''s who."
+    assert await tells_them_apart(env, 'Comment it "Who\'s who."', "COMMENT ON TABLE buyers IS '{}'", *ways)
