@@ -23,7 +23,7 @@ from bird_interact.sql.group_tests import (
 )
 from bird_interact.sql.hidden_measures import hidden_measure
 from bird_interact.sql.lexer import mentions, split, words
-from bird_interact.sql.lineage import STAND_IN, Lineage
+from bird_interact.sql.lineage import STAND_IN, ColumnRef, Lineage
 from bird_interact.sql.predicates import MOST_TESTS, Formula, Predicates, Test
 from bird_interact.sql.rewriting import Node, is_an_assignment, parse, write
 from bird_interact.sql.steps import step_tests
@@ -84,24 +84,34 @@ class _Reader:
 
     def sort_filters(self, earlier: int) -> None:
         """The first so many are of what ran before. A row that those deleted or changed would show nothing now."""
-        own = self.predicates.filters = [formula for _, formula in self.filtered[earlier:]]
+        own, assigned = self.predicates.filters, set[ColumnRef]()
+        for clause, formula in self.filtered[earlier:]:
+            # A row that had the new value all along would show nothing of the update that gives it.
+            is_met_by_a_write = any(not assigned.isdisjoint(self.predicates.tests[at].places) for at in formula.tests)
+            (self.predicates.branches if is_met_by_a_write else own).append(formula)
+            if isinstance(clause.parent, exp.Update):
+                assigned.update(place for place, _ in self._changes(clause.parent))
         for clause, formula in self.filtered[:earlier]:
             write = clause.root()
             is_spoilt = isinstance(write, exp.Delete) or (isinstance(write, exp.Update) and self._spoils(write, own))
             is_avoided = is_spoilt and not _is_within_not(clause)
             self.predicates.earlier_filters.append(Formula("not", (formula,)) if is_avoided else formula)
 
-    def _spoils(self, update: exp.Update, filters: list[Formula]) -> bool:
-        """Whether it sets a column that counts later, unless to a value that the filters look for."""
-        predicates, table = self.predicates, self._lineage.table(update.this)
-        wanted = [predicates.tests[at] for formula in filters for at in _wanted_tests(formula)]
-        sought = {(test.places, test.constants) for test in wanted if test.kind == "equal"}
-        changes = [
+    def _changes(self, update: exp.Update) -> list[tuple[ColumnRef, tuple[str, ...]]]:
+        """The columns that it sets, each with the constants in its new value."""
+        table = self._lineage.table(update.this)
+        return [
             ((table.sql_name, column.name), constants_of(change))
             for change in update.expressions
             for column in (table.columns if table else ())
             if table and column.name.lower() == change.this.name.lower()
         ]
+
+    def _spoils(self, update: exp.Update, filters: list[Formula]) -> bool:
+        """Whether it sets a column that counts later, unless to a value that the filters look for."""
+        predicates, changes = self.predicates, self._changes(update)
+        wanted = [predicates.tests[at] for formula in filters for at in _wanted_tests(formula)]
+        sought = {(test.places, test.constants) for test in wanted if test.kind == "equal"}
         counting = predicates.tested.union(predicates.grouped)
         is_sought = any(((place,), constants) in sought for place, constants in changes)
         return not is_sought and any(place in counting for place, _ in changes)

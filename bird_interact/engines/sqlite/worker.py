@@ -341,17 +341,10 @@ class Databases:
         return self._run(self._writer or self._reader(path), statements, commit, time.monotonic() + seconds, bounds)
 
     def try_each(self, statements: list[str], seconds: float, *bounds: Any) -> list[dict[str, Any]]:
-        """Each commits by itself, as a program's would. One whose rows stay, as after `RAISE(FAIL)`, is not refused."""
+        """Each commits by itself, as a program's would. So what `RAISE(FAIL)` does not undo, stays."""
         assert self._writer
-        deadline, results = time.monotonic() + seconds, []
-        for statement in statements:
-            before = self._writer.total_changes
-            result = self._run(self._writer, [("", statement)], False, deadline, bounds)
-            has_tried = "error" in result and not result["timed_out"] and self._writer.total_changes > before
-            if has_tried and self._writer.execute("SELECT changes()").fetchone()[0]:
-                result = {"transaction": result["transaction"], "seconds": result["seconds"]}
-            results.append(result)
-        return results
+        deadline = time.monotonic() + seconds
+        return [self._run(self._writer, [("", statement)], False, deadline, bounds) for statement in statements]
 
     def _run(
         self,
