@@ -247,9 +247,9 @@ async def test_a_function_is_called_once_the_blank_table_or_column_that_it_reads
 @pytest.mark.parametrize("env", ["sqlite"], indirect=True)
 async def test_a_trigger_that_complains_and_keeps_the_row_refuses_nothing(env):
     form = "CREATE TRIGGER t {} UPDATE ON items WHEN NEW.qty < 0 BEGIN SELECT RAISE({}, 'no'); END"
-    ways = ("BEFORE", "ABORT"), ("AFTER", "FAIL"), ("AFTER", "ABORT")
+    ways = ("BEFORE", "ABORT"), ("AFTER", "FAIL"), ("BEFORE", "FAIL")
     found = await reasons(env, "Refuse a negative qty.", *(form.format(*way) for way in ways))
-    assert found == ["wrong_on_twin", "passed"]
+    assert found == ["wrong_state", "passed"]
 
 
 @pytest.mark.parametrize("env", ["postgres"], indirect=True)

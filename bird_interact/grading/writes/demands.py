@@ -30,6 +30,7 @@ _WORDS_FOR = {
 # These are never there in passing.
 _OF_ACCESS = re.compile(r"^(policy|grant|default acl) |^option .*(security|check_option)")
 _A_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_FAILING_LATE = re.compile(r"\bafter (insert|update|delete)\b.*\braise \( fail\b")
 _REFERENCE = re.compile(r"foreign key ?\((.*?)\) ?references (?:[^(]*\.)?([^(]*)", re.IGNORECASE)
 _ACTION = re.compile(r"on (?:update|delete) (?:cascade|set null|set default)", re.IGNORECASE)
 
@@ -110,6 +111,7 @@ class Demands:
         self._demand_the_clock()
         self._demand_validation()
         self._demand_deferral()
+        self._demand_undoing()
         self._demand_drops()
         self._demand_definitions()
 
@@ -157,6 +159,14 @@ class Demands:
         for trait in ("deferrable", "initially deferred") if _speaks_of("deferral", self.terms.request) else ():
             if _adds(trait, self.solution) and not _adds(trait, self.answer):
                 raise MismatchError(f"the answer's constraint should be {trait.upper()}")
+
+    def _demand_undoing(self) -> None:
+        """SQLite's `RAISE(FAIL)` after a write gives an error, and yet keeps the row."""
+        keeps_it = [
+            any(_FAILING_LATE.search(item.text) for item in side.added) for side in (self.solution, self.answer)
+        ]
+        if keeps_it == [False, True]:
+            raise MismatchError("the answer's trigger keeps the row that it complains of")
 
     def _demand_references(self, mine: Table, theirs: Table) -> None:
         """Samples seldom change a parent's key, and an engine may not enforce references at all."""
