@@ -120,13 +120,15 @@ class AnswerTwins:
         """Each value of a small set that only the answer tests. Among many rows, a maximum hides what it leaves out."""
         tests = (self.answer.tests[at] for at in tests_only_in(self.answer, self._solution))
         places = dict.fromkeys(test.places[0] for test in tests if len(test.places) == 1)
-        columns = {place: self._sample.column(place) for place in places if place not in self._solution.tested}
-        return [
-            {place: cell}
-            for place, column in columns.items()
-            if column and column[1] not in self._sample.key_columns(column[0]) and column[0].domains[column[1]].is_fixed
-            for cell in column[0].domains[column[1]].seen[:_MOST_CLASSES]
-        ]
+        found: list[WantedValues] = []
+        for place in (place for place in places if place not in self._solution.tested):
+            sampled, at = self._sample.column(place) or (None, 0)
+            if sampled and at not in self._sample.key_columns(sampled) and sampled.domains[at].is_fixed:
+                # A class may be one whose rows have nothing to show, as open tickets have no cost.
+                read = self.drafter.rules[sampled].read
+                cells = dict.fromkeys(row[at] for row in sampled.rows if all(row[each] is not None for each in read))
+                found.extend({place: cell} for cell in list(cells)[:_MOST_CLASSES] if cell is not None)
+        return found
 
     def _lone_values(self) -> list[WantedValues]:
         """Two for each column whose least or greatest value the answer may have copied."""

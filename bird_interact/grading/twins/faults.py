@@ -136,8 +136,9 @@ def _dangling(spot: _Spot) -> list[Cell]:
         return []
     if spot.domain.shape != "number":
         return spot.stored(f"x{spot.text}", f"x{spot.text[1:]}")
-    unused = links[0].parent.domains[links[0].targets[0]].last_key + _PAST_ALL_KEYS
-    return [spot.domain.with_number(unused + more) for more in (1, 2, 2)]
+    keys = links[0].parent.domains[links[0].targets[0]]
+    unused, among = keys.last_key + _PAST_ALL_KEYS, keys.numbers[len(keys.numbers) // 2]  # a twin has few real keys
+    return [spot.domain.with_number(number) for number in (unused + 1, among, unused + 2, unused + 2)]
 
 
 class _Kind(NamedTuple):
@@ -160,7 +161,7 @@ _KINDS = {
     "out of order": _Kind(_out_of_order, "predat", "before|earlier|prior to|preced"),
     "mismatched": _Kind(_mismatched, "mismatch", r"match|differs?\b|disagree|conflict|equal|add up"),
     "dangling": _Kind(_dangling, "orphan|dangling", "non-?existent|(not|n't|no longer) exist|unknown", True),
-    "padded": _Kind(_padded, r"(white)?spaces|whitespace|trim|strip", f"space|padd|{_OF_TIDYING}"),
+    "padded": _Kind(_padded, "spaces|whitespace|trim|strip", f"space|padd|{_OF_TIDYING}"),
     "capitals": _Kind(_in_other_capitals, _OF_CAPITALS, _OF_TIDYING),
     "empty": _Kind(_empty, "blank|empty"),
     "only spaces": _Kind(_only_spaces, "(only|just|all|but) (white)?space|whitespace[- ]only"),
@@ -174,7 +175,7 @@ def speaks_of_any_fault(request: str) -> bool:
 
 def hints_at(fault: Fault, request: str) -> bool:
     kind = _KINDS[fault.kind]
-    return re.search(rf"\b({kind.names}|{kind.hints or kind.names})", request, re.IGNORECASE) is not None
+    return re.search(rf"\b({'|'.join(filter(None, (kind.names, kind.hints)))})", request, re.IGNORECASE) is not None
 
 
 def is_named(drafter: Drafter, fault: Fault, request: str) -> bool:
