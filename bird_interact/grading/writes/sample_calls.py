@@ -1,6 +1,8 @@
 """The calls that show what a function, aggregate or procedure does. No I/O here."""
 
+import itertools
 import json
+import math
 import re
 from collections import Counter
 
@@ -12,7 +14,7 @@ from bird_interact.sql.constants import as_number
 from bird_interact.sql.lexer import mentions, words
 
 _CALLS, _EDGE_CALLS = 12, 24
-_SWEPT_VALUES = 400
+_SWEPT_VALUES, _SWEEPS_THAT_MAY_RAISE = 400, 10
 _MOST_ROWS = 5  # beside the first, for an aggregate
 _WRITING = ("insert", "update", "delete", "merge", "truncate", "refresh", "execute", "call", "perform")
 _OTHERWISE_THE_SECOND_TIME = ("nextval", "delete", "truncate")
@@ -116,13 +118,13 @@ class SampleCalls:
         for table in (table for table in self._values.tables.values() if mentions(routine.definition, table.name)):
             keys = [at for at in range(len(kinds)) if (names[at],) == tuple(map(str.lower, table.primary_key))]
             amounts = [at for at, kind in enumerate(kinds) if kind in NUMERIC and at not in keys]
+            if not (keys and amounts):
+                continue
             stored = self._values.draft.columns.get(table.sql_name, ())
             places = {each: stored.index(each.sql_name) for each in table.columns if each.sql_name in stored}
             read = [each for each in places if each.kind in NUMERIC and mentions(routine.definition, each.name)]
             read = [each for each in read if each.name not in table.primary_key]
-            for row, column in (
-                zip(self._values.rows.get(table.sql_name, ()), read * 2, strict=False) if keys and amounts else ()
-            ):
+            for row, column in zip(self._values.rows.get(table.sql_name, ()), read * 2, strict=False):
                 [key] = (row.cells[at] for each, at in places.items() if each.name in table.primary_key)
                 found.append({keys[0]: key, amounts[-1]: row.cells[places[column]]})
         return found
@@ -184,19 +186,19 @@ class SampleCalls:
         step = f"n * {largest} * 1.25 / {_SWEPT_VALUES}"
         # A fraction lies just off each round number, where two right formulas may fall on different sides.
         value = f"ceil({step})" if kinds[swept] == "integer" else f"round({step}, 2) + 0.0003"
-        least = [
-            min(cells, key=lambda cell: as_number(cell) or 0) if kind in NUMERIC else cells[0]
-            for cells, kind in zip(drawn, kinds, strict=True)
-        ]
+        ordered = [sorted(cells, key=lambda cell: as_number(cell) or math.inf) for cells in drawn]  # zeros come last
+        # An error loses all the values of its statement.
+        size = _SWEPT_VALUES // (_SWEEPS_THAT_MAY_RAISE if "raise" in words(mine.definition) else 1)
 
-        def sweep(routine: Routine, cells: list[Cell]) -> str:
-            listed = [self._argument(*pair, 0) for pair in zip(cells, routine.argument_types, strict=False)]
+        def sweep(routine: Routine, rank: int, first: int) -> str:
+            pairs = zip(ordered, routine.argument_types, strict=False)
+            listed = [self._argument(cells[rank], declared, 0) for cells, declared in pairs]
             listed[swept : swept + 1] = [f"CAST(swept AS {each})" for each in routine.argument_types[swept : swept + 1]]
-            values = f"SELECT DISTINCT {value} AS swept FROM generate_series(1, {_SWEPT_VALUES}) AS n"
+            values = f"SELECT DISTINCT {value} AS swept FROM generate_series({first}, {first + size - 1}) AS n"
             return f"SELECT swept, {routine.sql_name}({', '.join(listed)}) AS result FROM ({values}) AS sweep"
 
-        usual = [cells[-1] for cells in drawn]
-        return [Probe("call", sweep(mine, cells), sweep(theirs, cells), routine=mine) for cells in (least, usual)]
+        parts = itertools.product((0, _CALLS // 2), range(1, _SWEPT_VALUES, size))
+        return [Probe("call", sweep(mine, *part), sweep(theirs, *part), routine=mine) for part in parts]
 
     def _call(self, routine: Routine, rows: list[list[Cell]], number: int) -> str:
         """An aggregate is given all the rows, and anything else has only one."""

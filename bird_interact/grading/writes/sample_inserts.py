@@ -108,7 +108,7 @@ class SampleInserts:
 
     def _clashes(self, table: Table, given: list[Pair], rows: list[_Row]) -> Iterator[tuple[ProbeKind, _Row]]:
         """Values that are nearly another row's, where a rule goes by more than equal columns."""
-        solution, request = self._values.as_written, self._values.request
+        solution, request = self._values.code, self._values.request
         sole_keys = {unique[0] for unique in (table.primary_key, *table.unique_keys) if len(unique) == 1}
         for row in rows[:1]:
             shared = {pair: row[pair] for pair in given if pair[0].name not in sole_keys}

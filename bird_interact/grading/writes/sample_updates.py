@@ -198,7 +198,7 @@ class SampleUpdates:
 
     def _columns_and_scope(self, key: Definition) -> tuple[str, str]:
         """The text that lists a key's columns and, of a partial index, its condition."""
-        for listed, scope in partial_keys(self._values.as_written) if key.kind == "unique index" else ():
+        for listed, scope in partial_keys(self._values.code) if key.kind == "unique index" else ():
             if mentions(listed, key.name) or not mentions(self._solution, key.name):
                 return listed, scope
         return key.text, ""

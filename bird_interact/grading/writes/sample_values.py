@@ -44,7 +44,7 @@ def stated_values(request: str, column: Column) -> list[Cell]:
 class SampleValues:
     def __init__(self, draft: Draft, catalog: Catalog, dialect: Dialect, solution: str, request: str) -> None:
         self.draft, self.dialect, self.solution, self.request = draft, dialect, solution.lower(), request
-        self.as_written = solution
+        self.code = solution  # in its own capitals
         self.tables = {table.name: table for table in catalog.tables if not table.is_view}
         self.rows = draft.by_table()
         self._numbers, self.texts = constants_in(solution)
