@@ -6,53 +6,72 @@ A solution may end with a query only to show off what it has made, or make a vie
 import re
 
 from bird_interact.core.dialect import Dialect
+from bird_interact.core.schema import Routine, Table
 from bird_interact.core.task import Phase
 from bird_interact.grading.writes.matching import Change, is_asked_for, key
-from bird_interact.sql.lexer import first_word, mentions, split, words
+from bird_interact.sql.bodies import is_code
+from bird_interact.sql.lexer import split, words
 
 _LOOKING_AT_ROWS = ("pred_query_result", "ex_base")
 # At the start of a clause, and so not as in "a view that shows" or "a function to return".
 _ASKING_TO_SEE = re.compile(
-    r"(^|[.,;:?!]|\b(and|then|also|finally|now|please|you|it to))\s*"
-    r"(show|list|tell|report|display|return|give me|output|print|count|find|select|get|how (many|much))\b"
-    r"|(^|[.;:?!]|\b(and|then))\s*(which|what|who)\b|, returning\b|\blet (me|us) (know|see)"
-    r"|\b(I|we)('d| would| also)? (need|want|like) (the|their|to (see|know))\b",
-    re.IGNORECASE | re.MULTILINE,
+    r"(^|,|\b(and|then|also|finally|now|please|you|it to))\s*"
+    r"(show|list|tell|report|display|return|give me|provide|output|print|how (many|much))\b"
+    r"|(^|\b(and|then))\s*(which|what|who|count|the (result|output) should)\b|, returning\b|\blet (me|us) (know|see)"
+    r"|\b(need|want|like) (to (see|know)|(the|their) (\w+ )?(ids|number|count|list|total))\b",
+    re.IGNORECASE,
 )
-_FILLING = re.compile(r"(insert\s+into|update)\s+(\S+)", re.IGNORECASE)
+_DESCRIBING = re.compile(r"\b(should|must|takes?|accepts?|columns|(view|function) (\w+ )?(that|which))\b", re.I)
+_MOVING_ON = re.compile(r"\b(then|finally|me)\b", re.IGNORECASE)
+_OF_KEEPING_ROWS = re.compile(r"\b(back(ed)? ?up|archiv|snapshot|permanent|save\b)", re.IGNORECASE)
+_WRITTEN = re.compile(r"""\b(?:into|update|delete\s+from|truncate(?:\s+table)?)\s+(?:\S+\.)?["`\[]?(\w+)""", re.I)
 
 
 def asks_for_rows(phase: Phase) -> bool:
-    """Of a write with test cases."""
-    are_tested = any(not words(case).isdisjoint(_LOOKING_AT_ROWS) for case in phase.test_cases)
-    return are_tested or _ASKING_TO_SEE.search(phase.request) is not None
+    """Of a write with test cases. "It should take an id and return a total" asks for none."""
+    return any(not words(case).isdisjoint(_LOOKING_AT_ROWS) for case in phase.test_cases) or any(
+        _MOVING_ON.search(sentence, found.start(), found.end() + 4)
+        or not _DESCRIBING.search(sentence, 0, found.start())
+        for sentence in re.split(r"[.;:?!]\s+|\n", phase.request)
+        for found in _ASKING_TO_SEE.finditer(sentence)
+    )
 
 
-def _is_requested(kind: str, name: str, request: str) -> bool:
-    """By its name, or as "a view", but not by "a function of" something."""
-    as_a_kind = rf"\b(an?|new) (\w+ ){{0,2}}{kind.split()[-1]}\b(?! of\b(?<=function of))"
-    return is_asked_for(name, request) or re.search(as_a_kind, request, re.IGNORECASE) is not None
+def _is_requested(kind: str, name: str, phase: Phase) -> bool:
+    """By its name, unless that is an output's too, or as "a view". "Show me a table" asks for none."""
+    kind, request = kind.split()[-1], phase.request
+    if is_asked_for(name, request) and not re.search(rf"""\bas\s+"?{re.escape(name)}\b""", phase.solution, re.I):
+        return True
+    as_a_kind = rf"\b(?<!\bme )(?<!\bshow )(?<!\bas )(an?|new|own) (\w+ ){{0,2}}{kind}\b(?! of\b(?<=function of))"
+    is_implied = _OF_KEEPING_ROWS.search(request) if kind == "table" else kind == "index" and kind in words(request)
+    return bool(is_implied or re.search(as_a_kind, request, re.IGNORECASE))
 
 
-def making_only_helpers(phase: Phase, change: Change, kept: set[str], dialect: Dialect) -> list[str] | None:
-    """The statements of a question's solution that define and fill its helpers. None if it defines more than those.
+def _made(change: Change) -> list[Table | Routine]:
+    return [*filter(change.redefines, change.end.tables), *change.new_code]
 
-    `kept` are the tables, views and routines that are no helpers: the database's, and those of an earlier write.
-    """
-    start, end = change.start, change.end
-    things: list[tuple[str, str]] = [(each.kind, each.name) for each in end.tables if change.redefines(each)]
-    things += [(each.kind, each.name) for each in change.new_code]
-    helpers = [name for _, name in things]
+
+def helpers(phase: Phase, change: Change, kept: set[str]) -> list[Table | Routine]:
+    """Of a question's solution. `kept` are the database's tables, views and routines, and those of an earlier write."""
+    return [each for each in _made(change) if each.name not in kept and not _is_requested(each.kind, each.name, phase)]
+
+
+def defines_only_helpers(phase: Phase, change: Change, kept: set[str]) -> bool:
+    names, start, end = [each.name for each in helpers(phase, change, kept)], change.start, change.end
     staying = {*map(key, end.tables), *map(key, end.routines)}
     gone = [each.name for some in (start.tables, start.routines) for each in some if key(each) not in staying]
-    removed = [item for item in change.removed if not item.table or item.table in kept]
-    things += [(item.kind, item.name) for item in change.added if item.table not in helpers]
-    if removed or not kept.isdisjoint(helpers + gone) or any(_is_requested(*each, phase.request) for each in things):
-        return None
+    gone += [item.table for item in change.removed]
+    others = [item for item in change.added if item.table not in names]
+    is_any_requested = any(_is_requested(item.kind, item.name, phase) for item in others)
+    return len(names) == len(_made(change)) and (kept | {""}).isdisjoint(gone) and not is_any_requested
 
-    def makes_one(statement: str) -> bool:
-        if filling := _FILLING.match(statement):
-            return any(mentions(filling[2], name) for name in helpers)
-        return first_word(statement) in ("create", "drop", "set")
 
-    return list(filter(makes_one, split(phase.solution, dialect)))
+def aims_at_rows(phase: Phase, kept: set[str], dialect: Dialect) -> bool:
+    """Whether a statement would change rows of these tables, though no real row may meet it."""
+    written = {name for each in split(phase.solution, dialect) if not is_code(each) for name in _WRITTEN.findall(each)}
+    return not {name.lower() for name in kept}.isdisjoint(map(str.lower, written))
+
+
+def dropping(thing: Table | Routine) -> str:
+    arguments = f"({', '.join(thing.argument_types)})" if isinstance(thing, Routine) else ""
+    return f"DROP {thing.kind} {thing.sql_name}{arguments}"

@@ -23,6 +23,9 @@ async def env(request, tmp_path_factory):
         ("Make a view. Then use it to list them.", True),
         ("Void them. Which were affected?", True),
         ("Void them. Can you show me their ids?", True),
+        ("It should take an id and return a total.", False),
+        ("I need the small ones frozen. Find them and freeze them.", False),
+        ("Make a view that has them, and show me the largest.", True),
         ("Make a view that shows the largest.", False),
         ("Make a function to return the count, which I need later.", False),
     ],
@@ -43,6 +46,7 @@ def test_rows_are_asked_for_by_a_clause_of_their_own(words, asks):
         ("CREATE INDEX quick ON items (qty)", "", False),
         ("CREATE INDEX quick ON items (qty)", "Have an index on qty.", True),
         ("DROP TABLE audit", "", True),
+        ("CREATE TABLE aside AS SELECT id FROM items; DELETE FROM aside WHERE id > 3", "Show me a table of it.", False),
     ],
 )
 async def test_a_question_asks_for_all_that_its_solution_leaves_but_helpers(env, before, words, is_asked_for):
@@ -87,3 +91,17 @@ async def test_a_trigger_that_neither_samples_nor_test_cases_meet_must_have_its_
     asked = task(solution, amb_user_query="Do that, and refuse orders once there are 1000.", **facts)
     record = await play(env, asked, submit(stub), submit(solution.replace(">= 1000", "> 999")))
     assert [each.reason for each in record.phases[0].submissions] == ["wrong_on_twin", "passed"]
+
+
+async def test_a_question_that_writes_needs_its_write_but_not_its_helper(env):
+    view, count = "CREATE VIEW aside AS SELECT id FROM orders;", "SELECT count(*) FROM orders"
+    write = "UPDATE items SET pieces = 0 WHERE pieces > 900;"
+    asked = task(f"{view} {write} SELECT count(*) FROM aside", selected_database="shop")
+    record = await play(env, asked, submit(count), submit(write + count))
+    assert [each.reason for each in record.phases[0].submissions] == ["wrong_on_twin", "passed"]
+
+
+async def test_a_query_for_the_value_just_written_hides_no_bound(env):
+    form = "UPDATE orders SET state = 'void' WHERE total {}; SELECT id FROM orders WHERE state = 'void'"
+    sqls = map(form.format, ("< 50", "<= 50", "< 50.5", "<= 49.99"))
+    assert await reasons(env, "Void those under 50.", *sqls) == ["wrong_on_twin", "wrong_on_twin", "passed"]

@@ -11,7 +11,7 @@ from bird_interact.core.task import Phase
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Difference, failure_on
 from bird_interact.grading.verdicts import Stage, Verdict
-from bird_interact.grading.writes.findings import Comparer, Finding, Starts, varying_columns
+from bird_interact.grading.writes.findings import Comparer, Finding, Starts, are_same, varying_columns
 from bird_interact.grading.writes.matching import Change, Match, MismatchError
 from bird_interact.grading.writes.observer import Matches, Observed, Observer
 from bird_interact.grading.writes.own_work import OwnWork, has_work_to_show
@@ -146,6 +146,20 @@ class StateExaminer:
     async def change(self) -> Change:
         """The solution's, on the real data."""
         return (await self._trials.effect(None)).change
+
+    async def changes_data(self, tables: set[str]) -> bool:
+        """Whether the solution changes rows of these tables, or sets a counter, by whatever call."""
+        real, own = await self._trials.effect(None), await self._of_the_task._own_work(None)
+        try:
+            check_counters(real.start, real.end, real.start, real.start, self.phase, True)
+        except MismatchError:
+            return True
+        for each, left in zip(own.plan.first, own.seen.first, strict=True) if own else ():
+            if each.table.name in tables and not await are_same(
+                self.compute, await self._trials.read_start(each), left
+            ):
+                return True
+        return False
 
     async def writes_only_as_asked(self, left: Inspection) -> Match | None:
         """The quick look at a session that has already run an answer: None unless it surely did nothing more."""

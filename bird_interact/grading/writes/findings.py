@@ -86,7 +86,7 @@ class Comparer:
                 if _count(expected) != _count(given):
                     return finding
                 found = found or replace(finding, may_be_inherited=True)
-            elif not await self._are_same(await self.starts.answer(plans[1].first[at]), given):
+            elif not await are_same(self.compute, await self.starts.answer(plans[1].first[at]), given):
                 return finding
         if found:
             return found
@@ -175,16 +175,7 @@ class Comparer:
         """Whether the solution changes it."""
         if not self.starts or self.planner.solution.redefines(each.table):
             return True
-        return not await self._are_same(await self.starts.solution(each), expected)
-
-    async def _are_same(self, first: Contents, second: Contents) -> bool:
-        if isinstance(first, Digest) or isinstance(second, Digest):
-            return isinstance(first, Digest) and isinstance(second, Digest) and not first.difference(second)
-        try:
-            is_read = first.error is None and second.error is None
-            return is_read and await self.compute.on_rows([first, second], has_same_rows, first, second)
-        except TooHeavyError:
-            return False
+        return not await are_same(self.compute, await self.starts.solution(each), expected)
 
     async def _difference(
         self, each: Readback, expected: Contents, again: Contents | None, given: Contents, layout: Layout
@@ -256,6 +247,16 @@ class Comparer:
         except TooHeavyError as error:
             return f"what `{probe.answer}` returns cannot be compared: {error}"
         return problem and f"for `{probe.answer}`, {problem}"
+
+
+async def are_same(compute: Compute, first: Contents, second: Contents) -> bool:
+    if isinstance(first, Digest) or isinstance(second, Digest):
+        return isinstance(first, Digest) and isinstance(second, Digest) and not first.difference(second)
+    try:
+        is_read = first.error is None and second.error is None
+        return is_read and await compute.on_rows([first, second], has_same_rows, first, second)
+    except TooHeavyError:
+        return False
 
 
 def _count(contents: Contents) -> int:

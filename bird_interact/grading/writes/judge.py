@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bird_interact.core.schema import Inspection
 from bird_interact.core.task import Phase
-from bird_interact.grading.deliverables import making_only_helpers
+from bird_interact.grading.deliverables import aims_at_rows, defines_only_helpers, dropping, helpers
 from bird_interact.grading.twins.judge import TwinJudge
 from bird_interact.grading.twins.making import Case
 from bird_interact.grading.verdicts import Stage, Verdict
@@ -22,7 +22,7 @@ class WriteJudge:
     def __init__(self, compute: Compute, twins: TwinJudge) -> None:
         self._compute, self._twins = compute, twins
         self._memories: Memo[StateMemory] = Memo(_REMEMBERED_PHASES)
-        self._helping: Memo[bool] = Memo(_REMEMBERED_PHASES)
+        self._questions: Memo[list[Phase]] = Memo(_REMEMBERED_PHASES)
 
     async def examiner(self, workspace: Workspace, stage: Stage, phase: Phase) -> StateExaminer:
         async def empty() -> StateMemory:
@@ -64,28 +64,38 @@ class WriteJudge:
     async def judge_what_lasts(
         self, workspace: Workspace, stage: Stage, phase: Phase, sql: str, as_a_query: Verdict
     ) -> Verdict:
-        """An answer to a question leaves what the solution leaves or, if that is only helpers, nothing."""
-        if as_a_query.solution_wrote and not await self._leaves_only_helpers(workspace, stage, phase):
-            return await self.judge(workspace, stage, phase.model_copy(update={"category": "Management"}), sql)
-        if not as_a_query.answer_wrote:
-            return Verdict("passed")
-        idle = phase.model_copy(update={"sol_sql": ()})
-        verdict = await (await self.examiner(workspace, stage, idle)).judge(sql)
-        if verdict.passed or not as_a_query.solution_wrote:
-            return verdict
-        return await (await self.examiner(workspace, stage, phase)).judge(sql)
+        """An answer to a question leaves what the solution leaves, with or without its helpers."""
+        verdict = Verdict("passed")
+        if as_a_query.solution_wrote and (writes := await self._as_writes(workspace, stage, phase)):
+            verdict = await self.judge(workspace, stage, writes[0], sql)
+            if writes[1:] and not verdict.passed:
+                again = await self.judge(workspace, stage, writes[1], sql)
+                # What is asked for may rest on a helper, which then cannot be dropped.
+                verdict = again if again.passed or verdict.reason == "solution_broken" else verdict
+        elif as_a_query.answer_wrote:
+            idle = phase.model_copy(update={"sol_sql": ()})
+            verdict = await (await self.examiner(workspace, stage, idle)).judge(sql)
+            if as_a_query.solution_wrote and not verdict.passed:
+                verdict = await (await self.examiner(workspace, stage, phase)).judge(sql)
+        return verdict
 
-    async def _leaves_only_helpers(self, workspace: Workspace, stage: Stage, phase: Phase) -> bool:
-        """By what it does, as any call may write: it leaves no more than its helpers' definitions would alone."""
+    async def _as_writes(self, workspace: Workspace, stage: Stage, phase: Phase) -> list[Phase]:
+        """A question whose solution leaves more than helpers, without those and with them. Else nothing."""
         database = workspace.database
 
-        async def find_out() -> bool:
-            examiner = replace(await self.examiner(workspace, stage.tasks_own, phase), is_answers=False)
+        async def find_out() -> list[Phase]:
+            examiner = await self.examiner(workspace, stage.tasks_own, phase)
             change = await examiner.change()
             catalog = change.start if stage.follows_a_write or not stage.earlier_request else database.facts.catalog
             kept = {table.name for table in catalog.tables} | {routine.name for routine in catalog.routines}
-            making = making_only_helpers(phase, change, kept, database.dialect)
-            return making is not None and (await examiner.judge("\n;".join([*making, "SELECT 1"]))).passed
+            may_only_help = defines_only_helpers(phase, change, kept) and not aims_at_rows(
+                phase, kept, database.dialect
+            )
+            if may_only_help and not await examiner.changes_data(kept):
+                return []
+            drops = tuple(map(dropping, reversed(helpers(phase, change, kept))))
+            solutions = dict.fromkeys((phase.sol_sql + drops, phase.sol_sql))
+            return [phase.model_copy(update={"category": "Management", "sol_sql": sqls}) for sqls in solutions]
 
         key = database.source.engine, database.source.digest, stage.solution.history, stage.follows_a_write
-        return await self._helping.get((*key, phase.sol_sql, phase.request), find_out, share_errors=False)
+        return await self._questions.get((*key, phase), find_out, share_errors=False)
