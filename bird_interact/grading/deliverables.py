@@ -18,12 +18,14 @@ _ASKING_TO_SEE = re.compile(
     r"(^|,|\b(and|then|also|finally|now|please|you|it to))\s*"
     r"(show|list|tell|report|display|return|give me|provide|output|print|how (many|much))\b"
     r"|(^|\b(and|then))\s*(which|what|who|count|the (result|output) should)\b|, returning\b|\blet (me|us) (know|see)"
+    r"|\b(then|finally|afterwards),? (calculate|compute|find|get|summari[sz]e|retrieve|select|fetch|check)\b|\bget me\b"
     r"|\b(need|want|like) (to (see|know)|(the|their) (\w+ )?(ids|number|count|list|total))\b",
     re.IGNORECASE,
 )
 _DESCRIBING = re.compile(r"\b(should|must|takes?|accepts?|columns|(view|function) (\w+ )?(that|which))\b", re.I)
 _MOVING_ON = re.compile(r"\b(then|finally|me)\b", re.IGNORECASE)
-_OF_KEEPING_ROWS = re.compile(r"\b(back(ed)? ?up|archiv|snapshot|permanent|save\b)", re.IGNORECASE)
+_KEEPING = r"\b(create|make|define|build|save|store|keep|put|write|turn)\b"
+_OF_KEEPING_ROWS = r"\b(back(ed)? ?up|archiv|snapshot|permanent|save\b)"
 _WRITTEN = re.compile(r"""\b(?:into|update|delete\s+from|truncate(?:\s+table)?)\s+(?:\S+\.)?["`\[]?(\w+)""", re.I)
 
 
@@ -42,9 +44,12 @@ def _is_requested(kind: str, name: str, phase: Phase) -> bool:
     kind, request = kind.split()[-1], phase.request
     if is_asked_for(name, request) and not re.search(rf"""\bas\s+"?{re.escape(name)}\b""", phase.solution, re.I):
         return True
-    as_a_kind = rf"\b(?<!\bme )(?<!\bshow )(?<!\bas )(an?|new|own) (\w+ ){{0,2}}{kind}\b(?! of\b(?<=function of))"
-    is_implied = _OF_KEEPING_ROWS.search(request) if kind == "table" else kind == "index" and kind in words(request)
-    return bool(is_implied or re.search(as_a_kind, request, re.IGNORECASE))
+    if kind == "index":
+        return kind in words(request)
+    one = rf"\b(an?|new|own|another) (\w+ ){{0,2}}{kind}\b(?! of\b(?<=function of))"
+    to_keep = rf"{_KEEPING}[^.?!]*" + (one if kind == "table" else rf"\b{kind}\b")  # "the orders table" is there
+    forms = [to_keep, rf"(?<!\bme )(?<!\bshow )(?<!\bas ){one}", *([_OF_KEEPING_ROWS] if kind == "table" else [])]
+    return any(re.search(form, request, re.IGNORECASE) for form in forms)
 
 
 def _made(change: Change) -> list[Table | Routine]:
