@@ -321,3 +321,16 @@ async def test_a_routine_is_asked_for_all_that_a_row_has(env):
         "wrong_on_twin",
         "passed",
     ]
+
+
+async def test_a_guard_on_deletes_is_tried_at_its_bound(env):
+    sqls = (guard(env, "keep", "DELETE", "items", f"OLD.pieces {test}") for test in ("> 5", ">= 5", "> 6", ">= 6"))
+    assert await reasons(env, "Keep those over 5.", *sqls) == ["wrong_on_twin", "wrong_on_twin", "passed"]
+
+
+async def test_a_guard_against_duplicates_goes_by_no_further_column(env):
+    form = "EXISTS (SELECT 1 FROM orders WHERE buyer = NEW.buyer AND placed = NEW.placed {})"
+    sqls = (
+        guard(env, "once", "INSERT", "orders", form.format(more)) for more in ("", "AND total = NEW.total", "LIMIT 1")
+    )
+    assert await reasons(env, "One a day.", *sqls) == ["wrong_on_twin", "passed"]

@@ -2,9 +2,9 @@
 
 import itertools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
-from bird_interact.core.schema import Column, Table
+from bird_interact.core.schema import NUMERIC, Column, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.matching import Change, code_of
 from bird_interact.grading.writes.probes import (
@@ -20,6 +20,8 @@ from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import is_volatile, mentions, words
 
 _SORTABLE = ("integer", "text")
+_COMPARABLE = (*NUMERIC, "text", "date", "timestamp")
+_OF_DELETES = re.compile(r"\b(before|after|or) delete\b", re.IGNORECASE)
 _COPIED_ROWS, _MOST_COPIES = 4, 50
 _MOST_STATES = 5
 _EVENTS = ("INSERT", "UPDATE", "DELETE")
@@ -66,14 +68,39 @@ class TriggerWrites:
                     updates.append(self._update(pair, cell, 0))
                 elif self._is_corrected(column):  # each in a row of its own, so that what is stored can be read
                     updates.append(self._update(pair, cell, len(updates)))
-        ending = [] if self._loaded else [_write(lambda side: f"DELETE FROM {self._names[side]} {self._nth(side, 0)}")]
+        ending = [] if self._loaded else [self._delete(0)]
         return [
             *self._changing_an_old_row(stamps),
             *inserts[:MOST_ODD_WRITES],
+            *self._alike_only_where_read(),
             *updates[:MOST_ODD_WRITES],
             *self._transitions(),
+            *self._deleting_at_the_bounds(),
             *ending,
         ]
+
+    def _alike_only_where_read(self) -> list[Probe]:
+        """A search for duplicates must not go by further columns."""
+        unread = [pair for pair in self._given if not mentions(self._values.solution, pair[0].name)]
+        unlike = [pair for pair in unread if pair[0].kind in _COMPARABLE and pair[0].name not in self._keys]
+        return [self._insert({}, unlike=unlike)] if unlike else []
+
+    def _deleting_at_the_bounds(self) -> list[Probe]:
+        """New rows, which nothing refers to, go in beside each number that is named, and out again."""
+        deleting = [item for item in self._change.triggers_changed(self._table) if _OF_DELETES.search(item.text)]
+        code = code_of(self._change.end, deleting)
+        read = [pair for pair in self._given if pair[0].kind in NUMERIC and reads_old(code, pair[0])]
+        referring = {name for key in self._table.foreign_keys for name in key.columns}
+        inserts = [
+            self._insert({pair: cell})
+            for pair in read
+            if pair[0].name not in self._keys | referring
+            for cell in self._values.near_constants(pair[0].kind)
+        ][:MOST_ODD_WRITES]
+        return inserts + [self._delete(at, "DESC") for at in reversed(range(len(inserts)))]
+
+    def _delete(self, number: int, direction: str = "ASC") -> Probe:
+        return _write(lambda side: f"DELETE FROM {self._names[side]} {self._nth(side, number, direction)}")
 
     def _is_corrected(self, column: Column) -> bool:
         """A trigger sets it, and reads the value that was given."""
@@ -109,7 +136,7 @@ class TriggerWrites:
 
         return _write(statement)
 
-    def _insert(self, cells: Mapping[Pair, Cell], count: int = 1) -> Probe:
+    def _insert(self, cells: Mapping[Pair, Cell], count: int = 1, unlike: Sequence[Pair] = ()) -> Probe:
         """Copies of a row under new keys, with these values. A new table's rows take turns, as their parents differ."""
         turn = 0 if self._loaded or not cells else next(self._turns)
         syntax, pairs = self._values.dialect.rows, list(dict.fromkeys([*self._given, *cells]))
@@ -122,6 +149,10 @@ class TriggerWrites:
             if pair[0].name in self._keys and pair[0].kind in _SORTABLE:
                 step = "+ bird_copy" if pair[0].kind == "integer" else "|| 'z' || bird_copy"
                 return f"(SELECT max({name}) FROM {self._names[side]}) {step}"
+            if pair in unlike:
+                return (
+                    f"coalesce((SELECT max(o.{name}) FROM {self._names[side]} AS o WHERE o.{name} <> t.{name}), {name})"
+                )
             return name
 
         def statement(side: int) -> str:
