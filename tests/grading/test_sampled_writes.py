@@ -334,3 +334,11 @@ async def test_a_guard_against_duplicates_goes_by_no_further_column(env):
         guard(env, "once", "INSERT", "orders", form.format(more)) for more in ("", "AND total = NEW.total", "LIMIT 1")
     )
     assert await reasons(env, "One a day.", *sqls) == ["wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize("most", [3, 5, 10])
+async def test_a_limit_on_a_count_holds_for_a_group_that_is_already_past_it(env, most):
+    count = "(SELECT count(*) FROM orders WHERE buyer = NEW.buyer)"
+    tests = f"{count} >= {most}", f"{count} = {most}", f"{count} > {most}", f"{count} > {most - 1}"
+    sqls = (guard(env, "limited", "INSERT", "orders", test) for test in tests)
+    assert await reasons(env, "No more than that.", *sqls) == ["wrong_on_twin", "wrong_on_twin", "passed"]

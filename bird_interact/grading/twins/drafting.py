@@ -248,7 +248,8 @@ class Drafter:
         for size in self.boundaries.group_sizes()[:4]:
             counts: tuple[int, ...] = (size - 1, size, size + 1) if size <= LARGEST_EXACT_GROUP else (size + size // 4,)
             counts = counts[1:] if size > SMALL_GROUP and len(counts) > 1 else counts
-            counts += (size + 3,) if size == 1 else ()  # or every group of duplicates would have one row too many
+            # Or every group of duplicates would have one row too many, and no write would meet an overfull group.
+            counts += (size + 4,) if size == 1 or (size <= SMALL_GROUP and "trigger" in self.predicates.words) else ()
             for count in (count for count in counts if count not in self.purpose.contested):
                 self.add_group(population, chance, self.counting(population, chance), count)
             if size <= SMALL_GROUP and (stopped := self.boundaries.goals(chance)[1::2]):
