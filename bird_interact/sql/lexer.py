@@ -40,7 +40,9 @@ VOLATILE_WORDS = WORDS_OF_CHANCE | frozenset(
 )
 # With no time given, these read the clock: age(x) in PostgreSQL, date() and its kin in SQLite.
 _IMPLICIT_CLOCK = re.compile(
-    r"\bage\s*\(|\b(?:date|time|datetime|julianday|unixepoch)\s*\(\s*\)|\bstrftime\s*\(\s*'[^']{0,99}'\s*\)", re.I
+    r"\bage\s*\((?!(?:[^(),]|\([^()]{0,99}\)){0,99}+,)"
+    r"|\b(?:date|time|datetime|julianday|unixepoch)\s*\(\s*\)|\bstrftime\s*\(\s*'[^']{0,99}'\s*\)",
+    re.I,
 )
 
 
