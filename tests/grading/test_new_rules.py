@@ -2,7 +2,7 @@
 
 import pytest
 from support.helpers import ENGINES
-from support.orders import reasons, shop_environment
+from support.orders import on_rows, reasons, shop_environment
 
 
 @pytest.fixture(scope="module", params=ENGINES)
@@ -66,3 +66,21 @@ async def test_ids_that_are_to_be_generated_are(env):
 async def test_a_quoted_comment_counts_with_or_without_its_full_stop(env):
     ways = "Who''s who", "x", "Who''s who."
     assert await tells_them_apart(env, 'Comment it "Who\'s who."', "COMMENT ON TABLE buyers IS '{}'", *ways)
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize(
+    ("events", "work"), [("INSERT", "REFRESH MATERIALIZED VIEW sums"), ("INSERT OR UPDATE OR DELETE", "NULL")]
+)
+async def test_a_trigger_refreshes_a_view_after_each_of_its_events(env, events, work):
+    view = "CREATE MATERIALIZED VIEW sums AS SELECT qty, sum(pieces) FROM items GROUP BY qty;"
+    right = "AFTER INSERT OR UPDATE OR DELETE", "items", "REFRESH MATERIALIZED VIEW sums"
+    triggers = on_rows(*right, "STATEMENT"), on_rows(f"AFTER {events}", "items", work), on_rows(*right)
+    assert await reasons(env, "Keep sums fresh.", *(view + each for each in triggers)) == ["wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_the_time_between_two_days_reads_no_clock(env):
+    form = "CREATE VIEW waits AS SELECT id, {} AS days FROM orders WHERE sent - placed < 20"
+    sqls = map(form.format, ("extract(day FROM age(sent, placed))", "sent - placed"))
+    assert await reasons(env, "Make waits.", *sqls) == ["passed"]

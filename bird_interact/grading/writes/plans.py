@@ -21,7 +21,7 @@ from bird_interact.sql.lexer import first_word, mentions, words
 
 _CALLS_READ_AFTER = 6
 _WRITE = re.compile(
-    r"\b(insert\s+(or\s+\w+\s+)?into|delete\s+from|update\s+\S+(\s+\w+){0,2}\s+set|merge|truncate)\b", re.I
+    r"\b(insert\s+(or\s+\w+\s+)?into|delete\s+from|update\s+\S+(\s+\w+){0,2}\s+set|merge|truncate|refresh)\b", re.I
 )
 
 Varying = frozenset[tuple[str, int]]  # the solution's tables and columns whose values differ from run to run

@@ -106,7 +106,11 @@ class Prober:
         for pair in watched if "truncate" in words(self._change.changed_text) else ():
             probes += self._emptying(*pair)
         probes += [] if is_filled_first else self._filling("write", queries, match, fits)
+        # A refresh of ours would do the work of a trigger that is to refresh it.
+        triggers = [item for mine, _ in watched for item in self._change.triggers_changed(mine)]
+        code = code_of(self._change.end, triggers)
         refreshed = [pair for pair in match.tables if match.is_refreshed(pair[0])]
+        refreshed = [pair for pair in refreshed if not ("refresh" in words(code) and mentions(code, pair[0].name))]
         return probes + [
             Probe("write", *(f"REFRESH MATERIALIZED VIEW {view.sql_name}" for view in pair)) for pair in refreshed
         ]
