@@ -31,6 +31,7 @@ _MOST_LEAPS, _LARGEST_FACTOR = 3, 10
 _DEEPEST = 3  # generations of children
 _OF_ANY_COLUMN = re.compile(r"\bany (of its )?(column|field)", re.IGNORECASE)
 _ALIKE_BUT_FOR_CASE = "'Zq@example.org'", "'zQ@example.org'"
+_NULL_SAFE = re.compile(r"\bis\s+(distinct\s+from|not)\s+(old|new)\b", re.IGNORECASE)
 _FIRST, _LATER = (False, False, False), (False, False, True)
 
 
@@ -131,6 +132,16 @@ class SampleUpdates:
             if unlike := [cell for cell in cells if cell not in (None, self._cell(row, column))]:
                 sql = self._update({column: literal(unlike[0])}, row)
                 yield Probe("touch", sql, sql)
+            if self._sees_changes_to_null(column):
+                for cell in (None, *unlike[:1]):
+                    sql = self._update({column: literal(cell)}, row)
+                    yield Probe("touch", sql, sql)
+
+    def _sees_changes_to_null(self, column: Column) -> bool:
+        """A trigger does, unlike one with `<>`, and the request or the data has them."""
+        code = self._change.code_for_updates(self._relation)
+        has_nulls = "null" in words(self._values.request) or any(self._cell(row, column) is None for row in self._rows)
+        return has_nulls and not column.not_null and reads_old(code, column) and _NULL_SAFE.search(code) is not None
 
     def _odd_values(self) -> Iterator[Ranked]:
         values, relation, rows = self._values, self._relation, self._rows
