@@ -84,3 +84,31 @@ async def test_the_time_between_two_days_reads_no_clock(env):
     form = "CREATE VIEW waits AS SELECT id, {} AS days FROM orders WHERE sent - placed < 20"
     sqls = map(form.format, ("extract(day FROM age(sent, placed))", "sent - placed"))
     assert await reasons(env, "Make waits.", *sqls) == ["passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize("wrong", ["", "ORDER BY total DESC LIMIT 10", "ORDER BY total LIMIT n"])
+async def test_an_argument_that_says_how_many_counts(env, wrong):
+    form = "CREATE FUNCTION top(n int) RETURNS SETOF numeric LANGUAGE sql AS $$ SELECT total FROM orders {} $$"
+    ways = "ORDER BY total DESC LIMIT n", wrong, "ORDER BY -total FETCH FIRST n ROWS ONLY"
+    assert await tells_them_apart(env, "Make top.", form, *ways)
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_procedure_keeps_to_its_threshold(env):
+    form = """CREATE PROCEDURE honour(least_spent numeric) LANGUAGE sql AS $$
+        UPDATE buyers SET name = 'big' WHERE id IN (SELECT buyer FROM orders GROUP BY buyer {}) $$"""
+    ways = "HAVING sum(total) >= least_spent", "", "HAVING NOT sum(total) < least_spent"
+    assert await tells_them_apart(env, "Make honour.", form, *ways)
+
+
+async def test_a_log_of_changes_has_those_to_and_from_null(env):
+    def logging(test):
+        work = "INSERT INTO audit (id, about) SELECT count(*) + 1, NEW.id FROM audit"
+        if env.settings.engine == "sqlite":
+            return f"CREATE TRIGGER t AFTER UPDATE ON buyers WHEN {test} BEGIN {work}; END"
+        return on_rows("AFTER UPDATE", "buyers", f"IF {test} THEN {work}; END IF")
+
+    unlike = "IS NOT" if env.settings.engine == "sqlite" else "IS DISTINCT FROM"
+    tests = f"OLD.name {unlike} NEW.name", "OLD.name <> NEW.name", f"NEW.name {unlike} OLD.name"
+    assert await tells_them_apart(env, "Log new names, NULL too.", "{}", *map(logging, tests))

@@ -15,6 +15,9 @@ from bird_interact.sql.lexer import mentions, words
 
 _CALLS, _EDGE_CALLS = 12, 24
 _SWEPT_VALUES, _SWEEPS_THAT_MAY_RAISE = 400, 10
+_THRESHOLDS = (2, 10, 100, 500, 5000)
+_OF_AN_AGE = re.compile("days|weeks|months", re.IGNORECASE)
+_CUTTING = ("limit", "offset", "fetch", "rank", "dense_rank", "row_number")
 _MOST_ROWS = 5  # beside the first, for an aggregate
 _WRITING = ("insert", "update", "delete", "merge", "truncate", "refresh", "execute", "call", "perform")
 _OTHERWISE_THE_SECOND_TIME = ("nextval", "delete", "truncate")
@@ -30,6 +33,22 @@ def _only_sorts_numbers(routine: Routine) -> bool:
     found = words(routine.definition)
     is_plain = routine.kind == "function" and found.isdisjoint(("from", "setof", "table", "out", "record", "void"))
     return is_plain and not (found.isdisjoint(("case", "if", "least", "greatest", "boolean")) or may_write(routine))
+
+
+def _telling_sizes(routine: Routine, at: int, name: str, kind: ColumnKind) -> list[Cell]:
+    """For a limit, fewer than a twin has rows. For a write's threshold, first those that change the fewest."""
+    argument = rf"(?:\b{re.escape(name)}\b|\${at + 1})" if name else rf"\${at + 1}"
+    body = routine.definition.partition("\n")[2]
+
+    def stands(place: str) -> bool:
+        return re.search(place.format(argument), body, re.IGNORECASE) is not None
+
+    sizes: list[Cell] = []
+    if may_write(routine) and stands(r"<=?\s*{0}|{0}\s*>"):
+        sizes += _THRESHOLDS
+    elif may_write(routine) and (stands(r">=?\s*{0}|{0}\s*<") or _OF_AN_AGE.search(name)):
+        sizes += _THRESHOLDS[::-1]
+    return sizes + ([1, 2, 3] if kind == "integer" and not words(body).isdisjoint(_CUTTING) else [])
 
 
 class SampleCalls:
@@ -156,7 +175,9 @@ class SampleCalls:
         for at, label in enumerate(labels):  # one that writes gets half, or it might undo all that the others did
             earlier = list(dict.fromkeys(self._written.get(label, ())))[:_EDGE_CALLS]
             edges += [(at, cell) for cell in earlier[:: 2 if may_write(mine) else 1]]
-        given = self._whole_amounts(mine, names, kinds) + [dict([edge]) for edge in edges] + [{}] * _CALLS
+        open_numbers = [at for at, kind in enumerate(kinds) if kind in NUMERIC and at not in compared]
+        first = [{at: size} for at in open_numbers for size in _telling_sizes(mine, at, names[at], kinds[at])]
+        given = self._whole_amounts(mine, names, kinds) + first + [dict([edge]) for edge in edges] + [{}] * _CALLS
         for number, some in enumerate(given):
             cells = [self._values.usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)]
             for at, cell in some.items():
