@@ -2,7 +2,7 @@
 
 import pytest
 from support.helpers import ENGINES
-from support.orders import on_rows, reasons, shop_environment
+from support.orders import guard, on_rows, reasons, shop_environment
 
 
 @pytest.fixture(scope="module", params=ENGINES)
@@ -112,3 +112,20 @@ async def test_a_log_of_changes_has_those_to_and_from_null(env):
     unlike = "IS NOT" if env.settings.engine == "sqlite" else "IS DISTINCT FROM"
     tests = f"OLD.name {unlike} NEW.name", "OLD.name <> NEW.name", f"NEW.name {unlike} OLD.name"
     assert await tells_them_apart(env, "Log new names, NULL too.", "{}", *map(logging, tests))
+
+
+@pytest.mark.parametrize("limit", [150, 600])
+async def test_a_limit_on_a_sum_counts_only_the_rows_that_it_should(env, limit):
+    test = f"(SELECT sum(total) FROM orders WHERE buyer = NEW.buyer AND {{}}) > {limit}"
+    ways = "state = 'open'", "state <> ''", "state IN ('open')"
+    form = guard(env, "credit", "INSERT", "orders", test)
+    assert await tells_them_apart(env, "Limit what is outstanding.", form, *ways)
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize("state", ["paid", "open", "void"])
+async def test_a_lock_on_some_rows_lets_the_others_be_deleted(env, state):
+    code = f"IF OLD.state = '{state}' THEN RAISE EXCEPTION 'no'; END IF; RETURN {{}}"
+    form = on_rows("BEFORE UPDATE OR DELETE", "orders", code)
+    ways = "coalesce(NEW, OLD)", "NEW", "CASE WHEN TG_OP = 'DELETE' THEN OLD ELSE NEW END"
+    assert await tells_them_apart(env, "Lock those.", form, *ways)

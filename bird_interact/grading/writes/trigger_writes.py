@@ -86,18 +86,26 @@ class TriggerWrites:
         return [self._insert({}, unlike=unlike)] if unlike else []
 
     def _deleting_at_the_bounds(self) -> list[Probe]:
-        """New rows, which nothing refers to, go in beside each number that is named, and out again."""
+        """New rows, which nothing refers to, go in beside each named number and with each state, and out again."""
         deleting = [item for item in self._change.triggers_changed(self._table) if _OF_DELETES.search(item.text)]
         code = code_of(self._change.end, deleting)
-        read = [pair for pair in self._given if pair[0].kind in NUMERIC and reads_old(code, pair[0])]
+        read = [pair for pair in self._given if reads_old(code, pair[0])]
         referring = {name for key in self._table.foreign_keys for name in key.columns}
         inserts = [
             self._insert({pair: cell})
             for pair in read
             if pair[0].name not in self._keys | referring
-            for cell in self._values.near_constants(pair[0].kind)
+            for cell in self._telling_values(pair[0])
         ][:MOST_ODD_WRITES]
         return inserts + [self._delete(at, "DESC") for at in reversed(range(len(inserts)))]
+
+    def _telling_values(self, column: Column) -> list[Cell]:
+        if column.kind in NUMERIC:
+            return self._values.near_constants(column.kind)
+        table = self._values.tables.get(self._table.name, self._table).sql_name
+        names, rows = self._values.draft.columns.get(table, ()), self._values.rows.get(table, ())
+        cells = [row.cells[names.index(column.sql_name)] for row in rows if column.sql_name in names]
+        return list(dict.fromkeys(cells))[:_MOST_STATES]
 
     def _delete(self, number: int, direction: str = "ASC") -> Probe:
         return _write(lambda side: f"DELETE FROM {self._names[side]} {self._nth(side, number, direction)}")
