@@ -2,7 +2,7 @@
 
 import pytest
 from support.helpers import ENGINES
-from support.orders import guard, on_rows, reasons, shop_environment
+from support.orders import acting, guard, on_rows, reasons, shop_environment
 
 
 @pytest.fixture(scope="module", params=ENGINES)
@@ -105,9 +105,7 @@ async def test_a_procedure_keeps_to_its_threshold(env):
 async def test_a_log_of_changes_has_those_to_and_from_null(env):
     def logging(test):
         work = "INSERT INTO audit (id, about) SELECT count(*) + 1, NEW.id FROM audit"
-        if env.settings.engine == "sqlite":
-            return f"CREATE TRIGGER t AFTER UPDATE ON buyers WHEN {test} BEGIN {work}; END"
-        return on_rows("AFTER UPDATE", "buyers", f"IF {test} THEN {work}; END IF")
+        return acting(env, "AFTER UPDATE", "buyers", test, work)
 
     unlike = "IS NOT" if env.settings.engine == "sqlite" else "IS DISTINCT FROM"
     tests = f"OLD.name {unlike} NEW.name", "OLD.name <> NEW.name", f"NEW.name {unlike} OLD.name"

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 from support.helpers import ENGINES, play, submit, task
-from support.orders import guard, on_rows, reasons, shop_environment
+from support.orders import acting, guard, on_rows, reasons, shop_environment
 
 
 @pytest.fixture(scope="module", params=ENGINES)
@@ -296,9 +296,7 @@ async def test_a_partial_key_is_tried_among_the_rows_that_it_covers(env, scope):
 async def test_a_trigger_for_a_change_of_state_does_not_act_twice(env):
     def restocking(test):
         work = "UPDATE items SET pieces = pieces + qty WHERE of_order = NEW.id"
-        if env.settings.engine == "sqlite":
-            return f"CREATE TRIGGER t AFTER UPDATE OF state ON orders WHEN {test} BEGIN {work}; END"
-        return on_rows("AFTER UPDATE OF state", "orders", f"IF {test} THEN {work}; END IF")
+        return acting(env, "AFTER UPDATE OF state", "orders", test, work)
 
     tests = (f"NEW.state = 'void'{more}" for more in (" AND OLD.state <> 'void'", "", " AND OLD.state <> NEW.state"))
     assert await reasons(env, "Restock once.", *map(restocking, tests)) == ["wrong_on_twin", "passed"]

@@ -46,6 +46,12 @@ def on_rows(events, table, code, each="ROW"):
         CREATE TRIGGER t {events} ON {table} FOR EACH {each} EXECUTE FUNCTION f()"""
 
 
+def acting(env, event, table, condition, work):
+    if env.settings.engine == "sqlite":
+        return f"CREATE TRIGGER t {event} ON {table} WHEN {condition} BEGIN {work}; END"
+    return on_rows(event, table, f"IF {condition} THEN {work}; END IF")
+
+
 def shop_environment(folder, engine, dump=None, grader="strict"):
     (folder / "shop").mkdir()
     (folder / "shop" / "shop.sql").write_text(dump or shop())

@@ -68,6 +68,11 @@ class Case:
         return replace(self, stage=self.stage.tasks_own, answer_writes=self.solution_writes, matches={})
 
     @property
+    def requests(self) -> str:
+        """The phase's, after that of phase 1 if it is a follow-up."""
+        return f"{self.stage.earlier_request}\n{self.phase.request}"
+
+    @property
     def solution_sqls(self) -> tuple[str, ...]:
         return self.stage.solution.history + self.phase.sol_sql
 
@@ -231,11 +236,10 @@ class TwinMaker:
             more = await choose(sampler, drafter, examiner, ([], []), [], is_loadable)
             drafts = chosen.drafts + [replace(draft, spares=misspelt) for draft in more.drafts]
             chosen = replace(chosen, drafts=drafts, is_varied=more.is_varied, shows_added_rows=more.shows_added_rows)
-        requests = f"{case.stage.earlier_request}\n{phase.request}"
-        faults = await asyncio.to_thread(faults_to_try, drafter, chosen, requests)
+        faults = await asyncio.to_thread(faults_to_try, drafter, chosen, case.requests)
         if faults and (overlooking := await self._compute.parse(oversights, phase.solution, dialect)):
             choice = Choice.among(mutants, rivals, examiner, is_loadable)
-            chosen = await FaultyTwins(sampler, drafter, choice, requests).added_to(chosen, faults, overlooking)
+            chosen = await FaultyTwins(sampler, drafter, choice, case.requests).added_to(chosen, faults, overlooking)
         return replace(chosen, unmet_trigger=await _unmet_trigger(undone, chosen, examiner))
 
     def examiner(self, case: Case, twins: Twins, may_remember: bool, is_answers: bool = True) -> Examiner:

@@ -19,11 +19,10 @@ async def untried_omission(
     database, solution = case.workspace.database, case.phase.solution
     if sql == solution or not (twins.chosen.is_varied or twins.chosen.unmet_trigger):
         return None
-    request = f"{case.stage.earlier_request}\n{case.phase.request}"
     tried = solution
     if case.phase.category == "Management":  # the rows that it returns are examined apart, if they count
         tried = "\n;".join(each for each in split(solution, database.dialect) if first_word(each) != "select")
-    if not (conditions := await compute.parse(requested_conditions, tried, request, database.dialect)):
+    if not (conditions := await compute.parse(requested_conditions, tried, case.requests, database.dialect)):
         return None
     whole = with_what_it_uses(database.facts.catalog, "\n;".join((*case.stage.answer.history, sql)))
     pinned = {row.cells for draft in twins.drafts for row in draft.rows if row.is_pinned}

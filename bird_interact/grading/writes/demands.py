@@ -56,6 +56,10 @@ def _defaults(catalog: Catalog, is_wanted: Callable[[Table], bool]) -> list[str]
     return [column.default for table in filter(is_wanted, catalog.tables) for column in table.columns if column.default]
 
 
+def _new_defaults(side: Change) -> set[str]:
+    return set(_defaults(side.end, side.redefines)) - set(_defaults(side.start, bool))
+
+
 def _is_quoted(text: str, request: str) -> bool:
     quoted = rf"""['"`‘“]{re.escape(text.rstrip("."))}[.,]?['"`’”]"""
     return re.search(quoted, request.replace("''", "'")) is not None
@@ -121,23 +125,20 @@ class Demands:
         return not (self.terms.changes_rows or self.solution.changes_behaviour)
 
     def _demand_traits(self) -> None:
-        request = self.terms.request
+        request = self.terms.request.replace("search path", "search_path")
         for routine, same in self.found.routines:
-            if mentions(_traits(same), "security definer") > mentions(_traits(routine), "security definer"):
+            ours, theirs = ([trait for trait in _TRAITS if mentions(_traits(each), trait)] for each in (routine, same))
+            if "security definer" in theirs and "security definer" not in ours:
                 raise MismatchError(f"the {same.kind} {same.name} should not run with its owner's rights")
-            for trait in _TRAITS:
-                if mentions(request.replace("search path", "search_path"), trait) and mentions(
-                    _traits(routine), trait
-                ) > mentions(_traits(same), trait):
+            for trait in ours:
+                if trait not in theirs and mentions(request, trait):
                     raise MismatchError(f"the {same.kind} {same.name} should have {trait.upper()}")
 
     def _demand_the_clock(self) -> None:
         """Today's date, written out, acts alike in every sample."""
         solution, answer = self.solution, self.answer
-        new_defaults = set(_defaults(solution.end, solution.redefines)) - set(_defaults(solution.start, bool))
-        own_defaults = set(_defaults(answer.end, answer.redefines)) - set(_defaults(answer.start, bool))
-        counts_defaults = _speaks_of("clock", self.terms.request) or any(map(_A_DAY.search, own_defaults))
-        asked = [_new_code(solution), *(new_defaults if counts_defaults else ())]
+        counts_defaults = _speaks_of("clock", self.terms.request) or any(map(_A_DAY.search, _new_defaults(answer)))
+        asked = [_new_code(solution), *(_new_defaults(solution) if counts_defaults else ())]
         if not any(map(reads_the_clock, asked)):
             return
         code = with_what_it_uses(answer.end, _new_code(answer))

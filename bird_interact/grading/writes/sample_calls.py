@@ -119,16 +119,9 @@ class SampleCalls:
 
     def _held_in(self, name: str, routine: Routine) -> list[Cell]:
         """The twin's values in the columns of this name that it may read, the commonest first."""
-        cells = Counter[Cell]()
-        for table in self._values.tables.values():
-            names = (
-                self._values.draft.columns.get(table.sql_name, ()) if mentions(routine.definition, table.name) else ()
-            )
-            for column in table.columns:
-                if column.name.lower() == name and column.sql_name in names:
-                    cells.update(
-                        row.cells[names.index(column.sql_name)] for row in self._values.rows.get(table.sql_name, ())
-                    )
+        tables = [table for table in self._values.tables.values() if mentions(routine.definition, table.name)]
+        columns = [(table, column) for table in tables for column in table.columns if column.name.lower() == name]
+        cells = Counter(cell for each in columns for cell in self._values.cells(*each))
         return [cell for cell, _ in cells.most_common() if cell is not None]
 
     def _whole_amounts(self, routine: Routine, names: list[str], kinds: list[ColumnKind]) -> list[dict[int, Cell]]:

@@ -102,7 +102,7 @@ class SampleInserts:
             odd += [
                 row() | {pair: (sql, sql)} for sql in map(self._values.literal, self._values.odd_values(pair[0].kind))
             ]
-        for kind, changes in self._clashes(mine, given, rows):
+        for kind, changes in self._clashes(mine, given, rows) if rows else ():
             probes.append(probe(kind, row() | changes))
         return probes + [probe("limit", values) for values in odd[:MOST_ODD_WRITES]]
 
@@ -110,19 +110,19 @@ class SampleInserts:
         """Values that are nearly another row's, where a rule goes by more than equal columns."""
         solution, request = self._values.code, self._values.request
         sole_keys = {unique[0] for unique in (table.primary_key, *table.unique_keys) if len(unique) == 1}
-        for row in rows[:1]:
-            shared = {pair: row[pair] for pair in given if pair[0].name not in sole_keys}
-            for pair in (pair for pair in given if ignores_case(solution, pair[0])):
-                for case in ("lower", "upper"):
-                    yield "limit", shared | {pair: (f"{case}({row[pair][0]})", f"{case}({row[pair][1]})")}
-            for span in _spans(given) if "overlap" in request.lower() or "exclude" in words(solution) else ():
-                yield "odd", shared | span
-            for listed, scope in partial_keys(solution):
-                if mentions(listed, table.name):
-                    key = {pair: row[pair] for pair in shared if mentions(listed, pair[0].name)}
-                    for pair in (pair for pair in given if mentions(scope, pair[0].name)):
-                        cells = [value[pair] for value in rows[:2]] + self._scope_values(pair[0], scope)
-                        yield from (("odd", key | {pair: cell}) for cell in cells for _ in range(2))
+        row = rows[0]
+        shared = {pair: row[pair] for pair in given if pair[0].name not in sole_keys}
+        for pair in (pair for pair in given if ignores_case(solution, pair[0])):
+            for case in ("lower", "upper"):
+                yield "limit", shared | {pair: (f"{case}({row[pair][0]})", f"{case}({row[pair][1]})")}
+        for span in _spans(given) if "overlap" in request.lower() or "exclude" in words(solution) else ():
+            yield "odd", shared | span
+        for listed, scope in partial_keys(solution):
+            if mentions(listed, table.name):
+                key = {pair: row[pair] for pair in shared if mentions(listed, pair[0].name)}
+                for pair in (pair for pair in given if mentions(scope, pair[0].name)):
+                    cells = [value[pair] for value in rows[:2]] + self._scope_values(pair[0], scope)
+                    yield from (("odd", key | {pair: cell}) for cell in cells for _ in range(2))
 
     def _scope_values(self, column: Column, scope: str) -> list[tuple[str, str]]:
         """That put a row under a partial key, or leave it out."""

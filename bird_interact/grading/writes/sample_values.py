@@ -69,6 +69,12 @@ class SampleValues:
     def literal(self, cell: Cell) -> str:
         return literal_for(cell, self.dialect)
 
+    def cells(self, table: Table, column: Column) -> list[Cell]:
+        """One for each of the twin's rows, or none if it does not store the column."""
+        names = self.draft.columns.get(table.sql_name, ())
+        rows = self.rows.get(table.sql_name, ()) if column.sql_name in names else ()
+        return [row.cells[names.index(column.sql_name)] for row in rows]
+
     def near_constants(self, kind: ColumnKind) -> list[Cell]:
         step = Decimal(1) if kind == "integer" else Decimal("0.01")
         numbers = [

@@ -102,9 +102,7 @@ class TriggerWrites:
     def _telling_values(self, column: Column) -> list[Cell]:
         if column.kind in NUMERIC:
             return self._values.near_constants(column.kind)
-        table = self._values.tables.get(self._table.name, self._table).sql_name
-        names, rows = self._values.draft.columns.get(table, ()), self._values.rows.get(table, ())
-        cells = [row.cells[names.index(column.sql_name)] for row in rows if column.sql_name in names]
+        cells = self._values.cells(self._values.tables.get(self._table.name, self._table), column)
         return list(dict.fromkeys(cells))[:_MOST_STATES]
 
     def _delete(self, number: int, direction: str = "ASC") -> Probe:
