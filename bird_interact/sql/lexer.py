@@ -174,15 +174,6 @@ def essence(sql: str, dialect: Dialect) -> list[str]:
     return parts
 
 
-def _code(sql: str, dialect: Dialect) -> str:
-    """Without comments and all that is quoted."""
-    parts, position = [], 0
-    for span in _with_end(spans(sql, dialect), len(sql)):
-        parts.append(sql[position : span.start])
-        position = span.end
-    return " ".join(parts)
-
-
 def without_comments(sql: str, dialect: Dialect) -> str:
     if "--" not in sql and "/*" not in sql:
         return sql
