@@ -55,3 +55,14 @@ async def test_a_fault_of_ours_is_no_verdict():
 def test_a_rounding_changes_only_numbers_and_those_by_little(rounded, expected):
     results = (Result(columns=("x", "y", "z"), rows=[row]) for row in (rounded, ("a", 12.4, "[-1e-07]")))
     assert is_a_rounding(*results) == expected
+
+
+def test_a_second_that_ticks_during_the_solutions_run_costs_no_answer_its_reward():
+    def run(*seconds):
+        rows = [(0, "2020-01-01 08:00:00"), *((id + 1, f"2031-05-04 10:00:0{at}") for id, at in enumerate(seconds))]
+        return Result(columns=["id", "changed"], rows=rows)
+
+    rules = Layout(((0, 0), (1, 1))), Conditions(), Tolerance.LAST_PLACE, Gap(1, False)
+    assert difference(run(1, 2, 2), run(2, 2, 2), run(2, 2, 2), *rules)[0] is None
+    touching_all = Result(columns=["id", "changed"], rows=[(id, "2031-05-04 10:00:02") for id in range(4)])
+    assert difference(run(1, 2, 2), run(2, 2, 2), touching_all, *rules)[0]

@@ -19,7 +19,14 @@ from bird_interact.grading.compare.diffs import diff
 from bird_interact.grading.compare.quick import are_far_apart, is_same
 from bird_interact.grading.compare.tolerance import Tolerance
 from bird_interact.grading.writes.digests import Digest, Hashed, read_digest
-from bird_interact.grading.writes.varying import Gap, is_as_random, is_like, keeps_more, surely_varying
+from bird_interact.grading.writes.varying import (
+    Gap,
+    is_as_random,
+    is_like,
+    keeps_more,
+    shared_by_a_tick,
+    surely_varying,
+)
 
 MOST_ROWS = 50_000
 _SHOWN_ROWS = 3
@@ -205,8 +212,8 @@ def _loose_difference(
     for at in range(len(layout.pairs) if again else 0):
         values = {canonical(row[at], 9) for row in rows}
         if again and again.error is None and (later := {canonical(row[at], 9) for row in again.rows}) != values:
-            steady[at] = values & later
             once, twice, given = ([row[at] for row in side.rows] for side in (expected, again, answer))
+            steady[at] = (values & later) - {canonical(cell, 9) for cell in shared_by_a_tick(once, twice)}
             if not is_like(once, twice, given, gap):
                 return f"column {at + 1} differs by more than the clock or chance explains"
     attempts = [steady]

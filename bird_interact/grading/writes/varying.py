@@ -120,6 +120,15 @@ def _are_in_the_range(drawn: list[float], given: list[float]) -> bool:
     return len(drawn) < _ENOUGH_FOR_A_RANGE or min(drawn) - room <= min(given) <= max(given) <= max(drawn) + room
 
 
+def shared_by_a_tick(once: list[Any], again: list[Any]) -> list[Any]:
+    """The times in both runs that the clock gave all the same, as one that counts whole seconds moved during a run."""
+    first, second = ({cell for cell in run if _is_time(cell)} for run in (once, again))
+    moving = [_measure(cell)[1] for cell in first ^ second]
+    earliest, latest = min(moving, default=math.inf), max(moving, default=-math.inf)
+    shared = first & second if latest - earliest < _SECONDS_OFF else set()
+    return [cell for cell in shared if earliest - _SECONDS_OFF < _measure(cell)[1] < latest + _SECONDS_OFF]
+
+
 def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any], gap: Gap) -> bool:
     """Whether the answer's values could be those of a third run. Of values left to chance, only the sort is known."""
     once, again, answer = list(once), list(again), list(answer)
