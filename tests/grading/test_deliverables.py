@@ -107,3 +107,11 @@ async def test_a_query_for_the_value_just_written_hides_no_bound(env):
     form = "UPDATE orders SET state = 'void' WHERE total {}; SELECT id FROM orders WHERE state = 'void'"
     sqls = map(form.format, ("< 50", "<= 50", "< 50.5", "<= 49.99"))
     assert await reasons(env, "Void those under 50.", *sqls) == ["wrong_on_twin", "wrong_on_twin", "passed"]
+
+
+async def test_test_cases_do_not_excuse_a_routines_further_rights(tmp_path):
+    form = "CREATE FUNCTION tally() RETURNS bigint LANGUAGE sql {} AS $$ SELECT count(*) FROM orders $$"
+    asked = task(form.format(""), category="Management", test_cases=[ANY_STATE], selected_database="shop")
+    async with shop_environment(tmp_path, "postgres", grader="semantic") as env:
+        record = await play(env, asked, submit(form.format("SECURITY DEFINER")), submit(form.format("STABLE")))
+    assert [each.reason for each in record.phases[0].submissions] == ["wrong_state", "passed"]

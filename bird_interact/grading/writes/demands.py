@@ -20,12 +20,12 @@ _WORDS_FOR = {
     "index": r"index|indices|speed\w* (\w+ )?up|faster|quicker|too slow|accelerate",
     "unique index": "index|indices|concurrently",
     "type": "type|enum|domain",
-    "sequence": r"sequence|counter|start(s|ing)? (at|from|with) \d",
+    "sequence": r"sequence|counter|(start|begin)\w* (at|from|with) \d",
     "foreign key": r"foreign.?key|references\b|referencing|referential|refers? to|cascad",
     "action": "cascad|delet|remov|updat|chang",
     "validation": r"validat|existing|old\b|already",
     "deferral": r"defer|commit|end of (\w+ )?transaction",
-    "option": "option|autovacuum|unlogged|fill.?factor|inherit|replica identity|partition",
+    "option": "option|autovacuum|unlogged|fill.?factor|inherit|replica identity|partition|split by",
 }
 # These are never there in passing.
 _OF_ACCESS = re.compile(r"^(policy|grant|default acl) |^option .*(security|check_option)")
@@ -35,9 +35,10 @@ _REFERENCE = re.compile(r"foreign key ?\((.*?)\) ?references (?:[^(]*\.)?([^(]*)
 _ACTION = re.compile(r"on (?:update|delete) (?:cascade|set null|set default)", re.IGNORECASE)
 
 
-def _traits(routine: Routine) -> str:
-    """The lines after its language, as the engine writes them. Its body may say anything."""
-    return found[1] if (found := re.search(r"\n LANGUAGE \S+\n(( .*\n)*)", routine.definition)) else ""
+def has_trait(routine: Routine, trait: str) -> bool:
+    """In the lines after its language, as the engine writes them. Its body may say anything."""
+    found = re.search(r"\n LANGUAGE \S+\n(( .*\n)*)", routine.definition)
+    return found is not None and mentions(found[1], trait)
 
 
 def _adds(trait: str, side: Change) -> bool:
@@ -127,11 +128,8 @@ class Demands:
     def _demand_traits(self) -> None:
         request = self.terms.request.replace("search path", "search_path")
         for routine, same in self.found.routines:
-            ours, theirs = ([trait for trait in _TRAITS if mentions(_traits(each), trait)] for each in (routine, same))
-            if "security definer" in theirs and "security definer" not in ours:
-                raise MismatchError(f"the {same.kind} {same.name} should not run with its owner's rights")
-            for trait in ours:
-                if trait not in theirs and mentions(request, trait):
+            for trait in (trait for trait in _TRAITS if has_trait(routine, trait)):
+                if not has_trait(same, trait) and mentions(request, trait):
                     raise MismatchError(f"the {same.kind} {same.name} should have {trait.upper()}")
 
     def _demand_the_clock(self) -> None:

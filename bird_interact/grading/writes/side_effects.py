@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from bird_interact.core.schema import Catalog, Column, Definition, Inspection, Routine, Table
 from bird_interact.core.task import Phase
 from bird_interact.core.text import shorten
-from bird_interact.grading.writes.demands import Demands
+from bird_interact.grading.writes.demands import Demands, has_trait
 from bird_interact.grading.writes.matching import (
     RULES,
     Change,
@@ -59,6 +59,7 @@ _OF_A_COUNTER = re.compile(
 )
 _CHANGES_ROWS = re.compile(r"\b(insert|(?<!for )update|delete|merge|truncate|execute|setval|nextval)\b", re.IGNORECASE)
 _DEFINES = re.compile(r"\b(alter|grant|revoke|drop|create)\b[^;]*", re.IGNORECASE)
+_OWNERS_RIGHTS = "security definer"
 _HEAD = re.compile(r"^\s*create\b", re.IGNORECASE)
 _LONGEST_INDEX = 1_000  # characters; with a longer literal, a row might not fit into it
 _MOST_SKIPPED_NUMBERS = 1_000_000  # an insert that meets a conflict uses one up
@@ -79,6 +80,7 @@ def match_and_check(solution: Change, answer: Change, terms: Terms, allows_helpe
         checker.added_definitions()
         checker.new_code()
         checker.called_code()
+        checker.rights()
     except MismatchError as error:
         return str(error)
     return found
@@ -342,6 +344,13 @@ class _Checker:
                 mentions(statement[0], name) for name in known
             ):
                 raise MismatchError(f"what the answer defines runs {statement[1].upper()}, which was not asked for")
+
+    def rights(self) -> None:
+        """A routine has its owner's only if the solution's has. So has a helper only beside such a one."""
+        paired = {theirs: [mine] for mine, theirs in self.found.routines}
+        for routine in (each for each in self.answer.new_code if has_trait(each, _OWNERS_RIGHTS)):
+            if not any(has_trait(each, _OWNERS_RIGHTS) for each in paired.get(routine, self.solution.end.routines)):
+                raise MismatchError(f"the {routine.kind} {routine.name} should not run with its owner's rights")
 
     def _is_harmless(self, item: Definition) -> bool:
         if item.kind in _HARMLESS:
