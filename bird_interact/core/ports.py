@@ -53,6 +53,12 @@ class Session(Protocol):
     async def try_each(self, statements: Sequence[str]) -> list[Result]:
         """Run writes of our own in turn, each as a transaction, to learn which fail. They may share one's time."""
 
+    async def try_apart(self, runs: Sequence[Sequence[str]]) -> Result:
+        """On a twin, run each list of our own statements and undo it. They share one statement's time.
+
+        Each list gives a row, and each statement a cell: None if it fails, a SELECT's one value as text, or else "".
+        """
+
     async def keep(self, sql: str) -> "Sandbox | None":
         """A sandbox of the state that `sql`, an answer, has just left. None if a replay will have to do."""
 

@@ -28,6 +28,9 @@ class Refusing:
     async def try_each(self, statements: Sequence[str]) -> list[Result]:
         return [await self.run(statement) for statement in statements]
 
+    async def try_apart(self, runs: Sequence[Sequence[str]]) -> Result:
+        return Result.failure(self.message)
+
     async def keep(self, sql: str) -> None:
         return None
 

@@ -98,6 +98,14 @@ class _WatchedSession:
             self.watch.note(time.monotonic() - started, any(result.timed_out for result in results), len(statements))
         return results
 
+    async def try_apart(self, runs: Sequence[Sequence[str]]) -> Result:
+        started, result = time.monotonic(), Result()
+        try:
+            result = self.watch.refusal() or await self.session.try_apart(runs)
+        finally:
+            self.watch.note(time.monotonic() - started, result.timed_out)
+        return result
+
     async def keep(self, sql: str) -> Sandbox | None:
         return await self.session.keep(sql)
 

@@ -23,7 +23,7 @@ from bird_interact.engines.postgres.inspecting import (
     read_inspection,
 )
 from bird_interact.engines.postgres.own_code import OwnCode
-from bird_interact.engines.postgres.trying import outcomes, trying_script
+from bird_interact.engines.postgres.trying import outcomes, outcomes_of_runs, script_for_runs, trying_script
 from bird_interact.engines.replay import replay
 from bird_interact.processes.compute import split_aside
 from bird_interact.sql.lexer import mentions
@@ -196,6 +196,15 @@ class GuardedSession:
             raise NeedsOwnCopy
         return found
 
+    async def try_apart(self, runs: Sequence[Sequence[str]]) -> Result:
+        """Nothing inside the script's blocks can commit."""
+        self._connection.may_hold_state |= not all(
+            shortcuts.runs_only_what_it_says(sql, self._code.hiding_names) for run in runs for sql in run
+        )
+        result = await self._send_own(f"SAVEPOINT step; {script_for_runs(runs)}")
+        self._pending = "ROLLBACK TO step;"
+        return outcomes_of_runs(result, runs)
+
     async def _write(self, statements: list[str], keep_rows: int | None) -> Result:
         only_reads, code = shortcuts.only_reads(statements), self._code
         if not shortcuts.can_roll_back(statements, code.noticing_names):
@@ -280,6 +289,9 @@ class OwnSession:
 
     async def try_each(self, statements: Sequence[str]) -> list[Result]:
         return await _one_by_one(self, statements)
+
+    async def try_apart(self, runs: Sequence[Sequence[str]]) -> Result:
+        return outcomes_of_runs(await self._send(script_for_runs(runs), 1, time.monotonic() + self._seconds), runs)
 
     async def start_afresh(self) -> None:
         await self._send(_AFRESH, 0, time.monotonic() + self._seconds)

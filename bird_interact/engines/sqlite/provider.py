@@ -166,6 +166,11 @@ class _Session:
         replies = await self._in_time("try_each", statements, *bounds)
         return [self._result(reply, 0) for reply in replies or [None] * len(statements)]
 
+    async def try_apart(self, runs: Sequence[Sequence[str]]) -> Result:
+        seconds = self._provider.limits.statement_timeout_seconds
+        reply = None if self._worker.ended else await self._in_time("try_apart", runs, seconds)
+        return Result(rows=reply["found"]) if reply and "found" in reply else self._result(reply, 0)
+
     async def keep(self, sql: str) -> Sandbox | None:
         if not self.copy:
             return None

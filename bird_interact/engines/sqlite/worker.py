@@ -222,6 +222,31 @@ def _execute(connection: sqlite3.Connection, statement: str, bounds: Any, may_re
     return _execute(connection, statement, bounds, may_repeat=False)
 
 
+def _tried_and_undone(connection: sqlite3.Connection, statements: list[str]) -> tuple[str | None, ...]:
+    cells: list[str | None] = []
+    try:
+        for statement in statements:
+            if not connection.in_transaction:  # also after `RAISE(ROLLBACK)`, which should lose only its own statement
+                connection.execute("BEGIN")
+                for earlier, cell in zip(statements, cells, strict=False):
+                    if cell == "":
+                        _value(connection, earlier)
+            cells.append(_value(connection, statement))
+    finally:
+        connection.rollback()
+    return tuple(cells)
+
+
+def _value(connection: sqlite3.Connection, statement: str) -> str | None:
+    try:
+        return "".join(str(cell) for (cell,) in connection.execute(statement))
+    except (sqlite3.Error, MemoryError, UnicodeError) as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code == _INTERRUPT or code in _OUTAGES or _is_disk_full(code):
+            raise
+        return None
+
+
 class Databases:
     def __init__(self) -> None:
         self._readers: dict[str, sqlite3.Connection] = {}
@@ -345,6 +370,16 @@ class Databases:
         assert self._writer
         deadline = time.monotonic() + seconds
         return [self._run(self._writer, [("", statement)], False, deadline, bounds) for statement in statements]
+
+    def try_apart(self, runs: list[list[str]], seconds: float) -> dict[str, Any]:
+        assert self._writer
+        _stop_after(self._writer, seconds)
+        try:
+            return {"found": [_tried_and_undone(self._writer, run) for run in runs]}
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode != _INTERRUPT:
+                raise
+            return {"error": str(error), "timed_out": True}
 
     def _run(
         self,

@@ -177,6 +177,9 @@ class _Session:
     async def try_each(self, statements: Sequence[str]) -> list[Result]:
         return await self.inner.try_each(statements)
 
+    async def try_apart(self, runs: Sequence[Sequence[str]]) -> Result:
+        return await self.inner.try_apart(runs)
+
     async def keep(self, sql: str) -> Sandbox | None:
         kept = await self.inner.keep(sql)
         return kept and self.sandbox.after(sql, kept)
