@@ -20,6 +20,11 @@ def _is_named(column: Column, request: str) -> bool:
     return not words(request).isdisjoint({first, _WORDS_FOR.get(first)})
 
 
+def _is_asked_as_an_enum(column: Column, request: str) -> bool:
+    name = re.escape(column.type.rpartition(".")[2].strip('"'))
+    return re.search(rf"\benum|\btype\W+{name}\b|\b{name}\W+type\b", request, re.IGNORECASE) is not None
+
+
 def _unsized(declared: str) -> str:
     return re.sub(r"\(.*?\)", "", declared.lower())
 
@@ -86,6 +91,8 @@ def type_will_do(wanted: Column, given: Column, was: str | None, request: str, d
         return False
     if was is not None:
         return _is_changed_alike(was, wanted, given, request, dialect)
+    if wanted.kind == "enum" and given.kind != "enum" and _is_asked_as_an_enum(wanted, request):
+        return False
     if is_typed and _lacks_room(given, wanted, request):
         return False
     if wanted.kind == given.kind or any(wanted.kind in kinds and given.kind in kinds for kinds in _ALIKE):

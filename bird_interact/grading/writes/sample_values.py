@@ -56,8 +56,10 @@ class SampleValues:
     def dictated(self, table: Table, column: Column) -> list[str]:
         """The values in a new column's checks that the request gives too, or that fit their patterns.
 
-        No answer may refuse more of them.
+        Of an enum, its labels and one that it lacks. An answer must take the same of them as the solution.
         """
+        if len(labels := [label for label in column.enum_values if mentions(self.request, label)]) > 1:
+            return list(map(literal, [*labels[:_MOST_DICTATED], "zz"])) if column.kind == "enum" else []
         checks = " ".join(check for check in table.checks if mentions(check, column.name))
         numbers, texts = constants_in(checks)
         if column.kind in NUMERIC:
