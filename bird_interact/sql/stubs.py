@@ -11,12 +11,13 @@ from dataclasses import dataclass
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.sql.bodies import parts_of
-from bird_interact.sql.lexer import split
+from bird_interact.sql.lexer import split, words
 
 _NEW_TRIGGER = re.compile(
     r"create\s+(?:or\s+replace\s+|constraint\s+)*trigger\s+(?:if\s+not\s+exists\s+)?(\S+)", re.IGNORECASE
 )
 _EVENTS = re.compile(r"\b(?:before|after|instead\s+of)\s+(.{6,300}?)\son\s", re.IGNORECASE | re.DOTALL)
+_HEAD = re.compile(r"\b(?:insert|update|delete|truncate)\b.*?\b(?:on|to)\b", re.IGNORECASE | re.DOTALL)
 _EACH_ROW = re.compile(r"\bfor\s+each\s+row\s+execute\b", re.IGNORECASE)
 _MOST_CONDITIONS = 12
 
@@ -25,6 +26,12 @@ _MOST_CONDITIONS = 12
 class Stub:
     sql: str
     trigger: str = ""  # the name of the one that it lacks, if it lacks a whole one
+
+
+def events_of(trigger: str) -> list[str]:
+    """Those of insert, update and delete that fire it, or a rule."""
+    found = _HEAD.search(trigger)
+    return [event for event in ("insert", "update", "delete") if found and event in words(found[0])]
 
 
 def _firing_otherwise(trigger: str) -> Iterator[str]:

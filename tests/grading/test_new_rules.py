@@ -127,3 +127,23 @@ async def test_a_lock_on_some_rows_lets_the_others_be_deleted(env, state):
     form = on_rows("BEFORE UPDATE OR DELETE", "orders", code)
     ways = "coalesce(NEW, OLD)", "NEW", "CASE WHEN TG_OP = 'DELETE' THEN OLD ELSE NEW END"
     assert await tells_them_apart(env, "Lock those.", form, *ways)
+
+
+async def test_a_new_tables_formula_counts(env):
+    form = "CREATE TABLE lines (qty integer, price integer, total integer {})"
+    ways = (f"GENERATED ALWAYS AS ({formula}) STORED" for formula in ("qty * price", "qty + price", "price * qty"))
+    assert await tells_them_apart(env, "Lines, whose total is computed as qty times price.", form, *ways)
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize(
+    ("words", "wrong", "same"),
+    [
+        ("Add urgency, of type prio.", "integer", "public.prio"),
+        ("Add urgency, as an enum.", "text", "public.prio"),
+        ("Add urgency. It must be low or high.", "text", "text CHECK (urgency IN ('low', 'high'))"),
+    ],
+)
+async def test_a_new_column_is_held_to_its_enum(env, words, wrong, same):
+    form = "CREATE TYPE prio AS ENUM ('low', 'high'); ALTER TABLE orders ADD urgency {}"
+    assert await tells_them_apart(env, words, form, "prio", wrong, same)

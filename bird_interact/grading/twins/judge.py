@@ -164,12 +164,14 @@ class _Examination:
             self.past_limit = f"the answer has over {MOST_TESTS} conditions, too many to try"
             return None
         sides = own.sampler, own.drafter, own.answer
+        # Scenarios bring their own bounds, and have been played on the task's twins.
+        examiner = self._maker.examiner(case, self._twins, False, with_scenarios=False)
         for drafts in (with_its_keys(*sides, self._twins.drafts), with_its_names(*sides), own.at_the_bounds()):
             async for draft in drafts:
                 faulty = wholly_faulty(own.drafter, draft, self._twins.chosen.faults)
                 forms = [draft, *[await own.drafter.checked(own.sampler, each) for each in faulty]]
                 self.own_drafts += forms
-                if refusal := await self._first_refusal(self._fresh, forms):
+                if refusal := await self._first_refusal(examiner, forms):
                     return refusal
         if own.sampler.has_timed_out:
             self.past_limit = "the answer's conditions ran out of time on the values beside their bounds"

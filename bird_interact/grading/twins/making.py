@@ -3,6 +3,7 @@
 import asyncio
 import re
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from bird_interact.core.database import State
 from bird_interact.core.ports import Session
@@ -242,13 +243,18 @@ class TwinMaker:
             chosen = await FaultyTwins(sampler, drafter, choice, case.requests).added_to(chosen, faults, overlooking)
         return replace(chosen, unmet_trigger=await _unmet_trigger(undone, chosen, examiner))
 
-    def examiner(self, case: Case, twins: Twins, may_remember: bool, is_answers: bool = True) -> Examiner:
+    def examiner(
+        self, case: Case, twins: Twins, may_remember: bool, is_answers: bool = True, with_scenarios: bool = True
+    ) -> Examiner:
         workspace, stage, phase = case.workspace, twins.staged(case), case.phase
         if phase.category == "Management":
             if case.effect:
                 twins.states.effects.setdefault(None, case.effect)
             memory = twins.states if may_remember else twins.states.only([])
-            return StateExaminer(self._compute, workspace, phase, stage, memory, case.matches, is_answers)
+            sample = partial(self.sample, workspace) if with_scenarios else None
+            return StateExaminer(
+                self._compute, workspace, phase, stage, memory, case.matches, is_answers, sample=sample
+            )
         sides = Side(stage.on_twins(False), case.solution_writes), Side(stage.on_twins(True), case.answer_writes)
         results = twins.queries if may_remember else QueryMemory()
         return QueryExaminer(self._compute, workspace, phase, *sides, results, is_answers, twins.drafts)

@@ -1,8 +1,10 @@
 """Examining the answers to a Management phase by the state that they leave, on the real data and on twins."""
 
 import asyncio
+import itertools
 import time
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -16,12 +18,18 @@ from bird_interact.grading.writes.matching import Change, Match, MismatchError
 from bird_interact.grading.writes.observer import Matches, Observed, Observer
 from bird_interact.grading.writes.own_work import OwnWork, has_work_to_show
 from bird_interact.grading.writes.plans import Planner, Seen, Varying
+from bird_interact.grading.writes.probes import Probe
+from bird_interact.grading.writes.scenarios import called_routines, watched_tables
+from bird_interact.grading.writes.searching import Sign
 from bird_interact.grading.writes.side_effects import check_counters
 from bird_interact.grading.writes.trials import StateMemory, Trials
 from bird_interact.grading.writes.varying import Gap
 from bird_interact.processes.compute import Compute
+from bird_interact.profiling.table_sample import Sample
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import is_volatile
+
+_MOST_SUSPECTS = 4  # on one twin
 
 
 def _ran_out_of_time(found: Observed | Finding) -> bool:
@@ -41,12 +49,17 @@ class StateExaminer:
     is_answers: bool = True  # else it tries the task's own SQL, whose time is nobody's
     is_demanding: bool = True
     needs_evidence: bool = False
+    sample: Callable[[], Awaitable[Sample]] | None = None  # of the real rows, for scenarios on twins
+    only: Sequence[Probe] = ()  # in place of a twin's usual probes
 
     is_slow = True
 
     def __post_init__(self) -> None:
         self._trials = Trials(self.workspace, self.phase, self.stage, self.memory, self.is_answers)
-        self._observer = Observer(self.compute, self._trials, self.matches, self.is_demanding, self.needs_evidence)
+        self._observer = Observer(
+            self.compute, self._trials, self.matches, self.is_demanding, self.needs_evidence, self.only
+        )
+        self._false_alarms: Counter[Sign] = Counter()
 
     async def _compare(
         self, is_on_a_twin: bool, theirs: Observed, mine: Seen, again: Seen | None, other: Observed | None = None
@@ -128,6 +141,29 @@ class StateExaminer:
             return await compare(between, mine, again, other=theirs)
         return await compare(theirs, mine, again, other=between)
 
+    async def _examine_closely(self, draft: Draft, sqls: tuple[str, ...]) -> Finding:
+        """Where the usual probes show no difference between triggers or routines, scenarios look for one."""
+        finding, real, found = await self._examine(draft, sqls), await self._trials.effect(None), self.matches.get(sqls)
+        if finding.difference or finding.failure or not (finding.left and found and self.sample):
+            return finding
+        is_the_same = self.is_answers and found.is_of(real.change.end)  # a mutant borrows the solution's match
+        if is_the_same or not (watched_tables(real.change, found) or called_routines(found)):
+            return finding
+        search = await self._trials.search(draft, found, await self.sample())
+        twin = (await self._trials.start(draft)).twin
+        if (mine := await self._trials.solution_played(twin, search.scripts[0])).error is not None:
+            return finding
+        if (theirs := await self._trials.played(twin, sqls, search.scripts[1], for_answer=True)).error is not None:
+            return Finding(f"what the answer left cannot be tried: {theirs.error}", timed_out=theirs.timed_out)
+        for suspect in itertools.islice(search.suspects(mine, theirs, self._false_alarms), _MOST_SUSPECTS):
+            closer = await replace(self, only=suspect.probes)._examine(draft, sqls)
+            own = [replace(probe, answer=probe.solution) for probe in suspect.probes]
+            if closer.difference and await replace(self._of_the_task, only=own)._agrees_with_itself(draft):
+                readings = [sql for sql in closer.checks if sql not in (probe.solution for probe in own)]
+                return replace(closer, checks=(*(probe.solution for probe in own), *readings))
+            self._false_alarms.update(suspect.signs)
+        return finding
+
     async def judge(self, sql: str) -> Verdict:
         """On the real data."""
         if (error := (await self._trials.effect(None)).error) is not None:
@@ -192,7 +228,7 @@ class StateExaminer:
             await self._observer.match(real, real.start, replace(real.start, may_have_defined=False))
         except MismatchError:
             return True
-        return bool((await self._examine(draft, ())).difference)
+        return bool((await (self._examine_closely(draft, ()) if draft else self._examine(None, ()))).difference)
 
     async def _shows_its_work(self, draft: Draft | None) -> bool:
         change = (await self._trials.effect(None)).change
@@ -234,18 +270,21 @@ class StateExaminer:
 
     async def is_decided(self, draft: Draft) -> bool:
         if draft.twin not in self.memory.decided:
-            examiner = self._of_the_task
-            await examiner._observer.take_as_the_solution([])
-            finding = await examiner._examine(draft, self.phase.sol_sql, is_backwards=True)
-            self.memory.decided[draft.twin] = not (finding.difference or finding.failure)
+            self.memory.decided[draft.twin] = await self._of_the_task._agrees_with_itself(draft)
         return self.memory.decided[draft.twin]
+
+    async def _agrees_with_itself(self, draft: Draft) -> bool:
+        """The solution does, when it meets the rows in the opposite order."""
+        await self._observer.take_as_the_solution([])
+        finding = await self._examine(draft, self.phase.sol_sql, is_backwards=True)
+        return not (finding.difference or finding.failure)
 
     async def differences(self, jobs: Sequence[tuple[Draft, str]], is_hasty: bool = False) -> list[Difference | None]:
         found: list[Difference | None] = []
         if is_hasty and not self.is_answers and len({draft.twin for draft, _ in jobs}) == 1:
             findings = await self._examine_mutants(jobs[0][0], [(sql,) for _, sql in jobs])
         else:
-            findings = [await self._examine(draft, (sql,)) for draft, sql in jobs]
+            findings = [await self._examine_closely(draft, (sql,)) for draft, sql in jobs]
         for (draft, _), finding in zip(jobs, findings, strict=True):
             problem = finding.failure and failure_on(draft, finding.failure)
             if finding.difference:

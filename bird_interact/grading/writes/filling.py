@@ -17,6 +17,7 @@ from bird_interact.core.schema import NUMERIC, Catalog, Column, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import called_by
+from bird_interact.grading.writes.probes import texts_for
 from bird_interact.grading.writes.sample_values import stated_values
 from bird_interact.profiling.domains import MADE_UP_VALUES
 from bird_interact.sql.constants import constants_in
@@ -116,8 +117,7 @@ class Filler:
                 f"{year}-01-15",
                 f"{year + 1}-06-30",
             ]
-        tests = re.findall(rf"\b{_named(column.name)}[^';]{{1,12}}((?:'[^']*'[, ]*)+)", self.using, re.IGNORECASE)
-        named: list[Cell] = [text.strip("%") for text in constants_in(" ".join(tests))[1]]
+        named: list[Cell] = [text.strip("%") for text in texts_for(self.using, column)]
         if column.kind == "text" and named:  # a status takes no other value than its default and those that are named
             return named if column.default else [*named, "other"]
         return [*column.enum_values] or MADE_UP_VALUES.get(column.kind, [])

@@ -12,6 +12,7 @@ from bird_interact.core.schema import Catalog, Column, Definition, Routine, Tabl
 from bird_interact.grading.verdicts import Renames
 from bird_interact.grading.writes.column_types import type_will_do
 from bird_interact.sql.lexer import mentions, words
+from bird_interact.sql.stubs import events_of
 
 Named = TypeVar("Named", Table, Routine, Column)
 
@@ -95,8 +96,8 @@ class Change:
         return [item for item in changed if item in self.end.definitions]
 
     def code_for_updates(self, table: Table) -> str:
-        """Of those of its changed triggers that speak of updates."""
-        return code_of(self.end, [item for item in self.triggers_changed(table) if "update" in words(item.text)])
+        """Of those of its changed triggers that updates fire."""
+        return code_of(self.end, [item for item in self.triggers_changed(table) if "update" in events_of(item.text)])
 
     def adds_triggers(self, table: Table) -> bool:
         return any(item.kind in ("trigger", "rule") and item.is_on(table) for item in self.added)

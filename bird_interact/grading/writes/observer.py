@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -57,6 +57,7 @@ class Observer:
     matches: Matches
     is_demanding: bool
     needs_evidence: bool
+    only: Sequence[Probe] = ()  # in place of the twin's usual probes
 
     def __post_init__(self) -> None:
         self.workspace, self.phase, self.stage = self.trials.workspace, self.trials.phase, self.trials.stage
@@ -134,7 +135,7 @@ class Observer:
                     check_counters(real.start, real.end, before, left, self.phase, self.is_demanding)
             except MismatchError as error:
                 return Finding(str(error))
-            probes = await self.trials.probes(draft, start, real, found) if draft and start else []
+            probes = list(self.only) or (await self.trials.probes(draft, start, real, found) if draft and start else [])
             planner = Planner(self.phase, dialect, real.change, effect.end.written, found)
             alike = id(found), left.written  # mutants share the solution's match
             if alike not in planned:

@@ -1,7 +1,8 @@
 """Choosing the probes for a twin, and making the inserts into the tables that it has. No I/O here."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import Catalog, Column, Table
@@ -9,13 +10,18 @@ from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.filling import Filler
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import RULES, Change, Match, code_of, key
-from bird_interact.grading.writes.probes import Probe, ProbeKind, tries_rules
+from bird_interact.grading.writes.probes import Probe, ProbeKind, tries_rules, written_by
+from bird_interact.grading.writes.row_writes import RowWrites
 from bird_interact.grading.writes.sample_calls import SampleCalls
 from bird_interact.grading.writes.sample_inserts import SampleInserts
 from bird_interact.grading.writes.sample_updates import SampleUpdates
 from bird_interact.grading.writes.sample_values import SampleValues
+from bird_interact.grading.writes.scenarios import Scenarios, called_routines, handled_events, watched_tables
+from bird_interact.grading.writes.searching import Search
 from bird_interact.grading.writes.trigger_writes import TriggerWrites
-from bird_interact.sql.lexer import mentions, renamed, words
+from bird_interact.profiling.table_sample import Sample
+from bird_interact.sql.bodies import is_code
+from bird_interact.sql.lexer import first_word, mentions, renamed, split, without_comments, words
 from bird_interact.sql.rows import insert
 
 _WITHHELD, _TOGETHER = 8, 3  # of those, so many go in by one statement
@@ -29,9 +35,21 @@ def _filling_the_largest_groups(rows: list[Row]) -> list[Row]:
     return [last[parent] for parent, count in children.most_common(_LARGEST_GROUPS) if count >= _SMALLEST_GROUP]
 
 
+def _fills_rows(statement: str) -> bool:
+    is_derived = first_word(statement) == "create" and "select" in words(statement) and not is_code(statement)
+    return is_derived or first_word(statement) in ("insert", "update", "with")
+
+
 class Prober:
     def __init__(
-        self, draft: Draft, catalog: Catalog, dialect: Dialect, solution: str, request: str, change: Change
+        self,
+        draft: Draft,
+        catalog: Catalog,
+        dialect: Dialect,
+        solution: str,
+        request: str,
+        change: Change,
+        history: Sequence[str],
     ) -> None:
         # What it changed may show only in older code that rests on that.
         older = [
@@ -56,7 +74,23 @@ class Prober:
         self._values = SampleValues(draft, catalog, dialect, solution, request)
         self._draft, self._dialect, self._solution, self._request = draft, dialect, solution.lower(), request
         self._tables, self._rows = self._values.tables, self._values.rows
-        self._change = change
+        self._change, self._history = change, history
+
+    @cached_property
+    def _keeps_in_step(self) -> bool:
+        """Its code writes to a table that the task has filled, as with totals. Other writes would put them out."""
+        catalog, dialect = self._change.end, self._dialect
+        triggers = [item for table in catalog.tables for item in self._change.triggers_changed(table)]
+        code = "\n".join([code_of(catalog, triggers), *(routine.definition for routine in self._change.new_code)])
+        kept = [table for table in catalog.tables if written_by(code, table)]
+        texts = (without_comments(sql, dialect) for sql in (*self._history, self._as_written))
+        fillings = (statement for sql in texts for statement in split(sql, dialect) if _fills_rows(statement))
+        return any(mentions(statement, table.name) for statement in fillings for table in kept)
+
+    def _is_unhandled(self, probe: Probe, watched: list[tuple[Table, Table]]) -> bool:
+        """A write to a table with triggers, which none of them is for."""
+        verbs = ((verb, mine) for mine, _ in watched for verb in written_by(probe.solution, mine)[:1])
+        return any(verb not in handled_events(self._change, mine) for verb, mine in verbs)
 
     def start(self) -> Draft:
         """The twin without a few added rows of the tables that the solution redefines. They are inserted afterwards."""
@@ -75,7 +109,7 @@ class Prober:
 
     def probes(self, start: Draft, match: Match, fits: Mapping[str, Fits]) -> list[Probe]:
         """`fits` are by the name of each table that the real data lacks."""
-        called = [pair for pair in match.routines if not pair[0].is_for_triggers]
+        called = called_routines(match)
         views = [view for view in self._change.end.tables if view.is_view and self._change.redefines(view)]
         queries = [view.query or view.definition for view in views]
         bodies = [routine.definition for routine, _ in called]
@@ -95,16 +129,18 @@ class Prober:
             ]
             if table := self._tables.get(mine.name):
                 probes += SampleUpdates(self._values, self._change, table, mine, columns, start).probes()
-            elif (is_ruled := tries_rules(self._change, self._request, mine)) or self._change.triggers_changed(mine):
+            elif (is_ruled := tries_rules(self._change, self._request, mine)) or self._computes(mine):
                 inserts = SampleInserts(self._values).into(mine, theirs, columns, fits.get(mine.name, {}), match)
                 probes += [probe for probe in inserts if is_ruled or probe.kind == "write"]
             if not table:  # while its parents are all there
                 probes += self._for_triggers(mine, theirs, match)
-        watched = [pair for pair in match.tables if self._change.triggers_changed(pair[0])]
+        watched = watched_tables(self._change, match)
         for pair in (pair for pair in watched if pair[0].name in self._tables or pair not in changed):
             probes += self._for_triggers(*pair, match)
         for pair in watched if "truncate" in words(self._change.changed_text) else ():
             probes += self._emptying(*pair)
+        if self._keeps_in_step:  # so that a recount and a running total meet every write while they still agree
+            probes.sort(key=lambda probe: probe.kind == "write" and self._is_unhandled(probe, watched))
         probes += [] if is_filled_first else self._filling("write", queries, match, fits)
         # A refresh of ours would do the work of a trigger that is to refresh it.
         triggers = [item for mine, _ in watched for item in self._change.triggers_changed(mine)]
@@ -115,10 +151,26 @@ class Prober:
             Probe("write", *(f"REFRESH MATERIALIZED VIEW {view.sql_name}" for view in pair)) for pair in refreshed
         ]
 
+    def search(self, sample: Sample, match: Match, fits: Mapping[str, Fits]) -> Search:
+        """Its scenarios start once new tables have rows."""
+        bodies = [routine.definition for routine, _ in called_routines(match)]
+        preparation = self._filling("write", bodies, match, fits)
+        for mine, theirs in watched_tables(self._change, match):
+            if mine.kind == "table" and mine.name not in self._tables:
+                columns = RowWrites(self._values, mine, theirs, match.columns[mine.sql_name]).columns
+                inserts = SampleInserts(self._values).into(mine, theirs, columns, fits.get(mine.name, {}), match)
+                preparation += [probe for probe in inserts if probe.kind == "write"]
+        scenarios = Scenarios(self._values, sample, self._change, match, not self._keeps_in_step)
+        return Search(scenarios, preparation, self._change, match, self._dialect)
+
+    def _computes(self, table: Table) -> bool:
+        return bool(self._change.triggers_changed(table)) or any(column.generated for column in table.columns)
+
     def _for_triggers(self, mine: Table, theirs: Table, match: Match) -> list[Probe]:
         if not self._change.triggers_changed(mine):
             return []
-        return TriggerWrites(self._values, self._change, mine, theirs, match.columns[mine.sql_name]).probes()
+        rows = RowWrites(self._values, mine, theirs, match.columns[mine.sql_name])
+        return TriggerWrites(self._values, self._change, rows).probes()
 
     def _filling(self, kind: ProbeKind, code: list[str], match: Match, fits: Mapping[str, Fits]) -> list[Probe]:
         """Of the blank tables and columns that this code reads."""

@@ -22,7 +22,7 @@ _CONSTRAINING = re.compile(
     r"\b(key|unique|constrain|check|null|must|only|referen|valid|requir|default|trigger|reject|refus|restrict|prevent"
     r"|forbid|disallow|not allow|mandatory|enforc|may not|no two|at most one|duplicat|twice|distinct|missing|cannot"
     r"|can['’]t|never|permit|ensure|guarantee|non-?negative|auto.?increment|serial\b|identity"
-    r"|auto\w*[- ](generat|number|assign)|(generated|numbered|assigned) automatic|overlap)",
+    r"|auto\w*[- ](generat|number|assign)|(generated|numbered|assigned|given) automatic|overlap)",
     re.IGNORECASE,
 )
 _RAISING = re.compile(r"\braise\b[^;']*+'[^']*'", re.IGNORECASE)
@@ -79,9 +79,30 @@ def without_assignments(code: str, column: Column) -> str:
     return re.sub(rf"(\bset\s+|(;|\bbegin|\bthen)\s*new\.){name}\s*:?=", "", code, flags=re.IGNORECASE)
 
 
+def is_only_assigned(code: str, column: Column) -> bool:
+    """By a trigger, as a time of the last change is. What becomes of a value that is given there is not said."""
+    rest = without_assignments(code, column)
+    return rest != code and "trigger" in words(rest) and not mentions(rest, column.name)
+
+
+def written_by(code: str, table: Table) -> list[str]:
+    """The first word of each statement in it that changes this table's rows."""
+    verbs = r"insert(?=\s)|replace|merge|update|delete|truncate|refresh"
+    between = r"(?:\s+(?:or\s+\w+|into|from|only|table|materialized|view|concurrently))*"
+    name = rf"""(?:\w+\s?\.\s?)?["`\[]?{re.escape(table.name)}\b"""
+    return [verb.lower() for verb in re.findall(rf"\b({verbs}){between}\s+{name}", code, re.IGNORECASE)]
+
+
 def reads_old(code: str, column: Column) -> bool:
     """Whether a trigger's code looks at the value that this column had."""
     return re.search(rf"""\bold\s?\.\s?["`\[]?{re.escape(column.name)}\b""", code, re.IGNORECASE) is not None
+
+
+def texts_for(code: str, column: Column) -> list[str]:
+    """Those that it holds this column against."""
+    name = rf"""["`\[]?{re.escape(column.name)}\b["`\]]?"""
+    tests = re.findall(rf"\b{name}[^';]{{1,12}}((?:'[^']*'[, ]*)+)", code, re.IGNORECASE)
+    return constants_in(" ".join(tests))[1]
 
 
 def without_messages(code: str) -> str:

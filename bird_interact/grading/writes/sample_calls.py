@@ -5,11 +5,13 @@ import json
 import math
 import re
 from collections import Counter
+from typing import NamedTuple
 
 from bird_interact.core.schema import NUMERIC, ColumnKind, Routine
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.probes import Probe
 from bird_interact.grading.writes.sample_values import SampleValues, named_like
+from bird_interact.grading.writes.themes import Theme
 from bird_interact.sql.constants import as_number
 from bird_interact.sql.lexer import mentions, words
 
@@ -21,6 +23,7 @@ _CUTTING = ("limit", "offset", "fetch", "rank", "dense_rank", "row_number")
 _MOST_ROWS = 5  # beside the first, for an aggregate
 _WRITING = ("insert", "update", "delete", "merge", "truncate", "refresh", "execute", "call", "perform")
 _OTHERWISE_THE_SECOND_TIME = ("nextval", "delete", "truncate")
+_FOLDING = re.compile(r"\b(?:lower|upper|b?trim)\s*\(\s*([\w.$]+)\s*\)", re.IGNORECASE)
 _EXAMPLE = re.compile(r"""['"‘“]([^'"‘’“”]{1,40})['"’”]|(?:like|such as|e\.g\.|example),? (\S*\d[^\s,;?]*(?<!\.))""")
 
 
@@ -51,10 +54,25 @@ def _telling_sizes(routine: Routine, at: int, name: str, kind: ColumnKind) -> li
     return sizes + ([1, 2, 3] if kind == "integer" and not words(body).isdisjoint(_CUTTING) else [])
 
 
+def _is_an_amount(routine: Routine, at: int, name: str) -> bool:
+    """An argument that is held against a bound or computed with, unlike a key or a month."""
+    argument = rf"(?:\b{re.escape(name)}\b|\${at + 1})" if name else rf"\${at + 1}"
+    sign = r"(?:(?<!<)>=?|<(?!>)=?|[-+*/]|\bbetween\b)"
+    return re.search(rf"{sign}\s*{argument}|{argument}\s*{sign}", routine.definition, re.IGNORECASE) is not None
+
+
+class _Signature(NamedTuple):
+    names: list[str]  # of the columns that its arguments are held against, or else their own
+    kinds: list[ColumnKind]  # that both sides take
+    labels: list[tuple[str, ColumnKind]]  # as declared
+    compared: dict[int, str]
+
+
 class SampleCalls:
     def __init__(self, values: SampleValues) -> None:
         self._values = values
         self._written: dict[tuple[str, str], list[Cell]] = {}  # the arguments of writing calls, by name and kind
+        self._signatures: dict[Routine, _Signature] = {}
 
     def of_all(self, pairs: list[tuple[Routine, Routine]]) -> list[Probe]:
         """Those that add rows come first, and those that only read come again after each that writes."""
@@ -114,7 +132,8 @@ class SampleCalls:
             {c.name.lower() for table in self._values.tables.values() for c in table.columns},
         )
         tests = rf"{column}{sign}(?:\w+\.)?{argument}\b|(?<!\w){argument}{sign}{column}"
-        found = (before or after for before, after in re.findall(tests, routine.definition, re.IGNORECASE))
+        body = _FOLDING.sub(r"\1", _FOLDING.sub(r"\1", routine.definition))
+        found = (before or after for before, after in re.findall(tests, body, re.IGNORECASE))
         return next((each.lower() for each in found if each.lower() in columns), None)
 
     def _held_in(self, name: str, routine: Routine) -> list[Cell]:
@@ -141,9 +160,9 @@ class SampleCalls:
                 found.append({keys[0]: key, amounts[-1]: row.cells[places[column]]})
         return found
 
-    def _calls(self, mine: Routine, theirs: Routine) -> list[Probe]:
+    def _signature(self, mine: Routine, theirs: Routine) -> _Signature:
         kinds = [self._values.dialect.kind_of(declared) for declared in mine.argument_types]
-        names, probes = [*mine.argument_names, *[""] * len(kinds)], []
+        names = [*mine.argument_names, *[""] * len(kinds)]
         labels = list(zip(names, kinds, strict=False))
         compared = {at: found for at in range(len(kinds)) if (found := self._compared_with(mine, at, names[at]))}
         names = [compared.get(at, name) for at, name in enumerate(names)]
@@ -154,6 +173,29 @@ class SampleCalls:
                 and self._may_be_whole(names[at], ours)
             ):
                 kinds[at] = "integer"
+        return _Signature(names, kinds, labels, compared)
+
+    def with_theme(self, mine: Routine, theirs: Routine, theme: Theme) -> Probe:
+        if mine not in self._signatures:
+            self._signatures[mine] = self._signature(mine, theirs)
+        (names, kinds, labels, compared), chance = self._signatures[mine], self._values.chance
+        days = sorted(chance.choices(theme.days, k=len(kinds))) if theme.days and chance.random() < 0.5 else []
+
+        def argument(at: int) -> Cell:
+            if days and kinds[at] in ("date", "timestamp"):
+                return days[at].isoformat()
+            if kinds[at] in NUMERIC and _is_an_amount(mine, at, labels[at][0]) and chance.random() < 0.8:
+                return str(theme.number(kinds[at]))
+            held = self._held_in(compared[at], mine) if at in compared else []
+            cell = chance.choice(held) if held else self._values.usual_value(names[at], kinds[at])
+            return theme.text(cell) if kinds[at] == "text" else cell
+
+        rows = [list(map(argument, range(len(kinds)))) for _ in range(3 if mine.kind == "aggregate" else 1)]
+        number = chance.randrange(_CALLS)
+        return Probe("call", *(self._call(each, rows, number) for each in (mine, theirs)), routine=mine)
+
+    def _calls(self, mine: Routine, theirs: Routine) -> list[Probe]:
+        (names, kinds, labels, compared), probes = self._signature(mine, theirs), []
         edges = [
             (at, cell) for at, kind in enumerate(kinds) if kind in NUMERIC for cell in self._values.near_constants(kind)
         ]

@@ -37,9 +37,13 @@ def _parents_key(table: Table, column: str, number: int, match: Match) -> tuple[
     return None
 
 
+def starts_and_ends(columns: list[Pair]) -> list[list[Pair]]:
+    return [[pair for pair in columns if name.search(pair[0].name)] for name in (_OF_A_START, _OF_AN_END)]
+
+
 def _spans(given: list[Pair]) -> Iterator[_Row]:
     """Values for a start and an end, or for a range, that overlap in each way, and last one that does not."""
-    starts, ends = ([pair for pair in given if name.search(pair[0].name)] for name in (_OF_A_START, _OF_AN_END))
+    starts, ends = starts_and_ends(given)
     ranges = [pair for pair in given if re.fullmatch("(date|ts|tstz)range", pair[0].type)]
     for first, last in _DAYS_OF_SPANS:
         days = f"2031-03-{first:02}", f"2031-03-{last:02}"

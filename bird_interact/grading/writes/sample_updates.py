@@ -13,6 +13,7 @@ from bird_interact.grading.writes.probes import (
     Pair,
     Probe,
     ignores_case,
+    is_only_assigned,
     partial_keys,
     reads_old,
     tries_rules,
@@ -52,7 +53,7 @@ class SampleUpdates:
         keys = [by_name[name] for unique in (table.primary_key, *table.unique_keys) for name in unique]
         self._key = keys[: len(table.primary_key)]
         self._free = [column for column, _ in columns if column.sql_name in self._names and column.sql_name not in keys]
-        self._fed = [column for column in self._free if not self._is_only_assigned(column)]
+        self._fed = [column for column in self._free if not is_only_assigned(self._solution, column)]
 
     def probes(self) -> list[Probe]:
         if not self._rows:
@@ -229,11 +230,6 @@ class SampleUpdates:
         keeps_another = not all(mentions(name, table.name) for name in updated if name.lower() not in ("on", "of"))
         is_for_all = not keeps_another or _OF_ANY_COLUMN.search(self._values.request)
         return [column for column in self._fed if code and (is_for_all or mentions(code, column.name))]
-
-    def _is_only_assigned(self, column: Column) -> bool:
-        """By a trigger, as a time of the last change is. What becomes of a value that is given there is not said."""
-        rest = without_assignments(self._solution, column)
-        return rest != self._solution and "trigger" in words(rest) and not mentions(rest, column.name)
 
     def _steps(self, column: Column, cells: list[Cell]) -> list[str]:
         """For a rule on how it changes: not at all, by a little, and from each of a few texts to each other."""

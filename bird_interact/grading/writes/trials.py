@@ -1,5 +1,6 @@
 """Running SQL in the state of either side, on the real data or on a twin, and remembering what the solution did."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -23,14 +24,16 @@ from bird_interact.grading.writes.matching import Change, Match
 from bird_interact.grading.writes.plans import Plan, Readback, Seen, look
 from bird_interact.grading.writes.prober import Prober
 from bird_interact.grading.writes.probes import Probe
+from bird_interact.grading.writes.searching import Script, Search, play
 from bird_interact.grading.writes.varying import Gap
 from bird_interact.profiling.sampling import Sampler
+from bird_interact.profiling.table_sample import Sample
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import VOLATILE_WORDS, WORDS_OF_CHANCE, is_volatile, is_volatile_history, words
 
 T = TypeVar("T")
 
-_REMEMBERED_READINGS = 8
+_REMEMBERED_READINGS, _REMEMBERED_SCRIPTS = 8, 2
 _OF_HOURS = re.compile(r"\b(hours?|minutes?|mins)\b", re.IGNORECASE)
 _AN_INTERVAL_OF_HOURS = re.compile(r"['\d]\s*(hour|min)|\b(hours|mins)\s*=>", re.IGNORECASE)
 _ADDS_A_CONSTRAINT = re.compile(r"\b(check|unique|references|constraint|key|null)\b", re.IGNORECASE)
@@ -62,6 +65,7 @@ class StateMemory:
     starts: dict[Twin, Draft] = field(default_factory=dict)
     decided: dict[Twin, bool] = field(default_factory=dict)
     probes: dict[Twin, dict[Hashable, list[Probe]]] = field(default_factory=dict)
+    played: dict[Twin, dict[Script, Result]] = field(default_factory=dict)
     fits: dict[str, Fits] = field(default_factory=dict)
 
     def only(self, twins: Sequence[Twin]) -> "StateMemory":
@@ -164,9 +168,9 @@ class Trials:
         return await self.run(None, work, for_answer=True)
 
     def _prober(self, draft: Draft, real: Effect) -> Prober:
-        database = self.workspace.database
+        database, phase, history = self.workspace.database, self.phase, self.stage.solution.history
         return Prober(
-            draft, database.facts.catalog, database.dialect, self.phase.solution, self.phase.request, real.change
+            draft, database.facts.catalog, database.dialect, phase.solution, phase.request, real.change, history
         )
 
     async def probes(self, draft: Draft, start: Draft, real: Effect, found: Match) -> list[Probe]:
@@ -183,6 +187,24 @@ class Trials:
         if len(known) < _REMEMBERED_READINGS:
             known[names] = probes
         return probes
+
+    async def search(self, draft: Draft, found: Match, sample: Sample) -> Search:
+        real = await self.effect(None)
+        return await asyncio.to_thread(self._prober(draft, real).search, sample, found, await self._fits(real))
+
+    async def played(self, twin: Twin, sqls: Sequence[str], script: Script, for_answer: bool) -> Result:
+        async def work(session: Session) -> Result:
+            result = await run_and_leave(session, sqls)
+            return result if result.error is not None else await play(session, script)
+
+        return await self.run(twin, work, for_answer)
+
+    async def solution_played(self, twin: Twin, script: Script) -> Result:
+        known = self.memory.played.setdefault(twin, {})
+        result = known.get(script) or await self.played(twin, self.phase.sol_sql, script, for_answer=False)
+        if result.error is None and len(known) < _REMEMBERED_SCRIPTS:
+            known[script] = result
+        return result
 
     async def _fits(self, real: Effect) -> dict[str, Fits]:
         database, fits = self.workspace.database, self.memory.fits

@@ -1,0 +1,123 @@
+"""Short, seeded stories for triggers and routines. Each starts from the twin as it is, and is undone. No I/O here.
+
+For a trigger that refuses a sixth open order, one might be:
+
+    UPDATE orders SET status = 'shipped'        its setting
+    INSERT a copy of the third order            seven times over
+    INSERT a copy of that, but 'open'
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+
+from bird_interact.core.schema import Catalog, Routine, Table
+from bird_interact.grading.writes.matching import Change, Match, called_by, code_of
+from bird_interact.grading.writes.probes import Pair, Probe
+from bird_interact.grading.writes.row_writes import RowWrites
+from bird_interact.grading.writes.sample_calls import SampleCalls
+from bird_interact.grading.writes.sample_values import SampleValues
+from bird_interact.grading.writes.themes import Palette, Theme, has_classes
+from bird_interact.grading.writes.trigger_events import CHANGING, TriggerEvents, span_of
+from bird_interact.profiling.domains import Domain
+from bird_interact.profiling.table_sample import Sample
+from bird_interact.sql.lexer import mentions, words
+from bird_interact.sql.stubs import events_of
+
+_MOST_STEPS = 600
+_MOST_ROW_VISITS = 60_000  # steps times rows, as a step may read or write them all
+_MOST_SET_COLUMNS = 4
+_RANKING = ("limit", "fetch", "order", "rank", "dense_rank", "row_number")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    setting: tuple[Probe, ...]  # the solution has nothing to say on these. Where they act unlike, it does not count
+    events: tuple[Probe, ...]
+
+
+def watched_tables(change: Change, found: Match) -> list[tuple[Table, Table]]:
+    return [pair for pair in found.tables if change.triggers_changed(pair[0])]
+
+
+def handled_events(change: Change, table: Table) -> list[str]:
+    return sorted({kind for item in change.triggers_changed(table) for kind in events_of(item.text)})
+
+
+def called_routines(found: Match) -> list[tuple[Routine, Routine]]:
+    return [pair for pair in found.routines if not pair[0].is_for_triggers]
+
+
+def _code(catalog: Catalog, tables: list[Table], routines: list[Routine]) -> str:
+    triggers = [item for table in tables for item in catalog.definitions_of(table) if item.kind in ("trigger", "rule")]
+    bodies = "\n".join(routine.definition for routine in routines)
+    used = [routine.definition for routine in called_by(catalog, bodies) if routine not in routines]
+    return "\n".join([*(table.name for table in tables), code_of(catalog, triggers), bodies, *used])
+
+
+class Scenarios:
+    def __init__(self, values: SampleValues, sample: Sample, change: Change, found: Match, may_set_up: bool) -> None:
+        """Without `may_set_up`, they have no other writes than those that the solution acts on."""
+        self._values, self._change, self._found = values, change, found
+        self.watched, self._called = watched_tables(change, found), called_routines(found)
+        self.code, self.own_code = (
+            _code(catalog, [pair[side] for pair in self.watched], [pair[side] for pair in self._called])
+            for side, catalog in enumerate((change.end, found.catalog))
+        )
+        self._palette, self._calls = Palette(values, sample, self.code, self.own_code), SampleCalls(values)
+        self._chance = Random(values.draft.twin.digest)
+        self._may_set_up = may_set_up
+
+    def drawn(self) -> list[Scenario]:
+        chance, found = self._chance, dict[Scenario, None]()
+        steps = min(_MOST_STEPS, _MOST_ROW_VISITS // (len(self._values.draft.rows) or 1))
+        tables = [each for pair in self.watched if (each := self._events(*pair))]
+        while steps > 0 and (tables or self._called):
+            theme = Theme(self._palette, chance)
+            setting = list(self._setting(theme))
+            if self._called and (not tables or chance.random() < 0.5):
+                pairs = chance.choices(self._called, k=chance.randint(1, 4))
+                events = [self._calls.with_theme(*pair, theme) for pair in pairs]
+            else:
+                more, events = chance.choice(tables).draw(theme, self._may_set_up)
+                setting += more
+            found[Scenario(tuple(setting), tuple(events))] = None
+            steps -= len(setting) + len(events) or 1
+        return [scenario for scenario in found if scenario.events]
+
+    def _rows(self, mine: Table, theirs: Table) -> RowWrites:
+        return RowWrites(self._values, mine, theirs, self._found.columns[mine.sql_name])
+
+    def _events(self, mine: Table, theirs: Table) -> TriggerEvents | None:
+        kinds, rows = handled_events(self._change, mine), self._rows(mine, theirs)
+        return TriggerEvents(rows, kinds, self._palette, self._chance) if kinds and rows.given else None
+
+    @cached_property
+    def _settable(self) -> list[tuple[RowWrites, Pair, Domain]]:
+        """The stored columns that the solution reads. If the answer goes by others too, only those that both read."""
+        shared: list[tuple[RowWrites, Pair, Domain]] = []
+        unshared, has_own_columns = shared.copy(), False
+        ranks = not words(f"{self.code} {self.own_code}").isdisjoint(_RANKING)  # equal values would be ties
+        for mine, other in self._found.tables:
+            if not (sampled := self._palette.sampled(mine)):
+                continue
+            rows = self._rows(mine, other)
+            keys = {sampled.columns[at].name for at in self._palette.sample.key_columns(sampled)} | rows.keys
+            span = span_of(rows, self._palette)
+            for pair in (pair for pair in rows.given if pair[0].name not in keys):
+                ours, theirs = (
+                    mentions(code, mine.name) and mentions(code, pair[0].name) for code in (self.code, self.own_code)
+                )
+                has_own_columns |= theirs and not ours
+                domain = self._palette.domain(mine, pair[0])
+                if ours and domain and pair not in span and (has_classes(domain) or not ranks):
+                    (shared if theirs else unshared).append((rows, pair, domain))
+        return shared if has_own_columns else shared + unshared
+
+    def _setting(self, theme: Theme) -> Iterator[Probe]:
+        """Some columns get one value in all their rows."""
+        share = self._chance.choice((0, 0.4, 0.8)) if self._may_set_up else 0
+        for rows, pair, domain in self._chance.sample(self._settable, min(len(self._settable), _MOST_SET_COLUMNS)):
+            if self._chance.random() < share and (cell := theme.stored(pair[0], domain)) is not None:
+                yield rows.update({pair: cell}, None, CHANGING)

@@ -1,0 +1,109 @@
+"""Drawing the writes that fire a table's triggers in a scenario. No I/O here."""
+
+import re
+from collections.abc import Sequence
+from random import Random
+
+from bird_interact.core.twin import Cell
+from bird_interact.grading.writes.probes import Pair, Probe, is_only_assigned, without_assignments
+from bird_interact.grading.writes.row_writes import LAST, RowWrites
+from bird_interact.grading.writes.sample_inserts import starts_and_ends
+from bird_interact.grading.writes.themes import Palette, Theme, is_a_day
+from bird_interact.sql.lexer import mentions, words
+
+CHANGING = "{column} <> {value}"
+_CHANGING_OR_NULL = "coalesce({column} <> {value}, ({column} IS NULL) <> ({value} IS NULL))"
+_LONGEST_RUN, _RUN_FOR_A_SUM = 50, 4
+_NEW_ROWS = 4  # that a table gets which twins lack
+
+
+def span_of(rows: RowWrites, palette: Palette) -> list[Pair]:
+    """A start and an end that the solution reads, if there are such. They change together, and stay in order."""
+    read = [pair for pair in rows.given if mentions(palette.code, pair[0].name) and pair[0].name not in rows.referring]
+    starts, ends = starts_and_ends(read)
+    if starts and ends and starts[0] != ends[0]:
+        return [starts[0], ends[0]]
+    days = [pair for pair in read if (domain := palette.domain(rows.table, pair[0])) and is_a_day(domain)]
+    return days[:2] if len(days) > 1 else []
+
+
+def _run_lengths(palette: Palette) -> list[int]:
+    """How many like rows take a count or a sum from nothing to past its bound."""
+    if words(f"{palette.code} {palette.own_code}").isdisjoint(("count", "sum", "avg")):
+        return []
+    bounds = [int(each) for each in palette.constants if 2 < each <= _LONGEST_RUN]
+    return [bound + 2 for bound in (_RUN_FOR_A_SUM, *bounds)]
+
+
+class TriggerEvents:
+    def __init__(self, rows: RowWrites, kinds: Sequence[str], palette: Palette, chance: Random) -> None:
+        """`kinds` are those of insert, update and delete that the solution acts on."""
+        self._rows, self._kinds, self._palette, self._chance = rows, kinds, palette, chance
+        self._span, self._run_lengths = span_of(rows, palette), _run_lengths(palette)
+        self._count = len(palette.cells(rows.table, rows.columns[0][0])) or _NEW_ROWS
+        self._parents = {name: list[Cell]() for name in rows.referring} | palette.parents(rows.table)
+        free = list(filter(self._may_be_given, rows.given))
+        self._unread = [pair for pair in free if not mentions(palette.code, pair[0].name)]
+        self._read = [pair for pair in free if pair not in self._unread or self._is_read_by_the_answer(pair)]
+        # It is not said what becomes of a counter that is given while a trigger moves it.
+        unassigned = [pair for pair in self._read if without_assignments(palette.code, pair[0]) == palette.code]
+        self._updated = unassigned or self._read or free
+
+    def _may_be_given(self, pair: Pair) -> bool:
+        column, rows = pair[0], self._rows
+        is_a_key = column.name in rows.keys and (column.kind != "text" or column.name in rows.table.primary_key)
+        return not (is_a_key or column.is_numbered or is_only_assigned(self._palette.values.solution, column))
+
+    def _is_read_by_the_answer(self, pair: Pair) -> bool:
+        return re.search(rf"\b(new|old)\W+{re.escape(pair[1].name)}\b", self._palette.own_code, re.I) is not None
+
+    def draw(self, theme: Theme, may_set_up: bool) -> tuple[list[Probe], list[Probe]]:
+        """What sets the scene, and the events. Most go on with one row, or with its copies."""
+        chance, rows, setting, events = self._chance, self._rows, list[Probe](), list[Probe]()
+        row, references = chance.randrange(self._count), [pair for pair in self._read if pair[0].name in self._parents]
+        if may_set_up and references and self._run_lengths and chance.random() < 0.2:  # a group that is overfull
+            setting += self._update(theme, [chance.choice(references)], None)
+        if may_set_up and "insert" not in self._kinds and chance.random() < 0.5:  # a row that nothing refers to
+            setting.append(self._copy(theme, 0.7, row))
+            row = LAST
+        for kind in chance.choices(self._kinds, k=chance.randint(1, 4)):
+            if kind == "insert":
+                is_a_run = self._run_lengths and len(events) < 2 and chance.random() < 0.3
+                times = chance.choice(self._run_lengths) if is_a_run else 1
+                events += [self._copy(theme, chance.choice((0, 0.5, 1)), row)] * times
+                row = chance.choice((row, LAST, LAST))
+            elif kind == "update":
+                pairs = chance.sample(self._updated, min(len(self._updated), chance.choice((1, 1, 2))))
+                beside = chance.sample(self._unread, 1) if self._unread and chance.random() < 0.3 else []
+                events += self._update(theme, pairs, row, beside)
+            else:
+                events.append(rows.delete(row))
+        return setting, events
+
+    def _copy(self, theme: Theme, share: float, row: int) -> Probe:
+        """With new values in this share of what is read. Its parents change less often, or no group would grow."""
+        pairs = [
+            pair for pair in self._read if self._chance.random() * (1 + 2 * (pair[0].name in self._parents)) < share
+        ]
+        return self._rows.copy(self._cells(theme, pairs), row)
+
+    def _update(self, theme: Theme, pairs: list[Pair], row: int | None, beside: Sequence[Pair] = ()) -> list[Probe]:
+        """One that really changes its first column, or none."""
+        if not (cells := self._cells(theme, pairs)):
+            return []
+        test = _CHANGING_OR_NULL if self._palette.provides_for_nulls else CHANGING
+        return [self._rows.update(cells | self._cells(theme, beside), row, test)]
+
+    def _cells(self, theme: Theme, pairs: Sequence[Pair]) -> dict[Pair, Cell]:
+        table, chance, cells = self._rows.table, self._chance, dict[Pair, Cell]()
+        for pair in pairs:
+            domain, keys = self._palette.domain(table, pair[0]), self._parents.get(pair[0].name)
+            if pair in self._span:
+                cells |= dict(zip(self._span, theme.span(table, self._span[0][0], self._span[1][0]), strict=False))
+            elif domain and domain.has_nulls and self._palette.provides_for_nulls and chance.random() < 0.2:
+                cells[pair] = None
+            elif keys:
+                cells[pair] = chance.choice(keys)
+            elif keys is None and (cell := theme.given(table, pair[0])) is not None:
+                cells[pair] = cell
+        return cells

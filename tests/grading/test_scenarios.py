@@ -1,0 +1,116 @@
+"""Slips in triggers and routines that show only in a certain state, and right answers that no such state may refuse."""
+
+import pytest
+from support.helpers import ENGINES, task
+from support.orders import acting, guard, reasons, shop_environment
+
+from bird_interact.core.database import State
+from bird_interact.core.twin import Twin, TwinTable
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+async def env(request, tmp_path_factory):
+    async with shop_environment(tmp_path_factory.mktemp("shop"), request.param) as opened:
+        yield opened
+
+
+async def only_the_last_passes(env, request, solution, *answers):
+    found = await reasons(env, request, solution, *answers)
+    assert found == ["wrong_on_twin"] * (len(answers) - 1) + ["passed"]
+
+
+async def test_a_limit_on_a_count_holds_in_an_overfull_group_and_for_one_class(env):
+    form = "(SELECT count(*) FROM orders WHERE buyer = NEW.buyer AND state {}) {}"
+    ways = [("= 'open'", ">= 7"), ("= 'open'", "= 7"), ("IN ('open', 'void')", ">= 7"), ("IN ('open')", "> 6")]
+    triggers = [guard(env, "g", "INSERT", "orders", form.format(*way)) for way in ways]
+    await only_the_last_passes(env, "Refuse an order of a buyer who has 7 open ones.", *triggers)
+
+
+async def test_a_limit_on_a_sum_has_its_edge_and_its_class(env):
+    form = "(SELECT sum(total) FROM orders WHERE buyer = NEW.buyer AND state {}) {}"
+    ways = [("= 'open'", "> 2000"), ("<> 'void'", "> 2000"), ("= 'open'", ">= 2000"), ("IN ('open')", "- 2000 > 0")]
+    triggers = [guard(env, "g", "INSERT", "orders", form.format(*way)) for way in ways]
+    await only_the_last_passes(env, "Refuse an order of a buyer whose open ones exceed 2000.", *triggers)
+
+
+async def test_spans_may_touch(env):
+    form = "EXISTS (SELECT 1 FROM orders o WHERE o.buyer = NEW.buyer AND {})"
+    tests = (
+        "o.placed < NEW.sent AND o.sent > NEW.placed",
+        "o.placed <= NEW.sent AND o.sent > NEW.placed",
+        "o.placed < NEW.sent AND o.sent >= NEW.placed",
+        "NOT (o.placed >= NEW.sent OR o.sent <= NEW.placed)",
+    )
+    triggers = [guard(env, "g", "INSERT", "orders", form.format(test)) for test in tests]
+    await only_the_last_passes(env, "A buyer's orders may not overlap, but may touch.", *triggers)
+
+
+async def test_a_duplicate_in_other_capitals_is_one_if_the_request_says_so(env):
+    tests = "lower(name) = lower(NEW.name)", "name = NEW.name", "upper(name) = upper(NEW.name)"
+    triggers = [guard(env, "g", "INSERT", "buyers", f"EXISTS (SELECT 1 FROM buyers WHERE {test})") for test in tests]
+    await only_the_last_passes(env, "Refuse a name that is taken, ignoring case.", *triggers)
+
+
+async def test_a_change_is_logged_whatever_else_changes(env):
+    tests = "NEW.state <> OLD.state", "NEW.state <> OLD.state AND NEW.total = OLD.total", "OLD.state <> NEW.state"
+    work = "INSERT INTO strays SELECT max(id) + 1, NEW.id, NEW.state FROM strays"
+    triggers = [acting(env, "AFTER UPDATE", "orders", test, work) for test in tests]
+    await only_the_last_passes(env, "Log each change of state.", *triggers)
+
+
+async def test_a_counter_may_go_on_from_its_old_value(env):
+    works = (f"UPDATE items SET pieces = {start} + 1 WHERE id = NEW.id" for start in ("pieces", "OLD.pieces"))
+    triggers = [acting(env, "AFTER UPDATE OF qty", "items", "NEW.qty <> OLD.qty", work) for work in works]
+    await only_the_last_passes(env, "Count each change of qty in pieces.", *triggers)
+
+
+@pytest.mark.parametrize(("kind", "row", "step"), [("DELETE", "OLD", "- 1"), ("INSERT", "NEW", "+ 1")])
+async def test_a_figure_that_the_task_fills_may_be_kept_up_in_either_way(env, kind, row, step):
+    filling = "ALTER TABLE buyers ADD n integer DEFAULT 0; UPDATE buyers SET n = {};"
+    count = "(SELECT count(*) FROM orders WHERE buyer = buyers.id AND state = 'open')"
+    event = f"AFTER {kind}", "orders", f"{row}.state = 'open'"
+    works = (f"UPDATE buyers SET n = {value} WHERE id = {row}.buyer" for value in (count, f"n {step}"))
+    solution, answer = (filling.format(count) + acting(env, *event, work) for work in works)
+    assert await reasons(env, f"Add n, the open orders, and follow each {kind}.", solution, answer) == ["passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_an_argument_is_held_against_the_right_figure(env):
+    form = """CREATE PROCEDURE mark(least_spent numeric) LANGUAGE sql AS $$ UPDATE buyers SET name = 'big'
+        WHERE id IN (SELECT buyer FROM orders GROUP BY 1 HAVING {}) $$"""
+    tests = "sum(total) >= least_spent", "max(total) >= least_spent", "sum(total) > least_spent", "$1 <= sum(total)"
+    await only_the_last_passes(env, "Mark those who spent at least so much.", *map(form.format, tests))
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_lookup_ignores_case_if_the_request_says_so(env):
+    form = (
+        "CREATE FUNCTION find(wanted text) RETURNS SETOF integer LANGUAGE sql AS $$ SELECT id FROM buyers WHERE {} $$"
+    )
+    tests = "lower(name) = lower(wanted)", "name = wanted", "upper(name) = upper(wanted)"
+    await only_the_last_passes(env, "Find buyers by name, in any case.", *map(form.format, tests))
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_floats_are_not_tried_on_the_edge_of_a_share(env):
+    form = """CREATE FUNCTION trend(a {0}, b {0}) RETURNS text LANGUAGE sql
+        AS $$ SELECT CASE WHEN (b - a) / a * 100 < -20 THEN 'down' ELSE 'flat' END $$"""
+    await only_the_last_passes(env, "Down, if it fell by over 20%.", *map(form.format, ("numeric", "float8")))
+
+
+async def test_each_run_starts_from_the_twin_and_loses_only_the_statements_that_fail(env):
+    twin = Twin((TwinTable("strays", ("id", "about", "note"), (("1", "5", "a"),)),))
+    trigger = guard(env, "g", "INSERT", "strays", "NEW.about < 0").replace("ABORT", "ROLLBACK")
+    adding, count = "INSERT INTO strays VALUES ({}, {}, 'b')", "SELECT CAST(count(*) AS text) FROM strays"
+
+    async def work(session):
+        await session.run(trigger)
+        runs = [adding.format(2, 1), adding.format(3, -1), count], [count]
+        return list((await session.try_apart(runs)).rows), list((await session.run(count)).rows)
+
+    workspace = await env.workspace(task(selected_database="shop"))
+    try:
+        found = await workspace.use(State(()), lambda sandbox: sandbox.trial_on_twin(twin, work))
+    finally:
+        await workspace.close()
+    assert found == ([("", None, "2"), ("1",)], [("1",)])
