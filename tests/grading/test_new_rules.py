@@ -147,3 +147,18 @@ async def test_a_new_tables_formula_counts(env):
 async def test_a_new_column_is_held_to_its_enum(env, words, wrong, same):
     form = "CREATE TYPE prio AS ENUM ('low', 'high'); ALTER TABLE orders ADD urgency {}"
     assert await tells_them_apart(env, words, form, "prio", wrong, same)
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize("wrong", ["length(t) > 12 AND t ~ '[0-9]' AND t ~ '[A-Z]'", "length(t) >= 12 AND t ~ '[0-9]'"])
+async def test_a_test_of_length_and_letters_gets_each_mixture(env, wrong):
+    form = "CREATE FUNCTION is_strong(t text) RETURNS boolean LANGUAGE sql AS $$ SELECT {} $$"
+    right, same = "length(t) >= 12 AND t ~ '[0-9]' AND t ~ '[A-Z]'", r"length(t) > 11 AND t ~ '\d' AND t <> lower(t)"
+    assert await tells_them_apart(env, "At least 12 long, with a digit and a capital.", form, right, wrong, same)
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_addresses_are_tried_at_each_host_that_is_named(env):
+    form = guard(env, "g", "INSERT", "buyers", "split_part(NEW.name, '@', 2) IN ({})")
+    ways = "'a.com', 'b.org'", "'a.com'", "'b.org', 'a.com'"
+    assert await tells_them_apart(env, "Refuse addresses at a.com and b.org.", form, *ways)

@@ -114,3 +114,12 @@ async def test_each_run_starts_from_the_twin_and_loses_only_the_statements_that_
     finally:
         await workspace.close()
     assert found == ([("", None, "2"), ("1",)], [("1",)])
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_limit_on_one_statements_rows_is_tried_on_both_sides(env):
+    form = """CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        IF (SELECT count(*) FROM gone) {} THEN RAISE EXCEPTION 'no'; END IF; RETURN NULL; END $$;
+        CREATE TRIGGER t AFTER DELETE ON orders REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION f()"""
+    triggers = map(form.format, ("> 10", ">= 10", "> 11", ">= 11"))
+    await only_the_last_passes(env, "Refuse to delete over 10 orders at once.", *triggers)

@@ -40,22 +40,22 @@ class RowWrites:
             unique, key=lambda name: (name not in sortable, name in self.referring, mentions(self._values.code, name))
         )
 
-    def finding(self, side: int, number: int) -> str:
-        """The condition. It picks few rows, so that what other writes did still shows."""
+    def _finding(self, side: int, number: int, count: int) -> str:
+        """The condition for so many rows from that one on."""
         name = (self.sortable or self.columns)[0][side].sql_name
         rows = f"SELECT {name} FROM {self.names[side]} WHERE {name} IS NOT NULL ORDER BY 1"
-        return f"{name} = ({rows} {'DESC' if number < 0 else 'ASC'} LIMIT 1 OFFSET {max(number, -1 - number)})"
+        return f"{name} IN ({rows} {'DESC' if number < 0 else 'ASC'} LIMIT {count} OFFSET {max(number, -1 - number)})"
 
-    def delete(self, number: int) -> Probe:
-        return written(lambda side: f"DELETE FROM {self.names[side]} WHERE {self.finding(side, number)}")
+    def delete(self, number: int, count: int = 1) -> Probe:
+        return written(lambda side: f"DELETE FROM {self.names[side]} WHERE {self._finding(side, number, count)}")
 
-    def update(self, cells: Mapping[Pair, Cell], number: int | None, test: str = "") -> Probe:
+    def update(self, cells: Mapping[Pair, Cell], number: int | None, test: str = "", count: int = 1) -> Probe:
         """Without a number, of every row. `test` has the first `{column}` and its new `{value}`."""
 
         def statement(side: int) -> str:
             changes = {pair[side].sql_name: self._values.literal(cell) for pair, cell in cells.items()}
             column, value = next(iter(changes.items()))
-            tests = [] if number is None else [self.finding(side, number)]
+            tests = [] if number is None else [self._finding(side, number, count)]
             tests += [test.format(column=column, value=value)] if test else []
             setting = ", ".join(map(" = ".join, changes.items()))
             return f"UPDATE {self.names[side]} SET {setting} WHERE {' AND '.join(tests)}"

@@ -23,6 +23,8 @@ _CUTTING = ("limit", "offset", "fetch", "rank", "dense_rank", "row_number")
 _MOST_ROWS = 5  # beside the first, for an aggregate
 _WRITING = ("insert", "update", "delete", "merge", "truncate", "refresh", "execute", "call", "perform")
 _OTHERWISE_THE_SECOND_TIME = ("nextval", "delete", "truncate")
+_OF_LETTERS = re.compile(r"\\[dD]|0-9|A-Z|\[:(digit|upper):\]")
+_MIXTURES, _LONGEST_MIXTURE = ("Ab3", "ab3", "Abc", "AB3", "Ab3!", "1234567890"), 40
 _FOLDING = re.compile(r"\b(?:lower|upper|b?trim)\s*\(\s*([\w.$]+)\s*\)", re.IGNORECASE)
 _EXAMPLE = re.compile(r"""['"‘“]([^'"‘’“”]{1,40})['"’”]|(?:like|such as|e\.g\.|example),? (\S*\d[^\s,;?]*(?<!\.))""")
 
@@ -52,6 +54,14 @@ def _telling_sizes(routine: Routine, at: int, name: str, kind: ColumnKind) -> li
     elif may_write(routine) and (stands(r">=?\s*{0}|{0}\s*<") or _OF_AN_AGE.search(name)):
         sizes += _THRESHOLDS[::-1]
     return sizes + ([1, 2, 3] if kind == "integer" and not words(body).isdisjoint(_CUTTING) else [])
+
+
+def _mixed_texts(routine: Routine, lengths: list[Cell]) -> list[str]:
+    """For a function that goes by a text's length and kinds of letters: each mixture, at each length that it names."""
+    if "from" in words(routine.definition) or not _OF_LETTERS.search(routine.definition):
+        return []
+    named = [length for length in lengths if isinstance(length, int) and len(_MIXTURES[0]) < length <= _LONGEST_MIXTURE]
+    return [(mixture * length)[:length] for length in named[:6] for mixture in _MIXTURES]
 
 
 def _is_an_amount(routine: Routine, at: int, name: str) -> bool:
@@ -204,6 +214,8 @@ class SampleCalls:
         edges += [
             (at, cell) for at, declared in enumerate(mine.argument_types) for cell in self._likely(names[at], declared)
         ]
+        mixed = _mixed_texts(mine, self._values.near_constants("integer"))
+        edges += [(at, text) for at, kind in enumerate(kinds) if kind == "text" for text in mixed]
         for at, column in compared.items():  # so that the calls reach all the twin's rows, and not a few by luck
             edges += [(at, cell) for cell in self._held_in(column, mine)[:_EDGE_CALLS]]
         edges += [(at, None) for at in range(len(kinds)) if "null" in words(self._values.request)]

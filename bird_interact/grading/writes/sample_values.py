@@ -23,6 +23,7 @@ _OF_SPACES = ("trim", "btrim", "ltrim", "rtrim")
 _OF_LENGTH = ("length", "char_length")
 _LONGEST_TEXT = 10_000
 _OF_A_KEY = re.compile(r"(?:(?:p|v|in|arg)?_(?=\w+?_?id))?([a-z]+?)_?id")
+_A_HOST, _MOST_HOSTS = re.compile(r"[a-z\d-]+(\.[a-z]{2,})+"), 3
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -49,7 +50,8 @@ class SampleValues:
         self.rows = draft.by_table()
         self._numbers, self.texts = constants_in(solution)
         if any("@" in text for text in self.texts):  # such as a pattern, which is no address itself
-            self.texts.insert(0, "ann@example.org")
+            hosts = [text for text in self.texts if _A_HOST.fullmatch(text)][:_MOST_HOSTS]
+            self.texts[:0] = [f"ann@{host}" for host in ("example.org", *hosts)]
         self.patterned = [*matching_texts(solution), *near_misses(solution)]
         self.chance = Random(0)
 

@@ -40,6 +40,8 @@ class TriggerEvents:
         """`kinds` are those of insert, update and delete that the solution acts on."""
         self._rows, self._kinds, self._palette, self._chance = rows, kinds, palette, chance
         self._span, self._run_lengths = span_of(rows, palette), _run_lengths(palette)
+        near = [length - less for length in self._run_lengths[1:] for less in (1, 2, 3)]
+        self._batches = [2, 3, *(near if "referencing" in words(palette.code) else ())]
         self._count = len(palette.cells(rows.table, rows.columns[0][0])) or _NEW_ROWS
         self._parents = {name: list[Cell]() for name in rows.referring} | palette.parents(rows.table)
         free = list(filter(self._may_be_given, rows.given))
@@ -63,36 +65,39 @@ class TriggerEvents:
         row, references = chance.randrange(self._count), [pair for pair in self._read if pair[0].name in self._parents]
         if may_set_up and references and self._run_lengths and chance.random() < 0.2:  # a group that is overfull
             setting += self._update(theme, [chance.choice(references)], None)
-        if may_set_up and "insert" not in self._kinds and chance.random() < 0.5:  # a row that nothing refers to
-            setting.append(self._copy(theme, 0.7, row))
+        count = chance.choice(self._batches) if chance.random() < 0.15 else 1  # of rows in each statement
+        if may_set_up and "insert" not in self._kinds and chance.random() < 0.5:  # rows that nothing refers to
+            setting.append(self._copy(theme, 0.7, row, count))
             row = LAST
         for kind in chance.choices(self._kinds, k=chance.randint(1, 4)):
             if kind == "insert":
-                is_a_run = self._run_lengths and len(events) < 2 and chance.random() < 0.3
+                is_a_run = self._run_lengths and count == 1 and len(events) < 2 and chance.random() < 0.3
                 times = chance.choice(self._run_lengths) if is_a_run else 1
-                events += [self._copy(theme, chance.choice((0, 0.5, 1)), row)] * times
+                events += [self._copy(theme, chance.choice((0, 0.5, 1)), row, count)] * times
                 row = chance.choice((row, LAST, LAST))
             elif kind == "update":
                 pairs = chance.sample(self._updated, min(len(self._updated), chance.choice((1, 1, 2))))
                 beside = chance.sample(self._unread, 1) if self._unread and chance.random() < 0.3 else []
-                events += self._update(theme, pairs, row, beside)
+                events += self._update(theme, pairs, row, beside, count)
             else:
-                events.append(rows.delete(row))
+                events.append(rows.delete(row, count))
         return setting, events
 
-    def _copy(self, theme: Theme, share: float, row: int) -> Probe:
+    def _copy(self, theme: Theme, share: float, row: int, count: int) -> Probe:
         """With new values in this share of what is read. Its parents change less often, or no group would grow."""
         pairs = [
             pair for pair in self._read if self._chance.random() * (1 + 2 * (pair[0].name in self._parents)) < share
         ]
-        return self._rows.copy(self._cells(theme, pairs), row)
+        return self._rows.copy(self._cells(theme, pairs), row, count)
 
-    def _update(self, theme: Theme, pairs: list[Pair], row: int | None, beside: Sequence[Pair] = ()) -> list[Probe]:
+    def _update(
+        self, theme: Theme, pairs: list[Pair], row: int | None, beside: Sequence[Pair] = (), count: int = 1
+    ) -> list[Probe]:
         """One that really changes its first column, or none."""
         if not (cells := self._cells(theme, pairs)):
             return []
         test = _CHANGING_OR_NULL if self._palette.provides_for_nulls else CHANGING
-        return [self._rows.update(cells | self._cells(theme, beside), row, test)]
+        return [self._rows.update(cells | self._cells(theme, beside), row, test, count)]
 
     def _cells(self, theme: Theme, pairs: Sequence[Pair]) -> dict[Pair, Cell]:
         table, chance, cells = self._rows.table, self._chance, dict[Pair, Cell]()
