@@ -83,6 +83,11 @@ class TableSample:
         pairs = itertools.permutations(days, 2)
         return [pair for pair in pairs if all(is_in_order(row, *pair) for row in self.rows[:_LOOKED_AT])]
 
+    def never_meet(self, first: int, last: int) -> bool:
+        """Of a span: it has some length in every row that has it."""
+        pairs = [(row[first], row[last]) for row in self.rows if None not in (row[first], row[last])]
+        return bool(pairs) and all(start != end for start, end in pairs)
+
     @cached_property
     def totals(self) -> list["Total"]:
         """Columns that are the sum or the product of two others."""

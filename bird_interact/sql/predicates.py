@@ -91,6 +91,10 @@ class Predicates:
         return [int(test.bound) for test in self.size_tests]
 
     @property
+    def are_of_code(self) -> bool:
+        return not self.words.isdisjoint(("trigger", "function", "procedure"))
+
+    @property
     def tested(self) -> set[ColumnRef]:
         return {place for test in self.tests for place in test.places}
 

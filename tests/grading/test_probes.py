@@ -14,6 +14,7 @@ from bird_interact.engines.sqlite.dialect import SQLITE
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.matching import Change, Terms, match
 from bird_interact.grading.writes.prober import Prober
+from bird_interact.profiling.table_sample import Sample
 
 STORED = [table for table in TABLES if not table.is_view]
 BEFORE = Catalog(tuple(STORED))
@@ -23,7 +24,7 @@ DRAFT = Draft((ANN, *BOOKS), {table.sql_name: tuple(c.sql_name for c in table.co
 
 
 def probes_of(solution, mine, theirs=None, dialect=SQLITE, request="It must hold."):
-    prober = Prober(DRAFT, CATALOG, dialect, solution, request, Change(BEFORE, mine), ())
+    prober = Prober(DRAFT, Sample({}), CATALOG, dialect, solution, request, Change(BEFORE, mine), ())
     start = prober.start()
     return start, prober.probes(
         start, match(Change(BEFORE, mine), Change(BEFORE, theirs or mine), Terms(request, POSTGRES, True)), {}

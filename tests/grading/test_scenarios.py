@@ -123,3 +123,15 @@ async def test_a_limit_on_one_statements_rows_is_tried_on_both_sides(env):
         CREATE TRIGGER t AFTER DELETE ON orders REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION f()"""
     triggers = map(form.format, ("> 10", ">= 10", "> 11", ">= 11"))
     await only_the_last_passes(env, "Refuse to delete over 10 orders at once.", *triggers)
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_deferred_trigger_is_tried_like_any(env):
+    def deferred(test):
+        total = "(SELECT sum(total) FROM orders WHERE buyer = NEW.buyer)"
+        trigger = guard(env, "g", "INSERT", "orders", f"{total} {test}").replace(
+            "TRIGGER g BEFORE", "CONSTRAINT TRIGGER g AFTER"
+        )
+        return trigger.replace("FOR EACH", "DEFERRABLE INITIALLY DEFERRED FOR EACH")
+
+    await only_the_last_passes(env, "At most 2000 for each buyer.", *map(deferred, ("> 2000", ">= 2000", "- 2000 > 0")))

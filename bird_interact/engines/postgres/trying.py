@@ -22,6 +22,7 @@ DECLARE run pg_catalog.json; statement pg_catalog.text; cell pg_catalog.text; ce
 BEGIN
     FOR run IN SELECT pg_catalog.json_array_elements(${tag}_${statements}${tag}_$) LOOP
         BEGIN
+            SET CONSTRAINTS ALL IMMEDIATE;
             FOR statement IN SELECT pg_catalog.json_array_elements_text(run) LOOP
                 BEGIN
                     cell := '';

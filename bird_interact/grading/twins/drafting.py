@@ -25,7 +25,6 @@ _MOST_LEAVES = 4
 LONGEST_CUT = 150
 LARGEST_GROUP, LARGEST_EXACT_GROUP, SMALL_GROUP = 600, 40, 12
 _KEPT_OF_OTHERS, _SMALLEST_SUM = 4, 4
-_OF_CODE = ("trigger", "function", "procedure")
 _GENERATIONS, _LONGEST_STREAK = 8, 12
 _OF_NEIGHBOURS = ("row_number", "lag", "lead")
 
@@ -263,7 +262,7 @@ class Drafter:
         """For code that holds a sum against a limit, a group that would be past it but for one filter."""
         tests, boundaries = self.predicates.tests, self.boundaries
         sums = [(at, True) for at, test in enumerate(tests) if test.aggregate == "sum"]
-        if not sums or self.predicates.words.isdisjoint(_OF_CODE):
+        if not (sums and self.predicates.are_of_code):
             return
         filters = {at for formula in self.predicates.filters for at in formula.tests if not tests[at].aggregate}
         stopped = [goal for goal in boundaries.goals(chance) if goal[0][0] in filters and goal[0] not in goal[1:]]

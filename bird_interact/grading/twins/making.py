@@ -21,7 +21,8 @@ from bird_interact.grading.verdicts import Stage
 from bird_interact.grading.writes.examiner import StateExaminer
 from bird_interact.grading.writes.filling import Filler, with_what_it_uses
 from bird_interact.grading.writes.fitting import fitting_values
-from bird_interact.grading.writes.observer import Matches
+from bird_interact.grading.writes.observer import ROW_CHANGES, Matches
+from bird_interact.grading.writes.stored_totals import recounts
 from bird_interact.grading.writes.trials import Effect, StateMemory
 from bird_interact.processes.compute import Compute
 from bird_interact.processes.memo import Memo
@@ -31,7 +32,7 @@ from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.fault_checks import oversights
 from bird_interact.sql.hidden_measures import by_other_measures
-from bird_interact.sql.lexer import is_volatile_history, renamed
+from bird_interact.sql.lexer import first_word, is_volatile_history, renamed, split, without_comments, words
 from bird_interact.sql.mutants import Mutant, close_mutants, contested_edges
 from bird_interact.sql.outer_joins import optional_tables
 from bird_interact.sql.predicate_reader import find_predicates
@@ -158,7 +159,7 @@ class TwinMaker:
         today = await today_in(case.workspace) if is_volatile_history(case.solution_sqls, database) else None
 
         async def make() -> Twins:
-            twins = Twins(Chosen([]), today, key, filling=await _filling(case))
+            twins = Twins(Chosen([]), today, key, filling=await _filling(case) + await self._recounts(case))
             if (chosen := await asyncio.to_thread(store.load, key, today)) is None:
                 chosen = await self._choose(case, twins)
                 if twins.filling and chosen.is_idle:
@@ -169,6 +170,13 @@ class TwinMaker:
             return Twins(chosen, today, key, twins.queries.only(kept), twins.states.only(kept), filling)
 
         return await self._twins.get((key, today), make, share_errors=False)
+
+    async def _recounts(self, case: Case) -> tuple[str, ...]:
+        """Not where the solution makes a recount of its own, which is then what an answer must do."""
+        statements = split(without_comments(case.phase.solution, dialect := case.workspace.database.dialect), dialect)
+        if "trigger" not in words(case.phase.solution) or any(first_word(sql) in ROW_CHANGES for sql in statements):
+            return ()
+        return tuple(await recounts(Sampler(case.workspace), await self.sample(case.workspace), case.phase.solution))
 
     async def drafter(self, case: Case, twins: Twins) -> Drafter:
         """The one that made them, for more of their kind."""
@@ -251,9 +259,17 @@ class TwinMaker:
             if case.effect:
                 twins.states.effects.setdefault(None, case.effect)
             memory = twins.states if may_remember else twins.states.only([])
-            sample = partial(self.sample, workspace) if with_scenarios else None
+            sample = partial(self.sample, workspace)
             return StateExaminer(
-                self._compute, workspace, phase, stage, memory, case.matches, is_answers, sample=sample
+                self._compute,
+                workspace,
+                phase,
+                stage,
+                memory,
+                sample,
+                case.matches,
+                is_answers,
+                with_scenarios=with_scenarios,
             )
         sides = Side(stage.on_twins(False), case.solution_writes), Side(stage.on_twins(True), case.answer_writes)
         results = twins.queries if may_remember else QueryMemory()

@@ -427,10 +427,11 @@ class Population:
                 cells[at] = chance.choice(others or [None])
         wanted = related.of(sampled)
         for first, last in sampled.spans * 2:
-            if is_in_order(cells, first, last):
+            is_too_short = (first, last) in rules.long_spans and cells[first] == cells[last] is not None
+            if is_in_order(cells, first, last) and not is_too_short:
                 continue
             steady, moved, days = (first, last, 1) if first in wanted or last not in wanted else (last, first, -1)
-            if moved not in wanted and (day := day_of(cells[steady])) and 1 < day.year < 9999:
+            if (is_too_short or moved not in wanted) and (day := day_of(cells[steady])) and 1 < day.year < 9999:
                 day += timedelta(days * chance.randint(1, 9))
                 cells[moved] = sampled.domains[moved].with_day(day, cells[moved])
             else:

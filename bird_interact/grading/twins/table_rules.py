@@ -38,6 +38,10 @@ class Rules:
         self.links = [link for link in sample.links if link.child is sampled]
         self.pairings = [link for link in sample.links if link.parent is sampled and link.is_pairing]
         self.ties = sample.ties(sampled)
+        # Right tests for an overlap differ on a span of no length.
+        self.long_spans = [
+            span for span in sampled.spans if boundaries.predicates.are_of_code and sampled.never_meet(*span)
+        ]
         self.referring = {at for link in self.links for at in link.columns}
         self.read = [
             at

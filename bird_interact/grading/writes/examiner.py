@@ -45,17 +45,18 @@ class StateExaminer:
     phase: Phase
     stage: Stage
     memory: StateMemory
+    sample: Callable[[], Awaitable[Sample]]  # of the real rows; it is read only for twins
     matches: Matches = field(default_factory=dict)
     is_answers: bool = True  # else it tries the task's own SQL, whose time is nobody's
     is_demanding: bool = True
     needs_evidence: bool = False
-    sample: Callable[[], Awaitable[Sample]] | None = None  # of the real rows, for scenarios on twins
+    with_scenarios: bool = True
     only: Sequence[Probe] = ()  # in place of a twin's usual probes
 
     is_slow = True
 
     def __post_init__(self) -> None:
-        self._trials = Trials(self.workspace, self.phase, self.stage, self.memory, self.is_answers)
+        self._trials = Trials(self.workspace, self.phase, self.stage, self.memory, self.is_answers, self.sample)
         self._observer = Observer(
             self.compute, self._trials, self.matches, self.is_demanding, self.needs_evidence, self.only
         )
@@ -144,12 +145,12 @@ class StateExaminer:
     async def _examine_closely(self, draft: Draft, sqls: tuple[str, ...]) -> Finding:
         """Where the usual probes show no difference between triggers or routines, scenarios look for one."""
         finding, real, found = await self._examine(draft, sqls), await self._trials.effect(None), self.matches.get(sqls)
-        if finding.difference or finding.failure or not (finding.left and found and self.sample):
+        if finding.difference or finding.failure or not (finding.left and found and self.with_scenarios):
             return finding
         is_the_same = self.is_answers and found.is_of(real.change.end)  # a mutant borrows the solution's match
         if is_the_same or not (watched_tables(real.change, found) or called_routines(found)):
             return finding
-        search = await self._trials.search(draft, found, await self.sample())
+        search = await self._trials.search(draft, found)
         twin = (await self._trials.start(draft)).twin
         if (mine := await self._trials.solution_played(twin, search.scripts[0])).error is not None:
             return finding

@@ -109,7 +109,7 @@ class Comparer:
                 )
         for at, probe in enumerate(odd):
             if problem := await self._outcome(probe, mine.odd[at], theirs.odd[at]):
-                return Finding(problem, checks=(probe.solution,))
+                return Finding(problem, checks=tuple(each.solution for each in (*early, *odd[: at + 1])))
         return Finding(is_exact=self.is_exact)
 
     async def _tables(

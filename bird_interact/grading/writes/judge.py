@@ -1,6 +1,7 @@
 """The verdict on a write: by the state that it leaves on the real data, and then on twins."""
 
 from dataclasses import replace
+from functools import partial
 
 from bird_interact.core.schema import Inspection
 from bird_interact.core.task import Phase
@@ -32,7 +33,9 @@ class WriteJudge:
         key = database.source.engine, database.source.digest, history, phase.sol_sql
         varies = is_volatile_history(history + phase.sol_sql, database)
         memory = StateMemory() if varies else await self._memories.get(key, empty)
-        return StateExaminer(self._compute, workspace, phase, stage, memory)
+        return StateExaminer(
+            self._compute, workspace, phase, stage, memory, partial(self._twins.maker.sample, workspace)
+        )
 
     async def judge(self, workspace: Workspace, stage: Stage, phase: Phase, sql: str) -> Verdict:
         examiner = await self.examiner(workspace, stage, phase)

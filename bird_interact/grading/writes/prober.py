@@ -44,6 +44,7 @@ class Prober:
     def __init__(
         self,
         draft: Draft,
+        sample: Sample,
         catalog: Catalog,
         dialect: Dialect,
         solution: str,
@@ -71,7 +72,7 @@ class Prober:
         at_stake = [item for item in rules if item in change.removed or item not in catalog.definitions]
         older.append(code_of(change.start, at_stake))
         self._as_written, solution = solution, "\n;".join([solution, *older])
-        self._values = SampleValues(draft, catalog, dialect, solution, request)
+        self._values = SampleValues(draft, sample, catalog, dialect, solution, request)
         self._draft, self._dialect, self._solution, self._request = draft, dialect, solution.lower(), request
         self._tables, self._rows = self._values.tables, self._values.rows
         self._change, self._history = change, history
@@ -101,6 +102,8 @@ class Prober:
             for table in solution.start.tables
             if key(table) not in kept or solution.redefines(kept[key(table)])
         }
+        if self._keeps_in_step:  # a parent may go with its last child, and would come back with a wrong total
+            redefined -= {table.name for table in solution.end.tables if solution.triggers_changed(table)}
         withheld = []
         for name in sorted(redefined & self._tables.keys()):
             added = [row for row in self._rows.get(self._tables[name].sql_name, ()) if not row.is_kept]
@@ -119,7 +122,8 @@ class Prober:
         changed = [pair for pair in match.tables if pair[0].kind == "table" and pair[0].sql_name in match.redefined]
         changed.sort(key=lambda pair: pair[0].name not in self._tables and len(pair[0].foreign_keys))  # parents first
         probes += self._inserts(start, match)
-        if changed and "references" in self._solution:  # what a key does shows when its parents go
+        if changed and "references" in words(f"{self._as_written} {self._change.changed_text}"):
+            # What a key does shows when its parents go.
             parents = [pair for pair in match.tables if pair not in changed and mentions(self._solution, pair[0].name)]
             changed += [pair for pair in parents if pair[0].kind == "table"]
         for mine, theirs in changed:
@@ -151,16 +155,16 @@ class Prober:
             Probe("write", *(f"REFRESH MATERIALIZED VIEW {view.sql_name}" for view in pair)) for pair in refreshed
         ]
 
-    def search(self, sample: Sample, match: Match, fits: Mapping[str, Fits]) -> Search:
+    def search(self, match: Match, fits: Mapping[str, Fits]) -> Search:
         """Its scenarios start once new tables have rows."""
         bodies = [routine.definition for routine, _ in called_routines(match)]
         preparation = self._filling("write", bodies, match, fits)
         for mine, theirs in watched_tables(self._change, match):
             if mine.kind == "table" and mine.name not in self._tables:
-                columns = RowWrites(self._values, mine, theirs, match.columns[mine.sql_name]).columns
+                columns = RowWrites(self._values, self._change, mine, theirs, match.columns[mine.sql_name]).columns
                 inserts = SampleInserts(self._values).into(mine, theirs, columns, fits.get(mine.name, {}), match)
                 preparation += [probe for probe in inserts if probe.kind == "write"]
-        scenarios = Scenarios(self._values, sample, self._change, match, not self._keeps_in_step)
+        scenarios = Scenarios(self._values, self._change, match, not self._keeps_in_step)
         return Search(scenarios, preparation, self._change, match, self._dialect)
 
     def _computes(self, table: Table) -> bool:
@@ -169,7 +173,7 @@ class Prober:
     def _for_triggers(self, mine: Table, theirs: Table, match: Match) -> list[Probe]:
         if not self._change.triggers_changed(mine):
             return []
-        rows = RowWrites(self._values, mine, theirs, match.columns[mine.sql_name])
+        rows = RowWrites(self._values, self._change, mine, theirs, match.columns[mine.sql_name])
         return TriggerWrites(self._values, self._change, rows).probes()
 
     def _filling(self, kind: ProbeKind, code: list[str], match: Match, fits: Mapping[str, Fits]) -> list[Probe]:

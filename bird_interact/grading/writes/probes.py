@@ -18,6 +18,9 @@ from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import mentions, words
 
 MOST_ODD_WRITES = 80
+OF_A_START = re.compile(r"start|begin|(^|_)(from|in|since)($|_)|check_?in|arriv", re.IGNORECASE)
+OF_AN_END = re.compile(r"(^|_)(end|to($|_)|out($|_)|until)|finish|check_?out|depart", re.IGNORECASE)
+OF_ORDER = re.compile(r"before|earlier|preced", re.IGNORECASE)
 _CONSTRAINING = re.compile(
     r"\b(key|unique|constrain|check|null|must|only|referen|valid|requir|default|trigger|reject|refus|restrict|prevent"
     r"|forbid|disallow|not allow|mandatory|enforc|may not|no two|at most one|duplicat|twice|distinct|missing|cannot"
@@ -73,15 +76,16 @@ def tries_rules(change: Change, request: str, table: Table, column: Column | Non
     return was_there or is_dictated or _CONSTRAINING.search(request) is not None
 
 
-def without_assignments(code: str, column: Column) -> str:
+def without_assignments(code: str, table: Table, column: Column) -> str:
     """A trigger's code without the places where it sets this column."""
     name = rf"""["`\[]?{re.escape(column.name)}\b["`\]]?"""
-    return re.sub(rf"(\bset\s+|(;|\bbegin|\bthen)\s*new\.){name}\s*:?=", "", code, flags=re.IGNORECASE)
+    setting = r"\bset\s+|" if "update" in written_by(code, table) else ""  # else it is a namesake that is set
+    return re.sub(rf"({setting}(;|\bbegin|\bthen)\s*new\.){name}\s*:?=", "", code, flags=re.IGNORECASE)
 
 
-def is_only_assigned(code: str, column: Column) -> bool:
+def is_only_assigned(code: str, table: Table, column: Column) -> bool:
     """By a trigger, as a time of the last change is. What becomes of a value that is given there is not said."""
-    rest = without_assignments(code, column)
+    rest = without_assignments(code, table, column)
     return rest != code and "trigger" in words(rest) and not mentions(rest, column.name)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from bird_interact.core.schema import Table
 from bird_interact.core.twin import Cell
+from bird_interact.grading.writes.matching import Change
 from bird_interact.grading.writes.probes import Pair, Probe
+from bird_interact.grading.writes.real_rules import RealRules
 from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.sql.lexer import mentions
 
@@ -20,9 +22,12 @@ def written(statement: Callable[[int], str]) -> Probe:
 class RowWrites:
     """A row is given by its number in the order of the keys, or by a negative one from the end."""
 
-    def __init__(self, values: SampleValues, mine: Table, theirs: Table, pairs: list[tuple[int, int]]) -> None:
+    def __init__(
+        self, values: SampleValues, change: Change, mine: Table, theirs: Table, pairs: list[tuple[int, int]]
+    ) -> None:
         self._values, self.table, self.names = values, mine, (mine.sql_name, theirs.sql_name)
         self.columns = [(mine.columns[at], theirs.columns[to]) for at, to in pairs if not mine.columns[at].generated]
+        self._rules = RealRules(values, change, mine)
         on_twins = values.tables.get(mine.name)
         self.loaded = {column.name for column in on_twins.columns} if on_twins else set()
         # Added columns are left to their rules.
@@ -57,6 +62,7 @@ class RowWrites:
             column, value = next(iter(changes.items()))
             tests = [] if number is None else [self._finding(side, number, count)]
             tests += [test.format(column=column, value=value)] if test else []
+            tests += self._keeping_the_rules(cells)
             setting = ", ".join(map(" = ".join, changes.items()))
             return f"UPDATE {self.names[side]} SET {setting} WHERE {' AND '.join(tests)}"
 
@@ -84,9 +90,13 @@ class RowWrites:
             row = f"SELECT * FROM {table} ORDER BY {order or 1} LIMIT 1 OFFSET {max(number, -1 - number)}"
             copies = " UNION ALL ".join(f"SELECT {number + 1} AS bird_copy" for number in range(count))
             names, values = ", ".join(pair[side].sql_name for pair in pairs), ", ".join(value(p, side) for p in pairs)
-            return f"INSERT INTO {table} ({names}) {overriding}SELECT {values} FROM ({row}) AS t, ({copies}) AS c"
+            source = f"({row}) AS t, ({copies}) AS c WHERE {' AND '.join(self._keeping_the_rules(cells)) or '1 = 1'}"
+            return f"INSERT INTO {table} ({names}) {overriding}SELECT {values} FROM {source}"
 
         return written(statement)
+
+    def _keeping_the_rules(self, cells: Mapping[Pair, Cell]) -> list[str]:
+        return self._rules.tests({pair[0]: self._values.literal(cell) for pair, cell in cells.items()})
 
     def _unpaired(self, pair: Pair, side: int) -> str | None:
         """Where a key is made of references: a parent with which the copy is no duplicate."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from bird_interact.core.schema import NUMERIC, ColumnKind, Routine
 from bird_interact.core.twin import Cell
+from bird_interact.grading.writes.arguments import plausible
 from bird_interact.grading.writes.probes import Probe
 from bird_interact.grading.writes.sample_values import SampleValues, named_like
 from bird_interact.grading.writes.themes import Theme
@@ -82,6 +83,7 @@ class SampleCalls:
     def __init__(self, values: SampleValues) -> None:
         self._values = values
         self._written: dict[tuple[str, str], list[Cell]] = {}  # the arguments of writing calls, by name and kind
+        self._year = int(max(values.days(), default="2020")[:4])
         self._signatures: dict[Routine, _Signature] = {}
 
     def of_all(self, pairs: list[tuple[Routine, Routine]]) -> list[Probe]:
@@ -201,6 +203,7 @@ class SampleCalls:
             return theme.text(cell) if kinds[at] == "text" else cell
 
         rows = [list(map(argument, range(len(kinds)))) for _ in range(3 if mine.kind == "aggregate" else 1)]
+        rows = [plausible(mine, labels, cells, self._values.request, self._year) for cells in rows]
         number = chance.randrange(_CALLS)
         return Probe("call", *(self._call(each, rows, number) for each in (mine, theirs)), routine=mine)
 
@@ -229,6 +232,7 @@ class SampleCalls:
             cells = [self._values.usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)]
             for at, cell in some.items():
                 cells[at] = cell
+            cells = plausible(mine, labels, cells, self._values.request, self._year)
             cells = cells[: len(cells) - (mine.optional_arguments if number % 4 == 3 else 0)]
             for label, cell in zip(labels, cells, strict=False) if may_write(mine) else ():
                 self._written.setdefault(label, []).append(cell)

@@ -8,14 +8,21 @@ from bird_interact.core.schema import NUMERIC, Column, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import Match
-from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, ProbeKind, ignores_case, partial_keys
+from bird_interact.grading.writes.probes import (
+    MOST_ODD_WRITES,
+    OF_A_START,
+    OF_AN_END,
+    Pair,
+    Probe,
+    ProbeKind,
+    ignores_case,
+    partial_keys,
+)
 from bird_interact.grading.writes.sample_values import SampleValues, stated_values
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import mentions, words
 
 _NEW_ROWS = 4
-_OF_A_START = re.compile(r"start|begin|(^|_)(from|in|since)($|_)|check_?in|arriv", re.IGNORECASE)
-_OF_AN_END = re.compile(r"(^|_)(end|to($|_)|out($|_)|until)|finish|check_?out|depart", re.IGNORECASE)
 _DAYS_OF_SPANS = ((10, 15), (12, 18), (8, 11), (11, 13), (5, 20), (22, 25))
 
 _Row = dict[Pair, tuple[str, str]]  # each side's value for each column
@@ -38,7 +45,7 @@ def _parents_key(table: Table, column: str, number: int, match: Match) -> tuple[
 
 
 def starts_and_ends(columns: list[Pair]) -> list[list[Pair]]:
-    return [[pair for pair in columns if name.search(pair[0].name)] for name in (_OF_A_START, _OF_AN_END)]
+    return [[pair for pair in columns if name.search(pair[0].name)] for name in (OF_A_START, OF_AN_END)]
 
 
 def _spans(given: list[Pair]) -> Iterator[_Row]:

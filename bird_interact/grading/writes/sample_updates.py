@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 from bird_interact.core.schema import NUMERIC, Column, Definition, Table
 from bird_interact.core.twin import Cell
@@ -19,7 +20,9 @@ from bird_interact.grading.writes.probes import (
     tries_rules,
     without_assignments,
     without_messages,
+    written_by,
 )
+from bird_interact.grading.writes.real_rules import RealRules
 from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import mentions, words
@@ -47,13 +50,13 @@ class SampleUpdates:
         """`table` is as the twin has it, and `relation` as the solution leaves it."""
         self._values, self._change, self._solution = values, change, values.solution
         self._table, self._relation, self._columns = table, relation, columns
-        self._rules = change.changed_text
+        self._rules, self._real_rules = change.changed_text, RealRules(values, change, relation)
         self._rows, self._names = start.by_table().get(table.sql_name, []), values.draft.columns.get(table.sql_name, ())
         by_name = {column.name: column.sql_name for column in table.columns}
         keys = [by_name[name] for unique in (table.primary_key, *table.unique_keys) for name in unique]
         self._key = keys[: len(table.primary_key)]
         self._free = [column for column, _ in columns if column.sql_name in self._names and column.sql_name not in keys]
-        self._fed = [column for column in self._free if not is_only_assigned(self._solution, column)]
+        self._fed = [column for column in self._free if not is_only_assigned(self._solution, relation, column)]
 
     def probes(self) -> list[Probe]:
         if not self._rows:
@@ -73,8 +76,9 @@ class SampleUpdates:
 
     def _update(self, values: Mapping[Column, str], *rows: Row) -> str:
         changes = ", ".join(f"{column.sql_name} = {value}" for column, value in values.items())
-        where = f" WHERE {' OR '.join(map(self._where, rows))}" if rows else ""
-        return f"UPDATE {self._relation.sql_name} SET {changes}{where}"
+        finding, kept = " OR ".join(map(self._where, rows)), self._real_rules.tests(values)
+        where = " AND ".join([f"({finding or '1 = 1'})", *kept]) if kept else finding
+        return f"UPDATE {self._relation.sql_name} SET {changes}{where and f' WHERE {where}'}"
 
     def _writes(self) -> list[Probe]:
         """Rows take each other's values in the columns that the solution reads, and then some are deleted."""
@@ -82,7 +86,11 @@ class SampleUpdates:
         read = [column for column in self._fed if mentions(self._solution, column.name)] or self._fed[:1]
         has_triggers = bool(self._change.triggers_changed(self._relation))
         if has_triggers:  # it is not said what becomes of a counter given meanwhile
-            read = [column for column in read if without_assignments(self._solution, column) == self._solution] or read
+            read = [
+                column
+                for column in read
+                if without_assignments(self._solution, self._relation, column) == self._solution
+            ] or read
         writes = []
         for row, other in zip(rows[::-1][:_UPDATES], others[::-1][1:], strict=False) if read else ():
             writes.append(self._update({column: literal(self._cell(other, column)) for column in read}, row))
@@ -140,7 +148,7 @@ class SampleUpdates:
 
     def _sees_changes_to_null(self, column: Column) -> bool:
         """A trigger does, unlike one with `<>`, and the request or the data has them."""
-        code = self._change.code_for_updates(self._relation)
+        code = self._code_for_updates
         has_nulls = "null" in words(self._values.request) or any(self._cell(row, column) is None for row in self._rows)
         return has_nulls and not column.not_null and reads_old(code, column) and _NULL_SAFE.search(code) is not None
 
@@ -151,6 +159,9 @@ class SampleUpdates:
             if not (is_old or tries_rules(self._change, values.request, relation, column)):
                 continue
             is_ruled, is_read = mentions(self._rules, column.name), mentions(self._solution, column.name)
+            is_looked_at = column.sql_name not in self._key and mentions(self._code_for_updates, column.name)
+            if is_old and self._only_checks_new_values and not is_looked_at:
+                continue
             cells: list[Cell] = [None, self._cell(rows[-1], column)] if is_old else [None]
             odd = values.odd_values(column.kind) if is_read else []
             cells += [cell for cell in odd if cell != -1 or column not in self._free]
@@ -219,16 +230,30 @@ class SampleUpdates:
     def _new_keys(self) -> list[Definition]:
         return [item for item in self._change.added if item.is_on(self._relation) and _is_a_key(item)]
 
+    @cached_property
+    def _code_for_updates(self) -> str:
+        return self._change.code_for_updates(self._relation)
+
+    @cached_property
+    def _only_checks_new_values(self) -> bool:
+        """Its triggers do. They may then pass over a change of another column, in a row that is at fault already."""
+        code, change = without_messages(self._code_for_updates), self._change
+        is_a_guard = "raise" in words(self._code_for_updates) and not any(
+            written_by(code, t) for t in change.end.tables
+        )
+        is_all = len(change.rules_changed(self._relation)) == len(change.triggers_changed(self._relation))
+        return is_a_guard and is_all and not re.search(r"\bold\s?\.|:=", code, re.IGNORECASE)
+
     def _watched_columns(self) -> list[Column]:
         """Where triggers keep another table in step, only those that they read.
 
         That table may be out of step on a twin, and any update would mend it.
         """
         table = self._relation
-        code = self._change.code_for_updates(table)
+        code = self._code_for_updates
         updated = re.findall(r"\bupdate\s+(\S+)(?:\s+\w+){0,2}\s+set\b", code, re.I)
         keeps_another = not all(mentions(name, table.name) for name in updated if name.lower() not in ("on", "of"))
-        is_for_all = not keeps_another or _OF_ANY_COLUMN.search(self._values.request)
+        is_for_all = not (keeps_another or self._only_checks_new_values) or _OF_ANY_COLUMN.search(self._values.request)
         return [column for column in self._fed if code and (is_for_all or mentions(code, column.name))]
 
     def _steps(self, column: Column, cells: list[Cell]) -> list[str]:
@@ -243,7 +268,7 @@ class SampleUpdates:
 
     def _leaps(self, column: Column) -> list[str]:
         """Just short of and just past each number that the rules name, as an amount and as a share."""
-        code, name, is_whole = self._change.code_for_updates(self._relation), column.sql_name, column.kind == "integer"
+        code, name, is_whole = self._code_for_updates, column.sql_name, column.kind == "integer"
         numbers = [
             number for text in constants_in(without_messages(code))[0] if (number := abs(float(text))) not in (0, 1)
         ]

@@ -11,7 +11,9 @@ from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import NUMERIC, Catalog, Column, ColumnKind, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.drafts import Draft
-from bird_interact.profiling.domains import MADE_UP_VALUES
+from bird_interact.grading.writes.probes import texts_for, without_messages
+from bird_interact.profiling.domains import MADE_UP_VALUES, Domain
+from bird_interact.profiling.table_sample import Sample, TableSample
 from bird_interact.sql.constants import as_number, constants_in
 from bird_interact.sql.lexer import mentions, words
 from bird_interact.sql.patterns import matching_texts, near_misses
@@ -43,12 +45,15 @@ def stated_values(request: str, column: Column) -> list[Cell]:
 
 
 class SampleValues:
-    def __init__(self, draft: Draft, catalog: Catalog, dialect: Dialect, solution: str, request: str) -> None:
+    def __init__(
+        self, draft: Draft, sample: Sample, catalog: Catalog, dialect: Dialect, solution: str, request: str
+    ) -> None:
+        self.sample = sample
         self.draft, self.dialect, self.solution, self.request = draft, dialect, solution.lower(), request
         self.code = solution  # in its own capitals
         self.tables = {table.name: table for table in catalog.tables if not table.is_view}
         self.rows = draft.by_table()
-        self._numbers, self.texts = constants_in(solution)
+        self._numbers, self.texts = constants_in(without_messages(solution))
         if any("@" in text for text in self.texts):  # such as a pattern, which is no address itself
             hosts = [text for text in self.texts if _A_HOST.fullmatch(text)][:_MOST_HOSTS]
             self.texts[:0] = [f"ann@{host}" for host in ("example.org", *hosts)]
@@ -73,8 +78,26 @@ class SampleValues:
     def literal(self, cell: Cell) -> str:
         return literal_for(cell, self.dialect)
 
+    def sampled(self, table: Table) -> TableSample | None:
+        """None for one that the real data lacks."""
+        real = self.tables.get(table.name)
+        return self.sample.tables.get(real.sql_name) if real else None
+
+    def domain(self, table: Table, column: Column) -> Domain | None:
+        sampled = self.sampled(table)
+        return sampled.domains[sampled.positions[column.name]] if sampled and sampled.at([column.name]) else None
+
+    def classes(self, domain: Domain, code: str) -> list[Cell]:
+        """The real ones, and those that the code holds the column against, unless they are a namesake's."""
+        column, tables = domain.column, self.sample.tables.values()
+        namesakes = [each.domains[each.positions[column.name]] for each in tables if column.name in each.positions]
+        others = {cell for each in namesakes for cell in each.seen}
+        named = [text for text in texts_for(code, column) if column.kind == "text" and "%" not in text]
+        return list(dict.fromkeys([*domain.seen, *column.enum_values, *(text for text in named if text not in others)]))
+
     def cells(self, table: Table, column: Column) -> list[Cell]:
         """One for each of the twin's rows, or none if it does not store the column."""
+        table = self.tables.get(table.name, table)
         names = self.draft.columns.get(table.sql_name, ())
         rows = self.rows.get(table.sql_name, ()) if column.sql_name in names else ()
         return [row.cells[names.index(column.sql_name)] for row in rows]

@@ -21,7 +21,6 @@ from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.grading.writes.themes import Palette, Theme, has_classes
 from bird_interact.grading.writes.trigger_events import CHANGING, TriggerEvents, span_of
 from bird_interact.profiling.domains import Domain
-from bird_interact.profiling.table_sample import Sample
 from bird_interact.sql.lexer import mentions, words
 from bird_interact.sql.stubs import events_of
 
@@ -57,7 +56,7 @@ def _code(catalog: Catalog, tables: list[Table], routines: list[Routine]) -> str
 
 
 class Scenarios:
-    def __init__(self, values: SampleValues, sample: Sample, change: Change, found: Match, may_set_up: bool) -> None:
+    def __init__(self, values: SampleValues, change: Change, found: Match, may_set_up: bool) -> None:
         """Without `may_set_up`, they have no other writes than those that the solution acts on."""
         self._values, self._change, self._found = values, change, found
         self.watched, self._called = watched_tables(change, found), called_routines(found)
@@ -65,7 +64,7 @@ class Scenarios:
             _code(catalog, [pair[side] for pair in self.watched], [pair[side] for pair in self._called])
             for side, catalog in enumerate((change.end, found.catalog))
         )
-        self._palette, self._calls = Palette(values, sample, self.code, self.own_code), SampleCalls(values)
+        self._palette, self._calls = Palette(values, self.code, self.own_code), SampleCalls(values)
         self._chance = Random(values.draft.twin.digest)
         self._may_set_up = may_set_up
 
@@ -87,7 +86,7 @@ class Scenarios:
         return [scenario for scenario in found if scenario.events]
 
     def _rows(self, mine: Table, theirs: Table) -> RowWrites:
-        return RowWrites(self._values, mine, theirs, self._found.columns[mine.sql_name])
+        return RowWrites(self._values, self._change, mine, theirs, self._found.columns[mine.sql_name])
 
     def _events(self, mine: Table, theirs: Table) -> TriggerEvents | None:
         kinds, rows = handled_events(self._change, mine), self._rows(mine, theirs)
@@ -100,17 +99,17 @@ class Scenarios:
         unshared, has_own_columns = shared.copy(), False
         ranks = not words(f"{self.code} {self.own_code}").isdisjoint(_RANKING)  # equal values would be ties
         for mine, other in self._found.tables:
-            if not (sampled := self._palette.sampled(mine)):
+            if not (sampled := self._palette.values.sampled(mine)):
                 continue
             rows = self._rows(mine, other)
-            keys = {sampled.columns[at].name for at in self._palette.sample.key_columns(sampled)} | rows.keys
+            keys = {sampled.columns[at].name for at in self._palette.values.sample.key_columns(sampled)} | rows.keys
             span = span_of(rows, self._palette)
             for pair in (pair for pair in rows.given if pair[0].name not in keys):
                 ours, theirs = (
                     mentions(code, mine.name) and mentions(code, pair[0].name) for code in (self.code, self.own_code)
                 )
                 has_own_columns |= theirs and not ours
-                domain = self._palette.domain(mine, pair[0])
+                domain = self._palette.values.domain(mine, pair[0])
                 if ours and domain and pair not in span and (has_classes(domain) or not ranks):
                     (shared if theirs else unshared).append((rows, pair, domain))
         return shared if has_own_columns else shared + unshared
@@ -119,5 +118,9 @@ class Scenarios:
         """Some columns get one value in all their rows."""
         share = self._chance.choice((0, 0.4, 0.8)) if self._may_set_up else 0
         for rows, pair, domain in self._chance.sample(self._settable, min(len(self._settable), _MOST_SET_COLUMNS)):
-            if self._chance.random() < share and (cell := theme.stored(pair[0], domain)) is not None:
+            if self._chance.random() >= share:
+                continue
+            if domain.has_nulls and self._chance.random() < 0.2:
+                yield rows.update({pair: None}, None, "{column} IS NOT NULL")
+            elif (cell := theme.stored(pair[0], domain)) is not None:
                 yield rows.update({pair: cell}, None, CHANGING)

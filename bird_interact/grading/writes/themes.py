@@ -17,7 +17,6 @@ from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.probes import texts_for, without_messages
 from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.profiling.domains import Domain, day_of
-from bird_interact.profiling.table_sample import Sample, TableSample
 from bird_interact.sql.constants import as_number, constants_in
 from bird_interact.sql.lexer import mentions, words
 
@@ -42,26 +41,13 @@ class Palette:
     """What themes are drawn from."""
 
     values: SampleValues
-    sample: Sample
     code: str  # the solution's
     own_code: str  # the answer's
-
-    def sampled(self, table: Table) -> TableSample | None:
-        """None for one that the real data lacks."""
-        real = self.values.tables.get(table.name)
-        return self.sample.tables.get(real.sql_name) if real else None
-
-    def domain(self, table: Table, column: Column) -> Domain | None:
-        sampled = self.sampled(table)
-        return sampled.domains[sampled.positions[column.name]] if sampled and sampled.at([column.name]) else None
-
-    def cells(self, table: Table, column: Column) -> list[Cell]:
-        return self.values.cells(self.values.tables.get(table.name, table), column)
 
     def parents(self, table: Table) -> dict[str, list[Cell]]:
         """For each column that refers to a row, the twin's keys that it can take by itself, and without a circle."""
         found: dict[str, list[Cell]] = {}
-        for link in (link for link in self.sample.links if link.child is self.sampled(table)):
+        for link in (link for link in self.values.sample.links if link.child is self.values.sampled(table)):
             is_plain = len(link.columns) == 1 and link.parent is not link.child
             keys = self.values.cells(link.parent.table, link.parent.columns[link.targets[0]]) if is_plain else []
             found |= {link.child.columns[at].name: keys for at in link.columns}
@@ -69,12 +55,12 @@ class Palette:
 
     @cached_property
     def _read(self) -> list[tuple[Table, Column, Domain]]:
-        tables = [each for each in self.sample.tables.values() if mentions(self.code, each.table.name)]
+        tables = [each for each in self.values.sample.tables.values() if mentions(self.code, each.table.name)]
         return [
             (each.table, column, each.domains[at])
             for each in tables
             for at, column in enumerate(each.columns)
-            if mentions(self.code, column.name) and at not in self.sample.key_columns(each)
+            if mentions(self.code, column.name) and at not in self.values.sample.key_columns(each)
         ]
 
     @cached_property
@@ -106,16 +92,11 @@ class Palette:
 
     @cached_property
     def provides_for_nulls(self) -> bool:
-        """The solution does. Where it does not, what it makes of them is an accident."""
-        return _FOR_NULLS.search(self.code) is not None
+        """The solution or the request does. Else what the solution makes of them is an accident."""
+        return _FOR_NULLS.search(self.code) is not None or "null" in words(self.values.request)
 
     def is_blind_to(self, difference: tuple[re.Pattern[str], Sequence[str]]) -> bool:
         return difference[0].search(self.values.request) is not None and not words(self.code).isdisjoint(difference[1])
-
-    def classes(self, column: Column, domain: Domain) -> list[Cell]:
-        """The real ones, and those that the solution holds the column against."""
-        named = [text for text in texts_for(self.code, column) if "%" not in text and column.kind == "text"]
-        return list(dict.fromkeys([*domain.seen, *column.enum_values, *named]))
 
 
 class Theme:
@@ -159,12 +140,12 @@ class Theme:
             cell = domain.with_number(self.number(column.kind, domain.step))
             return cell if cell in domain.seen or not domain.is_fixed else self._chance.choice(domain.seen)
         if has_classes(domain):
-            return self._chance.choice(self._palette.classes(column, domain) or [None])
+            return self._chance.choice(self._palette.values.classes(domain, self._palette.code) or [None])
         return domain.with_day(self._chance.choice(self.days), None) if is_a_day(domain) and self.days else None
 
     def given(self, table: Table, column: Column) -> Cell:
         """A value that a write could bring."""
-        if not (domain := self._palette.domain(table, column)):
+        if not (domain := self._palette.values.domain(table, column)):
             named: list[Cell] = [*texts_for(self._palette.code, column), *column.enum_values]
             if column.kind in NUMERIC:
                 return int(self.number("integer"))
@@ -173,15 +154,15 @@ class Theme:
             return domain.with_number(self.number(column.kind, domain.step))
         cell = self.stored(column, domain)
         if cell is None:
-            cell = self._chance.choice(self._palette.cells(table, column) or [None])
+            cell = self._chance.choice(self._palette.values.cells(table, column) or [None])
         return self.text(cell) if column.kind == "text" and not is_a_day(domain) else cell
 
     def span(self, table: Table, start: Column, end: Column) -> list[Cell]:
         """Two values, of which the second is the greater. Or none."""
-        domains = [domain for column in (start, end) if (domain := self._palette.domain(table, column))]
+        domains = [domain for column in (start, end) if (domain := self._palette.values.domain(table, column))]
         if len(domains) == 2 and all(map(is_a_day, domains)) and self.days:
             days = sorted(self._chance.sample(self.days, 2))
             return [domain.with_day(day, domains[0].seen[0]) for domain, day in zip(domains, days, strict=True)]
-        cells = {cell for column in (start, end) for cell in self._palette.cells(table, column)} - {None}
+        cells = {cell for column in (start, end) for cell in self._palette.values.cells(table, column)} - {None}
         few = sorted(cells, key=lambda cell: (as_number(cell) or 0, str(cell)))[:5]
         return [few[at] for at in sorted(self._chance.sample(range(len(few)), 2))] if len(few) > 1 else []

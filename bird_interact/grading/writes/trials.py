@@ -97,6 +97,7 @@ class Trials:
     stage: Stage
     memory: StateMemory
     is_answers: bool  # else it tries the task's own SQL, whose time is nobody's
+    sample: Callable[[], Awaitable[Sample]]  # of the real rows
 
     async def run(self, twin: Twin | None, work: Callable[[Session], Awaitable[T]], for_answer: bool) -> T:
         state = self.stage.answer if for_answer else self.stage.solution
@@ -167,10 +168,17 @@ class Trials:
 
         return await self.run(None, work, for_answer=True)
 
-    def _prober(self, draft: Draft, real: Effect) -> Prober:
-        database, phase, history = self.workspace.database, self.phase, self.stage.solution.history
+    async def _prober(self, draft: Draft) -> Prober:
+        database, phase, change = self.workspace.database, self.phase, (await self.effect(None)).change
         return Prober(
-            draft, database.facts.catalog, database.dialect, phase.solution, phase.request, real.change, history
+            draft,
+            await self.sample(),
+            database.facts.catalog,
+            database.dialect,
+            phase.solution,
+            phase.request,
+            change,
+            self.stage.on_twins(for_answer=False),
         )
 
     async def probes(self, draft: Draft, start: Draft, real: Effect, found: Match) -> list[Probe]:
@@ -183,14 +191,14 @@ class Trials:
             frozenset(found.redefined),
         )
         known = self.memory.probes.setdefault(draft.twin, {})
-        probes = known.get(names) or self._prober(draft, real).probes(start, found, await self._fits(real))
+        probes = known.get(names) or (await self._prober(draft)).probes(start, found, await self._fits(real))
         if len(known) < _REMEMBERED_READINGS:
             known[names] = probes
         return probes
 
-    async def search(self, draft: Draft, found: Match, sample: Sample) -> Search:
+    async def search(self, draft: Draft, found: Match) -> Search:
         real = await self.effect(None)
-        return await asyncio.to_thread(self._prober(draft, real).search, sample, found, await self._fits(real))
+        return await asyncio.to_thread((await self._prober(draft)).search, found, await self._fits(real))
 
     async def played(self, twin: Twin, sqls: Sequence[str], script: Script, for_answer: bool) -> Result:
         async def work(session: Session) -> Result:
@@ -217,7 +225,7 @@ class Trials:
 
     async def start(self, draft: Draft) -> Draft:
         if draft.twin not in self.memory.starts:
-            self.memory.starts[draft.twin] = self._prober(draft, await self.effect(None)).start()
+            self.memory.starts[draft.twin] = (await self._prober(draft)).start()
         return self.memory.starts[draft.twin]
 
     def may_vary(self, real: Effect, is_on_a_twin: bool) -> bool:

@@ -6,6 +6,7 @@ from random import Random
 
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.probes import Pair, Probe, is_only_assigned, without_assignments
+from bird_interact.grading.writes.real_rules import compares
 from bird_interact.grading.writes.row_writes import LAST, RowWrites
 from bird_interact.grading.writes.sample_inserts import starts_and_ends
 from bird_interact.grading.writes.themes import Palette, Theme, is_a_day
@@ -23,7 +24,7 @@ def span_of(rows: RowWrites, palette: Palette) -> list[Pair]:
     starts, ends = starts_and_ends(read)
     if starts and ends and starts[0] != ends[0]:
         return [starts[0], ends[0]]
-    days = [pair for pair in read if (domain := palette.domain(rows.table, pair[0])) and is_a_day(domain)]
+    days = [pair for pair in read if (domain := palette.values.domain(rows.table, pair[0])) and is_a_day(domain)]
     return days[:2] if len(days) > 1 else []
 
 
@@ -42,19 +43,23 @@ class TriggerEvents:
         self._span, self._run_lengths = span_of(rows, palette), _run_lengths(palette)
         near = [length - less for length in self._run_lengths[1:] for less in (1, 2, 3)]
         self._batches = [2, 3, *(near if "referencing" in words(palette.code) else ())]
-        self._count = len(palette.cells(rows.table, rows.columns[0][0])) or _NEW_ROWS
+        self._count = len(palette.values.cells(rows.table, rows.columns[0][0])) or _NEW_ROWS
         self._parents = {name: list[Cell]() for name in rows.referring} | palette.parents(rows.table)
         free = list(filter(self._may_be_given, rows.given))
         self._unread = [pair for pair in free if not mentions(palette.code, pair[0].name)]
         self._read = [pair for pair in free if pair not in self._unread or self._is_read_by_the_answer(pair)]
         # It is not said what becomes of a counter that is given while a trigger moves it.
-        unassigned = [pair for pair in self._read if without_assignments(palette.code, pair[0]) == palette.code]
+        unassigned = [
+            pair for pair in self._read if without_assignments(palette.code, rows.table, pair[0]) == palette.code
+        ]
         self._updated = unassigned or self._read or free
 
     def _may_be_given(self, pair: Pair) -> bool:
         column, rows = pair[0], self._rows
         is_a_key = column.name in rows.keys and (column.kind != "text" or column.name in rows.table.primary_key)
-        return not (is_a_key or column.is_numbered or is_only_assigned(self._palette.values.solution, column))
+        return not (
+            is_a_key or column.is_numbered or is_only_assigned(self._palette.values.solution, rows.table, column)
+        )
 
     def _is_read_by_the_answer(self, pair: Pair) -> bool:
         return re.search(rf"\b(new|old)\W+{re.escape(pair[1].name)}\b", self._palette.own_code, re.I) is not None
@@ -102,13 +107,21 @@ class TriggerEvents:
     def _cells(self, theme: Theme, pairs: Sequence[Pair]) -> dict[Pair, Cell]:
         table, chance, cells = self._rows.table, self._chance, dict[Pair, Cell]()
         for pair in pairs:
-            domain, keys = self._palette.domain(table, pair[0]), self._parents.get(pair[0].name)
+            domain, keys = self._palette.values.domain(table, pair[0]), self._parents.get(pair[0].name)
             if pair in self._span:
-                cells |= dict(zip(self._span, theme.span(table, self._span[0][0], self._span[1][0]), strict=False))
+                cells |= dict(zip(self._span, self._start_and_end(theme), strict=False))
             elif domain and domain.has_nulls and self._palette.provides_for_nulls and chance.random() < 0.2:
                 cells[pair] = None
             elif keys:
                 cells[pair] = chance.choice(keys)
             elif keys is None and (cell := theme.given(table, pair[0])) is not None:
                 cells[pair] = cell
+        return cells
+
+    def _start_and_end(self, theme: Theme) -> list[Cell]:
+        """Where the solution tests their order, at times equal or turned round."""
+        start, end = (pair[0] for pair in self._span)
+        cells = theme.span(self._rows.table, start, end)
+        if compares(self._palette.code, start, end):
+            return self._chance.choice([cells, cells, cells[:1] * 2, cells[::-1]])
         return cells

@@ -8,6 +8,7 @@ from bird_interact.core.schema import NUMERIC, Column
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.matching import Change, code_of
 from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, without_assignments
+from bird_interact.grading.writes.real_rules import OF_MISSING_PARENTS
 from bird_interact.grading.writes.row_writes import RowWrites, written
 from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.sql.constants import constants_in
@@ -15,7 +16,6 @@ from bird_interact.sql.lexer import is_volatile, mentions, words
 
 _COMPARABLE = (*NUMERIC, "text", "date", "timestamp")
 _COPIED_ROWS, _MOST_COPIES = 4, 50
-_OF_MISSING_PARENTS = re.compile("exist|unknown|valid|orphan|missing|refer|foreign", re.IGNORECASE)
 _OF_A_TIME = re.compile("^(date|timestamp)|^text .*_(at|on)$", re.IGNORECASE)
 _LONG_AGO = "2001-02-03"
 
@@ -34,7 +34,7 @@ class TriggerWrites:
         table, values, rows = self._table, self._values, self._rows
         there = {column.name for column in (self._change.earlier(table) or table).columns}
         stamps = self._stamps()
-        referring = rows.referring - (rows.loaded if _OF_MISSING_PARENTS.search(values.request) else set())
+        referring = rows.referring - (rows.loaded if OF_MISSING_PARENTS.search(values.request) else set())
         inserts, updates = [rows.copy({})] * self._copies() + [rows.copy({}, count=2)], list[Probe]()
         for pair in (pair for pair in rows.columns if mentions(values.solution, pair[0].name) and pair not in stamps):
             column = pair[0]
@@ -67,7 +67,7 @@ class TriggerWrites:
 
     def _is_corrected(self, column: Column) -> bool:
         """A trigger sets it, and reads the value that was given."""
-        rest = without_assignments(self._code_for_updates, column)
+        rest = without_assignments(self._code_for_updates, self._table, column)
         return rest != self._code_for_updates and mentions(rest, column.name)
 
     def _copies(self) -> int:
