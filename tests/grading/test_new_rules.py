@@ -1,7 +1,7 @@
 """Rules and settings of what a task makes, where the real data has no row to try them on."""
 
 import pytest
-from support.helpers import ENGINES
+from support.helpers import ENGINES, play, submit, task
 from support.orders import acting, guard, on_rows, reasons, shop_environment
 
 
@@ -162,3 +162,44 @@ async def test_addresses_are_tried_at_each_host_that_is_named(env):
     form = guard(env, "g", "INSERT", "buyers", "split_part(NEW.name, '@', 2) IN ({})")
     ways = "'a.com', 'b.org'", "'a.com'", "'b.org', 'a.com'"
     assert await tells_them_apart(env, "Refuse addresses at a.com and b.org.", form, *ways)
+
+
+async def follow_up_reasons(env, first, request, solution, *answers):
+    then = {"query": request, "sol_sql": solution, "category": "Management"}
+    asked = task(first, selected_database="shop", category="Management", amb_user_query="A rule.", follow_up=then)
+    record = await play(env, asked, *map(submit, (first, *answers)))
+    return [each.reason for each in record.phases[1].submissions]
+
+
+async def test_a_rule_that_is_to_be_replaced_may_not_stay(env):
+    first, stricter = (
+        guard(env, name, "INSERT", "items", f"NEW.qty > {most}") for name, most in (("a", 90), ("b", 50))
+    )
+    dropping = "DROP TRIGGER a;" if env.settings.engine == "sqlite" else "DROP TRIGGER a ON items;"
+    both = dropping + stricter
+    assert await follow_up_reasons(env, first, "Replace it by one for 50.", both, stricter, both) == [
+        "wrong_state",
+        "passed",
+    ]
+    assert await follow_up_reasons(env, first, "Make the limit 50.", both, stricter) == ["passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        "DROP TRIGGER a ON items",
+        "CREATE OR REPLACE FUNCTION a() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NEW; END $$",
+    ],
+)
+async def test_a_trigger_that_is_to_be_disabled_stays(env, wrong):
+    first, off = guard(env, "a", "INSERT", "items", "NEW.qty > 90"), "ALTER TABLE items DISABLE TRIGGER "
+    found = await follow_up_reasons(env, first, "Turn it off for now.", off + "a", wrong, off + "USER")
+    assert found == ["wrong_state", "passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize(("words", "reason"), [("A CHECK constraint:", "wrong_state"), ("A rule:", "passed")])
+async def test_a_rule_is_of_the_kind_that_is_named(env, words, reason):
+    trigger = guard(env, "g", "INSERT OR UPDATE", "items", "NEW.qty > 90")
+    assert await reasons(env, f"{words} at most 90.", "ALTER TABLE items ADD CHECK (qty <= 90)", trigger) == [reason]

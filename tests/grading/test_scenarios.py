@@ -135,3 +135,18 @@ async def test_a_deferred_trigger_is_tried_like_any(env):
         return trigger.replace("FOR EACH", "DEFERRABLE INITIALLY DEFERRED FOR EACH")
 
     await only_the_last_passes(env, "At most 2000 for each buyer.", *map(deferred, ("> 2000", ">= 2000", "- 2000 > 0")))
+
+
+@pytest.mark.parametrize("env", ["sqlite"], indirect=True)
+async def test_a_views_trigger_finds_its_row_by_the_key(env):
+    form = """CREATE VIEW v AS SELECT id, total FROM orders;
+        CREATE TRIGGER t INSTEAD OF DELETE ON v BEGIN UPDATE orders SET state = 'void' WHERE {}; END"""
+    await only_the_last_passes(
+        env, "Deletes go through.", *map(form.format, ("id = OLD.id", "total = OLD.total", "OLD.id = id"))
+    )
+
+
+@pytest.mark.parametrize("env", ["sqlite"], indirect=True)
+async def test_a_guard_may_fail_where_the_solutions_aborts(env):
+    aborting = guard(env, "g", "UPDATE", "orders", "OLD.state = 'void' AND NEW.state <> 'void'")
+    await only_the_last_passes(env, "Void stays void.", aborting, aborting.replace("ABORT", "FAIL"))

@@ -24,11 +24,14 @@ _WORDS_FOR = {
     "foreign key": r"foreign.?key|references\b|referencing|referential|refers? to|cascad",
     "action": "cascad|delet|remov|updat|chang",
     "validation": r"validat|existing|old\b|already",
+    "removal": r"drop|remov|replac|instead|swap|get rid",
+    "choice": r"(trigger|constraint|check|index)s?,? or\b|or (an? )?(trigger|constraint|check|rule)",
     "deferral": r"defer|commit|end of (\w+ )?transaction",
     "option": "option|autovacuum|unlogged|fill.?factor|inherit|replica identity|partition|split by",
 }
 # These are never there in passing.
 _OF_ACCESS = re.compile(r"^(policy|grant|default acl) |^option .*(security|check_option)")
+_OFF = " D"  # ends the text of a trigger that is disabled
 _A_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _FAILING_LATE = re.compile(r"\bafter (insert|update|delete)\b.*\braise \( fail\b")
 _REFERENCE = re.compile(r"foreign key ?\((.*?)\) ?references (?:[^(]*\.)?([^(]*)", re.IGNORECASE)
@@ -110,8 +113,10 @@ class Demands:
         if not self.terms.needs_evidence:
             self._demand_some_change()
         for mine, theirs in self.found.tables:
-            self._demand_removals(mine)
+            self._demand_removals(mine, theirs)
+            self._demand_disabling(mine, theirs)
             self._demand_references(mine, theirs)
+        self._demand_the_kind_of_rule()
         self._demand_traits()
         self._demand_the_clock()
         self._demand_validation()
@@ -267,12 +272,41 @@ class Demands:
             if routine in solution.start.routines and not (routine.is_for_triggers or answer.new_code):
                 raise MismatchError(f"the answer leaves the {same.kind} {same.name} as it was")
 
-    def _demand_removals(self, mine: Table) -> None:
-        """No sampled write need provoke a rule that is dropped by its name. One that is replaced may stay."""
+    def _demand_the_kind_of_rule(self) -> None:
+        """Where the request names one kind, and the solution makes it."""
+        kinds = [kind for kind in ("trigger", "check constraint") if self._makes(self.solution, kind)]
+        offers_a_choice = _speaks_of("choice", self.terms.request)
+        for kind in kinds if not (offers_a_choice or self.terms.needs_evidence) else ():
+            if _speaks_of(kind, self.terms.request) and not self._makes(self.answer, kind):
+                raise MismatchError(f"the answer should make a {kind}")
+
+    @staticmethod
+    def _makes(side: Change, kind: str) -> bool:
+        if kind == "trigger":
+            return any(map(side.triggers_changed, side.end.tables))
+        return any(item.kind not in ("trigger", "rule") and "check" in words(item.text) for item in side.added)
+
+    def _demand_disabling(self, mine: Table, theirs: Table) -> None:
+        """No write tells a trigger that is off from one that is gone, or gutted."""
+        ours, others = (
+            [item for item in side.added if item.kind == "trigger" and item.is_on(table) and item.text.endswith(_OFF)]
+            for side, table in ((self.solution, mine), (self.answer, theirs))
+        )
+        if ours and not self.solution.new_code and all(self.answer.rests_on_a_change(item.text) for item in others):
+            raise MismatchError(f"the trigger on {theirs.name} should be disabled, and else stay as it is")
+
+    def _demand_removals(self, mine: Table, theirs: Table) -> None:
+        """No sampled write need provoke a dropped rule. One that a stricter replaces may stay, unless it is to go."""
         removed, added = (
             [item for item in items if item.kind in RULES and item.is_on(mine)]
             for items in (self.solution.removed, self.solution.added)
         )
+        answer, request = self.answer, self.terms.request
+        is_to_go = _speaks_of("removal", request) or any(mentions(request, item.name) for item in removed if item.name)
+        rewritten = [item for item in answer.triggers_changed(theirs) if item not in answer.added]
+        has_undone = rewritten or any(item.kind in RULES and item.is_on(theirs) for item in answer.removed)
+        if removed and added and is_to_go and not has_undone and not self.terms.needs_evidence:
+            raise MismatchError(f"the {removed[0].kind} that {theirs.name} had should be gone")
         for item in () if added else removed:
             if item in self.answer.end.definitions and item not in self.solution.end.definitions:
                 raise MismatchError(f"the {item.kind} {item.table} {item.text} should be gone")

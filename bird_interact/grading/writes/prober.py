@@ -1,5 +1,6 @@
 """Choosing the probes for a twin, and making the inserts into the tables that it has. No I/O here."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -20,10 +21,10 @@ from bird_interact.grading.writes.scenarios import Scenarios, called_routines, h
 from bird_interact.grading.writes.searching import Search
 from bird_interact.grading.writes.trigger_writes import TriggerWrites
 from bird_interact.profiling.table_sample import Sample
-from bird_interact.sql.bodies import is_code
 from bird_interact.sql.lexer import first_word, mentions, renamed, split, without_comments, words
 from bird_interact.sql.rows import insert
 
+_DERIVES_A_TABLE = re.compile(r"create\s+(table|materialized)\b.*\bselect\b", re.IGNORECASE | re.DOTALL)
 _WITHHELD, _TOGETHER = 8, 3  # of those, so many go in by one statement
 _LARGEST_GROUPS, _SMALLEST_GROUP = 3, 4
 
@@ -36,8 +37,7 @@ def _filling_the_largest_groups(rows: list[Row]) -> list[Row]:
 
 
 def _fills_rows(statement: str) -> bool:
-    is_derived = first_word(statement) == "create" and "select" in words(statement) and not is_code(statement)
-    return is_derived or first_word(statement) in ("insert", "update", "with")
+    return _DERIVES_A_TABLE.match(statement) is not None or first_word(statement) in ("insert", "update", "with")
 
 
 class Prober:

@@ -7,12 +7,13 @@ For a trigger that refuses a sixth open order, one might be:
     INSERT a copy of that, but 'open'
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 
-from bird_interact.core.schema import Catalog, Routine, Table
+from bird_interact.core.schema import Catalog, Column, Routine, Table
 from bird_interact.grading.writes.matching import Change, Match, called_by, code_of
 from bird_interact.grading.writes.probes import Pair, Probe
 from bird_interact.grading.writes.row_writes import RowWrites
@@ -53,6 +54,11 @@ def _code(catalog: Catalog, tables: list[Table], routines: list[Routine]) -> str
     bodies = "\n".join(routine.definition for routine in routines)
     used = [routine.definition for routine in called_by(catalog, bodies) if routine not in routines]
     return "\n".join([*(table.name for table in tables), code_of(catalog, triggers), bodies, *used])
+
+
+def _finds_the_row_by(code: str, column: Column) -> bool:
+    name = re.escape(column.name)
+    return re.search(rf"\bwhere\b[^;]*\b{name}\W*=\W*old\W+{name}\b", code, re.IGNORECASE) is not None
 
 
 class Scenarios:
@@ -108,8 +114,10 @@ class Scenarios:
                 ours, theirs = (
                     mentions(code, mine.name) and mentions(code, pair[0].name) for code in (self.code, self.own_code)
                 )
-                has_own_columns |= theirs and not ours
                 domain = self._palette.values.domain(mine, pair[0])
+                # The answer may not take it for a key.
+                ours |= theirs and _finds_the_row_by(self.own_code, pair[1])
+                has_own_columns |= theirs and not ours
                 if ours and domain and pair not in span and (has_classes(domain) or not ranks):
                     (shared if theirs else unshared).append((rows, pair, domain))
         return shared if has_own_columns else shared + unshared

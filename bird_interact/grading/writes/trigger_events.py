@@ -14,6 +14,7 @@ from bird_interact.sql.lexer import mentions, words
 
 CHANGING = "{column} <> {value}"
 _CHANGING_OR_NULL = "coalesce({column} <> {value}, ({column} IS NULL) <> ({value} IS NULL))"
+_KEEPS_EARLIER_ROWS = re.compile(r"\braise\W+fail\b", re.IGNORECASE)  # of a statement, which no request rules out
 _LONGEST_RUN, _RUN_FOR_A_SUM = 50, 4
 _NEW_ROWS = 4  # that a table gets which twins lack
 
@@ -43,6 +44,8 @@ class TriggerEvents:
         self._span, self._run_lengths = span_of(rows, palette), _run_lengths(palette)
         near = [length - less for length in self._run_lengths[1:] for less in (1, 2, 3)]
         self._batches = [2, 3, *(near if "referencing" in words(palette.code) else ())]
+        if _KEEPS_EARLIER_ROWS.search(f"{palette.code} {palette.own_code}"):
+            self._batches = [1]
         self._count = len(palette.values.cells(rows.table, rows.columns[0][0])) or _NEW_ROWS
         self._parents = {name: list[Cell]() for name in rows.referring} | palette.parents(rows.table)
         free = list(filter(self._may_be_given, rows.given))
