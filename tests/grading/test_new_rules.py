@@ -203,3 +203,28 @@ async def test_a_trigger_that_is_to_be_disabled_stays(env, wrong):
 async def test_a_rule_is_of_the_kind_that_is_named(env, words, reason):
     trigger = guard(env, "g", "INSERT OR UPDATE", "items", "NEW.qty > 90")
     assert await reasons(env, f"{words} at most 90.", "ALTER TABLE items ADD CHECK (qty <= 90)", trigger) == [reason]
+
+
+@pytest.mark.parametrize(
+    ("words", "solution", "formula", "reason"),
+    [
+        ("Add n, twice the qty.", "; UPDATE items SET n = qty * 2", "qty * 2", "passed"),
+        ("Save the qty in n.", "; UPDATE items SET n = qty", "qty", "wrong_state"),
+        ("Add n, which starts as 1.", " DEFAULT 1", "1", "wrong_state"),
+        ("Add n.", "", "nullif(qty, qty)", "wrong_state"),
+    ],
+)
+async def test_a_formula_stands_only_for_what_is_computed(env, words, solution, formula, reason):
+    adding, way = "ALTER TABLE items ADD n integer", "VIRTUAL" if env.settings.engine == "sqlite" else "STORED"
+    assert await reasons(env, words, adding + solution, f"{adding} GENERATED ALWAYS AS ({formula}) {way}") == [reason]
+
+
+async def test_a_further_check_takes_rows_and_the_values_that_are_named(env):
+    form = "CREATE TABLE notes (id integer, body text, CHECK ({}))"
+    answers = map(form.format, ("1 = 0", "body <> ''"))
+    assert await reasons(env, "Notes.", "CREATE TABLE notes (id integer, body text)", *answers) == [
+        "wrong_state",
+        "passed",
+    ]
+    form, words = "ALTER TABLE items ADD pace text DEFAULT 'slow' {}", "Add pace, by default 'slow', else 'fast'."
+    assert await tells_them_apart(env, words, form, "", "CHECK (pace = 'slow')", "CHECK (pace IN ('slow', 'fast'))")

@@ -150,3 +150,20 @@ async def test_a_views_trigger_finds_its_row_by_the_key(env):
 async def test_a_guard_may_fail_where_the_solutions_aborts(env):
     aborting = guard(env, "g", "UPDATE", "orders", "OLD.state = 'void' AND NEW.state <> 'void'")
     await only_the_last_passes(env, "Void stays void.", aborting, aborting.replace("ABORT", "FAIL"))
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize("event", ["INSERT", "UPDATE"])
+async def test_one_bad_row_among_good_ones_stops_a_statement(env, event):
+    form = f"""CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        IF (SELECT {{}}(qty) FROM n) > 10 THEN RAISE EXCEPTION 'no'; END IF; RETURN NULL; END $$;
+        CREATE TRIGGER t AFTER {event} ON items REFERENCING NEW TABLE AS n FOR EACH STATEMENT EXECUTE FUNCTION f()"""
+    solution = guard(env, "g", event, "items", "NEW.qty > 10")
+    await only_the_last_passes(env, "No qty over 10.", solution, *map(form.format, ("min", "avg", "max")))
+
+
+@pytest.mark.parametrize("env", ["sqlite"], indirect=True)
+async def test_a_guard_keeps_no_row_of_a_statement_if_the_request_says_so(env):
+    aborting = guard(env, "g", "INSERT", "items", "NEW.qty > 10")
+    others = (aborting.replace("ABORT", way) for way in ("FAIL", "ROLLBACK"))
+    await only_the_last_passes(env, "A qty over 10 stops the whole statement.", aborting, *others)

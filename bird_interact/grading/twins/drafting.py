@@ -24,7 +24,7 @@ _MOST_GOALS = 30
 _MOST_LEAVES = 4
 LONGEST_CUT = 150
 LARGEST_GROUP, LARGEST_EXACT_GROUP, SMALL_GROUP = 600, 40, 12
-_KEPT_OF_OTHERS, _SMALLEST_SUM = 4, 4
+_KEPT_OF_OTHERS = 4
 _GENERATIONS, _LONGEST_STREAK = 8, 12
 _OF_NEIGHBOURS = ("row_number", "lag", "lead")
 
@@ -105,7 +105,6 @@ class Drafter:
         if self.read:
             self._add_related_rows(population, chance)
             self._fill_groups(population, chance)
-            self._add_uncounted_sums(population, chance)
             self._add_chains(population, chance)
             self._add_streak(population, chance)
         population.pair_up()
@@ -257,18 +256,6 @@ class Drafter:
                 # Or no row that fails a filter would be in a group that is large enough to show.
                 wanted = self.boundaries.wanted(chance.choice(stopped), chance, False)
                 self.add_group(population, chance, wanted, size + 1)
-
-    def _add_uncounted_sums(self, population: Population, chance: Random) -> None:
-        """For code that holds a sum against a limit, a group that would be past it but for one filter."""
-        tests, boundaries = self.predicates.tests, self.boundaries
-        sums = [(at, True) for at, test in enumerate(tests) if test.aggregate == "sum"]
-        if not (sums and self.predicates.are_of_code):
-            return
-        filters = {at for formula in self.predicates.filters for at in formula.tests if not tests[at].aggregate}
-        stopped = [goal for goal in boundaries.goals(chance) if goal[0][0] in filters and goal[0] not in goal[1:]]
-        size = min(max([_SMALLEST_SUM, *boundaries.group_sizes()]) + 2, LARGEST_EXACT_GROUP)
-        for goal in stopped[:2]:
-            self.add_group(population, chance, boundaries.wanted([goal[0], *sums, *goal[1:]], chance, False), size)
 
     def _add_chains(self, population: Population, chance: Random) -> None:
         """For a query that recurses, generations of rows below one that passes. A few joins do not reach them."""

@@ -54,8 +54,13 @@ class RowWrites:
     def delete(self, number: int, count: int = 1) -> Probe:
         return written(lambda side: f"DELETE FROM {self.names[side]} WHERE {self._finding(side, number, count)}")
 
-    def update(self, cells: Mapping[Pair, Cell], number: int | None, test: str = "", count: int = 1) -> Probe:
-        """Without a number, of every row. `test` has the first `{column}` and its new `{value}`."""
+    def update(
+        self, cells: Mapping[Pair, Cell], number: int | None, test: str = "", count: int = 1, only: int | None = None
+    ) -> Probe:
+        """Without a number, of every row. `test` has the first `{column}` and its new `{value}`.
+
+        With `only`, the other rows are set to what they hold.
+        """
 
         def statement(side: int) -> str:
             changes = {pair[side].sql_name: self._values.literal(cell) for pair, cell in cells.items()}
@@ -63,20 +68,32 @@ class RowWrites:
             tests = [] if number is None else [self._finding(side, number, count)]
             tests += [test.format(column=column, value=value)] if test else []
             tests += self._keeping_the_rules(cells)
+            if only is not None and number is not None:
+                one = self._finding(side, number - only if number < 0 else number + only, 1)
+                changes = {name: f"CASE WHEN {one} THEN {sql} ELSE {name} END" for name, sql in changes.items()}
             setting = ", ".join(map(" = ".join, changes.items()))
             return f"UPDATE {self.names[side]} SET {setting} WHERE {' AND '.join(tests)}"
 
         return written(statement)
 
-    def copy(self, cells: Mapping[Pair, Cell], number: int = 0, count: int = 1, unlike: Sequence[Pair] = ()) -> Probe:
-        """Copies of a row under new keys, with these values."""
+    def copy(
+        self,
+        cells: Mapping[Pair, Cell],
+        number: int = 0,
+        count: int = 1,
+        unlike: Sequence[Pair] = (),
+        only: int | None = None,
+    ) -> Probe:
+        """Copies of a row under new keys, with these values. With `only`, the copy of that number alone has them."""
         syntax, pairs = self._values.dialect.rows, list(dict.fromkeys([*self.given, *cells]))
         overriding = syntax.values.removesuffix("VALUES") if any(each.identity for each in self.table.columns) else ""
 
         def value(pair: Pair, side: int) -> str:
             name, table = pair[side].sql_name, self.names[side]
             if pair in cells:
-                return syntax.typed.format(cell=self._values.literal(cells[pair]), type=pair[side].type)
+                given = syntax.typed.format(cell=self._values.literal(cells[pair]), type=pair[side].type)
+                is_for_all = only is None or pair[0].name in self.keys
+                return given if is_for_all else f"CASE WHEN bird_copy = {only} + 1 THEN {given} ELSE {name} END"
             if pair[0].name in self.keys and pair in self.sortable:
                 step = "+ bird_copy" if pair[0].kind == "integer" else "|| 'z' || bird_copy"
                 return self._unpaired(pair, side) or f"(SELECT max({name}) FROM {table}) {step}"

@@ -155,23 +155,6 @@ class SampleCalls:
         cells = Counter(cell for each in columns for cell in self._values.cells(*each))
         return [cell for cell, _ in cells.most_common() if cell is not None]
 
-    def _whole_amounts(self, routine: Routine, names: list[str], kinds: list[ColumnKind]) -> list[dict[int, Cell]]:
-        """Arguments that name a row and ask for all that it has, as of a balance. They come before it is changed."""
-        found = []
-        for table in (table for table in self._values.tables.values() if mentions(routine.definition, table.name)):
-            keys = [at for at in range(len(kinds)) if (names[at],) == tuple(map(str.lower, table.primary_key))]
-            amounts = [at for at, kind in enumerate(kinds) if kind in NUMERIC and at not in keys]
-            if not (keys and amounts):
-                continue
-            stored = self._values.draft.columns.get(table.sql_name, ())
-            places = {each: stored.index(each.sql_name) for each in table.columns if each.sql_name in stored}
-            read = [each for each in places if each.kind in NUMERIC and mentions(routine.definition, each.name)]
-            read = [each for each in read if each.name not in table.primary_key]
-            for row, column in zip(self._values.rows.get(table.sql_name, ()), read * 2, strict=False):
-                [key] = (row.cells[at] for each, at in places.items() if each.name in table.primary_key)
-                found.append({keys[0]: key, amounts[-1]: row.cells[places[column]]})
-        return found
-
     def _signature(self, mine: Routine, theirs: Routine) -> _Signature:
         kinds = [self._values.dialect.kind_of(declared) for declared in mine.argument_types]
         names = [*mine.argument_names, *[""] * len(kinds)]
@@ -227,7 +210,7 @@ class SampleCalls:
             edges += [(at, cell) for cell in earlier[:: 2 if may_write(mine) else 1]]
         open_numbers = [at for at, kind in enumerate(kinds) if kind in NUMERIC and at not in compared]
         first = [{at: size} for at in open_numbers for size in _telling_sizes(mine, at, names[at], kinds[at])]
-        given = self._whole_amounts(mine, names, kinds) + first + [dict([edge]) for edge in edges] + [{}] * _CALLS
+        given = first + [dict([edge]) for edge in edges] + [{}] * _CALLS
         for number, some in enumerate(given):
             cells = [self._values.usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)]
             for at, cell in some.items():

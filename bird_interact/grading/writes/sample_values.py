@@ -26,6 +26,7 @@ _OF_LENGTH = ("length", "char_length")
 _LONGEST_TEXT = 10_000
 _OF_A_KEY = re.compile(r"(?:(?:p|v|in|arg)?_(?=\w+?_?id))?([a-z]+?)_?id")
 _A_HOST, _MOST_HOSTS = re.compile(r"[a-z\d-]+(\.[a-z]{2,})+"), 3
+_A_QUOTED_WORD = re.compile(r"(?<!\w)'(\w+)'")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -73,6 +74,8 @@ class SampleValues:
             return [number for number in numbers if mentions(self.request, number)][:_MOST_DICTATED]
         listed = [text for text in texts if text.isidentifier() and mentions(self.request, text)]
         listed += matching_texts(checks)
+        if column.default and not checks:  # what else it may hold
+            listed += [text for text in _A_QUOTED_WORD.findall(self.request) if not mentions(self.code, text)]
         return list(map(literal, listed[:_MOST_DICTATED])) if column.kind == "text" else []
 
     def literal(self, cell: Cell) -> str:

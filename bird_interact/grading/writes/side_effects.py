@@ -59,6 +59,11 @@ _OF_A_COUNTER = re.compile(
 )
 _CHANGES_ROWS = re.compile(r"\b(insert|(?<!for )update|delete|merge|truncate|execute|setval|nextval)\b", re.IGNORECASE)
 _DEFINES = re.compile(r"\b(alter|grant|revoke|drop|create)\b[^;]*", re.IGNORECASE)
+_OF_A_KEPT_VALUE = re.compile(
+    r"\b(save|snapshot|freeze|preserv|remember|back ?up|at the time|as of|editable|overrid|able to (change|edit))",
+    re.IGNORECASE,
+)
+_OF_COMPUTING = re.compile(r"comput|calculat|deriv|generated", re.IGNORECASE)
 _OWNERS_RIGHTS = "security definer"
 _HEAD = re.compile(r"^\s*create\b", re.IGNORECASE)
 _LONGEST_INDEX = 1_000  # characters; with a longer literal, a row might not fit into it
@@ -75,6 +80,7 @@ def match_and_check(solution: Change, answer: Change, terms: Terms, allows_helpe
             solution, answer = under_new_names(solution, answer, found, terms.earlier_names)
         checker = _Checker(solution, answer, found, allows_helpers, terms)
         checker.tables()
+        checker.formulas()
         checker.routines()
         checker.removed_definitions()
         checker.added_definitions()
@@ -229,6 +235,21 @@ class _Checker:
                         f"the answer changes {theirs.name}.{column.name} ({what}), which was not asked for"
                     )
 
+    def formulas(self) -> None:
+        """A generated column takes no values. It stands only for one that the solution computes, and may follow."""
+        solution = self.solution
+        for mine, theirs in self.found.tables:
+            old = [key(column) for column in (self.answer.earlier(theirs) or replace(theirs, columns=())).columns]
+            is_computed = self.terms.changes_rows or bool(solution.triggers_changed(mine))
+            is_computed |= _OF_COMPUTING.search(self.terms.request) is not None
+            for at, other in self.found.columns[mine.sql_name]:
+                ours, column = mine.columns[at], theirs.columns[other]
+                if not column.generated or ours.generated or key(column) in old:
+                    continue
+                reads_the_row = any(mentions(column.formula, each.name) for each in theirs.columns)
+                if not (is_computed and reads_the_row) or _OF_A_KEPT_VALUE.search(self.terms.request):
+                    raise MismatchError(f"{theirs.name}.{column.name} should hold values of its own, and not a formula")
+
     def _ruled_columns(self, mine: Table) -> set[str]:
         """The solution's columns of which it changes what they may hold."""
         code, earlier = code_of(self.solution.end, self.solution.rules_changed(mine)), self.solution.earlier(mine)
@@ -367,7 +388,9 @@ class _Checker:
             is_extended &= not (earlier and item.text.partition(" collate ")[0] in map(key, earlier.columns))
             return is_extended and _HARMLESS_OPTION.search(item.text) is not None
         if item.kind in ("constraint", "unique index") and mine:
-            return not earlier or self._constrains_what_is_asked(item, mine, earlier, theirs)
+            if not earlier:  # a check of no column takes every row, or none
+                return not item.text.lower().startswith("check") or bool(self._named_columns(item, theirs))
+            return self._constrains_what_is_asked(item, mine, earlier, theirs)
         return item.kind in ("trigger", "rule") and mine is not None and self._does_as_the_solutions(item, mine)
 
     def _constrains_what_is_asked(self, item: Definition, mine: Table, earlier: Table, theirs: Table) -> bool:

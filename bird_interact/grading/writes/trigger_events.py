@@ -14,7 +14,8 @@ from bird_interact.sql.lexer import mentions, words
 
 CHANGING = "{column} <> {value}"
 _CHANGING_OR_NULL = "coalesce({column} <> {value}, ({column} IS NULL) <> ({value} IS NULL))"
-_KEEPS_EARLIER_ROWS = re.compile(r"\braise\W+fail\b", re.IGNORECASE)  # of a statement, which no request rules out
+_KEEPS_EARLIER_ROWS = re.compile(r"\braise\W+fail\b", re.IGNORECASE)  # of a statement that it stops
+_OF_ALL_OR_NOTHING = re.compile(r"whole|entire|none of|atomic|bulk|batch|roll\w* back", re.IGNORECASE)
 _LONGEST_RUN, _RUN_FOR_A_SUM = 50, 4
 _NEW_ROWS = 4  # that a table gets which twins lack
 
@@ -43,8 +44,10 @@ class TriggerEvents:
         self._rows, self._kinds, self._palette, self._chance = rows, kinds, palette, chance
         self._span, self._run_lengths = span_of(rows, palette), _run_lengths(palette)
         near = [length - less for length in self._run_lengths[1:] for less in (1, 2, 3)]
-        self._batches = [2, 3, *(near if "referencing" in words(palette.code) else ())]
-        if _KEEPS_EARLIER_ROWS.search(f"{palette.code} {palette.own_code}"):
+        code = f"{palette.code} {palette.own_code}"
+        self._sees_statements = "referencing" in words(code)  # a trigger gets all the rows of one at once
+        self._batches = [2, 3, *(near if self._sees_statements else ())]
+        if _KEEPS_EARLIER_ROWS.search(code) and not _OF_ALL_OR_NOTHING.search(palette.values.request):
             self._batches = [1]
         self._count = len(palette.values.cells(rows.table, rows.columns[0][0])) or _NEW_ROWS
         self._parents = {name: list[Cell]() for name in rows.referring} | palette.parents(rows.table)
@@ -73,7 +76,8 @@ class TriggerEvents:
         row, references = chance.randrange(self._count), [pair for pair in self._read if pair[0].name in self._parents]
         if may_set_up and references and self._run_lengths and chance.random() < 0.2:  # a group that is overfull
             setting += self._update(theme, [chance.choice(references)], None)
-        count = chance.choice(self._batches) if chance.random() < 0.15 else 1  # of rows in each statement
+        is_a_batch = chance.random() < (0.5 if self._sees_statements else 0.2)
+        count = chance.choice(self._batches) if is_a_batch else 1  # of rows in each statement
         if may_set_up and "insert" not in self._kinds and chance.random() < 0.5:  # rows that nothing refers to
             setting.append(self._copy(theme, 0.7, row, count))
             row = LAST
@@ -96,7 +100,7 @@ class TriggerEvents:
         pairs = [
             pair for pair in self._read if self._chance.random() * (1 + 2 * (pair[0].name in self._parents)) < share
         ]
-        return self._rows.copy(self._cells(theme, pairs), row, count)
+        return self._rows.copy(self._cells(theme, pairs), row, count, only=self._one_of(count))
 
     def _update(
         self, theme: Theme, pairs: list[Pair], row: int | None, beside: Sequence[Pair] = (), count: int = 1
@@ -105,7 +109,12 @@ class TriggerEvents:
         if not (cells := self._cells(theme, pairs)):
             return []
         test = _CHANGING_OR_NULL if self._palette.provides_for_nulls else CHANGING
-        return [self._rows.update(cells | self._cells(theme, beside), row, test, count)]
+        only = self._one_of(count) if self._sees_statements else None
+        return [self._rows.update(cells | self._cells(theme, beside), row, test, count, only)]
+
+    def _one_of(self, count: int) -> int | None:
+        """At times a single row of a statement is unlike the others."""
+        return self._chance.randrange(count) if count > 1 and self._chance.random() < 0.6 else None
 
     def _cells(self, theme: Theme, pairs: Sequence[Pair]) -> dict[Pair, Cell]:
         table, chance, cells = self._rows.table, self._chance, dict[Pair, Cell]()
