@@ -228,3 +228,9 @@ async def test_a_further_check_takes_rows_and_the_values_that_are_named(env):
     ]
     form, words = "ALTER TABLE items ADD pace text DEFAULT 'slow' {}", "Add pace, by default 'slow', else 'fast'."
     assert await tells_them_apart(env, words, form, "", "CHECK (pace = 'slow')", "CHECK (pace IN ('slow', 'fast'))")
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_function_gets_texts_of_each_length_that_it_names(env):
+    form = "CREATE FUNCTION cut(t text) RETURNS text LANGUAGE sql AS $$ SELECT CASE WHEN {} THEN '...' ELSE t END $$"
+    assert await tells_them_apart(env, "Cut it past 50.", form, "length(t) > 50", "length(t) >= 50", "length(t) >= 51")

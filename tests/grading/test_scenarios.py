@@ -167,3 +167,20 @@ async def test_a_guard_keeps_no_row_of_a_statement_if_the_request_says_so(env):
     aborting = guard(env, "g", "INSERT", "items", "NEW.qty > 10")
     others = (aborting.replace("ABORT", way) for way in ("FAIL", "ROLLBACK"))
     await only_the_last_passes(env, "A qty over 10 stops the whole statement.", aborting, *others)
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_routine_that_only_refreshes_is_called_after_rows_have_changed(env):
+    form = """CREATE MATERIALIZED VIEW counts AS SELECT state, count(*) AS n FROM orders GROUP BY 1;
+        CREATE PROCEDURE renew() LANGUAGE plpgsql AS $$ BEGIN {}; END $$"""
+    bodies = "REFRESH MATERIALIZED VIEW counts", "NULL", "REFRESH MATERIALIZED VIEW public.counts WITH DATA"
+    await only_the_last_passes(env, "Counts by state, and a procedure that renews them.", *map(form.format, bodies))
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_bound_that_is_written_as_a_product_has_its_edge(env):
+    form = (
+        "CREATE FUNCTION is_late(item integer) RETURNS boolean LANGUAGE sql AS $$ SELECT {} FROM items WHERE id = $1 $$"
+    )
+    tests = "pieces > 20 * 60", "pieces > 21 * 60", "pieces >= 20 * 60", "pieces > 1200"
+    await only_the_last_passes(env, "Whether it has over 1200 pieces.", *map(form.format, tests))

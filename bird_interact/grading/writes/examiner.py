@@ -237,7 +237,12 @@ class StateExaminer:
             return True
         twin = (await self._trials.start(draft)).twin if draft else None
         uncalled = await self._trials.solution_seen(twin, replace(own.plan, calls=())) if own.may_write else None
-        if not (own.works(uncalled) and own.takes_a_row(self.phase.request)):
+        works = own.works(uncalled)
+        if draft and twin and own.plan.calls and not works:  # as a refresh has nothing to do until rows change
+            search = await self._trials.search(draft, own.found)
+            played = await self._trials.solution_played(twin, search.scripts[0])
+            works = played.error is None and own.works(uncalled, search.at_work(played))
+        if not (works and own.takes_a_row(self.phase.request)):
             return False
         real = await self._own_work(None) if draft and (own.is_blank or own.blank_views) else own
         if real and not real.blank_views.isdisjoint(own.blank_views):

@@ -1,5 +1,6 @@
 """Whether samples show the solution's definitions at work. Where they don't, empty ones would pass. No I/O here."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bird_interact.core.results import Result
@@ -41,10 +42,10 @@ class OwnWork:
     def may_write(self) -> bool:
         return bool(self.plan.calls) and bool(self._writers)
 
-    def works(self, uncalled: Seen | None) -> bool:
+    def works(self, uncalled: Seen | None, in_scenarios: Iterable[Routine] = ()) -> bool:
         """Each view can be read, and some call of each routine returns, raises or writes.
 
-        `uncalled` is what is seen without the calls, if they may write.
+        `uncalled` is what is seen without the calls, if they may write. `in_scenarios` are known to work.
         """
         for each, contents in zip(self.plan.first, self.seen.first, strict=True):
             if self.change.redefines(each.table) and isinstance(contents, Result) and contents.error is not None:
@@ -58,7 +59,7 @@ class OwnWork:
             if is_raised(call)
             or (call.error is None and (probe.routine in writers or (probe.returns_rows and not is_nothing(call))))
         }
-        return shown.issuperset(self._routines)
+        return shown.union(in_scenarios).issuperset(self._routines)
 
     def takes_a_row(self, request: str) -> bool:
         """Each new table does whose rules are asked for. Else one that refuses every row would pass."""

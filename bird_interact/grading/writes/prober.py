@@ -82,7 +82,8 @@ class Prober:
         """Its code writes to a table that the task has filled, as with totals. Other writes would put them out."""
         catalog, dialect = self._change.end, self._dialect
         triggers = [item for table in catalog.tables for item in self._change.triggers_changed(table)]
-        code = "\n".join([code_of(catalog, triggers), *(routine.definition for routine in self._change.new_code)])
+        stepwise = [routine for routine in self._change.new_code if routine.argument_types]  # others start afresh
+        code = "\n".join([code_of(catalog, triggers), *(routine.definition for routine in stepwise)])
         kept = [table for table in catalog.tables if written_by(code, table)]
         texts = (without_comments(sql, dialect) for sql in (*self._history, self._as_written))
         fillings = (statement for sql in texts for statement in split(sql, dialect) if _fills_rows(statement))

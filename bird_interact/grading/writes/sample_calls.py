@@ -24,8 +24,8 @@ _CUTTING = ("limit", "offset", "fetch", "rank", "dense_rank", "row_number")
 _MOST_ROWS = 5  # beside the first, for an aggregate
 _WRITING = ("insert", "update", "delete", "merge", "truncate", "refresh", "execute", "call", "perform")
 _OTHERWISE_THE_SECOND_TIME = ("nextval", "delete", "truncate")
-_OF_LETTERS = re.compile(r"\\[dD]|0-9|A-Z|\[:(digit|upper):\]")
-_MIXTURES, _LONGEST_MIXTURE = ("Ab3", "ab3", "Abc", "AB3", "Ab3!", "1234567890"), 40
+_OF_LETTERS = re.compile(r"\\[dD]|0-9|A-Z|\[:(digit|upper):\]|length\s*\(")
+_MIXTURES, _LONGEST_MIXTURE = ("Ab3", "ab3", "Abc", "AB3", "Ab3!", "1234567890"), 1000
 _FOLDING = re.compile(r"\b(?:lower|upper|b?trim)\s*\(\s*([\w.$]+)\s*\)", re.IGNORECASE)
 _EXAMPLE = re.compile(r"""['"‘“]([^'"‘’“”]{1,40})['"’”]|(?:like|such as|e\.g\.|example),? (\S*\d[^\s,;?]*(?<!\.))""")
 

@@ -14,7 +14,8 @@ from functools import cached_property
 from random import Random
 
 from bird_interact.core.schema import Catalog, Column, Routine, Table
-from bird_interact.grading.writes.matching import Change, Match, called_by, code_of
+from bird_interact.grading.writes.filling import with_what_it_uses
+from bird_interact.grading.writes.matching import Change, Match
 from bird_interact.grading.writes.probes import Pair, Probe
 from bird_interact.grading.writes.row_writes import RowWrites
 from bird_interact.grading.writes.sample_calls import SampleCalls
@@ -52,8 +53,8 @@ def called_routines(found: Match) -> list[tuple[Routine, Routine]]:
 def _code(catalog: Catalog, tables: list[Table], routines: list[Routine]) -> str:
     triggers = [item for table in tables for item in catalog.definitions_of(table) if item.kind in ("trigger", "rule")]
     bodies = "\n".join(routine.definition for routine in routines)
-    used = [routine.definition for routine in called_by(catalog, bodies) if routine not in routines]
-    return "\n".join([*(table.name for table in tables), code_of(catalog, triggers), bodies, *used])
+    code = with_what_it_uses(catalog, "\n".join([*(item.text for item in triggers), bodies]))
+    return "\n".join([*(table.name for table in tables), code])
 
 
 def _finds_the_row_by(code: str, column: Column) -> bool:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import Session
 from bird_interact.core.results import Result, Row
-from bird_interact.core.schema import NUMERIC, Column, Table
+from bird_interact.core.schema import NUMERIC, Column, Routine, Table
 from bird_interact.grading.writes.matching import Change, Match
 from bird_interact.grading.writes.probes import Pair, Probe, written_by
 from bird_interact.grading.writes.scenarios import Scenario, Scenarios
@@ -82,7 +82,7 @@ class Search:
 
     def _groups(self, mine: Table, theirs: Table) -> list[list[Pair]]:
         """The columns for each digest. A new one stands alone, as the two sides may well write it otherwise."""
-        is_filled = any("insert" in written_by(self._code, table) for table in (mine, theirs))
+        is_filled = any({"insert", "refresh"} & set(written_by(self._code, table)) for table in (mine, theirs))
         pairs = [(mine.columns[at], theirs.columns[other]) for at, other in self._found.columns[mine.sql_name]]
 
         def tells(column: Column) -> bool:
@@ -119,6 +119,16 @@ class Search:
             return (*map(statement, scenario.setting), reading if scenario.setting else "SELECT ''", *steps)
 
         return Script(tuple(map(statement, self._preparation)), tuple(map(run, self._scenarios)))
+
+    def at_work(self, mine: Result) -> set[Routine]:
+        """The solution's routines that return something or change some rows, once the scene is set."""
+        found = set()
+        for scenario, cells in zip(self._scenarios, mine.rows, strict=True):
+            rest = cells[len(scenario.setting) :] if scenario.setting else ()
+            for event, before, result, after in zip(scenario.events, rest[::2], rest[1::2], rest[2::2], strict=False):
+                if event.routine and result is not None and (before != after or _values(result) not in ([], [["f"]])):
+                    found.add(event.routine)
+        return found
 
     def suspects(self, mine: Result, theirs: Result, false_alarms: Counter[Sign]) -> Iterator[Suspect]:
         """Each scenario up to its first event that acts unlike. `false_alarms` may grow meanwhile."""

@@ -22,6 +22,7 @@ from bird_interact.sql.lexer import mentions, words
 
 _MOST_CLASSES, _LARGEST_NUMBER, _LONGEST_SPAN = 12, 10**8, 400
 _SCALING = re.compile(r"/(?!\*)|\d\.\d|\b100\b")
+_PRODUCT = re.compile(r"(?<![\w.])(\d{1,6})\s*\*\s*(\d{1,6})(?![\w.])")
 _OF_FLOATS = re.compile(r"\b(real|double|float[48]?)\b", re.IGNORECASE)
 _FOR_NULLS = re.compile(r"\b(is (not )?(null|distinct)|is not (old|new)|coalesce|ifnull)\b", re.IGNORECASE)
 _OF_CASE = re.compile(r"case|capital", re.IGNORECASE), ("lower", "upper", "nocase", "ilike")
@@ -65,8 +66,10 @@ class Palette:
 
     @cached_property
     def constants(self) -> list[Decimal]:
-        """Of either side."""
-        found = map(as_number, constants_in(without_messages(f"{self.code}\n{self.own_code}"))[0])
+        """Of either side, with such products as `20 * 60`."""
+        code = without_messages(f"{self.code}\n{self.own_code}")
+        products = [str(int(one) * int(other)) for one, other in _PRODUCT.findall(code)]
+        found = map(as_number, [*constants_in(code)[0], *products])
         return [number for number in found if number and number < _LARGEST_NUMBER]
 
     @cached_property
