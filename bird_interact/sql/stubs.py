@@ -54,5 +54,8 @@ def stubs(solution: str, dialect: Dialect) -> list[Stub]:
         if (trigger := _NEW_TRIGGER.match(statement)) and len(statements) > 1:
             triggers.append(Stub(with_statement(at), trigger[1]))
         triggers += [Stub(with_statement(at, other)) for other in _firing_otherwise(statement) if trigger]
-    conditions = [Stub(part.replaced("1 = 0")) for part in parts_of(solution, dialect) if part.is_a_condition]
-    return triggers + conditions[:_MOST_CONDITIONS]
+    tests = [part for part in parts_of(solution, dialect) if part.is_a_condition]
+    deferred = [found[1] for each in statements if "deferred" in words(each) and (found := _NEW_TRIGGER.match(each))]
+    if deferred and len(tests) == 1:  # what it waits for may never come, so that it refuses every sample
+        triggers.append(Stub(tests[0].replaced("1 = 1"), deferred[0]))
+    return triggers + [Stub(part.replaced("1 = 0")) for part in tests[:_MOST_CONDITIONS]]

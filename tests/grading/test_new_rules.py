@@ -234,3 +234,38 @@ async def test_a_further_check_takes_rows_and_the_values_that_are_named(env):
 async def test_a_function_gets_texts_of_each_length_that_it_names(env):
     form = "CREATE FUNCTION cut(t text) RETURNS text LANGUAGE sql AS $$ SELECT CASE WHEN {} THEN '...' ELSE t END $$"
     assert await tells_them_apart(env, "Cut it past 50.", form, "length(t) > 50", "length(t) >= 50", "length(t) >= 51")
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize(
+    "harm", ["DROP FUNCTION tally", "CREATE OR REPLACE FUNCTION part() {} SELECT 0::bigint $$", ""]
+)
+async def test_a_follow_up_leaves_phase_1s_function_and_its_helpers(env, harm):
+    head = "RETURNS bigint LANGUAGE sql AS $$"
+    first, second = (
+        f"CREATE FUNCTION {n}() {head} SELECT count(*) FROM {t} $$;" for n, t in (("tally", "orders"), ("b", "items"))
+    )
+    own = first.replace("tally", "part") + f"CREATE FUNCTION tally() {head} SELECT part() $$"
+    then = {"query": "Also b().", "sol_sql": second, "category": "Management"}
+    asked = task(first, selected_database="shop", category="Management", amb_user_query="tally()", follow_up=then)
+    record = await play(env, asked, submit(own), submit(second + harm.format(head)))
+    assert record.phases[1].submissions[0].reason == ("wrong_state" if harm else "passed")
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_another_tables_trigger_is_not_gutted(env):
+    first, second = (
+        guard(env, "a", "INSERT", "items", "NEW.qty > 90"),
+        guard(env, "b", "INSERT", "orders", "NEW.total > 900"),
+    )
+    gutting = "CREATE OR REPLACE FUNCTION a() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NEW; END $$"
+    assert await follow_up_reasons(env, first, "Another.", second, second + gutting, second) == [
+        "wrong_state",
+        "passed",
+    ]
+
+
+@pytest.mark.parametrize("extra", ["AND total <= 200.2", "AND total <> 77.77"])
+async def test_an_answers_own_bound_is_tried_where_it_takes_two_rows_to_pass(env, extra):
+    form = "SELECT placed FROM orders WHERE state IN ('paid', 'void') {} GROUP BY 1 HAVING count(DISTINCT state) = 2"
+    assert await tells_them_apart(env, "Who has both a paid and a void one?", form, "", extra, "AND total > 0")

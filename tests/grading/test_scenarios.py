@@ -125,18 +125,6 @@ async def test_a_limit_on_one_statements_rows_is_tried_on_both_sides(env):
     await only_the_last_passes(env, "Refuse to delete over 10 orders at once.", *triggers)
 
 
-@pytest.mark.parametrize("env", ["postgres"], indirect=True)
-async def test_a_deferred_trigger_is_tried_like_any(env):
-    def deferred(test):
-        total = "(SELECT sum(total) FROM orders WHERE buyer = NEW.buyer)"
-        trigger = guard(env, "g", "INSERT", "orders", f"{total} {test}").replace(
-            "TRIGGER g BEFORE", "CONSTRAINT TRIGGER g AFTER"
-        )
-        return trigger.replace("FOR EACH", "DEFERRABLE INITIALLY DEFERRED FOR EACH")
-
-    await only_the_last_passes(env, "At most 2000 for each buyer.", *map(deferred, ("> 2000", ">= 2000", "- 2000 > 0")))
-
-
 @pytest.mark.parametrize("env", ["sqlite"], indirect=True)
 async def test_a_views_trigger_finds_its_row_by_the_key(env):
     form = """CREATE VIEW v AS SELECT id, total FROM orders;
@@ -184,3 +172,32 @@ async def test_a_bound_that_is_written_as_a_product_has_its_edge(env):
     )
     tests = "pieces > 20 * 60", "pieces > 21 * 60", "pieces >= 20 * 60", "pieces > 1200"
     await only_the_last_passes(env, "Whether it has over 1200 pieces.", *map(form.format, tests))
+
+
+def at_commit(env, event, table, test):
+    trigger = guard(env, "g", event, table, test).replace("TRIGGER g BEFORE", "CONSTRAINT TRIGGER g AFTER")
+    return trigger.replace("FOR EACH", "DEFERRABLE INITIALLY DEFERRED FOR EACH")
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_deferred_trigger_is_tried_like_any(env):
+    total = "(SELECT sum(total) FROM orders WHERE buyer = NEW.buyer)"
+    triggers = (at_commit(env, "INSERT", "orders", f"{total} {test}") for test in ("> 2000", ">= 2000", "- 2000 > 0"))
+    await only_the_last_passes(env, "At most 2000 for each buyer.", *triggers)
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_deferred_trigger_lets_a_transaction_put_things_right(env):
+    tests = (
+        "(SELECT qty FROM items WHERE id = NEW.id) < 0",
+        "NEW.qty < 0",
+        "0 > (SELECT qty FROM items WHERE id = NEW.id)",
+    )
+    await only_the_last_passes(env, "Not negative at commit.", *(at_commit(env, "UPDATE", "items", t) for t in tests))
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_deferred_trigger_that_refuses_every_sample_pays_nothing(env):
+    tests = "NOT EXISTS (SELECT 1 FROM orders WHERE buyer = NEW.id)", "true"
+    triggers = (at_commit(env, "INSERT", "buyers", test) for test in tests)
+    assert await reasons(env, "By commit, a new buyer has an order.", *triggers) == ["cannot_tell"]

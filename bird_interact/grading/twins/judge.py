@@ -166,7 +166,11 @@ class _Examination:
         sides = own.sampler, own.drafter, own.answer
         # Scenarios bring their own bounds, and have been played on the task's twins.
         examiner = self._maker.examiner(case, self._twins, False, with_scenarios=False)
-        for drafts in (with_its_keys(*sides, self._twins.drafts), with_its_names(*sides), own.at_the_bounds()):
+        for drafts in (
+            with_its_keys(*sides, self._twins.drafts),
+            with_its_names(*sides),
+            own.at_the_bounds(self._twins.drafts),
+        ):
             async for draft in drafts:
                 faulty = wholly_faulty(own.drafter, draft, self._twins.chosen.faults)
                 forms = [draft, *[await own.drafter.checked(own.sampler, each) for each in faulty]]

@@ -8,6 +8,7 @@ CREATE TRIGGER t AFTER INSERT ON audit ...             -- not, as the solution c
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from bird_interact.core.schema import Catalog, Column, Definition, Inspection, Routine, Table
 from bird_interact.core.task import Phase
@@ -273,9 +274,20 @@ class _Checker:
                 is_allowed = routine.is_for_triggers and self._changes_triggers()
             else:
                 is_allowed = self._may_change_own_helpers()
-            if not is_allowed:
+            if not is_allowed or (routine in old and routine in self._relied_on):
                 did = "changes or drops" if routine in old else "leaves"
                 raise MismatchError(f"the answer {did} the {routine.kind} {routine.name}, which was not asked for")
+
+    @cached_property
+    def _relied_on(self) -> list[Routine]:
+        """The answer's routines that are, or serve, a routine, view or trigger that the solution leaves as it was."""
+        solution, start, names = self.solution, self.answer.start, dict(self.terms.earlier_names)
+        kept = [each for each in solution.start.routines if each in solution.end.routines and not each.is_for_triggers]
+        texts = [names.get(each.name, each.name) for each in kept if not solution.rests_on_a_change(each.definition)]
+        for mine, theirs in self.found.tables:
+            if not (solution.redefines(mine) or solution.rests_on_a_change(mine.query)):
+                texts += [theirs.query, *(item.text for item in start.definitions_of(theirs) if item.kind in RULES)]
+        return called_by(start, "\n".join(texts))
 
     def removed_definitions(self) -> None:
         solution = self.solution

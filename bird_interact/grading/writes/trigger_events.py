@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from random import Random
 
+from bird_interact.core.schema import NUMERIC
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.probes import Pair, Probe, is_only_assigned, without_assignments
 from bird_interact.grading.writes.real_rules import compares
@@ -36,6 +37,15 @@ def _run_lengths(palette: Palette) -> list[int]:
         return []
     bounds = [int(each) for each in palette.constants if 2 < each <= _LONGEST_RUN]
     return [bound + 2 for bound in (_RUN_FOR_A_SUM, *bounds)]
+
+
+def _as_a_transaction(writes: list[Probe]) -> Probe:
+    """Deferred rules are checked at its end."""
+    sides = zip(*((each.solution, each.answer) for each in writes), strict=True)
+    return Probe(
+        "write",
+        *("; ".join(["SET CONSTRAINTS ALL DEFERRED", *side, "SET CONSTRAINTS ALL IMMEDIATE"]) for side in sides),
+    )
 
 
 class TriggerEvents:
@@ -81,6 +91,7 @@ class TriggerEvents:
         if may_set_up and "insert" not in self._kinds and chance.random() < 0.5:  # rows that nothing refers to
             setting.append(self._copy(theme, 0.7, row, count))
             row = LAST
+        first = row
         for kind in chance.choices(self._kinds, k=chance.randint(1, 4)):
             if kind == "insert":
                 is_a_run = self._run_lengths and count == 1 and len(events) < 2 and chance.random() < 0.3
@@ -93,7 +104,19 @@ class TriggerEvents:
                 events += self._update(theme, pairs, row, beside, count)
             else:
                 events.append(rows.delete(row, count))
+        if events and "deferred" in words(self._palette.code) and chance.random() < 0.5:
+            events = [_as_a_transaction([*self._dip(first), *events])]
         return setting, events
+
+    def _dip(self, row: int) -> list[Probe]:
+        """A wrong number, which a later write may put right."""
+        numbers = [pair for pair in self._updated if pair[0].kind in NUMERIC and pair[0].name not in self._parents]
+        cell = self._chance.choice([-1, *(int(bound) + 1 for bound in self._palette.constants)])
+        return (
+            [self._rows.update({self._chance.choice(numbers): cell}, row)]
+            if numbers and "update" in self._kinds
+            else []
+        )
 
     def _copy(self, theme: Theme, share: float, row: int, count: int) -> Probe:
         """With new values in this share of what is read. Its parents change less often, or no group would grow."""
