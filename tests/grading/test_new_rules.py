@@ -181,7 +181,8 @@ async def test_a_rule_that_is_to_be_replaced_may_not_stay(env):
         "wrong_state",
         "passed",
     ]
-    assert await follow_up_reasons(env, first, "Make the limit 50.", both, stricter) == ["passed"]
+    for words in ("Make the limit 50.", "Beside what a does, stop one that drops over 50."):
+        assert await follow_up_reasons(env, first, words, both, stricter) == ["passed"]
 
 
 @pytest.mark.parametrize("env", ["postgres"], indirect=True)
@@ -208,7 +209,7 @@ async def test_a_rule_is_of_the_kind_that_is_named(env, words, reason):
 @pytest.mark.parametrize(
     ("words", "solution", "formula", "reason"),
     [
-        ("Add n, twice the qty.", "; UPDATE items SET n = qty * 2", "qty * 2", "passed"),
+        ("To save us the sums, add n, twice the qty.", "; UPDATE items SET n = qty * 2", "qty * 2", "passed"),
         ("Save the qty in n.", "; UPDATE items SET n = qty", "qty", "wrong_state"),
         ("Add n, which starts as 1.", " DEFAULT 1", "1", "wrong_state"),
         ("Add n.", "", "nullif(qty, qty)", "wrong_state"),

@@ -17,6 +17,12 @@ _FIRST_YEAR, _LAST_YEAR = 1900, 2100
 Labels = Sequence[tuple[str, ColumnKind]]
 
 
+def _sense(routine: Routine, name: str) -> str:
+    """The part of a day that an argument is held against, or else its bare name."""
+    part = re.search(rf"\bextract\s*\(\s*(\w+)\s+from\b[^()]*\)\s*=\s*{re.escape(name)}\b", routine.definition, re.I)
+    return (part[1] if name and part else re.sub(r"^(p|v|in|arg|the|target)?_", "", name)).lower()
+
+
 def _period(routine: Routine, labels: Labels, request: str) -> tuple[int, int] | None:
     """The places of its start and its end, unless the task says what becomes of one that runs backwards."""
     times = [(at, name) for at, (name, kind) in enumerate(labels) if kind in ("date", "timestamp")]
@@ -32,7 +38,7 @@ def plausible(routine: Routine, labels: Labels, cells: Sequence[Cell], request: 
     """A month is one of twelve, and a period ends after it starts. `year` stands for what is no year."""
     found = list(cells)
     for at, ((name, kind), cell) in enumerate(zip(labels, cells, strict=False)):
-        sense = re.sub(r"^(p|v|in|arg|the|target)?_", "", name.lower())
+        sense = _sense(routine, name)
         if (
             kind != "integer"
             or (number := as_number(cell)) is None

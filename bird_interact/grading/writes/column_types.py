@@ -22,7 +22,8 @@ def _is_named(column: Column, request: str) -> bool:
 
 def _is_asked_as_an_enum(column: Column, request: str) -> bool:
     name = re.escape(column.type.rpartition(".")[2].strip('"'))
-    return re.search(rf"\benum|\btype\W+{name}\b|\b{name}\W+type\b", request, re.IGNORECASE) is not None
+    naming = rf"\benums?\b|\benumerated type|\btype\W+{name}\b|\b{name}\W+type\b"
+    return re.search(naming, request, re.IGNORECASE) is not None and "check" not in words(request)
 
 
 def _unsized(declared: str) -> str:

@@ -24,7 +24,7 @@ _WORDS_FOR = {
     "foreign key": r"foreign.?key|references\b|referencing|referential|refers? to|cascad",
     "action": "cascad|delet|remov|updat|chang",
     "validation": r"validat|existing|old\b|already",
-    "removal": r"drop|remov|replac|instead|swap|get rid",
+    "trigger": r"triggers?\b(?! (an?|the)\b)",  # and not the verb
     "choice": r"(trigger|constraint|check|index)s?,? or\b|or (an? )?(trigger|constraint|check|rule)",
     "deferral": r"defer|commit|end of (\w+ )?transaction",
     "option": "option|autovacuum|unlogged|fill.?factor|inherit|replica identity|partition|split by",
@@ -71,6 +71,16 @@ def _is_quoted(text: str, request: str) -> bool:
 
 def _speaks_of(kind: str, request: str) -> bool:
     return re.search(rf"\b({_WORDS_FOR.get(kind, kind)})", request, re.IGNORECASE) is not None
+
+
+def _asks_to_remove(request: str, names: list[str]) -> bool:
+    """A rule, and not rows."""
+    rule = "|".join(["trigger|constraint|check|rule|index", *map(re.escape, names)])
+    removing = rf"\b(drop|remove|replace|swap|get rid of) (it\b|(\w+ ){{0,3}}\W?({rule})s?\b)"
+    return (
+        re.search(rf"{removing}|\b({rule})\b[^.]{{0,40}}\binstead\b|\binstead of (\w+ ){{1,2}}({rule})", request, re.I)
+        is not None
+    )
 
 
 def _is_in_passing(item: Definition, request: str) -> bool:
@@ -302,7 +312,7 @@ class Demands:
             for items in (self.solution.removed, self.solution.added)
         )
         answer, request = self.answer, self.terms.request
-        is_to_go = _speaks_of("removal", request) or any(mentions(request, item.name) for item in removed if item.name)
+        is_to_go = _asks_to_remove(request, [item.name for item in removed if item.name])
         rewritten = [item for item in answer.triggers_changed(theirs) if item not in answer.added]
         has_undone = rewritten or any(item.kind in RULES and item.is_on(theirs) for item in answer.removed)
         if removed and added and is_to_go and not has_undone and not self.terms.needs_evidence:

@@ -27,6 +27,7 @@ from bird_interact.grading.writes.matching import (
     match,
     view_text,
 )
+from bird_interact.grading.writes.probes import speaks_of_later_rows
 from bird_interact.grading.writes.renaming import under_new_names
 from bird_interact.sql.lexer import OF_THE_SESSION, VOLATILE_WORDS, is_volatile, mentions, without_comments, words
 
@@ -61,7 +62,8 @@ _OF_A_COUNTER = re.compile(
 _CHANGES_ROWS = re.compile(r"\b(insert|(?<!for )update|delete|merge|truncate|execute|setval|nextval)\b", re.IGNORECASE)
 _DEFINES = re.compile(r"\b(alter|grant|revoke|drop|create)\b[^;]*", re.IGNORECASE)
 _OF_A_KEPT_VALUE = re.compile(
-    r"\b(save|snapshot|freeze|preserv|remember|back ?up|at the time|as of|editable|overrid|able to (change|edit))",
+    r"\b((save|keep|store|preserve|remember|copy) (\w+ )?(current|old|original|previous|today)|snapshot|freeze"
+    r"|editable|overrid|able to (change|edit))",
     re.IGNORECASE,
 )
 _OF_COMPUTING = re.compile(r"comput|calculat|deriv|generated", re.IGNORECASE)
@@ -247,8 +249,11 @@ class _Checker:
                 ours, column = mine.columns[at], theirs.columns[other]
                 if not column.generated or ours.generated or key(column) in old:
                     continue
-                reads_the_row = any(mentions(column.formula, each.name) for each in theirs.columns)
-                if not (is_computed and reads_the_row) or _OF_A_KEPT_VALUE.search(self.terms.request):
+                read = [each.name.lower() for each in theirs.columns if mentions(column.formula, each.name)]
+                is_a_copy = [column.formula.strip('()" ').lower()] == read and not speaks_of_later_rows(
+                    self.terms.request, ""
+                )
+                if not (is_computed and read) or is_a_copy or _OF_A_KEPT_VALUE.search(self.terms.request):
                     raise MismatchError(f"{theirs.name}.{column.name} should hold values of its own, and not a formula")
 
     def _ruled_columns(self, mine: Table) -> set[str]:
@@ -284,10 +289,15 @@ class _Checker:
         solution, start, names = self.solution, self.answer.start, dict(self.terms.earlier_names)
         kept = [each for each in solution.start.routines if each in solution.end.routines and not each.is_for_triggers]
         texts = [names.get(each.name, each.name) for each in kept if not solution.rests_on_a_change(each.definition)]
+        at_stake = []  # a function that two tables share may be edited for one. Samples then try both
         for mine, theirs in self.found.tables:
-            if not (solution.redefines(mine) or solution.rests_on_a_change(mine.query)):
-                texts += [theirs.query, *(item.text for item in start.definitions_of(theirs) if item.kind in RULES)]
-        return called_by(start, "\n".join(texts))
+            rules = [item.text for item in start.definitions_of(theirs) if item.kind in RULES]
+            if solution.redefines(mine) or solution.rests_on_a_change(mine.query):
+                at_stake += rules
+            else:
+                texts += [theirs.query, *rules]
+        shared = called_by(start, "\n".join(at_stake))
+        return [routine for routine in called_by(start, "\n".join(texts)) if routine not in shared]
 
     def removed_definitions(self) -> None:
         solution = self.solution

@@ -32,6 +32,8 @@ def _formulas(link: Link, sample: Sample, solution: str) -> list[str]:
     numbers = [each.sql_name for each in _numbers(child.columns, sample.key_columns(child), solution)]
     terms = ["1", *numbers, *map(" * ".join, itertools.combinations(numbers, 2))]
     classes = [(each.sql_name, texts_for(solution, each)) for each in child.columns if each.kind in ("text", "enum")]
+    flags = [each for each in child.columns if each.kind == "boolean" and mentions(solution, each.name)]
+    classes += [(each.sql_name, ["true", "1"]) for each in flags]
     tests = [
         f"CAST({name} AS text) {sign} {listed(texts)}" for name, texts in classes if texts for sign in ("IN", "NOT IN")
     ]
