@@ -88,9 +88,17 @@ def tie_tests(order: exp.Order, lineage: Lineage) -> list[GroupTest]:
     places = [lineage.place_of(lineage.traced(key.this)) for key in order.expressions if key.this]
     directions = [bool(key.args.get("desc")) for key in order.expressions]
     is_a_rank = isinstance(order.parent, exp.Window) and isinstance(order.parent.this, exp.Rank | exp.DenseRank)
-    if not (places and places[0] and (len(places) > 1 or is_a_rank)):
+    is_by_peers = _takes_peers_together(order.parent)
+    if not (places and places[0] and (len(places) > 1 or is_a_rank or is_by_peers)):
         return []
-    return [GroupTest("tie", str((places, directions)), place=places[0])]
+    return [GroupTest("tie", str((places, directions, is_by_peers)), place=places[0])]
+
+
+def _takes_peers_together(window: Node | None) -> bool:
+    """A running total does, unless its frame counts rows."""
+    if not (isinstance(window, exp.Window) and isinstance(window.this, exp.Sum | exp.Count | exp.Avg)):
+        return False
+    return not (frame := window.args.get("spec")) or str(frame.args.get("kind")).upper() != "ROWS"
 
 
 def gap_tests(test: Node, lineage: Lineage) -> list[GroupTest]:

@@ -270,3 +270,28 @@ async def test_another_tables_trigger_is_not_gutted(env):
 async def test_an_answers_own_bound_is_tried_where_it_takes_two_rows_to_pass(env, extra):
     form = "SELECT placed FROM orders WHERE state IN ('paid', 'void') {} GROUP BY 1 HAVING count(DISTINCT state) = 2"
     assert await tells_them_apart(env, "Who has both a paid and a void one?", form, "", extra, "AND total > 0")
+
+
+@pytest.mark.parametrize("wrong", ["ORDER BY sent ROWS UNBOUNDED PRECEDING", "ORDER BY sent, id"])
+async def test_tied_rows_share_a_running_total_if_the_request_says_so(env, wrong):
+    form = "SELECT id, sum(total) OVER (PARTITION BY buyer {}) FROM orders"
+    ways = "ORDER BY sent", wrong, "ORDER BY sent RANGE UNBOUNDED PRECEDING"
+    assert await tells_them_apart(env, "Running totals; orders of one day share one.", form, *ways)
+
+
+async def test_an_optional_column_takes_null(env):
+    form, words = "CREATE TABLE jobs (id integer, title text, due_on date {})", "Jobs, whose due_on may be NULL."
+    assert await tells_them_apart(env, words, form, "", "NOT NULL", "CHECK (due_on > '1800-01-01')")
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize(
+    ("kind", "right", "wrong"),
+    [
+        ("text", "id::text = ANY (string_to_array($1, ','))", "id::text = $1"),
+        ("jsonb", "id IN (SELECT (e ->> 'id')::int FROM jsonb_array_elements($1) e)", "id = ($1 -> 0 ->> 'id')::int"),
+    ],
+)
+async def test_an_argument_that_is_a_list_has_several_parts(env, kind, right, wrong):
+    form = f"CREATE FUNCTION f({kind}) RETURNS bigint LANGUAGE sql AS $$ SELECT sum(qty) FROM items WHERE {{}} $$"
+    assert await tells_them_apart(env, "The qty of the listed items.", form, right, wrong, f"({right})")

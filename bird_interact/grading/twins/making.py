@@ -45,7 +45,11 @@ _OF_PARTS = re.compile(
     r"\b(contain|includ|start|begin|end(s|ing)\b|substring|prefix|suffix|mention|word|letter)|%", re.I
 )
 _MAY_LEAVE_BLANKS = re.compile(r"\bcreate\s+table\b|\balter\b[^;]*\badd\b", re.IGNORECASE)
-_OF_TIES = re.compile(r"\b(ties?|tied|tie-?break\w*|then by|and then|same|equal|identical)\b", re.IGNORECASE)
+_OF_TIES = re.compile(
+    r"\b(ties?|tied|tie-?break\w*|then by|and then|(?<=, )then(?= (the )?\w+[.)])|same|equal|identical"
+    r"|if (there (is|are) )?(several|more than one|multiple)|share (the|a|one))\b",
+    re.IGNORECASE,
+)
 _OF_A_CONDITION = re.compile(
     r"\b(if|unless|only|provided|when|while|still|long as|except|already|yet|in case|whether)\b", re.IGNORECASE
 )

@@ -100,4 +100,6 @@ def type_will_do(wanted: Column, given: Column, was: str | None, request: str, d
         return True
     if not is_typed and (given.type.lower() in ("", "num") or _STORED_AS.get(wanted.kind) == given.kind):
         return True  # as `CREATE TABLE ... AS` declares them, or as SQLite stores them
+    if given.kind == "boolean" and wanted.kind in ("date", "timestamp", "real", "decimal"):
+        return False
     return not is_named and (given.kind != "binary" or not wanted.type)

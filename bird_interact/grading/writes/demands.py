@@ -32,6 +32,7 @@ _WORDS_FOR = {
 # These are never there in passing.
 _OF_ACCESS = re.compile(r"^(policy|grant|default acl) |^option .*(security|check_option)")
 _OFF = " D"  # ends the text of a trigger that is disabled
+_OPTIONAL = r"((?<!not )optional|(?<!not )nullable|(may|can) be (null|left|missing|empty)|(?<!not )allows? nulls?)"
 _A_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _FAILING_LATE = re.compile(r"\bafter (insert|update|delete)\b.*\braise \( fail\b")
 _REFERENCE = re.compile(r"foreign key ?\((.*?)\) ?references (?:[^(]*\.)?([^(]*)", re.IGNORECASE)
@@ -126,6 +127,7 @@ class Demands:
             self._demand_removals(mine, theirs)
             self._demand_disabling(mine, theirs)
             self._demand_references(mine, theirs)
+            self._demand_room_for_nulls(mine, theirs)
         self._demand_the_kind_of_rule()
         self._demand_traits()
         self._demand_the_clock()
@@ -181,6 +183,15 @@ class Demands:
         ]
         if keeps_it == [False, True]:
             raise MismatchError("the answer's trigger keeps the row that it complains of")
+
+    def _demand_room_for_nulls(self, mine: Table, theirs: Table) -> None:
+        """An answer may add NOT NULL to a new column, but not to one that is to be optional."""
+        for at, other in self.found.columns[mine.sql_name]:
+            ours, column = mine.columns[at], theirs.columns[other]
+            name = re.escape(ours.name).replace("_", "[_ ]")
+            saying = rf"\b{name}\b[^.,;]{{0,25}}\b{_OPTIONAL}|\b(optional|nullable) (\w+ )?{name}\b"
+            if column.not_null and not ours.not_null and re.search(saying, self.terms.request, re.IGNORECASE):
+                raise MismatchError(f"{theirs.name}.{column.name} should take NULL")
 
     def _demand_references(self, mine: Table, theirs: Table) -> None:
         """Samples seldom change a parent's key, and an engine may not enforce references at all."""

@@ -26,6 +26,9 @@ _WRITING = ("insert", "update", "delete", "merge", "truncate", "refresh", "execu
 _OTHERWISE_THE_SECOND_TIME = ("nextval", "delete", "truncate")
 _OF_LETTERS = re.compile(r"\\[dD]|0-9|A-Z|\[:(digit|upper):\]|length\s*\(")
 _MIXTURES, _LONGEST_MIXTURE = ("Ab3", "ab3", "Abc", "AB3", "Ab3!", "1234567890"), 1000
+_SPLITTING = ("string_to_array", "string_to_table", "regexp_split_to_array", "regexp_split_to_table")
+_OF_DOCUMENTS = ("_array_elements", "_to_recordset")
+_FIELD = re.compile(r"[(,]\s*(\w+) (?:int|integer|bigint|numeric)\b", re.IGNORECASE)
 _FOLDING = re.compile(r"\b(?:lower|upper|b?trim)\s*\(\s*([\w.$]+)\s*\)", re.IGNORECASE)
 _EXAMPLE = re.compile(r"""['"‘“]([^'"‘’“”]{1,40})['"’”]|(?:like|such as|e\.g\.|example),? (\S*\d[^\s,;?]*(?<!\.))""")
 
@@ -122,6 +125,20 @@ class SampleCalls:
             return [int(day[:4]) for day in days]
         return ["1 day", "5 days", "1 month", "1 year"] if declared == "interval" else []
 
+    def _lists(self, routine: Routine, kind: ColumnKind) -> list[Cell]:
+        """Where it takes a text apart at commas, or a document into its objects: a few of the twin's values in one."""
+        values, found = self._values, words(routine.definition)
+        tables = [table for table in values.tables.values() if mentions(routine.definition, table.name)]
+        read = [(table, each) for table in tables for each in table.columns if mentions(routine.definition, each.name)]
+        if kind == "text" and not found.isdisjoint(_SPLITTING):
+            cells = (list(dict.fromkeys(map(str, values.cells(*each)))) for each in read)
+            return [",".join(some[start : start + 3]) for some in cells for start in (0, 3) if some[start:]]
+        if kind != "json" or not any(word.endswith(_OF_DOCUMENTS) for word in found):
+            return []
+        keys = [text for text in values.texts if text.isidentifier()] + _FIELD.findall(routine.definition)
+        objects = [{key: int(as_number(values.usual_value(key, "integer")) or 1) for key in keys} for _ in range(6)]
+        return [json.dumps(objects[start:end]) for start, end in ((0, 1), (1, 3), (3, 6))]
+
     def _argument(self, cell: Cell, declared: str, number: int) -> str:
         if (
             table := self._values.tables.get(declared.rpartition(".")[2].strip('"'))
@@ -200,6 +217,7 @@ class SampleCalls:
         edges += [
             (at, cell) for at, declared in enumerate(mine.argument_types) for cell in self._likely(names[at], declared)
         ]
+        edges += [(at, cell) for at, kind in enumerate(kinds) for cell in self._lists(mine, kind)]
         mixed = _mixed_texts(mine, self._values.near_constants("integer"))
         edges += [(at, text) for at, kind in enumerate(kinds) if kind == "text" for text in mixed]
         for at, column in compared.items():  # so that the calls reach all the twin's rows, and not a few by luck
