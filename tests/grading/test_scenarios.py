@@ -201,3 +201,10 @@ async def test_a_deferred_trigger_that_refuses_every_sample_pays_nothing(env):
     tests = "NOT EXISTS (SELECT 1 FROM orders WHERE buyer = NEW.id)", "true"
     triggers = (at_commit(env, "INSERT", "buyers", test) for test in tests)
     assert await reasons(env, "By commit, a new buyer has an order.", *triggers) == ["cannot_tell"]
+
+
+async def test_constants_in_a_comment_hide_no_slip_but_an_answers_own_bound_is_tried(env):
+    total = "(SELECT sum(total) FROM orders WHERE buyer = NEW.buyer)"
+    padding = f"/* {' '.join(map(str, range(99_999_000, 99_999_999)))} {' '.join(map(str, range(3000, 5000)))} */"
+    tests = f"{total} > 2000", f"{total} {padding} >= 2000", f"{total} > 2000 OR NEW.total = 4321", f"2000 < {total}"
+    await only_the_last_passes(env, "At most 2000.", *(guard(env, "g", "INSERT", "orders", test) for test in tests))

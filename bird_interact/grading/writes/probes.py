@@ -28,7 +28,7 @@ _CONSTRAINING = re.compile(
     r"|auto\w*[- ](generat|number|assign)|(generated|numbered|assigned|given) automatic|overlap)",
     re.IGNORECASE,
 )
-_RAISING = re.compile(r"\braise\b[^;']*+'[^']*'", re.IGNORECASE)
+_RAISING = re.compile(r"\braise\b[^;']{0,200}+'[^']*'", re.IGNORECASE)
 _PARTIAL_INDEX = re.compile(r"\bunique\s+index\b([^;]*?)\bwhere\b([^;]*)", re.IGNORECASE)
 _AUTOMATIC = re.compile(
     r"\b(default|automatic|generated|always|whenever|future|from now on|going forward|(every|each|any|and|for) new"

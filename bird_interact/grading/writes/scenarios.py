@@ -59,7 +59,9 @@ def _code(catalog: Catalog, tables: list[Table], routines: list[Routine]) -> str
 
 def _finds_the_row_by(code: str, column: Column) -> bool:
     name = re.escape(column.name)
-    return re.search(rf"\bwhere\b[^;]*\b{name}\W*=\W*old\W+{name}\b", code, re.IGNORECASE) is not None
+    return (
+        re.search(rf"\bwhere\b[^;]{{0,200}}\b{name}\W{{0,9}}=\W{{0,9}}old\W+{name}\b", code, re.IGNORECASE) is not None
+    )
 
 
 class Scenarios:

@@ -21,12 +21,22 @@ from bird_interact.sql.constants import as_number, constants_in
 from bird_interact.sql.lexer import mentions, words
 
 _MOST_CLASSES, _LARGEST_NUMBER, _LONGEST_SPAN = 12, 10**8, 400
+_MOST_OWN, _LARGEST_OWN_NUMBER = 12, Decimal(30_000)  # of the constants that only the answer has
 _SCALING = re.compile(r"/(?!\*)|\d\.\d|\b100\b")
 _PRODUCT = re.compile(r"(?<![\w.])(\d{1,6})\s*\*\s*(\d{1,6})(?![\w.])")
 _OF_FLOATS = re.compile(r"\b(real|double|float[48]?)\b", re.IGNORECASE)
 _FOR_NULLS = re.compile(r"\b(is (not )?(null|distinct)|is not (old|new)|coalesce|ifnull)\b", re.IGNORECASE)
 _OF_CASE = re.compile(r"case|capital", re.IGNORECASE), ("lower", "upper", "nocase", "ilike")
 _OF_SPACES = re.compile(r"trim|space|blank", re.IGNORECASE), ("trim", "btrim")
+
+
+def _numbers_in(code: str) -> list[Decimal]:
+    """With such products as `20 * 60`."""
+    code = without_messages(code)
+    products = [str(int(one) * int(other)) for one, other in _PRODUCT.findall(code)]
+    return [
+        number for number in map(as_number, [*constants_in(code)[0], *products]) if number and number < _LARGEST_NUMBER
+    ]
 
 
 def has_classes(domain: Domain) -> bool:
@@ -66,11 +76,11 @@ class Palette:
 
     @cached_property
     def constants(self) -> list[Decimal]:
-        """Of either side, with such products as `20 * 60`."""
-        code = without_messages(f"{self.code}\n{self.own_code}")
-        products = [str(int(one) * int(other)) for one, other in _PRODUCT.findall(code)]
-        found = map(as_number, [*constants_in(code)[0], *products])
-        return [number for number in found if number and number < _LARGEST_NUMBER]
+        """Of either side. The answer can neither crowd out the solution's, nor stall the solution with a huge one."""
+        ours = _numbers_in(self.code)
+        largest = max([_LARGEST_OWN_NUMBER, *(2 * number for number in (*ours, *self.amounts))])
+        own = [number for number in _numbers_in(self.own_code) if number not in ours and number <= largest][:_MOST_OWN]
+        return ours * (1 + len(own) // max(len(ours), 1)) + own
 
     @cached_property
     def amounts(self) -> list[Decimal]:
