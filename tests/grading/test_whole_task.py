@@ -593,11 +593,12 @@ async def test_a_clock_of_whole_seconds_may_be_written_another_way(env):
 async def test_a_new_table_that_takes_no_sample_pays_nothing(env):
     table = "CREATE TABLE codes (id integer PRIMARY KEY, code text {} CHECK ({}))"
     narrow = "substr(code, 3, 1) || length(code) = '-' || 7"
+    refusing_all = "code IS NULL AND code IS NOT NULL"
     found = []
     for rule in ("NOT NULL", ""):
         solution = table.format(rule, narrow)
         played = task(solution, selected_database="school", category="Management", amb_user_query="It must hold.")
-        record = await play(env, played, submit(table.format(rule, "1 = 0")), submit(solution))
+        record = await play(env, played, submit(table.format(rule, refusing_all)), submit(solution))
         found.append([each.reason for each in record.phases[0].submissions])
     assert found == [["cannot_tell"] * 2, ["wrong_on_twin", "passed"]]
 
