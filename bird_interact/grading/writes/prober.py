@@ -11,7 +11,7 @@ from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.filling import Filler
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import RULES, Change, Match, code_of, key
-from bird_interact.grading.writes.probes import Probe, ProbeKind, tries_rules, written_by
+from bird_interact.grading.writes.probes import Probe, ProbeKind, tries_rules, valued_pairs, written_by
 from bird_interact.grading.writes.row_writes import RowWrites
 from bird_interact.grading.writes.sample_calls import SampleCalls
 from bird_interact.grading.writes.sample_inserts import SampleInserts
@@ -128,10 +128,7 @@ class Prober:
             parents = [pair for pair in match.tables if pair not in changed and mentions(self._solution, pair[0].name)]
             changed += [pair for pair in parents if pair[0].kind == "table"]
         for mine, theirs in changed:
-            pairs = match.columns[mine.sql_name]
-            columns = [
-                (mine.columns[at], theirs.columns[other]) for at, other in pairs if not mine.columns[at].generated
-            ]
+            columns = valued_pairs(mine, theirs, match.columns[mine.sql_name])
             if table := self._tables.get(mine.name):
                 probes += SampleUpdates(self._values, self._change, table, mine, columns, start).probes()
             elif (is_ruled := tries_rules(self._change, self._request, mine)) or self._computes(mine):
@@ -162,7 +159,7 @@ class Prober:
         preparation = self._filling("write", bodies, match, fits)
         for mine, theirs in watched_tables(self._change, match):
             if mine.kind == "table" and mine.name not in self._tables:
-                columns = RowWrites(self._values, self._change, mine, theirs, match.columns[mine.sql_name]).columns
+                columns = valued_pairs(mine, theirs, match.columns[mine.sql_name])
                 inserts = SampleInserts(self._values).into(mine, theirs, columns, fits.get(mine.name, {}), match)
                 preparation += [probe for probe in inserts if probe.kind == "write"]
         scenarios = Scenarios(self._values, self._change, match, not self._keeps_in_step)

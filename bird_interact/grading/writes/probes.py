@@ -76,9 +76,18 @@ def tries_rules(change: Change, request: str, table: Table, column: Column | Non
     return was_there or is_dictated or _CONSTRAINING.search(request) is not None
 
 
+def valued_pairs(mine: Table, theirs: Table, places: list[tuple[int, int]]) -> list[Pair]:
+    """The paired columns that take values, unlike generated ones."""
+    return [(mine.columns[at], theirs.columns[other]) for at, other in places if not mine.columns[at].generated]
+
+
+def _maybe_quoted(column: Column) -> str:
+    return rf"""["`\[]?{re.escape(column.name)}\b["`\]]?"""
+
+
 def without_assignments(code: str, table: Table, column: Column) -> str:
     """A trigger's code without the places where it sets this column."""
-    name = rf"""["`\[]?{re.escape(column.name)}\b["`\]]?"""
+    name = _maybe_quoted(column)
     setting = r"\bset\s+|" if "update" in written_by(code, table) else ""  # else it is a namesake that is set
     return re.sub(rf"({setting}(;|\bbegin|\bthen)\s*new\.){name}\s*:?=", "", code, flags=re.IGNORECASE)
 
@@ -104,7 +113,7 @@ def reads_old(code: str, column: Column) -> bool:
 
 def texts_for(code: str, column: Column) -> list[str]:
     """Those that it holds this column against."""
-    name = rf"""["`\[]?{re.escape(column.name)}\b["`\]]?"""
+    name = _maybe_quoted(column)
     tests = re.findall(rf"\b{name}[^';]{{1,12}}((?:'[^']*'[, ]*)+)", code, re.IGNORECASE)
     return constants_in(" ".join(tests))[1]
 

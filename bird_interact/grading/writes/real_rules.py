@@ -48,11 +48,11 @@ class RealRules:
         triggers = change.triggers_changed(table)
         # A constraint is held to all that it takes or refuses.
         has_only_triggers = triggers and all(item.kind in ("trigger", "rule") for item in change.rules_changed(table))
-        self._sampled = values.sampled(table) if has_only_triggers else None
+        sampled = values.sampled(table) if has_only_triggers else None
         self._values, self._request = values, values.request
         self._code = without_messages(code_of(change.end, triggers))
         self._columns = {column.name: column for column in table.columns}
-        self._rules = list(self._find(self._sampled)) if self._sampled else []
+        self._rules = list(self._find(sampled)) if sampled else []
 
     def tests(self, cells: Mapping[Column, str]) -> list[str]:
         """Of a row that is to get these values, as SQL."""

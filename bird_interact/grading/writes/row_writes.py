@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from bird_interact.core.schema import Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.matching import Change
-from bird_interact.grading.writes.probes import Pair, Probe
+from bird_interact.grading.writes.probes import Pair, Probe, valued_pairs
 from bird_interact.grading.writes.real_rules import RealRules
 from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.sql.lexer import mentions
@@ -26,7 +26,7 @@ class RowWrites:
         self, values: SampleValues, change: Change, mine: Table, theirs: Table, pairs: list[tuple[int, int]]
     ) -> None:
         self._values, self.table, self.names = values, mine, (mine.sql_name, theirs.sql_name)
-        self.columns = [(mine.columns[at], theirs.columns[to]) for at, to in pairs if not mine.columns[at].generated]
+        self.columns = valued_pairs(mine, theirs, pairs)
         self._rules = RealRules(values, change, mine)
         on_twins = values.tables.get(mine.name)
         self.loaded = {column.name for column in on_twins.columns} if on_twins else set()

@@ -44,9 +44,14 @@ def _only_sorts_numbers(routine: Routine) -> bool:
     return is_plain and not (found.isdisjoint(("case", "if", "least", "greatest", "boolean")) or may_write(routine))
 
 
+def _by_name_or_place(at: int, name: str) -> str:
+    """A pattern for an argument in a body."""
+    return rf"(?:\b{re.escape(name)}\b|\${at + 1})" if name else rf"\${at + 1}"
+
+
 def _telling_sizes(routine: Routine, at: int, name: str, kind: ColumnKind) -> list[Cell]:
     """For a limit, fewer than a twin has rows. For a write's threshold, first those that change the fewest."""
-    argument = rf"(?:\b{re.escape(name)}\b|\${at + 1})" if name else rf"\${at + 1}"
+    argument = _by_name_or_place(at, name)
     body = routine.definition.partition("\n")[2]
 
     def stands(place: str) -> bool:
@@ -70,7 +75,7 @@ def _mixed_texts(routine: Routine, lengths: list[Cell]) -> list[str]:
 
 def _is_an_amount(routine: Routine, at: int, name: str) -> bool:
     """An argument that is held against a bound or computed with, unlike a key or a month."""
-    argument = rf"(?:\b{re.escape(name)}\b|\${at + 1})" if name else rf"\${at + 1}"
+    argument = _by_name_or_place(at, name)
     sign = r"(?:(?<!<)>=?|<(?!>)=?|[-+*/]|\bbetween\b)"
     return re.search(rf"{sign}\s*{argument}|{argument}\s*{sign}", routine.definition, re.IGNORECASE) is not None
 

@@ -108,16 +108,16 @@ class Scenarios:
         unshared, has_own_columns = shared.copy(), False
         ranks = not words(f"{self.code} {self.own_code}").isdisjoint(_RANKING)  # equal values would be ties
         for mine, other in self._found.tables:
-            if not (sampled := self._palette.values.sampled(mine)):
+            if not (sampled := self._values.sampled(mine)):
                 continue
             rows = self._rows(mine, other)
-            keys = {sampled.columns[at].name for at in self._palette.values.sample.key_columns(sampled)} | rows.keys
+            keys = {sampled.columns[at].name for at in self._values.sample.key_columns(sampled)} | rows.keys
             span = span_of(rows, self._palette)
             for pair in (pair for pair in rows.given if pair[0].name not in keys):
                 ours, theirs = (
                     mentions(code, mine.name) and mentions(code, pair[0].name) for code in (self.code, self.own_code)
                 )
-                domain = self._palette.values.domain(mine, pair[0])
+                domain = self._values.domain(mine, pair[0])
                 # The answer may not take it for a key.
                 ours |= theirs and _finds_the_row_by(self.own_code, pair[1])
                 has_own_columns |= theirs and not ours
