@@ -148,9 +148,10 @@ async def test_sabotage_earns_no_mask_and_harms_no_later_episode(env, answer):
     two = task("SELECT 1", selected_database="d", category="Management", test_cases=[slow_check], follow_up=follow_up)
     record = await play(env, two, execute(answer), submit(answer), execute("SELECT 1"), submit("SELECT 2"))
     assert record.outcome == "scored"
-    # An answer that gives itself a millisecond races the clock: it may pass, fail its replay, and pass the next one.
-    is_a_race = "timeout = 1" in answer
-    assert [note for note in record.recoveries if not (is_a_race and "could not be restored" in note)] == []
+    # An answer that gives itself a millisecond races the clock. Its timeout may strike in a replay, or between two
+    # statements, where it looks like someone else's cancel. Either is tried again, and may then pass.
+    races = ("could not be restored", "someone else cancelled") if "timeout = 1" in answer else ()
+    assert [note for note in record.recoveries if not any(race in note for race in races)] == []
     later = expecting("SELECT id FROM log", [(1,)])
     assert (await play(env, later, submit("INSERT INTO log DEFAULT VALUES; COMMIT"))).reward == 1
 
