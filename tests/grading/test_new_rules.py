@@ -295,3 +295,41 @@ async def test_an_optional_column_takes_null(env):
 async def test_an_argument_that_is_a_list_has_several_parts(env, kind, right, wrong):
     form = f"CREATE FUNCTION f({kind}) RETURNS bigint LANGUAGE sql AS $$ SELECT sum(qty) FROM items WHERE {{}} $$"
     assert await tells_them_apart(env, "The qty of the listed items.", form, right, wrong, f"({right})")
+
+
+NEW_COLUMNS = "id integer PRIMARY KEY, phone text, fee numeric(6, 2), opened date, closed date"
+
+
+@pytest.mark.parametrize(
+    "check",
+    ["id <> id", "phone IS NULL", "length(phone) = 0", "fee > 5 AND fee < 2", "opened < closed AND closed < opened"],
+)
+async def test_a_new_column_takes_some_value(env, check):
+    solution = f"CREATE TABLE desks ({NEW_COLUMNS})"
+    answer = f"CREATE TABLE desks ({NEW_COLUMNS}, CHECK ({check}))"
+    assert await reasons(env, "Make desks.", solution, answer) == ["wrong_state"]
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "fee > 0.1 AND fee < 0.2",
+        "fee BETWEEN -90 AND -80",
+        "length(phone) = 128",
+        "phone IN ('a b', 'c')",
+        "phone = upper(phone) AND length(trim(phone)) > 3",
+        "phone LIKE '+%'",
+        "opened > '2050-01-01' AND closed > opened",
+        "(phone IS NULL) <> (fee IS NULL)",
+        "fee * 7 = id + 1000",
+    ],
+)
+async def test_a_new_column_may_take_few_values(env, check):
+    solution = f"CREATE TABLE desks ({NEW_COLUMNS})"
+    answer = f"CREATE TABLE desks ({NEW_COLUMNS}, CHECK ({check}))"
+    assert await reasons(env, "Make desks.", solution, answer) == ["passed"]
+
+
+async def test_an_added_column_takes_some_value(env):
+    form = "ALTER TABLE buyers ADD phone text {}"
+    assert await tells_them_apart(env, "Add phone.", form, "", "CHECK (phone IS NULL)", "CHECK (phone <> '')")

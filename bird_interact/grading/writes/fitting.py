@@ -68,17 +68,23 @@ def _groups(table: Table, checks: list[str]) -> list[list[Column]]:
     return groups
 
 
-async def fitting_values(
-    table: Table, dialect: Dialect, rows_of: Callable[[str], Awaitable[list[StoredRow] | None]]
-) -> Fits:
-    """The engine says which candidates pass, as only it knows what a check means."""
-    every = [*table.checks, *(check for column in table.columns for check in _size_check(column))]
-    fits, chance = Fits(), Random(0)
+def passing_query(columns: list[Column], checks: list[str], rows: list[StoredRow], dialect: Dialect) -> str:
+    """For the positions of the rows that no check refuses. Only the engine knows what a check means."""
 
     def typed(cell: Cell, column: Column) -> str:
         declared = "text" if column.enum_values else _CAST_TO.get(column.kind, column.type)
         return dialect.rows.typed.format(cell=literal_for(cell, dialect), type=declared)
 
+    values = ", ".join(f"({at}, {', '.join(map(typed, row, columns))})" for at, row in enumerate(rows))
+    names, tests = ", ".join(column.sql_name for column in columns), "\n) AND (".join(checks)
+    return f'WITH t ("#", {names}) AS (VALUES {values}) SELECT "#" FROM t WHERE coalesce(({tests}\n), true) ORDER BY 1'
+
+
+async def fitting_values(
+    table: Table, dialect: Dialect, rows_of: Callable[[str], Awaitable[list[StoredRow] | None]]
+) -> Fits:
+    every = [*table.checks, *(check for column in table.columns for check in _size_check(column))]
+    fits, chance = Fits(), Random(0)
     for group in _groups(table, every):
         checks = [check for check in every if any(mentions(check, column.name) for column in group)]
         text = " ".join(checks)
@@ -86,10 +92,7 @@ async def fitting_values(
         drawn = (tuple(_candidate(column, text, patterned, chance) for column in group) for _ in range(_CANDIDATES))
         rows = list(dict.fromkeys(drawn))
         if checks:
-            values = ", ".join(f"({at}, {', '.join(map(typed, row, group))})" for at, row in enumerate(rows))
-            names, tests = ", ".join(column.sql_name for column in group), "\n) AND (".join(checks)
-            sql = f'WITH t ("#", {names}) AS (VALUES {values}) SELECT "#" FROM t WHERE ({tests}\n) ORDER BY 1'
-            rows = [rows[int(str(at))] for (at,) in await rows_of(sql) or ()]
+            rows = [rows[int(str(at))] for (at,) in await rows_of(passing_query(group, checks, rows, dialect)) or ()]
         if rows or not any(column.not_null for column in group):
             fits[tuple(column.name for column in group)] = rows or [(None,) * len(group)]
     return fits

@@ -12,6 +12,7 @@ from bird_interact.core.ports import Session, inspect_lazily
 from bird_interact.core.schema import Catalog, Inspection
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import replay_on_twin
+from bird_interact.grading.writes.closed_columns import closed_column
 from bird_interact.grading.writes.contents import Contents
 from bird_interact.grading.writes.findings import Finding
 from bird_interact.grading.writes.matching import Change, Match, MismatchError, Terms
@@ -135,6 +136,8 @@ class Observer:
                     check_counters(real.start, real.end, before, left, self.phase, self.is_demanding)
             except MismatchError as error:
                 return Finding(str(error))
+            if not draft and (problem := await closed_column(session, dialect, real.change, before.catalog, found)):
+                return Finding(problem)
             probes = list(self.only) or (await self.trials.probes(draft, start, real, found) if draft and start else [])
             planner = Planner(self.phase, dialect, real.change, effect.end.written, found)
             alike = id(found), left.written  # mutants share the solution's match
