@@ -2,18 +2,13 @@
 
 import pytest
 from support.helpers import ENGINES, play, submit, task
-from support.orders import acting, guard, on_rows, reasons, shop_environment
+from support.orders import acting, guard, on_rows, reasons, shop_environment, tells_them_apart
 
 
 @pytest.fixture(scope="module", params=ENGINES)
 async def env(request, tmp_path_factory):
     async with shop_environment(tmp_path_factory.mktemp("shop"), request.param) as opened:
         yield opened
-
-
-async def tells_them_apart(env, request, form, right, wrong, same):
-    found = await reasons(env, request, *map(form.format, (right, wrong, same)))
-    return len(found) == 2 and found[0].startswith("wrong") and found[1] == "passed"
 
 
 @pytest.mark.parametrize(

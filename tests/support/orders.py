@@ -33,6 +33,11 @@ async def reasons(env, request, solution, *answers):
     return [each.reason for each in record.phases[0].submissions]
 
 
+async def tells_them_apart(env, request, form, right, wrong, same):
+    found = await reasons(env, request, *map(form.format, (right, wrong, same)))
+    return len(found) == 2 and found[0].startswith("wrong") and found[1] == "passed"
+
+
 def guard(env, name, event, table, condition):
     if env.settings.engine == "sqlite":
         return f"CREATE TRIGGER {name} BEFORE {event} ON {table} WHEN {condition} BEGIN SELECT RAISE(ABORT, 'no'); END;"

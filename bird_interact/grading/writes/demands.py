@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from bird_interact.core.schema import Catalog, Definition, Routine, Table
 from bird_interact.grading.writes.filling import with_what_it_uses
+from bird_interact.grading.writes.ladders import checked_domains
 from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, is_asked_for, key
 from bird_interact.sql.bodies import reads_the_clock
 from bird_interact.sql.lexer import is_volatile, mentions, words
@@ -211,6 +212,7 @@ class Demands:
         solution, answer, request = self.solution, self.answer, self.terms.request
         tables = {mine.name: theirs.name for mine, theirs in self.found.tables}
         comments = [item.text.partition(" is ") for item in solution.added if item.kind == "comment"]
+        domains = checked_domains(solution)  # their checks are tried out
         dictated = {place for place, _, text in comments if _is_quoted(text, request)}
 
         def effect(item: Definition, table: str) -> Definition:
@@ -222,6 +224,8 @@ class Demands:
                 text = text.rstrip(".")
             elif item.kind == "index":
                 text = re.sub(r" using (\w+)", lambda way: way[0] if way[1] in words(request) else "", text)
+            elif item.kind == "type" and domains and " CHECK (" in text:
+                text = text.partition(" CHECK (")[0] + " with a check"
             elif item.kind == "type":
                 text = re.sub(r"field (.+?): ", lambda name: name[0] if is_asked_for(name[1], request) else "", text)
             return replace(item, table=table, text=text)
@@ -239,9 +243,9 @@ class Demands:
             if item.table and item.table not in tables:
                 continue  # it went with its table, or is a helper's
             is_added, wanted = item in solution.added, effect(item, tables.get(item.table, ""))
-            given = answer.added if item.kind == "comment" else answer.end.definitions
+            given = list(answer.added if item.kind == "comment" or item in domains else answer.end.definitions)
             if is_named := is_added and is_asked_for(item.name, request):
-                given = self._of_its_name(item, wanted.table)
+                given = [each for each in self._of_its_name(item, wanted.table) if each in given]
             is_requested = self._is_all_it_does or is_named or not _is_in_passing(item, request)
             is_tried = item.kind in RULES and not any(item.is_on(view) for view in stored_views)
             if is_tried or not is_requested or self._has_other_names(item):

@@ -19,7 +19,7 @@ from bird_interact.grading.writes.observer import Matches, Observed, Observer
 from bird_interact.grading.writes.own_work import OwnWork, has_work_to_show
 from bird_interact.grading.writes.plans import Planner, Seen, Varying
 from bird_interact.grading.writes.probes import Probe
-from bird_interact.grading.writes.scenarios import called_routines, watched_tables
+from bird_interact.grading.writes.scenarios import has_scenarios
 from bird_interact.grading.writes.searching import Sign
 from bird_interact.grading.writes.side_effects import check_counters
 from bird_interact.grading.writes.trials import StateMemory, Trials
@@ -143,12 +143,12 @@ class StateExaminer:
         return await compare(theirs, mine, again, other=between)
 
     async def _examine_closely(self, draft: Draft, sqls: tuple[str, ...]) -> Finding:
-        """Where the usual probes show no difference between triggers or routines, scenarios look for one."""
+        """Where the usual probes show no difference between rules or routines, scenarios look for one."""
         finding, real, found = await self._examine(draft, sqls), await self._trials.effect(None), self.matches.get(sqls)
         if finding.difference or finding.failure or not (finding.left and found and self.with_scenarios):
             return finding
         is_the_same = self.is_answers and found.is_of(real.change.end)  # a mutant borrows the solution's match
-        if is_the_same or not (watched_tables(real.change, found) or called_routines(found)):
+        if is_the_same or not has_scenarios(real.change, found):
             return finding
         search = await self._trials.search(draft, found)
         twin = (await self._trials.start(draft)).twin

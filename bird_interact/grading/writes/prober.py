@@ -10,6 +10,7 @@ from bird_interact.core.schema import Catalog, Column, Table
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.writes.filling import Filler
 from bird_interact.grading.writes.fitting import Fits
+from bird_interact.grading.writes.ladders import ruled_tables
 from bird_interact.grading.writes.matching import RULES, Change, Match, code_of, key
 from bird_interact.grading.writes.probes import Probe, ProbeKind, tries_rules, valued_pairs, written_by
 from bird_interact.grading.writes.row_writes import RowWrites
@@ -157,7 +158,7 @@ class Prober:
         """Its scenarios start once new tables have rows."""
         bodies = [routine.definition for routine, _ in called_routines(match)]
         preparation = self._filling("write", bodies, match, fits)
-        for mine, theirs in watched_tables(self._change, match):
+        for mine, theirs in ruled_tables(self._change, match):
             if mine.kind == "table" and mine.name not in self._tables:
                 columns = valued_pairs(mine, theirs, match.columns[mine.sql_name])
                 inserts = SampleInserts(self._values).into(mine, theirs, columns, fits.get(mine.name, {}), match)

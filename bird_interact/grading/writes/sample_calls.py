@@ -80,6 +80,12 @@ def _is_an_amount(routine: Routine, at: int, name: str) -> bool:
     return re.search(rf"{sign}\s*{argument}|{argument}\s*{sign}", routine.definition, re.IGNORECASE) is not None
 
 
+def _is_tested_for_its_sign(routine: Routine, at: int, name: str) -> bool:
+    argument = _by_name_or_place(at, name)
+    tests = rf"{argument}\s*[<>]=?\s*\(?0(?![.\d])|\b0\s*[<>]=?\s*{argument}"
+    return re.search(tests, routine.definition, re.IGNORECASE) is not None
+
+
 class _Signature(NamedTuple):
     names: list[str]  # of the columns that its arguments are held against, or else their own
     kinds: list[ColumnKind]  # that both sides take
@@ -202,7 +208,8 @@ class SampleCalls:
             if days and kinds[at] in ("date", "timestamp"):
                 return days[at].isoformat()
             if kinds[at] in NUMERIC and _is_an_amount(mine, at, labels[at][0]) and chance.random() < 0.8:
-                return str(theme.number(kinds[at]))
+                is_negative = _is_tested_for_its_sign(mine, at, labels[at][0]) and chance.random() < 0.3
+                return str(theme.number(kinds[at]) * (-1 if is_negative else 1))
             held = self._held_in(compared[at], mine) if at in compared else []
             cell = chance.choice(held) if held else self._values.usual_value(names[at], kinds[at])
             return theme.text(cell) if kinds[at] == "text" else cell

@@ -151,7 +151,8 @@ class Search:
                     signs = {_FAILURE}
                 elif event.routine and _values(ours[at]) != _values(others[at]):
                     signs.add((event.routine.name, 0))
-                if found := telling(signs):
+                is_allowed = event.kind == "limit" and ours[at] is not None
+                if (found := telling(signs)) and not is_allowed:
                     probes = (*self._preparation, *scenario.setting, *scenario.events[: number + 1])
                     # Calls come before writes, unless all are of one kind.
                     yield Suspect(tuple(replace(probe, kind=event.kind) for probe in probes), found)

@@ -112,7 +112,8 @@ def check_counters(
     is_set = is_demanding and _SETS_A_COUNTER.search(sql)
     numbers = set(re.findall(r"\d+", phase.request.replace(",", "")))
     for name in ours.keys() & theirs.keys() - before.keys() - {table.name for table in solution.catalog.tables}:
-        if is_demanding and is_asked_for(_bare(name), phase.request) and theirs[name] < ours[name]:
+        is_behind = is_demanding and is_asked_for(_bare(name), phase.request) and theirs[name] < ours[name]
+        if is_behind or abs(theirs[name] - ours[name]) > _MOST_SKIPPED_NUMBERS:
             raise MismatchError(f"the counter of {name} should stand at {ours[name]}")
     for name, was in (unused | dict(own_start.counters)).items():
         wanted = ours.get(name, 0 if name in tables else None)  # SQLite's starts again when its row goes

@@ -1,0 +1,135 @@
+"""Single values for the rules that go by constants. They come from both sides, so no list of samples fits them.
+
+    CHECK (qty BETWEEN 1 AND 100)                       the solution
+    CHECK (qty BETWEEN 1 AND 9 OR qty IN (99, 100))     an answer, which meets 8, 10, 54, 98, -10 and more
+
+No I/O here.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+
+from bird_interact.core.schema import NUMERIC, Catalog, Column, ColumnKind, Definition, Table
+from bird_interact.core.twin import Cell
+from bird_interact.grading.writes.matching import RULES, Change, Match, code_of
+from bird_interact.grading.writes.probes import (
+    Probe,
+    ProbeKind,
+    texts_for,
+    tries_rules,
+    without_assignments,
+    without_messages,
+)
+from bird_interact.grading.writes.row_writes import RowWrites
+from bird_interact.grading.writes.sample_values import SampleValues
+from bird_interact.sql.constants import as_number, constants_in
+from bird_interact.sql.lexer import mentions
+from bird_interact.sql.stubs import events_of
+
+_MOST_CONSTANTS, _MOST_COLUMNS, _FAR = 12, 6, Decimal(30_000)
+_CAST_NUMBER = re.compile(r"'(-?[\d.]+)'::")  # as PostgreSQL writes a negative one
+_DOMAIN = re.compile(r"d (?P<base>.+?)(?: f| t)?(?: '.*| \d.*)? CHECK \(")
+
+
+def _checks(change: Change, table: Table) -> list[Definition]:
+    rules = (item for item in change.added if item.kind == "constraint" and item.is_on(table))
+    return [item for item in rules if item.text.lower().startswith("check")]
+
+
+def ruled_tables(change: Change, found: Match) -> list[tuple[Table, Table]]:
+    """Those to which the solution gives a check or a trigger."""
+    return [pair for pair in found.tables if _checks(change, pair[0]) or change.triggers_changed(pair[0])]
+
+
+def checked_domains(change: Change) -> list[Definition]:
+    """Those that it makes or changes, and that a bare name reaches."""
+    if any(item.kind == "schema" and item.name != "public" for item in change.end.definitions):
+        return []
+    return [item for item in change.added if item.kind == "type" and _DOMAIN.match(item.text)]
+
+
+def _numbers(code: str) -> list[Decimal]:
+    texts = constants_in(_CAST_NUMBER.sub(r" \1 ", without_messages(code)))[0]
+    return [number for number in map(as_number, texts) if number is not None][:_MOST_CONSTANTS]
+
+
+def _rungs(kind: ColumnKind, code: str, own_code: str) -> list[Cell]:
+    """At and beside each constant, between them, and far out. Each also with a minus."""
+    step = Decimal(1 if kind == "integer" else "0.01")
+    constants = sorted({Decimal(0), *_numbers(code), *_numbers(own_code)})
+    near = [number + step * side for number in constants for side in (0, -1, 1)]
+    between = [(low + high) / 2 for low, high in itertools.pairwise([*constants, max(_FAR, constants[-1])])]
+    rungs = sorted({round(number * sign / step) * step for number in (*near, *between, Decimal(2)) for sign in (1, -1)})
+    return [int(number) if kind == "integer" else float(number) for number in rungs]
+
+
+def _other_texts(named: list[str], own: list[str]) -> list[Cell]:
+    """Those that only the answer names, and the solution's with a letter more."""
+    longer = [each for text in named[:2] for each in (f"{text}x", f"x{text}")]
+    return [*[text for text in own if text not in named][:_MOST_CONSTANTS], *longer]
+
+
+def _rules_on(catalog: Catalog, table: Table, column: Column) -> str:
+    codes = (code_of(catalog, [item]) for item in catalog.definitions_of(table) if item.kind in RULES)
+    return "\n".join(code for code in codes if mentions(code, column.name))
+
+
+class Ladders:
+    def __init__(self, values: SampleValues, change: Change, found: Match) -> None:
+        self._values, self._change, self._found = values, change, found
+
+    def probes(self) -> list[Probe]:
+        """Each is to be tried by itself."""
+        writes = [probe for pair in ruled_tables(self._change, self._found) for probe in self._writes(*pair)]
+        return writes + [probe for domain in checked_domains(self._change) for probe in self._casts(domain)]
+
+    def _writes(self, mine: Table, theirs: Table) -> Iterator[Probe]:
+        change, values = self._change, self._values
+        rows = RowWrites(values, change, mine, theirs, self._found.columns[mine.sql_name])
+        checks, triggers = "\n".join(item.text for item in _checks(change, mine)), change.triggers_changed(mine)
+        acting = code_of(change.end, triggers)
+        events = {event for item in triggers for event in events_of(item.text)}
+        free = [pair for pair in rows.columns if pair[0].name not in {*rows.keys, *rows.referring}]
+        read = [pair for pair in free if mentions(f"{checks}\n{acting}", pair[0].name)]
+        for column, other in read[:_MOST_COLUMNS]:
+            is_checked = mentions(checks, column.name)
+            is_given = without_assignments(acting, mine, column) == acting and (column, other) in rows.given
+            if not (tries_rules(change, values.request, mine, column) and (is_checked or is_given)):
+                continue
+            code, own_code = _rules_on(change.end, mine, column), _rules_on(self._found.catalog, theirs, other)
+            for kind, cell in self._cells(mine, column, code, own_code, column.name in rows.loaded):
+                if isinstance(cell, int | float) and cell >= -1 and not is_checked:
+                    continue  # scenarios bring a trigger those
+                writes = [rows.update({(column, other): cell}, 0)] if is_checked or "update" in events else []
+                writes += [rows.copy({(column, other): cell})] if "insert" in events and is_given else []
+                yield from (Probe(kind, write.solution, write.answer) for write in writes)
+
+    def _cells(
+        self, table: Table, column: Column, code: str, own_code: str, is_old: bool
+    ) -> Iterator[tuple[ProbeKind, Cell]]:
+        """The answer may refuse more texts than the solution, and in a new column, numbers past those requested."""
+        if column.kind == "text" and (named := texts_for(code, column) or constants_in(without_messages(code))[1]):
+            yield from (("limit", text) for text in _other_texts(named, constants_in(without_messages(own_code))[1]))
+        if column.kind in NUMERIC:
+            stated = [float(number) for number in self._values.dictated(table, column)]
+            for cell in _rungs(column.kind, code, own_code):
+                is_requested = bool(stated) and min(stated) <= float(str(cell)) <= max(stated)
+                yield "write" if is_old or is_requested else "limit", cell
+
+    def _casts(self, domain: Definition) -> Iterator[Probe]:
+        values, known = self._values, self._change.start.definitions
+        given = [item for item in self._found.catalog.definitions if item.kind == "type" and _DOMAIN.match(item.text)]
+        given = [item for item in given if item.name == domain.name] or [item for item in given if item not in known]
+        if not (given and (parts := _DOMAIN.match(domain.text))):
+            return
+        kind, other = values.dialect.kind_of(parts["base"]), given[-1]
+        cells: list[Cell] = [None, *values.odd_values(kind)]
+        if kind in NUMERIC:
+            cells += _rungs(kind, domain.text, other.text)
+        elif kind == "text":
+            cells += _other_texts(constants_in(domain.text)[1], constants_in(other.text)[1])
+        for sql in map(values.literal, dict.fromkeys(cells)):
+            names = (values.dialect.quote(each.name) for each in (domain, other))
+            yield Probe("odd", *(f"SELECT 1 WHERE CAST({sql} AS {name}) IS NULL" for name in names))

@@ -1,0 +1,79 @@
+"""Rules that go by constants are tried at the answer's constants too."""
+
+import pytest
+from support.helpers import ENGINES
+from support.orders import guard, reasons, shop_environment, tells_them_apart
+
+ON_POSTGRES = pytest.mark.parametrize("env", ["postgres"], indirect=True)
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+async def env(request, tmp_path_factory):
+    async with shop_environment(tmp_path_factory.mktemp("shop"), request.param) as opened:
+        yield opened
+
+
+@pytest.mark.parametrize("event", ["INSERT", "UPDATE"])
+@pytest.mark.parametrize("wrong", ["= -1", "BETWEEN -5 AND -1"])
+async def test_a_guard_refuses_every_negative_number(env, event, wrong):
+    form = guard(env, "no_debt", event, "items", "NEW.qty {}")
+    assert await tells_them_apart(env, "Refuse a negative qty.", form, "< 0", wrong, "<= -1")
+
+
+async def test_a_guard_takes_no_further_text(env):
+    form = guard(env, "known", "INSERT", "orders", "NEW.state NOT IN ({})")
+    ways = "'open', 'paid', 'void'", "'open', 'paid', 'void', 'lost'", "'void', 'paid', 'open'"
+    assert await tells_them_apart(env, "A new order is open, paid or void.", form, *ways)
+
+
+async def test_a_guard_may_also_refuse_another_spelling(env):
+    form = guard(env, "known", "INSERT", "buyers", "NEW.name IN ({})")
+    assert await reasons(env, "Nobody is grey.", form.format("'grey'"), form.format("'grey', 'gray'")) == ["passed"]
+
+
+@ON_POSTGRES
+@pytest.mark.parametrize(
+    ("table", "right", "wrong", "same"),
+    [
+        ("items", "qty >= 0", "qty <> -1", "qty > -1"),
+        ("items", "qty BETWEEN 1 AND 100", "qty BETWEEN 1 AND 9 OR qty IN (99, 100)", "qty > 0 AND qty < 101"),
+        ("orders", "total > 0", "total > 0 AND total <> 777", "total >= 0.01"),
+        ("orders", "state IN ('open', 'paid', 'void')", "state ~ 'open|paid|void'", "state ~ '^(open|paid|void)$'"),
+    ],
+)
+async def test_a_check_holds_between_and_past_its_constants(env, table, right, wrong, same):
+    assert await tells_them_apart(env, "Check it.", f"ALTER TABLE {table} ADD CHECK ({{}})", right, wrong, same)
+
+
+@pytest.mark.parametrize("wrong", ["IN (1, 5)", "NOT IN (-1, 0, 6, 30000)"])
+async def test_a_new_column_takes_the_whole_range_and_no_more(env, wrong):
+    form = "CREATE TABLE reviews (id integer PRIMARY KEY, stars integer NOT NULL CHECK (stars {}))"
+    ways = "BETWEEN 1 AND 5", wrong, "IN (1, 2, 3, 4, 5)"
+    assert await tells_them_apart(env, "Reviews, whose stars must be 1 to 5.", form, *ways)
+
+
+@ON_POSTGRES
+async def test_a_function_knows_every_negative_number(env):
+    form = "CREATE FUNCTION is_debt(n integer) RETURNS boolean LANGUAGE sql AS $$ SELECT {} $$"
+    assert await tells_them_apart(env, "Make is_debt.", form, "n < 0", "n = -1", "sign(n) = -1")
+
+
+@ON_POSTGRES
+@pytest.mark.parametrize(
+    ("base", "right", "wrong", "same"),
+    [
+        ("numeric", "VALUE BETWEEN 0 AND 100", "VALUE > 0 AND VALUE <= 100", "VALUE <= 100) CHECK (0 <= VALUE"),
+        ("integer NOT NULL DEFAULT 1", "VALUE > 0", "true", "VALUE >= 1"),
+        ("text", "VALUE IN ('a', 'b')", "VALUE IN ('a', 'b', 'c')", "VALUE = 'b' OR VALUE = 'a'"),
+        ("varchar(9)", "VALUE ~ '^[0-9]{5}$'", "VALUE ~ '^[0-9]{5}'", "VALUE ~ '^\\d{5}$'"),
+    ],
+)
+async def test_a_domain_is_judged_by_the_values_that_it_takes(env, base, right, wrong, same):
+    form = f"CREATE DOMAIN my_kind AS {base} CHECK ({{}})"
+    assert await tells_them_apart(env, "Make the domain my_kind.", form, right, wrong, same)
+
+
+@ON_POSTGRES
+async def test_a_new_sequence_is_not_used_up(env):
+    form, ways = "CREATE SEQUENCE bill_no START 1000; {}", ("", "SELECT setval('bill_no', 9000000)", "SELECT 1")
+    assert await tells_them_apart(env, "Make bill_no, from 1000.", form, *ways)
