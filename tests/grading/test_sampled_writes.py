@@ -175,7 +175,7 @@ async def test_a_rule_takes_a_text_of_the_form_that_it_asks_for(env, where):
         "column": "ALTER TABLE buyers ADD zip text CHECK ({})",
         "table": "CREATE TABLE places (id integer PRIMARY KEY, zip text CHECK ({}))",
     }[where]
-    tests = has_digits(name, 5), f"{name} IS NULL", has_digits(name, 4), f"({has_digits(name, 5)})"
+    tests = has_digits(name, 5), has_digits(name, 0), has_digits(name, 4), f"({has_digits(name, 5)})"
     found = await reasons(env, "It must be five digits.", *map(form.format, tests))
     assert found == ["wrong_on_twin"] * 2 + ["passed"]
 

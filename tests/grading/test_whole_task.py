@@ -593,7 +593,7 @@ async def test_a_clock_of_whole_seconds_may_be_written_another_way(env):
 async def test_a_new_table_that_takes_no_sample_pays_nothing(env):
     table = "CREATE TABLE codes (id integer PRIMARY KEY, code text {} CHECK ({}))"
     narrow = "substr(code, 3, 1) || length(code) = '-' || 7"
-    refusing_all = "code IS NULL AND code IS NOT NULL"
+    refusing_all = "code IS NOT NULL AND substr(code, 1, 1) IS NULL"
     found = []
     for rule in ("NOT NULL", ""):
         solution = table.format(rule, narrow)
