@@ -248,12 +248,23 @@ class Demands:
                 given = [each for each in self._of_its_name(item, wanted.table) if each in given]
             is_requested = self._is_all_it_does or is_named or not _is_in_passing(item, request)
             is_tried = item.kind in RULES and not any(item.is_on(view) for view in stored_views)
-            if is_tried or not is_requested or self._has_other_names(item):
+            if is_tried or not is_requested or self._has_other_names(item) or self._is_done_by_a_check(item):
                 continue
             if is_added and wanted not in (effect(each, each.table) for each in given):
                 raise MismatchError(f"the {item.kind} {item.table} {item.text} should be there")
             if wanted not in kept and wanted in theirs:
                 raise MismatchError(f"the {item.kind} {item.table} {item.text} should be gone")
+
+    def _is_done_by_a_check(self, item: Definition) -> bool:
+        """An enum, for whose columns the answer was free to take another type. Sampled writes try its labels."""
+        given = [
+            theirs.columns[other]
+            for mine, theirs in self.found.tables
+            for at, other in self.found.columns[mine.sql_name]
+            if item.kind == "type" and mine.columns[at].kind == "enum" and mentions(mine.columns[at].type, item.name)
+        ]
+        is_open = not is_asked_for(item.name, self.terms.request)
+        return bool(given) and is_open and all(column.kind != "enum" for column in given)
 
     def _of_its_name(self, item: Definition, table: str) -> list[Definition]:
         """Raises `MismatchError` if the answer has none."""
