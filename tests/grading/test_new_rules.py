@@ -328,3 +328,18 @@ async def test_a_new_column_may_take_few_values(env, check):
 async def test_an_added_column_takes_some_value(env):
     form = "ALTER TABLE buyers ADD phone text {}"
     assert await tells_them_apart(env, "Add phone.", form, "", "CHECK (phone IS NULL)", "CHECK (phone <> '')")
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_check_does_for_a_trigger_that_is_not_asked_for(env):
+    solution = guard(env, "cap", "INSERT OR UPDATE", "orders", "NEW.total > 500")
+    answers = (f"ALTER TABLE orders ADD CHECK (total {test} 500)" for test in ("<", "<="))
+    assert await reasons(env, "No total may be over 500.", solution, *answers) == ["wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_check_does_for_an_enum_where_either_is_offered(env):
+    solution = "CREATE TYPE speed AS ENUM ('slow', 'fast'); ALTER TABLE items ADD pace speed"
+    answers = (f"ALTER TABLE items ADD pace text {each}" for each in ("", "CHECK (pace IN ('slow', 'fast'))"))
+    words = "Add pace, slow or fast. Use an enum or a check."
+    assert await reasons(env, words, solution, *answers) == ["wrong_on_twin", "passed"]

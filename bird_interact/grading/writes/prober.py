@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from bird_interact.core.dialect import Dialect
@@ -12,7 +12,15 @@ from bird_interact.grading.writes.filling import Filler
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.ladders import ruled_tables
 from bird_interact.grading.writes.matching import RULES, Change, Match, code_of, key
-from bird_interact.grading.writes.probes import Probe, ProbeKind, tries_rules, valued_pairs, written_by
+from bird_interact.grading.writes.probes import (
+    Probe,
+    ProbeKind,
+    is_a_guard,
+    tries_rules,
+    valued_pairs,
+    without_messages,
+    written_by,
+)
 from bird_interact.grading.writes.row_writes import RowWrites
 from bird_interact.grading.writes.sample_calls import SampleCalls
 from bird_interact.grading.writes.sample_inserts import SampleInserts
@@ -26,6 +34,7 @@ from bird_interact.sql.lexer import first_word, mentions, renamed, split, withou
 from bird_interact.sql.rows import insert
 
 _DERIVES_A_TABLE = re.compile(r"create\s+(table|materialized)\b.*\bselect\b", re.IGNORECASE | re.DOTALL)
+_READS_A_TABLE = re.compile(r"(?<!distinct )\bfrom\b(?! *new\.)", re.IGNORECASE)
 _WITHHELD, _TOGETHER = 8, 3  # of those, so many go in by one statement
 _LARGEST_GROUPS, _SMALLEST_GROUP = 3, 4
 
@@ -95,8 +104,22 @@ class Prober:
         verbs = ((verb, mine) for mine, _ in watched for verb in written_by(probe.solution, mine)[:1])
         return any(verb not in handled_events(self._change, mine) for verb, mine in verbs)
 
-    def start(self) -> Draft:
-        """The twin without a few added rows of the tables that the solution redefines. They are inserted afterwards."""
+    def guarded_rows(self) -> dict[Row, str]:
+        """The added rows that a new trigger may refuse for their own values, each with its insert."""
+        change, found = self._change, {}
+        for table in (table for table in change.end.tables if "insert" in handled_events(change, table)):
+            code = code_of(change.end, change.triggers_changed(table))
+            if is_a_guard(code, change.end) and not _READS_A_TABLE.search(without_messages(code)):
+                name = self._tables.get(table.name, table).sql_name
+                for row in (row for row in self._rows.get(name, ()) if not row.is_kept):
+                    found[row] = insert(table.sql_name, self._draft.columns[name], [row.cells], self._dialect)
+        return found
+
+    def start(self, at_fault: Iterable[Row]) -> Draft:
+        """The twin without a few added rows of the tables that the solution redefines. They are inserted afterwards.
+
+        So are those `at_fault`, as an answer may take it that none is there, and use a check for a trigger.
+        """
         solution = self._change
         kept = {key(table): table for table in solution.end.tables}
         redefined = {
@@ -106,7 +129,7 @@ class Prober:
         }
         if self._keeps_in_step:  # a parent may go with its last child, and would come back with a wrong total
             redefined -= {table.name for table in solution.end.tables if solution.triggers_changed(table)}
-        withheld = []
+        withheld = list(at_fault)
         for name in sorted(redefined & self._tables.keys()):
             added = [row for row in self._rows.get(self._tables[name].sql_name, ()) if not row.is_kept]
             withheld += added[1::2][-_WITHHELD:] + _filling_the_largest_groups(added)

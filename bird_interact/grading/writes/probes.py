@@ -12,7 +12,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bird_interact.core.schema import Column, Routine, Table
+from bird_interact.core.schema import Catalog, Column, Routine, Table
 from bird_interact.grading.writes.matching import Change, key
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import mentions, words
@@ -104,6 +104,11 @@ def written_by(code: str, table: Table) -> list[str]:
     between = r"(?:\s+(?:or\s+\w+|into|from|only|table|materialized|view|concurrently))*"
     name = rf"""(?:\w+\s?\.\s?)?["`\[]?{re.escape(table.name)}\b"""
     return [verb.lower() for verb in re.findall(rf"\b({verbs}){between}\s+{name}", code, re.IGNORECASE)]
+
+
+def is_a_guard(code: str, catalog: Catalog) -> bool:
+    """A trigger's code that may refuse a write, and makes none."""
+    return "raise" in words(code) and not any(written_by(without_messages(code), table) for table in catalog.tables)
 
 
 def reads_old(code: str, column: Column) -> bool:

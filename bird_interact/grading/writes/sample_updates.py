@@ -14,13 +14,13 @@ from bird_interact.grading.writes.probes import (
     Pair,
     Probe,
     ignores_case,
+    is_a_guard,
     is_only_assigned,
     partial_keys,
     reads_old,
     tries_rules,
     without_assignments,
     without_messages,
-    written_by,
 )
 from bird_interact.grading.writes.real_rules import RealRules
 from bird_interact.grading.writes.sample_values import SampleValues
@@ -238,11 +238,12 @@ class SampleUpdates:
     def _only_checks_new_values(self) -> bool:
         """Its triggers do. They may then pass over a change of another column, in a row that is at fault already."""
         code, change = without_messages(self._code_for_updates), self._change
-        is_a_guard = "raise" in words(self._code_for_updates) and not any(
-            written_by(code, t) for t in change.end.tables
-        )
         is_all = len(change.rules_changed(self._relation)) == len(change.triggers_changed(self._relation))
-        return is_a_guard and is_all and not re.search(r"\bold\s?\.|:=", code, re.IGNORECASE)
+        return (
+            is_a_guard(self._code_for_updates, change.end)
+            and is_all
+            and not re.search(r"\bold\s?\.|:=", code, re.IGNORECASE)
+        )
 
     def _watched_columns(self) -> list[Column]:
         """Where triggers keep another table in step, only those that they read.

@@ -15,7 +15,7 @@ from bird_interact.core.schema import Inspection
 from bird_interact.core.task import Phase
 from bird_interact.core.twin import Twin
 from bird_interact.grading.solutions import TOO_SLOW
-from bird_interact.grading.twins.drafts import Draft
+from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.grading.twins.examiner import replay_on_twin
 from bird_interact.grading.verdicts import Stage
 from bird_interact.grading.writes.contents import Contents, read_contents
@@ -225,8 +225,20 @@ class Trials:
 
     async def start(self, draft: Draft) -> Draft:
         if draft.twin not in self.memory.starts:
-            self.memory.starts[draft.twin] = (await self._prober(draft)).start()
+            prober = await self._prober(draft)
+            self.memory.starts[draft.twin] = prober.start(await self._refused(draft, prober.guarded_rows()))
         return self.memory.starts[draft.twin]
+
+    async def _refused(self, draft: Draft, inserts: dict[Row, str]) -> list[Row]:
+        """Those of its rows that the solution would not take."""
+
+        async def work(session: Session) -> list[Row]:
+            if (await run_and_leave(session, self.phase.sol_sql)).error is not None:
+                return []
+            results = await session.try_each(list(inserts.values()))
+            return [row for row, result in zip(inserts, results, strict=True) if result.error is not None]
+
+        return await self._solution_trial(draft.without(inserts).twin, work) if inserts else []
 
     def may_vary(self, real: Effect, is_on_a_twin: bool) -> bool:
         # On the real data the history ran once. On a twin it runs anew each time.
