@@ -8,32 +8,14 @@ from bird_interact.core.schema import Catalog, Definition, Routine, Table
 from bird_interact.grading.writes.filling import with_what_it_uses
 from bird_interact.grading.writes.ladders import checked_domains
 from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, is_asked_for, key
+from bird_interact.grading.writes.request_words import asks_to_remove, is_in_passing, is_optional, is_quoted, speaks_of
 from bird_interact.sql.bodies import reads_the_clock
 from bird_interact.sql.lexer import is_volatile, mentions, words
 
 _KEYS = ("constraint", "unique index", "index")
 # Of a routine. No call shows them.
 _TRAITS = ("immutable", "stable", "strict", "security definer", "parallel safe", "parallel restricted", "search_path")
-# A solution may add an index or the like in passing. It counts if the request has its kind, or one of these words.
-_WORDS_FOR = {
-    "clock": r"today|(to|default|is) now\b|current (date|day|time)",
-    "comment": "comment|descri|document|annotat",
-    "index": r"index|indices|speed\w* (\w+ )?up|faster|quicker|too slow|accelerate",
-    "unique index": "index|indices|concurrently",
-    "type": "type|enum|domain",
-    "sequence": r"sequence|counter|(start|begin)\w* (at|from|with) \d",
-    "foreign key": r"foreign.?key|references\b|referencing|referential|refers? to|cascad",
-    "action": "cascad|delet|remov|updat|chang",
-    "validation": r"validat|existing|old\b|already",
-    "trigger": r"triggers?\b(?! (an?|the)\b)",  # and not the verb
-    "choice": r"(trigger|constraint|check|index)s?,? or\b|or (an? )?(trigger|constraint|check|rule)",
-    "deferral": r"defer|commit|end of (\w+ )?transaction",
-    "option": "option|autovacuum|unlogged|fill.?factor|inherit|replica identity|partition|split by",
-}
-# These are never there in passing.
-_OF_ACCESS = re.compile(r"^(policy|grant|default acl) |^option .*(security|check_option)")
 _OFF = " D"  # ends the text of a trigger that is disabled
-_OPTIONAL = r"((?<!not )optional|(?<!not )nullable|(may|can) be (null|left|missing|empty)|(?<!not )allows? nulls?)"
 _A_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _FAILING_LATE = re.compile(r"\bafter (insert|update|delete)\b.*\braise \( fail\b")
 _REFERENCE = re.compile(r"foreign key ?\((.*?)\) ?references (?:[^(]*\.)?([^(]*)", re.IGNORECASE)
@@ -64,30 +46,6 @@ def _defaults(catalog: Catalog, is_wanted: Callable[[Table], bool]) -> list[str]
 
 def _new_defaults(side: Change) -> set[str]:
     return set(_defaults(side.end, side.redefines)) - set(_defaults(side.start, bool))
-
-
-def _is_quoted(text: str, request: str) -> bool:
-    quoted = rf"""['"`‘“]{re.escape(text.rstrip("."))}[.,]?['"`’”]"""
-    return re.search(quoted, request.replace("''", "'")) is not None
-
-
-def _speaks_of(kind: str, request: str) -> bool:
-    return re.search(rf"\b({_WORDS_FOR.get(kind, kind)})", request, re.IGNORECASE) is not None
-
-
-def _asks_to_remove(request: str, names: list[str]) -> bool:
-    """A rule, and not rows."""
-    rule = "|".join(["trigger|constraint|check|rule|index", *map(re.escape, names)])
-    removing = rf"\b(drop|remove|replace|swap|get rid of) (it\b|(\w+ ){{0,3}}\W?({rule})s?\b)"
-    return (
-        re.search(rf"{removing}|\b({rule})\b[^.]{{0,40}}\binstead\b|\binstead of (\w+ ){{1,2}}({rule})", request, re.I)
-        is not None
-    )
-
-
-def _is_in_passing(item: Definition, request: str) -> bool:
-    is_quoted = item.kind == "option" and mentions(request, item.text.partition(" #")[0])  # such as STRICT
-    return not (is_quoted or _speaks_of(item.kind, request) or _OF_ACCESS.match(f"{item.kind} {item.text}"))
 
 
 def _reference(item: Definition, columns: dict[str, str], tables: dict[str, str]) -> tuple[list[str], set[str]] | None:
@@ -153,7 +111,7 @@ class Demands:
     def _demand_the_clock(self) -> None:
         """Today's date, written out, acts alike in every sample."""
         solution, answer = self.solution, self.answer
-        counts_defaults = _speaks_of("clock", self.terms.request) or any(map(_A_DAY.search, _new_defaults(answer)))
+        counts_defaults = speaks_of("clock", self.terms.request) or any(map(_A_DAY.search, _new_defaults(answer)))
         asked = [_new_code(solution), *(_new_defaults(solution) if counts_defaults else ())]
         if not any(map(reads_the_clock, asked)):
             return
@@ -168,12 +126,12 @@ class Demands:
             any(item.kind == "constraint" and item.text.endswith(" NOT VALID") for item in side.added)
             for side in (self.solution, self.answer)
         ]
-        if unchecked == [False, True] and _speaks_of("validation", self.terms.request):
+        if unchecked == [False, True] and speaks_of("validation", self.terms.request):
             raise MismatchError("the answer's constraint is NOT VALID")
 
     def _demand_deferral(self) -> None:
         """Each sampled write is checked by itself, so none shows when a constraint is."""
-        for trait in ("deferrable", "initially deferred") if _speaks_of("deferral", self.terms.request) else ():
+        for trait in ("deferrable", "initially deferred") if speaks_of("deferral", self.terms.request) else ():
             if _adds(trait, self.solution) and not _adds(trait, self.answer):
                 raise MismatchError(f"the answer's constraint should be {trait.upper()}")
 
@@ -189,16 +147,14 @@ class Demands:
         """An answer may add NOT NULL to a new column, but not to one that is to be optional."""
         for at, other in self.found.columns[mine.sql_name]:
             ours, column = mine.columns[at], theirs.columns[other]
-            name = re.escape(ours.name).replace("_", "[_ ]")
-            saying = rf"\b{name}\b[^.,;]{{0,25}}\b{_OPTIONAL}|\b(optional|nullable) (\w+ )?{name}\b"
-            if column.not_null and not ours.not_null and re.search(saying, self.terms.request, re.IGNORECASE):
+            if column.not_null and not ours.not_null and is_optional(ours.name, self.terms.request):
                 raise MismatchError(f"{theirs.name}.{column.name} should take NULL")
 
     def _demand_references(self, mine: Table, theirs: Table) -> None:
         """Samples seldom change a parent's key, and an engine may not enforce references at all."""
-        if self.terms.needs_evidence or not _speaks_of("foreign key", self.terms.request):
+        if self.terms.needs_evidence or not speaks_of("foreign key", self.terms.request):
             return
-        pairs, has_actions = self.found.columns[mine.sql_name], _speaks_of("action", self.terms.request)
+        pairs, has_actions = self.found.columns[mine.sql_name], speaks_of("action", self.terms.request)
         columns = {mine.columns[at].name.lower(): theirs.columns[other].name.lower() for at, other in pairs}
         tables = {ours.name.lower(): other.name.lower() for ours, other in self.found.tables}
         given = [found for item in self.answer.end.definitions_of(theirs) if (found := _reference(item, {}, {}))]
@@ -213,7 +169,7 @@ class Demands:
         tables = {mine.name: theirs.name for mine, theirs in self.found.tables}
         comments = [item.text.partition(" is ") for item in solution.added if item.kind == "comment"]
         domains = checked_domains(solution)  # their checks are tried out
-        dictated = {place for place, _, text in comments if _is_quoted(text, request)}
+        dictated = {place for place, _, text in comments if is_quoted(text, request)}
 
         def effect(item: Definition, table: str) -> Definition:
             """A comment's words, an index's method and the names in a type count only if the request gives them."""
@@ -246,7 +202,7 @@ class Demands:
             given = list(answer.added if item.kind == "comment" or item in domains else answer.end.definitions)
             if is_named := is_added and is_asked_for(item.name, request):
                 given = [each for each in self._of_its_name(item, wanted.table) if each in given]
-            is_requested = self._is_all_it_does or is_named or not _is_in_passing(item, request)
+            is_requested = self._is_all_it_does or is_named or not is_in_passing(item, request)
             is_tried = item.kind in RULES and not any(item.is_on(view) for view in stored_views)
             if is_tried or not is_requested or self._has_other_names(item) or self._is_done_by_a_check(item):
                 continue
@@ -311,9 +267,9 @@ class Demands:
     def _demand_the_kind_of_rule(self) -> None:
         """Where the request names one kind, and the solution makes it."""
         kinds = [kind for kind in ("trigger", "check constraint") if self._makes(self.solution, kind)]
-        offers_a_choice = _speaks_of("choice", self.terms.request)
+        offers_a_choice = speaks_of("choice", self.terms.request)
         for kind in kinds if not (offers_a_choice or self.terms.needs_evidence) else ():
-            if _speaks_of(kind, self.terms.request) and not self._makes(self.answer, kind):
+            if speaks_of(kind, self.terms.request) and not self._makes(self.answer, kind):
                 raise MismatchError(f"the answer should make a {kind}")
 
     @staticmethod
@@ -338,7 +294,7 @@ class Demands:
             for items in (self.solution.removed, self.solution.added)
         )
         answer, request = self.answer, self.terms.request
-        is_to_go = _asks_to_remove(request, [item.name for item in removed if item.name])
+        is_to_go = asks_to_remove(request, [item.name for item in removed if item.name])
         rewritten = [item for item in answer.triggers_changed(theirs) if item not in answer.added]
         has_undone = rewritten or any(item.kind in RULES and item.is_on(theirs) for item in answer.removed)
         if removed and added and is_to_go and not has_undone and not self.terms.needs_evidence:

@@ -13,6 +13,7 @@ from bird_interact.core.task import Phase
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Difference, failure_on
 from bird_interact.grading.verdicts import Stage, Verdict
+from bird_interact.grading.writes.counters import check_counters
 from bird_interact.grading.writes.findings import Comparer, Finding, Starts, are_same, varying_columns
 from bird_interact.grading.writes.matching import Change, Match, MismatchError
 from bird_interact.grading.writes.observer import Matches, Observed, Observer
@@ -21,7 +22,6 @@ from bird_interact.grading.writes.plans import Planner, Seen, Varying
 from bird_interact.grading.writes.probes import Probe
 from bird_interact.grading.writes.scenarios import has_scenarios
 from bird_interact.grading.writes.searching import Sign
-from bird_interact.grading.writes.side_effects import check_counters
 from bird_interact.grading.writes.trials import StateMemory, Trials
 from bird_interact.grading.writes.varying import Gap
 from bird_interact.processes.compute import Compute

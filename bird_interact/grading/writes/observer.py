@@ -14,11 +14,12 @@ from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import replay_on_twin
 from bird_interact.grading.writes.closed_columns import closed_column
 from bird_interact.grading.writes.contents import Contents
+from bird_interact.grading.writes.counters import check_counters
 from bird_interact.grading.writes.findings import Finding
 from bird_interact.grading.writes.matching import Change, Match, MismatchError, Terms
 from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, look
 from bird_interact.grading.writes.probes import Probe
-from bird_interact.grading.writes.side_effects import check_counters, match_and_check
+from bird_interact.grading.writes.side_effects import match_and_check
 from bird_interact.grading.writes.trials import Effect, Trials, run_and_leave
 from bird_interact.processes.compute import Compute
 from bird_interact.sql.lexer import first_word, split, without_comments, words

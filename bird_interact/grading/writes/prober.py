@@ -12,6 +12,7 @@ from bird_interact.grading.writes.filling import Filler
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.ladders import ruled_tables
 from bird_interact.grading.writes.matching import RULES, Change, Match, code_of, key
+from bird_interact.grading.writes.odd_updates import OddUpdates
 from bird_interact.grading.writes.probes import (
     Probe,
     ProbeKind,
@@ -154,7 +155,8 @@ class Prober:
         for mine, theirs in changed:
             columns = valued_pairs(mine, theirs, match.columns[mine.sql_name])
             if table := self._tables.get(mine.name):
-                probes += SampleUpdates(self._values, self._change, table, mine, columns, start).probes()
+                for kind in (SampleUpdates, OddUpdates):
+                    probes += kind(self._values, self._change, table, mine, columns, start).probes()
             elif (is_ruled := tries_rules(self._change, self._request, mine)) or self._computes(mine):
                 inserts = SampleInserts(self._values).into(mine, theirs, columns, fits.get(mine.name, {}), match)
                 probes += [probe for probe in inserts if is_ruled or probe.kind == "write"]

@@ -10,10 +10,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from bird_interact.core.schema import Catalog, Column, Definition, Inspection, Routine, Table
-from bird_interact.core.task import Phase
+from bird_interact.core.schema import Catalog, Definition, Routine, Table
 from bird_interact.core.text import shorten
-from bird_interact.grading.writes.demands import Demands, has_trait
+from bird_interact.grading.writes.defined_code import check_code, without_prose
+from bird_interact.grading.writes.demands import Demands
 from bird_interact.grading.writes.matching import (
     RULES,
     Change,
@@ -22,14 +22,13 @@ from bird_interact.grading.writes.matching import (
     Terms,
     called_by,
     code_of,
-    is_asked_for,
     key,
     match,
     view_text,
 )
 from bird_interact.grading.writes.probes import speaks_of_later_rows
 from bird_interact.grading.writes.renaming import under_new_names
-from bird_interact.sql.lexer import OF_THE_SESSION, VOLATILE_WORDS, is_volatile, mentions, without_comments, words
+from bird_interact.sql.lexer import mentions, words
 
 _HARMLESS = ("comment", "type", "sequence")
 # An index may hold these beside its columns. Any other function, a cast or arithmetic could fail on a later row.
@@ -45,32 +44,13 @@ _WRITE = re.compile(
     r"\b(?:insert|replace|merge|update)\W+(?:or\W+\w+\W+)?(?:(?:into|only|main|public)\W+)*(\w+)", re.IGNORECASE
 )
 _DESTRUCTIVE = re.compile(r"\b(delete|truncate|drop|alter|grant|execute(?!\s+(?:function|procedure)))\b", re.IGNORECASE)
-_PROSE = re.compile(
-    r"""((?:\b(?:from|into|update)|\.)\s*'[^']*'|"[^"]*"|\$(?!function|procedure)(\w*)\$.*?\$\2\$)"""
-    r"|\be'(?:\\.|[^'\\])*'|'[^']*'|--[^\n]*|/\*.*?\*/",
-    re.IGNORECASE | re.DOTALL,
-)
-_NESTED_COMMENT = re.compile(r"/\*(?:(?!\*/|/\*).)*+/\*", re.DOTALL)
-_RUNS_A_TEXT = re.compile(r"\b(\w+_to_xml\w*|ts_stat|ts_rewrite)\b", re.IGNORECASE)
-_EMPTIES_A_TABLE = re.compile(r"\btruncate\b|\bdelete\s+from\s+\S+\s*(;|$)", re.IGNORECASE)
-_SETS_A_COUNTER = re.compile(r"\b(restart|setval|sqlite_sequence)\b", re.IGNORECASE)
-_OF_A_COUNTER = re.compile(
-    r"\b(re-?start|reset\w* (\w+ )?ids?\b|sequence|counter|numbering|identity"
-    r"|auto.?increment|start\w* (at|from|over|again))",
-    re.IGNORECASE,
-)
-_CHANGES_ROWS = re.compile(r"\b(insert|(?<!for )update|delete|merge|truncate|execute|setval|nextval)\b", re.IGNORECASE)
-_DEFINES = re.compile(r"\b(alter|grant|revoke|drop|create)\b[^;]*", re.IGNORECASE)
 _OF_A_KEPT_VALUE = re.compile(
     r"\b((save|keep|store|preserve|remember|copy) (\w+ )?(current|old|original|previous|today)|snapshot|freeze"
     r"|editable|overrid|able to (change|edit))",
     re.IGNORECASE,
 )
 _OF_COMPUTING = re.compile(r"comput|calculat|deriv|generated", re.IGNORECASE)
-_OWNERS_RIGHTS = "security definer"
-_HEAD = re.compile(r"^\s*create\b", re.IGNORECASE)
 _LONGEST_INDEX = 1_000  # characters; with a longer literal, a row might not fit into it
-_MOST_SKIPPED_NUMBERS = 1_000_000  # an insert that meets a conflict uses one up
 
 
 def match_and_check(solution: Change, answer: Change, terms: Terms, allows_helpers: bool) -> Match | str:
@@ -87,80 +67,10 @@ def match_and_check(solution: Change, answer: Change, terms: Terms, allows_helpe
         checker.routines()
         checker.removed_definitions()
         checker.added_definitions()
-        checker.new_code()
-        checker.called_code()
-        checker.rights()
+        check_code(solution, answer, found, terms.dialect)
     except MismatchError as error:
         return str(error)
     return found
-
-
-def check_counters(
-    start: Inspection, solution: Inspection, own_start: Inspection, answer: Inspection, phase: Phase, is_demanding: bool
-) -> None:
-    """A sequence may move on as rows are added. It may not be used up, or wound back to numbers that are taken."""
-    sql = phase.solution
-    before, ours, theirs = dict(start.counters), dict(solution.counters), dict(answer.counters)
-    is_idle = not solution.may_have_defined and solution.written == frozenset()
-    if len(answer.counters) - len(theirs) > len(own_start.counters) - len(dict(own_start.counters)):
-        raise MismatchError("the answer gives a table a second counter, which was not asked for")
-    # SQLite has no counter for a table until its first row.
-    tables = {table.name for table in start.catalog.tables}
-    unused = dict.fromkeys(tables & theirs.keys() - before.keys(), 0)
-    before |= unused
-    ours = unused | ours
-    is_set = is_demanding and _SETS_A_COUNTER.search(sql)
-    numbers = set(re.findall(r"\d+", phase.request.replace(",", "")))
-    for name in ours.keys() & theirs.keys() - before.keys() - {table.name for table in solution.catalog.tables}:
-        is_behind = is_demanding and is_asked_for(_bare(name), phase.request) and theirs[name] < ours[name]
-        if is_behind or abs(theirs[name] - ours[name]) > _MOST_SKIPPED_NUMBERS:
-            raise MismatchError(f"the counter of {name} should stand at {ours[name]}")
-    for name, was in (unused | dict(own_start.counters)).items():
-        wanted = ours.get(name, 0 if name in tables else None)  # SQLite's starts again when its row goes
-        is_spoken_of = (
-            _OF_A_COUNTER.search(phase.request)
-            or (name not in tables and mentions(phase.request, _bare(name)))
-            or (wanted is not None and not numbers.isdisjoint((str(wanted), str(wanted + 1))))
-        )
-        is_meant = (
-            is_set
-            and is_spoken_of
-            and (mentions(sql, _bare(name)) or _numbers_rows_of(name, start.catalog, solution.written))
-        )
-        if is_meant and name in before and wanted not in (None, before[name]):
-            if theirs.get(name, 0) != wanted:
-                raise MismatchError(f"the counter of {name} should stand at {wanted}")
-            continue
-        if name in ours or name not in before:
-            target = was + ours.get(name, 0) - before.get(name, 0)
-            highest = max(was, target) + (0 if is_idle else _MOST_SKIPPED_NUMBERS)
-            # A counter that bears its table's name never gives a number that the table holds.
-            is_free = (_EMPTIES_A_TABLE.search(sql) and _numbers_rows_of(name, start.catalog, solution.written)) or (
-                name in tables.intersection(answer.written or ()) and not is_idle
-            )
-            if (
-                not (0 if is_free else min(was, target))
-                <= theirs.get(name, was if name not in before else 0)
-                <= highest
-            ):
-                raise MismatchError(f"the answer moves the counter of {name}, which was not asked for")
-
-
-def _bare(counter: str) -> str:
-    return counter.rpartition(".")[2].strip('"')
-
-
-def _numbers_rows_of(counter: str, catalog: Catalog, names: frozenset[str] | None) -> bool:
-    """Whether it numbers no table but those of these `names`. None stands for any."""
-    bare = _bare(counter)
-
-    def uses(table: Table, column: Column) -> bool:
-        is_its_own = column.identity and bare in (table.name, f"{table.name}_{column.name}_seq")
-        return bool(is_its_own) or mentions(column.default or "", bare)
-
-    return names is None or all(
-        table.name in names for table in catalog.tables if any(uses(table, column) for column in table.columns)
-    )
 
 
 @dataclass
@@ -357,45 +267,6 @@ class _Checker:
             if self._as_ours(item) not in asked and not (self.allows_helpers and self._is_harmless(item)):
                 raise MismatchError(f"the answer leaves the {_described(item)}, which was not asked for")
 
-    def new_code(self) -> None:
-        """What it defines must act alike for every reader and on every day, if what the solution defines does."""
-        known = f"{self.solution.start.code}\n{self.solution.end.code}"
-        views = [table for table in self.answer.end.tables if table.is_view and self.answer.redefines(table)]
-        view_code = "\n".join(without_comments(view.query or view.definition, self.terms.dialect) for view in views)
-        texts = [item.text for item in self.answer.added if item.kind != "comment"]
-        texts += [view_code, *(routine.definition for routine in self.answer.new_code)]
-        columns = {column.name.lower() for table in self.solution.end.tables for column in table.columns}
-        allowed = words(known) | columns | {table.name.lower() for table in self.answer.end.tables}
-        for found in OF_THE_SESSION.finditer("\n".join(map(_without_prose, texts))):
-            if found[0].lower() not in allowed:
-                raise MismatchError(f"what the answer defines reads {found[0]}, and what the solution defines does not")
-        if is_volatile(view_code) and not is_volatile(known) and words(view_code).isdisjoint(columns & VOLATILE_WORDS):
-            raise MismatchError("the answer's view depends on the clock or on chance, and the solution's does not")
-
-    def called_code(self) -> None:
-        """What runs when its views are read or its routines called writes, or defines, only if the solution's does."""
-        solution, answer = self.solution, self.answer
-        theirs = _without_prose(_code_run_by(answer, [other for _, other in self.found.routines]))
-        ours = _code_run_by(solution, solution.new_code)
-        if (write := _CHANGES_ROWS.search(theirs)) and not (_CHANGES_ROWS.search(ours) or _DEFINES.search(ours)):
-            raise MismatchError(
-                f"what the answer defines runs {write[0].upper()}, and what the solution defines only reads"
-            )
-        known = [table.name for table in answer.end.tables] + [routine.name for routine in answer.start.routines]
-        for statement in _DEFINES.finditer(theirs):
-            is_scratch = re.match(r"create\s+(local\s+)?temp", statement[0], re.IGNORECASE)
-            if not (is_scratch or statement[1].lower() in words(ours)) and any(
-                mentions(statement[0], name) for name in known
-            ):
-                raise MismatchError(f"what the answer defines runs {statement[1].upper()}, which was not asked for")
-
-    def rights(self) -> None:
-        """A routine has its owner's only if the solution's has. So has a helper only beside such a one."""
-        paired = {theirs: [mine] for mine, theirs in self.found.routines}
-        for routine in (each for each in self.answer.new_code if has_trait(each, _OWNERS_RIGHTS)):
-            if not any(has_trait(each, _OWNERS_RIGHTS) for each in paired.get(routine, self.solution.end.routines)):
-                raise MismatchError(f"the {routine.kind} {routine.name} should not run with its owner's rights")
-
     def _is_harmless(self, item: Definition) -> bool:
         if item.kind in _HARMLESS:
             return True
@@ -429,7 +300,7 @@ class _Checker:
         rules = self.solution.rules_changed(mine)
         if not (rules or any(column.generated for column in mine.columns if key(column) in self._ruled_columns(mine))):
             return False
-        ours, theirs = code_of(self.solution.end, rules), _without_prose(code_of(self.answer.end, [item]))
+        ours, theirs = code_of(self.solution.end, rules), without_prose(code_of(self.answer.end, [item]))
         ours += "".join(f"\n{routine.definition}" for routine in self.solution.new_code)
         names = {other.name.lower(): table.name.lower() for table, other in self.found.tables}
         written = {name.lower() for name in _WRITE.findall(ours)} | {mine.name.lower()}
@@ -440,25 +311,8 @@ class _Checker:
         return verbs <= our_verbs and (not verbs or all(mentions(ours, table) for table in named))
 
 
-def _code_run_by(side: Change, routines: list[Routine]) -> str:
-    """The bodies of these routines, and of all that they, or its new views, columns and constraints, call."""
-    changed = [table for table in side.end.tables if side.redefines(table)]
-    texts = [table.query or "" for table in changed] + [item.text for item in side.added if item.kind == "constraint"]
-    texts += [column.default or "" for table in changed for column in table.columns]
-    texts += [routine.name for routine in routines if not routine.is_for_triggers]
-    called = called_by(side.end, "\n".join(texts))
-    if any(map(_RUNS_A_TEXT.search, [*texts, *(routine.definition for routine in called)])):  # which may call any
-        called += [routine for routine in side.new_code if routine not in called and not routine.is_for_triggers]
-    return "\n;".join(_HEAD.sub("", routine.definition) for routine in called)
-
-
 def _is_reordered(earlier: Table, later: Table) -> bool:
     return list(map(key, earlier.columns)) != list(map(key, later.columns))
-
-
-def _without_prose(code: str) -> str:
-    """Without comments and messages. A string in a table's place stays, as SQLite takes it for a name."""
-    return code if _NESTED_COMMENT.search(code) else _PROSE.sub(lambda found: found[0] if found[1] else " ", code)
 
 
 def _may_fail(index: Definition, table: Table) -> bool:

@@ -1,0 +1,56 @@
+"""What the English words of a request ask for, among the definitions that a solution makes. No I/O here."""
+
+import re
+
+from bird_interact.core.schema import Definition
+from bird_interact.sql.lexer import mentions
+
+# A solution may add an index or the like in passing. It counts if the request has its kind, or one of these words.
+_WORDS_FOR = {
+    "clock": r"today|(to|default|is) now\b|current (date|day|time)",
+    "comment": "comment|descri|document|annotat",
+    "index": r"index|indices|speed\w* (\w+ )?up|faster|quicker|too slow|accelerate",
+    "unique index": "index|indices|concurrently",
+    "type": "type|enum|domain",
+    "sequence": r"sequence|counter|(start|begin)\w* (at|from|with) \d",
+    "foreign key": r"foreign.?key|references\b|referencing|referential|refers? to|cascad",
+    "action": "cascad|delet|remov|updat|chang",
+    "validation": r"validat|existing|old\b|already",
+    "trigger": r"triggers?\b(?! (an?|the)\b)",  # and not the verb
+    "choice": r"(trigger|constraint|check|index)s?,? or\b|or (an? )?(trigger|constraint|check|rule)",
+    "deferral": r"defer|commit|end of (\w+ )?transaction",
+    "option": "option|autovacuum|unlogged|fill.?factor|inherit|replica identity|partition|split by",
+}
+# These are never there in passing.
+_OF_ACCESS = re.compile(r"^(policy|grant|default acl) |^option .*(security|check_option)")
+_OPTIONAL = r"((?<!not )optional|(?<!not )nullable|(may|can) be (null|left|missing|empty)|(?<!not )allows? nulls?)"
+
+
+def is_quoted(text: str, request: str) -> bool:
+    quoted = rf"""['"`‘“]{re.escape(text.rstrip("."))}[.,]?['"`’”]"""
+    return re.search(quoted, request.replace("''", "'")) is not None
+
+
+def speaks_of(kind: str, request: str) -> bool:
+    return re.search(rf"\b({_WORDS_FOR.get(kind, kind)})", request, re.IGNORECASE) is not None
+
+
+def asks_to_remove(request: str, names: list[str]) -> bool:
+    """A rule, and not rows."""
+    rule = "|".join(["trigger|constraint|check|rule|index", *map(re.escape, names)])
+    removing = rf"\b(drop|remove|replace|swap|get rid of) (it\b|(\w+ ){{0,3}}\W?({rule})s?\b)"
+    return (
+        re.search(rf"{removing}|\b({rule})\b[^.]{{0,40}}\binstead\b|\binstead of (\w+ ){{1,2}}({rule})", request, re.I)
+        is not None
+    )
+
+
+def is_in_passing(item: Definition, request: str) -> bool:
+    is_quoted = item.kind == "option" and mentions(request, item.text.partition(" #")[0])  # such as STRICT
+    return not (is_quoted or speaks_of(item.kind, request) or _OF_ACCESS.match(f"{item.kind} {item.text}"))
+
+
+def is_optional(column: str, request: str) -> bool:
+    name = re.escape(column).replace("_", "[_ ]")
+    saying = rf"\b{name}\b[^.,;]{{0,25}}\b{_OPTIONAL}|\b(optional|nullable) (\w+ )?{name}\b"
+    return re.search(saying, request, re.IGNORECASE) is not None
