@@ -77,3 +77,50 @@ async def test_a_domain_is_judged_by_the_values_that_it_takes(env, base, right, 
 async def test_a_new_sequence_is_not_used_up(env):
     form, ways = "CREATE SEQUENCE bill_no START 1000; {}", ("", "SELECT setval('bill_no', 9000000)", "SELECT 1")
     assert await tells_them_apart(env, "Make bill_no, from 1000.", form, *ways)
+
+
+@ON_POSTGRES
+@pytest.mark.parametrize(
+    ("words", "right", "wrong", "same"),
+    [
+        ("", "", "MAXVALUE 1001", "AS integer MINVALUE 1000 CACHE 5 OWNED BY buyers.id"),
+        (", owned by the buyers' id", "OWNED BY buyers.id", "", "OWNED BY public.buyers.id"),
+        (
+            ", going round at 2000",
+            "MINVALUE 1000 MAXVALUE 2000 CYCLE",
+            "MAXVALUE 2000 CYCLE",
+            "CYCLE MAXVALUE 2000 MINVALUE 1000",
+        ),
+    ],
+)
+async def test_a_sequence_has_the_settings_that_matter(env, words, right, wrong, same):
+    form = "CREATE SEQUENCE bill_no START 1000 {}"
+    assert await tells_them_apart(env, f"Make bill_no, from 1000{words}.", form, right, wrong, same)
+
+
+@ON_POSTGRES
+async def test_a_domain_of_days_keeps_its_bound(env):
+    form, ways = (
+        "CREATE DOMAIN my_day AS date CHECK (VALUE >= {})",
+        ("'1990-01-01'", "'1980-01-01'", "DATE '1990-01-01'"),
+    )
+    assert await tells_them_apart(env, "Make the domain my_day.", form, *ways)
+
+
+@ON_POSTGRES
+async def test_two_domains_each_have_their_own_check(env):
+    form = "CREATE DOMAIN my_stars AS integer CHECK (VALUE {}); CREATE DOMAIN my_turns AS integer CHECK (VALUE {})"
+    sqls = form.format("> 0", "< 4"), form.format("< 4", "> 0"), form.format(">= 1", "<= 3")
+    assert await reasons(env, "Make the domains my_stars and my_turns.", *sqls) == ["wrong_on_twin", "passed"]
+
+
+async def test_what_may_not_be_negative_may_be_zero(env):
+    form = "ALTER TABLE items ADD fee integer CHECK (fee {})"
+    assert await tells_them_apart(env, "Add fee, which must not be negative.", form, ">= 0", "> 0", "> -1")
+
+
+@pytest.mark.parametrize(("words", "right", "wrong"), [("more than", ">", ">="), ("at least", ">=", ">")])
+async def test_a_new_column_meets_the_one_that_it_is_held_against(env, words, right, wrong):
+    form, same = "ALTER TABLE orders ADD cost numeric(8, 2) CHECK ({})", f"total {right.replace('>', '<')} cost"
+    ways = f"cost {right} total", f"cost {wrong} total", same
+    assert await tells_them_apart(env, f"Add cost, which must be {words} the total.", form, *ways)

@@ -317,6 +317,9 @@ async def test_a_new_column_takes_some_value(env, check):
         "opened > '2050-01-01' AND closed > opened",
         "(phone IS NULL) <> (fee IS NULL)",
         "fee * 7 = id + 1000",
+        "id > 0 AND fee > id",
+        "length(phone) > 7 AND lower(phone) <> phone AND upper(phone) <> phone",
+        "NOT phone = '-0.0.0'",
     ],
 )
 async def test_a_new_column_may_take_few_values(env, check):

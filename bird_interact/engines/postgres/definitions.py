@@ -78,8 +78,9 @@ _QUERIES = [
             (SELECT string_agg(format('field %s: %s', attname, format_type(atttypid, atttypmod)), ', ' ORDER BY attnum)
                 FROM pg_attribute WHERE attrelid = typrelid AND NOT attisdropped))
         FROM {_TYPES}""",
-    f"""SELECT 'sequence', NULL, relname, concat_ws(' ', seqstart, seqincrement, seqmin, seqmax, seqcycle, seqcache,
-            (SELECT 'of ' || (pg_identify_object(refclassid, refobjid, refobjsubid)).identity FROM pg_depend
+    f"""SELECT 'sequence', NULL, relname, concat_ws(' ', 'start', seqstart, 'increment', seqincrement,
+            'minvalue', seqmin, 'maxvalue', seqmax, CASE WHEN NOT seqcycle THEN 'no' END, 'cycle cache', seqcache,
+            (SELECT 'owned by ' || (pg_identify_object(refclassid, refobjid, refobjsubid)).identity FROM pg_depend
                 WHERE (classid, objid, deptype) = ('pg_class'::regclass, o.oid, 'a') LIMIT 1))
         FROM {_OWN} JOIN pg_sequence ON seqrelid = o.oid""",
     f"""SELECT 'overload', NULL, proname, proname || '(), which is built in' FROM {ROUTINES}

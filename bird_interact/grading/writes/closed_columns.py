@@ -8,6 +8,7 @@ Only plain comparisons of one or two columns are tried, as values on each side o
 import itertools
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import Session
@@ -15,17 +16,21 @@ from bird_interact.core.schema import NUMERIC, Catalog, Column, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.fitting import passing_query
 from bird_interact.grading.writes.matching import Change, Match, key
+from bird_interact.profiling.domains import day_of
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import mentions, words
 
 _PLAIN_WORDS = frozenset(
     "and or not is null isnull notnull distinct from in between any all array true false "  # noqa: SIM905
-    "length char_length trim btrim both lower upper coalesce".split()
+    "length char_length trim btrim both coalesce".split()
 )
 _CAST = re.compile(r"::(character varying|double precision|timestamp with(out)? time zone|\w+)(\[\])?")
 _CONSTANT = re.compile(r"'[^']*'|(?<![\w)] )(?<![\w)])-(?=\d)|\b[\d.]+\b")
 _KINDS = (*NUMERIC, "text", "boolean", "date", "timestamp")
-_MOST_COLUMNS, _MOST_CONSTANTS, _MOST_TRIED, _LONGEST = 2, 6, 60, 2_000
+_OF_ORDER = re.compile(r"<(?!>)|(?<!<)>|between|length", re.IGNORECASE)
+_STEPS = (0, 1, -1, 2, -2)
+_MOST_CONSTANTS = {1: 8, 2: 3}  # by the number of columns
+_MOST_TRIED, _LONGEST = 60, 2_000
 
 
 def _is_plain(check: str, table: Table) -> bool:
@@ -35,21 +40,23 @@ def _is_plain(check: str, table: Table) -> bool:
 
 
 def _values(column: Column, checks: str) -> list[Cell]:
+    """Each constant, and two values in each gap that they leave, as two columns may have to differ there."""
     found, texts = constants_in(checks)
-    numbers = [0.0, *map(float, [*found, *re.findall(r"'-(\d[\d.]*)'", checks)])]
+    numbers = sorted({0.0, *map(float, found)})
     if column.kind == "boolean":
         return [0, 1]
     if column.kind in NUMERIC:
-        signs = (1,) if column.is_numbered else (1, -1)
-        near = [number + step for number in numbers for step in (0, 1, -1)]
-        near += [(low + high) / 2 for low, high in itertools.pairwise(sorted(numbers))]
-        signed = [number * sign for number in near for sign in signs if number > 0 or not column.is_numbered]
-        return [int(number) if column.kind == "integer" else number for number in signed]
-    days: list[Cell] = ["1800-01-01", "1801-01-01", "2024-06-01", "2998-01-01", "2999-01-01", *texts]
-    if column.kind != "text":
-        return days
-    lengths = [int(number) + step for number in numbers for step in (0, 1) if number < _LONGEST]
-    return [cell for cell in (*days, *(letter * length for length in lengths for letter in "aA")) if cell]
+        bounds = sorted({number * sign for number in numbers for sign in (1, -1)})
+        near = [bound + step for bound in bounds for step in _STEPS]
+        near += [low + (high - low) * third / 3 for low, high in itertools.pairwise(bounds) for third in (1, 2)]
+        near = [number for number in near if number > 0 or not column.is_numbered]
+        return [int(number) if column.kind == "integer" else number for number in near]
+    days = [day for day in map(day_of, ["2024-06-01", *texts]) if day and 1 < day.year < 9999]
+    cells: list[Cell] = [*texts, *(str(day + timedelta(step)) for day in days for step in _STEPS)]
+    if column.kind == "text":
+        lengths = [int(number) + step for number in numbers for step in _STEPS if number < _LONGEST]
+        cells += [letter * length for length in lengths for letter in "ab" if length > 0]
+    return cells
 
 
 def _trials(table: Table, checks: list[str], dialect: Dialect) -> Iterator[tuple[Column, str]]:
@@ -59,7 +66,10 @@ def _trials(table: Table, checks: list[str], dialect: Dialect) -> Iterator[tuple
     for group in dict.fromkeys(named.values()):
         own = [check for check in plain if named[check] and set(named[check]) <= set(group)]
         text = " ".join(own)
-        is_small = len(group) <= _MOST_COLUMNS and sum(map(len, constants_in(text))) <= _MOST_CONSTANTS
+        numbers, texts = constants_in(text)
+        is_small = len(numbers) + len(texts) <= _MOST_CONSTANTS.get(len(group), -1)
+        if any(column.kind == "text" for column in group):  # too many texts lie between two, or have one length
+            is_small &= not (texts and _OF_ORDER.search(text)) and all(float(each) < _LONGEST for each in numbers)
         if is_small and all(column.kind in _KINDS and not column.generated for column in group):
             nulls = [None] if "null" in text.lower() else []  # one may have to be empty for the other to hold a value
             cells = [[*dict.fromkeys(_values(each, text)), *([] if each.not_null else nulls)] for each in group]

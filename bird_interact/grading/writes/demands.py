@@ -5,10 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from bird_interact.core.schema import Catalog, Definition, Routine, Table
+from bird_interact.grading.writes.checked_domains import checked_domains, without_checks
 from bird_interact.grading.writes.filling import with_what_it_uses
-from bird_interact.grading.writes.ladders import checked_domains
 from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, is_asked_for, key
-from bird_interact.grading.writes.request_words import asks_to_remove, is_in_passing, is_optional, is_quoted, speaks_of
+from bird_interact.grading.writes.request_words import (
+    asks_to_remove,
+    is_in_passing,
+    is_optional,
+    is_quoted,
+    speaks_of,
+    without_unasked_settings,
+)
 from bird_interact.sql.bodies import reads_the_clock
 from bird_interact.sql.lexer import is_volatile, mentions, words
 
@@ -168,7 +175,8 @@ class Demands:
         solution, answer, request = self.solution, self.answer, self.terms.request
         tables = {mine.name: theirs.name for mine, theirs in self.found.tables}
         comments = [item.text.partition(" is ") for item in solution.added if item.kind == "comment"]
-        domains = checked_domains(solution)  # their checks are tried out
+        domains = checked_domains(solution, request, self.terms.dialect)  # their checks are tried out
+        tried, names = set(map(without_checks, domains)), {item.name for item in domains}
         dictated = {place for place, _, text in comments if is_quoted(text, request)}
 
         def effect(item: Definition, table: str) -> Definition:
@@ -180,15 +188,17 @@ class Demands:
                 text = text.rstrip(".")
             elif item.kind == "index":
                 text = re.sub(r" using (\w+)", lambda way: way[0] if way[1] in words(request) else "", text)
-            elif item.kind == "type" and domains and " CHECK (" in text:
-                text = text.partition(" CHECK (")[0] + " with a check"
+            elif item.kind == "type" and without_checks(item) in tried and (len(domains) == 1 or item.name in names):
+                text = without_checks(item)
+            elif item.kind == "sequence":
+                text = without_unasked_settings(text, request)
             elif item.kind == "type":
                 text = re.sub(r"field (.+?): ", lambda name: name[0] if is_asked_for(name[1], request) else "", text)
             return replace(item, table=table, text=text)
 
         kept, theirs = (
-            {effect(item, names.get(item.table, item.table)) for item in side.end.definitions}
-            for side, names in ((solution, tables), (answer, {}))
+            {effect(item, renames.get(item.table, item.table)) for item in side.end.definitions}
+            for side, renames in ((solution, tables), (answer, {}))
         )
         stored_views = [table for table in solution.end.tables if table.kind == "materialized view"]
         old_names = {(item.kind, item.name) for item in solution.start.definitions}

@@ -13,14 +13,16 @@ from bird_interact.core.task import Phase
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Difference, failure_on
 from bird_interact.grading.verdicts import Stage, Verdict
+from bird_interact.grading.writes.checked_domains import checked_domains
 from bird_interact.grading.writes.counters import check_counters
 from bird_interact.grading.writes.findings import Comparer, Finding, Starts, are_same, varying_columns
+from bird_interact.grading.writes.ladders import ruled_tables
 from bird_interact.grading.writes.matching import Change, Match, MismatchError
 from bird_interact.grading.writes.observer import Matches, Observed, Observer
 from bird_interact.grading.writes.own_work import OwnWork, has_work_to_show
 from bird_interact.grading.writes.plans import Planner, Seen, Varying
 from bird_interact.grading.writes.probes import Probe
-from bird_interact.grading.writes.scenarios import has_scenarios
+from bird_interact.grading.writes.scenarios import called_routines
 from bird_interact.grading.writes.searching import Sign
 from bird_interact.grading.writes.trials import StateMemory, Trials
 from bird_interact.grading.writes.varying import Gap
@@ -148,7 +150,9 @@ class StateExaminer:
         if finding.difference or finding.failure or not (finding.left and found and self.with_scenarios):
             return finding
         is_the_same = self.is_answers and found.is_of(real.change.end)  # a mutant borrows the solution's match
-        if is_the_same or not has_scenarios(real.change, found):
+        has_code = not is_the_same and (ruled_tables(real.change, found) or called_routines(found))
+        # Catalogs are equal whatever their domains are called.
+        if not (has_code or checked_domains(real.change, self.phase.request, self.workspace.database.dialect)):
             return finding
         search = await self._trials.search(draft, found)
         twin = (await self._trials.start(draft)).twin

@@ -15,6 +15,7 @@ from bird_interact.core.schema import NUMERIC, Catalog, Column, ColumnKind, Defi
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.matching import RULES, Change, Match, code_of
 from bird_interact.grading.writes.probes import (
+    Pair,
     Probe,
     ProbeKind,
     texts_for,
@@ -29,8 +30,10 @@ from bird_interact.sql.lexer import mentions
 from bird_interact.sql.stubs import events_of
 
 _MOST_CONSTANTS, _MOST_COLUMNS, _FAR = 12, 6, Decimal(30_000)
+_OF_MEETING = re.compile(
+    r"or equal|on or |at (least|most)|(not|never|no) (\w+ )?(less|more|below|above|exceed|before|after)", re.I
+)
 _CAST_NUMBER = re.compile(r"'(-?[\d.]+)'::")  # as PostgreSQL writes a negative one
-_DOMAIN = re.compile(r"d (?P<base>.+?)(?: f| t)?(?: '.*| \d.*)? CHECK \(")
 
 
 def _checks(change: Change, table: Table) -> list[Definition]:
@@ -43,29 +46,22 @@ def ruled_tables(change: Change, found: Match) -> list[tuple[Table, Table]]:
     return [pair for pair in found.tables if _checks(change, pair[0]) or change.triggers_changed(pair[0])]
 
 
-def checked_domains(change: Change) -> list[Definition]:
-    """Those that it makes or changes, and that a bare name reaches."""
-    if any(item.kind == "schema" and item.name != "public" for item in change.end.definitions):
-        return []
-    return [item for item in change.added if item.kind == "type" and _DOMAIN.match(item.text)]
-
-
 def _numbers(code: str) -> list[Decimal]:
     texts = constants_in(_CAST_NUMBER.sub(r" \1 ", without_messages(code)))[0]
     return [number for number in map(as_number, texts) if number is not None][:_MOST_CONSTANTS]
 
 
-def _rungs(kind: ColumnKind, code: str, own_code: str) -> list[Cell]:
+def rungs(kind: ColumnKind, code: str, own_code: str) -> list[Cell]:
     """At and beside each constant, between them, and far out. Each also with a minus."""
     step = Decimal(1 if kind == "integer" else "0.01")
     constants = sorted({Decimal(0), *_numbers(code), *_numbers(own_code)})
     near = [number + step * side for number in constants for side in (0, -1, 1)]
     between = [(low + high) / 2 for low, high in itertools.pairwise([*constants, max(_FAR, constants[-1])])]
-    rungs = sorted({round(number * sign / step) * step for number in (*near, *between, Decimal(2)) for sign in (1, -1)})
-    return [int(number) if kind == "integer" else float(number) for number in rungs]
+    found = sorted({round(number * sign / step) * step for number in (*near, *between, Decimal(2)) for sign in (1, -1)})
+    return [int(number) if kind == "integer" else float(number) for number in found]
 
 
-def _other_texts(named: list[str], own: list[str]) -> list[Cell]:
+def other_texts(named: list[str], own: list[str]) -> list[Cell]:
     """Those that only the answer names, and the solution's with a letter more."""
     longer = [each for text in named[:2] for each in (f"{text}x", f"x{text}")]
     return [*[text for text in own if text not in named][:_MOST_CONSTANTS], *longer]
@@ -82,8 +78,7 @@ class Ladders:
 
     def probes(self) -> list[Probe]:
         """Each is to be tried by itself."""
-        writes = [probe for pair in ruled_tables(self._change, self._found) for probe in self._writes(*pair)]
-        return writes + [probe for domain in checked_domains(self._change) for probe in self._casts(domain)]
+        return [probe for pair in ruled_tables(self._change, self._found) for probe in self._writes(*pair)]
 
     def _writes(self, mine: Table, theirs: Table) -> Iterator[Probe]:
         change, values = self._change, self._values
@@ -98,6 +93,7 @@ class Ladders:
             is_given = without_assignments(acting, mine, column) == acting and (column, other) in rows.given
             if not (tries_rules(change, values.request, mine, column) and (is_checked or is_given)):
                 continue
+            yield from self._meeting(rows, (column, other))
             code, own_code = _rules_on(change.end, mine, column), _rules_on(self._found.catalog, theirs, other)
             for kind, cell in self._cells(mine, column, code, own_code, column.name in rows.loaded):
                 if isinstance(cell, int | float) and cell >= -1 and not is_checked:
@@ -106,30 +102,28 @@ class Ladders:
                 writes += [rows.copy({(column, other): cell})] if "insert" in events and is_given else []
                 yield from (Probe(kind, write.solution, write.answer) for write in writes)
 
+    def _meeting(self, rows: RowWrites, pair: Pair) -> Iterator[Probe]:
+        """The column takes the value of each other one that a check holds it against."""
+        texts = [item.text for item in _checks(self._change, rows.table) if mentions(item.text, pair[0].name)]
+        may_meet = _OF_MEETING.search(self._values.request)
+        for other in (other for other in rows.columns if other != pair and mentions(" ".join(texts), other[0].name)):
+            kinds = {pair[0].kind, other[0].kind}
+            if kinds <= set(NUMERIC) or kinds <= {"date", "timestamp"}:
+                sides = zip(rows.names, pair, other, strict=True)
+                sqls = (
+                    f"UPDATE {table} SET {one.sql_name} = {to.sql_name} WHERE {to.sql_name} IS NOT NULL"
+                    for table, one, to in sides
+                )
+                yield Probe("write" if may_meet or pair[0].name in rows.loaded else "limit", *sqls)
+
     def _cells(
         self, table: Table, column: Column, code: str, own_code: str, is_old: bool
     ) -> Iterator[tuple[ProbeKind, Cell]]:
         """The answer may refuse more texts than the solution, and in a new column, numbers past those requested."""
         if column.kind == "text" and (named := texts_for(code, column) or constants_in(without_messages(code))[1]):
-            yield from (("limit", text) for text in _other_texts(named, constants_in(without_messages(own_code))[1]))
+            yield from (("limit", text) for text in other_texts(named, constants_in(without_messages(own_code))[1]))
         if column.kind in NUMERIC:
             stated = [float(number) for number in self._values.dictated(table, column)]
-            for cell in _rungs(column.kind, code, own_code):
+            for cell in rungs(column.kind, code, own_code):
                 is_requested = bool(stated) and min(stated) <= float(str(cell)) <= max(stated)
                 yield "write" if is_old or is_requested else "limit", cell
-
-    def _casts(self, domain: Definition) -> Iterator[Probe]:
-        values, known = self._values, self._change.start.definitions
-        given = [item for item in self._found.catalog.definitions if item.kind == "type" and _DOMAIN.match(item.text)]
-        given = [item for item in given if item.name == domain.name] or [item for item in given if item not in known]
-        if not (given and (parts := _DOMAIN.match(domain.text))):
-            return
-        kind, other = values.dialect.kind_of(parts["base"]), given[-1]
-        cells: list[Cell] = [None, *values.odd_values(kind)]
-        if kind in NUMERIC:
-            cells += _rungs(kind, domain.text, other.text)
-        elif kind == "text":
-            cells += _other_texts(constants_in(domain.text)[1], constants_in(other.text)[1])
-        for sql in map(values.literal, dict.fromkeys(cells)):
-            names = (values.dialect.quote(each.name) for each in (domain, other))
-            yield Probe("odd", *(f"SELECT 1 WHERE CAST({sql} AS {name}) IS NULL" for name in names))

@@ -18,6 +18,7 @@ _WORDS_FOR = {
     "validation": r"validat|existing|old\b|already",
     "trigger": r"triggers?\b(?! (an?|the)\b)",  # and not the verb
     "choice": r"(trigger|constraint|check|index)s?,? or\b|or (an? )?(trigger|constraint|check|rule)",
+    "owner": r"own|belong|tied? (it )?to|dropped (along )?with",
     "deferral": r"defer|commit|end of (\w+ )?transaction",
     "option": "option|autovacuum|unlogged|fill.?factor|inherit|replica identity|partition|split by",
 }
@@ -54,3 +55,13 @@ def is_optional(column: str, request: str) -> bool:
     name = re.escape(column).replace("_", "[_ ]")
     saying = rf"\b{name}\b[^.,;]{{0,25}}\b{_OPTIONAL}|\b(optional|nullable) (\w+ )?{name}\b"
     return re.search(saying, request, re.IGNORECASE) is not None
+
+
+def without_unasked_settings(sequence: str, request: str) -> str:
+    """Of a sequence's text. Those that decide which numbers it gives always count."""
+    unasked = {"cache": r" cache \d+", "owner": " owned by .*", "max": r" maxvalue \d{10,}"}
+    if " no cycle" in sequence and " increment -" not in sequence:
+        unasked["min"] = r" minvalue -?\d+"
+    for setting, pattern in unasked.items():
+        sequence = sequence if speaks_of(setting, request) else re.sub(pattern, "", sequence)
+    return sequence

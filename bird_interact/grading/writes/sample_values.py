@@ -27,6 +27,7 @@ _LONGEST_TEXT = 10_000
 _OF_A_KEY = re.compile(r"(?:(?:p|v|in|arg)?_(?=\w+?_?id))?([a-z]+?)_?id")
 _A_HOST, _MOST_HOSTS = re.compile(r"[a-z\d-]+(\.[a-z]{2,})+"), 3
 _A_QUOTED_WORD = re.compile(r"(?<!\w)'(\w+)'")
+_OF_ZERO = re.compile(r"negative|\bzero\b", re.IGNORECASE)
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -71,7 +72,8 @@ class SampleValues:
         checks = " ".join(check for check in table.checks if mentions(check, column.name))
         numbers, texts = constants_in(checks)
         if column.kind in NUMERIC:
-            return [number for number in numbers if mentions(self.request, number)][:_MOST_DICTATED]
+            asked = _OF_ZERO.sub(" 0 ", self.request)
+            return [number for number in numbers if mentions(asked, number)][:_MOST_DICTATED]
         listed = [text for text in texts if text.isidentifier() and mentions(self.request, text)]
         listed += matching_texts(checks)
         if column.default and not checks:  # what else it may hold

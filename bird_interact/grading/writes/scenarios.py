@@ -14,8 +14,9 @@ from functools import cached_property
 from random import Random
 
 from bird_interact.core.schema import Catalog, Column, Routine, Table
+from bird_interact.grading.writes.checked_domains import casts
 from bird_interact.grading.writes.filling import with_what_it_uses
-from bird_interact.grading.writes.ladders import Ladders, checked_domains, ruled_tables
+from bird_interact.grading.writes.ladders import Ladders
 from bird_interact.grading.writes.matching import Change, Match
 from bird_interact.grading.writes.probes import Pair, Probe
 from bird_interact.grading.writes.row_writes import RowWrites
@@ -49,10 +50,6 @@ def handled_events(change: Change, table: Table) -> list[str]:
 
 def called_routines(found: Match) -> list[tuple[Routine, Routine]]:
     return [pair for pair in found.routines if not pair[0].is_for_triggers]
-
-
-def has_scenarios(change: Change, found: Match) -> bool:
-    return bool(ruled_tables(change, found) or called_routines(found) or checked_domains(change))
 
 
 def _code(catalog: Catalog, tables: list[Table], routines: list[Routine]) -> str:
@@ -97,7 +94,10 @@ class Scenarios:
                 setting += more
             found[Scenario(tuple(setting), tuple(events))] = None
             steps -= len(setting) + len(events) or 1
-        ladders = Ladders(self._values, self._change, self._found).probes()
+        ladders = [
+            *Ladders(self._values, self._change, self._found).probes(),
+            *casts(self._values, self._change, self._found),
+        ]
         return [Scenario((), (probe,)) for probe in ladders] + [scenario for scenario in found if scenario.events]
 
     def _rows(self, mine: Table, theirs: Table) -> RowWrites:
