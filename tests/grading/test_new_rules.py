@@ -346,3 +346,18 @@ async def test_a_check_does_for_an_enum_where_either_is_offered(env):
     answers = (f"ALTER TABLE items ADD pace text {each}" for each in ("", "CHECK (pace IN ('slow', 'fast'))"))
     words = "Add pace, slow or fast. Use an enum or a check."
     assert await reasons(env, words, solution, *answers) == ["wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "further"),
+    [
+        ("low numeric, high numeric, CHECK (low < high)", "low > 0"),
+        ("first_page integer, last_page integer", "first_page <= last_page"),
+        ("starts_on date, ends_on date", "starts_on < ends_on"),
+        ("fan integer REFERENCES buyers, idol integer REFERENCES buyers", "fan <> idol"),
+    ],
+)
+async def test_a_new_table_may_check_what_goes_without_saying(env, columns, further):
+    form = f"CREATE TABLE things (id integer PRIMARY KEY, label text {{}}, {columns}"
+    sqls = form.format("NOT NULL") + ")", form.format("") + ")", form.format("NOT NULL") + f", CHECK ({further}))"
+    assert await reasons(env, "Things, which must have a label.", *sqls) == ["wrong_on_twin", "passed"]

@@ -20,6 +20,7 @@ from bird_interact.sql.rows import literal_for
 
 _CANDIDATES, _LONGEST = 400, 100
 _ALPHABETS = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
+_OF_NO_MORE_THAN_ZERO = re.compile(r"(?<![\w.])0(?![\d.])|[-] ?\d|\babs\b(?!\([^()]*\) < 10*( |$))", re.IGNORECASE)
 _CAST_TO = {"integer": "bigint", "real": "numeric", "decimal": "numeric", "text": "text"}
 
 Fits = dict[tuple[str, ...], list[StoredRow]]  # by the columns that checks tie together
@@ -93,6 +94,9 @@ async def fitting_values(
         rows = list(dict.fromkeys(drawn))
         if checks:
             rows = [rows[int(str(at))] for (at,) in await rows_of(passing_query(group, checks, rows, dialect)) or ()]
+        amounts = [at for at, column in enumerate(group) if column.kind in NUMERIC]
+        if not _OF_NO_MORE_THAN_ZERO.search(text):  # an answer may well add that amounts are positive
+            rows = [row for row in rows if all(float(str(row[at])) > 0 for at in amounts)] or rows
         if rows or not any(column.not_null for column in group):
             fits[tuple(column.name for column in group)] = rows or [(None,) * len(group)]
     return fits

@@ -3,8 +3,9 @@
 import itertools
 import re
 from collections.abc import Iterator
+from datetime import date, timedelta
 
-from bird_interact.core.schema import NUMERIC, Column, Table
+from bird_interact.core.schema import NUMERIC, Column, ColumnKind, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import Match
@@ -19,33 +20,60 @@ from bird_interact.grading.writes.probes import (
     partial_keys,
 )
 from bird_interact.grading.writes.sample_values import SampleValues, stated_values
-from bird_interact.sql.constants import constants_in
+from bird_interact.profiling.domains import day_of
+from bird_interact.sql.constants import as_number, constants_in
 from bird_interact.sql.lexer import mentions, words
 
+_OF_A_LEAST = re.compile(r"(^|_)(first|min|minimum|low|lower|lowest|opens?|opened|opening)($|_)", re.IGNORECASE)
+_OF_A_MOST = re.compile(r"(^|_)(last|max|maximum|high|upper|highest|closes?|closed|closing)($|_)", re.IGNORECASE)
 _NEW_ROWS = 4
 _DAYS_OF_SPANS = ((10, 15), (12, 18), (8, 11), (11, 13), (5, 20), (22, 25))
 
 _Row = dict[Pair, tuple[str, str]]  # each side's value for each column
 
 
-def _nth_value(table: Table, at: int, number: int) -> str:
-    first = f"SELECT {table.columns[at].sql_name} FROM {table.sql_name} ORDER BY 1 LIMIT 1"
-    return f"coalesce(({first} OFFSET {number}), ({first}))"
+def _nth_value(table: Table, at: int, number: int, is_another: bool) -> str:
+    """With `is_another`, the first that is not that one."""
+    name = table.columns[at].sql_name
+    values, first = f"SELECT {name} FROM {table.sql_name}", "ORDER BY 1 LIMIT 1"
+    nth = f"coalesce(({values} {first} OFFSET {number}), ({values} {first}))"
+    return f"coalesce(({values} WHERE {name} <> {nth} {first}), {nth})" if is_another else nth
 
 
 def _parents_key(table: Table, column: str, number: int, match: Match) -> tuple[str, str] | None:
     """For each side, a query for a value that this column may refer to."""
     if not (reference := next((each for each in table.foreign_keys if each.columns == (column,)), None)):
         return None
+    # Nobody follows themselves, and no flight lands where it left.
+    is_second = reference != next(each for each in table.foreign_keys if each.target_table == reference.target_table)
     for mine, theirs in match.tables:
         for at, other in match.columns[mine.sql_name]:
             if mine.name == reference.target_table and (mine.columns[at].name,) == reference.target_columns:
-                return _nth_value(mine, at, number), _nth_value(theirs, other, number)
+                return _nth_value(mine, at, number, is_second), _nth_value(theirs, other, number, is_second)
     return None
 
 
 def starts_and_ends(columns: list[Pair]) -> list[list[Pair]]:
     return [[pair for pair in columns if name.search(pair[0].name)] for name in (OF_A_START, OF_AN_END)]
+
+
+def _in_order(start: Cell, end: Cell, kind: ColumnKind) -> tuple[Cell, Cell]:
+    first_day, last_day = day_of(start), day_of(end)
+    if first_day and last_day and first_day >= last_day and first_day.year < date.max.year:
+        return start, str(first_day + timedelta(3))
+    first, last = as_number(start), as_number(end)
+    if kind in NUMERIC and first is not None and last is not None and first >= last:
+        return (end, start) if first > last else (start, int(last) + 1)
+    return start, end
+
+
+def _put_in_order(cells: dict[Column, Cell]) -> None:
+    """A start comes before its end, as an answer may check unasked."""
+    for names in ((OF_A_START, OF_AN_END), (_OF_A_LEAST, _OF_A_MOST)):
+        firsts, lasts = ([column for column in cells if name.search(column.name)] for name in names)
+        for first, last in zip(firsts, lasts, strict=False):
+            if first != last and first.type == last.type:
+                cells[first], cells[last] = _in_order(cells[first], cells[last], first.kind)
 
 
 def _spans(given: list[Pair]) -> Iterator[_Row]:
@@ -68,6 +96,8 @@ class SampleInserts:
     def into(self, mine: Table, theirs: Table, columns: list[Pair], fits: Fits, match: Match) -> list[Probe]:
         given, numbers = [pair for pair in columns if not pair[0].is_numbered], itertools.count(1)
         keys = {name for unique in (mine.primary_key, *mine.unique_keys) for name in unique}
+        checks, request = " ".join(mine.checks), self._values.request
+        unruled = [each for each, _ in given if not (mentions(checks, each.name) or stated_values(request, each))]
 
         def probe(kind: ProbeKind, values: _Row) -> Probe:
             sides = []
@@ -82,18 +112,21 @@ class SampleInserts:
             number, fitting = next(numbers), dict[str, Cell]()
             for names, found in fits.items():
                 fitting.update(zip(names, found[number % len(found)], strict=True))
-            values = {}
+            cells: dict[Column, Cell] = {}
             for pair in given:
                 name, kind = pair[0].name, pair[0].kind
                 cell = fitting[name] if name in fitting else self._values.usual_value(name, kind)
-                if stated := stated_values(self._values.request, pair[0]):
+                if stated := stated_values(request, pair[0]):
                     cell = stated[number % len(stated)]
                 if kind in ("other", "binary") and name not in fitting:  # few texts are of such a type
                     cell = str(number) if pair[0].not_null or name in keys else None
                 if name in keys and name not in fitting and kind in ("integer", "text"):
                     cell = number if kind == "integer" else f"{number}{cell!s}"
-                values[pair] = _parents_key(mine, name, number, match) or (self._values.literal(cell),) * 2
-            return values
+                cells[pair[0]] = cell
+            free = {column: cell for column, cell in cells.items() if column in unruled}
+            _put_in_order(free)
+            literals = {column: (self._values.literal(cell),) * 2 for column, cell in (cells | free).items()}
+            return {pair: _parents_key(mine, pair[0].name, number, match) or literals[pair[0]] for pair in given}
 
         rows = [row() for _ in range(_NEW_ROWS if given else 0)]
         plain = {pair: value for pair, value in row().items() if pair[0].default is None}
