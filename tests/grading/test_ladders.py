@@ -124,3 +124,40 @@ async def test_a_new_column_meets_the_one_that_it_is_held_against(env, words, ri
     form, same = "ALTER TABLE orders ADD cost numeric(8, 2) CHECK ({})", f"total {right.replace('>', '<')} cost"
     ways = f"cost {right} total", f"cost {wrong} total", same
     assert await tells_them_apart(env, f"Add cost, which must be {words} the total.", form, *ways)
+
+
+A_CODE, A_SKU = "length({0}) = 3 AND {0} = upper({0})", "{0} LIKE 'SKU-%' AND length({0}) = 10"
+
+
+@pytest.mark.parametrize("right", [A_CODE, A_SKU])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "ALTER TABLE items ADD code text CHECK ({})",
+        "CREATE TABLE parts (id integer PRIMARY KEY, code text NOT NULL CHECK ({}))",
+    ],
+)
+async def test_a_check_on_the_form_of_a_text_takes_some(env, form, right):
+    ways = right, "upper({0}) IS NULL OR {0} = 'EUR'", f"({right}) AND {{0}} <> ''"
+    assert await tells_them_apart(env, "It must have that form.", form, *(way.format("code") for way in ways))
+
+
+@ON_POSTGRES
+@pytest.mark.parametrize(
+    ("base", "right", "wrong", "same"),
+    [
+        ("text", A_CODE.format("VALUE"), "VALUE IS NULL", "VALUE ~ '^[A-Z]{3}$'"),
+        ("text", "trim(VALUE) <> ''", "VALUE <> ''", "length(trim(VALUE)) > 0"),
+        ("numeric", "VALUE = round(VALUE, 2)", "true", "VALUE = trunc(VALUE, 2)"),
+    ],
+)
+async def test_a_domain_goes_by_the_form_of_its_values(env, base, right, wrong, same):
+    form = f"CREATE DOMAIN my_kind AS {base} CHECK ({{}})"
+    assert await tells_them_apart(env, "Make the domain my_kind, never blank.", form, right, wrong, same)
+
+
+@ON_POSTGRES
+@pytest.mark.parametrize(("right", "same"), [("LIKE '%@%'", r"~ '^\w+@\w+\.\w+$'"), ("LIKE 'http%'", "~ '^https?://'")])
+async def test_a_new_column_may_be_held_to_a_narrower_form(env, right, same):
+    sqls = (f"ALTER TABLE buyers ADD contact text CHECK (contact {test})" for test in (right, same))
+    assert await reasons(env, "Add contact, which must be an address.", *sqls) == ["passed"]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import NUMERIC, Definition
 from bird_interact.core.twin import Cell
-from bird_interact.grading.writes.ladders import other_texts, rungs
+from bird_interact.grading.writes.ladders import Rung, numbers_to_try, texts_to_try
 from bird_interact.grading.writes.matching import Change, Match, is_asked_for
 from bird_interact.grading.writes.probes import Probe
 from bird_interact.grading.writes.sample_values import SampleValues
@@ -41,12 +41,12 @@ def casts(values: SampleValues, change: Change, found: Match) -> Iterator[Probe]
         alike.sort(key=lambda item: (item.name != domain.name, item in change.start.definitions))
         if not (alike and (parts := _parts(domain))):
             continue
-        kind, other, texts = values.dialect.kind_of(parts["base"]), alike[0], constants_in(domain.text)[1]
+        kind, other = values.dialect.kind_of(parts["base"]), alike[0]
         cells: list[Cell] = [None, *values.odd_values(kind)]
-        if kind in NUMERIC:
-            cells += rungs(kind, domain.text, other.text)
-        else:
-            cells += [*texts, *other_texts(texts, constants_in(other.text)[1])]
-        for sql in map(values.literal, dict.fromkeys(cells)):
+        cells += numbers_to_try(kind, domain.text, other.text) if kind in NUMERIC else constants_in(domain.text)[1]
+        rungs = [Rung(cell, True) for cell in dict.fromkeys(cells)]
+        rungs += texts_to_try(values, domain.text, other.text) if kind == "text" else []
+        for cell, is_binding, is_a_form in rungs:
             names = (values.dialect.quote(each.name) for each in (domain, other))
-            yield Probe("odd", *(f"SELECT 1 WHERE CAST({sql} AS {name}) IS NULL" for name in names))
+            sqls = (f"SELECT 1 WHERE CAST({values.literal(cell)} AS {name}) IS NULL" for name in names)
+            yield Probe("odd" if is_binding else "limit", *sqls, group=domain.name if is_a_form else "")

@@ -4,7 +4,6 @@ code text UNIQUE CHECK (length(code) = 3)        'kqa' and 'PZD' fit, and the sa
 """
 
 import re
-import string
 from collections.abc import Awaitable, Callable
 from datetime import date, timedelta
 from random import Random
@@ -17,9 +16,9 @@ from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import mentions
 from bird_interact.sql.patterns import matching_texts
 from bird_interact.sql.rows import literal_for
+from bird_interact.sql.text_forms import ALPHABETS, text_forms
 
 _CANDIDATES, _LONGEST = 400, 100
-_ALPHABETS = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
 _OF_NO_MORE_THAN_ZERO = re.compile(r"(?<![\w.])0(?![\d.])|[-] ?\d|\babs\b(?!\([^()]*\) < 10*( |$))", re.IGNORECASE)
 _CAST_TO = {"integer": "bigint", "real": "numeric", "decimal": "numeric", "text": "text"}
 
@@ -28,10 +27,11 @@ Fits = dict[tuple[str, ...], list[StoredRow]]  # by the columns that checks tie 
 
 def _text(checks: str, patterned: list[str], chance: Random) -> str:
     lengths = [int(number) + more for number in re.findall(r"\d{1,3}", checks) for more in (0, 0, 1)]
-    alphabet, length = chance.choice(_ALPHABETS), chance.choice([8, *(n for n in lengths if 0 < n <= _LONGEST)])
+    alphabet, length = chance.choice(ALPHABETS), chance.choice([8, *(n for n in lengths if 0 < n <= _LONGEST)])
     word = "".join(chance.choices(alphabet, k=length))
     named = chance.choice(constants_in(checks)[1] or [word])
-    return chance.choice([word, word, named, named.replace("%", word), f"{word}@example.com", *patterned])
+    formed = chance.choice(patterned or [word])
+    return chance.choice([word, word, named, named.replace("%", word), f"{word}@example.com", formed])
 
 
 def _candidate(column: Column, checks: str, patterned: list[str], chance: Random) -> Cell:
@@ -89,7 +89,7 @@ async def fitting_values(
     for group in _groups(table, every):
         checks = [check for check in every if any(mentions(check, column.name) for column in group)]
         text = " ".join(checks)
-        patterned = matching_texts(text)
+        patterned = [*matching_texts(text), *text_forms(text, Random(0))]
         drawn = (tuple(_candidate(column, text, patterned, chance) for column in group) for _ in range(_CANDIDATES))
         rows = list(dict.fromkeys(drawn))
         if checks:

@@ -7,9 +7,13 @@ No I/O here.
 """
 
 import itertools
+import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
+from random import Random
+from typing import NamedTuple
 
 from bird_interact.core.schema import NUMERIC, Catalog, Column, ColumnKind, Definition, Table
 from bird_interact.core.twin import Cell
@@ -17,8 +21,6 @@ from bird_interact.grading.writes.matching import RULES, Change, Match, code_of
 from bird_interact.grading.writes.probes import (
     Pair,
     Probe,
-    ProbeKind,
-    texts_for,
     tries_rules,
     without_assignments,
     without_messages,
@@ -26,13 +28,17 @@ from bird_interact.grading.writes.probes import (
 from bird_interact.grading.writes.row_writes import RowWrites
 from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.sql.constants import as_number, constants_in
-from bird_interact.sql.lexer import mentions
+from bird_interact.sql.lexer import first_word, mentions, words
+from bird_interact.sql.patterns import matching_texts
 from bird_interact.sql.stubs import events_of
+from bird_interact.sql.text_forms import text_forms
 
 _MOST_CONSTANTS, _MOST_COLUMNS, _FAR = 12, 6, Decimal(30_000)
 _OF_MEETING = re.compile(
     r"or equal|on or |at (least|most)|(not|never|no) (\w+ )?(less|more|below|above|exceed|before|after)", re.I
 )
+_OF_BLANKS = re.compile("blank|space", re.IGNORECASE)
+_OF_PLACES = ("round", "trunc", "scale")
 _CAST_NUMBER = re.compile(r"'(-?[\d.]+)'::")  # as PostgreSQL writes a negative one
 
 
@@ -51,20 +57,34 @@ def _numbers(code: str) -> list[Decimal]:
     return [number for number in map(as_number, texts) if number is not None][:_MOST_CONSTANTS]
 
 
-def rungs(kind: ColumnKind, code: str, own_code: str) -> list[Cell]:
+def numbers_to_try(kind: ColumnKind, code: str, own_code: str) -> list[int | float]:
     """At and beside each constant, between them, and far out. Each also with a minus."""
     step = Decimal(1 if kind == "integer" else "0.01")
     constants = sorted({Decimal(0), *_numbers(code), *_numbers(own_code)})
     near = [number + step * side for number in constants for side in (0, -1, 1)]
     between = [(low + high) / 2 for low, high in itertools.pairwise([*constants, max(_FAR, constants[-1])])]
     found = sorted({round(number * sign / step) * step for number in (*near, *between, Decimal(2)) for sign in (1, -1)})
+    if kind != "integer" and not words(code).isdisjoint(_OF_PLACES):
+        found += [number + Decimal("0.003") for number in between]
     return [int(number) if kind == "integer" else float(number) for number in found]
 
 
-def other_texts(named: list[str], own: list[str]) -> list[Cell]:
-    """Those that only the answer names, and the solution's with a letter more."""
-    longer = [each for text in named[:2] for each in (f"{text}x", f"x{text}")]
-    return [*[text for text in own if text not in named][:_MOST_CONSTANTS], *longer]
+class Rung(NamedTuple):
+    cell: Cell
+    is_binding: bool  # else the answer may refuse it though the solution takes it
+    is_a_form: bool = False  # of which it must still take one
+
+
+def texts_to_try(values: SampleValues, code: str, own_code: str) -> list[Rung]:
+    """Those that only the answer names, the solution's with a letter more, and some of the forms that either tests."""
+    code, own_code, chance = without_messages(code), without_messages(own_code), Random(values.draft.twin.digest)
+    named = constants_in(code)[1]
+    others = [text for text in constants_in(own_code)[1] if named and text not in named][:_MOST_CONSTANTS]
+    others += [each for text in named[:2] for each in (f"{text}x", f"x{text}")]
+    others += ["  "] if _OF_BLANKS.search(values.request) else []
+    if forms := text_forms(code, chance):
+        forms += [*matching_texts(own_code), *text_forms(own_code, chance)]
+    return [Rung(text, False) for text in others] + [Rung(text, False, True) for text in dict.fromkeys(forms)]
 
 
 def _rules_on(catalog: Catalog, table: Table, column: Column) -> str:
@@ -95,12 +115,14 @@ class Ladders:
                 continue
             yield from self._meeting(rows, (column, other))
             code, own_code = _rules_on(change.end, mine, column), _rules_on(self._found.catalog, theirs, other)
-            for kind, cell in self._cells(mine, column, code, own_code, column.name in rows.loaded):
+            for cell, is_binding, is_a_form in self._rungs(mine, column, code, own_code, column.name in rows.loaded):
                 if isinstance(cell, int | float) and cell >= -1 and not is_checked:
                     continue  # scenarios bring a trigger those
                 writes = [rows.update({(column, other): cell}, 0)] if is_checked or "update" in events else []
                 writes += [rows.copy({(column, other): cell})] if "insert" in events and is_given else []
-                yield from (Probe(kind, write.solution, write.answer) for write in writes)
+                for write in writes:
+                    group = f"{first_word(write.solution)} {mine.name} {column.name}" if is_a_form else ""
+                    yield replace(write, kind="write" if is_binding else "limit", group=group)
 
     def _meeting(self, rows: RowWrites, pair: Pair) -> Iterator[Probe]:
         """The column takes the value of each other one that a check holds it against."""
@@ -116,14 +138,10 @@ class Ladders:
                 )
                 yield Probe("write" if may_meet or pair[0].name in rows.loaded else "limit", *sqls)
 
-    def _cells(
-        self, table: Table, column: Column, code: str, own_code: str, is_old: bool
-    ) -> Iterator[tuple[ProbeKind, Cell]]:
-        """The answer may refuse more texts than the solution, and in a new column, numbers past those requested."""
-        if column.kind == "text" and (named := texts_for(code, column) or constants_in(without_messages(code))[1]):
-            yield from (("limit", text) for text in other_texts(named, constants_in(without_messages(own_code))[1]))
-        if column.kind in NUMERIC:
-            stated = [float(number) for number in self._values.dictated(table, column)]
-            for cell in rungs(column.kind, code, own_code):
-                is_requested = bool(stated) and min(stated) <= float(str(cell)) <= max(stated)
-                yield "write" if is_old or is_requested else "limit", cell
+    def _rungs(self, table: Table, column: Column, code: str, own_code: str, is_old: bool) -> list[Rung]:
+        """In a new column, the answer may refuse numbers past those that are requested."""
+        if column.kind not in NUMERIC:
+            return texts_to_try(self._values, code, own_code) if column.kind == "text" else []
+        stated = [float(number) for number in self._values.dictated(table, column)]
+        low, high = (-math.inf, math.inf) if is_old else (min(stated, default=math.inf), max(stated, default=-math.inf))
+        return [Rung(number, low <= number <= high) for number in numbers_to_try(column.kind, code, own_code)]

@@ -53,6 +53,8 @@ class Probe:
     solution: str
     answer: str
     routine: Routine | None = field(default=None, kw_only=True)  # the solution's, of a call
+    # Of the limits that share this name and that the solution takes, the answer must take one.
+    group: str = field(default="", kw_only=True)
 
     @property
     def returns_rows(self) -> bool:

@@ -5,16 +5,18 @@ import json
 import math
 import re
 from collections import Counter
+from random import Random
 from typing import NamedTuple
 
 from bird_interact.core.schema import NUMERIC, ColumnKind, Routine
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.arguments import plausible
-from bird_interact.grading.writes.probes import Probe
+from bird_interact.grading.writes.probes import Probe, without_messages
 from bird_interact.grading.writes.sample_values import SampleValues, named_like
 from bird_interact.grading.writes.themes import Theme
 from bird_interact.sql.constants import as_number
 from bird_interact.sql.lexer import mentions, words
+from bird_interact.sql.text_forms import text_forms
 
 _CALLS, _EDGE_CALLS = 12, 24
 _SWEPT_VALUES, _SWEEPS_THAT_MAY_RAISE = 400, 10
@@ -231,6 +233,8 @@ class SampleCalls:
         ]
         edges += [(at, cell) for at, kind in enumerate(kinds) for cell in self._lists(mine, kind)]
         mixed = _mixed_texts(mine, self._values.near_constants("integer"))
+        if {"like", "length"} <= words(mine.definition):
+            mixed += text_forms(without_messages(mine.definition), Random(0))
         edges += [(at, text) for at, kind in enumerate(kinds) if kind == "text" for text in mixed]
         for at, column in compared.items():  # so that the calls reach all the twin's rows, and not a few by luck
             edges += [(at, cell) for cell in self._held_in(column, mine)[:_EDGE_CALLS]]

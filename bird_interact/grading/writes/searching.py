@@ -140,7 +140,9 @@ class Search:
             pairs = zip(str(ours).split(" "), str(others).split(" "), strict=False)
             return {("", at) for at, (one, other) in enumerate(pairs) if one != other}
 
-        for scenario, ours, others in zip(self._scenarios, mine.rows, theirs.rows, strict=True):
+        played = list(zip(self._scenarios, mine.rows, theirs.rows, strict=True))
+        taken = {each.events[0].group for each, ours, others in played if None not in (ours[1], others[1])} | {""}
+        for scenario, ours, others in played:
             at = len(scenario.setting)
             if ours == others or ours[:at] != others[:at] or telling(digests(ours[at], others[at])):
                 continue
@@ -151,9 +153,10 @@ class Search:
                     signs = {_FAILURE}
                 elif event.routine and _values(ours[at]) != _values(others[at]):
                     signs.add((event.routine.name, 0))
-                is_allowed = event.kind == "limit" and ours[at] is not None
+                kind = event.kind if event.group in taken else "odd"
+                is_allowed = kind == "limit" and ours[at] is not None
                 if (found := telling(signs)) and not is_allowed:
                     probes = (*self._preparation, *scenario.setting, *scenario.events[: number + 1])
                     # Calls come before writes, unless all are of one kind.
-                    yield Suspect(tuple(replace(probe, kind=event.kind) for probe in probes), found)
+                    yield Suspect(tuple(replace(probe, kind=kind) for probe in probes), found)
                     break
