@@ -94,6 +94,7 @@ class Demands:
             self._demand_disabling(mine, theirs)
             self._demand_references(mine, theirs)
             self._demand_room_for_nulls(mine, theirs)
+            self._demand_numbering(mine, theirs)
         self._demand_the_kind_of_rule()
         self._demand_traits()
         self._demand_the_clock()
@@ -156,6 +157,17 @@ class Demands:
             ours, column = mine.columns[at], theirs.columns[other]
             if column.not_null and not ours.not_null and is_optional(ours.name, self.terms.request):
                 raise MismatchError(f"{theirs.name}.{column.name} should take NULL")
+
+    def _demand_numbering(self, mine: Table, theirs: Table) -> None:
+        """A constant acts like a counter in one sampled row, and an update like one in the old rows."""
+        is_asked = self.solution.earlier(mine) and speaks_of("numbering", self.terms.request)
+        for at, other in self.found.columns[mine.sql_name] if is_asked else ():
+            column = theirs.columns[other]
+            is_numbered = (
+                column.is_numbered or self.answer.triggers_changed(theirs) or is_volatile(column.default or "")
+            )
+            if self.solution.numbers_anew(mine, mine.columns[at]) and not is_numbered:
+                raise MismatchError(f"new rows should get their {theirs.name}.{column.name} from a counter")
 
     def _demand_references(self, mine: Table, theirs: Table) -> None:
         """Samples seldom change a parent's key, and an engine may not enforce references at all."""

@@ -26,11 +26,13 @@ from bird_interact.grading.writes.matching import is_asked_for
 from bird_interact.grading.writes.order import is_out_of_order, is_sorted_as_asked
 from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, in_turn, is_raised
 from bird_interact.grading.writes.probes import Probe
+from bird_interact.grading.writes.request_words import speaks_of
 from bird_interact.grading.writes.varying import Gap, could_be_a_third_run
 from bird_interact.processes.compute import Compute
 from bird_interact.sql.lexer import words
 
 _OF_NOTHING = ("null", "nulls", "zero", "0", "false", "none", "empty")  # then the request says what stands for it
+_GENERATED_ALWAYS, _BAD_VALUE_FOR_TYPE = "428C9", "22"  # an SQLSTATE, and a class of them
 
 
 @dataclass(frozen=True)
@@ -197,6 +199,15 @@ class Comparer:
             return None
         return await self.compute.on_rows([start, expected, given], disturbance, start, expected, given, layout)
 
+    def _is_meant(self, probe: Probe, refusal: Result) -> bool:
+        """Whether the solution refuses a probe on purpose, and not by a choice that the request leaves open."""
+        state = str((refusal.diagnostics or {}).get("sqlstate"))
+        if probe.kind == "call":
+            return is_raised(refusal)
+        if state == _GENERATED_ALWAYS:
+            return speaks_of("no value by hand", self.planner.phase.request)
+        return probe.kind == "odd" or not state.startswith(_BAD_VALUE_FOR_TYPE)
+
     async def _outcome(
         self,
         probe: Probe,
@@ -209,9 +220,7 @@ class Comparer:
         if again and (mine.error is None) != (again.error is None):
             return None
         if mine.error is not None:
-            is_by_type = str((mine.diagnostics or {}).get("sqlstate")).startswith("22") and probe.kind != "odd"
-            is_meant = is_raised(mine) if probe.kind == "call" else not is_by_type
-            if is_meant and theirs.error is None:
+            if theirs.error is None and self._is_meant(probe, mine):
                 return f"`{probe.answer}` should fail, as in: {mine.error}"
             return None
         if theirs.error is not None:

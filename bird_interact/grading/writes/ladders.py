@@ -48,8 +48,13 @@ def _checks(change: Change, table: Table) -> list[Definition]:
 
 
 def ruled_tables(change: Change, found: Match) -> list[tuple[Table, Table]]:
-    """Those to which the solution gives a check or a trigger."""
-    return [pair for pair in found.tables if _checks(change, pair[0]) or change.triggers_changed(pair[0])]
+    """Those to which the solution gives a check, an exclusion or a trigger."""
+    ruled = (pair for pair in found.tables if change.redefines(pair[0]))
+    return [
+        (mine, theirs)
+        for mine, theirs in ruled
+        if _checks(change, mine) or change.adds_an_exclusion(mine) or change.triggers_changed(mine)
+    ]
 
 
 def _numbers(code: str) -> list[Decimal]:

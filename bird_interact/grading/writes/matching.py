@@ -102,6 +102,14 @@ class Change:
     def adds_triggers(self, table: Table) -> bool:
         return any(item.kind in ("trigger", "rule") and item.is_on(table) for item in self.added)
 
+    def adds_an_exclusion(self, table: Table) -> bool:
+        return any(is_an_exclusion(item) and item.is_on(table) for item in self.added)
+
+    def numbers_anew(self, table: Table, column: Column) -> bool:
+        """Whether it has the engine number this column, which did not before."""
+        old = earlier.columns if (earlier := self.earlier(table)) else ()
+        return column.is_numbered and not any(key(each) == key(column) and each.is_numbered for each in old)
+
     @property
     def adds_rules(self) -> bool:
         """A trigger, or a constraint on a table that was there."""
@@ -180,6 +188,10 @@ def is_asked_for(name: str, request: str) -> bool:
 def key(thing: Table | Routine | Column) -> str:
     """What makes it this thing. An engine that ignores case has given each name one spelling."""
     return thing.name if isinstance(thing, Column) else thing.sql_name
+
+
+def is_an_exclusion(item: Definition) -> bool:
+    return item.kind == "constraint" and item.text.startswith("EXCLUDE")
 
 
 def called_by(catalog: Catalog, text: str) -> list[Routine]:

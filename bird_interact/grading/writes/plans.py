@@ -187,8 +187,11 @@ class Planner:
         pairs, earlier = self.found.columns[mine.sql_name], self.solution.earlier(mine)
         renamed = [at for at, other in pairs if mine.columns[at].name.lower() != theirs.columns[other].name.lower()]
         inserts = was_probed or ("insert" in words(self.phase.solution) and _may_hold(self.written, mine))
-        numbered = tuple(at for at, _ in pairs if inserts and mine.columns[at].is_numbered)
         then = {column.name: at for at, column in enumerate(earlier.columns)} if earlier else {}
+        # A column that is added numbers the old rows in whatever order they are stored.
+        numbered = tuple(
+            at for at, _ in pairs if mine.columns[at].is_numbered and (inserts or mine.columns[at].name not in then)
+        )
         old = tuple((at, then[mine.columns[at].name]) for at, _ in pairs if mine.columns[at].name in then)
         is_open = was_probed and earlier and not speaks_of_later_rows(self.phase.request, self.phase.solution)
         unsaid = tuple(at for at, _ in pairs if is_open and mine.columns[at].name not in then)

@@ -18,6 +18,8 @@ _WORDS_FOR = {
     "validation": r"validat|existing|old\b|already",
     "trigger": r"triggers?\b(?! (an?|the)\b)",  # and not the verb
     "choice": r"(trigger|constraint|check|index)s?,? or\b|or (an? )?(trigger|constraint|check|rule)",
+    "numbering": r"sequence|counter|identity|(big|small)?serial|auto|generated|nextval|numbers? (itself|them)",
+    "no value by hand": r"generated always|by hand|manual|overrid|overwrit|explicit|read.only|nobody|no one",
     "owner": r"own|belong|tied? (it )?to|dropped (along )?with",
     "deferral": r"defer|commit|end of (\w+ )?transaction",
     "option": "option|autovacuum|unlogged|fill.?factor|inherit|replica identity|partition|split by",

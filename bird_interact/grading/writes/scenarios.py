@@ -1,4 +1,4 @@
-"""Short, seeded stories for triggers and routines. Each starts from the twin as it is, and is undone. No I/O here.
+"""Short, seeded stories for triggers, exclusions and routines. Each starts from the twin, and is undone. No I/O here.
 
 For a trigger that refuses a sixth open order, one might be:
 
@@ -17,7 +17,7 @@ from bird_interact.core.schema import Catalog, Column, Routine, Table
 from bird_interact.grading.writes.checked_domains import casts
 from bird_interact.grading.writes.filling import with_what_it_uses
 from bird_interact.grading.writes.ladders import Ladders
-from bird_interact.grading.writes.matching import Change, Match
+from bird_interact.grading.writes.matching import Change, Match, is_an_exclusion
 from bird_interact.grading.writes.probes import Pair, Probe
 from bird_interact.grading.writes.row_writes import RowWrites
 from bird_interact.grading.writes.sample_calls import SampleCalls
@@ -53,7 +53,8 @@ def called_routines(found: Match) -> list[tuple[Routine, Routine]]:
 
 
 def _code(catalog: Catalog, tables: list[Table], routines: list[Routine]) -> str:
-    triggers = [item for table in tables for item in catalog.definitions_of(table) if item.kind in ("trigger", "rule")]
+    rules = [item for item in catalog.definitions if any(map(item.is_on, tables))]
+    triggers = [item for item in rules if item.kind in ("trigger", "rule") or is_an_exclusion(item)]
     bodies = "\n".join(routine.definition for routine in routines)
     code = with_what_it_uses(catalog, "\n".join([*(item.text for item in triggers), bodies]))
     return "\n".join([*(table.name for table in tables), code])
@@ -70,7 +71,9 @@ class Scenarios:
     def __init__(self, values: SampleValues, change: Change, found: Match, may_set_up: bool) -> None:
         """Without `may_set_up`, they have no other writes than those that the solution acts on."""
         self._values, self._change, self._found = values, change, found
-        self.watched, self._called = watched_tables(change, found), called_routines(found)
+        self._excluding = [pair for pair in found.tables if change.adds_an_exclusion(pair[0])]
+        self.watched = list(dict.fromkeys(watched_tables(change, found) + self._excluding))
+        self._called = called_routines(found)
         self.code, self.own_code = (
             _code(catalog, [pair[side] for pair in self.watched], [pair[side] for pair in self._called])
             for side, catalog in enumerate((change.end, found.catalog))
@@ -105,6 +108,7 @@ class Scenarios:
 
     def _events(self, mine: Table, theirs: Table) -> TriggerEvents | None:
         kinds, rows = handled_events(self._change, mine), self._rows(mine, theirs)
+        kinds = sorted({*kinds, "insert", "update"}) if (mine, theirs) in self._excluding else kinds
         return TriggerEvents(rows, kinds, self._palette, self._chance) if kinds and rows.given else None
 
     @cached_property

@@ -143,6 +143,7 @@ class _Checker:
                 # NOT NULL and a default are other ways to write a check or a trigger. Sampled writes compare them.
                 is_a_rule = fact == "default" or (fact == "not_null" and column.not_null)
                 is_asked = values[2] != values[3] or (is_a_rule and key(ours) in self._ruled_columns(mine))
+                is_asked |= fact in ("default", "identity", "not_null") and self.solution.numbers_anew(mine, ours)
                 if values[0] != values[1] and not (is_asked or (mine.name, ours.name) in self.terms.may_redo):
                     what = fact.replace("_", " ")
                     raise MismatchError(
