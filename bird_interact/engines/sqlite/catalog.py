@@ -18,7 +18,10 @@ _SCHEMA = "main"
 _SMALL_LETTERS = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _HIDDEN, _GENERATED = 1, (2, 3)  # in table_xinfo
 # All that a CREATE TABLE can say and no pragma repeats, but for its checks.
-_OPTION = re.compile(r"\b(?:collate '?\w+|on conflict \w+|autoincrement|without rowid|strict$|initially deferred)")
+_OPTION = re.compile(  # strings are matched only to pass over them
+    r"'[^']*'|\b(collate '?\w+'?|on conflict \w+|autoincrement|without rowid|strict$"
+    r"|(?<!not deferrable )initially deferred)"
+)
 _BUILT_IN_TABLE = re.compile(r"jsonb?_(each|tree)|pragma_\w+|generate_series|dbstat", re.IGNORECASE)
 
 
@@ -85,9 +88,8 @@ def _rules(table: Table, indexes: tuple[Any, ...], keys: list[tuple[ForeignKey, 
     rules = [Definition("constraint", table.name, "", _plain(text)) for text in texts]
     if table.kind == "virtual table":
         return [Definition("option", table.name, "", _plain(table.definition).partition(" using ")[2])]
-    for option, count in Counter(
-        _OPTION.findall(_plain(table.definition.replace("\ufeff", " "))) if table.kind == "table" else ()
-    ).items():
+    options = _OPTION.findall(_plain(table.definition.replace("\ufeff", " "))) if table.kind == "table" else []
+    for option, count in Counter(filter(None, options)).items():
         rules += [Definition("option", table.name, "", f"{option} #{number + 1}") for number in range(count)]
     return rules
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from bird_interact.core.schema import Catalog, Definition, Routine, Table
 from bird_interact.grading.writes.checked_domains import checked_domains, without_checks
 from bird_interact.grading.writes.filling import with_what_it_uses
+from bird_interact.grading.writes.keys import Keys
 from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, is_asked_for, key
 from bird_interact.grading.writes.request_words import (
     asks_to_remove,
@@ -25,19 +26,12 @@ _TRAITS = ("immutable", "stable", "strict", "security definer", "parallel safe",
 _OFF = " D"  # ends the text of a trigger that is disabled
 _A_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _FAILING_LATE = re.compile(r"\bafter (insert|update|delete)\b.*\braise \( fail\b")
-_REFERENCE = re.compile(r"foreign key ?\((.*?)\) ?references (?:[^(]*\.)?([^(]*)", re.IGNORECASE)
-_ACTION = re.compile(r"on (?:update|delete) (?:cascade|set null|set default)", re.IGNORECASE)
 
 
 def has_trait(routine: Routine, trait: str) -> bool:
     """In the lines after its language, as the engine writes them. Its body may say anything."""
     found = re.search(r"\n LANGUAGE \S+\n(( .*\n)*)", routine.definition)
     return found is not None and mentions(found[1], trait)
-
-
-def _adds(trait: str, side: Change) -> bool:
-    pattern = re.compile(r"(?<!not )" + trait.replace(" ", r"\s+"), re.IGNORECASE)
-    return len(pattern.findall(side.end.code)) > len(pattern.findall(side.start.code))
 
 
 def _new_code(side: Change) -> str:
@@ -53,16 +47,6 @@ def _defaults(catalog: Catalog, is_wanted: Callable[[Table], bool]) -> list[str]
 
 def _new_defaults(side: Change) -> set[str]:
     return set(_defaults(side.end, side.redefines)) - set(_defaults(side.start, bool))
-
-
-def _reference(item: Definition, columns: dict[str, str], tables: dict[str, str]) -> tuple[list[str], set[str]] | None:
-    """Of a foreign key: its columns and its target, under these other names, and its actions."""
-    if item.kind != "constraint" or not (found := _REFERENCE.match(item.text.lower())):
-        return None
-    ends = [
-        names.get(word, word) for at, names in ((1, columns), (2, tables)) for word in re.findall(r"\w+", found[at])
-    ]
-    return ends, set(_ACTION.findall(item.text.lower()))
 
 
 def _label(item: Definition) -> tuple[str, str, str, str]:
@@ -92,14 +76,13 @@ class Demands:
         for mine, theirs in self.found.tables:
             self._demand_removals(mine, theirs)
             self._demand_disabling(mine, theirs)
-            self._demand_references(mine, theirs)
+            Keys(self.solution, self.answer, self.terms, self.found, mine, theirs).check()
             self._demand_room_for_nulls(mine, theirs)
             self._demand_numbering(mine, theirs)
         self._demand_the_kind_of_rule()
         self._demand_traits()
         self._demand_the_clock()
         self._demand_validation()
-        self._demand_deferral()
         self._demand_undoing()
         self._demand_drops()
         self._demand_definitions()
@@ -137,12 +120,6 @@ class Demands:
         if unchecked == [False, True] and speaks_of("validation", self.terms.request):
             raise MismatchError("the answer's constraint is NOT VALID")
 
-    def _demand_deferral(self) -> None:
-        """Each sampled write is checked by itself, so none shows when a constraint is."""
-        for trait in ("deferrable", "initially deferred") if speaks_of("deferral", self.terms.request) else ():
-            if _adds(trait, self.solution) and not _adds(trait, self.answer):
-                raise MismatchError(f"the answer's constraint should be {trait.upper()}")
-
     def _demand_undoing(self) -> None:
         """SQLite's `RAISE(FAIL)` after a write gives an error, and yet keeps the row."""
         keeps_it = [
@@ -168,20 +145,6 @@ class Demands:
             )
             if self.solution.numbers_anew(mine, mine.columns[at]) and not is_numbered:
                 raise MismatchError(f"new rows should get their {theirs.name}.{column.name} from a counter")
-
-    def _demand_references(self, mine: Table, theirs: Table) -> None:
-        """Samples seldom change a parent's key, and an engine may not enforce references at all."""
-        if self.terms.needs_evidence or not speaks_of("foreign key", self.terms.request):
-            return
-        pairs, has_actions = self.found.columns[mine.sql_name], speaks_of("action", self.terms.request)
-        columns = {mine.columns[at].name.lower(): theirs.columns[other].name.lower() for at, other in pairs}
-        tables = {ours.name.lower(): other.name.lower() for ours, other in self.found.tables}
-        given = [found for item in self.answer.end.definitions_of(theirs) if (found := _reference(item, {}, {}))]
-        for item in self.solution.added:
-            if not (item.is_on(mine) and (wanted := _reference(item, columns, tables))):
-                continue
-            if not any(ends == wanted[0] and (actions >= wanted[1] or not has_actions) for ends, actions in given):
-                raise MismatchError(f"{theirs.name} should have a {item.text}")
 
     def _demand_definitions(self) -> None:
         solution, answer, request = self.solution, self.answer, self.terms.request

@@ -13,17 +13,20 @@ _WORDS_FOR = {
     "unique index": "index|indices|concurrently",
     "type": "type|enum|domain",
     "sequence": r"sequence|counter|(start|begin)\w* (at|from|with) \d",
-    "foreign key": r"foreign.?key|references\b|referencing|referential|refers? to|cascad",
-    "action": "cascad|delet|remov|updat|chang",
+    "foreign key": r"foreign.?key|references\b|referencing|referential|refers? to|cascad|on (delete|update)",
+    "on delete": r"delet|remov|(?<!update )(cascad|restrict\b)(?!\w* (on |the |key )?updat)",
+    "on update": r"on update|renumber|cascad\w* (\w+ ){0,2}updat"
+    r"|(updat|chang)\w* (\S+ ){0,4}(id|key|code)s?\b|(id|key|code)s? (\w+ ){0,2}(updat|chang)",
     "validation": r"validat|existing|old\b|already",
     "trigger": r"triggers?\b(?! (an?|the)\b)",  # and not the verb
     "choice": r"(trigger|constraint|check|index)s?,? or\b|or (an? )?(trigger|constraint|check|rule)",
     "numbering": r"sequence|counter|identity|(big|small)?serial|auto|generated|nextval|numbers? (itself|them)",
     "no value by hand": r"generated always|by hand|manual|overrid|overwrit|explicit|read.only|nobody|no one",
     "owner": r"own|belong|tied? (it )?to|dropped (along )?with",
-    "deferral": r"defer|commit|end of (\w+ )?transaction",
+    "deferral": "defer|postpon|commit|transaction",
     "option": "option|autovacuum|unlogged|fill.?factor|inherit|replica identity|partition|split by",
 }
+_FEWEST_NUMBERS = 20_000
 # These are never there in passing.
 _OF_ACCESS = re.compile(r"^(policy|grant|default acl) |^option .*(security|check_option)")
 _OPTIONAL = r"((?<!not )optional|(?<!not )nullable|(may|can) be (null|left|missing|empty)|(?<!not )allows? nulls?)"
@@ -59,9 +62,19 @@ def is_optional(column: str, request: str) -> bool:
     return re.search(saying, request, re.IGNORECASE) is not None
 
 
+def runs_out(sequence: str) -> bool:
+    """Whether a sequence of this text starts over, or gives fewer numbers than the smallest serial does."""
+    settings = {name: int(value) for name, value in re.findall(r"(\w+) (-?\d+)", sequence.partition(" owned by ")[0])}
+    last = settings["maxvalue" if settings["increment"] > 0 else "minvalue"]
+    return " no cycle" not in sequence or (last - settings["start"]) // settings["increment"] < _FEWEST_NUMBERS
+
+
 def without_unasked_settings(sequence: str, request: str) -> str:
     """Of a sequence's text. Those that decide which numbers it gives always count."""
-    unasked = {"cache": r" cache \d+", "owner": " owned by .*", "max": r" maxvalue \d{10,}"}
+    unasked = {"cache": r" cache \d+", "owner": " owned by .*"}
+    most = re.search(r" maxvalue (\d{10,})", sequence)
+    if most and most[1] not in request.replace(",", "") and not runs_out(sequence):
+        unasked["max"] = most[0]
     if " no cycle" in sequence and " increment -" not in sequence:
         unasked["min"] = r" minvalue -?\d+"
     for setting, pattern in unasked.items():
