@@ -4,10 +4,7 @@ import re
 
 from bird_interact.core.schema import Catalog, Column, Inspection, Table
 from bird_interact.core.task import Phase
-from bird_interact.grading.writes.matching import (
-    MismatchError,
-    is_asked_for,
-)
+from bird_interact.grading.writes.matching import MismatchError, is_asked_for
 from bird_interact.sql.lexer import mentions
 
 _EMPTIES_A_TABLE = re.compile(r"\btruncate\b|\bdelete\s+from\s+\S+\s*(;|$)", re.IGNORECASE)
@@ -37,8 +34,10 @@ def check_counters(
     is_set = is_demanding and _SETS_A_COUNTER.search(sql)
     numbers = set(re.findall(r"\d+", phase.request.replace(",", "")))
     for name in ours.keys() & theirs.keys() - before.keys() - {table.name for table in solution.catalog.tables}:
-        is_behind = is_demanding and is_asked_for(_bare(name), phase.request) and theirs[name] < ours[name]
-        if is_behind or abs(theirs[name] - ours[name]) > _MOST_SKIPPED_NUMBERS:
+        is_given = not numbers.isdisjoint((str(ours[name]), str(ours[name] + 1)))
+        is_off = theirs[name] != ours[name] if is_given else theirs[name] < ours[name]
+        is_off &= is_demanding and is_asked_for(_bare(name), phase.request)
+        if is_off or abs(theirs[name] - ours[name]) > _MOST_SKIPPED_NUMBERS:
             raise MismatchError(f"the counter of {name} should stand at {ours[name]}")
     for name, was in (unused | dict(own_start.counters)).items():
         wanted = ours.get(name, 0 if name in tables else None)  # SQLite's starts again when its row goes

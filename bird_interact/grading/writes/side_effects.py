@@ -28,6 +28,7 @@ from bird_interact.grading.writes.matching import (
 )
 from bird_interact.grading.writes.probes import speaks_of_later_rows
 from bird_interact.grading.writes.renaming import under_new_names
+from bird_interact.grading.writes.request_words import runs_out
 from bird_interact.sql.lexer import mentions, words
 
 _HARMLESS = ("comment", "type", "sequence")
@@ -269,6 +270,8 @@ class _Checker:
                 raise MismatchError(f"the answer leaves the {_described(item)}, which was not asked for")
 
     def _is_harmless(self, item: Definition) -> bool:
+        if item.kind == "sequence" and runs_out(item.text):
+            return any(each.kind == "sequence" and runs_out(each.text) for each in self.solution.added)
         if item.kind in _HARMLESS:
             return True
         if not (theirs := self._theirs(item)):
