@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from bird_interact.sql.rewriting import Node
 
-_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?![\w.])")
+_NUMBER = re.compile(r"(?<![\w.])\d{1,30}(?:\.\d+)?(?![\w.])")  # no arithmetic on these overflows
 _STRING = re.compile(r"'([^'\n]{1,60})'")
 
 

@@ -333,6 +333,16 @@ async def test_an_added_column_takes_some_value(env):
     assert await tells_them_apart(env, "Add phone.", form, "", "CHECK (phone IS NULL)", "CHECK (phone <> '')")
 
 
+@pytest.mark.postgres
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize("wrong", ["VALUE IS NULL", "VALUE > 1e400"])
+async def test_so_does_one_of_a_new_domain(env, wrong):
+    form = "CREATE DOMAIN d AS integer CHECK ({}); CREATE DOMAIN e AS d; ALTER TABLE buyers ADD points e"
+    answers = map(form.format, (wrong, "VALUE >= 0"))
+    found = await reasons(env, "Add points.", "ALTER TABLE buyers ADD points integer", *answers)
+    assert found == ["wrong_state", "passed"]
+
+
 @pytest.mark.parametrize("env", ["postgres"], indirect=True)
 async def test_a_check_does_for_a_trigger_that_is_not_asked_for(env):
     solution = guard(env, "cap", "INSERT OR UPDATE", "orders", "NEW.total > 500")

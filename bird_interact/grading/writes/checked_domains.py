@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from bird_interact.core.dialect import Dialect
-from bird_interact.core.schema import NUMERIC, Definition
+from bird_interact.core.schema import NUMERIC, Column, Definition
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.ladders import Rung, numbers_to_try, texts_to_try
 from bird_interact.grading.writes.matching import Change, Match, is_asked_for
@@ -23,6 +23,16 @@ def without_checks(item: Definition) -> str:
     """What else its text says."""
     parts = _parts(item)
     return f"domain over {parts['base']}{parts['default'] or ''}, with a check" if parts else item.text
+
+
+def domain_checks(column: Column, domains: list[Definition]) -> list[str]:
+    """Those of the column's type and of the domains below it, as checks on the column."""
+    found, name = list[str](), column.type
+    texts = {item.name: item.text for item in domains if item.kind == "type" and item.text.startswith("d ")}
+    while text := texts.pop(name.rpartition(".")[2].strip('"'), None):
+        found += [re.sub(r"\bVALUE\b", lambda _: column.sql_name, check) for check in text.split(" CHECK ")[1:]]
+        name = text.split()[1]
+    return found
 
 
 def checked_domains(change: Change, request: str, dialect: Dialect) -> list[Definition]:

@@ -14,6 +14,7 @@ from bird_interact.core.dialect import Dialect
 from bird_interact.core.ports import Session
 from bird_interact.core.schema import NUMERIC, Catalog, Column, Table
 from bird_interact.core.twin import Cell
+from bird_interact.grading.writes.checked_domains import domain_checks
 from bird_interact.grading.writes.fitting import passing_query
 from bird_interact.grading.writes.matching import Change, Match, key
 from bird_interact.profiling.domains import day_of
@@ -67,10 +68,11 @@ def _trials(table: Table, checks: list[str], dialect: Dialect) -> Iterator[tuple
         own = [check for check in plain if named[check] and set(named[check]) <= set(group)]
         text = " ".join(own)
         numbers, texts = constants_in(text)
-        is_small = len(numbers) + len(texts) <= _MOST_CONSTANTS.get(len(group), -1)
+        is_settled = len(numbers) + len(texts) <= _MOST_CONSTANTS.get(len(group), -1)
         if any(column.kind == "text" for column in group):  # too many texts lie between two, or have one length
-            is_small &= not (texts and _OF_ORDER.search(text)) and all(float(each) < _LONGEST for each in numbers)
-        if is_small and all(column.kind in _KINDS and not column.generated for column in group):
+            is_settled &= not (texts and _OF_ORDER.search(text)) and all(float(each) < _LONGEST for each in numbers)
+        is_settled &= "length" not in text.lower() or all(column.kind == "text" for column in group)
+        if is_settled and all(column.kind in _KINDS and not column.generated for column in group):
             nulls = [None] if "null" in text.lower() else []  # one may have to be empty for the other to hold a value
             cells = [[*dict.fromkeys(_values(each, text)), *([] if each.not_null else nulls)] for each in group]
             for at, column in enumerate(group):
@@ -83,11 +85,13 @@ async def closed_column(
 ) -> str | None:
     """Says which, if there is one. `start` is what the answer began with."""
     answer = Change(start, found.catalog)
+    own_definitions = [item for item in answer.added if item not in solution.added]
     for mine, theirs in found.tables:
         earlier = answer.earlier(theirs)
         old, known = ({key(column) for column in earlier.columns}, earlier.checks) if earlier else (set(), ())
-        if not set(theirs.checks) <= {*mine.checks, *known} and solution.redefines(mine):
-            checks = [check for check in theirs.checks if check not in mine.checks]
+        checks = [check for check in theirs.checks if check not in mine.checks]
+        checks += [check for column in theirs.columns for check in domain_checks(column, own_definitions)]
+        if not set(checks) <= set(known) and solution.redefines(mine):
             for column, query in itertools.islice(_trials(theirs, checks, dialect), _MOST_TRIED):
                 if key(column) not in old and (result := await session.run(query, 1)).error is None and not result.rows:
                     return f"the checks on {theirs.name}.{column.name} take no value"
