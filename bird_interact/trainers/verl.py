@@ -108,12 +108,21 @@ class AgentLoop(AgentLoopBase):
             extra_fields=self._from_the_server | {"turn_scores": [], "tool_rewards": []},
         )
 
+    async def _whole_prompt(self, messages: list[dict[str, Any]], tools: list[dict[str, Any]] | None) -> list[int]:
+        """verl cuts a long one, and the rules with it, or raises an error that advises this."""
+        room = self.rollout_config.prompt_length
+        try:
+            if len(ids := await self.ct_build_initial_tokens(messages, tools=tools)) < room:
+                return list(ids)
+        except ValueError as error:
+            if "prompt_length" not in str(error):
+                raise
+        raise InputError(f"the first prompt fills all {room} tokens; raise data.max_prompt_length")
+
     async def _converse(self, rollout: Rollout, messages: list[dict[str, Any]], sampling: dict[str, Any]) -> _Tokens:
         tools, limit, request = rollout.chat_tools or None, self.rollout_config.response_length, uuid.uuid4().hex
-        tokens = _Tokens(await self.ct_build_initial_tokens(messages, tools=tools))
-        if len(tokens.ids) >= self.rollout_config.prompt_length:  # verl would cut the rules off in silence
-            raise InputError(f"the first prompt fills all {len(tokens.ids)} tokens; raise data.max_prompt_length")
-        if tools and tokens.ids == await self.ct_build_initial_tokens(messages, tools=None):
+        tokens = _Tokens(await self._whole_prompt(messages, tools))
+        if tools and tokens.ids == await self._whole_prompt(messages, None):
             raise InputError(
                 "the chat template ignores tools; set actor_rollout_ref.model.custom_chat_template, or use mode c"
             )
