@@ -25,7 +25,7 @@ DRAFT = Draft((ANN, *BOOKS), {table.sql_name: tuple(c.sql_name for c in table.co
 
 def probes_of(solution, mine, theirs=None, dialect=SQLITE, request="It must hold."):
     prober = Prober(DRAFT, Sample({}), CATALOG, dialect, solution, request, Change(BEFORE, mine), ())
-    start = prober.start()
+    start = prober.start(())
     return start, prober.probes(
         start, match(Change(BEFORE, mine), Change(BEFORE, theirs or mine), Terms(request, POSTGRES, True)), {}
     )
