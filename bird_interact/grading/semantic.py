@@ -1,5 +1,6 @@
 """A grader that judges what an answer returns, not how it is written."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -20,6 +21,7 @@ from bird_interact.grading.compare.comparison import states_precision, too_many_
 from bird_interact.grading.compare.quick import surely_passes_semantic
 from bird_interact.grading.compare.rerunning import CUTTING_WORDS, ranked_reading, unrounded
 from bird_interact.grading.compare.tolerance import is_nothing
+from bird_interact.grading.deliverables import asks_for_rows
 from bird_interact.grading.grader import Grader
 from bird_interact.grading.solutions import Solutions
 from bird_interact.grading.test_cases import run_in_order
@@ -34,6 +36,7 @@ from bird_interact.sql.open_lists import LISTING_WORDS, open_separators
 from bird_interact.sql.ranking import inner_tie_breaks
 
 _READS = ("select", "with", "values", "table", "show", "explain", "pragma", "call", "")
+_SETTING_A_COUNTER = re.compile(r"(\s|--.*\n)*select\s+(pg_catalog\.)?setval\b", re.IGNORECASE)
 _OF_ROWS = ("wrong_rows", "wrong_order")
 _NO_EFFECT = (
     "the solution returns no table, and changes nothing or makes a view, routine or rule that no sample shows at work; "
@@ -100,6 +103,8 @@ class SemanticGrader(Grader):
     async def returns_a_table(self, workspace: Workspace, stage: Stage, phase: Phase) -> bool:
         last = (await split_aside(phase.solution, workspace.database.dialect))[-1:]
         if not any(first_word(text) in _READS or "returning" in words(text) for text in last):
+            return False
+        if _SETTING_A_COUNTER.match(last[0]) and not asks_for_rows(phase):
             return False
         return bool((await self.solutions.expect(workspace, stage.solution, phase)).value.readings)
 

@@ -93,3 +93,10 @@ def near_misses(sql: str) -> list[str]:
             near = [text[:-1], text + text[-1], text.swapcase(), text[:-1] + ("z" if text[-1].isdigit() else "7")]
             found += [f"some {text} more {text}", *([] if is_loose else near)]
     return list(dict.fromkeys(found))
+
+
+def is_a_pattern(text: object, sql: str) -> bool:
+    """Whether this SQL matches other texts against it. It often matches itself, though it is no such text."""
+    if not (isinstance(text, str) and re.search(r"[%*\[\\^]", text)):
+        return False
+    return re.search(rf"(like|glob|regexp|similar to|~\*?)\s*E?'{re.escape(text)}'", sql, re.IGNORECASE) is not None

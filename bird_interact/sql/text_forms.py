@@ -12,7 +12,7 @@ from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import words
 
 ALPHABETS = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
-_OF_LENGTH = ("length", "char_length")
+OF_LENGTH = ("length", "char_length")
 _OF_PARTS = ("substr", "substring", "left", "right", "position", "strpos", "instr", "starts_with")
 _OF_CASE = ("lower", "upper")
 _MOST_FRAMES, _MOST_LENGTHS, _USUAL_LENGTH, _LONGEST = 4, 4, 9, 100
@@ -31,9 +31,9 @@ def text_forms(code: str, chance: Random) -> list[str]:
     frames = [text for text in texts if "%" in text]
     if not found.isdisjoint(_OF_PARTS):
         frames += [frame for text in texts if text.strip() for frame in (f"{text}%", f"%{text}%", f"%{text}")]
-    if not frames and found.isdisjoint(_OF_LENGTH + _OF_CASE):
+    if not frames and found.isdisjoint(OF_LENGTH + _OF_CASE):
         return []
-    named = [int(number) for number in numbers if number.isdecimal() and not found.isdisjoint(_OF_LENGTH)]
+    named = [int(number) for number in numbers if number.isdecimal() and not found.isdisjoint(OF_LENGTH)]
     lengths = [length + more for more in (0, 1) for length in named if 0 < length < _LONGEST][:_MOST_LENGTHS]
     frames = [*frames[:_MOST_FRAMES], *(["%@example.com"] if "@" in "".join(texts) else [])] or ["%"]
     ways = itertools.product(frames, lengths or [_USUAL_LENGTH], ALPHABETS)

@@ -33,3 +33,9 @@ def test_checks_that_a_row_passes_take_a_value():
             tried += 1
     connection.close()
     assert tried > 300
+
+
+def test_the_length_of_a_number_is_not_judged():
+    table = Table("main", "t", "t", "table", (Column("year", "year", "integer", "integer"),))
+    assert list(_trials(table, ["length(year) = 4"], SQLITE)) == []
+    assert len(list(_trials(table, ["year = 4"], SQLITE))) == 1

@@ -161,3 +161,52 @@ async def test_a_domain_goes_by_the_form_of_its_values(env, base, right, wrong, 
 async def test_a_new_column_may_be_held_to_a_narrower_form(env, right, same):
     sqls = (f"ALTER TABLE buyers ADD contact text CHECK (contact {test})" for test in (right, same))
     assert await reasons(env, "Add contact, which must be an address.", *sqls) == ["passed"]
+
+
+@ON_POSTGRES
+@pytest.mark.parametrize(
+    ("right", "wrong", "same"),
+    [
+        (
+            "text CHECK (VALUE ~ '^[0-9]{5}$')",
+            "varchar(4) CHECK (VALUE ~ '^[0-9]+$')",
+            "varchar(5) CHECK (VALUE ~ '^\\d{5}$')",
+        ),
+        (
+            "integer CHECK (VALUE BETWEEN 0 AND 9)",
+            "text CHECK (VALUE ~ '^[0-9]$')",
+            "smallint CHECK (VALUE BETWEEN 0 AND 9)",
+        ),
+        (
+            "numeric DEFAULT 0 CHECK (VALUE >= 0)",
+            "numeric CHECK (VALUE >= 0)",
+            "numeric DEFAULT 0.00 CHECK (VALUE >= 0)",
+        ),
+    ],
+)
+async def test_a_domain_may_rest_on_any_type_that_will_do(env, right, wrong, same):
+    assert await tells_them_apart(env, "Make the domain my_kind.", "CREATE DOMAIN my_kind AS {}", right, wrong, same)
+
+
+@ON_POSTGRES
+async def test_domains_do_not_swap_their_plain_names(env):
+    form = "CREATE DOMAIN {} AS integer CHECK (VALUE <= 100); CREATE DOMAIN {} AS integer CHECK (VALUE {})".format
+    sqls = form("share", "rating", "<= 5"), form("rating", "share", "<= 5"), form("share", "rating", "< 6")
+    request = "Make two domains: share, up to 100, and rating, up to 5."
+    assert await reasons(env, request, *sqls) == [
+        "wrong_on_twin",
+        "passed",
+    ]
+
+
+@ON_POSTGRES
+async def test_a_number_that_the_column_rounds_is_not_one_that_it_takes(env):
+    form = "ALTER TABLE items ADD warmth {} AND warmth <= 45)"
+    ways = "numeric CHECK (warmth >= 30", "numeric(3, 1) CHECK (warmth >= 29.9", "numeric(3, 1) CHECK (warmth >= 30"
+    assert await tells_them_apart(env, "Add warmth with one decimal. It must be from 30 to 45.", form, *ways)
+
+
+@ON_POSTGRES
+async def test_a_pattern_is_not_a_text_to_be_taken(env):
+    ways = "LIKE '%er %'", "LIKE '%'", "~ '^[a-zA-Z0-9 ]*er [a-zA-Z0-9 ]*$'"
+    assert await tells_them_apart(env, "A name must look valid.", "ALTER TABLE buyers ADD CHECK (name {})", *ways)

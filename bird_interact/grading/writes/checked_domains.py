@@ -1,28 +1,25 @@
 """Judging a domain's checks by the values that they take, and not by their words. No I/O here."""
 
+import json
 import re
 from collections.abc import Iterator
 
 from bird_interact.core.dialect import Dialect
-from bird_interact.core.schema import NUMERIC, Column, Definition
+from bird_interact.core.schema import NUMERIC, Catalog, Column, Definition
 from bird_interact.core.twin import Cell
+from bird_interact.grading.writes.column_types import type_will_do
 from bird_interact.grading.writes.ladders import Rung, numbers_to_try, texts_to_try
 from bird_interact.grading.writes.matching import Change, Match, is_asked_for
 from bird_interact.grading.writes.probes import Probe
 from bird_interact.grading.writes.sample_values import SampleValues
-from bird_interact.sql.constants import constants_in
+from bird_interact.sql.constants import as_number, constants_in
+from bird_interact.sql.patterns import is_a_pattern
 
 _DOMAIN = re.compile(r"d (?P<base>.+?)(?: t)?(?P<default> '.*?| \d.*?)?(?: NOT NULL)? CHECK \(")
 
 
 def _parts(item: Definition) -> re.Match[str] | None:
     return _DOMAIN.match(item.text) if item.kind == "type" else None
-
-
-def without_checks(item: Definition) -> str:
-    """What else its text says."""
-    parts = _parts(item)
-    return f"domain over {parts['base']}{parts['default'] or ''}, with a check" if parts else item.text
 
 
 def domain_checks(column: Column, domains: list[Definition]) -> list[str]:
@@ -35,28 +32,53 @@ def domain_checks(column: Column, domains: list[Definition]) -> list[str]:
     return found
 
 
-def checked_domains(change: Change, request: str, dialect: Dialect) -> list[Definition]:
-    """Those of numbers and texts that the solution makes or changes, if it is plain which are the answer's."""
+def checked_domains(change: Change, dialect: Dialect) -> list[Definition]:
+    """Those of numbers and texts that it makes or changes."""
     if any(item.kind == "schema" and item.name != "public" for item in change.end.definitions):
         return []
-    bases = [(item, parts["base"]) for item in change.added if (parts := _parts(item))]
-    found = [item for item, base in bases if dialect.kind_of(base) in (*NUMERIC, "text")]
-    return [item for item in found if len(bases) == 1 or is_asked_for(item.name, request)]
+    return [item for item in change.added if _parts(item) and _as_a_column(item, dialect).kind in (*NUMERIC, "text")]
+
+
+def _as_a_column(domain: Definition, dialect: Dialect) -> Column:
+    parts = _parts(domain)
+    base, default = (parts["base"], (parts["default"] or "").strip()) if parts else ("", "")
+    value = default.partition("::")[0].strip("'")
+    number = as_number(value) if dialect.kind_of(base) in NUMERIC else None
+    return Column("", "", base, dialect.kind_of(base), default=value if number is None else str(number.normalize()))
+
+
+def paired_domains(
+    solution: Change, answer: Catalog, request: str, dialect: Dialect
+) -> list[tuple[Definition, Definition]]:
+    """Where it is plain which is the answer's, and that has a type and a default that will do."""
+    domains, pairs = checked_domains(solution, dialect), []
+    given = [item for item in answer.definitions if _parts(item) and item not in solution.start.definitions]
+    for domain in domains:
+        is_open = len(domains) == 1 and not is_asked_for(domain.name, request)
+        wanted = _as_a_column(domain, dialect)
+        for other in [item for item in given if item.name == domain.name] or (given if is_open else []):
+            column = _as_a_column(other, dialect)
+            is_of_its_kind = (wanted.kind in NUMERIC) == (column.kind in NUMERIC) and column.default == wanted.default
+            if is_of_its_kind and type_will_do(wanted, column, None, request, dialect):
+                pairs.append((domain, other))
+                break
+    return pairs
+
+
+def _storing(cell: Cell, domain: Definition, values: SampleValues) -> str:
+    """As the element of an array, since a plain cast would cut a text that is too long."""
+    array = "{NULL}" if cell is None else f"{{{json.dumps(str(cell), ensure_ascii=False)}}}"
+    return f"SELECT 1 WHERE CAST({values.literal(array)} AS {values.dialect.quote(domain.name)}[]) IS NULL"
 
 
 def casts(values: SampleValues, change: Change, found: Match) -> Iterator[Probe]:
-    given = [item for item in found.catalog.definitions if _parts(item)]
-    for domain in checked_domains(change, values.request, values.dialect):
-        alike = [item for item in given if without_checks(item) == without_checks(domain)]
-        alike.sort(key=lambda item: (item.name != domain.name, item in change.start.definitions))
-        if not (alike and (parts := _parts(domain))):
-            continue
-        kind, other = values.dialect.kind_of(parts["base"]), alike[0]
-        cells: list[Cell] = [None, *values.odd_values(kind)]
-        cells += numbers_to_try(kind, domain.text, other.text) if kind in NUMERIC else constants_in(domain.text)[1]
-        rungs = [Rung(cell, True) for cell in dict.fromkeys(cells)]
-        rungs += texts_to_try(values, domain.text, other.text) if kind == "text" else []
+    for domain, other in paired_domains(change, found.catalog, values.request, values.dialect):
+        columns = [_as_a_column(each, values.dialect) for each in (domain, other)]
+        kind, code = columns[0].kind, domain.text
+        cells: list[Cell] = [None, *values.odd_values(*columns)]
+        cells += numbers_to_try(columns, code, other.text) if kind in NUMERIC else constants_in(code)[1]
+        rungs = [Rung(cell, True) for cell in dict.fromkeys(cells) if not is_a_pattern(cell, code)]
+        rungs += texts_to_try(values, code, other.text) if kind == "text" else []
         for cell, is_binding, is_a_form in rungs:
-            names = (values.dialect.quote(each.name) for each in (domain, other))
-            sqls = (f"SELECT 1 WHERE CAST({values.literal(cell)} AS {name}) IS NULL" for name in names)
+            sqls = (_storing(cell, each, values) for each in (domain, other))
             yield Probe("odd" if is_binding else "limit", *sqls, group=domain.name if is_a_form else "")

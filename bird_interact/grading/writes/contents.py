@@ -51,7 +51,7 @@ class Layout:
     pairs: tuple[tuple[int, int], ...]  # the positions of each column, the solution's first
     open: tuple[int, ...] = ()  # the solution's columns that were paired by position alone
     numbered: tuple[int, ...] = ()  # those that the engine numbers, in whatever order rows were inserted
-    unsaid: tuple[int, ...] = ()  # new columns, where the request does not say what they hold in rows written later
+    unsaid: tuple[int, ...] = ()  # those whose values are not judged in rows that are written later
     old: tuple[tuple[int, int], ...] = ()  # the solution's columns that were there before, each with its place then
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from bird_interact.core.schema import Catalog, Definition, Routine, Table
-from bird_interact.grading.writes.checked_domains import checked_domains, without_checks
+from bird_interact.grading.writes.checked_domains import checked_domains, paired_domains
 from bird_interact.grading.writes.filling import with_what_it_uses
 from bird_interact.grading.writes.keys import Keys
 from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, is_asked_for, key
@@ -150,8 +150,10 @@ class Demands:
         solution, answer, request = self.solution, self.answer, self.terms.request
         tables = {mine.name: theirs.name for mine, theirs in self.found.tables}
         comments = [item.text.partition(" is ") for item in solution.added if item.kind == "comment"]
-        domains = checked_domains(solution, request, self.terms.dialect)  # their checks are tried out
-        tried, names = set(map(without_checks, domains)), {item.name for item in domains}
+        domains = checked_domains(solution, self.terms.dialect)
+        tried = {mine.name for mine, _ in paired_domains(solution, answer.end, request, self.terms.dialect)}
+        old_names = {(item.kind, item.name) for item in solution.start.definitions}
+        labels = set(map(_label, answer.end.definitions))
         dictated = {place for place, _, text in comments if is_quoted(text, request)}
 
         def effect(item: Definition, table: str) -> Definition:
@@ -163,10 +165,10 @@ class Demands:
                 text = text.rstrip(".")
             elif item.kind == "index":
                 text = re.sub(r" using (\w+)", lambda way: way[0] if way[1] in words(request) else "", text)
-            elif item.kind == "type" and without_checks(item) in tried and (len(domains) == 1 or item.name in names):
-                text = without_checks(item)
             elif item.kind == "sequence":
                 text = without_unasked_settings(text, request)
+                if (item.kind, item.name) not in old_names:  # its counter tells which number comes next
+                    text = re.sub(r"^start -?\d+ ", "", text)
             elif item.kind == "type":
                 text = re.sub(r"field (.+?): ", lambda name: name[0] if is_asked_for(name[1], request) else "", text)
             return replace(item, table=table, text=text)
@@ -176,7 +178,6 @@ class Demands:
             for side, renames in ((solution, tables), (answer, {}))
         )
         stored_views = [table for table in solution.end.tables if table.kind == "materialized view"]
-        old_names = {(item.kind, item.name) for item in solution.start.definitions}
         for item in solution.end.definitions if self.terms.renames else ():
             if (item.kind, item.name) not in old_names and is_asked_for(item.name, request):
                 self._of_its_name(item, tables.get(item.table, item.table))
@@ -185,14 +186,16 @@ class Demands:
                 continue  # it went with its table, or is a helper's
             is_added, wanted = item in solution.added, effect(item, tables.get(item.table, ""))
             given = list(answer.added if item.kind == "comment" or item in domains else answer.end.definitions)
-            if is_named := is_added and is_asked_for(item.name, request):
+            has_a_namesake = item.kind == "type" and _label(item) in labels and mentions(request, item.name)
+            if is_named := is_added and (has_a_namesake or is_asked_for(item.name, request)):
                 given = [each for each in self._of_its_name(item, wanted.table) if each in given]
             is_requested = self._is_all_it_does or is_named or not is_in_passing(item, request)
             is_tried = item.kind in RULES and not any(item.is_on(view) for view in stored_views)
+            is_tried |= item in domains and item.name in tried
             if is_tried or not is_requested or self._has_other_names(item) or self._is_done_by_a_check(item):
                 continue
             if is_added and wanted not in (effect(each, each.table) for each in given):
-                raise MismatchError(f"the {item.kind} {item.table} {item.text} should be there")
+                raise MismatchError(f"the {item.kind} {item.table or item.name} should be there, as: {item.text}")
             if wanted not in kept and wanted in theirs:
                 raise MismatchError(f"the {item.kind} {item.table} {item.text} should be gone")
 

@@ -152,7 +152,7 @@ class StateExaminer:
         is_the_same = self.is_answers and found.is_of(real.change.end)  # a mutant borrows the solution's match
         has_code = not is_the_same and (ruled_tables(real.change, found) or called_routines(found))
         # Catalogs are equal whatever their domains are called.
-        if not (has_code or checked_domains(real.change, self.phase.request, self.workspace.database.dialect)):
+        if not (has_code or checked_domains(real.change, self.workspace.database.dialect)):
             return finding
         search = await self._trials.search(draft, found)
         twin = (await self._trials.start(draft)).twin

@@ -32,7 +32,7 @@ from bird_interact.processes.compute import Compute
 from bird_interact.sql.lexer import words
 
 _OF_NOTHING = ("null", "nulls", "zero", "0", "false", "none", "empty")  # then the request says what stands for it
-_GENERATED_ALWAYS, _BAD_VALUE_FOR_TYPE = "428C9", "22"  # an SQLSTATE, and a class of them
+_GENERATED_ALWAYS, _BAD_RANGE, _BAD_VALUE_FOR_TYPE = "428C9", "22000", "22"  # SQLSTATEs, and a class of them
 
 
 @dataclass(frozen=True)
@@ -206,6 +206,8 @@ class Comparer:
             return is_raised(refusal)
         if state == _GENERATED_ALWAYS:
             return speaks_of("no value by hand", self.planner.phase.request)
+        if state == _BAD_RANGE:
+            return is_raised(refusal)
         return probe.kind == "odd" or not state.startswith(_BAD_VALUE_FOR_TYPE)
 
     async def _outcome(

@@ -9,13 +9,13 @@ No I/O here.
 import itertools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from random import Random
 from typing import NamedTuple
 
-from bird_interact.core.schema import NUMERIC, Catalog, Column, ColumnKind, Definition, Table
+from bird_interact.core.schema import NUMERIC, Catalog, Column, Definition, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.matching import RULES, Change, Match, code_of
 from bird_interact.grading.writes.probes import (
@@ -26,7 +26,7 @@ from bird_interact.grading.writes.probes import (
     without_messages,
 )
 from bird_interact.grading.writes.row_writes import RowWrites
-from bird_interact.grading.writes.sample_values import SampleValues
+from bird_interact.grading.writes.sample_values import SampleValues, step_in
 from bird_interact.sql.constants import as_number, constants_in
 from bird_interact.sql.lexer import first_word, mentions, words
 from bird_interact.sql.patterns import matching_texts
@@ -62,9 +62,9 @@ def _numbers(code: str) -> list[Decimal]:
     return [number for number in map(as_number, texts) if number is not None][:_MOST_CONSTANTS]
 
 
-def numbers_to_try(kind: ColumnKind, code: str, own_code: str) -> list[int | float]:
+def numbers_to_try(columns: Sequence[Column], code: str, own_code: str) -> list[int | float]:
     """At and beside each constant, between them, and far out. Each also with a minus."""
-    step = Decimal(1 if kind == "integer" else "0.01")
+    kind, step = columns[0].kind, step_in(columns)
     constants = sorted({Decimal(0), *_numbers(code), *_numbers(own_code)})
     near = [number + step * side for number in constants for side in (0, -1, 1)]
     between = [(low + high) / 2 for low, high in itertools.pairwise([*constants, max(_FAR, constants[-1])])]
@@ -120,7 +120,7 @@ class Ladders:
                 continue
             yield from self._meeting(rows, (column, other))
             code, own_code = _rules_on(change.end, mine, column), _rules_on(self._found.catalog, theirs, other)
-            for cell, is_binding, is_a_form in self._rungs(mine, column, code, own_code, column.name in rows.loaded):
+            for cell, is_binding, is_a_form in self._rungs(rows, (column, other), code, own_code):
                 if isinstance(cell, int | float) and cell >= -1 and not is_checked:
                     continue  # scenarios bring a trigger those
                 writes = [rows.update({(column, other): cell}, 0)] if is_checked or "update" in events else []
@@ -143,10 +143,11 @@ class Ladders:
                 )
                 yield Probe("write" if may_meet or pair[0].name in rows.loaded else "limit", *sqls)
 
-    def _rungs(self, table: Table, column: Column, code: str, own_code: str, is_old: bool) -> list[Rung]:
+    def _rungs(self, rows: RowWrites, pair: Pair, code: str, own_code: str) -> list[Rung]:
         """In a new column, the answer may refuse numbers past those that are requested."""
+        table, column, is_old = rows.table, pair[0], pair[0].name in rows.loaded
         if column.kind not in NUMERIC:
             return texts_to_try(self._values, code, own_code) if column.kind == "text" else []
         stated = [float(number) for number in self._values.dictated(table, column)]
         low, high = (-math.inf, math.inf) if is_old else (min(stated, default=math.inf), max(stated, default=-math.inf))
-        return [Rung(number, low <= number <= high) for number in numbers_to_try(column.kind, code, own_code)]
+        return [Rung(number, low <= number <= high) for number in numbers_to_try(pair, code, own_code)]

@@ -134,7 +134,8 @@ class Observer:
             try:
                 found = self.matches[sqls] = found or await self.match(real, before, left)
                 if not draft:
-                    check_counters(real.start, real.end, before, left, self.phase, self.is_demanding)
+                    whole = replace(left, catalog=found.catalog)
+                    check_counters(real.start, real.end, before, whole, self.phase, self.is_demanding)
             except MismatchError as error:
                 return Finding(str(error))
             if not draft and (problem := await closed_column(session, dialect, real.change, before.catalog, found)):

@@ -42,8 +42,10 @@ class OddUpdates(TwinRows):
             is_looked_at = column.sql_name not in self._key and mentions(self._code_for_updates, column.name)
             if is_old and self._only_checks_new_values and not is_looked_at:
                 continue
+            if column.sql_name in self._key and not is_ruled and self._change.adds_an_exclusion(relation):
+                continue  # a trigger that does the same tells the row from the others by its key
             cells: list[Cell] = [None, self._cell(rows[-1], column)] if is_old else [None]
-            odd = values.odd_values(column.kind) if is_read else []
+            odd = values.odd_values(column, other) if is_read else []
             cells += [cell for cell in odd if cell != -1 or column not in self._free]
             # As it was, for a rule that holds the next column against it.
             cells += [self._cell(rows[0], column)] if is_ruled and column in self._free else []

@@ -195,6 +195,9 @@ class Planner:
         old = tuple((at, then[mine.columns[at].name]) for at, _ in pairs if mine.columns[at].name in then)
         is_open = was_probed and earlier and not speaks_of_later_rows(self.phase.request, self.phase.solution)
         unsaid = tuple(at for at, _ in pairs if is_open and mine.columns[at].name not in then)
+        # Where a new counter starts is judged on the real data, as either side may give the number outright.
+        counted = (at for at, other in pairs if was_probed and theirs.columns[other].is_numbered and at in dict(old))
+        unsaid += tuple(at for at in counted if self.solution.numbers_anew(mine, mine.columns[at]))
         # A column whose type the solution changes may be written another way.
         old = tuple(pair for pair in old if earlier and mine.columns[pair[0]].type == earlier.columns[pair[1]].type)
         return Layout(tuple(pairs), tuple(renamed), numbered, unsaid, () if mine.is_view else old)

@@ -21,8 +21,11 @@ _WORDS_FOR = {
     "trigger": r"triggers?\b(?! (an?|the)\b)",  # and not the verb
     "choice": r"(trigger|constraint|check|index)s?,? or\b|or (an? )?(trigger|constraint|check|rule)",
     "numbering": r"sequence|counter|identity|(big|small)?serial|auto|generated|nextval|numbers? (itself|them)",
-    "no value by hand": r"generated always|by hand|manual|overrid|overwrit|explicit|read.only|nobody|no one",
-    "owner": r"own|belong|tied? (it )?to|dropped (along )?with",
+    "no value by hand": r"generated always|read.only|(can.?t|cannot|never|nobody|no one|(must|may|should)( not|n.t)"
+    r"|not (allow|let|be able)|prevent|reject|refuse|forbid)\w* (\w+ ){0,4}"
+    r"(set|suppl|giv|chang|overrid|overwrit|insert|edit|enter|provid|specif|assign|pick|choos|manual|explicit)",
+    "min": r"min(imum|value)?\b",
+    "owner": r"own(ed|s|ership)\b|belong|tied? (it )?to|dropped (along )?with",
     "deferral": "defer|postpon|commit|transaction",
     "option": "option|autovacuum|unlogged|fill.?factor|inherit|replica identity|partition|split by",
 }

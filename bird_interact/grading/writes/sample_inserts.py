@@ -143,9 +143,7 @@ class SampleInserts:
             if one[0].kind == other[0].kind and any({one[0].name, other[0].name} <= set(names) for names in fits):
                 odd.append((values := row()) | {other: values[one]})
         for pair in given:
-            odd += [
-                row() | {pair: (sql, sql)} for sql in map(self._values.literal, self._values.odd_values(pair[0].kind))
-            ]
+            odd += [row() | {pair: (sql, sql)} for sql in map(self._values.literal, self._values.odd_values(*pair))]
         for kind, changes in self._clashes(mine, given, rows) if rows else ():
             probes.append(probe(kind, row() | changes))
         return probes + [probe("limit", values) for values in odd[:MOST_ODD_WRITES]]

@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from random import Random
 
@@ -16,23 +16,31 @@ from bird_interact.profiling.domains import MADE_UP_VALUES, Domain
 from bird_interact.profiling.table_sample import Sample, TableSample
 from bird_interact.sql.constants import as_number, constants_in
 from bird_interact.sql.lexer import mentions, words
-from bird_interact.sql.patterns import matching_texts, near_misses
+from bird_interact.sql.patterns import is_a_pattern, matching_texts, near_misses
 from bird_interact.sql.rows import literal, literal_for
+from bird_interact.sql.text_forms import OF_LENGTH
 
 _MOST_DICTATED = 8
 _OF_CASE = ("lower", "upper", "initcap")
 _OF_SPACES = ("trim", "btrim", "ltrim", "rtrim")
-_OF_LENGTH = ("length", "char_length")
 _LONGEST_TEXT = 10_000
 _OF_A_KEY = re.compile(r"(?:(?:p|v|in|arg)?_(?=\w+?_?id))?([a-z]+?)_?id")
 _A_HOST, _MOST_HOSTS = re.compile(r"[a-z\d-]+(\.[a-z]{2,})+"), 3
 _A_QUOTED_WORD = re.compile(r"(?<!\w)'(\w+)'")
 _OF_ZERO = re.compile(r"negative|\bzero\b", re.IGNORECASE)
+_OF_ONE_PLACE = re.compile(r", ?1\)")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def named_like(argument: str, columns: Iterable[str]) -> list[str]:
     return difflib.get_close_matches(re.sub("^(p|v|in|arg)?_", "", argument.lower()), columns, 1, 0.6)
+
+
+def step_in(columns: Sequence[Column]) -> Decimal:
+    """To the next number that both sides' columns store unrounded. The solution's comes first."""
+    if columns[0].kind == "integer":
+        return Decimal(1)
+    return Decimal("0.1" if any(_OF_ONE_PLACE.search(column.type) for column in columns) else "0.01")
 
 
 def stated_values(request: str, column: Column) -> list[Cell]:
@@ -107,8 +115,8 @@ class SampleValues:
         rows = self.rows.get(table.sql_name, ()) if column.sql_name in names else ()
         return [row.cells[names.index(column.sql_name)] for row in rows]
 
-    def near_constants(self, kind: ColumnKind) -> list[Cell]:
-        step = Decimal(1) if kind == "integer" else Decimal("0.01")
+    def near_constants(self, kind: ColumnKind, step: Decimal = Decimal("0.01")) -> list[Cell]:
+        step = Decimal(1) if kind == "integer" else step
         numbers = [
             number + step * side
             for text in self._numbers[:12]
@@ -117,18 +125,19 @@ class SampleValues:
         ]
         return list(dict.fromkeys(int(number) if kind == "integer" else float(number) for number in numbers))
 
-    def odd_values(self, kind: ColumnKind) -> list[Cell]:
-        if kind in NUMERIC:
-            return list(dict.fromkeys([-1, 0, *self.near_constants(kind), 30_000]))
+    def odd_values(self, mine: Column, theirs: Column) -> list[Cell]:
+        if (kind := mine.kind) in NUMERIC:
+            return list(dict.fromkeys([-1, 0, *self.near_constants(kind, step_in((mine, theirs))), 30_000]))
         if kind in ("date", "timestamp"):
             return ["1900-01-01", "2999-01-01", *(text for text in self.texts if text[:4].isdecimal())]
         if kind not in ("text", "other"):
             return MADE_UP_VALUES.get(kind, [])
         mixed = [] if words(self.solution).isdisjoint(_OF_CASE) else ["Zz@Example.org"]
         mixed += [] if words(self.solution).isdisjoint(_OF_SPACES) else [" z  z "]
-        lengths = self.near_constants("integer") if not words(self.solution).isdisjoint(_OF_LENGTH) else []
+        lengths = self.near_constants("integer") if not words(self.solution).isdisjoint(OF_LENGTH) else []
         mixed += ["z" * length for length in lengths if isinstance(length, int) and 0 < length < _LONGEST_TEXT]
-        return [*self.patterned, *self.texts[:8], *mixed, "", "zz", "z" * 300]
+        named = [text for text in self.texts[:8] if not is_a_pattern(text, self.code)]
+        return [*self.patterned, *named, *mixed, "", "zz", "z" * 300]
 
     def usual_value(self, name: str, kind: ColumnKind) -> Cell:
         """From the twin's column that is named most like it, or from the solution's constants."""

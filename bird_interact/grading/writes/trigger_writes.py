@@ -40,7 +40,7 @@ class TriggerWrites:
             column = pair[0]
             is_free = column.name not in rows.keys or (column.kind == "text" and column.name not in table.primary_key)
             is_free &= column.name not in referring
-            for cell in values.odd_values(column.kind) if column.name in there and is_free else ():
+            for cell in values.odd_values(*pair) if column.name in there and is_free else ():
                 if pair in rows.given:
                     inserts.append(self._insert({pair: cell}))
                 if column.name not in rows.loaded:
