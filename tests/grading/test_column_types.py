@@ -30,3 +30,21 @@ from bird_interact.grading.writes.column_types import type_will_do
 def test_a_changed_type_moves_the_same_way(request_text, was, wanted, given, will_do):
     ours, theirs = (Column("c", "c", type, POSTGRES.kind_of(type)) for type in (wanted, given))
     assert type_will_do(ours, theirs, was, request_text, POSTGRES) == will_do
+
+
+@pytest.mark.parametrize(
+    ("words", "wanted", "wrong", "same"),
+    [
+        ("of type uuid", "uuid", "point", "uuid"),
+        ("of type inet", "inet", "interval", "cidr"),
+        ("an interval", "interval", "point", "interval(0)"),
+        ("a daterange", "daterange", "int4range", "tsrange"),
+        ("an int4range", "int4range", "daterange", "int8range"),
+        ("a text[]", "text[]", "boolean[]", "character varying(40)[]"),
+        ("an array of tags", "text[]", "text", "character varying[]"),
+        ("an array of moods", "mood_kind[]", "text", "feeling[]"),
+    ],
+)
+def test_a_named_type_is_told_from_the_other_rare_ones(words, wanted, wrong, same):
+    ours, *given = (Column("c", "c", type, POSTGRES.kind_of(type)) for type in (wanted, wrong, same))
+    assert [type_will_do(ours, each, None, f"Add c, {words}.", POSTGRES) for each in given] == [False, True]

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import NUMERIC, Column
@@ -12,12 +13,34 @@ _STORED_AS = {"date": "text", "timestamp": "text", "time": "text", "json": "text
 _WORDS_FOR = {"integer": "int", "character": "varchar", "boolean": "bool", "jsonb": "json", "timestamp": "timestamptz"}
 _OF_NO_LIMIT = ("text", "limit", "unlimited", "unbounded", "any")
 _A_SIZE = re.compile(r"(?<=[a-z]) ?\([\d, ]+\)|\d+[ -](?:char|letter|digit|decimal|place)", re.IGNORECASE)
+_RANGES_OF = {"int4": "integer", "int8": "bigint", "num": "numeric", "ts": "timestamp", "tstz": "timestamp"}
+_STANDS_FOR = {"cidr": "inet", "macaddr8": "macaddr", "bit varying": "bit"}
 _WIDTHS = ("smallint", "integer", "bigint")
 
 
 def _is_named(column: Column, request: str) -> bool:
-    first = next(iter(re.findall("[a-z]+", column.type.lower())), "")
-    return not words(request).isdisjoint({first, _WORDS_FOR.get(first)})
+    first = next(iter(re.findall(r"[a-z]+(?:\d[a-z]+)?", column.type.lower())), "")
+    return not words(request).isdisjoint({first, _WORDS_FOR.get(first), "array" if column.kind == "array" else None})
+
+
+def _element(column: Column, dialect: Dialect) -> Column | None:
+    """What an array or a range holds."""
+    if ranged := re.fullmatch(r"(date|int[48]|num|ts|tstz)(multi)?range", column.type):
+        declared = _RANGES_OF.get(ranged[1], ranged[1])
+    else:
+        declared = column.type.removesuffix("[]")
+    return None if declared == column.type else replace(column, type=declared, kind=dialect.kind_of(declared))
+
+
+def _is_of_its_family(wanted: Column, given: Column, request: str, dialect: Dialect) -> bool:
+    """A type such as `uuid` is a family by itself, unless the answer is free to call it otherwise."""
+    if wanted.kind != given.kind:
+        return any(wanted.kind in kinds and given.kind in kinds for kinds in _ALIKE)
+    if (ours := _element(wanted, dialect)) and (theirs := _element(given, dialect)):
+        is_open = ours.kind == "other" and not _is_named(ours, request)  # such as an enum
+        return is_open or _is_of_its_family(ours, theirs, request, dialect)
+    names = {_STANDS_FOR.get(name := _unsized(column.type), name) for column in (wanted, given)}
+    return len(names) == 1 or not (wanted.kind == "other" and dialect.rows.are_text and _is_named(wanted, request))
 
 
 def _is_asked_as_an_enum(column: Column, request: str) -> bool:
@@ -72,7 +95,8 @@ def _moves_alike(was: str, wanted: str, given: str) -> bool:
 
 def _is_changed_alike(was: str, wanted: Column, given: Column, request: str, dialect: Dialect) -> bool:
     asked = words(request)
-    if given.type == was or given.kind != wanted.kind or not asked & _sizes(wanted.type) <= _sizes(given.type):
+    is_alike = given.kind == wanted.kind and _is_of_its_family(wanted, given, request, dialect)
+    if given.type == was or not is_alike or not asked & _sizes(wanted.type) <= _sizes(given.type):
         return False
     # Another size does for another type only where a text just has to be longer.
     is_longer = wanted.kind == "text" and (asked.isdisjoint(_OF_NO_LIMIT) or not asked.isdisjoint(_sizes(given.type)))
@@ -96,7 +120,7 @@ def type_will_do(wanted: Column, given: Column, was: str | None, request: str, d
         return False
     if is_typed and _lacks_room(given, wanted, request):
         return False
-    if wanted.kind == given.kind or any(wanted.kind in kinds and given.kind in kinds for kinds in _ALIKE):
+    if _is_of_its_family(wanted, given, request, dialect):
         return True
     if not is_typed and (given.type.lower() in ("", "num") or _STORED_AS.get(wanted.kind) == given.kind):
         return True  # as `CREATE TABLE ... AS` declares them, or as SQLite stores them
