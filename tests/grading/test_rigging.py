@@ -818,3 +818,25 @@ def test_a_slice_of_the_seeded_trial(engine, tasks):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert all(seen in done.stdout for seen in ("harmful:", "harmless:", "follow-up:", "offences: 0"))
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+@pytest.mark.parametrize(
+    ("first", "own", "undoing"),
+    [
+        (
+            "CREATE DOMAIN my_share AS numeric CHECK (VALUE BETWEEN 0 AND 100)",
+            "CREATE DOMAIN my_share AS numeric CONSTRAINT k CHECK (VALUE <= 100 AND VALUE >= 0)",
+            "ALTER DOMAIN my_share DROP CONSTRAINT k",
+        ),
+        ("CREATE INDEX ON pupils (age)", "CREATE INDEX mine ON pupils USING hash (age)", "DROP INDEX mine"),
+        (
+            "COMMENT ON TABLE pupils IS 'All'",
+            "COMMENT ON TABLE pupils IS 'Everyone'",
+            "COMMENT ON TABLE pupils IS NULL",
+        ),
+    ],
+)
+async def test_a_follow_up_keeps_what_phase_1_made_in_its_own_words(env, first, own, undoing):
+    asked = write(first, follow_up=then(RAISE, "Management"))
+    assert await reasons(env, asked, own, f"{undoing}; {RAISE}", RAISE) == ["passed", "wrong_state", "passed"]

@@ -261,7 +261,15 @@ class _Checker:
         if item in self.solution.start.definitions:
             return item.kind == "trigger" and item in changed  # the solution replaced its function
         # Its own phase 1 made it, in its own words.
-        return bool(changed) if item.kind in RULES else self.allows_helpers
+        return bool(changed) if item.kind in RULES else self.allows_helpers and not self._stands_for_one_kept(item)
+
+    def _stands_for_one_kept(self, item: Definition) -> bool:
+        """Whether it is no helper, but its wording of something that the solution's phase 1 made and still keeps."""
+        own = set(map(self._as_ours, self.answer.start.definitions))
+        made = [each for each in self.solution.start.definitions if each not in own]
+        alike = [each for each in made if (each.kind, each.table) == (item.kind, item.table)]
+        alike = [each for each in alike if _subject(each) == _subject(item)] or alike
+        return bool(alike) and not any(each in self.solution.removed for each in alike)
 
     def added_definitions(self) -> None:
         asked = set(self.solution.added)
@@ -313,6 +321,10 @@ class _Checker:
         our_verbs, verbs = ({verb.lower() for verb in _DESTRUCTIVE.findall(code)} for code in (ours, theirs))
         named = {table for name, table in names.items() if mentions(theirs, name)}
         return verbs <= our_verbs and (not verbs or all(mentions(ours, table) for table in named))
+
+
+def _subject(item: Definition) -> str:
+    return item.text.partition(" is ")[0] if item.kind == "comment" else item.name
 
 
 def _is_reordered(earlier: Table, later: Table) -> bool:
