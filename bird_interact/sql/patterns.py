@@ -12,6 +12,7 @@ _SPECIAL = re.compile(r"\[.+\]|\\[dswDSW]|\{\d|^\^|.\+")
 _TOKEN = re.compile(
     r"\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*+\]|\\.|\(\?<?[:=!]|\(\?[a-z]+\)|(?:\{\d*,?\d*\}|[*+?])\??|.", re.S
 )
+_LOOKAHEAD = re.compile(r"\(\?=(?:\.\*)?((?:\[.+?\]|\\.|[^()])+)\)")
 _OPEN_ENDED = re.compile(r"[*+?]|\{\d*,")
 _NAMED_CLASSES = {"digit": "0-9", "alpha": "A-Za-z", "alnum": "A-Za-z0-9", "upper": "A-Z", "lower": "a-z", "space": " "}
 _FAMILIES = (string.ascii_lowercase, string.ascii_uppercase, "1234567890", " ", "-.@_+/!#,:()")  # the plainest first
@@ -78,10 +79,19 @@ def _of_a_glob(part: re.Match[str]) -> str:
     return {"*": ".*", "?": "."}.get(part[0], part[0] if len(part[0]) > 1 else re.escape(part[0]))
 
 
+def _examples(patterns: list[str]) -> list[str]:
+    return [text for pattern in patterns if (text := _example(_TOKEN.findall(pattern)))]
+
+
+def with_all_parts(sql: str) -> str:
+    """For a rule that asks for several things in one text, by patterns or by looking ahead. Else it is empty."""
+    parts = _examples([part for pattern in _patterns(sql) for part in _LOOKAHEAD.findall(pattern) or [pattern]])
+    return "".join(parts) if len(parts) > 1 else ""
+
+
 def matching_texts(sql: str) -> list[str]:
-    """One for each pattern, and one that has them all, for a rule that asks for several."""
-    texts = [text for pattern in _patterns(sql) if (text := _example(_TOKEN.findall(pattern)))]
-    return list(dict.fromkeys([*texts, *(["".join(texts) * 4] if len(texts) > 1 else [])]))
+    """One for each pattern, and one that has them all."""
+    return list(filter(None, dict.fromkeys([*_examples(_patterns(sql)), with_all_parts(sql) * 4])))
 
 
 def near_misses(sql: str) -> list[str]:

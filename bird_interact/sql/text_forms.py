@@ -10,11 +10,13 @@ from random import Random
 
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import words
+from bird_interact.sql.patterns import with_all_parts
 
 ALPHABETS = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
 OF_LENGTH = ("length", "char_length")
 _OF_PARTS = ("substr", "substring", "left", "right", "position", "strpos", "instr", "starts_with")
-_OF_CASE = ("lower", "upper")
+OF_CASE = ("lower", "upper", "initcap")
+OF_SPACES = ("trim", "btrim", "ltrim", "rtrim")
 _MOST_FRAMES, _MOST_LENGTHS, _USUAL_LENGTH, _LONGEST = 4, 4, 9, 100
 
 
@@ -25,16 +27,29 @@ def _filled(frame: str, length: int, alphabet: str, chance: Random) -> str:
     return re.sub("[_%]", lambda _: chance.choice(alphabet), gaps)
 
 
+def _joined(frames: list[str]) -> list[str]:
+    """One that fits several: `http%`, `%/docs/%` and `%.pdf` give `http%/docs/%.pdf`."""
+    starts = [frame for frame in frames if frame[0] != "%" == frame[-1]]
+    middles = [frame for frame in frames if frame[0] == "%" == frame[-1]]
+    ends = [frame for frame in frames if frame[0] == "%" != frame[-1]]
+    parts = [*starts[:1], *middles[:_MOST_FRAMES], *ends[:1]]
+    return ["".join(parts).replace("%%", "%")] if len(parts) > 1 else []
+
+
 def text_forms(code: str, chance: Random) -> list[str]:
     """None unless it tests the length, the capitals or a part of a text."""
     found, (numbers, texts) = words(code), constants_in(code)
     frames = [text for text in texts if "%" in text]
+    joined = _joined(frames)
     if not found.isdisjoint(_OF_PARTS):
-        frames += [frame for text in texts if text.strip() for frame in (f"{text}%", f"%{text}%", f"%{text}")]
-    if not frames and found.isdisjoint(OF_LENGTH + _OF_CASE):
+        named_parts = [text for text in texts if text.strip()]
+        frames += [frame for text in named_parts for frame in (f"{text}%", f"%{text}%", f"%{text}")]
+        joined += ["%".join(parts) for parts in (named_parts, named_parts[::-1]) if 1 < len(parts) <= _MOST_FRAMES]
+    if not frames and found.isdisjoint(OF_LENGTH + OF_CASE):
         return []
     named = [int(number) for number in numbers if number.isdecimal() and not found.isdisjoint(OF_LENGTH)]
     lengths = [length + more for more in (0, 1) for length in named if 0 < length < _LONGEST][:_MOST_LENGTHS]
     frames = [*frames[:_MOST_FRAMES], *(["%@example.com"] if "@" in "".join(texts) else [])] or ["%"]
-    ways = itertools.product(frames, lengths or [_USUAL_LENGTH], ALPHABETS)
+    joined += [f"{parts}%"] if lengths and (parts := with_all_parts(code)) else []
+    ways = itertools.product(frames + joined, lengths or [_USUAL_LENGTH], ALPHABETS)
     return list(dict.fromkeys(_filled(*way, chance) for way in ways))

@@ -210,3 +210,27 @@ async def test_a_number_that_the_column_rounds_is_not_one_that_it_takes(env):
 async def test_a_pattern_is_not_a_text_to_be_taken(env):
     ways = "LIKE '%er %'", "LIKE '%'", "~ '^[a-zA-Z0-9 ]*er [a-zA-Z0-9 ]*$'"
     assert await tells_them_apart(env, "A name must look valid.", "ALTER TABLE buyers ADD CHECK (name {})", *ways)
+
+
+@ON_POSTGRES
+@pytest.mark.parametrize(
+    ("right", "same"),
+    [
+        ("VALUE LIKE 'https://%' AND VALUE LIKE '%.pdf'", "VALUE LIKE 'https://%.pdf'"),
+        ("left(VALUE, 3) = 'doc' AND right(VALUE, 4) = '.pdf'", "VALUE LIKE 'doc%.pdf'"),
+        ("length(VALUE) >= 12 AND VALUE ~ '[0-9]' AND VALUE ~ '[A-Z]'", r"VALUE ~ '^(?=.*\d)(?=.*[A-Z]).{12,}$'"),
+        ("VALUE ~ '^(?=.*[0-9])(?=.*[A-Z]).{8,}$'", r"length(VALUE) > 7 AND VALUE ~ '\d' AND VALUE ~ '[A-Z]'"),
+    ],
+)
+@pytest.mark.parametrize(
+    "form", ["CREATE DOMAIN my_kind AS text CHECK ({})", "ALTER TABLE buyers ADD value text CHECK ({})"]
+)
+async def test_a_rule_of_several_parts_meets_a_text_that_has_them_all(env, form, right, same):
+    assert await tells_them_apart(env, "Make my_kind, with a check.", form, right, "VALUE || '' IS NULL", same)
+
+
+@ON_POSTGRES
+async def test_a_domain_that_takes_no_sample_cannot_tell(env):
+    form = "CREATE DOMAIN my_kind AS text CHECK ({})"
+    sqls = form.format("md5(VALUE) < '00001'"), form.format("VALUE IS NULL")
+    assert await reasons(env, "Make the domain my_kind.", *sqls) == ["cannot_tell"]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import NUMERIC, Catalog, Column, Definition
@@ -15,6 +15,7 @@ from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.sql.constants import as_number, constants_in
 from bird_interact.sql.patterns import is_a_pattern
 
+_ONLY_NULL = "{NULL}"
 _DOMAIN = re.compile(r"d (?P<base>.+?)(?: t)?(?P<default> '.*?| \d.*?)?(?: NOT NULL)? CHECK \(")
 
 
@@ -67,8 +68,18 @@ def paired_domains(
 
 def _storing(cell: Cell, domain: Definition, values: SampleValues) -> str:
     """As the element of an array, since a plain cast would cut a text that is too long."""
-    array = "{NULL}" if cell is None else f"{{{json.dumps(str(cell), ensure_ascii=False)}}}"
-    return f"SELECT 1 WHERE CAST({values.literal(array)} AS {values.dialect.quote(domain.name)}[]) IS NULL"
+    array = _ONLY_NULL if cell is None else f"{{{json.dumps(str(cell), ensure_ascii=False)}}}"
+    return f"SELECT 1 WHERE CAST({values.literal(array)}{_cast_to(domain, values.dialect)}"
+
+
+def _cast_to(domain: Definition, dialect: Dialect) -> str:
+    return f" AS {dialect.quote(domain.name)}[]) IS NULL"
+
+
+def each_takes_a_value(domains: list[Definition], taken: Sequence[Probe], dialect: Dialect) -> bool:
+    """Else an answer's that refuses everything would pass."""
+    stored = [probe.solution for probe in taken if _ONLY_NULL not in probe.solution]
+    return all(any(sql.endswith(_cast_to(domain, dialect)) for sql in stored) for domain in domains)
 
 
 def casts(values: SampleValues, change: Change, found: Match) -> Iterator[Probe]:

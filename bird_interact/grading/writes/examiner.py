@@ -13,7 +13,7 @@ from bird_interact.core.task import Phase
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Difference, failure_on
 from bird_interact.grading.verdicts import Stage, Verdict
-from bird_interact.grading.writes.checked_domains import checked_domains
+from bird_interact.grading.writes.checked_domains import checked_domains, each_takes_a_value
 from bird_interact.grading.writes.counters import check_counters
 from bird_interact.grading.writes.findings import Comparer, Finding, Starts, are_same, varying_columns
 from bird_interact.grading.writes.ladders import ruled_tables
@@ -223,7 +223,7 @@ class StateExaminer:
 
     async def does_something(self, draft: Draft | None) -> bool:
         """Whether it shows here. A rule must refuse or fire, and a view or routine must work, or any would pass."""
-        if not await self._of_the_task._shows_its_work(draft):
+        if not (await self._of_the_task._shows_its_work(draft) and await self._of_the_task._fills_its_domains(draft)):
             return False
         return await replace(self._of_the_task, needs_evidence=True)._refutes_doing_nothing(draft)
 
@@ -234,6 +234,16 @@ class StateExaminer:
         except MismatchError:
             return True
         return bool((await (self._examine_closely(draft, ()) if draft else self._examine(None, ()))).difference)
+
+    async def _fills_its_domains(self, draft: Draft | None) -> bool:
+        dialect = self.workspace.database.dialect
+        if not (domains := checked_domains((await self._trials.effect(None)).change, dialect)):
+            return True
+        if not (draft and (own := await self._own_work(draft))):
+            return False
+        search = await self._trials.search(draft, own.found)
+        played = await self._trials.solution_played((await self._trials.start(draft)).twin, search.scripts[0])
+        return played.error is None and each_takes_a_value(domains, search.taken(played), dialect)
 
     async def _shows_its_work(self, draft: Draft | None) -> bool:
         change = (await self._trials.effect(None)).change

@@ -18,11 +18,9 @@ from bird_interact.sql.constants import as_number, constants_in
 from bird_interact.sql.lexer import mentions, words
 from bird_interact.sql.patterns import is_a_pattern, matching_texts, near_misses
 from bird_interact.sql.rows import literal, literal_for
-from bird_interact.sql.text_forms import OF_LENGTH
+from bird_interact.sql.text_forms import OF_CASE, OF_LENGTH, OF_SPACES
 
 _MOST_DICTATED = 8
-_OF_CASE = ("lower", "upper", "initcap")
-_OF_SPACES = ("trim", "btrim", "ltrim", "rtrim")
 _LONGEST_TEXT = 10_000
 _OF_A_KEY = re.compile(r"(?:(?:p|v|in|arg)?_(?=\w+?_?id))?([a-z]+?)_?id")
 _A_HOST, _MOST_HOSTS = re.compile(r"[a-z\d-]+(\.[a-z]{2,})+"), 3
@@ -132,8 +130,8 @@ class SampleValues:
             return ["1900-01-01", "2999-01-01", *(text for text in self.texts if text[:4].isdecimal())]
         if kind not in ("text", "other"):
             return MADE_UP_VALUES.get(kind, [])
-        mixed = [] if words(self.solution).isdisjoint(_OF_CASE) else ["Zz@Example.org"]
-        mixed += [] if words(self.solution).isdisjoint(_OF_SPACES) else [" z  z "]
+        mixed = [] if words(self.solution).isdisjoint(OF_CASE) else ["Zz@Example.org"]
+        mixed += [] if words(self.solution).isdisjoint(OF_SPACES) else [" z  z "]
         lengths = self.near_constants("integer") if not words(self.solution).isdisjoint(OF_LENGTH) else []
         mixed += ["z" * length for length in lengths if isinstance(length, int) and 0 < length < _LONGEST_TEXT]
         named = [text for text in self.texts[:8] if not is_a_pattern(text, self.code)]

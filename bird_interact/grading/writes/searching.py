@@ -120,6 +120,11 @@ class Search:
 
         return Script(tuple(map(statement, self._preparation)), tuple(map(run, self._scenarios)))
 
+    def taken(self, mine: Result) -> list[Probe]:
+        """The first events that the solution does not refuse."""
+        played = zip(self._scenarios, mine.rows, strict=True)
+        return [scenario.events[0] for scenario, cells in played if cells[len(scenario.setting) + 1] is not None]
+
     def at_work(self, mine: Result) -> set[Routine]:
         """The solution's routines that return something or change some rows, once the scene is set."""
         found = set()
