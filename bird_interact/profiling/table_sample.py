@@ -1,6 +1,8 @@
 """A sample of each table, with the rules that its rows keep, declared or not."""
 
 import itertools
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -18,6 +20,7 @@ Key = tuple[Cell, ...]
 ENOUGH_ROWS = 20  # with fewer, a pattern among columns is likely to be chance
 ENOUGH_TO_BE_UNIQUE = 8
 _LOOKED_AT = 400
+_ODDS_AGAINST_CHANCE = 1_000
 _CENT = Decimal("0.01")
 
 
@@ -75,6 +78,18 @@ class TableSample:
                     if at != leader and len(domain.seen) > 1 and all(row[at] == firsts[row[leader]][at] for row in rows)
                 )
         return found
+
+    @cached_property
+    def missing_together(self) -> list[Columns]:
+        """Columns that are NULL in the very same rows, as the end, the last stop and the fare of a trip under way."""
+        alike: dict[tuple[int, ...], list[int]] = defaultdict(list)
+        for at in (at for at, domain in enumerate(self.domains) if domain.has_nulls):
+            alike[tuple(number for number, row in enumerate(self.rows) if row[at] is None)].append(at)
+        return [
+            tuple(columns)
+            for gaps, columns in alike.items()
+            if len(columns) > 1 and len(gaps) > 1 and math.comb(len(self.rows), len(gaps)) >= _ODDS_AGAINST_CHANCE
+        ]
 
     @cached_property
     def spans(self) -> list[tuple[int, int]]:

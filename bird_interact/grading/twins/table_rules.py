@@ -11,10 +11,12 @@ from bird_interact.profiling.table_sample import (
     Sample,
     TableSample,
 )
+from bird_interact.sql.lexer import words
 from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates
 
 _ROWS_TO_SHOW_A_PAIR = 10
+_OF_NULLS = ("coalesce", "ifnull", "num_nulls", "num_nonnulls", "concat_ws")
 _NAMING = re.compile("name|title|mail|code|abbrev|phone|number", re.IGNORECASE)
 
 
@@ -27,6 +29,14 @@ def _unmet_partners(
     pairs = [tuple(map(sample.column, pair)) for pair in dict.fromkeys(predicates.joins)]
     ends = [end for pair in pairs if (sampled, at) in pair for end in pair if end and end[0] is not sampled]
     return [(other, key) for other, key in ends if sampled.by((at,)).keys().isdisjoint(other.by((key,)))]
+
+
+def _tells_apart(sampled: TableSample, columns: Columns, predicates: Predicates) -> bool:
+    """Whether the solution may provide for a row that lacks only some of them."""
+    places = {(sampled.name, sampled.columns[at].name) for at in columns}
+    if not predicates.words.isdisjoint(_OF_NULLS):
+        return len(places.intersection(predicates.places)) > 1
+    return len({place for test in predicates.tests if "null" in words(test.sql) for place in test.places} & places) > 1
 
 
 class Rules:
@@ -47,6 +57,9 @@ class Rules:
             at
             for at, column in enumerate(sampled.columns)
             if (sampled.name, column.name) in boundaries.predicates.places
+        ]
+        self.missing_together = [
+            columns for columns in sampled.missing_together if not _tells_apart(sampled, columns, boundaries.predicates)
         ]
         singles = [(at,) for at in range(len(sampled.columns)) if self._is_unique(sampled, at, boundaries.predicates)]
         singles = [(at,) for (at,) in singles if (sampled.name, sampled.columns[at].name) not in may_repeat]
