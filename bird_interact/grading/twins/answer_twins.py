@@ -6,7 +6,7 @@
 Both have an edge as 2025 begins. Only the answer has one as it ends, so a row is put on either side of that.
 """
 
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from random import Random
@@ -26,13 +26,13 @@ from bird_interact.grading.twins.departures import (
 from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LARGEST_GROUP, SMALL_GROUP, Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.mixed_groups import mixed_groups, with_groups
+from bird_interact.grading.twins.moved_rows import with_rows_moved
 from bird_interact.grading.twins.odd_texts import odd_texts
 from bird_interact.grading.twins.seeking import seek_bounds
 from bird_interact.profiling.domains import day_of
 from bird_interact.profiling.sampling import Sampler
 from bird_interact.profiling.scales import Scale, scale_of
-from bird_interact.profiling.table_sample import ENOUGH_ROWS, ENOUGH_TO_BE_UNIQUE, Inclusion, TableSample, key_of
-from bird_interact.sql.lexer import mentions
+from bird_interact.profiling.table_sample import ENOUGH_ROWS, ENOUGH_TO_BE_UNIQUE, Inclusion, key_of
 from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates, Test
 
@@ -40,7 +40,6 @@ MOST_JOINS = 12
 _MOST_CLASSES, _MOST_LARGE_GROUPS, _MOST_WEEKS = 12, 6, 4
 _MOST_SETTINGS, _MOST_SATURATED = 3, 8
 _FOR_NULLS = {"coalesce", "ifnull", "null"}
-_OF_SEVERAL_ROWS = ("intersect", "exists", "having")
 _RARE = 0.1
 _FAR_DAYS = 366
 _TOPS_OF_SCALES = (1, 5, 10, 12, 100)  # a share, marks, months, per cent
@@ -58,9 +57,8 @@ class AnswerTwins:
         drafter, solution, contested = self.drafter, self._solution, self._purpose.contested
         sizes = [size + more for size in drafter.boundaries.group_sizes()[:1] for more in (0, 1)]
         forms = [(1, False), (1, True), *((size, False) for size in sizes)]
-        bounds = await self.bound_values()
-        for draft in self._throughout(bounds, drafts):
-            yield draft
+        edges, others = await self._bounds()
+        bounds = edges + others
         plans = [(wanted, *form) for wanted in bounds for form in forms]
         plans += [(wanted, max([1, *sizes]), False) for wanted in odd_texts(drafter, self.answer)]
         plans += [(wanted, max([2, *sizes]), False) for wanted in self._repeated_values()]
@@ -82,26 +80,8 @@ class AnswerTwins:
         if has_own_cut(solution, self.answer) or cuts_groups(solution, self.answer):
             cut = longest_cut(self.answer)
             yield await drafter.made(self.sampler, longer_than, drafter, cut)
-
-    def _throughout(self, bounds: list[WantedValues], drafts: Sequence[Draft]) -> Iterator[Draft]:
-        """Where it takes unlike rows to pass, as for "both A and B": a task twin with all rows at the bound."""
-        passing = next((draft for draft in drafts if not draft.is_idle), None)
-        if not passing or self._solution.words.isdisjoint(_OF_SEVERAL_ROWS):
-            return
-        for [(place, cell)] in (wanted.items() for wanted in bounds if len(wanted) == 1):
-            if (
-                place not in self._solution.places
-                and (column := self._sample.column(place))
-                and self._is_loose(*column)
-            ):
-                yield passing.changed({(place[0], column[1]): _always(cell)})
-
-    def _is_loose(self, sampled: TableSample, at: int) -> bool:
-        """No key, check or other column has a say in it."""
-        tied = [*sampled.declared_keys, *sampled.spans, *((total.whole, *total.parts) for total in sampled.totals)]
-        tied += [(leader, *others) for leader, others in sampled.followers.items() if others]
-        is_checked = mentions(" ".join(sampled.table.checks), sampled.columns[at].name)
-        return not is_checked and at not in self._sample.key_columns(sampled).union(*tied)
+        for draft in with_rows_moved(drafter, drafts, edges):
+            yield await drafter.checked(self.sampler, draft)
 
     def _large_groups_that_fail(self) -> list[tuple[WantedValues, int, bool]]:
         """For each test of a row that the answer lacks, a group that it alone stops, and one on its edge."""
@@ -162,6 +142,11 @@ class AnswerTwins:
 
     async def bound_values(self) -> list[WantedValues]:
         """Just inside and just outside each bound that only one of the two has."""
+        edges, others = await self._bounds()
+        return edges + others
+
+    async def _bounds(self) -> tuple[list[WantedValues], list[WantedValues]]:
+        """Those at which the two surely differ, and those of tests that may only be worded otherwise."""
         solution, answer, ours = self._solution, self.answer, self.drafter.boundaries
         lacking = tests_only_in(solution, answer)
         own = [at for at in tests_only_in(answer, solution) if self._is_new(answer.tests[at])]
@@ -182,7 +167,7 @@ class AnswerTwins:
         sides = [
             ours.by_margin(at, truth) for at in lacking if not solution.tests[at].is_plain for truth in (True, False)
         ]
-        return found + missing + computed + [side[-1] for side in sides if side]
+        return found, missing + computed + [side[-1] for side in sides if side]
 
     def _week_beside(
         self, place: ColumnRef, edge: tuple[Cell, Cell], lacking: list[int]
@@ -291,10 +276,6 @@ class AnswerTwins:
         is_one_to_one = is_single and table.is_unique(columns)
         is_enough = table.count >= (ENOUGH_TO_BE_UNIQUE if is_one_to_one else ENOUGH_ROWS)
         return is_enough and other.name not in self._purpose.may_lack
-
-
-def _always(cell: Cell) -> Callable[[Cell], Cell]:
-    return lambda _: cell
 
 
 def _edges(boundaries: BoundaryValues, tests: list[int]) -> list[tuple[ColumnRef, tuple[Cell, Cell]]]:

@@ -25,6 +25,7 @@ _MOST_TWINS = 8
 _FAILING_DRAFTS = 4
 _CONTESTS, _MOST_UPSETS = 60, 6
 _SLOW_CONTESTS, _SLOW_MEASURES = 15, 8
+_OF_A_MIDDLE = ("avg", "median", "percentile_cont", "percentile_disc")
 _REAL_SHARES = (0.98, 0.8, 0.5)
 _DIFFERENT_RESULTS = 2  # then no constant answer can pass
 
@@ -114,6 +115,14 @@ class Choice:
             signature = await self.examiner.signature(draft)
             if signature is not None and await self.take_if_fair(draft, signature):
                 return
+
+    async def take_a_lone_row(self, sampler: Sampler, drafter: Drafter) -> None:
+        """Among several rows, none is just at the mean or the median. One row is, and so tells `>` from `>=`."""
+        predicates = drafter.predicates
+        if self.alive and self.kills and predicates.tests_groups and not predicates.words.isdisjoint(_OF_A_MIDDLE):
+            draft = await drafter.made(sampler, drafter.around, {}, 1, False)
+            if (signature := await self.examiner.signature(draft)) is not None:
+                await self.consider(draft, signature)
 
     async def take_guards(self, sampler: Sampler, drafter: Drafter) -> None:
         for unchecked in await asyncio.to_thread(with_other_guards, drafter):
@@ -234,6 +243,7 @@ async def choose(
         if not choice.is_varied and (signature := await examiner.signature(draft)) is not None:
             await choice.consider(draft, signature)
     await choice.drop_the_needless()
+    await choice.take_a_lone_row(sampler, drafter)
     await choice.take_one_changed(drafter.with_other_facts)
     await choice.take_one_changed(drafter.with_a_conflict)
     await choice.take_guards(sampler, drafter)

@@ -1,0 +1,48 @@
+"""A bound is judged too where a row at it decides only beside other rows, or without any."""
+
+import pytest
+from support.helpers import ENGINES
+from support.orders import shop, shop_environment, tells_them_apart
+
+WITHOUT_ITEMS = """INSERT INTO orders VALUES (61, 1, 'paid', 20, '2024-01-02', '2024-01-04'),
+    (62, 2, 'open', 150, '2024-01-19', '2024-01-24'), (63, 2, 'void', 70, '2024-01-08', '2024-01-14');"""
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+async def env(request, tmp_path_factory):
+    async with shop_environment(tmp_path_factory.mktemp("shop"), request.param, shop() + WITHOUT_ITEMS) as opened:
+        yield opened
+
+
+@pytest.mark.parametrize("wrong", [">= 100", "> 101"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "SELECT id FROM orders WHERE total {} AND id NOT IN (SELECT of_order FROM items)",
+        "SELECT count(*) FROM orders o LEFT JOIN items i ON of_order = o.id WHERE total {} AND i.id IS NULL",
+        "SELECT buyer FROM orders WHERE total {} EXCEPT SELECT buyer FROM orders WHERE state = 'void'",
+        "SELECT buyer FROM orders WHERE total {} GROUP BY buyer HAVING sum(total) > 300",
+        "SELECT buyer FROM orders WHERE total {} GROUP BY buyer HAVING avg(total) > 150",
+        "DELETE FROM orders WHERE total {} AND id NOT IN (SELECT of_order FROM items)",
+    ],
+)
+async def test_a_slip_in_a_bound_shows_in_any_company(env, form, wrong):
+    assert await tells_them_apart(env, "Those over 100.", form, "> 100", wrong, ">= 100.01")
+
+
+async def test_a_day_is_moved_only_where_it_stays_before_the_next(env):
+    form = "DELETE FROM orders WHERE placed {} AND NOT EXISTS (SELECT 1 FROM items WHERE of_order = orders.id)"
+    ways = "< '2024-01-10'", "<= '2024-01-10'", "<= '2024-01-09' AND placed <= sent"
+    assert await tells_them_apart(env, "Delete those from before 10 January 2024.", form, *ways)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "SELECT id FROM orders WHERE {} (SELECT avg(total) FROM orders)",
+        "SELECT id FROM orders JOIN (SELECT state, avg(total) AS a FROM orders GROUP BY 1) x USING (state) WHERE {} a",
+        "UPDATE orders SET state = 'void' WHERE {} (SELECT avg(total) FROM orders)",
+    ],
+)
+async def test_a_row_at_the_mean_is_not_above_it(env, form):
+    assert await tells_them_apart(env, "Those above the average.", form, "total >", "total >=", "NOT total <=")
