@@ -29,7 +29,7 @@ def _primary_key(columns: tuple[Any, ...]) -> tuple[str, ...]:
     return tuple(row[1] for row in sorted(columns, key=lambda row: row[5]) if row[5])
 
 
-def _column(row: Any, text: TableText, key_has_index: bool) -> Column:
+def _column(row: Any, text: TableText, key_has_index: bool, referring: set[str]) -> Column:
     place, name, declared, not_null, default, in_key, hidden = row
     is_row_number = bool(in_key) and not key_has_index
     return Column(
@@ -40,7 +40,7 @@ def _column(row: Any, text: TableText, key_has_index: bool) -> Column:
         not_null=bool(not_null) or is_row_number,
         default=default,
         generated=hidden in _GENERATED,
-        identity="by default" if is_row_number else None,
+        identity="by default" if is_row_number and name not in referring else None,  # else its parent gives it
         comment=" ".join(text.entry_comments.get(place, [])),
         formula=_plain(text.formulas.get(place, "")),
         collation=text.collations.get(place, ""),
@@ -72,7 +72,8 @@ def _plain(sql: str) -> str:
 
 def _index(name: str, table: str, sql: str) -> Definition:
     head, _, covered = _plain(sql).partition("(")
-    covered = re.sub(r"[();]|\basc\b", "", covered).replace("is not null", "notnull")
+    covered = re.sub(rf"[();]|\basc\b|\b{re.escape(table.lower())} \. ", "", covered)
+    covered = covered.replace("is not null", "notnull").replace("is null", "isnull")
     return Definition(
         "unique index" if head.startswith("create unique") else "index", table, name, " ".join(covered.split())
     )
@@ -150,12 +151,13 @@ def read_catalog(objects: list[tuple[Any, ...]]) -> Catalog:
             text = _table_text(sql, SQLITE) if kind == "table" and not is_virtual else TableText()
             keys = _foreign_keys(key_rows, known)
             key_has_index = any(origin == "pk" for _, origin, _ in indexes)  # one that needs none is the row's number
+            referring = {column for key, _ in keys for column in key.columns}
             table = Table(
                 schema=_SCHEMA,
                 name=name,
                 sql_name=SQLITE.quote(name),
                 kind="virtual table" if is_virtual else kind,
-                columns=tuple(_column(row, text, key_has_index) for row in columns if row[6] != _HIDDEN),
+                columns=tuple(_column(row, text, key_has_index, referring) for row in columns if row[6] != _HIDDEN),
                 comment=" ".join(text.table_comments),
                 primary_key=_primary_key(columns),
                 # An expression has no name.

@@ -5,6 +5,8 @@ import re
 from bird_interact.core.schema import Definition
 from bird_interact.sql.lexer import mentions
 
+_A_KEY = r"(\w+_)?(id|key|code)s?\b"
+_CHANGING = r"(updat|chang)\w*\b(?! (\w+ ){0,2}(foreign|constraint|reference))\W*"  # a value, and not the rule
 # A solution may add an index or the like in passing. It counts if the request has its kind, or one of these words.
 _WORDS_FOR = {
     "clock": r"today|(to|default|is) now\b|current (date|day|time)",
@@ -15,8 +17,11 @@ _WORDS_FOR = {
     "sequence": r"sequence|counter|(start|begin)\w* (at|from|with) \d",
     "foreign key": r"foreign.?key|references\b|referencing|referential|refers? to|cascad|on (delete|update)",
     "on delete": r"delet|remov|(?<!update )(cascad|restrict\b)(?!\w* (on |the |key )?updat)",
-    "on update": r"on update|renumber|cascad\w* (\w+ ){0,2}updat"
-    r"|(updat|chang)\w* (\S+ ){0,4}(id|key|code)s?\b|(id|key|code)s? (\w+ ){0,2}(updat|chang)",
+    "on update": rf"on update|renumber|cascad\w* (\w+ ){{0,2}}updat|{_A_KEY} (\w+ ){{0,2}}{_CHANGING}"
+    rf"|{_CHANGING}(\S+ ){{0,4}}\S*?\b{_A_KEY}",
+    "required": r"null|requir|mandator|compulsor|must|missing|can.?t|cannot|never|always|every|empty|blank|key|optional"
+    r"|without|forbid|refus|reject|prevent|constrain|may not|not allow",
+    "max": r"(no|without an?) (max|upper|limit)|unlimited",
     "validation": r"validat|existing|old\b|already",
     "trigger": r"triggers?\b(?! (an?|the)\b)",  # and not the verb
     "choice": r"(trigger|constraint|check|index)s?,? or\b|or (an? )?(trigger|constraint|check|rule)",
