@@ -80,7 +80,9 @@ def _check_a_new_counter(
     wanted, theirs, request = dict(solution.counters)[name], dict(answer.counters), phase.request
     if name in theirs and abs(theirs[name] - wanted) > _MOST_SKIPPED_NUMBERS:
         raise MismatchError(f"the counter of {name} should stand at {wanted}")
-    is_spoken_of = speaks_of("sequence", request) or (wanted > 0 and speaks_of("numbering", request))
+    goes_on_from_old_rows = any(table.name in _numbered_by(name, solution.catalog) for table in start.catalog.tables)
+    is_spoken_of = speaks_of("sequence", request)
+    is_spoken_of |= wanted > 0 and (goes_on_from_old_rows or speaks_of("numbering", request))
     if not (is_demanding and (is_spoken_of or is_asked_for(_bare(name), request))):
         return
     is_used = bool(_numbered_by(name, solution.catalog))

@@ -16,7 +16,7 @@ from bird_interact.grading.compare.comparison import fewest_places
 from bird_interact.grading.writes.contents import Contents, Layout, read_contents
 from bird_interact.grading.writes.digests import Hashed
 from bird_interact.grading.writes.matching import Change, Match
-from bird_interact.grading.writes.probes import Probe, speaks_of_later_rows
+from bird_interact.grading.writes.probes import Probe, speaks_of_later_rows, written_by
 from bird_interact.sql.lexer import first_word, mentions, words
 
 _CALLS_READ_AFTER = 6
@@ -188,10 +188,10 @@ class Planner:
         renamed = [at for at, other in pairs if mine.columns[at].name.lower() != theirs.columns[other].name.lower()]
         inserts = was_probed or ("insert" in words(self.phase.solution) and _may_hold(self.written, mine))
         then = {column.name: at for at, column in enumerate(earlier.columns)} if earlier else {}
-        # A column that is added numbers the old rows in whatever order they are stored.
-        numbered = tuple(
-            at for at, _ in pairs if mine.columns[at].is_numbered and (inserts or mine.columns[at].name not in then)
-        )
+        # A column that is added numbers the old rows in whatever order they are stored, unless the solution sorts them.
+        is_sorted = "update" in written_by(self.phase.solution, mine) and "order" in words(self.phase.solution)
+        unsorted = [at for at, _ in pairs if inserts or not (is_sorted or mine.columns[at].name in then)]
+        numbered = tuple(at for at in unsorted if mine.columns[at].is_numbered)
         old = tuple((at, then[mine.columns[at].name]) for at, _ in pairs if mine.columns[at].name in then)
         is_open = was_probed and earlier and not speaks_of_later_rows(self.phase.request, self.phase.solution)
         unsaid = tuple(at for at, _ in pairs if is_open and mine.columns[at].name not in then)
