@@ -234,3 +234,30 @@ async def test_a_domain_that_takes_no_sample_cannot_tell(env):
     form = "CREATE DOMAIN my_kind AS text CHECK ({})"
     sqls = form.format("md5(VALUE) < '00001'"), form.format("VALUE IS NULL")
     assert await reasons(env, "Make the domain my_kind.", *sqls) == ["cannot_tell"]
+
+
+@ON_POSTGRES
+@pytest.mark.parametrize(
+    ("words", "right", "wrong", "same"),
+    [
+        ("whole numbers over 0", "integer", "numeric", "bigint"),
+        ("money over 0", "numeric(6, 2)", "numeric(3, 2)", "numeric(10, 2)"),
+        ("numeric(6, 2) over 0", "numeric(6, 2)", "numeric(10, 2)", "decimal(6, 2)"),
+    ],
+)
+async def test_a_domain_has_the_room_that_is_asked_for(env, words, right, wrong, same):
+    form = "CREATE DOMAIN my_kind AS {} CHECK (VALUE > 0 AND VALUE <> 50)"
+    assert await tells_them_apart(env, f"Make the domain my_kind, of {words}, but 50.", form, right, wrong, same)
+
+
+@ON_POSTGRES
+async def test_a_new_column_may_be_held_to_an_array_of_texts(env):
+    form = "ALTER TABLE buyers ADD tier text CHECK (tier {})"
+    ways = "IN ('gold', 'tin')", "IN ('gold')", "= ANY ('{gold,tin}')"
+    assert await tells_them_apart(env, "Add tier, which may only be gold or tin.", form, *ways)
+
+
+@pytest.mark.parametrize(("words", "reason"), [("Add fee, by default 0.", "passed"), ("Add a required fee.", "wrong")])
+async def test_a_new_column_refuses_null_only_if_that_is_asked(env, words, reason):
+    sqls = (f"ALTER TABLE items ADD fee integer {rule} DEFAULT 0" for rule in ("NOT NULL", ""))
+    assert (await reasons(env, words, *sqls))[0].startswith(reason)

@@ -7,15 +7,17 @@ from collections.abc import Iterator, Sequence
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import NUMERIC, Catalog, Column, Definition
 from bird_interact.core.twin import Cell
-from bird_interact.grading.writes.column_types import type_will_do
+from bird_interact.grading.writes.column_types import is_past_an_unasked_size, type_will_do
 from bird_interact.grading.writes.ladders import Rung, numbers_to_try, texts_to_try
 from bird_interact.grading.writes.matching import Change, Match, is_asked_for
 from bird_interact.grading.writes.probes import Probe
 from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.sql.constants import as_number, constants_in
+from bird_interact.sql.lexer import words
 from bird_interact.sql.patterns import is_a_pattern
 
 _ONLY_NULL = "{NULL}"
+_OF_WHOLE_NUMBERS = ("whole", "integer", "integers", "int")
 _DOMAIN = re.compile(r"d (?P<base>.+?)(?: t)?(?P<default> '.*?| \d.*?)?(?: NOT NULL)? CHECK \(")
 
 
@@ -88,6 +90,9 @@ def casts(values: SampleValues, change: Change, found: Match) -> Iterator[Probe]
         kind, code = columns[0].kind, domain.text
         cells: list[Cell] = [None, *values.odd_values(*columns)]
         cells += numbers_to_try(columns, code, other.text) if kind in NUMERIC else constants_in(code)[1]
+        if kind == "integer" and not words(values.request).isdisjoint(_OF_WHOLE_NUMBERS):
+            cells += [cell + 0.5 for cell in cells if isinstance(cell, int)]
+        cells = [cell for cell in cells if not is_past_an_unasked_size(cell, columns[0], values.request)]
         rungs = [Rung(cell, True) for cell in dict.fromkeys(cells) if not is_a_pattern(cell, code)]
         rungs += texts_to_try(values, code, other.text) if kind == "text" else []
         for cell, is_binding, is_a_form in rungs:

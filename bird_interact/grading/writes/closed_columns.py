@@ -37,7 +37,8 @@ _MOST_TRIED, _LONGEST = 60, 2_000
 def _is_plain(check: str, table: Table) -> bool:
     code = _CONSTANT.sub(" ", _CAST.sub("", re.sub(r"(?i)\b(and|or|between) -", r"\1 ", check)))
     names = words(" ".join(column.name for column in table.columns))
-    return words(code) <= names | _PLAIN_WORDS and not re.search(r"""[^\w\s<>=!(),"`\[\]]""", code)
+    has_an_array = "'{" in check  # whose values are no constants
+    return not has_an_array and words(code) <= names | _PLAIN_WORDS and not re.search(r"""[^\w\s<>=!(),"`\[\]]""", code)
 
 
 def _values(column: Column, checks: str) -> list[Cell]:

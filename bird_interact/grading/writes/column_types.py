@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import NUMERIC, Column
+from bird_interact.core.twin import Cell
 from bird_interact.sql.lexer import words
 
 _ALIKE = (NUMERIC, ("date", "timestamp"), ("text", "enum"))
@@ -57,12 +58,22 @@ def _sizes(declared: str) -> set[str]:
     return set(re.findall(r"\d+", declared))
 
 
+def _stated_sizes(request: str) -> set[str]:
+    return _sizes(" ".join(_A_SIZE.findall(request)))
+
+
 def _room(declared: str) -> tuple[float, float]:
     """Its length or its digits before the point, and its places."""
     if declared in _WIDTHS:
         return (5, 10, 19)[_WIDTHS.index(declared)], 0
     length, places, *_ = [*map(float, re.findall(r"\d+", declared)), 0, 0]
     return (length - places, places) if length else (math.inf, math.inf)
+
+
+def is_past_an_unasked_size(cell: Cell, column: Column, request: str) -> bool:
+    """The column has no room for it, but by the solution's own choice."""
+    size = len(str(abs(int(cell)))) if isinstance(cell, int | float) else len(str(cell or ""))
+    return size > _room(column.type)[0] and _sizes(column.type).isdisjoint(_sizes(request))
 
 
 def _is_narrower(given: Column, wanted: Column) -> bool:
@@ -73,8 +84,7 @@ def _is_narrower(given: Column, wanted: Column) -> bool:
 def _lacks_room(given: Column, wanted: Column, request: str) -> bool:
     """For a size that the request gives in digits, or for the fractions or the hours of a type that it names."""
     sizes = zip(re.findall(r"\d+", wanted.type), _room(wanted.type), _room(given.type), strict=False)
-    stated = _sizes(" ".join(_A_SIZE.findall(request)))
-    is_too_small = any(digits in stated and theirs < ours for digits, ours, theirs in sizes)
+    is_too_small = any(digits in _stated_sizes(request) and theirs < ours for digits, ours, theirs in sizes)
     has_fractions = wanted.kind in NUMERIC and wanted.kind != "integer" and _room(wanted.type)[1] > 0
     loses_the_time = (wanted.kind, given.kind) == ("timestamp", "date")
     return is_too_small or (

@@ -13,6 +13,7 @@ from bird_interact.grading.writes.probes import (
     reads_old,
     tries_rules,
 )
+from bird_interact.grading.writes.request_words import speaks_of
 from bird_interact.grading.writes.twin_rows import TwinRows
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import mentions
@@ -44,7 +45,8 @@ class OddUpdates(TwinRows):
                 continue
             if column.sql_name in self._key and not is_ruled and self._change.adds_an_exclusion(relation):
                 continue  # a trigger that does the same tells the row from the others by its key
-            cells: list[Cell] = [None, self._cell(rows[-1], column)] if is_old else [None]
+            cells: list[Cell] = [None, self._cell(rows[-1], column)] if is_old else []
+            cells += [None] if not is_old and speaks_of("required", values.request) else []
             odd = values.odd_values(column, other) if is_read else []
             cells += [cell for cell in odd if cell != -1 or column not in self._free]
             # As it was, for a rule that holds the next column against it.
