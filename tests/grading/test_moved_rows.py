@@ -46,3 +46,22 @@ async def test_a_day_is_moved_only_where_it_stays_before_the_next(env):
 )
 async def test_a_row_at_the_mean_is_not_above_it(env, form):
     assert await tells_them_apart(env, "Those above the average.", form, "total >", "total >=", "NOT total <=")
+
+
+@pytest.mark.parametrize("wrong", ["<> 'void'", "<> 'open'"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "SELECT id FROM orders WHERE state {} EXCEPT SELECT of_order FROM items",
+        "SELECT buyer FROM orders WHERE state {} GROUP BY buyer HAVING sum(total) > 300",
+    ],
+)
+async def test_a_wider_class_shows_in_any_company(env, form, wrong):
+    assert await tells_them_apart(env, "Of the paid ones.", form, "= 'paid'", wrong, "NOT IN ('void', 'open')")
+
+
+@pytest.mark.parametrize("env", ["sqlite"], indirect=True)
+async def test_a_day_that_is_moved_takes_an_earlier_one_along(env):
+    form = "SELECT id FROM orders WHERE {} AND id NOT IN (SELECT of_order FROM items)"
+    ways = "strftime('%Y-%m', sent) = '2024-01'", "strftime('%m', sent) = '01'", "sent LIKE '2024-01%'"
+    assert await tells_them_apart(env, "Those sent in January 2024.", form, *ways)

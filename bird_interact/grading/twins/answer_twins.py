@@ -26,7 +26,7 @@ from bird_interact.grading.twins.departures import (
 from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LARGEST_GROUP, SMALL_GROUP, Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.mixed_groups import mixed_groups, with_groups
-from bird_interact.grading.twins.moved_rows import with_rows_moved
+from bird_interact.grading.twins.moved_rows import disputed_classes, with_rows_moved
 from bird_interact.grading.twins.odd_texts import odd_texts
 from bird_interact.grading.twins.seeking import seek_bounds
 from bird_interact.profiling.domains import day_of
@@ -80,8 +80,9 @@ class AnswerTwins:
         if has_own_cut(solution, self.answer) or cuts_groups(solution, self.answer):
             cut = longest_cut(self.answer)
             yield await drafter.made(self.sampler, longer_than, drafter, cut)
-        for draft in with_rows_moved(drafter, drafts, edges):
-            yield await drafter.checked(self.sampler, draft)
+        for values in (edges, disputed_classes(self._sample, solution, self.answer)):
+            for draft in with_rows_moved(drafter, drafts, values):
+                yield await drafter.checked(self.sampler, draft)
 
     def _large_groups_that_fail(self) -> list[tuple[WantedValues, int, bool]]:
         """For each test of a row that the answer lacks, a group that it alone stops, and one on its edge."""
@@ -146,7 +147,7 @@ class AnswerTwins:
         return edges + others
 
     async def _bounds(self) -> tuple[list[WantedValues], list[WantedValues]]:
-        """Those at which the two surely differ, and those of tests that may only be worded otherwise."""
+        """Those that one of the two lacks, and those of tests that may only be worded otherwise."""
         solution, answer, ours = self._solution, self.answer, self.drafter.boundaries
         lacking = tests_only_in(solution, answer)
         own = [at for at in tests_only_in(answer, solution) if self._is_new(answer.tests[at])]
@@ -167,7 +168,7 @@ class AnswerTwins:
         sides = [
             ours.by_margin(at, truth) for at in lacking if not solution.tests[at].is_plain for truth in (True, False)
         ]
-        return found, missing + computed + [side[-1] for side in sides if side]
+        return found + computed, missing + [side[-1] for side in sides if side]
 
     def _week_beside(
         self, place: ColumnRef, edge: tuple[Cell, Cell], lacking: list[int]

@@ -1,4 +1,4 @@
-"""The task's twins, with some of their rows moved to a bound. No I/O here.
+"""The task's twins, with some of their rows moved to a bound or into a class. No I/O here.
 
     SELECT buyer FROM orders WHERE total > 100 GROUP BY buyer HAVING sum(total) > 300
 
@@ -6,15 +6,40 @@ A lone order of 100 decides nothing here. The task's twins have rows that do dec
 """
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 from random import Random
 
 from bird_interact.core.twin import Cell, StoredRow
 from bird_interact.grading.twins.boundary_values import WantedValues
+from bird_interact.grading.twins.departures import tests_only_in
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft, Row
+from bird_interact.profiling.domains import day_of
 from bird_interact.profiling.table_sample import Sample, TableSample, is_in_order
+from bird_interact.sql.lineage import ColumnRef
+from bird_interact.sql.predicates import Predicates
 
-_MOST_VALUES, _MOST_TWINS = 4, 2
+_MOST_VALUES, _MOST_TWINS = 6, 2
+
+
+def _splits(side: Predicates, place: ColumnRef, classes: frozenset[Cell]) -> set[frozenset[frozenset[Cell]]]:
+    """How each of its tests parts the classes. `= 'yes'` and `<> 'no'` may do so alike."""
+    named = (classes.intersection(test.constants) for test in side.tests if test.places == (place,))
+    return {frozenset((some, classes - some)) for some in named}
+
+
+def disputed_classes(sample: Sample, solution: Predicates, answer: Predicates) -> list[WantedValues]:
+    """All values of each small set of texts that the solution tests, and the answer otherwise or not at all."""
+    found: list[WantedValues] = []
+    sides = (solution, answer), (answer, solution)
+    tests = [one.tests[at] for one, other in sides for at in tests_only_in(one, other)]
+    for place in dict.fromkeys(test.places[0] for test in tests if len(test.places) == 1):
+        if place in solution.tested and (column := sample.column(place)):
+            domain = column[0].domains[column[1]]
+            ours, theirs = (_splits(side, place, frozenset(domain.seen)) for side in (solution, answer))
+            if domain.is_fixed and domain.shape != "number" and ours != theirs:
+                found += [{place: cell} for cell in domain.seen]
+    return found
 
 
 def _is_loose(sample: Sample, sampled: TableSample, at: int) -> bool:
@@ -24,6 +49,19 @@ def _is_loose(sample: Sample, sampled: TableSample, at: int) -> bool:
     return at not in sample.key_columns(sampled).union(*tied)
 
 
+def _with_values(sampled: TableSample, row: StoredRow, values: dict[int, Cell]) -> StoredRow | None:
+    """A day takes along those that it would pass. None if the row cannot have these values."""
+    if any(row[at] is None for at in values):
+        return None
+    cells = [values.get(at, cell) for at, cell in enumerate(row)]
+    for span in (span for span in sampled.spans if not is_in_order(cells, *span)):
+        moved, other = span if span[0] in values else span[::-1]
+        days = [day.toordinal() for day in map(day_of, (row[other], cells[moved], row[moved])) if day]
+        if other not in values and len(days) == 3 and 0 < (day := days[0] + days[1] - days[2]) <= date.max.toordinal():
+            cells[other] = sampled.domains[other].with_day(date.fromordinal(day), row[other])
+    return tuple(cells) if all(is_in_order(cells, *span) for span in sampled.spans) else None
+
+
 def _moved(draft: Draft, cells: dict[Row, StoredRow]) -> Draft:
     moved = draft.with_cells(lambda row: cells.get(row, row.cells))
     for row, copy in zip(draft.rows, moved.rows, strict=True):
@@ -31,11 +69,10 @@ def _moved(draft: Draft, cells: dict[Row, StoredRow]) -> Draft:
     return moved
 
 
-def _at(draft: Draft, sampled: TableSample, at: int, cell: Cell) -> Iterator[Draft]:
-    """All rows that can take the value, and then each half of them."""
-    rows = [row for row in draft.rows if row.table == sampled.name and not row.is_pinned and row.cells[at] is not None]
-    changed = [(row, (*row.cells[:at], cell, *row.cells[at + 1 :])) for row in rows]
-    changed = [(row, cells) for row, cells in changed if all(is_in_order(cells, *span) for span in sampled.spans)]
+def _shares(draft: Draft, sampled: TableSample, values: dict[int, Cell]) -> Iterator[Draft]:
+    """All rows that can take the values, and then each half of them."""
+    rows = (row for row in draft.rows if row.table == sampled.name and not row.is_pinned)
+    changed = [(row, cells) for row in rows if (cells := _with_values(sampled, row.cells, values))]
     Random(0).shuffle(changed)
     for some in (changed, changed[::2], changed[1::2]) if len(changed) > 1 else ():
         yield _moved(draft, dict(some))
@@ -43,9 +80,12 @@ def _at(draft: Draft, sampled: TableSample, at: int, cell: Cell) -> Iterator[Dra
 
 def with_rows_moved(drafter: Drafter, drafts: Sequence[Draft], values: Sequence[WantedValues]) -> Iterator[Draft]:
     """Rows that break a CHECK are still in them."""
+    sample, moves = drafter.sample, []
+    for wanted in values:
+        columns = [column for column in map(sample.column, wanted) if column and _is_loose(sample, *column)]
+        if len(columns) == len(wanted) and len({sampled for sampled, _ in columns}) == 1:
+            moves.append((columns[0][0], {at: cell for (_, at), cell in zip(columns, wanted.values(), strict=True)}))
     telling = [draft for draft in drafts if not (draft.is_idle or draft.spares)][:_MOST_TWINS]
-    cells = [(drafter.sample.column(place), cell) for wanted in values for place, cell in wanted.items()]
-    loose = [(column, cell) for column, cell in cells if column and _is_loose(drafter.sample, *column)]
-    for column, cell in loose[:_MOST_VALUES]:
+    for move in moves[:_MOST_VALUES]:
         for draft in telling:
-            yield from _at(draft, *column, cell)
+            yield from _shares(draft, *move)
