@@ -65,3 +65,9 @@ async def test_a_day_that_is_moved_takes_an_earlier_one_along(env):
     form = "SELECT id FROM orders WHERE {} AND id NOT IN (SELECT of_order FROM items)"
     ways = "strftime('%Y-%m', sent) = '2024-01'", "strftime('%m', sent) = '01'", "sent LIKE '2024-01%'"
     assert await tells_them_apart(env, "Those sent in January 2024.", form, *ways)
+
+
+@pytest.mark.parametrize("wrong", ["= 3", "BETWEEN 3 AND 5"])
+async def test_rows_without_children_come_in_groups_of_each_size(env, wrong):
+    form = "SELECT buyer FROM orders WHERE id NOT IN (SELECT of_order FROM items) GROUP BY 1 HAVING count(*) {}"
+    assert await tells_them_apart(env, "Who has at least 3 empty orders?", form, ">= 3", wrong, "> 2")

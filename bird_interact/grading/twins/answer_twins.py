@@ -72,9 +72,15 @@ class AnswerTwins:
         for wanted, size, has_company in plans:  # however many: their time is the answer's
             if size == 1 or (size > 0 and size not in contested):
                 yield await drafter.made(self.sampler, drafter.around, wanted, size, has_company)
+        childless = drafter.for_the_childless()
+        for size in self._sizes_at_the_bounds():
+            if childless and size > 0 and size not in contested:
+                yield await drafter.made(self.sampler, childless.around, {}, size, False)
         for groups in mixed_groups(drafter, self.answer):
             for setting in [{}, *self._settings(next(iter(groups[0]), {}))]:
                 yield await drafter.made(self.sampler, with_groups, drafter, groups, setting)
+            if childless:
+                yield await drafter.made(self.sampler, with_groups, childless, groups, {})
         if treats_ties_otherwise(solution, self.answer):
             yield await drafter.made(self.sampler, in_pairs, drafter, longest_cut(self.answer))
         if has_own_cut(solution, self.answer) or cuts_groups(solution, self.answer):

@@ -26,6 +26,7 @@ LONGEST_CUT = 150
 LARGEST_GROUP, LARGEST_EXACT_GROUP, SMALL_GROUP = 600, 40, 12
 _KEPT_OF_OTHERS = 4
 _GENERATIONS, _LONGEST_STREAK = 8, 12
+_OF_ABSENCE = (("not", "exists"), ("not", "in"), ("except",), ("left", "null"))
 _OF_NEIGHBOURS = ("row_number", "lag", "lead")
 
 
@@ -51,7 +52,12 @@ def _passing_on(cells: list[Cell]) -> Callable[[Cell], Cell]:
 
 class Drafter:
     def __init__(
-        self, sample: Sample, boundaries: BoundaryValues, purpose: Purpose, inclusions: list[Inclusion]
+        self,
+        sample: Sample,
+        boundaries: BoundaryValues,
+        purpose: Purpose,
+        inclusions: list[Inclusion],
+        left_empty: Sequence[TableSample] = (),
     ) -> None:
         self.purpose, self._inclusions = purpose, inclusions
         self.sample, self.boundaries, self.predicates = sample, boundaries, boundaries.predicates
@@ -60,7 +66,7 @@ class Drafter:
         }
         self.columns = {name: tuple(c.sql_name for c in sampled.columns) for name, sampled in sample.tables.items()}
         self._order = parents_first(sample)
-        self.read = [sampled for sampled in self._order if sampled.name in self.predicates.tables]
+        self.read = [each for each in self._order if each.name in self.predicates.tables and each not in left_empty]
         parents = {link.parent for link in sample.links if link.child in self.read and link.child is not link.parent}
         self.leaves = [sampled for sampled in self.read if sampled not in parents] or self.read[-1:]
 
@@ -91,6 +97,15 @@ class Drafter:
     @property
     def gives_children(self) -> bool:
         return bool(self._inclusions)
+
+    def for_the_childless(self) -> "Drafter | None":
+        """One that adds parents alone, if the solution may look for those. Usually each added parent has a child."""
+        links = [link for link in self.sample.links if link.parent in self.read and link.parent is not link.child]
+        needed = {inclusion.other for inclusion in self._inclusions} | {link.child for link in links if link.is_pairing}
+        children = [link.child for link in links if link.child in self.leaves and link.child not in needed]
+        if children and any(self.predicates.words.issuperset(wording) for wording in _OF_ABSENCE):
+            return Drafter(self.sample, self.boundaries, self.purpose, self._inclusions, children)
+        return None
 
     def draft(self, seed: int, is_extreme: bool = False, has_others: bool = True) -> Draft:
         """With `has_others`, the tables that the solution does not read have a few rows too."""
