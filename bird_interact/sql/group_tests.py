@@ -5,6 +5,7 @@ HAVING avg(late) > 0.1                    a share
 WHERE later.day - earlier.day <= 90       a gap
 """
 
+import itertools
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
@@ -67,8 +68,31 @@ def _share(test: Node) -> Decimal | None:
     return next((number for number in numbers if number and number < 1), None)
 
 
+def _number(node: Node | None) -> Decimal | None:
+    return as_number(node.name) if isinstance(node, exp.Literal) and node.is_number else None
+
+
+def _undone(formula: Node, result: Decimal) -> Decimal:
+    """What its innermost part must be: 100, for `count(*) * 10` to give 1,000."""
+    formula = formula.unnest()
+    if not isinstance(formula, exp.Add | exp.Sub | exp.Mul | exp.Div):
+        return result
+    first, second = _number(formula.left), _number(formula.right)
+    inner, number = (formula.right, first) if first else (formula.left, second)
+    if not number or (first and isinstance(formula, exp.Div)):
+        return result
+    if isinstance(formula, exp.Sub):
+        return _undone(inner, number - result if first else result + number)
+    before = {exp.Add: result - number, exp.Mul: result / number, exp.Div: result * number}
+    return _undone(inner, before[type(formula)])
+
+
 def held_against(test: Node) -> list[int]:
     """The bound of a count or a rank, if it has one, whatever numbers stand in what it counts or ranks by."""
+    sides = [side.unnest() for side in test.iter_expressions()] if isinstance(test, exp.Binary) else []
+    for formula, other in itertools.permutations(sides, 2):
+        if (bound := _number(other)) is not None and bound != (size := _undone(formula, bound)) and 0 < size < 10**9:
+            return [int(size)]
     return whole_numbers_of(test.expression if isinstance(test.expression, exp.Literal) else test)[-1:]
 
 

@@ -1,11 +1,13 @@
-"""The bounds that lie in a formula which goes up in steps, though it compares nothing.
+"""The bounds that lie in a formula which goes up in steps or turns round, though it compares nothing.
 
 ceil(stock / 50.0)      steps at   stock >= 50,  stock > 50,  stock >= 100
+abs(stock - 150)        turns at   stock > 150
 """
 
 from sqlglot import exp
 
 from bird_interact.sql.constants import as_number
+from bird_interact.sql.group_tests import is_a_count
 from bird_interact.sql.lineage import Lineage
 from bird_interact.sql.rewriting import Node
 
@@ -21,15 +23,18 @@ def _is_cut(quotient: Node) -> bool:
 
 
 def _is_whole(value: Node, lineage: Lineage) -> bool:
+    value = value.transform(lambda part: exp.Literal.number(1) if is_a_count(part) else part)
     has_fractions = value.find(exp.Cast) or any(not each.is_int for each in value.find_all(exp.Literal))
     return not has_fractions and all(lineage.kind_of(place) == "integer" for place in lineage.places_in(value))
 
 
 def step_tests(node: Node, lineage: Lineage) -> list[Node]:
+    if isinstance(node, exp.Abs) and isinstance(gap := lineage.traced(node.this).unnest(), exp.Sub):
+        return [exp.GT(this=gap.this, expression=gap.expression)]
     if not (isinstance(node, exp.Div | exp.IntDiv | exp.Mod) and node.expression.is_number):
         return []
     step = as_number(node.expression.name)
-    if not step or step <= 1 or node.this.find(exp.AggFunc, exp.Select):
+    if not step or step <= 1:
         return []
     value = lineage.traced(node.this)
     if not (_is_cut(node) or (node.expression.is_int and _is_whole(value, lineage))):

@@ -71,3 +71,25 @@ async def test_a_day_that_is_moved_takes_an_earlier_one_along(env):
 async def test_rows_without_children_come_in_groups_of_each_size(env, wrong):
     form = "SELECT buyer FROM orders WHERE id NOT IN (SELECT of_order FROM items) GROUP BY 1 HAVING count(*) {}"
     assert await tells_them_apart(env, "Who has at least 3 empty orders?", form, ">= 3", wrong, "> 2")
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "same"),
+    [
+        ("count(*) / 25", "0", "(count(*) - count(*) % 25) / 25"),
+        ("count(state) / 25", "count(*) / 26", "count(id) / 25"),
+        ("count(*) % 25", "count(*)", "count(*) - 25 * (count(*) / 25)"),
+        ("floor(sum(total) / 900.0)", "0", "floor(sum(total) / 900)"),
+        ("abs(count(*) - 20)", "20 - count(*)", "abs(20 - count(*))"),
+        ("abs(max(total) - 250)", "250 - max(total)", "abs(250 - max(total))"),
+        (
+            "CASE WHEN count(*) * 10 > 1000 THEN 1000 ELSE count(*) * 10 END",
+            "count(*) * 10",
+            "{least}(count(*), 100) * 10",
+        ),
+        ("{least}(count(*) - 20, 0)", "count(*) - 20", "{least}(count(*), 20) - 20"),
+    ],
+)
+async def test_a_formula_is_tried_past_its_turning_point(env, right, wrong, same):
+    ways = (way.format(least="min" if env.settings.engine == "sqlite" else "least") for way in (right, wrong, same))
+    assert await tells_them_apart(env, "A figure for each buyer.", "SELECT buyer, {} FROM orders GROUP BY 1", *ways)
