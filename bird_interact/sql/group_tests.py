@@ -6,17 +6,21 @@ WHERE later.day - earlier.day <= 90       a gap
 """
 
 import itertools
+import re
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
 
 from sqlglot import exp
 
+from bird_interact.core.schema import NUMERIC
 from bird_interact.sql.constants import as_number, constants_in, constants_of, whole_numbers_of
 from bird_interact.sql.lineage import ColumnRef, Lineage
 from bird_interact.sql.rewriting import Node
 
 ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
+_MEASURED = (*NUMERIC, "date", "timestamp")
+_NUMBERING = re.compile(r"(id|no|nr|num|number|code|key|phone)$", re.IGNORECASE)
 _WIDEST_TAIL = Decimal("0.2")
 
 
@@ -116,6 +120,20 @@ def tie_tests(order: exp.Order, lineage: Lineage) -> list[GroupTest]:
     if not (places and places[0] and (len(places) > 1 or is_a_rank or is_by_peers)):
         return []
     return [GroupTest("tie", str((places, directions, is_by_peers)), place=places[0])]
+
+
+def ranked_columns(node: Node, lineage: Lineage) -> list[ColumnRef]:
+    """Those in which equal values would matter here. Texts and ids seldom differ by mere chance."""
+    if isinstance(node, exp.Order):
+        values = [key.this for key in node.expressions[:1] if key.this]
+    elif isinstance(node, exp.Min | exp.Max):
+        values = [node.this]
+    elif isinstance(node, exp.Distinct):
+        values = node.parent.expressions if isinstance(node.parent, exp.Select) else node.expressions
+    else:
+        return []
+    places = (place for value in values for place in lineage.places_in(lineage.traced(value)))
+    return [place for place in places if lineage.kind_of(place) in _MEASURED and not _NUMBERING.search(place[1])]
 
 
 def _takes_peers_together(window: Node | None) -> bool:

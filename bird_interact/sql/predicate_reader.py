@@ -17,6 +17,7 @@ from bird_interact.sql.group_tests import (
     gap_tests,
     held_against,
     is_a_count,
+    ranked_columns,
     sizes_with_a_tail,
     tie_tests,
     window_sizes,
@@ -151,6 +152,7 @@ class _Reader:
         predicates.hides_a_measure |= hidden_measure(tree) is not None
         lineage.queries |= {cte.alias.lower(): cte for cte in tree.find_all(exp.CTE)}
         for node in tree.walk():
+            predicates.ranked.update(ranked_columns(node, lineage))
             if (table := lineage.table(node)) and table.sql_name not in predicates.tables:
                 predicates.tables.append(table.sql_name)
             elif isinstance(node, exp.Column):

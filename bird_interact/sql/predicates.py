@@ -61,6 +61,7 @@ class Predicates:
     counted: list[Formula] = field(default_factory=list)  # what a row must pass to count in those, where not all do
     counted_once: list[ColumnRef] = field(default_factory=list)  # those of which they count the distinct values
     taken_once: set[ColumnRef] = field(default_factory=set)  # an aggregate takes only their distinct values
+    ranked: set[ColumnRef] = field(default_factory=set)  # figures and days that it ranks by, or takes once
     shown_extremes: set[tuple[str, ColumnRef]] = field(default_factory=set)  # in its output: ("min", a column)
     summed: set[ColumnRef] = field(default_factory=set)
     counts_children: bool = False  # a subquery does, for each parent

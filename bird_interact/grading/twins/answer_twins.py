@@ -19,6 +19,7 @@ from bird_interact.grading.twins.departures import (
     has_own_cut,
     longest_cut,
     own_counts,
+    ranks_otherwise,
     saturated_columns,
     tests_only_in,
     treats_ties_otherwise,
@@ -26,7 +27,7 @@ from bird_interact.grading.twins.departures import (
 from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LARGEST_GROUP, SMALL_GROUP, Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.mixed_groups import mixed_groups, with_groups
-from bird_interact.grading.twins.moved_rows import disputed_classes, with_rows_moved
+from bird_interact.grading.twins.moved_rows import disputed_classes, tying_values, with_rows_moved
 from bird_interact.grading.twins.odd_texts import odd_texts
 from bird_interact.grading.twins.seeking import seek_bounds
 from bird_interact.profiling.domains import day_of
@@ -86,7 +87,11 @@ class AnswerTwins:
         if has_own_cut(solution, self.answer) or cuts_groups(solution, self.answer):
             cut = longest_cut(self.answer)
             yield await drafter.made(self.sampler, longer_than, drafter, cut)
-        for values in (edges, disputed_classes(self._sample, solution, self.answer)):
+        ties = tying_values(drafter) if self._purpose.expects_repeats and ranks_otherwise(solution, self.answer) else []
+        for wanted in ties:  # three groups that are alike, so that their counts and sums tie
+            group = [wanted] * min(max([1, *sizes]), LARGEST_EXACT_GROUP)
+            yield await drafter.made(self.sampler, with_groups, drafter, [group] * 3, {})
+        for values in (edges, disputed_classes(self._sample, solution, self.answer), ties):
             for draft in with_rows_moved(drafter, drafts, values):
                 yield await drafter.checked(self.sampler, draft)
 

@@ -36,15 +36,20 @@ class Purpose:
     takes_misspelt: bool = False
     asks_for_parts: bool = False  # the request speaks of texts that contain, start or end with something
     speaks_of_ties: bool = False  # else a solution's later sort keys may be its author's own choice
+    expects_repeats: bool = False  # in what the solution ranks by, or takes once
     states_a_condition: bool = False  # else what it says of a named row only describes it
     may_lack: frozenset[str] = frozenset()  # in any other table, a parent has children if every real one has
     today: str | None = None  # by the engine's clock, if the SQL reads that
 
     @property
+    def repeating(self) -> list[ColumnRef]:
+        return sorted(self.predicates.ranked) if self.expects_repeats else []
+
+    @property
     def may_repeat(self) -> set[ColumnRef]:
         """Amounts, and what the task expects ties in. Their real values differ only by chance."""
         tied = {test.place for test in self.predicates.group_tests if test.kind == "tie" and test.place}
-        return self.predicates.summed | (tied if self.speaks_of_ties else set())
+        return self.predicates.summed | (tied if self.speaks_of_ties else set()) | set(self.repeating)
 
 
 @dataclass(frozen=True)

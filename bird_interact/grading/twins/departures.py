@@ -1,11 +1,13 @@
 """Where an answer departs from the solution, so that it needs twins of its own. No I/O here."""
 
 from bird_interact.grading.twins.drafting import LONGEST_CUT
+from bird_interact.grading.twins.tie_words import expects_repeats
 from bird_interact.sql.group_tests import GroupTest
 from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates
 
 _OF_TIES = frozenset({"distinct", "rank", "dense_rank", "row_number", "offset", "max", "min"})
+_OF_RANKING = _OF_TIES | {"in", "limit"}
 
 
 def tests_only_in(one: Predicates, other: Predicates) -> list[int]:
@@ -29,6 +31,10 @@ def treats_ties_otherwise(solution: Predicates, answer: Predicates) -> bool:
     return max(solution.cut, answer.cut) > 1 and solution.words & _OF_TIES != answer.words & _OF_TIES
 
 
+def ranks_otherwise(solution: Predicates, answer: Predicates) -> bool:
+    return solution.words & _OF_RANKING != answer.words & _OF_RANKING
+
+
 def own_counts(solution: Predicates, answer: Predicates) -> list[int]:
     return [int(test.bound) for test in answer.size_tests if test not in solution.group_tests]
 
@@ -46,12 +52,13 @@ def saturated_columns(solution: Predicates, answer: Predicates) -> list[ColumnRe
     return sorted(extremes | (solution.taken_once - answer.taken_once))
 
 
-def has_other_bounds(solution: Predicates, answer: Predicates) -> bool:
+def has_other_bounds(request: str, solution: Predicates, answer: Predicates) -> bool:
     ways = tests_only_in, unshared_group_tests, saturated_columns, has_own_cut, cuts_groups, treats_ties_otherwise
     return (
         any(differ(solution, answer) for differ in ways)
         or bool(tests_only_in(answer, solution))
         or not answer.taken_once <= solution.taken_once
+        or (expects_repeats(request) and ranks_otherwise(solution, answer))
     )
 
 

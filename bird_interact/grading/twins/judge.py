@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from bird_interact.core.errors import EpisodeError, InputError
 from bird_interact.grading.twins.answer_twins import AnswerTwins
@@ -158,7 +159,7 @@ class _Examination:
         is_whole = await self._answer(in_pieces=False) is not None
         if not (is_whole or await self._answer(in_pieces=True)):
             self.past_limit = "the answer's conditions cannot be read in time"
-        if not (own := await self._own_twins(has_other_bounds, in_pieces=not is_whole)):
+        if not (own := await self._own_twins(partial(has_other_bounds, case.phase.request), in_pieces=not is_whole)):
             return None
         if own.answer.has_too_many_tests and not own.drafter.predicates.has_too_many_tests:
             self.past_limit = f"the answer has over {MOST_TESTS} conditions, too many to try"

@@ -17,6 +17,7 @@ from bird_interact.grading.twins.examiner import Examiner, is_refuted
 from bird_interact.grading.twins.faulty_twins import FaultyTwins, faults_to_try
 from bird_interact.grading.twins.plain_keys import has_plain_keys
 from bird_interact.grading.twins.queries import QueryExaminer, QueryMemory, Side
+from bird_interact.grading.twins.tie_words import expects_repeats, speaks_of_ties
 from bird_interact.grading.verdicts import Stage
 from bird_interact.grading.writes.examiner import StateExaminer
 from bird_interact.grading.writes.filling import Filler, with_what_it_uses
@@ -45,11 +46,6 @@ _OF_PARTS = re.compile(
     r"\b(contain|includ|start|begin|end(s|ing)\b|substring|prefix|suffix|mention|word|letter)|%", re.I
 )
 _MAY_LEAVE_BLANKS = re.compile(r"\bcreate\s+table\b|\balter\b[^;]*\badd\b", re.IGNORECASE)
-_OF_TIES = re.compile(
-    r"\b(ties?|tied|tie-?break\w*|then by|and then|(?<=, )then(?= (the )?\w+[.)])|same|equal|identical"
-    r"|if (there (is|are) )?(several|more than one|multiple)|share (the|a|one))\b",
-    re.IGNORECASE,
-)
 _OF_A_CONDITION = re.compile(
     r"\b(if|unless|only|provided|when|while|still|long as|except|already|yet|in case|whether)\b", re.IGNORECASE
 )
@@ -210,7 +206,8 @@ class TwinMaker:
             studied,
             frozenset(contested),
             asks_for_parts=bool(_OF_PARTS.search(request)),
-            speaks_of_ties=bool(_OF_TIES.search(request)),
+            speaks_of_ties=speaks_of_ties(request),
+            expects_repeats=expects_repeats(request),
             states_a_condition=bool(_OF_A_CONDITION.search(request)),
             may_lack=may_lack,
             today=today,

@@ -1,4 +1,4 @@
-"""The task's twins, with some of their rows moved to a bound or into a class. No I/O here.
+"""The task's twins, with some of their rows moved to a bound, into a class or into a tie. No I/O here.
 
     SELECT buyer FROM orders WHERE total > 100 GROUP BY buyer HAVING sum(total) > 300
 
@@ -7,6 +7,7 @@ A lone order of 100 decides nothing here. The task's twins have rows that do dec
 
 from collections.abc import Iterator, Sequence
 from datetime import date
+from decimal import Decimal
 from random import Random
 
 from bird_interact.core.twin import Cell, StoredRow
@@ -16,10 +17,13 @@ from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.profiling.domains import day_of
 from bird_interact.profiling.table_sample import Sample, TableSample, is_in_order
+from bird_interact.sql.constants import as_number
 from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates
 
 _MOST_VALUES, _MOST_TWINS = 6, 2
+
+_Move = dict[TableSample, dict[int, Cell]]
 
 
 def _splits(side: Predicates, place: ColumnRef, classes: frozenset[Cell]) -> set[frozenset[frozenset[Cell]]]:
@@ -69,23 +73,46 @@ def _moved(draft: Draft, cells: dict[Row, StoredRow]) -> Draft:
     return moved
 
 
-def _shares(draft: Draft, sampled: TableSample, values: dict[int, Cell]) -> Iterator[Draft]:
+def _shares(draft: Draft, move: _Move) -> Iterator[Draft]:
     """All rows that can take the values, and then each half of them."""
-    rows = (row for row in draft.rows if row.table == sampled.name and not row.is_pinned)
-    changed = [(row, cells) for row in rows if (cells := _with_values(sampled, row.cells, values))]
+    changed = [
+        (row, cells)
+        for sampled, values in move.items()
+        for row in draft.by_table().get(sampled.name, ())
+        if not row.is_pinned and (cells := _with_values(sampled, row.cells, values))
+    ]
     Random(0).shuffle(changed)
     for some in (changed, changed[::2], changed[1::2]) if len(changed) > 1 else ():
         yield _moved(draft, dict(some))
 
 
+def _move(sample: Sample, wanted: WantedValues) -> _Move:
+    """Empty unless each of its columns may change."""
+    move: _Move = {}
+    for place, cell in wanted.items():
+        if not ((column := sample.column(place)) and _is_loose(sample, *column)):
+            return {}
+        move.setdefault(column[0], {})[column[1]] = cell
+    return move
+
+
+def tying_values(drafter: Drafter) -> list[WantedValues]:
+    """Of the columns in which the request expects equal values: a high, a middling and a low one."""
+    places = [place for place in drafter.purpose.repeating if _move(drafter.sample, {place: None})]
+    found = {place: sorted(drafter.likely_values(place), key=_size) for place in places}
+    found = {place: cells for place, cells in found.items() if cells}
+    ways = [{place: cells[(len(cells) - 1) * half // 2] for place, cells in found.items()} for half in (2, 1, 0)]
+    return ways if found else [{}]
+
+
+def _size(cell: Cell) -> tuple[Decimal, str]:
+    return as_number(cell) or Decimal(0), str(cell)
+
+
 def with_rows_moved(drafter: Drafter, drafts: Sequence[Draft], values: Sequence[WantedValues]) -> Iterator[Draft]:
     """Rows that break a CHECK are still in them."""
-    sample, moves = drafter.sample, []
-    for wanted in values:
-        columns = [column for column in map(sample.column, wanted) if column and _is_loose(sample, *column)]
-        if len(columns) == len(wanted) and len({sampled for sampled, _ in columns}) == 1:
-            moves.append((columns[0][0], {at: cell for (_, at), cell in zip(columns, wanted.values(), strict=True)}))
+    moves = [move for wanted in values if (move := _move(drafter.sample, wanted))]
     telling = [draft for draft in drafts if not (draft.is_idle or draft.spares)][:_MOST_TWINS]
     for move in moves[:_MOST_VALUES]:
         for draft in telling:
-            yield from _shares(draft, *move)
+            yield from _shares(draft, move)

@@ -19,6 +19,7 @@ from bird_interact.grading.compare.rerunning import CUTTING_WORDS, ranked_readin
 from bird_interact.grading.compare.tolerance import Tolerance, is_nothing
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Difference, failure_on, replay_on_twin
+from bird_interact.grading.twins.tie_words import keeps_ties
 from bird_interact.processes.compute import Compute, is_light
 from bird_interact.sandboxes.workspace import Workspace
 from bird_interact.sql.lexer import split, words
@@ -260,6 +261,8 @@ class QueryExaminer:
 
     async def _has_fair_limit(self, sql: str) -> bool:
         dialect, phase = self.workspace.database.dialect, self.phase
+        if keeps_ties(phase.request):
+            return False
         return bool(await self.compute.parse(has_fair_limit, sql, dialect, phase.request, phase.solution))
 
 

@@ -1,0 +1,77 @@
+"""Where a request expects equal values, twins have them, though the real ones all differ."""
+
+import pytest
+from support.helpers import ENGINES
+from support.orders import reasons, shop_environment, tells_them_apart
+
+from bird_interact.grading.twins.tie_words import expects_repeats, keeps_ties
+
+LARGEST = "SELECT id FROM orders o WHERE total = (SELECT max(total) FROM orders WHERE buyer = o.buyer)"
+FIRST = "SELECT id FROM (SELECT id, {}() OVER (PARTITION BY buyer ORDER BY total DESC) AS n FROM orders) x WHERE n = 1"
+BY_SUM = (
+    "SELECT buyer FROM (SELECT buyer, rank() OVER (ORDER BY sum(total) DESC) AS n FROM orders GROUP BY 1) x WHERE n = 1"
+)
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+async def env(request, tmp_path_factory):
+    async with shop_environment(tmp_path_factory.mktemp("shop"), request.param) as opened:
+        yield opened
+
+
+@pytest.mark.parametrize(
+    ("words", "right", "wrong", "same"),
+    [
+        ("Each buyer's largest order. On a tie, list all.", LARGEST, FIRST.format("row_number"), FIRST.format("rank")),
+        (
+            "Each buyer's largest order. On a tie, list all.",
+            LARGEST,
+            "SELECT id FROM orders WHERE total IN (SELECT max(total) FROM orders GROUP BY buyer)",
+            "SELECT id FROM orders WHERE (buyer, total) IN (SELECT buyer, max(total) FROM orders GROUP BY buyer)",
+        ),
+        (
+            "The second highest distinct total.",
+            "SELECT max(total) FROM orders WHERE total < (SELECT max(total) FROM orders)",
+            "SELECT total FROM orders ORDER BY total DESC LIMIT 1 OFFSET 1",
+            "SELECT DISTINCT total FROM orders ORDER BY total DESC LIMIT 1 OFFSET 1",
+        ),
+        (
+            "How many different totals are there?",
+            "SELECT count(DISTINCT total) FROM orders",
+            "SELECT count(*) FROM orders",
+            "SELECT count(*) FROM (SELECT total FROM orders GROUP BY total) x",
+        ),
+        (
+            "Who spent the most? Include ties.",
+            BY_SUM,
+            "SELECT buyer FROM orders GROUP BY 1 ORDER BY sum(total) DESC LIMIT 1",
+            BY_SUM.replace("rank", "dense_rank"),
+        ),
+    ],
+)
+async def test_a_slip_on_ties_is_refused(env, words, right, wrong, same):
+    assert await tells_them_apart(env, words, "{}", right, wrong, same)
+
+
+async def test_ties_in_a_formula_are_tried(env):
+    form = "SELECT id, {} OVER (ORDER BY total * 2 + 1) FROM orders"
+    ways = "rank()", "row_number()", "1 + count(*) OVER () - count(*) OVER (ORDER BY total DESC) + 0 * count(*)"
+    assert await tells_them_apart(env, "Rank them by their score, with gaps after ties.", form, *ways)
+
+
+async def test_an_answer_may_rely_on_unlike_values_where_the_request_is_silent(env):
+    assert await reasons(env, "Each buyer's largest order.", LARGEST, FIRST.format("row_number")) == ["passed"]
+
+
+@pytest.mark.parametrize(
+    ("words", "expects", "keeps"),
+    [
+        ("The top 3, including ties.", True, True),
+        ("If several tie on price, list them all.", True, True),
+        ("If two orders share that date, take the later.", True, False),
+        ("Break ties by name, and show all columns.", True, False),
+        ("Those whose state is equal to 'paid', if two or more.", False, False),
+    ],
+)
+def test_what_a_request_says_of_ties(words, expects, keeps):
+    assert (expects_repeats(words), keeps_ties(words)) == (expects, keeps)
