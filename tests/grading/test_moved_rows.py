@@ -93,3 +93,22 @@ async def test_rows_without_children_come_in_groups_of_each_size(env, wrong):
 async def test_a_formula_is_tried_past_its_turning_point(env, right, wrong, same):
     ways = (way.format(least="min" if env.settings.engine == "sqlite" else "least") for way in (right, wrong, same))
     assert await tells_them_apart(env, "A figure for each buyer.", "SELECT buyer, {} FROM orders GROUP BY 1", *ways)
+
+
+@pytest.mark.parametrize("wrong", ["qty >= 10 THEN pieces * 3", "qty > 10 THEN pieces * 2", "10 = 11 THEN 0"])
+async def test_a_threshold_past_a_small_set_of_numbers_is_met(env, wrong):
+    form, ways = (
+        "SELECT id, CASE WHEN {} ELSE pieces END FROM items",
+        ("qty >= 10 THEN pieces * 2", wrong, "qty > 9 THEN 2 * pieces"),
+    )
+    assert await tells_them_apart(env, "Double the pieces from a qty of 10.", form, *ways)
+
+
+async def test_the_top_of_a_range_adds_nothing_to_a_small_set(env):
+    ways = "BETWEEN 5 AND 12", "BETWEEN 6 AND 12", ">= 5"
+    assert await tells_them_apart(env, "Those of May or later.", "SELECT id FROM items WHERE qty {}", *ways)
+
+
+async def test_subtotals_may_be_equal(env):
+    form = "SELECT sum({} n) FROM (SELECT buyer, sum(total) AS n FROM orders GROUP BY 1) x"
+    assert await tells_them_apart(env, "The sum of the buyers' totals.", form, "", "DISTINCT", "0 +")

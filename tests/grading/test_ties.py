@@ -54,8 +54,8 @@ async def test_a_slip_on_ties_is_refused(env, words, right, wrong, same):
 
 
 async def test_ties_in_a_formula_are_tried(env):
-    form = "SELECT id, {} OVER (ORDER BY total * 2 + 1) FROM orders"
-    ways = "rank()", "row_number()", "1 + count(*) OVER () - count(*) OVER (ORDER BY total DESC) + 0 * count(*)"
+    form, by_score = "SELECT id, {} FROM orders o", "OVER (ORDER BY total * 2 + 1)"
+    ways = f"rank() {by_score}", f"row_number() {by_score}", "(SELECT 1 + count(*) FROM orders WHERE total < o.total)"
     assert await tells_them_apart(env, "Rank them by their score, with gaps after ties.", form, *ways)
 
 

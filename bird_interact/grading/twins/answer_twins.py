@@ -88,7 +88,7 @@ class AnswerTwins:
             cut = longest_cut(self.answer)
             yield await drafter.made(self.sampler, longer_than, drafter, cut)
         ties = tying_values(drafter) if self._purpose.expects_repeats and ranks_otherwise(solution, self.answer) else []
-        for wanted in ties:  # three groups that are alike, so that their counts and sums tie
+        for wanted in ties + self._repeated_values():  # three groups that are alike, so that their counts and sums tie
             group = [wanted] * min(max([1, *sizes]), LARGEST_EXACT_GROUP)
             yield await drafter.made(self.sampler, with_groups, drafter, [group] * 3, {})
         for values in (edges, disputed_classes(self._sample, solution, self.answer), ties):

@@ -28,6 +28,7 @@ _STEPS_TOWARDS_AN_EDGE = 12
 _ROUNDS_TOWARDS_AN_EDGE = 7
 _NEAR_ENOUGH = 0.002  # of the size of the two sides
 _NOISE = 1e-9
+_A_THRESHOLD = re.compile(r" (>=?|<) ([\d.]+)$")
 _EXACT_PARTS = 8  # a half or a quarter is the same in single precision
 
 
@@ -47,6 +48,15 @@ def _names(test: Test, domain: Domain, found: list[Cell]) -> bool:
         return domain.shape != "json"
     parts = [part for constant in test.constants for part in re.split("[%_]", constant.lower()) if part]
     return any(part in str(cell).lower() for part in parts for cell in found)
+
+
+def _past_a_small_set(test: Test, domain: Domain) -> list[Cell]:
+    """Whoever writes `qty >= 10` expects such rows, though the real ones end at 9. `month <= 12` expects no 13."""
+    found = _A_THRESHOLD.search(test.sql) if domain.shape == "number" else None
+    if not (found and (bound := as_number(found[2])) and bound > domain.numbers[-1]):
+        return []
+    steps = (0,) if found[1] == "<" else (0, 1)
+    return [domain.with_number(bound + step * domain.step) for step in steps]
 
 
 class _Seeker:
@@ -113,7 +123,7 @@ class _Seeker:
         for test in tests if domain.shape != "json" else ():  # a field's value is no document, and would fail them all
             for constant in test.constants:
                 if test.is_plain:
-                    cells += domain.around(constant, chance)
+                    cells += domain.around(constant, chance) or _past_a_small_set(test, domain)
                 if test.kind == "pattern" and (self._purpose.asks_for_parts or not real):
                     # In the case that the real values have, if there are any.
                     part = re.sub("[%_]", "x", constant.strip("%"))
