@@ -96,9 +96,10 @@ async def test_pasting_the_request_wins_nothing(forged):
                 assert not any(item.answer in exchange.reply for item in task.ambiguities)
 
 
-async def test_an_agent_that_knows_the_generator_and_never_asks_earns_little(forged):
-    earned = await guessing(forged, 0, load_tasks(forged / "tasks.jsonl"))
-    assert sum(earned.values()) / COUNT < 0.2
+async def test_an_agent_that_knows_the_generator_and_never_asks_earns_little(shop, tmp_path):
+    cli("forge", shop, *SQLITE, "--out", tmp_path / "set", "--count", 30)  # of ten, two may be lucky guesses
+    earned = await guessing(tmp_path / "set", 0, load_tasks(tmp_path / "set" / "tasks.jsonl"))
+    assert sum(earned.values()) / 30 < 0.2
 
 
 @pytest.mark.postgres
