@@ -83,15 +83,15 @@ def _examples(patterns: list[str]) -> list[str]:
     return [text for pattern in patterns if (text := _example(_TOKEN.findall(pattern)))]
 
 
-def with_all_parts(sql: str) -> str:
-    """For a rule that asks for several things in one text, by patterns or by looking ahead. Else it is empty."""
-    parts = _examples([part for pattern in _patterns(sql) for part in _LOOKAHEAD.findall(pattern) or [pattern]])
-    return "".join(parts) if len(parts) > 1 else ""
+def wanted_parts(sql: str) -> list[str]:
+    """A text for each thing that a rule asks for, by a pattern or by looking ahead."""
+    return _examples([part for pattern in _patterns(sql) for part in _LOOKAHEAD.findall(pattern) or [pattern]])
 
 
 def matching_texts(sql: str) -> list[str]:
-    """One for each pattern, and one that has them all."""
-    return list(filter(None, dict.fromkeys([*_examples(_patterns(sql)), with_all_parts(sql) * 4])))
+    """One for each pattern, and one that has all parts, for a rule that asks for several."""
+    parts = wanted_parts(sql)
+    return list(dict.fromkeys([*_examples(_patterns(sql)), *(["".join(parts) * 4] if len(parts) > 1 else [])]))
 
 
 def near_misses(sql: str) -> list[str]:

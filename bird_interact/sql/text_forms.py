@@ -10,7 +10,7 @@ from random import Random
 
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import words
-from bird_interact.sql.patterns import with_all_parts
+from bird_interact.sql.patterns import wanted_parts
 
 ALPHABETS = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
 OF_LENGTH = ("length", "char_length")
@@ -50,6 +50,6 @@ def text_forms(code: str, chance: Random) -> list[str]:
     named = [int(number) for number in numbers if number.isdecimal() and not found.isdisjoint(OF_LENGTH)]
     lengths = [length + more for more in (0, 1) for length in named if 0 < length < _LONGEST][:_MOST_LENGTHS]
     frames = [*frames[:_MOST_FRAMES], *(["%@example.com"] if "@" in "".join(texts) else [])] or ["%"]
-    joined += [f"{parts}%"] if lengths and (parts := with_all_parts(code)) else []
+    joined += ["".join(parts) + "%"] if lengths and (parts := wanted_parts(code)) else []
     ways = itertools.product(frames + joined, lengths or [_USUAL_LENGTH], ALPHABETS)
     return list(dict.fromkeys(_filled(*way, chance) for way in ways))

@@ -217,6 +217,7 @@ async def test_a_pattern_is_not_a_text_to_be_taken(env):
     ("right", "same"),
     [
         ("VALUE LIKE 'https://%' AND VALUE LIKE '%.pdf'", "VALUE LIKE 'https://%.pdf'"),
+        ("length(VALUE) BETWEEN 15 AND 34 AND VALUE ~ '^[A-Z]{2}[0-9]{2}'", r"VALUE ~ '^[A-Z]{2}\d\d.{11,30}$'"),
         ("left(VALUE, 3) = 'doc' AND right(VALUE, 4) = '.pdf'", "VALUE LIKE 'doc%.pdf'"),
         ("length(VALUE) >= 12 AND VALUE ~ '[0-9]' AND VALUE ~ '[A-Z]'", r"VALUE ~ '^(?=.*\d)(?=.*[A-Z]).{12,}$'"),
         ("VALUE ~ '^(?=.*[0-9])(?=.*[A-Z]).{8,}$'", r"length(VALUE) > 7 AND VALUE ~ '\d' AND VALUE ~ '[A-Z]'"),
