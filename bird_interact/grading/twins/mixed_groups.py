@@ -38,7 +38,7 @@ def _mixtures(drafter: Drafter, test: int, size: int) -> Iterator[Group]:
         yield [near[-1], *[far[len(far) // 2]] * (size - 1)]
 
 
-def _sums(drafter: Drafter, test: Test) -> Iterator[Group]:
+def _sums(drafter: Drafter, test: Test, least: int) -> Iterator[Group]:
     """Whole numbers where they can be, so that no rounding moves a sum across its bound."""
     column, bound = drafter.sample.column(test.places[0]), as_number(next(iter(test.constants), None))
     if (
@@ -46,7 +46,7 @@ def _sums(drafter: Drafter, test: Test) -> Iterator[Group]:
         or (domain := column[0].domains[column[1]]).shape != "number"
     ):
         return
-    largest = min(domain.numbers[-1], bound / 2)
+    largest = min(domain.numbers[-1], bound / max(least, 2))
     part = max((n for n in domain.numbers if 0 < n <= largest), default=0) if domain.is_fixed else int(largest)
     for total in (bound - domain.step, bound, bound + domain.step) if part > 0 else ():
         count, rest = divmod(total, Decimal(part))
@@ -137,7 +137,7 @@ def mixed_groups(drafter: Drafter, answer: Predicates) -> list[list[Group]]:
     for at in list(dict.fromkeys(lacked))[:_MOST_TESTS]:
         groups += _mixtures(drafter, at, min(max(least, _COMPANY), LARGEST_GROUP))
     for test in [solution.tests[at] for at in lacked] + own:
-        groups += _sums(drafter, test) if test.aggregate == "sum" else ()
+        groups += _sums(drafter, test, least) if test.aggregate == "sum" else ()
     twins = [[group] for group in groups]
     for unshared in [test for test in unshared_group_tests(solution, answer) if test.kind != "size"][: 2 * _MOST_TESTS]:
         twins += _at_its_bound(drafter, unshared, least)
