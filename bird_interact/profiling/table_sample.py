@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
@@ -80,16 +80,30 @@ class TableSample:
         return found
 
     @cached_property
-    def missing_together(self) -> list[Columns]:
-        """Columns that are NULL in the very same rows, as the end, the last stop and the fare of a trip under way."""
-        alike: dict[tuple[int, ...], list[int]] = defaultdict(list)
+    def gaps(self) -> list["Gap"]:
+        """Columns that are NULL together, or with some classes, in too many rows for chance."""
+        alike: dict[frozenset[int], list[int]] = defaultdict(list)
         for at in (at for at, domain in enumerate(self.domains) if domain.has_nulls):
-            alike[tuple(number for number, row in enumerate(self.rows) if row[at] is None)].append(at)
-        return [
-            tuple(columns)
-            for gaps, columns in alike.items()
-            if len(columns) > 1 and len(gaps) > 1 and math.comb(len(self.rows), len(gaps)) >= _ODDS_AGAINST_CHANCE
-        ]
+            alike[frozenset(number for number, row in enumerate(self.rows) if row[at] is None)].append(at)
+        found = []
+        for blank, columns in alike.items():
+            ways = math.comb(len(self.rows), len(blank)) if len(blank) > 1 else 0
+            if by_class := next(self._classes_of(blank, ways), None):
+                found.append(Gap(tuple(columns), *by_class))
+            elif len(columns) > 1 and ways >= _ODDS_AGAINST_CHANCE:
+                found.append(Gap(tuple(columns)))
+        return found
+
+    def _classes_of(self, numbers: frozenset[int], ways: int) -> Iterator[tuple[int, frozenset[Cell]]]:
+        """Each column of which some values pick just these rows. It may change without any other."""
+        tied = {at for leader, others in self.followers.items() if others for at in (leader, *others)}
+        tied.update(*self.declared_keys, *(self.at(key.columns) for key in self.table.foreign_keys))
+        for at, domain in enumerate(self.domains):
+            is_free = domain.is_fixed and not domain.has_nulls and at not in tied
+            if is_free and ways >= _ODDS_AGAINST_CHANCE * 2 ** len(domain.seen):
+                classes = frozenset(self.rows[number][at] for number in numbers)
+                if sum(row[at] in classes for row in self.rows) == len(numbers):
+                    yield at, classes
 
     @cached_property
     def spans(self) -> list[tuple[int, int]]:
@@ -126,6 +140,19 @@ class TableSample:
 
 def is_in_order(row: Sequence[Cell], first: int, last: int) -> bool:
     return row[first] is None or row[last] is None or str(row[first]) <= str(row[last])
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Columns that are NULL in the same rows: a trip's end and fare, or the day of a payment whose state is "open"."""
+
+    columns: Columns
+    state: int | None = None
+    blank_states: frozenset[Cell] = frozenset()
+
+    def holds(self, row: Sequence[Cell]) -> bool:
+        are_blank = {row[at] is None for at in self.columns}
+        return len(are_blank if self.state is None else are_blank | {row[self.state] in self.blank_states}) == 1
 
 
 @dataclass(frozen=True)

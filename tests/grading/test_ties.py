@@ -70,8 +70,19 @@ async def test_an_answer_may_rely_on_unlike_values_where_the_request_is_silent(e
         ("If several tie on price, list them all.", True, True),
         ("If two orders share that date, take the later.", True, False),
         ("Break ties by name, and show all columns.", True, False),
+        ("On a tie, return all their ids.", True, True),
+        ("The dearest, with ties broken by name.", True, False),
+        ("If there is a tie, any one will do, no need to list them all.", False, False),
+        ("How many different prices are there?", True, False),
+        ("How many different crops has the one with the highest price?", False, False),
         ("Those whose state is equal to 'paid', if two or more.", False, False),
     ],
 )
 def test_what_a_request_says_of_ties(words, expects, keeps):
-    assert (expects_repeats(words), keeps_ties(words)) == (expects, keeps)
+    assert (expects_repeats(words, "unit_price"), keeps_ties(words)) == (expects, keeps)
+
+
+async def test_rows_that_move_to_a_bound_make_no_tie_in_a_unique_column(env):
+    form = "SELECT id, {}() OVER (ORDER BY total) FROM orders WHERE {}"
+    sqls = form.format("rank", "abs(total - 100) <= 40"), form.format("row_number", "total BETWEEN 60 AND 140")
+    assert await reasons(env, "Rank those within 40 of 100.", *sqls) == ["passed"]

@@ -19,6 +19,7 @@ from bird_interact.grading.twins.departures import (
     has_own_cut,
     longest_cut,
     own_counts,
+    ranks,
     ranks_otherwise,
     saturated_columns,
     tests_only_in,
@@ -27,7 +28,7 @@ from bird_interact.grading.twins.departures import (
 from bird_interact.grading.twins.drafting import LARGEST_EXACT_GROUP, LARGEST_GROUP, SMALL_GROUP, Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.mixed_groups import mixed_groups, with_groups
-from bird_interact.grading.twins.moved_rows import disputed_classes, tying_values, with_rows_moved
+from bird_interact.grading.twins.moved_rows import disputed_classes, needs_company, tying_values, with_rows_moved
 from bird_interact.grading.twins.odd_texts import odd_texts
 from bird_interact.grading.twins.seeking import seek_bounds
 from bird_interact.profiling.domains import day_of
@@ -87,12 +88,13 @@ class AnswerTwins:
         if has_own_cut(solution, self.answer) or cuts_groups(solution, self.answer):
             cut = longest_cut(self.answer)
             yield await drafter.made(self.sampler, longer_than, drafter, cut)
-        ties = tying_values(drafter) if self._purpose.expects_repeats and ranks_otherwise(solution, self.answer) else []
+        ties = tying_values(drafter) if ranks_otherwise(solution, self.answer) else []
         for wanted in ties + self._repeated_values():  # three groups that are alike, so that their counts and sums tie
             group = [wanted] * min(max([1, *sizes]), LARGEST_EXACT_GROUP)
             yield await drafter.made(self.sampler, with_groups, drafter, [group] * 3, {})
-        for values in (edges, disputed_classes(self._sample, solution, self.answer), ties):
-            for draft in with_rows_moved(drafter, drafts, values):
+        moves = [edges, disputed_classes(self._sample, solution, self.answer)] if needs_company(solution) else []
+        for values in (*moves, ties):
+            for draft in with_rows_moved(drafter, drafts, values, ranks(solution) or ranks(self.answer)):
                 yield await drafter.checked(self.sampler, draft)
 
     def _large_groups_that_fail(self) -> list[tuple[WantedValues, int, bool]]:

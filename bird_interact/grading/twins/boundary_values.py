@@ -36,14 +36,11 @@ class Purpose:
     takes_misspelt: bool = False
     asks_for_parts: bool = False  # the request speaks of texts that contain, start or end with something
     speaks_of_ties: bool = False  # else a solution's later sort keys may be its author's own choice
-    expects_repeats: bool = False  # in what the solution ranks by, or takes once
+    expects_ties: bool = False
+    repeating: tuple[ColumnRef, ...] = ()  # of those that it ranks by or takes once, where the request expects repeats
     states_a_condition: bool = False  # else what it says of a named row only describes it
     may_lack: frozenset[str] = frozenset()  # in any other table, a parent has children if every real one has
     today: str | None = None  # by the engine's clock, if the SQL reads that
-
-    @property
-    def repeating(self) -> list[ColumnRef]:
-        return sorted(self.predicates.ranked) if self.expects_repeats else []
 
     @property
     def may_repeat(self) -> set[ColumnRef]:

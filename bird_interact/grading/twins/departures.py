@@ -1,7 +1,7 @@
 """Where an answer departs from the solution, so that it needs twins of its own. No I/O here."""
 
 from bird_interact.grading.twins.drafting import LONGEST_CUT
-from bird_interact.grading.twins.tie_words import expects_repeats
+from bird_interact.grading.twins.tie_words import expects_repeats, expects_ties
 from bird_interact.sql.group_tests import GroupTest
 from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates
@@ -31,6 +31,15 @@ def treats_ties_otherwise(solution: Predicates, answer: Predicates) -> bool:
     return max(solution.cut, answer.cut) > 1 and solution.words & _OF_TIES != answer.words & _OF_TIES
 
 
+def repeating_columns(request: str, solution: Predicates) -> tuple[ColumnRef, ...]:
+    return tuple(place for place in sorted(solution.ranked) if expects_repeats(request, place[1]))
+
+
+def ranks(side: Predicates) -> bool:
+    """Whether equal values could change what it gives."""
+    return not side.words.isdisjoint(_OF_TIES | {"limit", "over"})
+
+
 def ranks_otherwise(solution: Predicates, answer: Predicates) -> bool:
     return solution.words & _OF_RANKING != answer.words & _OF_RANKING
 
@@ -58,7 +67,7 @@ def has_other_bounds(request: str, solution: Predicates, answer: Predicates) -> 
         any(differ(solution, answer) for differ in ways)
         or bool(tests_only_in(answer, solution))
         or not answer.taken_once <= solution.taken_once
-        or (expects_repeats(request) and ranks_otherwise(solution, answer))
+        or (ranks_otherwise(solution, answer) and bool(expects_ties(request) or repeating_columns(request, solution)))
     )
 
 

@@ -11,13 +11,14 @@ from bird_interact.core.task import Phase
 from bird_interact.grading.twins import store
 from bird_interact.grading.twins.boundary_values import Purpose
 from bird_interact.grading.twins.choosing import Choice, Chosen, choose
+from bird_interact.grading.twins.departures import repeating_columns
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import Examiner, is_refuted
 from bird_interact.grading.twins.faulty_twins import FaultyTwins, faults_to_try
 from bird_interact.grading.twins.plain_keys import has_plain_keys
 from bird_interact.grading.twins.queries import QueryExaminer, QueryMemory, Side
-from bird_interact.grading.twins.tie_words import expects_repeats, speaks_of_ties
+from bird_interact.grading.twins.tie_words import expects_ties, speaks_of_ties
 from bird_interact.grading.verdicts import Stage
 from bird_interact.grading.writes.examiner import StateExaminer
 from bird_interact.grading.writes.filling import Filler, with_what_it_uses
@@ -207,7 +208,8 @@ class TwinMaker:
             frozenset(contested),
             asks_for_parts=bool(_OF_PARTS.search(request)),
             speaks_of_ties=speaks_of_ties(request),
-            expects_repeats=expects_repeats(request),
+            expects_ties=expects_ties(request),
+            repeating=repeating_columns(request, studied),
             states_a_condition=bool(_OF_A_CONDITION.search(request)),
             may_lack=may_lack,
             today=today,

@@ -21,9 +21,17 @@ from bird_interact.sql.constants import as_number
 from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates
 
-_MOST_VALUES, _MOST_TWINS = 6, 2
+_MOST_VALUES, _MOST_TWINS, _MOST_SINGLE_ROWS = 6, 2, 4
+_OF_COMPANY = ("exists", "except", "intersect", "having", "limit", "over", "left")
 
 _Move = dict[TableSample, dict[int, Cell]]
+
+
+def needs_company(solution: Predicates) -> bool:
+    """Else one row at a bound, with a row of each table that it joins, decides by itself."""
+    is_nested = "in" in solution.words and bool(solution.joins)
+    joins_itself = any(one[0] == other[0] for one, other in solution.joins)
+    return solution.tests_groups or is_nested or joins_itself or not solution.words.isdisjoint(_OF_COMPANY)
 
 
 def _splits(side: Predicates, place: ColumnRef, classes: frozenset[Cell]) -> set[frozenset[frozenset[Cell]]]:
@@ -63,7 +71,8 @@ def _with_values(sampled: TableSample, row: StoredRow, values: dict[int, Cell]) 
         days = [day.toordinal() for day in map(day_of, (row[other], cells[moved], row[moved])) if day]
         if other not in values and len(days) == 3 and 0 < (day := days[0] + days[1] - days[2]) <= date.max.toordinal():
             cells[other] = sampled.domains[other].with_day(date.fromordinal(day), row[other])
-    return tuple(cells) if all(is_in_order(cells, *span) for span in sampled.spans) else None
+    keeps_its_gaps = all(gap.holds(cells) or not gap.holds(row) for gap in sampled.gaps)
+    return tuple(cells) if keeps_its_gaps and all(is_in_order(cells, *span) for span in sampled.spans) else None
 
 
 def _moved(draft: Draft, cells: dict[Row, StoredRow]) -> Draft:
@@ -73,17 +82,32 @@ def _moved(draft: Draft, cells: dict[Row, StoredRow]) -> Draft:
     return moved
 
 
-def _shares(draft: Draft, move: _Move) -> Iterator[Draft]:
-    """All rows that can take the values, and then each half of them."""
+def _shares(draft: Draft, move: _Move, stays_unique: bool) -> Iterator[Draft]:
+    """All rows that can take the values, and then each half of them. Or else some single rows."""
     changed = [
         (row, cells)
         for sampled, values in move.items()
         for row in draft.by_table().get(sampled.name, ())
-        if not row.is_pinned and (cells := _with_values(sampled, row.cells, values))
+        if (cells := _with_values(sampled, row.cells, values))
     ]
+    holders = [row for row, cells in changed if cells == row.cells]
+    changed = [(row, cells) for row, cells in changed if not row.is_pinned]
     Random(0).shuffle(changed)
-    for some in (changed, changed[::2], changed[1::2]) if len(changed) > 1 else ():
-        yield _moved(draft, dict(some))
+    if not stays_unique:
+        shares = [changed, changed[::2], changed[1::2]] if len(changed) > 1 else []
+        yield from (_moved(draft, dict(some)) for some in shares)
+    elif not any(row.is_pinned for row in holders):
+        for row, cells in [pair for pair in changed if pair[0] not in holders][:_MOST_SINGLE_ROWS]:
+            yield _moved(draft, {row: cells} | _in_its_place(row, holders, move))
+
+
+def _in_its_place(row: Row, holders: list[Row], move: _Move) -> dict[Row, StoredRow]:
+    """A row that has the values already takes this one's old ones."""
+    found = {}
+    for sampled, values in move.items():
+        for holder in (holder for holder in holders if holder.table == row.table == sampled.name):
+            found[holder] = _with_values(sampled, holder.cells, {at: row.cells[at] for at in values}) or holder.cells
+    return found
 
 
 def _move(sample: Sample, wanted: WantedValues) -> _Move:
@@ -102,17 +126,20 @@ def tying_values(drafter: Drafter) -> list[WantedValues]:
     found = {place: sorted(drafter.likely_values(place), key=_size) for place in places}
     found = {place: cells for place, cells in found.items() if cells}
     ways = [{place: cells[(len(cells) - 1) * half // 2] for place, cells in found.items()} for half in (2, 1, 0)]
-    return ways if found else [{}]
+    return ways if found else [{}] if drafter.purpose.expects_ties else []
 
 
 def _size(cell: Cell) -> tuple[Decimal, str]:
     return as_number(cell) or Decimal(0), str(cell)
 
 
-def with_rows_moved(drafter: Drafter, drafts: Sequence[Draft], values: Sequence[WantedValues]) -> Iterator[Draft]:
+def with_rows_moved(
+    drafter: Drafter, drafts: Sequence[Draft], values: Sequence[WantedValues], ties_matter: bool
+) -> Iterator[Draft]:
     """Rows that break a CHECK are still in them."""
     moves = [move for wanted in values if (move := _move(drafter.sample, wanted))]
     telling = [draft for draft in drafts if not (draft.is_idle or draft.spares)][:_MOST_TWINS]
     for move in moves[:_MOST_VALUES]:
+        is_unique = any((at,) in drafter.rules[sampled].keys for sampled in move for at in move[sampled])
         for draft in telling:
-            yield from _shares(draft, move)
+            yield from _shares(draft, move, is_unique and ties_matter)

@@ -18,6 +18,7 @@ from random import Random
 from bird_interact.core.twin import Cell, StoredRow
 from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedValues, varied_document
 from bird_interact.grading.twins.drafts import Draft, Row
+from bird_interact.grading.twins.gaps import keep_gaps
 from bird_interact.grading.twins.table_rules import Rules
 from bird_interact.profiling.domains import day_of, same
 from bird_interact.profiling.sampling import closed_rows, stored_as
@@ -426,8 +427,9 @@ class Population:
                 others = [cell for cell in sampled.domains[at].seen[:50] if same(cell) not in values]
                 cells[at] = chance.choice(others or [None])
         wanted = related.of(sampled)
-        if not all(self._miss_together(sampled, group, cells, parents, wanted) for group in rules.missing_together):
+        if not keep_gaps(sampled, rules, cells, wanted, chance):
             return False
+        parents |= {link: None for link in parents if None in key_of(cells, link.columns)}
         for first, last in sampled.spans * 2:
             is_too_short = (first, last) in rules.long_spans and cells[first] == cells[last] is not None
             if is_in_order(cells, first, last) and not is_too_short:
@@ -455,27 +457,6 @@ class Population:
             if left is not None and right is not None:
                 cells[total.whole] = sampled.domains[total.whole].with_number(total.of(left, right))
         return self._is_sound(sampled, cells, parents)
-
-    def _miss_together(
-        self,
-        sampled: TableSample,
-        group: Columns,
-        cells: list[Cell],
-        parents: dict[Link, Row | None],
-        wanted: dict[int, Cell],
-    ) -> bool:
-        """Make all of these columns NULL, or none. Returns whether that could be done."""
-        rules = self._rules[sampled]
-        leaders = [at for at in group if at in wanted and wanted[at] is None] or group
-        leader = min(leaders, key=lambda at: (at not in wanted, at not in rules.referring, at not in rules.read))
-        unlike = [at for at in group if (cells[at] is None) != (cells[leader] is None)]
-        if cells[leader] is None:
-            parents |= {link: None for link in parents if set(link.columns) & set(unlike)}
-        elif rules.referring.intersection(unlike):
-            return False
-        for at in unlike:
-            cells[at] = None if cells[leader] is None else self._chance.choice(sampled.domains[at].seen)
-        return True
 
     def _may_be_real(self, sampled: TableSample, at: int, cells: list[Cell], related: RelatedRows) -> bool:
         """Whether a key that was not asked for may be that of a row outside the sample."""

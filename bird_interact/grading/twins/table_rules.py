@@ -8,6 +8,7 @@ from bird_interact.grading.twins.boundary_values import BoundaryValues
 from bird_interact.profiling.table_sample import (
     ENOUGH_TO_BE_UNIQUE,
     Columns,
+    Gap,
     Sample,
     TableSample,
 )
@@ -31,12 +32,13 @@ def _unmet_partners(
     return [(other, key) for other, key in ends if sampled.by((at,)).keys().isdisjoint(other.by((key,)))]
 
 
-def _tells_apart(sampled: TableSample, columns: Columns, predicates: Predicates) -> bool:
-    """Whether the solution may provide for a row that lacks only some of them."""
-    places = {(sampled.name, sampled.columns[at].name) for at in columns}
-    if not predicates.words.isdisjoint(_OF_NULLS):
-        return len(places.intersection(predicates.places)) > 1
-    return len({place for test in predicates.tests if "null" in words(test.sql) for place in test.places} & places) > 1
+def _tells_apart(sampled: TableSample, gap: Gap, predicates: Predicates) -> bool:
+    """Whether the solution may provide for a row that does not keep to it."""
+    places = {(sampled.name, sampled.columns[at].name) for at in gap.columns}
+    doubted = {place for test in predicates.tests if "null" in words(test.sql) for place in test.places}
+    doubted = places.intersection(doubted if predicates.words.isdisjoint(_OF_NULLS) else predicates.places)
+    tests_the_state = gap.state is not None and (sampled.name, sampled.columns[gap.state].name) in predicates.tested
+    return len(doubted) + tests_the_state > 1
 
 
 class Rules:
@@ -58,9 +60,7 @@ class Rules:
             for at, column in enumerate(sampled.columns)
             if (sampled.name, column.name) in boundaries.predicates.places
         ]
-        self.missing_together = [
-            columns for columns in sampled.missing_together if not _tells_apart(sampled, columns, boundaries.predicates)
-        ]
+        self.gaps = [gap for gap in sampled.gaps if not _tells_apart(sampled, gap, boundaries.predicates)]
         singles = [(at,) for at in range(len(sampled.columns)) if self._is_unique(sampled, at, boundaries.predicates)]
         singles = [(at,) for (at,) in singles if (sampled.name, sampled.columns[at].name) not in may_repeat]
         # Such as a first and a last name, or the two ends of a friendship.
