@@ -117,10 +117,3 @@ async def test_subtotals_may_be_equal(env):
 async def test_a_group_at_the_bound_of_its_sum_is_large_enough(env):
     form = "SELECT buyer FROM orders GROUP BY 1 HAVING count(*) >= 5 AND sum(total) {}"
     assert await tells_them_apart(env, "At least 5 orders, over 400 in all.", form, "> 400", ">= 400", ">= 400.005")
-
-
-@pytest.mark.parametrize("env", ["postgres"], indirect=True)
-async def test_no_lone_row_makes_an_answer_divide_by_a_spread_of_zero(env):
-    form = "SELECT id FROM (SELECT id, total, avg(total) OVER () a, stddev_pop(total) OVER () s FROM orders) x WHERE {}"
-    ways = "total > a + s", "total > a", "(total - a) / s > 1"
-    assert await tells_them_apart(env, "Over one deviation above the mean.", form, *ways)

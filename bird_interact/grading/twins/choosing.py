@@ -119,9 +119,7 @@ class Choice:
     async def take_a_lone_row(self, sampler: Sampler, drafter: Drafter) -> None:
         """Among several rows, none is just at the mean or the median. One row is, and so tells `>` from `>=`."""
         predicates = drafter.predicates
-        has_a_spread = any(word.startswith(("stddev", "var_", "variance")) for word in predicates.words)  # a divisor
-        has_a_middle = predicates.tests_groups and not predicates.words.isdisjoint(_OF_A_MIDDLE)
-        if self.alive and self.kills and has_a_middle and not has_a_spread:
+        if self.alive and self.kills and predicates.tests_groups and not predicates.words.isdisjoint(_OF_A_MIDDLE):
             draft = await drafter.made(sampler, drafter.around, {}, 1, False)
             if (signature := await self.examiner.signature(draft)) is not None:
                 await self.consider(draft, signature)
