@@ -18,10 +18,11 @@ _FIRST_KEY = re.compile(
 
 
 def is_sorted_as_asked(definition: str, phase: Phase, dialect: Dialect) -> bool:
-    """Where the solution ends in a query, it is that one's order that the task speaks of."""
+    """Where the solution ends in a sorted query, it is that one's order that the task speaks of."""
     if not (phase.conditions.is_ordered and (query := _QUERY.search(definition))):
         return False
-    return first_word(split(phase.solution, dialect)[-1]) == "create" and has_outer_order(query[0], dialect)
+    last = split(phase.solution, dialect)[-1]
+    return (first_word(last) == "create" or not has_outer_order(last, dialect)) and has_outer_order(query[0], dialect)
 
 
 def _may_be_the_key(cells: Sequence[object]) -> bool:
