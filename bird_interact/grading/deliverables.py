@@ -10,8 +10,9 @@ from bird_interact.core.schema import Routine, Table
 from bird_interact.core.task import Phase
 from bird_interact.grading.writes.matching import Change, is_asked_for, key
 from bird_interact.sql.bodies import is_code
-from bird_interact.sql.lexer import split, words
+from bird_interact.sql.lexer import first_word, split, words
 
+_OF_OTHER_WORK = ("into", "update", "delete", "setval", "set_config")
 _LOOKING_AT_ROWS = ("pred_query_result", "ex_base")
 # At the start of a clause, and so not as in "a view that shows" or "a function to return".
 _ASKING_TO_SEE = re.compile(
@@ -37,6 +38,16 @@ def asks_for_rows(phase: Phase) -> bool:
         for sentence in re.split(r"[.;:?!]\s+|\n", phase.request)
         for found in _ASKING_TO_SEE.finditer(sentence)
     )
+
+
+def shows_rows_early(phase: Phase, dialect: Dialect) -> bool:
+    """Whether a statement before the solution's last is there for its rows. Only the last one's are compared."""
+    for statement in split(phase.solution, dialect)[:-1]:
+        verb, found = first_word(statement), words(statement)
+        is_a_query = verb in ("select", "with") and "from" in found and found.isdisjoint(_OF_OTHER_WORK)
+        if is_a_query or (verb in ("insert", "update", "delete") and "returning" in found):
+            return True
+    return False
 
 
 def _is_requested(kind: str, name: str, phase: Phase) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bird_interact.core.task import Phase
-from bird_interact.grading.deliverables import asks_for_rows
+from bird_interact.grading.deliverables import asks_for_rows, shows_rows_early
 from bird_interact.grading.grader import Grader
 from bird_interact.grading.semantic import SemanticGrader
 from bird_interact.grading.twins.making import Case
@@ -14,6 +14,10 @@ from bird_interact.sandboxes.workspace import Workspace
 _CANNOT_TELL = (
     "neither the real data nor a twin tells the solution from no answer; "
     "correct its conditions, or give it a date in place of the clock"
+)
+_EARLY_ROWS = (
+    "the solution shows rows before its last statement, and only that one's are compared; "
+    "end it with one query, and no COMMIT after that"
 )
 
 
@@ -27,6 +31,8 @@ class StrictGrader(SemanticGrader):
             verdict = await super()._judge_in(workspace, stage, phase, sql)
         if not verdict.passed:
             return verdict
+        if await self._loses_rows(workspace, stage, phase, verdict):
+            return Verdict("cannot_tell", _EARLY_ROWS)
         if phase.category == "Query":
             return await self._confirm_rows(workspace, stage, phase, sql, verdict, must_show=True)
         shows = await self.writes.shows_something(workspace, stage, phase)
@@ -44,6 +50,14 @@ class StrictGrader(SemanticGrader):
         if not (compared := await self._compare(workspace, stage, phase, sql)).passed:
             return replace(compared, may_be_inherited=not stage.is_exact)
         return await self._confirm_rows(workspace, stage, as_query, sql, wrote, must_show=False)
+
+    async def _loses_rows(self, workspace: Workspace, stage: Stage, phase: Phase, verdict: Verdict) -> bool:
+        """Some that the request asks for. Beside a write, an early query may be there for what it calls."""
+        if not shows_rows_early(phase, workspace.database.dialect):
+            return False
+        if phase.category == "Query":
+            return not verdict.solution_wrote
+        return asks_for_rows(phase) and not await self.returns_a_table(workspace, stage, phase)
 
     async def _confirm_rows(
         self, workspace: Workspace, stage: Stage, phase: Phase, sql: str, verdict: Verdict, must_show: bool

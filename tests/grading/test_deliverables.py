@@ -115,3 +115,44 @@ async def test_test_cases_do_not_excuse_a_routines_further_rights(tmp_path):
     async with shop_environment(tmp_path, "postgres", grader="semantic") as env:
         record = await play(env, asked, submit(form.format("SECURITY DEFINER")), submit(form.format("STABLE")))
     assert [each.reason for each in record.phases[0].submissions] == ["wrong_state", "passed"]
+
+
+DROPPING = "DELETE FROM items WHERE qty = 1"
+
+
+@pytest.mark.parametrize(
+    ("words", "solution", "answer", "reason"),
+    [
+        ("Delete them and show me their ids.", f"BEGIN; {DROPPING} RETURNING id; COMMIT", DROPPING, "cannot_tell"),
+        (
+            "List them, then delete them.",
+            f"WITH x AS (SELECT 1) SELECT id FROM items; {DROPPING}",
+            DROPPING,
+            "cannot_tell",
+        ),
+        (
+            "Count both.",
+            "SELECT count(*) FROM items; SELECT count(*) FROM orders",
+            "SELECT count(*) FROM orders",
+            "cannot_tell",
+        ),
+        ("Delete them.", f"BEGIN; {DROPPING} RETURNING id; COMMIT", DROPPING, "passed"),
+    ],
+)
+async def test_rows_that_are_asked_for_must_come_last(env, words, solution, answer, reason):
+    assert await reasons(env, words, solution, answer) == [reason]
+
+
+async def test_a_views_order_counts_whatever_follows_it(env):
+    form = "BEGIN; CREATE VIEW by_total AS SELECT id, total FROM orders ORDER BY total {}; COMMIT"
+    asked = task(form.format("DESC"), selected_database="shop", category="Management", conditions={"order": True})
+    record = await play(env, asked, *(submit(form.format(way)) for way in ("ASC", "DESC, id")))
+    assert [each.reason for each in record.phases[0].submissions] == ["wrong_state", "passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_the_name_of_a_cursor_shows_no_work(env):
+    form = """CREATE FUNCTION orders_of(c int) RETURNS refcursor LANGUAGE plpgsql AS $$
+        DECLARE r refcursor := 'found'; BEGIN {} RETURN r; END $$"""
+    sqls = form.format("OPEN r FOR SELECT id FROM orders WHERE buyer = c;"), form.format("")
+    assert await reasons(env, "Write orders_of, which opens the cursor found.", *sqls) == ["cannot_tell"]

@@ -28,6 +28,7 @@ _CONSTRAINING = re.compile(
     r"|auto\w*[- ](generat|number|assign)|(generated|numbered|assigned|given) automatic|overlap)",
     re.IGNORECASE,
 )
+_OF_NO_ROWS = re.compile("RETURNS (void|(SETOF )?refcursor)")
 _RAISING = re.compile(r"\braise\b[^;']{0,200}+'[^']*'", re.IGNORECASE)
 _PARTIAL_INDEX = re.compile(r"\bunique\s+index\b([^;]*?)\bwhere\b([^;]*)", re.IGNORECASE)
 _AUTOMATIC = re.compile(
@@ -58,9 +59,9 @@ class Probe:
 
     @property
     def returns_rows(self) -> bool:
-        """Nothing is an empty text in one language, and NULL in another."""
+        """Nothing is an empty text in one language, and NULL in another. Of a cursor, a call gives only the name."""
         routine = self.routine
-        return routine is not None and routine.kind != "procedure" and "RETURNS void" not in routine.definition
+        return routine is not None and routine.kind != "procedure" and not _OF_NO_ROWS.search(routine.definition)
 
 
 def speaks_of_later_rows(request: str, solution: str) -> bool:
