@@ -2,7 +2,7 @@
 
 import pytest
 from support.helpers import ENGINES
-from support.orders import guard, reasons, shop_environment, tells_them_apart
+from support.orders import guard, on_rows, reasons, shop_environment, tells_them_apart
 
 ON_POSTGRES = pytest.mark.parametrize("env", ["postgres"], indirect=True)
 
@@ -262,3 +262,12 @@ async def test_a_new_column_may_be_held_to_an_array_of_texts(env):
 async def test_a_new_column_refuses_null_only_if_that_is_asked(env, words, reason):
     sqls = (f"ALTER TABLE items ADD fee integer {rule} DEFAULT 0" for rule in ("NOT NULL", ""))
     assert (await reasons(env, words, *sqls))[0].startswith(reason)
+
+
+@ON_POSTGRES
+@pytest.mark.parametrize(("words", "reason"), [(", with SQLSTATE 23514", "wrong_on_twin"), ("", "passed")])
+async def test_an_errors_code_counts_if_it_is_asked_for(env, words, reason):
+    form = on_rows("BEFORE UPDATE", "items", "IF NEW.qty < 0 THEN RAISE EXCEPTION 'no' {}; END IF")
+    sqls = map(form.format, ("USING ERRCODE = '23514'", "", "USING ERRCODE = 'check_violation'"))
+    found = await reasons(env, f"Refuse a negative qty{words}.", *sqls)
+    assert (found[0], found[-1]) == (reason, "passed")

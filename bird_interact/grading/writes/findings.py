@@ -29,7 +29,7 @@ from bird_interact.grading.writes.probes import Probe
 from bird_interact.grading.writes.request_words import speaks_of
 from bird_interact.grading.writes.varying import Gap, could_be_a_third_run
 from bird_interact.processes.compute import Compute
-from bird_interact.sql.lexer import words
+from bird_interact.sql.lexer import mentions, words
 
 _OF_NOTHING = ("null", "nulls", "zero", "0", "false", "none", "empty")  # then the request says what stands for it
 _GENERATED_ALWAYS, _BAD_RANGE, _BAD_VALUE_FOR_TYPE = "428C9", "22000", "22"  # SQLSTATEs, and a class of them
@@ -201,7 +201,7 @@ class Comparer:
 
     def _is_meant(self, probe: Probe, refusal: Result) -> bool:
         """Whether the solution refuses a probe on purpose, and not by a choice that the request leaves open."""
-        state = str((refusal.diagnostics or {}).get("sqlstate"))
+        state = _sqlstate(refusal)
         if probe.kind == "call":
             return is_raised(refusal)
         if state == _GENERATED_ALWAYS:
@@ -224,6 +224,10 @@ class Comparer:
         if mine.error is not None:
             if theirs.error is None and self._is_meant(probe, mine):
                 return f"`{probe.answer}` should fail, as in: {mine.error}"
+            code, request = _sqlstate(mine), self.planner.phase.request
+            is_asked = speaks_of("error code", request) and mentions(request, code)
+            if is_asked and theirs.error is not None and _sqlstate(theirs) != code:
+                return f"`{probe.answer}` should fail with SQLSTATE {code}"
             return None
         if theirs.error is not None:
             return None if probe.kind == "limit" else f"`{probe.answer}` fails: {theirs.error}"
@@ -268,6 +272,10 @@ async def are_same(compute: Compute, first: Contents, second: Contents) -> bool:
         return is_read and await compute.on_rows([first, second], has_same_rows, first, second)
     except TooHeavyError:
         return False
+
+
+def _sqlstate(refusal: Result) -> str:
+    return str((refusal.diagnostics or {}).get("sqlstate"))
 
 
 def _count(contents: Contents) -> int:
