@@ -140,6 +140,7 @@ def with_rows_moved(
     moves = [move for wanted in values if (move := _move(drafter.sample, wanted))]
     telling = [draft for draft in drafts if not (draft.is_idle or draft.spares)][:_MOST_TWINS]
     for move in moves[:_MOST_VALUES]:
-        is_unique = any((at,) in drafter.rules[sampled].keys for sampled in move for at in move[sampled])
+        read = [(sampled, at) for sampled in move for at in move[sampled] if at in drafter.rules[sampled].read]
+        is_unique = any((at,) in drafter.rules[sampled].keys for sampled, at in read)  # nothing ranks by the others
         for draft in telling:
             yield from _shares(draft, move, is_unique and ties_matter)
