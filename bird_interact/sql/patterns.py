@@ -12,7 +12,7 @@ _SPECIAL = re.compile(r"\[.+\]|\\[dswDSW]|\{\d|^\^|.\+")
 _TOKEN = re.compile(
     r"\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*+\]|\\.|\(\?<?[:=!]|\(\?[a-z]+\)|(?:\{\d*,?\d*\}|[*+?])\??|.", re.S
 )
-_LOOKAHEAD = re.compile(r"\(\?=(?:\.\*)?((?:\[.+?\]|\\.|[^()])+)\)")
+_LOOKAHEAD = re.compile(r"\(\?=(?:\.\*)?((?:\[.+?\]|\\.|[^()])++)\)")
 _OPEN_ENDED = re.compile(r"[*+?]|\{\d*,")
 _NAMED_CLASSES = {"digit": "0-9", "alpha": "A-Za-z", "alnum": "A-Za-z0-9", "upper": "A-Z", "lower": "a-z", "space": " "}
 _FAMILIES = (string.ascii_lowercase, string.ascii_uppercase, "1234567890", " ", "-.@_+/!#,:()")  # the plainest first
