@@ -80,6 +80,11 @@ class TableSample:
         return found
 
     @cached_property
+    def dependent(self) -> frozenset[int]:
+        """The columns that settle others, and those others."""
+        return frozenset(at for leader, others in self.followers.items() if others for at in (leader, *others))
+
+    @cached_property
     def gaps(self) -> list["Gap"]:
         """Columns that are NULL together, or with some classes, in too many rows for chance."""
         alike: dict[frozenset[int], list[int]] = defaultdict(list)
@@ -96,8 +101,7 @@ class TableSample:
 
     def _classes_of(self, numbers: frozenset[int], ways: int) -> Iterator[tuple[int, frozenset[Cell]]]:
         """Each column of which some values pick just these rows. It may change without any other."""
-        tied = {at for leader, others in self.followers.items() if others for at in (leader, *others)}
-        tied.update(*self.declared_keys, *(self.at(key.columns) for key in self.table.foreign_keys))
+        tied = self.dependent.union(*self.declared_keys, *(self.at(key.columns) for key in self.table.foreign_keys))
         for at, domain in enumerate(self.domains):
             is_free = domain.is_fixed and not domain.has_nulls and at not in tied
             if is_free and ways >= _ODDS_AGAINST_CHANCE * 2 ** len(domain.seen):

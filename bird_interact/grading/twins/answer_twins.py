@@ -16,6 +16,7 @@ from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedVa
 from bird_interact.grading.twins.cut_drafts import in_pairs, longer_than
 from bird_interact.grading.twins.departures import (
     cuts_groups,
+    disputed_columns,
     has_own_cut,
     longest_cut,
     own_counts,
@@ -66,7 +67,8 @@ class AnswerTwins:
         plans += [(wanted, max([2, *sizes]), False) for wanted in self._repeated_values()]
         plans += [(wanted, max([1, *sizes]), False) for wanted in self._lone_values()]
         plans = [plan for plan in plans if plan[1] <= LARGEST_EXACT_GROUP]
-        plans += [({}, size, False) for size in self._sizes_at_the_bounds()]
+        counts = self._sizes_at_the_bounds()
+        plans += [({}, size, False) for size in counts]
         alone = [(wanted, size) for wanted, size, has_company in plans if not has_company]
         plans += [(setting | wanted, size, False) for wanted, size in alone for setting in self._settings(wanted)]
         plans += [(wanted, max([1, *sizes]), False) for wanted in self._classes_of_its_own()]
@@ -75,7 +77,7 @@ class AnswerTwins:
             if size == 1 or (size > 0 and size not in contested):
                 yield await drafter.made(self.sampler, drafter.around, wanted, size, has_company)
         childless = drafter.for_the_childless()
-        for size in self._sizes_at_the_bounds():
+        for size in counts:
             if childless and size > 0 and size not in contested:
                 yield await drafter.made(self.sampler, childless.around, {}, size, False)
         for groups in mixed_groups(drafter, self.answer):
@@ -200,10 +202,7 @@ class AnswerTwins:
     def class_values(self) -> list[WantedValues]:
         """Each value of a small set that the two test differently, and NULL where only the solution provides for it."""
         solution, answer = self._solution, self.answer
-        tests = [
-            one.tests[at] for one, other in ((solution, answer), (answer, solution)) for at in tests_only_in(one, other)
-        ]
-        tested = [test.places[0] for test in tests if len(test.places) == 1]
+        tested = disputed_columns(solution, answer)
         found: list[WantedValues] = []
         for place in solution.places:
             if not (column := self._sample.column(place)):

@@ -15,6 +15,13 @@ def tests_only_in(one: Predicates, other: Predicates) -> list[int]:
     return [at for at, test in enumerate(one.tests) if one.spelled(test) not in shared]
 
 
+def disputed_columns(solution: Predicates, answer: Predicates) -> list[ColumnRef]:
+    """Each has a test of its own that only one of the two has."""
+    sides = (solution, answer), (answer, solution)
+    tests = (one.tests[at] for one, other in sides for at in tests_only_in(one, other))
+    return list(dict.fromkeys(test.places[0] for test in tests if len(test.places) == 1))
+
+
 def longest_cut(predicates: Predicates) -> int:
     return LONGEST_CUT if predicates.is_cut_computed else min(predicates.cut, LONGEST_CUT)
 

@@ -12,7 +12,7 @@ from random import Random
 
 from bird_interact.core.twin import Cell, StoredRow
 from bird_interact.grading.twins.boundary_values import WantedValues
-from bird_interact.grading.twins.departures import tests_only_in
+from bird_interact.grading.twins.departures import disputed_columns
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft, Row
 from bird_interact.profiling.domains import day_of
@@ -43,9 +43,7 @@ def _splits(side: Predicates, place: ColumnRef, classes: frozenset[Cell]) -> set
 def disputed_classes(sample: Sample, solution: Predicates, answer: Predicates) -> list[WantedValues]:
     """All values of each small set of texts that the solution tests, and the answer otherwise or not at all."""
     found: list[WantedValues] = []
-    sides = (solution, answer), (answer, solution)
-    tests = [one.tests[at] for one, other in sides for at in tests_only_in(one, other)]
-    for place in dict.fromkeys(test.places[0] for test in tests if len(test.places) == 1):
+    for place in disputed_columns(solution, answer):
         if place in solution.tested and (column := sample.column(place)):
             domain = column[0].domains[column[1]]
             ours, theirs = (_splits(side, place, frozenset(domain.seen)) for side in (solution, answer))
@@ -57,8 +55,7 @@ def disputed_classes(sample: Sample, solution: Predicates, answer: Predicates) -
 def _is_loose(sample: Sample, sampled: TableSample, at: int) -> bool:
     """No key or other column has a say in it, but for the order of two days."""
     tied = [*sampled.declared_keys, *((total.whole, *total.parts) for total in sampled.totals)]
-    tied += [(leader, *others) for leader, others in sampled.followers.items() if others]
-    return at not in sample.key_columns(sampled).union(*tied)
+    return at not in sample.key_columns(sampled).union(sampled.dependent, *tied)
 
 
 def _with_values(sampled: TableSample, row: StoredRow, values: dict[int, Cell]) -> StoredRow | None:

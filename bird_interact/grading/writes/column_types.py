@@ -58,10 +58,6 @@ def _sizes(declared: str) -> set[str]:
     return set(re.findall(r"\d+", declared))
 
 
-def _stated_sizes(request: str) -> set[str]:
-    return _sizes(" ".join(_A_SIZE.findall(request)))
-
-
 def _room(declared: str) -> tuple[float, float]:
     """Its length or its digits before the point, and its places."""
     if declared in _WIDTHS:
@@ -84,7 +80,8 @@ def _is_narrower(given: Column, wanted: Column) -> bool:
 def _lacks_room(given: Column, wanted: Column, request: str) -> bool:
     """For a size that the request gives in digits, or for the fractions or the hours of a type that it names."""
     sizes = zip(re.findall(r"\d+", wanted.type), _room(wanted.type), _room(given.type), strict=False)
-    is_too_small = any(digits in _stated_sizes(request) and theirs < ours for digits, ours, theirs in sizes)
+    stated = _sizes(" ".join(_A_SIZE.findall(request)))
+    is_too_small = any(digits in stated and theirs < ours for digits, ours, theirs in sizes)
     has_fractions = wanted.kind in NUMERIC and wanted.kind != "integer" and _room(wanted.type)[1] > 0
     loses_the_time = (wanted.kind, given.kind) == ("timestamp", "date")
     return is_too_small or (

@@ -24,7 +24,7 @@ from bird_interact.grading.writes.contents import (
 from bird_interact.grading.writes.digests import Digest
 from bird_interact.grading.writes.matching import is_asked_for
 from bird_interact.grading.writes.order import is_out_of_order, is_sorted_as_asked
-from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, in_turn, is_raised
+from bird_interact.grading.writes.plans import Plan, Planner, Readback, Seen, Varying, in_turn, is_raised, sqlstate
 from bird_interact.grading.writes.probes import Probe
 from bird_interact.grading.writes.request_words import speaks_of
 from bird_interact.grading.writes.varying import Gap, could_be_a_third_run
@@ -201,7 +201,7 @@ class Comparer:
 
     def _is_meant(self, probe: Probe, refusal: Result) -> bool:
         """Whether the solution refuses a probe on purpose, and not by a choice that the request leaves open."""
-        state = _sqlstate(refusal)
+        state = sqlstate(refusal)
         if probe.kind == "call":
             return is_raised(refusal)
         if state == _GENERATED_ALWAYS:
@@ -224,9 +224,9 @@ class Comparer:
         if mine.error is not None:
             if theirs.error is None and self._is_meant(probe, mine):
                 return f"`{probe.answer}` should fail, as in: {mine.error}"
-            code, request = _sqlstate(mine), self.planner.phase.request
+            code, request = sqlstate(mine), self.planner.phase.request
             is_asked = speaks_of("error code", request) and mentions(request, code)
-            if is_asked and theirs.error is not None and _sqlstate(theirs) != code:
+            if is_asked and theirs.error is not None and sqlstate(theirs) != code:
                 return f"`{probe.answer}` should fail with SQLSTATE {code}"
             return None
         if theirs.error is not None:
@@ -272,10 +272,6 @@ async def are_same(compute: Compute, first: Contents, second: Contents) -> bool:
         return is_read and await compute.on_rows([first, second], has_same_rows, first, second)
     except TooHeavyError:
         return False
-
-
-def _sqlstate(refusal: Result) -> str:
-    return str((refusal.diagnostics or {}).get("sqlstate"))
 
 
 def _count(contents: Contents) -> int:

@@ -112,10 +112,14 @@ def in_turn(probes: list[Probe]) -> tuple[list[Probe], list[Probe]]:
     return early, [probe for probe in probes if probe.kind in ("odd", "limit")]
 
 
+def sqlstate(refusal: Result) -> str:
+    return str((refusal.diagnostics or {}).get("sqlstate"))
+
+
 def is_raised(result: Result) -> bool:
     """Whether a routine failed on purpose: by `RAISE`, `ASSERT` or `INTO STRICT`."""
     found = result.diagnostics or {}
-    return found.get("source_function") == "exec_stmt_raise" or str(found.get("sqlstate")).startswith("P0")
+    return found.get("source_function") == "exec_stmt_raise" or sqlstate(result).startswith("P0")
 
 
 @dataclass
