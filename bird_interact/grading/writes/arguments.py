@@ -1,4 +1,4 @@
-"""Keeping a sampled call's arguments within what their names promise. Right routines differ outside. No I/O here."""
+"""What a routine's arguments stand for. Sampled calls keep to that, as right routines differ outside. No I/O here."""
 
 import re
 from collections.abc import Sequence
@@ -6,13 +6,16 @@ from datetime import timedelta
 
 from bird_interact.core.schema import ColumnKind, Routine
 from bird_interact.core.twin import Cell
-from bird_interact.grading.writes.probes import OF_A_START, OF_AN_END, OF_ORDER
+from bird_interact.grading.writes.probes import OF_A_START, OF_AN_END, OF_CAPITALS, OF_ORDER
 from bird_interact.profiling.domains import day_of
 from bird_interact.sql.constants import as_number
 from bird_interact.sql.lexer import words
 
-_PARTS_OF_A_YEAR = {"month": 12, "quarter": 4}
-_FIRST_YEAR, _LAST_YEAR = 1900, 2100
+_YEARS = range(1900, 2101)
+_RANGES = {
+    "year": _YEARS, "yr": _YEARS, "quarter": range(1, 5), "month": range(1, 13), "hour": range(24), "minute": range(60),
+}  # fmt: skip
+_OF_MONEY = ("amount", "balance", "cost", "fee", "price", "salary", "subtotal")
 
 Labels = Sequence[tuple[str, ColumnKind]]
 
@@ -23,37 +26,61 @@ def _sense(routine: Routine, name: str) -> str:
     return (part[1] if name and part else re.sub(r"^(p|v|in|arg|the|target)?_", "", name)).lower()
 
 
-def _period(routine: Routine, labels: Labels, request: str) -> tuple[int, int] | None:
-    """The places of its start and its end, unless the task says what becomes of one that runs backwards."""
+def range_of(routine: Routine, name: str) -> range | None:
+    """Of a whole number that is a part of a day or a time."""
+    return _RANGES.get(re.sub(r"_(no|num|number|of_\w+)$", "", _sense(routine, name)))
+
+
+def periods(routine: Routine, labels: Labels, request: str) -> list[tuple[int, int]]:
+    """The places of each start and its end, unless the task says what becomes of a period that runs backwards."""
     times = [(at, name) for at, (name, kind) in enumerate(labels) if kind in ("date", "timestamp")]
     starts, ends = ([each for each in times if pattern.search(each[1])] for pattern in (OF_A_START, OF_AN_END))
-    if len(starts) != 1 or len(ends) != 1 or starts == ends or OF_ORDER.search(request):
-        return None
-    either = f"(?:{re.escape(starts[0][1])}|{re.escape(ends[0][1])})"
-    tests = rf"\b{either}\s*[<>]=?\s*{either}\b|\b(abs|least|greatest)\s*\(\s*{either}\s*[-,]\s*{either}"
-    return None if re.search(tests, routine.definition, re.IGNORECASE) else (starts[0][0], ends[0][0])
+    if len(starts) != len(ends) or not set(starts).isdisjoint(ends) or OF_ORDER.search(request):
+        return []
+    found = []
+    for (first, start), (last, end) in zip(starts, ends, strict=True):
+        either = f"(?:{re.escape(start)}|{re.escape(end)})"
+        tests = rf"\b{either}\s*[<>]=?\s*{either}\b|\b(abs|least|greatest)\s*\(\s*{either}\s*[-,]\s*{either}"
+        if not re.search(tests, routine.definition, re.IGNORECASE):
+            found.append((first, last))
+    return found
+
+
+def is_money(name: str) -> bool:
+    return name.lower().rpartition("_")[2] in _OF_MONEY
+
+
+def is_searched_for(definition: str, argument: str) -> bool:
+    """`argument` is a pattern for it."""
+    folded = rf"(?:\w+\s*\(\s*){{0,2}}{argument}"
+    places = rf"'%'\s*(?:\|\||,)\s*{folded}|{argument}[\s)]*(?:\|\||,)\s*'%'|\bposition\s*\(\s*{folded}"
+    return re.search(rf"{places}|\b(?:strpos|starts_with)\s*\([^,;]{{1,80}},\s*{folded}", definition, re.I) is not None
+
+
+def search_terms(texts: Sequence[str], request: str) -> list[str]:
+    """In other capitals too, if the request speaks of them. None has a wildcard, on which right routines differ."""
+    parts = [part for text in texts for part in (text[:3], text[1:-1][:4], text[-3:])]
+    parts = [part for part in parts if part and part == part.strip() and not set(part) & set("%_\\")]
+    others = [part.swapcase() for part in parts if part.isascii() and OF_CAPITALS.search(request)]
+    return list(dict.fromkeys(parts + others))
 
 
 def plausible(routine: Routine, labels: Labels, cells: Sequence[Cell], request: str, year: int) -> list[Cell]:
     """A month is one of twelve, and a period ends after it starts. `year` stands for what is no year."""
     found = list(cells)
     for at, ((name, kind), cell) in enumerate(zip(labels, cells, strict=False)):
-        sense = _sense(routine, name)
         if (
             kind != "integer"
             or (number := as_number(cell)) is None
             or not words(routine.definition).isdisjoint(("raise", "else"))
         ):
             continue
-        if parts := _PARTS_OF_A_YEAR.get(sense):
-            found[at] = (int(number) - 1) % parts + 1
-        elif sense in ("year", "yr") and not _FIRST_YEAR <= number <= _LAST_YEAR:
-            found[at] = year
-    if period := _period(routine, labels, request):
-        start, end = period
+        if (known := range_of(routine, name)) and int(number) not in known:
+            found[at] = year if known is _YEARS else known[(int(number) - known.start) % len(known)]
+    for start, end in periods(routine, labels, request):
         first, last = day_of(cells[start]), day_of(cells[end])
         if first and last and first > last:
             found[start], found[end] = cells[end], cells[start]
-        elif first and first == last and first.year < _LAST_YEAR:
+        elif first and first == last and first.year < _YEARS[-1]:
             found[end] = (first + timedelta(1)).isoformat()
     return found

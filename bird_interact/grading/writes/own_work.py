@@ -9,8 +9,7 @@ from bird_interact.grading.compare.tolerance import is_nothing
 from bird_interact.grading.writes.contents import has_same_rows
 from bird_interact.grading.writes.matching import Change, Match, called_by, key
 from bird_interact.grading.writes.plans import Plan, Seen, in_turn, is_raised
-from bird_interact.grading.writes.probes import Probe, tries_rules
-from bird_interact.grading.writes.sample_calls import may_write
+from bird_interact.grading.writes.probes import Probe, may_write, tries_rules
 
 
 def has_work_to_show(change: Change) -> bool:

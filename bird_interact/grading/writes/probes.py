@@ -20,6 +20,7 @@ from bird_interact.sql.lexer import mentions, words
 MOST_ODD_WRITES = 80
 OF_A_START = re.compile(r"start|begin|(^|_)(from|in|since)($|_)|check_?in|arriv", re.IGNORECASE)
 OF_AN_END = re.compile(r"(^|_)(end|to($|_)|out($|_)|until)|finish|check_?out|depart", re.IGNORECASE)
+OF_CAPITALS = re.compile(r"case|capital", re.IGNORECASE)
 OF_ORDER = re.compile(r"before|earlier|preced", re.IGNORECASE)
 _CONSTRAINING = re.compile(
     r"\b(key|unique|constrain|check|null|must|only|referen|valid|requir|default|trigger|reject|refus|restrict|prevent"
@@ -28,6 +29,7 @@ _CONSTRAINING = re.compile(
     r"|auto\w*[- ](generat|number|assign)|(generated|numbered|assigned|given) automatic|overlap)",
     re.IGNORECASE,
 )
+_WRITING = ("insert", "update", "delete", "merge", "truncate", "refresh", "execute", "call", "perform")
 _OF_NO_ROWS = re.compile("RETURNS (void|(SETOF )?refcursor)")
 _RAISING = re.compile(r"\braise\b[^;']{0,200}+'[^']*'", re.IGNORECASE)
 _PARTIAL_INDEX = re.compile(r"\bunique\s+index\b([^;]*?)\bwhere\b([^;]*)", re.IGNORECASE)
@@ -62,6 +64,10 @@ class Probe:
         """Nothing is an empty text in one language, and NULL in another. Of a cursor, a call gives only the name."""
         routine = self.routine
         return routine is not None and routine.kind != "procedure" and not _OF_NO_ROWS.search(routine.definition)
+
+
+def may_write(routine: Routine) -> bool:
+    return not words(routine.definition).isdisjoint(_WRITING)
 
 
 def speaks_of_later_rows(request: str, solution: str) -> bool:

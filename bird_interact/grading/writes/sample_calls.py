@@ -1,8 +1,6 @@
 """The calls that show what a function, aggregate or procedure does. No I/O here."""
 
-import itertools
 import json
-import math
 import re
 from collections import Counter
 from random import Random
@@ -10,40 +8,32 @@ from typing import NamedTuple
 
 from bird_interact.core.schema import NUMERIC, ColumnKind, Routine
 from bird_interact.core.twin import Cell
-from bird_interact.grading.writes.arguments import plausible
-from bird_interact.grading.writes.probes import Probe, without_messages
+from bird_interact.grading.writes.arguments import is_money, is_searched_for, plausible, search_terms
+from bird_interact.grading.writes.probes import Probe, may_write, without_messages
 from bird_interact.grading.writes.sample_values import SampleValues, named_like
+from bird_interact.grading.writes.sweeps import is_a_formula, sweeps
 from bird_interact.grading.writes.themes import Theme
 from bird_interact.sql.constants import as_number
 from bird_interact.sql.lexer import mentions, words
 from bird_interact.sql.text_forms import text_forms
 
 _CALLS, _EDGE_CALLS = 12, 24
-_SWEPT_VALUES, _SWEEPS_THAT_MAY_RAISE = 400, 10
+_ARRAY_SIZES = (1, 2, 3, 4, 7, 12)
+_A_TEXT_TO_CUT, _CUTS = "Marmalade", (5, 8, 9, 10)
 _THRESHOLDS = (2, 10, 100, 500, 5000)
 _OF_AN_AGE = re.compile("days|weeks|months", re.IGNORECASE)
 _CUTTING = ("limit", "offset", "fetch", "rank", "dense_rank", "row_number")
+_MOST_SEARCHED = 3
 _MOST_ROWS = 5  # beside the first, for an aggregate
-_WRITING = ("insert", "update", "delete", "merge", "truncate", "refresh", "execute", "call", "perform")
 _OTHERWISE_THE_SECOND_TIME = ("nextval", "delete", "truncate")
 _OF_LETTERS = re.compile(r"\\[dD]|0-9|A-Z|\[:(digit|upper):\]|length\s*\(")
 _MIXTURES, _LONGEST_MIXTURE = ("Ab3", "ab3", "Abc", "AB3", "Ab3!", "1234567890"), 1000
+_OF_A_RUN, _RUNS = re.compile(r"(?:\]|\\[sW])\+"), ("Red  Oak", "Oak, Ash & Elm 2")
 _SPLITTING = ("string_to_array", "string_to_table", "regexp_split_to_array", "regexp_split_to_table")
 _OF_DOCUMENTS = ("_array_elements", "_to_recordset")
 _FIELD = re.compile(r"[(,]\s*(\w+) (?:int|integer|bigint|numeric)\b", re.IGNORECASE)
 _FOLDING = re.compile(r"\b(?:lower|upper|b?trim)\s*\(\s*([\w.$]+)\s*\)", re.IGNORECASE)
 _EXAMPLE = re.compile(r"""['"‘“]([^'"‘’“”]{1,40})['"’”]|(?:like|such as|e\.g\.|example),? (\S*\d[^\s,;?]*(?<!\.))""")
-
-
-def may_write(routine: Routine) -> bool:
-    return not words(routine.definition).isdisjoint(_WRITING)
-
-
-def _only_sorts_numbers(routine: Routine) -> bool:
-    """A function that tests something, reads no table and returns one value."""
-    found = words(routine.definition)
-    is_plain = routine.kind == "function" and found.isdisjoint(("from", "setof", "table", "out", "record", "void"))
-    return is_plain and not (found.isdisjoint(("case", "if", "least", "greatest", "boolean")) or may_write(routine))
 
 
 def _by_name_or_place(at: int, name: str) -> str:
@@ -64,7 +54,7 @@ def _telling_sizes(routine: Routine, at: int, name: str, kind: ColumnKind) -> li
         sizes += _THRESHOLDS
     elif may_write(routine) and (stands(r">=?\s*{0}|{0}\s*<") or _OF_AN_AGE.search(name)):
         sizes += _THRESHOLDS[::-1]
-    return sizes + ([1, 2, 3] if kind == "integer" and not words(body).isdisjoint(_CUTTING) else [])
+    return sizes + ([1, 2, 3, 12] if kind == "integer" and not words(body).isdisjoint(_CUTTING) else [])
 
 
 def _mixed_texts(routine: Routine, lengths: list[Cell]) -> list[str]:
@@ -130,8 +120,9 @@ class SampleCalls:
             ]
         if kind == "array":
             element = self._values.dialect.kind_of(declared.removesuffix("[]"))
+            sizes = [*_ARRAY_SIZES, *([0] if "empty" in words(self._values.request) else [])]
             lists = [
-                [str(self._values.usual_value(name.removesuffix("s"), element)) for _ in range(3)] for _ in range(3)
+                [str(self._values.usual_value(name.removesuffix("s"), element)) for _ in range(size)] for size in sizes
             ]
             return ["{" + json.dumps(some, ensure_ascii=False)[1:-1] + "}" for some in lists if "None" not in some]
         if kind == "integer" and not words(self._values.solution).isdisjoint(("year", "yyyy")):
@@ -164,7 +155,9 @@ class SampleCalls:
         """Of an argument: the request leaves its type open, and no column like it holds fractions."""
         kinds = {column.name.lower(): column.kind for table in self._values.tables.values() for column in table.columns}
         is_named = not words(self._values.request).isdisjoint(words(declared) | {"float", "fraction", "fractions"})
-        return not is_named and all(kinds[other] not in NUMERIC[1:] for other in named_like(name, kinds))
+        return not (is_named or is_money(name)) and all(
+            kinds[other] not in NUMERIC[1:] for other in named_like(name, kinds)
+        )
 
     def _compared_with(self, routine: Routine, at: int, name: str) -> str | None:
         """The column that the routine holds an argument against, whatever that is called."""
@@ -184,6 +177,16 @@ class SampleCalls:
         columns = [(table, column) for table in tables for column in table.columns if column.name.lower() == name]
         cells = Counter(cell for each in columns for cell in self._values.cells(*each))
         return [cell for cell, _ in cells.most_common() if cell is not None]
+
+    def _search_terms(self, routine: Routine, at: int, name: str) -> list[str]:
+        """Where it looks for an argument inside a column: the starts, middles and ends of some of its texts."""
+        if not is_searched_for(routine.definition, _by_name_or_place(at, name)):
+            return []
+        tables = [table for table in self._values.tables.values() if mentions(routine.definition, table.name)]
+        columns = [each.name.lower() for table in tables for each in table.columns if each.kind == "text"]
+        read = [column for column in columns if mentions(routine.definition, column)]
+        texts = [str(cell) for column in read for cell in self._held_in(column, routine)[:_MOST_SEARCHED]]
+        return search_terms(texts, self._values.request)
 
     def _signature(self, mine: Routine, theirs: Routine) -> _Signature:
         kinds = [self._values.dialect.kind_of(declared) for declared in mine.argument_types]
@@ -233,17 +236,24 @@ class SampleCalls:
         ]
         edges += [(at, cell) for at, kind in enumerate(kinds) for cell in self._lists(mine, kind)]
         mixed = _mixed_texts(mine, self._values.near_constants("integer"))
+        mixed += _RUNS if _OF_A_RUN.search(mine.definition) and "regexp_replace" in words(mine.definition) else ()
         if {"like", "length"} <= words(mine.definition):
             mixed += text_forms(without_messages(mine.definition), Random(0))
         edges += [(at, text) for at, kind in enumerate(kinds) if kind == "text" for text in mixed]
         for at, column in compared.items():  # so that the calls reach all the twin's rows, and not a few by luck
             edges += [(at, cell) for cell in self._held_in(column, mine)[:_EDGE_CALLS]]
+        for at, (name, kind) in enumerate(labels):
+            edges += [(at, text) for text in (self._search_terms(mine, at, name) if kind == "text" else ())]
         edges += [(at, None) for at in range(len(kinds)) if "null" in words(self._values.request)]
         for at, label in enumerate(labels):  # one that writes gets half, or it might undo all that the others did
             earlier = list(dict.fromkeys(self._written.get(label, ())))[:_EDGE_CALLS]
             edges += [(at, cell) for cell in earlier[:: 2 if may_write(mine) else 1]]
         open_numbers = [at for at, kind in enumerate(kinds) if kind in NUMERIC and at not in compared]
         first = [{at: size} for at in open_numbers for size in _telling_sizes(mine, at, names[at], kinds[at])]
+        if set(kinds) == {"text", "integer"} and "length" in words(mine.definition):
+            first += [{kinds.index("text"): _A_TEXT_TO_CUT, kinds.index("integer"): cut} for cut in _CUTS]
+        if "null" in words(self._values.request):
+            first.append(dict.fromkeys(range(len(kinds))))
         given = first + [dict([edge]) for edge in edges] + [{}] * _CALLS
         for number, some in enumerate(given):
             cells = [self._values.usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)]
@@ -258,36 +268,14 @@ class SampleCalls:
                 rows.append([self._values.usual_value(name, kind) for name, kind in zip(names, kinds, strict=False)])
             rows += rows[-1:] if len(rows) > 1 and number % 2 else []  # so that one value is the commonest
             probes.append(Probe("call", *(self._call(each, rows, number) for each in (mine, theirs)), routine=mine))
-        for at in range(len(kinds)) if _only_sorts_numbers(mine) else ():
-            probes += self._sweeps(mine, theirs, names, kinds, at) if kinds[at] in NUMERIC else []
+        if is_a_formula(mine, self._values.tables.values()):
+            usual = [
+                [self._values.usual_value(*label) for _ in range(_CALLS)] for label in zip(names, kinds, strict=False)
+            ]
+            shared = [(name, kind) for (name, _), kind in zip(labels, kinds, strict=True)]
+            probes += sweeps(mine, theirs, shared, usual, self._values)
         is_repeated = not kinds and not words(mine.definition).isdisjoint(_OTHERWISE_THE_SECOND_TIME)
         return list(dict.fromkeys(probes)) * (2 if is_repeated else 1)
-
-    def _sweeps(
-        self, mine: Routine, theirs: Routine, names: list[str], kinds: list[ColumnKind], swept: int
-    ) -> list[Probe]:
-        """One argument goes through its range in small steps, which finds a bound on any formula of it.
-
-        The others are first at their least, and then as usual.
-        """
-        drawn = [[self._values.usual_value(*label) for _ in range(_CALLS)] for label in zip(names, kinds, strict=False)]
-        largest = max(filter(None, map(as_number, drawn[swept])), default=1)
-        step = f"n * {largest} * 1.25 / {_SWEPT_VALUES}"
-        # A fraction lies just off each round number, where two right formulas may fall on different sides.
-        value = f"ceil({step})" if kinds[swept] == "integer" else f"round({step}, 2) + 0.0003"
-        ordered = [sorted(cells, key=lambda cell: as_number(cell) or math.inf) for cells in drawn]  # zeros come last
-        # An error loses all the values of its statement.
-        size = _SWEPT_VALUES // (_SWEEPS_THAT_MAY_RAISE if "raise" in words(mine.definition) else 1)
-
-        def sweep(routine: Routine, rank: int, first: int) -> str:
-            pairs = zip(ordered, routine.argument_types, strict=False)
-            listed = [self._argument(cells[rank], declared, 0) for cells, declared in pairs]
-            listed[swept : swept + 1] = [f"CAST(swept AS {each})" for each in routine.argument_types[swept : swept + 1]]
-            values = f"SELECT DISTINCT {value} AS swept FROM generate_series({first}, {first + size - 1}) AS n"
-            return f"SELECT swept, {routine.sql_name}({', '.join(listed)}) AS result FROM ({values}) AS sweep"
-
-        parts = itertools.product((0, _CALLS // 2), range(1, _SWEPT_VALUES, size))
-        return [Probe("call", sweep(mine, *part), sweep(theirs, *part), routine=mine) for part in parts]
 
     def _call(self, routine: Routine, rows: list[list[Cell]], number: int) -> str:
         """An aggregate is given all the rows, and anything else has only one."""

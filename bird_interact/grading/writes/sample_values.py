@@ -61,7 +61,8 @@ class SampleValues:
         self.code = solution  # in its own capitals
         self.tables = {table.name: table for table in catalog.tables if not table.is_view}
         self.rows = draft.by_table()
-        self._numbers, self.texts = constants_in(without_messages(solution))
+        self._numbers, texts = constants_in(without_messages(solution))
+        self.texts = [text for text in texts if text != "%"]  # which is only a part of a pattern
         if any("@" in text for text in self.texts):  # such as a pattern, which is no address itself
             hosts = [text for text in self.texts if _A_HOST.fullmatch(text)][:_MOST_HOSTS]
             self.texts[:0] = [f"ann@{host}" for host in ("example.org", *hosts)]

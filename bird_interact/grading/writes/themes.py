@@ -14,7 +14,7 @@ from random import Random
 
 from bird_interact.core.schema import NUMERIC, Column, ColumnKind, Table
 from bird_interact.core.twin import Cell
-from bird_interact.grading.writes.probes import texts_for, without_messages
+from bird_interact.grading.writes.probes import OF_CAPITALS, texts_for, without_messages
 from bird_interact.grading.writes.sample_values import SampleValues
 from bird_interact.profiling.domains import Domain, day_of
 from bird_interact.sql.constants import as_number, constants_in
@@ -26,7 +26,7 @@ _SCALING = re.compile(r"/(?!\*)|\d\.\d|\b100\b")
 _PRODUCT = re.compile(r"(?<![\w.])(\d{1,6})\s*\*\s*(\d{1,6})(?![\w.])")
 _OF_FLOATS = re.compile(r"\b(real|double|float[48]?)\b", re.IGNORECASE)
 _FOR_NULLS = re.compile(r"\b(is (not )?(null|distinct)|is not (old|new)|coalesce|ifnull)\b", re.IGNORECASE)
-_OF_CASE = re.compile(r"case|capital", re.IGNORECASE), ("lower", "upper", "nocase", "ilike")
+_OF_CASE = OF_CAPITALS, ("lower", "upper", "nocase", "ilike")
 _OF_SPACES = re.compile(r"trim|space|blank", re.IGNORECASE), ("trim", "btrim")
 
 
