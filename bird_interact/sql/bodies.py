@@ -8,6 +8,7 @@ from bird_interact.core.dialect import Dialect
 from bird_interact.sql.lexer import WORDS_OF_CHANCE, is_volatile, split
 
 _CODE = re.compile(r"do\b|create\b[\w\s]{0,30}\b(function|procedure|trigger)\b", re.I)
+_QUOTED_BODY = re.compile(r"((?:create\b[^;$]{1,2000}?\bAS|do(?:\s+language\s+\w+)?)\s*)'((?:[^']++|'')*+)'", re.I)
 _CONDITION = re.compile(
     r"\b(?:IF|ELSIF|WHEN)\s++(?!(?:NOT\s++)?EXISTS\s++[^(])([^;]{3,600}?)\s(?:THEN|BEGIN|EXECUTE)\b", re.I
 )
@@ -26,6 +27,15 @@ _QUALIFIER = re.compile(r"\b[a-z_]\w{0,62}\.(?=[a-z_\"])", re.I)
 
 def is_code(statement: str) -> bool:
     return _CODE.match(statement) is not None
+
+
+def with_open_bodies(sql: str, dialect: Dialect) -> str:
+    """With dollars around each body that has single quotes, so that it reads as code and not as one text."""
+    for statement in filter(is_code, split(sql, dialect) if dialect.syntax.openers.match("$$") else ()):
+        if found := _QUOTED_BODY.match(statement):
+            body = found[2].replace("''", "'")
+            sql = sql.replace(found[0], f"{found[1]}$quoted$ {body} $quoted$")
+    return sql
 
 
 def _without_any_comment(statement: str) -> str:
@@ -92,7 +102,7 @@ class Part:
 
 
 def parts_of(sql: str, dialect: Dialect) -> Iterator[Part]:
-    statements = split(sql, dialect)
+    statements = split(with_open_bodies(sql, dialect), dialect)
     for at, statement in enumerate(statements):
         queries, conditions = [(0, len(statement))], []
         if is_code(statement):

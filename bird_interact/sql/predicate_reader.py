@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import Table
-from bird_interact.sql.bodies import conditions_in, is_code, pieces_of, queries_in
+from bird_interact.sql.bodies import conditions_in, is_code, pieces_of, queries_in, with_open_bodies
 from bird_interact.sql.constants import constants_in, constants_of, whole_numbers_of
 from bird_interact.sql.group_tests import (
     ORDERINGS,
@@ -119,7 +119,7 @@ class _Reader:
 
     def read(self, *sqls: str) -> None:
         for sql in sqls:
-            for statement in split(sql, self._dialect):
+            for statement in split(with_open_bodies(sql, self._dialect), self._dialect):
                 self._read_statement(statement)
 
     def _read_statement(self, statement: str) -> None:

@@ -31,6 +31,7 @@ from bird_interact.grading.writes.scenarios import Scenarios, called_routines, h
 from bird_interact.grading.writes.searching import Search
 from bird_interact.grading.writes.trigger_writes import TriggerWrites
 from bird_interact.profiling.table_sample import Sample
+from bird_interact.sql.bodies import with_open_bodies
 from bird_interact.sql.lexer import first_word, mentions, renamed, split, without_comments, words
 from bird_interact.sql.rows import insert
 
@@ -82,7 +83,8 @@ class Prober:
         ]
         at_stake = [item for item in rules if item in change.removed or item not in catalog.definitions]
         older.append(code_of(change.start, at_stake))
-        self._as_written, solution = solution, "\n;".join([solution, *older])
+        self._as_written = with_open_bodies(solution, dialect)
+        solution = "\n;".join([self._as_written, *older])
         self._values = SampleValues(draft, sample, catalog, dialect, solution, request)
         self._draft, self._dialect, self._solution, self._request = draft, dialect, solution.lower(), request
         self._tables, self._rows = self._values.tables, self._values.rows
