@@ -96,6 +96,11 @@ class Predicates:
         return not self.words.isdisjoint(("trigger", "function", "procedure"))
 
     @property
+    def cuts_in_a_routine(self) -> bool:
+        has_a_cut = self.cut > 1 or self.is_cut_computed
+        return has_a_cut and not self.words.isdisjoint(("function", "procedure")) and "trigger" not in self.words
+
+    @property
     def tested(self) -> set[ColumnRef]:
         return {place for test in self.tests for place in test.places}
 

@@ -217,7 +217,7 @@ async def test_a_damaged_file_of_twins_is_made_anew(folder, tmp_path, monkeypatc
         async with environment(folder, engine="sqlite", grader="strict") as env:
             assert (await submission(env, *LUCKY["copied"])).reason == "wrong_on_twin"
         [file] = tmp_path.iterdir()
-        assert json.loads(file.read_text())["format_version"] == 14
+        assert json.loads(file.read_text())["format_version"] == 15
         file.write_text(damage or "")
 
 

@@ -13,7 +13,7 @@ from random import Random
 
 from bird_interact.core.twin import Cell
 from bird_interact.grading.twins.boundary_values import BoundaryValues, WantedValues
-from bird_interact.grading.twins.cut_drafts import in_pairs, longer_than
+from bird_interact.grading.twins.cut_drafts import in_one_family, in_pairs, longer_than
 from bird_interact.grading.twins.departures import (
     cuts_groups,
     disputed_columns,
@@ -90,6 +90,8 @@ class AnswerTwins:
         if has_own_cut(solution, self.answer) or cuts_groups(solution, self.answer):
             cut = longest_cut(self.answer)
             yield await drafter.made(self.sampler, longer_than, drafter, cut)
+            if self.answer.cuts_in_a_routine:
+                yield await drafter.made(self.sampler, in_one_family, drafter, cut)
         ties = tying_values(drafter) if ranks_otherwise(solution, self.answer) else []
         for wanted in ties + self._repeated_values():  # three groups that are alike, so that their counts and sums tie
             group = [wanted] * min(max([1, *sizes]), LARGEST_EXACT_GROUP)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from bird_interact.core.twin import Twin
 from bird_interact.grading.twins.contests import contest
+from bird_interact.grading.twins.cut_drafts import in_one_family
 from bird_interact.grading.twins.drafting import Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.examiner import NOTHING, Examiner
@@ -123,6 +124,12 @@ class Choice:
             draft = await drafter.made(sampler, drafter.around, {}, 1, False)
             if (signature := await self.examiner.signature(draft)) is not None:
                 await self.consider(draft, signature)
+
+    async def take_a_family(self, sampler: Sampler, drafter: Drafter) -> None:
+        if drafter.predicates.cuts_in_a_routine and self.kills:
+            draft = await drafter.made(sampler, in_one_family, drafter, drafter.predicates.cut)
+            if (signature := await self.examiner.signature(draft)) is not None:
+                await self.take_if_fair(draft, signature)
 
     async def take_guards(self, sampler: Sampler, drafter: Drafter) -> None:
         for unchecked in await asyncio.to_thread(with_other_guards, drafter):
@@ -246,6 +253,7 @@ async def choose(
     await choice.take_a_lone_row(sampler, drafter)
     await choice.take_one_changed(drafter.with_other_facts)
     await choice.take_one_changed(drafter.with_a_conflict)
+    await choice.take_a_family(sampler, drafter)
     await choice.take_guards(sampler, drafter)
     if len(seen - {None}) <= _DIFFERENT_RESULTS and drafter.predicates.is_yes_or_no:
         await choice.take_turning_points(sampler, drafter)

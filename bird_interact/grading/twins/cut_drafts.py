@@ -1,10 +1,10 @@
-"""Drafts for an answer that cuts its result otherwise than the solution, by a LIMIT or a rank."""
+"""Drafts for a result that is cut by a LIMIT or a rank: otherwise than the solution's, or within a routine."""
 
 from datetime import timedelta
 from random import Random
 
 from bird_interact.grading.twins.boundary_values import WantedValues
-from bird_interact.grading.twins.drafting import Drafter
+from bird_interact.grading.twins.drafting import LONGEST_CUT, Drafter
 from bird_interact.grading.twins.drafts import Draft
 from bird_interact.grading.twins.populating import Population, RelatedRows
 from bird_interact.profiling.domains import day_of
@@ -12,6 +12,7 @@ from bird_interact.profiling.domains import day_of
 _MOST_ROWS_IN_GROUPS = 1_200
 _DAYS_APART, _EARLIEST_YEAR = 190, 200
 _MOST_PAIRS = 20
+_USUAL_CUT = 12
 
 
 def longer_than(drafter: Drafter, count: int) -> Draft:
@@ -24,6 +25,25 @@ def longer_than(drafter: Drafter, count: int) -> Draft:
         is_largest = number == 0 and sign in ("gt", "gte")  # so that the first place is no tie
         wanted = _unlike_the_rest(drafter, population, chance, number) | drafter.counting(population, chance)
         drafter.add_group(population, chance, wanted, size + is_largest)
+    return drafter.finished(population)
+
+
+def in_one_family(drafter: Drafter, count: int) -> Draft:
+    """As many, but of the same parents and classes. A routine cuts only the rows that its arguments pick out."""
+    chance = Random(0)
+    population = drafter.with_pinned_rows(chance, is_extreme=False)
+    first = RelatedRows(drafter.passing(population, chance))
+    drafter.add_to_leaves(population, first, chance)
+    shared: WantedValues = {}
+    for sampled, row in first.rows.items():
+        rules = drafter.rules[sampled]
+        texts = [at for at, domain in enumerate(sampled.domains) if domain.shape != "number" and domain.is_fixed]
+        for at in (*texts, *rules.referring) if sampled in drafter.leaves else ():
+            if (sampled.name, sampled.columns[at].name) in drafter.predicates.places and (at,) not in rules.keys:
+                shared[sampled.name, sampled.columns[at].name] = row.cells[at]
+    for number in range(min(max(count, _USUAL_CUT), LONGEST_CUT) + 2):
+        wanted = _unlike_the_rest(drafter, population, chance, number) | drafter.counting(population, chance)
+        drafter.add_to_leaves(population, RelatedRows(wanted | shared), chance)
     return drafter.finished(population)
 
 

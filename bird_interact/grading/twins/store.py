@@ -18,7 +18,7 @@ from bird_interact.grading.twins.faults import Fault
 from bird_interact.processes.paths import twins_folder
 
 _PARSER = version("sqlglot")  # it shapes the mutants
-_FORMAT_VERSION = 14  # raise it when twins are drafted or chosen differently, so that cached ones are not reused
+_FORMAT_VERSION = 15  # raise it when twins are drafted or chosen differently, so that cached ones are not reused
 
 
 def _file(key: object) -> Path:
