@@ -134,3 +134,9 @@ def type_will_do(wanted: Column, given: Column, was: str | None, request: str, d
     if given.kind == "boolean" and wanted.kind in ("date", "timestamp", "real", "decimal"):
         return False
     return not is_named and (given.kind != "binary" or not wanted.type)
+
+
+def argument_will_do(wanted: str, given: str, request: str, dialect: Dialect) -> bool:
+    """Of a routine. Calls cast their values to either type, and so show no difference."""
+    ours, theirs = (Column("", "", declared, dialect.kind_of(declared)) for declared in (wanted, given))
+    return given.startswith("any") or type_will_do(ours, theirs, None, request, dialect)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from bird_interact.core.schema import Catalog, Definition, Routine, Table
 from bird_interact.grading.writes.checked_domains import checked_domains, paired_domains
 from bird_interact.grading.writes.filling import with_what_it_uses
-from bird_interact.grading.writes.keys import Keys
+from bird_interact.grading.writes.keys import Keys, validates
 from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms, is_asked_for, key
 from bird_interact.grading.writes.request_words import (
     asks_to_remove,
@@ -119,6 +119,9 @@ class Demands:
         ]
         if unchecked == [False, True] and speaks_of("validation", self.terms.request):
             raise MismatchError("the answer's constraint is NOT VALID")
+        for item in self.solution.added:
+            if validates(self.solution, item) and item not in self.answer.end.definitions:
+                raise MismatchError(f"the constraint {item.name} should be validated")
 
     def _demand_undoing(self) -> None:
         """SQLite's `RAISE(FAIL)` after a write gives an error, and yet keeps the row."""

@@ -5,7 +5,7 @@ at all. So these are read from the definitions.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bird_interact.core.schema import Definition, Table
 from bird_interact.grading.writes.matching import RULES, Change, Match, MismatchError, Terms
@@ -38,6 +38,18 @@ def _action(item: Definition, event: str) -> str:
 def _has(trait: str, item: Definition) -> bool:
     is_timed = item.kind in ("constraint", "option") or item.text.startswith("CREATE CONSTRAINT TRIGGER")
     return is_timed and re.search(rf"(?<!not )\b{trait}\b", _QUOTED.sub("", item.text.lower())) is not None
+
+
+def validates(change: Change, item: Definition) -> bool:
+    """Whether this constraint was there before, as NOT VALID."""
+    return replace(item, text=f"{item.text} NOT VALID") in change.removed
+
+
+def needs_samples(solution: Change, request: str) -> bool:
+    """Whether it adds a rule that only writes can show. Requested references and validations are read instead."""
+    rules = [item for item in solution.added if item.kind in RULES and not validates(solution, item)]
+    are_read = all(_REFERENCE.match(item.text.lower()) and speaks_of("foreign key", request) for item in rules)
+    return solution.adds_rules and not (are_read and not any(map(solution.adds_triggers, solution.end.tables)))
 
 
 @dataclass
@@ -74,7 +86,7 @@ class Keys:
         events = [event for event in ("delete", "update") if speaks_of(f"on {event}", self.terms.request)]
         given = self._counterparts(item)
         is_right = given and all(_action(each, event) == _action(item, event) for each in given for event in events)
-        if not (is_right or self.terms.needs_evidence):
+        if not (is_right or (self.terms.needs_evidence and not self.solution.adds_rules)):
             raise MismatchError(f"{self.theirs.name} should have a {item.text}")
 
     def _demand_the_timing(self, item: Definition, trait: str) -> None:

@@ -10,7 +10,7 @@ from typing import TypeVar
 from bird_interact.core.dialect import Dialect
 from bird_interact.core.schema import Catalog, Column, Definition, Routine, Table
 from bird_interact.grading.verdicts import Renames
-from bird_interact.grading.writes.column_types import type_will_do
+from bird_interact.grading.writes.column_types import argument_will_do, type_will_do
 from bird_interact.sql.lexer import mentions, words
 from bird_interact.sql.stubs import events_of
 
@@ -379,6 +379,9 @@ class _Matcher:
                 continue
             spare = [item for item in spare if item is not other]
             self.found.routines.append((routine, other))
+            for wanted, given in zip(routine.argument_types, other.argument_types, strict=False):
+                if not argument_will_do(wanted, given, request, self.terms.dialect):
+                    self._lacks(f"{other.name} should take {wanted} where it takes {given}")
         for routine in solution.end.routines:
             if routine in solution.new_code or not solution.rests_on_a_change(routine.definition):
                 continue

@@ -14,6 +14,7 @@ from bird_interact.core.schema import Catalog, Definition, Routine, Table
 from bird_interact.core.text import shorten
 from bird_interact.grading.writes.defined_code import check_code, without_prose
 from bird_interact.grading.writes.demands import Demands
+from bird_interact.grading.writes.keys import needs_samples
 from bird_interact.grading.writes.matching import (
     RULES,
     Change,
@@ -58,7 +59,7 @@ def match_and_check(solution: Change, answer: Change, terms: Terms, allows_helpe
     """The pairs, or what the answer lacks or has too much."""
     try:
         found = match(solution, answer, terms)
-        if terms.is_demanding and not (terms.needs_evidence and solution.adds_rules):
+        if terms.is_demanding and not (terms.needs_evidence and needs_samples(solution, terms.request)):
             Demands(solution, answer, terms, found).check()
         if terms.renames:
             solution, answer = under_new_names(solution, answer, found, terms.earlier_names)
@@ -187,7 +188,8 @@ class _Checker:
                 continue
             if routine not in old:
                 # One of a name that is taken could be called in that one's place.
-                is_allowed = self.allows_helpers and not any(routine.name == other.name for other in old)
+                rivals = [*old, *(each for each in asked if len(each.argument_types) == len(routine.argument_types))]
+                is_allowed = self.allows_helpers and not any(routine.name == other.name for other in rivals)
             elif (routine, old[routine]) in common:
                 is_allowed = routine.is_for_triggers and self._changes_triggers()
             else:

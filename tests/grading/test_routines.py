@@ -1,0 +1,126 @@
+"""A function is called where its own rule turns, whatever the twin happens to hold."""
+
+import pytest
+from support.orders import reasons, shop, shop_environment, tells_them_apart
+
+pytestmark = pytest.mark.postgres
+
+
+@pytest.fixture(scope="module")
+async def env(tmp_path_factory):
+    more = "CREATE TABLE log (about integer); ALTER TABLE items ADD CONSTRAINT c CHECK (qty > 0) NOT VALID;"
+    async with shop_environment(tmp_path_factory.mktemp("shop"), "postgres", shop() + more) as opened:
+        yield opened
+
+
+def function(signature, returns, body):
+    return f"CREATE FUNCTION {signature} RETURNS {returns} LANGUAGE sql AS $$ SELECT {body} $$"
+
+
+@pytest.mark.parametrize(
+    ("form", "ways"),
+    [
+        (
+            function("f(t timestamp)", "boolean", "extract(isodow FROM t) < 6 AND t::time >= '09:00' AND {}"),
+            ("t::time < '17:00'", "t::time <= '17:00'", "extract(hour FROM t) <= 16"),
+        ),
+        (function("f(t time)", "boolean", "{}"), ("t < '06:00'", "t <= '06:00'", "extract(hour FROM t) < 6")),
+        (
+            function("f(d date)", "numeric", "extract(year FROM {}"),
+            ("d - interval '3 months')", "d - 90)", "d) - (extract(month FROM d) < 4)::int"),
+        ),
+        (function("f(d date)", "boolean", "d {}"), (">= '2031-05-01'", "> '2031-05-01'", "> '2031-04-30'")),
+        (
+            function("f(minutes integer)", "numeric", "least(2 * ceil(minutes / 60.0), {})"),
+            ("20", "22", "20.0"),
+        ),
+        (
+            function("f(month integer)", "integer", "{}"),
+            ("(month + 2) / 3", "month / 3 + 1", "least((month + 2) / 3, 4)"),
+        ),
+        (
+            function("f(xs integer[])", "bigint", "sum(x) FROM unnest({}) x"),
+            ("xs", "xs[1:3]", "xs || 0"),
+        ),
+        (
+            function("f(t text, n integer)", "text", "CASE WHEN length(t) <= n THEN t ELSE {} || '...' END"),
+            ("left(t, n)", "left(t, n - 3)", "substr(t, 1, n)"),
+        ),
+        (
+            function("f(t text)", "text", "regexp_replace(lower(t), {}, '-', 'g')"),
+            ("'[^a-z0-9]+'", "'[^a-z0-9]'", "'[^0-9a-z]+'"),
+        ),
+        (
+            function("f(a_start date, a_end date, b_start date, b_end date)", "boolean", "{}"),
+            (
+                "a_start <= b_end AND b_start <= a_end",
+                "b_start BETWEEN a_start AND a_end",
+                "daterange(a_start, a_end, '[]') && daterange(b_start, b_end, '[]')",
+            ),
+        ),
+    ],
+)
+async def test_a_formula_is_tried_over_its_range(env, form, ways):
+    assert await tells_them_apart(env, "Create the function f.", form, *ways)
+
+
+async def test_money_has_cents(env):
+    form = function("f(price {})", "numeric", "price * 3")
+    assert await tells_them_apart(env, "Triple a price.", form, "numeric", "integer", "decimal(12, 2)")
+
+
+@pytest.mark.parametrize("wrong", ["name ILIKE term || '%'", "name LIKE '%' || term || '%'"])
+async def test_a_search_is_for_parts_of_the_real_texts(env, wrong):
+    form = function("f(term text)", "SETOF integer", "id FROM buyers WHERE {}")
+    ways = "name ILIKE '%' || term || '%'", wrong, "strpos(lower(name), lower(term)) > 0"
+    assert await tells_them_apart(env, "The buyers whose name contains a term, in any case.", form, *ways)
+
+
+@pytest.mark.parametrize(
+    ("picking", "ways"),
+    [
+        ("buyer = whose", ("LIMIT 10", "", "FETCH FIRST 10 ROWS ONLY")),
+        ("buyer = whose", ("", "LIMIT 8", "LIMIT ALL")),
+        ("true", ("LIMIT whose", "LIMIT least(whose, 10)", "FETCH FIRST (whose) ROWS ONLY")),
+    ],
+)
+async def test_one_argument_picks_more_rows_than_a_limit_lets_through(env, picking, ways):
+    form = function(
+        "f(whose integer)", "SETOF integer", f"id FROM orders WHERE {picking} ORDER BY placed DESC, id {{}}"
+    )
+    assert await tells_them_apart(env, "The first orders.", form, *ways)
+
+
+async def test_a_body_in_single_quotes_is_read(env):
+    form = """CREATE FUNCTION f(whose integer) RETURNS numeric LANGUAGE sql AS 'SELECT avg(total) FROM (
+        SELECT total FROM orders WHERE buyer = whose AND state <> ''void'' ORDER BY id DESC {}) AS latest'"""
+    assert await tells_them_apart(env, "The mean of the latest five.", form, "LIMIT 5", "", "FETCH FIRST 5 ROWS ONLY")
+
+
+@pytest.mark.parametrize("wrong", ["smallint", "text"])
+async def test_an_argument_has_the_requested_type(env, wrong):
+    form = function("f(whose {})", "bigint", "count(*) FROM orders WHERE buyer = whose::integer")
+    assert await tells_them_apart(env, "Create f(whose integer).", form, "integer", wrong, "bigint")
+
+
+async def test_no_overload_stands_beside_a_requested_function(env):
+    right = function("f(n integer)", "integer", "n + 1")
+    answers = f"{right}; {function('f(n bigint)', 'integer', 0)}", f"{right}; {function('g(n bigint)', 'integer', 0)}"
+    assert await reasons(env, "Create f.", right, *answers) == ["wrong_state", "passed"]
+
+
+async def test_all_arguments_may_be_null_at_once(env):
+    form = function("f(a text, b numeric)", "bigint", "count(*) FROM orders WHERE {}")
+    right = "(a IS NULL OR state = a) AND (b IS NULL OR total > b)"
+    ways = right, f"{right} AND num_nulls(a, b) < 2", f"true AND {right}"
+    assert await tells_them_apart(env, "Count orders. NULL means no filter.", form, *ways)
+
+
+async def test_a_reference_from_an_empty_table_needs_no_sample(env):
+    form = "ALTER TABLE log ADD FOREIGN KEY (about) REFERENCES {}"
+    assert await tells_them_apart(env, "Add a foreign key to orders.", form, "orders (id)", "items", "orders")
+
+
+async def test_a_constraint_is_validated(env):
+    ways = "VALIDATE CONSTRAINT c", "DROP CONSTRAINT c", "DROP CONSTRAINT c, ADD CONSTRAINT c CHECK (qty > 0)"
+    assert await tells_them_apart(env, "Validate the constraint c.", "ALTER TABLE items {}", *ways)
