@@ -104,7 +104,8 @@ class SampleInserts:
             for side, relation in enumerate((mine, theirs)):
                 names = ", ".join(pair[side].sql_name for pair in values)
                 cells = ", ".join(value[side] for value in values.values())
-                sides.append(f"INSERT INTO {relation.sql_name} ({names}) VALUES ({cells})")
+                source = f"({names}) VALUES ({cells})" if values else "DEFAULT VALUES"
+                sides.append(f"INSERT INTO {relation.sql_name} {source}")
             return Probe(kind, *sides)
 
         def row() -> _Row:
@@ -130,7 +131,7 @@ class SampleInserts:
 
         rows = [row() for _ in range(_NEW_ROWS if given else 0)]
         plain = {pair: value for pair, value in row().items() if pair[0].default is None}
-        probes = [probe("write", values) for values in [*rows, plain] if values]
+        probes = [probe("write", values) for values in [*rows, plain] if given]
         for pair in given:
             probes += [probe("odd", row() | {pair: (sql, sql)}) for sql in self._values.dictated(mine, pair[0])]
         for unique in (unique for unique in (mine.primary_key, *mine.unique_keys) if len(unique) > 1):
