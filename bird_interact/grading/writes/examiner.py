@@ -180,8 +180,10 @@ class StateExaminer:
         if finding.difference:
             may_be_inherited = finding.may_be_inherited and not self.stage.is_exact
             return Verdict("wrong_state", finding.difference, may_be_inherited=may_be_inherited)
+        # For a follow-up the solution and its history run anew, and the clock has then moved on.
+        is_exact = finding.is_exact and not self._trials.may_vary(await self._trials.effect(None), with_history=True)
         return Verdict(
-            "passed", answer_wrote=finding.wrote, renames=finding.renames, is_exact=finding.is_exact, left=finding.left
+            "passed", answer_wrote=finding.wrote, renames=finding.renames, is_exact=is_exact, left=finding.left
         )
 
     async def change(self) -> Change:

@@ -34,8 +34,8 @@ from bird_interact.sql.lexer import VOLATILE_WORDS, WORDS_OF_CHANCE, is_volatile
 T = TypeVar("T")
 
 _REMEMBERED_READINGS, _REMEMBERED_SCRIPTS = 8, 2
-_OF_HOURS = re.compile(r"\b(hours?|minutes?|mins)\b", re.IGNORECASE)
-_AN_INTERVAL_OF_HOURS = re.compile(r"['\d]\s*(hour|min)|\b(hours|mins)\s*=>", re.IGNORECASE)
+_OF_HOURS = re.compile(r"\b(hours?|minutes?|seconds)\b|(\b|\d)(hrs?|mins?|secs?)\b|\d ?h\b", re.IGNORECASE)
+_AN_INTERVAL_OF_HOURS = re.compile(r"['\d]\s*(hour|min|sec|h\b)|\b(hours|mins|secs)\s*=>", re.IGNORECASE)
 _ADDS_A_CONSTRAINT = re.compile(r"\b(check|unique|references|constraint|key|null)\b", re.IGNORECASE)
 
 
@@ -240,9 +240,9 @@ class Trials:
 
         return await self._solution_trial(draft.without(inserts).twin, work) if inserts else []
 
-    def may_vary(self, real: Effect, is_on_a_twin: bool) -> bool:
+    def may_vary(self, real: Effect, with_history: bool) -> bool:
         # On the real data the history ran once. On a twin it runs anew each time.
-        sql = (*(self.stage.solution.history if is_on_a_twin else ()), *self.phase.sol_sql)
+        sql = (*(self.stage.solution.history if with_history else ()), *self.phase.sol_sql)
         return is_volatile_history(sql, self.workspace.database) or real.has_volatile_code
 
     async def gap(self, once: Seen, again: Seen) -> Gap:
