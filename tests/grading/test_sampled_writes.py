@@ -1,10 +1,11 @@
 """Each trigger, rule and routine that a task asks for is tried, or the task says that it cannot be."""
 
+import asyncio
 from datetime import UTC, datetime
 
 import pytest
 from support.helpers import ENGINES, play, submit, task
-from support.orders import acting, guard, on_rows, reasons, shop_environment
+from support.orders import acting, guard, on_rows, reasons, shop_environment, tells_them_apart
 
 
 @pytest.fixture(scope="module", params=ENGINES)
@@ -340,3 +341,34 @@ async def test_a_limit_on_a_count_holds_for_a_group_that_is_already_past_it(env,
     tests = f"{count} >= {most}", f"{count} = {most}", f"{count} > {most}", f"{count} > {most - 1}"
     sqls = (guard(env, "limited", "INSERT", "orders", test) for test in tests)
     assert await reasons(env, "No more than that.", *sqls) == ["wrong_on_twin", "wrong_on_twin", "passed"]
+
+
+def from_now(env, span):
+    return f"datetime('now', '{span}')" if env.settings.engine == "sqlite" else f"(now() + interval '{span}')"
+
+
+@pytest.mark.parametrize(
+    ("words", "span", "form"),
+    [("a day", "1 day", "{}"), ("12 hrs", "12 hours", "{}"), ("900 seconds", "900 seconds", "'Pay by ' || {}")],
+)
+async def test_no_span_up_to_a_day_may_be_left_out(env, words, span, form):
+    form = f"UPDATE strays SET note = {form}"
+    ways = from_now(env, span), from_now(env, "0 days"), from_now(env, f"+{span}")
+    assert await tells_them_apart(env, f"Note the time in {words}.", form, *ways)
+
+
+async def test_a_follow_up_builds_on_times_that_the_clock_gave_a_moment_earlier(env):
+    first = f"CREATE TABLE holds AS SELECT id, {from_now(env, '2 hours')} AS until, 0 AS days FROM orders"
+    follow_up = {"query": "Add a day.", "sol_sql": "UPDATE holds SET days = days + 1", "category": "Management"}
+    asked = task(first, selected_database="shop", category="Management", follow_up=follow_up)
+    async with await env.open(asked) as episode:
+        await episode.step(submit(f"{first} -- mine"))
+        await asyncio.sleep(1)
+        await episode.step(submit(follow_up["sol_sql"]))
+        assert (await episode.finish()).reward == 1
+
+
+async def test_a_table_of_defaults_alone_gets_a_row_of_them(env):
+    key = "integer" if env.settings.engine == "sqlite" else "serial"
+    form = f"CREATE TABLE carts (id {key} PRIMARY KEY, items integer {{}})"
+    assert await tells_them_apart(env, "Create carts; items defaults to 0.", form, "DEFAULT 0", "", "DEFAULT (1 - 1)")

@@ -9,7 +9,7 @@ import contextlib
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -41,6 +41,12 @@ class Gap(NamedTuple):
     seconds: float = 0
     may_be_chance: bool = True  # else only the clock can have moved a number
     counts_hours: bool = False  # the task sets a time some hours or minutes from now, so a day's slack is too much
+
+    def explains(self, ours: float, theirs: float) -> bool:
+        """Whether these times, in seconds, may be one. A date may stand for a time, but not today for tomorrow."""
+        if self.counts_hours:
+            return abs(ours - theirs) <= max(self.seconds, _BRIEF) + _SECONDS_OFF
+        return ours // _DAY == theirs // _DAY or abs(ours - theirs) < _DAY - _SECONDS_OFF
 
 
 def _measure(value: Any) -> tuple[str, float]:
@@ -92,17 +98,17 @@ def _are_like_times_of_day(once: list[str], again: list[str], answer: list[str])
     return not are_near(second) or are_near(given)
 
 
-def _are_like_texts(once: list[str], again: list[str], answer: list[str]) -> bool:
+def _are_like_texts(once: list[str], again: list[str], answer: list[str], gap: Gap) -> bool:
     """The times inside must be those of a third run, and all else that neither run drew must be there."""
     sides = once, again, answer
     if not _are_like_times_of_day(once, again, answer):
         return False
     first, second, given = (sorted(_seconds(at[0]) for text in side for at in _TIME.finditer(text)) for side in sides)
 
-    def are_near(others: list[float], slack: float) -> bool:
-        return len(first) == len(others) and all(abs(a - b) <= slack for a, b in zip(first, others, strict=True))
+    def match(others: list[float], are_near: Callable[[float, float], bool]) -> bool:
+        return len(first) == len(others) and all(map(are_near, first, others))
 
-    if first and are_near(second, _CLOCK_SECONDS) and not are_near(given, _DAY):
+    if first and match(second, lambda a, b: abs(a - b) <= _CLOCK_SECONDS) and not match(given, gap.explains):
         return False
     texts = [Counter(_TIME.sub("", text) for text in side) for side in sides]
     if texts[0] == texts[1]:
@@ -135,7 +141,7 @@ def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any], ga
     if all(isinstance(cell, str | time | dict | list | None) for cell in once) and not any(
         _is_time(cell) for cell in once
     ):
-        return _are_like_texts(*(list(map(_text, side)) for side in (once, again, answer)))
+        return _are_like_texts(list(map(_text, once)), list(map(_text, again)), list(map(_text, answer)), gap)
     first, second, given = (
         sorted(_measure(cell) for cell in side if cell is not None) for side in (once, again, answer)
     )
@@ -152,9 +158,10 @@ def is_like(once: Iterable[Any], again: Iterable[Any], answer: Iterable[Any], ga
     seconds, largest = max(gap.seconds, _BRIEF), max((abs(size) for _, size in first), default=0)
     if gap.may_be_chance and drift > (_CLOCK_SECONDS if is_time else _CLOCK_SHARE * largest * seconds / _BRIEF):
         return not is_time or _are_in_the_range([size for _, size in first + second], [size for _, size in given])
-    time_slack = seconds + _SECONDS_OFF if gap.counts_hours else _DAY
-    slack = time_slack if is_time else drift * (1 + _SECONDS_OFF / seconds)
-    return all(abs(ours[1] - theirs[1]) <= slack + 0.01 for ours, _, theirs in sides if ours[0] != "other")
+    pairs = [(ours[1], theirs[1]) for ours, _, theirs in sides if ours[0] != "other"]
+    if is_time:
+        return all(gap.explains(*pair) for pair in pairs)
+    return all(abs(ours - theirs) <= drift * (1 + _SECONDS_OFF / seconds) + 0.01 for ours, theirs in pairs)
 
 
 def _drawn_anew(once: Iterable[Any], again: Iterable[Any]) -> Counter[str]:
