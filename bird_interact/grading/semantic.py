@@ -42,7 +42,7 @@ _NO_EFFECT = (
     "the solution returns no table, and changes nothing or makes a view, routine or rule that no sample shows at work; "
     "give the task test cases"
 )
-_UNMET = "no sampled write tells the trigger {name} from a stub; give the task test cases, or drop that part"
+_UNMET = "no sampled write tells {name} from a stub; give the task test cases, or drop that part"
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class SemanticGrader(Grader):
         left = await self.writes.judge(workspace, stage, phase, sql)
         if left.passed and not is_compared and not await self.writes.shows_something(workspace, stage, phase):
             return Verdict("cannot_tell", _NO_EFFECT)
-        if left.passed and (name := await self.twins.unmet_trigger(Case(workspace, stage, phase))):
+        if left.passed and (name := await self.twins.unmet_rule(Case(workspace, stage, phase))):
             return Verdict("cannot_tell", _UNMET.format(name=name))
         return replace(left, is_empty=verdict.is_empty) if is_compared else left
 

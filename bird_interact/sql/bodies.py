@@ -29,9 +29,13 @@ def is_code(statement: str) -> bool:
     return _CODE.match(statement) is not None
 
 
+def has_routines(dialect: Dialect) -> bool:
+    return dialect.syntax.openers.match("$$") is not None
+
+
 def with_open_bodies(sql: str, dialect: Dialect) -> str:
     """With dollars around each body that has single quotes, so that it reads as code and not as one text."""
-    for statement in filter(is_code, split(sql, dialect) if dialect.syntax.openers.match("$$") else ()):
+    for statement in filter(is_code, split(sql, dialect) if has_routines(dialect) else ()):
         if found := _QUOTED_BODY.match(statement):
             body = found[2].replace("''", "'")
             sql = sql.replace(found[0], f"{found[1]}$quoted$ {body} $quoted$")

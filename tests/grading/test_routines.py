@@ -124,3 +124,22 @@ async def test_a_reference_from_an_empty_table_needs_no_sample(env):
 async def test_a_constraint_is_validated(env):
     ways = "VALIDATE CONSTRAINT c", "DROP CONSTRAINT c", "DROP CONSTRAINT c, ADD CONSTRAINT c CHECK (qty > 0)"
     assert await tells_them_apart(env, "Validate the constraint c.", "ALTER TABLE items {}", *ways)
+
+
+@pytest.mark.parametrize("work", ["UPDATE buyers SET name = word WHERE id = whose", "NULL"])
+async def test_a_routine_whose_guard_no_call_passes_is_broken(env, work):
+    form = "CREATE PROCEDURE f(whose integer, word text) LANGUAGE plpgsql AS $$ BEGIN {} END $$"
+    test = "NOT EXISTS (SELECT FROM buyers WHERE id = whose AND name = md5(word))"
+    right = form.format(f"IF {test} THEN RAISE EXCEPTION 'no'; END IF; {work};")
+    assert await reasons(env, "Check the word.", right, form.format("RAISE EXCEPTION 'no';")) == ["cannot_tell"]
+
+
+async def test_a_routine_may_only_check(env):
+    form = "CREATE PROCEDURE f(n integer) LANGUAGE plpgsql AS $$ BEGIN IF {} THEN RAISE EXCEPTION 'no'; END IF; END $$"
+    assert await tells_them_apart(env, "Refuse more than 5.", form, "n > 5", "true", "n >= 6")
+
+
+async def test_a_check_that_no_sample_passes_is_broken(env):
+    form = "ALTER TABLE audit ADD CHECK ({})"
+    sqls = form.format("coalesce(note, '') = md5(id::text)"), form.format("coalesce(note, '') = md5(note)")
+    assert await reasons(env, "Check the note.", *sqls) == ["cannot_tell"]

@@ -372,3 +372,16 @@ async def test_a_table_of_defaults_alone_gets_a_row_of_them(env):
     key = "integer" if env.settings.engine == "sqlite" else "serial"
     form = f"CREATE TABLE carts (id {key} PRIMARY KEY, items integer {{}})"
     assert await tells_them_apart(env, "Create carts; items defaults to 0.", form, "DEFAULT 0", "", "DEFAULT (1 - 1)")
+
+
+async def test_a_guard_that_no_sample_passes_is_broken(env):
+    form = guard(env, "sealed", "INSERT", "audit", "{}")
+    sqls = form.format("coalesce(NEW.note, '') <> 'x' || NEW.id * 7919"), form.format("1 = 1")
+    assert await reasons(env, "Refuse a note without its seal.", *sqls) == ["cannot_tell"]
+
+
+@pytest.mark.parametrize("env", ["sqlite"], indirect=True)
+async def test_a_guard_for_json_meets_some(env):
+    form = guard(env, "is_json", "INSERT", "strays", "{}")
+    ways = "NOT json_valid(NEW.note)", "1 = 1", "json_valid(NEW.note) = 0"
+    assert await tells_them_apart(env, "Refuse a note that is no JSON.", form, *ways)

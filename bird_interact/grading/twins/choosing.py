@@ -38,7 +38,7 @@ class Chosen:
     keeps_children: bool = True
     shows_added_rows: bool = True  # else the real rows' keys could be listed
     is_filled: bool = True  # else the solution fails once the task's blank tables and columns have values
-    unmet_trigger: str = ""  # one of the solution's that they do not tell from a stub
+    unmet_rule: str = ""  # one of the solution's that they do not tell from a stub
     faults: Sequence[Fault] = ()  # that some of them have, though no real row does
     refuted: frozenset[str] = frozenset()  # mutants that they are known to refuse; it only saves time
 

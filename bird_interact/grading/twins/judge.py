@@ -43,8 +43,9 @@ class TwinJudge:
         examiner = self.maker.examiner(replace(case, stage=case.stage.tasks_own), twins, False)  # the clock moves on
         return any([await examiner.signature(draft) not in (None, NOTHING) for draft in drafts])
 
-    async def unmet_trigger(self, case: Case) -> str:
-        return (await self.maker.twins(case)).chosen.unmet_trigger if "trigger" in words(case.phase.solution) else ""
+    async def unmet_rule(self, case: Case) -> str:
+        has_rules = not words(case.phase.solution).isdisjoint(("trigger", "check"))
+        return (await self.maker.twins(case)).chosen.unmet_rule if has_rules else ""
 
     async def drafts(self, case: Case) -> list[Draft]:
         return (await self.maker.twins(case)).drafts

@@ -124,11 +124,11 @@ async def _filling(case: Case) -> tuple[str, ...]:
     return tuple(filler.statements(fits))
 
 
-async def _unmet_trigger(undone: list[Stub], chosen: Chosen, examiner: Examiner) -> str:
+async def _unmet_rule(undone: list[Stub], chosen: Chosen, examiner: Examiner) -> str:
     for stub in undone:
-        is_open = stub.trigger and stub.sql not in chosen.refuted
+        is_open = stub.rule and stub.sql not in chosen.refuted
         if is_open and not await is_refuted(examiner, chosen.drafts, stub.sql):
-            return stub.trigger
+            return stub.rule
     return ""
 
 
@@ -252,7 +252,7 @@ class TwinMaker:
         if faults and (overlooking := await self._compute.parse(oversights, phase.solution, dialect)):
             choice = Choice.among(mutants, rivals, examiner, is_loadable)
             chosen = await FaultyTwins(sampler, drafter, choice, case.requests).added_to(chosen, faults, overlooking)
-        return replace(chosen, unmet_trigger=await _unmet_trigger(undone, chosen, examiner))
+        return replace(chosen, unmet_rule=await _unmet_rule(undone, chosen, examiner))
 
     def examiner(
         self, case: Case, twins: Twins, may_remember: bool, is_answers: bool = True, with_scenarios: bool = True

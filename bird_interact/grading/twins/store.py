@@ -69,7 +69,7 @@ def save(key: object, today: str | None, chosen: Chosen) -> None:
     """Twins of a solution that reads the clock are for `today`, and replace those of an earlier day."""
     twins, marks = (
         list(map(_as_json, chosen.drafts)),
-        (chosen.is_varied, chosen.keeps_children, chosen.shows_added_rows, chosen.is_filled, chosen.unmet_trigger),
+        (chosen.is_varied, chosen.keeps_children, chosen.shows_added_rows, chosen.is_filled, chosen.unmet_rule),
     )
     stored = {"format_version": _FORMAT_VERSION, "day": today, "marks": marks, "faults": chosen.faults, "twins": twins}
     with contextlib.suppress(OSError, SetupError):  # it only saves time

@@ -17,7 +17,7 @@ async def untried_omission(
     `own` are those that were made for this answer.
     """
     database, solution = case.workspace.database, case.phase.solution
-    if sql == solution or not (twins.chosen.is_varied or twins.chosen.unmet_trigger):
+    if sql == solution or not (twins.chosen.is_varied or twins.chosen.unmet_rule):
         return None
     tried = solution
     if case.phase.category == "Management":  # the rows that it returns are examined apart, if they count

@@ -9,7 +9,10 @@ from bird_interact.grading.compare.tolerance import is_nothing
 from bird_interact.grading.writes.contents import has_same_rows
 from bird_interact.grading.writes.matching import Change, Match, called_by, key
 from bird_interact.grading.writes.plans import Plan, Seen, in_turn, is_raised
-from bird_interact.grading.writes.probes import Probe, may_write, tries_rules
+from bird_interact.grading.writes.probes import Probe, may_write, tries_rules, without_messages, written_by
+from bird_interact.sql.lexer import words
+
+_TESTING = ("if", "when", "assert", "strict")
 
 
 def has_work_to_show(change: Change) -> bool:
@@ -42,7 +45,7 @@ class OwnWork:
         return bool(self.plan.calls) and bool(self._writers)
 
     def works(self, uncalled: Seen | None, in_scenarios: Iterable[Routine] = ()) -> bool:
-        """Each view can be read, and some call of each routine returns, raises or writes.
+        """Each view can be read, and some call of each routine returns or writes, or raises where that is its work.
 
         `uncalled` is what is seen without the calls, if they may write. `in_scenarios` are known to work.
         """
@@ -52,13 +55,24 @@ class OwnWork:
         tables = zip(self.seen.last, uncalled.last, strict=True) if uncalled else ()
         wrote = any(isinstance(a, Result) and isinstance(b, Result) and not has_same_rows(a, b) for a, b in tables)
         writers = self._writers if wrote else []
+        calls = list(zip(in_turn(self.probes)[0], self.seen.probes, strict=True))
+        taken = [(probe, call) for probe, call in calls if call.error is None]
         shown = {
             probe.routine
-            for probe, call in zip(in_turn(self.probes)[0], self.seen.probes, strict=True)
-            if is_raised(call)
-            or (call.error is None and (probe.routine in writers or (probe.returns_rows and not is_nothing(call))))
+            for probe, call in taken
+            if probe.routine in writers or (probe.returns_rows and not is_nothing(call))
         }
+        raising = {probe.routine for probe, call in calls if is_raised(call)}
+        passing = {probe.routine for probe, _ in taken}
+        for routine in (routine for routine in self._routines if routine in raising):
+            # Behind a guard that no call passes, a routine could do anything.
+            is_guarded = not words(routine.definition).isdisjoint(_TESTING)
+            if not is_guarded or (routine in passing and not self._changes_rows(routine)):
+                shown.add(routine)
         return shown.union(in_scenarios).issuperset(self._routines)
+
+    def _changes_rows(self, routine: Routine) -> bool:
+        return any(written_by(without_messages(routine.definition), table) for table in self.change.end.tables)
 
     def takes_a_row(self, request: str) -> bool:
         """Each new table does whose rules are asked for. Else one that refuses every row would pass."""

@@ -27,6 +27,7 @@ _A_HOST, _MOST_HOSTS = re.compile(r"[a-z\d-]+(\.[a-z]{2,})+"), 3
 _A_QUOTED_WORD = re.compile(r"(?<!\w)'(\w+)'")
 _OF_ZERO = re.compile(r"negative|\bzero\b", re.IGNORECASE)
 _OF_ONE_PLACE = re.compile(r", ?1\)")
+_AS_JSON = re.compile(r"\bjson_(valid|type)\b|\w\s*::\s*json|\bis (not )?json\b", re.IGNORECASE)
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -52,6 +53,12 @@ def stated_values(request: str, column: Column) -> list[Cell]:
     return [word for word in re.findall(r"\w+", choices[0]) if word != "or"] if choices else []
 
 
+def _documents(solution: str, texts: list[str]) -> list[str]:
+    """For a solution that takes a text for JSON: an object with the keys that it names, one without, and an array."""
+    keys = [key for text in texts if (key := text.removeprefix("$.")).isidentifier()][:_MOST_DICTATED]
+    return [json.dumps(dict.fromkeys(keys, 1)), '{"zz": 1}', "[1]"] if _AS_JSON.search(solution) else []
+
+
 class SampleValues:
     def __init__(
         self, draft: Draft, sample: Sample, catalog: Catalog, dialect: Dialect, solution: str, request: str
@@ -66,7 +73,7 @@ class SampleValues:
         if any("@" in text for text in self.texts):  # such as a pattern, which is no address itself
             hosts = [text for text in self.texts if _A_HOST.fullmatch(text)][:_MOST_HOSTS]
             self.texts[:0] = [f"ann@{host}" for host in ("example.org", *hosts)]
-        self.patterned = [*matching_texts(solution), *near_misses(solution)]
+        self.patterned = [*matching_texts(solution), *near_misses(solution), *_documents(solution, self.texts)]
         self.chance = Random(0)
 
     def dictated(self, table: Table, column: Column) -> list[str]:
