@@ -86,3 +86,10 @@ async def test_rows_that_move_to_a_bound_make_no_tie_in_a_unique_column(env):
     form = "SELECT id, {}() OVER (ORDER BY total) FROM orders WHERE {}"
     sqls = form.format("rank", "abs(total - 100) <= 40"), form.format("row_number", "total BETWEEN 60 AND 140")
     assert await reasons(env, "Rank those within 40 of 100.", *sqls) == ["passed"]
+
+
+async def test_requested_ties_are_tried_whatever_words_drop_them(env):
+    form = "SELECT {} FROM orders o WHERE placed = (SELECT min(placed) FROM orders WHERE buyer = o.buyer) {}"
+    sqls = form.format("id", ""), form.format("min(id)", "GROUP BY buyer"), form.format("id", "GROUP BY id")
+    found = await reasons(env, "Each buyer's earliest order. Keep all ties.", *sqls)
+    assert found == ["wrong_on_twin", "passed"]

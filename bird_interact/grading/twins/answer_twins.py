@@ -21,7 +21,6 @@ from bird_interact.grading.twins.departures import (
     longest_cut,
     own_counts,
     ranks,
-    ranks_otherwise,
     saturated_columns,
     tests_only_in,
     treats_ties_otherwise,
@@ -92,13 +91,14 @@ class AnswerTwins:
             yield await drafter.made(self.sampler, longer_than, drafter, cut)
             if self.answer.cuts_in_a_routine:
                 yield await drafter.made(self.sampler, in_one_family, drafter, cut)
-        ties = tying_values(drafter) if ranks_otherwise(solution, self.answer) else []
+        has_ranks = ranks(solution) or ranks(self.answer)
+        ties = tying_values(drafter) if has_ranks else []
         for wanted in ties + self._repeated_values():  # three groups that are alike, so that their counts and sums tie
             group = [wanted] * min(max([1, *sizes]), LARGEST_EXACT_GROUP)
             yield await drafter.made(self.sampler, with_groups, drafter, [group] * 3, {})
         moves = [edges, disputed_classes(self._sample, solution, self.answer)] if needs_company(solution) else []
         for values in (*moves, ties):
-            for draft in with_rows_moved(drafter, drafts, values, ranks(solution) or ranks(self.answer)):
+            for draft in with_rows_moved(drafter, drafts, values, has_ranks):
                 yield await drafter.checked(self.sampler, draft)
 
     def _large_groups_that_fail(self) -> list[tuple[WantedValues, int, bool]]:

@@ -7,7 +7,6 @@ from bird_interact.sql.lineage import ColumnRef
 from bird_interact.sql.predicates import Predicates
 
 _OF_TIES = frozenset({"distinct", "rank", "dense_rank", "row_number", "offset", "max", "min"})
-_OF_RANKING = _OF_TIES | {"in", "limit"}
 
 
 def tests_only_in(one: Predicates, other: Predicates) -> list[int]:
@@ -47,10 +46,6 @@ def ranks(side: Predicates) -> bool:
     return not side.words.isdisjoint(_OF_TIES | {"limit", "over"})
 
 
-def ranks_otherwise(solution: Predicates, answer: Predicates) -> bool:
-    return solution.words & _OF_RANKING != answer.words & _OF_RANKING
-
-
 def own_counts(solution: Predicates, answer: Predicates) -> list[int]:
     return [int(test.bound) for test in answer.size_tests if test not in solution.group_tests]
 
@@ -74,7 +69,7 @@ def has_other_bounds(request: str, solution: Predicates, answer: Predicates) -> 
         any(differ(solution, answer) for differ in ways)
         or bool(tests_only_in(answer, solution))
         or not answer.taken_once <= solution.taken_once
-        or (ranks_otherwise(solution, answer) and bool(expects_ties(request) or repeating_columns(request, solution)))
+        or ((ranks(solution) or ranks(answer)) and bool(expects_ties(request) or repeating_columns(request, solution)))
     )
 
 
