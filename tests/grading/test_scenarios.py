@@ -2,7 +2,7 @@
 
 import pytest
 from support.helpers import ENGINES, task
-from support.orders import acting, guard, reasons, shop_environment
+from support.orders import acting, guard, on_rows, reasons, shop_environment
 
 from bird_interact.core.database import State
 from bird_interact.core.twin import Twin, TwinTable
@@ -208,3 +208,33 @@ async def test_constants_in_a_comment_hide_no_slip_but_an_answers_own_bound_is_t
     padding = f"/* {' '.join(map(str, range(99_999_000, 99_999_999)))} {' '.join(map(str, range(3000, 5000)))} */"
     tests = f"{total} > 2000", f"{total} {padding} >= 2000", f"{total} > 2000 OR NEW.total = 4321", f"2000 < {total}"
     await only_the_last_passes(env, "At most 2000.", *(guard(env, "g", "INSERT", "orders", test) for test in tests))
+
+
+def after_writes(env, columns, work):
+    if env.settings.engine == "postgres":
+        return on_rows(
+            f"AFTER INSERT OR UPDATE OF {columns}", "items", f"IF pg_trigger_depth() = 1 THEN {work}; END IF"
+        )
+    events = enumerate(("INSERT", f"UPDATE OF {columns}"))
+    return "".join(f"CREATE TRIGGER t{at} AFTER {event} ON items BEGIN {work}; END;" for at, event in events)
+
+
+async def test_a_trigger_for_a_formula_watches_all_its_columns(env):
+    stored = "STORED" if env.settings.engine == "postgres" else ""
+    right = f"ALTER TABLE items ADD units integer GENERATED ALWAYS AS (qty * pieces) {stored}"
+    setting = "UPDATE items SET units = qty * pieces"
+    answers = [
+        f"ALTER TABLE items ADD units integer; {setting}; {after_writes(env, columns, f'{setting} WHERE id = NEW.id')}"
+        for columns in ("qty", "pieces", "qty, pieces")
+    ]
+    found = await reasons(env, "Add units, which always equals qty times pieces.", right, *answers)
+    assert found == ["wrong_on_twin", "wrong_on_twin", "passed"]
+
+
+@pytest.mark.parametrize("env", ["postgres"], indirect=True)
+async def test_a_trigger_for_a_check_watches_all_its_columns(env):
+    right = "ALTER TABLE orders ADD CHECK (state <> 'open' OR total <= 950)"
+    events = (f"INSERT OR UPDATE OF {columns}" for columns in ("total", "state", "state, total"))
+    answers = (guard(env, "cap", event, "orders", "NEW.state = 'open' AND NEW.total > 950") for event in events)
+    found = await reasons(env, "No open order is ever above 950.", right, *answers)
+    assert found == ["wrong_on_twin", "wrong_on_twin", "passed"]

@@ -16,7 +16,7 @@ from bird_interact.grading.verdicts import Stage, Verdict
 from bird_interact.grading.writes.checked_domains import checked_domains, each_takes_a_value
 from bird_interact.grading.writes.counters import check_counters
 from bird_interact.grading.writes.findings import Comparer, Finding, Starts, are_same, varying_columns
-from bird_interact.grading.writes.ladders import ruled_tables
+from bird_interact.grading.writes.ladders import imitated_tables, ruled_tables
 from bird_interact.grading.writes.matching import Change, Match, MismatchError
 from bird_interact.grading.writes.observer import Matches, Observed, Observer
 from bird_interact.grading.writes.own_work import OwnWork, has_work_to_show
@@ -150,7 +150,9 @@ class StateExaminer:
         if finding.difference or finding.failure or not (finding.left and found and self.with_scenarios):
             return finding
         is_the_same = self.is_answers and found.is_of(real.change.end)  # a mutant borrows the solution's match
-        has_code = not is_the_same and (ruled_tables(real.change, found) or called_routines(found))
+        has_code = not is_the_same and (
+            ruled_tables(real.change, found) or imitated_tables(real.change, found) or called_routines(found)
+        )
         # Catalogs are equal whatever their domains are called.
         if not (has_code or checked_domains(real.change, self.workspace.database.dialect)):
             return finding

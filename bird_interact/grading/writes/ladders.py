@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from bird_interact.core.schema import NUMERIC, Catalog, Column, Definition, Table
 from bird_interact.core.twin import Cell
-from bird_interact.grading.writes.matching import RULES, Change, Match, code_of
+from bird_interact.grading.writes.matching import RULES, Change, Match, code_of, is_an_exclusion
 from bird_interact.grading.writes.probes import (
     Pair,
     Probe,
@@ -45,6 +45,22 @@ _CAST_NUMBER = re.compile(r"'(-?[\d.]+)'::")  # as PostgreSQL writes a negative 
 def _checks(change: Change, table: Table) -> list[Definition]:
     rules = (item for item in change.added if item.kind == "constraint" and item.is_on(table))
     return [item for item in rules if item.text.lower().startswith("check")]
+
+
+def declared_rules(change: Change, table: Table) -> list[str]:
+    """The texts of the checks, exclusions and formulas that it gives a table."""
+    old = earlier.columns if (earlier := change.earlier(table)) else ()
+    formulas = [f"{each.sql_name} {each.formula}" for each in table.columns if each.formula and each not in old]
+    exclusions = [item for item in change.added if item.is_on(table) and is_an_exclusion(item)]
+    return [item.text for item in _checks(change, table) + exclusions] + formulas
+
+
+def imitated_tables(change: Change, found: Match) -> list[tuple[Table, Table]]:
+    """Where the solution declares a rule, and the answer has a trigger, which may miss some of the writes."""
+    own = [item for item in found.catalog.definitions if item.kind == "trigger" and item not in change.end.definitions]
+    return [
+        pair for pair in found.tables if any(item.is_on(pair[1]) for item in own) and declared_rules(change, pair[0])
+    ]
 
 
 def ruled_tables(change: Change, found: Match) -> list[tuple[Table, Table]]:

@@ -35,6 +35,7 @@ _RAISING = re.compile(r"\braise\b[^;']{0,200}+'[^']*'", re.IGNORECASE)
 _PARTIAL_INDEX = re.compile(r"\bunique\s+index\b([^;]*?)\bwhere\b([^;]*)", re.IGNORECASE)
 _AUTOMATIC = re.compile(
     r"\b(default|automatic|generated|always|whenever|future|from now on|going forward|(every|each|any|and|for) new"
+    r"|new \w+ (should|must|gets?|will|starts?)"
     r"|newly|later|in sync|up.to.date|(computed|virtual) column|(stays?|keeps?|kept) (\w+ )?(current|correct|updated))",
     re.IGNORECASE,
 )

@@ -16,7 +16,7 @@ from random import Random
 from bird_interact.core.schema import Catalog, Column, Routine, Table
 from bird_interact.grading.writes.checked_domains import casts
 from bird_interact.grading.writes.filling import with_what_it_uses
-from bird_interact.grading.writes.ladders import Ladders
+from bird_interact.grading.writes.ladders import Ladders, declared_rules, imitated_tables
 from bird_interact.grading.writes.matching import Change, Match, is_an_exclusion
 from bird_interact.grading.writes.probes import Pair, Probe
 from bird_interact.grading.writes.row_writes import RowWrites
@@ -71,13 +71,15 @@ class Scenarios:
     def __init__(self, values: SampleValues, change: Change, found: Match, may_set_up: bool) -> None:
         """Without `may_set_up`, they have no other writes than those that the solution acts on."""
         self._values, self._change, self._found = values, change, found
-        self._excluding = [pair for pair in found.tables if change.adds_an_exclusion(pair[0])]
-        self.watched = list(dict.fromkeys(watched_tables(change, found) + self._excluding))
+        self._declared = [pair for pair in found.tables if change.adds_an_exclusion(pair[0])]
+        self._declared += imitated_tables(change, found)
+        self.watched = list(dict.fromkeys(watched_tables(change, found) + self._declared))
         self._called = called_routines(found)
         self.code, self.own_code = (
             _code(catalog, [pair[side] for pair in self.watched], [pair[side] for pair in self._called])
             for side, catalog in enumerate((change.end, found.catalog))
         )
+        self.code += "".join(f"\n{text}" for mine, _ in self._declared for text in declared_rules(change, mine))
         self._palette, self._calls = Palette(values, self.code, self.own_code), SampleCalls(values)
         self._chance = Random(values.draft.twin.digest)
         self._may_set_up = may_set_up
@@ -108,7 +110,7 @@ class Scenarios:
 
     def _events(self, mine: Table, theirs: Table) -> TriggerEvents | None:
         kinds, rows = handled_events(self._change, mine), self._rows(mine, theirs)
-        kinds = sorted({*kinds, "insert", "update"}) if (mine, theirs) in self._excluding else kinds
+        kinds = sorted({*kinds, "insert", "update"}) if (mine, theirs) in self._declared else kinds
         return TriggerEvents(rows, kinds, self._palette, self._chance) if kinds and rows.given else None
 
     @cached_property
