@@ -37,6 +37,7 @@ class RowSyntax:
     in_turn: str  # ends a query of one table, so that its rows come in the same order every time
     values: str  # in an INSERT that gives every column
     are_read_as_inserted: bool
+    later: str  # a `{day}`, so many `{days}` on
     emptying: str  # removes all rows of a `{table}`
     digest: Callable[[Sequence[str]], str]  # an aggregate of these cells that does not depend on the rows' order
     if_number: str  # a `{value}` computed from a `{column}` of numbers, which may hold something else

@@ -16,6 +16,11 @@ ANCESTORS = """WITH RECURSIVE up (id, above) AS (
     SELECT id, mentor FROM pupils {} SELECT up.id, p.mentor FROM up JOIN pupils p ON p.id = above)
     SELECT id, count(*) FROM up GROUP BY id"""
 
+LOANS = """CREATE TABLE loans (
+    id integer PRIMARY KEY, pupil integer REFERENCES pupils (id), lent date, back date, note text)"""
+OF_LOANS = "SELECT p.id, count(l.id) AS n FROM pupils p LEFT JOIN loans l ON l.pupil = p.id AND {} GROUP BY p.id"
+NO_LOANS = "SELECT id, 0 AS n FROM pupils"
+
 # Phase 1 and its answer; the follow-up's solution, wrong answers and a right one.
 CASES = {
     "a table": (REVIEWS, REVIEWS, RATED.format("stars", "reviews"), [UNRATED], RATED.format("1.0 * stars", "reviews")),
@@ -31,6 +36,35 @@ CASES = {
         "SELECT DISTINCT pupil FROM reviews WHERE stars >= 4",
         ["SELECT id FROM pupils WHERE id = 3"],
         "SELECT id FROM pupils WHERE id IN (SELECT pupil FROM reviews WHERE stars > 3)",
+    ),
+    "a day that has not come": (
+        LOANS,
+        LOANS,
+        OF_LOANS.format("back IS NULL"),
+        [NO_LOANS, OF_LOANS.format("1 = 1")],
+        OF_LOANS.format("NOT back IS NOT NULL"),
+    ),
+    "two days that meet": (LOANS, LOANS, OF_LOANS.format("back = lent"), [NO_LOANS], OF_LOANS.format("back <= lent")),
+    "a day of the clock": (
+        LOANS,
+        LOANS,
+        OF_LOANS.format("lent = CURRENT_DATE"),
+        [NO_LOANS],
+        OF_LOANS.format("CURRENT_DATE = lent"),
+    ),
+    "a word inside a text": (
+        LOANS,
+        LOANS,
+        OF_LOANS.format("note LIKE '%torn%'"),
+        [OF_LOANS.format("note LIKE 'torn%'")],
+        OF_LOANS.format("lower(note) LIKE '%torn%'"),
+    ),
+    "an index beside a view": (
+        LOANS,
+        LOANS,
+        f"CREATE INDEX i ON loans (pupil); CREATE VIEW v AS {OF_LOANS.format('1 = 1')}",
+        [f"CREATE INDEX i ON loans (pupil); CREATE VIEW v AS {NO_LOANS}"],
+        f"CREATE INDEX i ON loans (pupil); CREATE VIEW v AS {OF_LOANS.format('2 = 2')}",
     ),
     "a column": (
         GONE.format("gone"),

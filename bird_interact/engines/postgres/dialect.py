@@ -54,6 +54,7 @@ POSTGRES = Dialect(
         in_turn="ORDER BY tableoid, ctid",
         values="OVERRIDING SYSTEM VALUE VALUES",
         are_read_as_inserted=True,
+        later="{day} + {days} * interval '1 day'",
         emptying="TRUNCATE {table} CASCADE",
         digest=_digest,
         if_number="{value}",

@@ -43,6 +43,7 @@ SQLITE = Dialect(
         in_turn="",
         values="VALUES",
         are_read_as_inserted=False,
+        later="date({day}, '{days} days')",
         emptying="DELETE FROM {table}",
         digest=_digest,
         if_number="CASE WHEN typeof({column}) IN ('integer', 'real') THEN {value} ELSE {column} END",

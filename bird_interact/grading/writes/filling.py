@@ -17,11 +17,12 @@ from bird_interact.core.schema import NUMERIC, Catalog, Column, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import called_by
-from bird_interact.grading.writes.probes import texts_for
+from bird_interact.grading.writes.probes import OF_AN_END, texts_for
+from bird_interact.grading.writes.request_words import is_optional
 from bird_interact.grading.writes.sample_values import stated_values
 from bird_interact.profiling.domains import MADE_UP_VALUES
 from bird_interact.sql.constants import constants_in
-from bird_interact.sql.lexer import first_word, mentions, split, without_comments, words
+from bird_interact.sql.lexer import first_word, is_volatile, mentions, split, without_comments, words
 from bird_interact.sql.rows import literal_for
 
 _ROW_CHANGES = ("insert", "update", "merge", "replace", "with", "do")
@@ -75,7 +76,7 @@ class Filler:
             seeds = [statement for statement in self._row_changes if _has(rf"\binto\s+{name}", statement)]
             is_blank = not seeds or (table.foreign_keys and "select" not in words(" ".join(seeds)))
             is_written = _has(rf"\b(into|update|truncate|table|delete\s+from)\s+{name}", self.using)
-            is_written |= _has(rf"\b(index|trigger)\b[^;(]*\bon\s+{name}", self.using)
+            is_written |= _has(rf"\b(unique\s+index|trigger)\b[^;(]*\bon\s+{name}", self.using)
             if is_made and is_blank and mentions(self.using, table.name) and not is_written:
                 found.append(table)
         return found
@@ -99,7 +100,7 @@ class Filler:
             found += [sql for number, column in enumerate(columns) for sql in self._updates(table, column, number)]
         return found
 
-    def _values(self, table: Table, column: Column) -> list[Cell]:
+    def _values(self, column: Column) -> list[Cell]:
         if stated := stated_values(self.request, column):
             return stated
         numbers, texts = constants_in(self.using)
@@ -111,16 +112,40 @@ class Filler:
             near = [int(float(number)) + step for number in numbers[:3] for step in (0, 1, -1) if is_bounded]
             return list(dict.fromkeys([*(number for number in near if number > 0), *_SMALL_NUMBERS]))
         if _is_of_days(column):
-            year = 2016 + 2 * [each for each in table.columns if _is_of_days(each)].index(column)  # an end comes later
-            return [
-                *(text for text in texts[:3] if _has(r"^\d{4}-\d\d-\d\d", text)),
-                f"{year}-01-15",
-                f"{year + 1}-06-30",
-            ]
-        named: list[Cell] = [text.strip("%") for text in texts_for(self.using, column)]
+            return [*(text for text in texts[:3] if _has(r"^\d{4}-\d\d-\d\d", text))]
+        tested = texts_for(self.using, column)
+        named: list[Cell] = [text.strip("%") for text in tested]
+        named += [re.sub("^%", "on ", text).replace("%", " too") for text in tested if "%" in text]
         if column.kind == "text" and named:  # a status takes no other value than its default and those that are named
             return named if column.default else [*named, "other"]
         return [*column.enum_values] or MADE_UP_VALUES.get(column.kind, [])
+
+    def _days(self, start: str | None) -> list[str]:
+        """As SQL. Some days after `start`, if the row has one, or else long ago and before the clock."""
+        later = self.dialect.rows.later
+        spans = [int(number) for number in re.findall(r"\b[1-9]\d{0,2}\b", self.using)[:2]]
+        spans = [span + side for span in spans for side in (-2, 2) if span + side > 0]  # off edges that hours decide
+        if start:
+            return [later.format(day=start, days=days) for days in dict.fromkeys((0, 1, 3, 400, *spans))]
+        recent = dict.fromkeys((0, *spans, 45) if is_volatile(self.using) else ())
+        return ["'2016-01-15'", "'2017-06-30'", *(later.format(day="CURRENT_DATE", days=-days) for days in recent)]
+
+    def _may_be_missing(self, table: Table, column: Column) -> bool:
+        """The task says so, or asks for such rows. A test after an outer join may only ask whether there is a row."""
+        name = _named(column.name)
+        is_said = is_optional(column.name, self.request) or _has(rf"\b{name}\W+(is )?(null|empty)\b", self.request)
+        is_an_end = column in [each for each in table.columns if _is_of_days(each)][1:]
+        is_tested = _has(rf"\b{name}\s+is\s+(not\s+)?null", self.using) and (
+            is_an_end or "left" not in words(self.using)
+        )
+        return not column.not_null and (is_said or is_tested)
+
+    def _choices(self, table: Table, column: Column, start: str | None = None) -> list[str]:
+        """As SQL."""
+        values = [literal_for(cell, self.dialect) for cell in self._values(column)]
+        values += self._days(start) if _is_of_days(column) else []
+        values = (["NULL"] if values and self._may_be_missing(table, column) else []) + values
+        return [self.dialect.rows.typed.format(cell=value, type=column.type) for value in values[:_MOST_VALUES]]
 
     def _typed(self, cell: Cell, column: Column) -> str:
         return self.dialect.rows.typed.format(cell=literal_for(cell, self.dialect), type=column.type)
@@ -154,7 +179,10 @@ class Filler:
         parent = self._parent_of(table, column)
         values = [f"(SELECT k FROM {parent} WHERE n = {n})" for n in (1, 2) if parent]
         values += [earlier] * 3 if (earlier := self._earlier_row(table, column, table.sql_name)) else []
-        values = values or [self._typed(cell, column) for cell in self._values(table, column)[:_MOST_VALUES]]
+        start = next(
+            (each.sql_name for each in table.columns[: table.columns.index(column)] if _is_of_days(each)), None
+        )
+        values = values or self._choices(table, column, start if OF_AN_END.search(column.name) else None)
         rows = f"SELECT k FROM {_numbered(table, key)} WHERE n / {number + 1} % {len(values) + 1}"
         return [
             f"UPDATE {table.sql_name} SET {column.sql_name} = {value} WHERE {key} IN ({rows} = {at + 1})"
@@ -167,16 +195,18 @@ class Filler:
         parents = {column: parent for column in columns if (parent := self._parent_of(table, column))}
         keys = {unique[0] for unique in (table.primary_key, *table.unique_keys) if len(unique) == 1}
         groups = {name: (names, rows) for names, rows in fits.items() for name in names}
-        usual = {column: [(cell,) for cell in self._values(table, column)] for column in columns}
         first = next(iter(parents), None)
         found = [  # a given row may refer to one that this twin lacks
             f"DELETE FROM {table.sql_name} WHERE {column.sql_name} NOT IN (SELECT k FROM {parent})"
             for column, parent in parents.items()
         ]
         for turn in range(_MOST_CHILDREN):
-            cells = {}
+            cells: dict[Column, str] = {}
             for at, column in enumerate(columns):
-                names, rows = groups.get(column.name) or ((column.name,), usual[column])
+                names, rows = groups.get(column.name) or ((column.name,), [])
+                values = [self._typed(row[names.index(column.name)], column) for row in rows[:_MOST_VALUES]]
+                start = next((cell for each, cell in cells.items() if _is_of_days(each)), None)
+                values = values if column.name in groups else self._choices(table, column, start)
                 if column is first:
                     cells[column] = "k"
                 elif earlier := self._earlier_row(table, column):
@@ -185,9 +215,8 @@ class Filler:
                     cells[column] = f"(SELECT k FROM {parents[column]} WHERE n = 1 + {turn} % many)"
                 elif column.name in keys and (column.kind == "integer" or column.name not in groups):
                     cells[column] = self.dialect.rows.typed.format(cell=f"{1000 * (turn + 1)} + n", type=column.type)
-                elif rows:
+                elif values:
                     step = 1 + (at if len(names) == 1 else 0) % (_MOST_VALUES - 1)
-                    values = [self._typed(row[names.index(column.name)], column) for row in rows[:_MOST_VALUES]]
                     cases = " ".join(f"WHEN {number} THEN {value}" for number, value in enumerate(values))
                     cells[column] = f"CASE (n + {turn}) * {step} % {_MOST_VALUES} % {len(values)} {cases} END"
             source = "(SELECT 2 AS n) AS one"
