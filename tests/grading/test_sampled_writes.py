@@ -385,3 +385,19 @@ async def test_a_guard_for_json_meets_some(env):
     form = guard(env, "is_json", "INSERT", "strays", "{}")
     ways = "NOT json_valid(NEW.note)", "1 = 1", "json_valid(NEW.note) = 0"
     assert await tells_them_apart(env, "Refuse a note that is no JSON.", form, *ways)
+
+
+async def test_a_trigger_meets_a_row_that_it_has_stamped_before(env):
+    setting = "UPDATE orders SET paid_at = CURRENT_TIMESTAMP WHERE id = NEW.id"
+    paid = "NEW.state = 'paid' AND OLD.state <> 'paid' {}"
+    form = f"ALTER TABLE orders ADD paid_at timestamp; {acting(env, 'AFTER UPDATE OF state', 'orders', paid, setting)}"
+    ways = "AND NEW.paid_at IS NULL", "", "AND OLD.paid_at IS NULL"
+    assert await tells_them_apart(env, "Set paid_at when an order becomes paid. Never overwrite it.", form, *ways)
+
+
+@pytest.mark.parametrize("env", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("wrong", ["", "PRIMARY KEY", "PRIMARY KEY ON CONFLICT IGNORE"])
+async def test_a_key_that_settles_a_conflict_meets_one(env, wrong):
+    ways = "PRIMARY KEY ON CONFLICT REPLACE", wrong, "NOT NULL PRIMARY KEY ON CONFLICT REPLACE"
+    form = "CREATE TABLE settings (k text {}, v integer)"
+    assert await tells_them_apart(env, "Create settings with the key k. A known k replaces the old row.", form, *ways)

@@ -132,6 +132,10 @@ class SampleInserts:
         rows = [row() for _ in range(_NEW_ROWS if given else 0)]
         plain = {pair: value for pair, value in row().items() if pair[0].default is None}
         probes = [probe("write", values) for values in [*rows, plain] if given]
+        for unique in (mine.primary_key, *mine.unique_keys) if "conflict" in words(self._values.solution) else ():
+            # The table may skip or replace such a row, which only its rows show.
+            if shared := {pair: rows[0][pair] for pair in given if pair[0].name in unique}:
+                probes.append(probe("write", row() | shared))
         for pair in given:
             probes += [probe("odd", row() | {pair: (sql, sql)}) for sql in self._values.dictated(mine, pair[0])]
         for unique in (unique for unique in (mine.primary_key, *mine.unique_keys) if len(unique) > 1):

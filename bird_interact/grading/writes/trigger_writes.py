@@ -2,12 +2,13 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 
 from bird_interact.core.schema import NUMERIC, Column
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.matching import Change, code_of
-from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, without_assignments
+from bird_interact.grading.writes.probes import MOST_ODD_WRITES, Pair, Probe, texts_for, without_assignments
 from bird_interact.grading.writes.real_rules import OF_MISSING_PARENTS
 from bird_interact.grading.writes.row_writes import RowWrites, written
 from bird_interact.grading.writes.sample_values import SampleValues
@@ -16,6 +17,7 @@ from bird_interact.sql.lexer import is_volatile, mentions, words
 
 _COMPARABLE = (*NUMERIC, "text", "date", "timestamp")
 _COPIED_ROWS, _MOST_COPIES = 4, 50
+_MOST_WATCHED = 3
 _OF_A_TIME = re.compile("^(date|timestamp)|^text .*_(at|on)$", re.IGNORECASE)
 _LONG_AGO = "2001-02-03"
 
@@ -85,13 +87,21 @@ class TriggerWrites:
     def _changing_an_old_row(self, stamps: list[Pair]) -> list[Probe]:
         """A twin's rows are all made this moment, so setting their time to now would change nothing."""
         free = [pair for pair in self._rows.sortable if pair[0].name not in self._rows.keys and pair not in stamps]
-        if not (stamps and free):
-            return []
+        code, probes = self._code_for_updates, []
+        read = [pair for pair in free if mentions(code, pair[0].name) and pair[0].name not in self._rows.referring]
+        for pair in dict.fromkeys(free[:1] + read[:_MOST_WATCHED]) if stamps else ():
+            for text in texts_for(code, pair[0])[:_MOST_WATCHED] or [""]:
+                probes += [self._insert(dict.fromkeys(stamps, _LONG_AGO)), *self._changing(pair, text, stamps[0])]
+        return probes
 
-        def statement(side: int) -> str:
-            table, name = self._rows.names[side], free[0][side].sql_name
-            is_old = f"{stamps[0][side].sql_name} < '2002-01-01'"
+    def _changing(self, pair: Pair, text: str, stamp: Pair) -> Iterator[Probe]:
+        """The rows with an old time get another row's value, and then this text, if any."""
+
+        def statement(side: int, value: str | None) -> str:
+            table, name = self._rows.names[side], pair[side].sql_name
+            is_old = f"{stamp[side].sql_name} < '2002-01-01'"
             other = f"SELECT max({name}) FROM {table} WHERE {name} NOT IN (SELECT {name} FROM {table} WHERE {is_old})"
-            return f"UPDATE {table} SET {name} = ({other}) WHERE {is_old}"
+            return f"UPDATE {table} SET {name} = {value or f'coalesce(({other}), {name})'} WHERE {is_old}"
 
-        return [self._insert(dict.fromkeys(stamps, _LONG_AGO)), written(statement)]
+        for value in [None, *([self._values.literal(text)] if text else [])]:
+            yield written(partial(statement, value=value))
