@@ -39,6 +39,26 @@ def function(signature, returns, body):
             ("(month + 2) / 3", "month / 3 + 1", "least((month + 2) / 3, 4)"),
         ),
         (
+            function("f(minute_of_day integer)", "boolean", "minute_of_day >= 420 {}"),
+            ("AND minute_of_day <= 570", "", "AND minute_of_day < 571"),
+        ),
+        (
+            function("f(minutes integer)", "text", "minutes / 60 || ':' || {}"),
+            ("lpad((minutes % 60)::text, 2, '0')", "minutes % 60", "to_char(minutes % 60, 'FM00')"),
+        ),
+        (
+            function("f(departs timestamp, arrives timestamp)", "numeric", "{}"),
+            ("extract(epoch FROM arrives - departs)", "0", "abs(extract(epoch FROM departs - arrives))"),
+        ),
+        (
+            function("f(xs integer[], ys integer[])", "bigint", "sum({}) FROM unnest(xs, ys) AS t (x, y)"),
+            ("x * y", "x", "coalesce(x, 1) * coalesce(y, 1)"),
+        ),
+        (
+            function("f(email text)", "text", "left(email, 1) || '***' || {}"),
+            ("'@' || split_part(email, '@', 2)", "'@'", "substr(email, strpos(email, '@'))"),
+        ),
+        (
             function("f(xs integer[])", "bigint", "sum(x) FROM unnest({}) x"),
             ("xs", "xs[1:3]", "xs || 0"),
         ),
@@ -143,3 +163,10 @@ async def test_a_check_that_no_sample_passes_is_broken(env):
     form = "ALTER TABLE audit ADD CHECK ({})"
     sqls = form.format("coalesce(note, '') = md5(id::text)"), form.format("coalesce(note, '') = md5(note)")
     assert await reasons(env, "Check the note.", *sqls) == ["cannot_tell"]
+
+
+async def test_the_type_of_a_result_binds_no_argument(env):
+    sqls = (
+        function(f"f(day {kind})", "timestamp", "date_trunc('month', day::timestamp)") for kind in ("timestamp", "date")
+    )
+    assert await reasons(env, "f(day) returns the timestamp at which its month starts.", *sqls) == ["passed"]

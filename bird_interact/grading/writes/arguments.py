@@ -6,35 +6,42 @@ from datetime import timedelta
 
 from bird_interact.core.schema import ColumnKind, Routine
 from bird_interact.core.twin import Cell
-from bird_interact.grading.writes.probes import OF_A_START, OF_AN_END, OF_CAPITALS, OF_ORDER
+from bird_interact.grading.writes.probes import OF_CAPITALS, OF_ORDER, starts_and_ends
 from bird_interact.profiling.domains import day_of
 from bird_interact.sql.constants import as_number
 from bird_interact.sql.lexer import words
 
 _YEARS = range(1900, 2101)
-_RANGES = {
-    "year": _YEARS, "yr": _YEARS, "quarter": range(1, 5), "month": range(1, 13), "hour": range(24), "minute": range(60),
-}  # fmt: skip
+_RANGES = {"year": _YEARS, "yr": _YEARS, "quarter": range(1, 5), "month": range(1, 13), "hour": range(24)}
+_AN_ADDRESS = re.compile(r"[^@]+@[^@]+")
+_TESTING = ("if", "case", "boolean", "nullif", "where")
+_OF_A_BIRTH = re.compile("birth|born|dob", re.IGNORECASE)
 _OF_MONEY = ("amount", "balance", "cost", "fee", "price", "salary", "subtotal")
 
 Labels = Sequence[tuple[str, ColumnKind]]
 
 
+def _bare(name: str) -> str:
+    return re.sub(r"^(p|v|in|arg|the|target)?_", "", name.lower())
+
+
 def _sense(routine: Routine, name: str) -> str:
     """The part of a day that an argument is held against, or else its bare name."""
     part = re.search(rf"\bextract\s*\(\s*(\w+)\s+from\b[^()]*\)\s*=\s*{re.escape(name)}\b", routine.definition, re.I)
-    return (part[1] if name and part else re.sub(r"^(p|v|in|arg|the|target)?_", "", name)).lower()
+    return part[1].lower() if name and part else _bare(name)
 
 
 def range_of(routine: Routine, name: str) -> range | None:
     """Of a whole number that is a part of a day or a time."""
-    return _RANGES.get(re.sub(r"_(no|num|number|of_\w+)$", "", _sense(routine, name)))
+    return _RANGES.get(re.sub(r"_(no|num|number|of_day|of_year)$", "", _sense(routine, name)))
 
 
 def periods(routine: Routine, labels: Labels, request: str) -> list[tuple[int, int]]:
     """The places of each start and its end, unless the task says what becomes of a period that runs backwards."""
     times = [(at, name) for at, (name, kind) in enumerate(labels) if kind in ("date", "timestamp")]
-    starts, ends = ([each for each in times if pattern.search(each[1])] for pattern in (OF_A_START, OF_AN_END))
+    starts, ends = starts_and_ends(times, lambda each: each[1])
+    if len(times) == 2 and len(births := [each for each in times if _OF_A_BIRTH.search(each[1])]) == 1:
+        starts, ends = births, [each for each in times if each not in births]
     if len(starts) != len(ends) or not set(starts).isdisjoint(ends) or OF_ORDER.search(request):
         return []
     found = []
@@ -47,7 +54,7 @@ def periods(routine: Routine, labels: Labels, request: str) -> list[tuple[int, i
 
 
 def is_money(name: str) -> bool:
-    return name.lower().rpartition("_")[2] in _OF_MONEY
+    return _bare(name) in _OF_MONEY
 
 
 def is_searched_for(definition: str, argument: str) -> bool:
@@ -65,10 +72,17 @@ def search_terms(texts: Sequence[str], request: str) -> list[str]:
     return list(dict.fromkeys(parts + others))
 
 
+def _is_an_address(routine: Routine, name: str) -> bool:
+    """One that it takes apart without testing it."""
+    return "mail" in name.lower() and "@" in routine.definition and words(routine.definition).isdisjoint(_TESTING)
+
+
 def plausible(routine: Routine, labels: Labels, cells: Sequence[Cell], request: str, year: int) -> list[Cell]:
     """A month is one of twelve, and a period ends after it starts. `year` stands for what is no year."""
     found = list(cells)
     for at, ((name, kind), cell) in enumerate(zip(labels, cells, strict=False)):
+        if _is_an_address(routine, name) and isinstance(cell, str) and not _AN_ADDRESS.fullmatch(cell):
+            found[at] = "ann@example.org"
         if (
             kind != "integer"
             or (number := as_number(cell)) is None

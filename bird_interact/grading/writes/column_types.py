@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from bird_interact.core.dialect import Dialect
-from bird_interact.core.schema import NUMERIC, Column
+from bird_interact.core.schema import NUMERIC, Column, Routine
 from bird_interact.core.twin import Cell
 from bird_interact.sql.lexer import words
 
@@ -136,7 +136,10 @@ def type_will_do(wanted: Column, given: Column, was: str | None, request: str, d
     return not is_named and (given.kind != "binary" or not wanted.type)
 
 
-def argument_will_do(wanted: str, given: str, request: str, dialect: Dialect) -> bool:
-    """Of a routine. Calls cast their values to either type, and so show no difference."""
-    ours, theirs = (Column("", "", declared, dialect.kind_of(declared)) for declared in (wanted, given))
-    return given.startswith("any") or type_will_do(ours, theirs, None, request, dialect)
+def argument_will_do(routine: Routine, at: int, given: str, request: str, dialect: Dialect) -> bool:
+    """Calls cast their values to either type, and so show no difference. Only a requested signature names a type."""
+    signature = re.search(rf"\b{re.escape(routine.name)}\W?\(((?:[^()]|\([^()]*\))*)\)", request, re.IGNORECASE)
+    parts = re.split(r",(?!\s*\d)", signature[1]) if signature else []
+    stated = " ".join(parts[at].split()[1:]) if at < len(parts) else ""
+    ours, theirs = (Column("", "", each, dialect.kind_of(each)) for each in (routine.argument_types[at], given))
+    return given.startswith("any") or type_will_do(ours, theirs, None, stated, dialect)

@@ -379,8 +379,8 @@ class _Matcher:
                 continue
             spare = [item for item in spare if item is not other]
             self.found.routines.append((routine, other))
-            for wanted, given in zip(routine.argument_types, other.argument_types, strict=False):
-                if not argument_will_do(wanted, given, request, self.terms.dialect):
+            for at, (wanted, given) in enumerate(zip(routine.argument_types, other.argument_types, strict=False)):
+                if not argument_will_do(routine, at, given, request, self.terms.dialect):
                     self._lacks(f"{other.name} should take {wanted} where it takes {given}")
         for routine in solution.end.routines:
             if routine in solution.new_code or not solution.rests_on_a_change(routine.definition):

@@ -113,8 +113,8 @@ class OddUpdates(TwinRows):
     def _telling_values(self, column: Column) -> list[Cell]:
         """NULL, and what the solution's rules name."""
         numbers, texts = constants_in(self._rules)
-        named = numbers if column.kind in NUMERIC else texts if column.kind in ("text", "enum") else []
-        return [*([] if column.not_null else [None]), *named[:2], *([0, 1] if column.kind == "boolean" else [])]
+        named = numbers[:4] if column.kind in NUMERIC else texts[:2] if column.kind in ("text", "enum") else []
+        return [*([] if column.not_null else [None]), *named, *([0, 1] if column.kind == "boolean" else [])]
 
     def _in_another_case(self, column: Column) -> list[str]:
         """Another row's text, where the solution's rules take it for the same."""

@@ -9,16 +9,19 @@ is put to probes such as these, which the answer must take or refuse as the solu
 """
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 from bird_interact.core.schema import Catalog, Column, Routine, Table
 from bird_interact.grading.writes.matching import Change, key
 from bird_interact.sql.constants import constants_in
 from bird_interact.sql.lexer import mentions, words
 
+T = TypeVar("T")
+
 MOST_ODD_WRITES = 80
-OF_A_START = re.compile(r"start|begin|(^|_)(from|in|since)($|_)|check_?in|arriv", re.IGNORECASE)
+_OF_A_START = re.compile(r"start|begin|(^|_)(from|in|since)($|_)|check_?in|arriv", re.IGNORECASE)
 OF_AN_END = re.compile(r"(^|_)(end|to($|_)|out($|_)|until)|finish|check_?out|depart", re.IGNORECASE)
 OF_CAPITALS = re.compile(r"case|capital", re.IGNORECASE)
 OF_ORDER = re.compile(r"before|earlier|preced", re.IGNORECASE)
@@ -65,6 +68,14 @@ class Probe:
         """Nothing is an empty text in one language, and NULL in another. Of a cursor, a call gives only the name."""
         routine = self.routine
         return routine is not None and routine.kind != "procedure" and not _OF_NO_ROWS.search(routine.definition)
+
+
+def starts_and_ends(things: Sequence[T], name: Callable[[T], str]) -> tuple[list[T], list[T]]:
+    """By their names. A guest arrives and then departs, and a ferry the other way round, so there the order tells."""
+    starts, ends = ([each for each in things if pattern.search(name(each))] for pattern in (_OF_A_START, OF_AN_END))
+    if starts and ends and "depart" in name(ends[0]).lower() and things.index(ends[0]) < things.index(starts[0]):
+        return ends, starts
+    return starts, ends
 
 
 def may_write(routine: Routine) -> bool:

@@ -18,7 +18,7 @@ from bird_interact.sql.lexer import mentions, words
 from bird_interact.sql.text_forms import text_forms
 
 _CALLS, _EDGE_CALLS = 12, 24
-_ARRAY_SIZES = (1, 2, 3, 4, 7, 12)
+_ARRAY_SIZES, _USUAL_ARRAY_SIZES = (2, 3, 4, 7, 12), (3, 3, 3)
 _A_TEXT_TO_CUT, _CUTS = "Marmalade", (5, 8, 9, 10)
 _THRESHOLDS = (2, 10, 100, 500, 5000)
 _OF_AN_AGE = re.compile("days|weeks|months", re.IGNORECASE)
@@ -101,7 +101,7 @@ class SampleCalls:
         adds_first = bool(writers) and "insert" in words(writers[0][0].definition)  # which loses nothing to read
         return ([] if adds_first else reads) + [probe for calls in writes for probe in calls + reads]
 
-    def _likely(self, name: str, declared: str) -> list[Cell]:
+    def _likely(self, routine: Routine, name: str, declared: str) -> list[Cell]:
         """Arguments that no column holds: the request's examples, and the years and months of the twin's days."""
         kind, days = self._values.dialect.kind_of(declared), sorted(set(self._values.days()))
         days = days[:1] + days[-1:]
@@ -111,6 +111,7 @@ class SampleCalls:
                 examples += [
                     table.name for table in self._values.tables.values() if table.sql_name in self._values.rows
                 ][:2]
+            examples = [text for text in examples if not self._values.is_only_written(text)]
             months = [day[:7] for day in days if "'yyyy-mm'" in self._values.solution]
             return [
                 *examples[:4],
@@ -121,6 +122,8 @@ class SampleCalls:
         if kind == "array":
             element = self._values.dialect.kind_of(declared.removesuffix("[]"))
             sizes = [*_ARRAY_SIZES, *([0] if "empty" in words(self._values.request) else [])]
+            if sum(each.endswith("[]") for each in routine.argument_types) > 1:  # they may go together, item by item
+                sizes = list(_USUAL_ARRAY_SIZES)
             lists = [
                 [str(self._values.usual_value(name.removesuffix("s"), element)) for _ in range(size)] for size in sizes
             ]
@@ -232,7 +235,9 @@ class SampleCalls:
         edges += [(at, text) for at, kind in enumerate(kinds) if kind == "text" for text in self._values.texts]
         edges = self._values.chance.sample(edges, min(len(edges), _EDGE_CALLS))
         edges += [
-            (at, cell) for at, declared in enumerate(mine.argument_types) for cell in self._likely(names[at], declared)
+            (at, cell)
+            for at, declared in enumerate(mine.argument_types)
+            for cell in self._likely(mine, names[at], declared)
         ]
         edges += [(at, cell) for at, kind in enumerate(kinds) for cell in self._lists(mine, kind)]
         mixed = _mixed_texts(mine, self._values.near_constants("integer"))

@@ -11,13 +11,12 @@ from bird_interact.grading.writes.fitting import Fits
 from bird_interact.grading.writes.matching import Match
 from bird_interact.grading.writes.probes import (
     MOST_ODD_WRITES,
-    OF_A_START,
-    OF_AN_END,
     Pair,
     Probe,
     ProbeKind,
     ignores_case,
     partial_keys,
+    starts_and_ends,
 )
 from bird_interact.grading.writes.sample_values import SampleValues, stated_values
 from bird_interact.profiling.domains import day_of
@@ -53,10 +52,6 @@ def _parents_key(table: Table, column: str, number: int, match: Match) -> tuple[
     return None
 
 
-def starts_and_ends(columns: list[Pair]) -> list[list[Pair]]:
-    return [[pair for pair in columns if name.search(pair[0].name)] for name in (OF_A_START, OF_AN_END)]
-
-
 def _in_order(start: Cell, end: Cell, kind: ColumnKind) -> tuple[Cell, Cell]:
     first_day, last_day = day_of(start), day_of(end)
     if first_day and last_day and first_day >= last_day and first_day.year < date.max.year:
@@ -69,8 +64,8 @@ def _in_order(start: Cell, end: Cell, kind: ColumnKind) -> tuple[Cell, Cell]:
 
 def _put_in_order(cells: dict[Column, Cell]) -> None:
     """A start comes before its end, as an answer may check unasked."""
-    for names in ((OF_A_START, OF_AN_END), (_OF_A_LEAST, _OF_A_MOST)):
-        firsts, lasts = ([column for column in cells if name.search(column.name)] for name in names)
+    least, most = ([column for column in cells if name.search(column.name)] for name in (_OF_A_LEAST, _OF_A_MOST))
+    for firsts, lasts in (starts_and_ends(list(cells), lambda column: column.name), (least, most)):
         for first, last in zip(firsts, lasts, strict=False):
             if first != last and first.type == last.type:
                 cells[first], cells[last] = _in_order(cells[first], cells[last], first.kind)
@@ -78,7 +73,7 @@ def _put_in_order(cells: dict[Column, Cell]) -> None:
 
 def _spans(given: list[Pair]) -> Iterator[_Row]:
     """Values for a start and an end, or for a range, that overlap in each way, and last one that does not."""
-    starts, ends = starts_and_ends(given)
+    starts, ends = starts_and_ends(given, lambda pair: pair[0].name)
     ranges = [pair for pair in given if re.fullmatch("(date|ts|tstz)range", pair[0].type)]
     for first, last in _DAYS_OF_SPANS:
         days = f"2031-03-{first:02}", f"2031-03-{last:02}"

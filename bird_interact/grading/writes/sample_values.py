@@ -28,6 +28,7 @@ _A_QUOTED_WORD = re.compile(r"(?<!\w)'(\w+)'")
 _OF_ZERO = re.compile(r"negative|\bzero\b", re.IGNORECASE)
 _OF_ONE_PLACE = re.compile(r", ?1\)")
 _AS_JSON = re.compile(r"\bjson_(valid|type)\b|\w\s*::\s*json|\bis (not )?json\b", re.IGNORECASE)
+_PADDING = re.compile(r",\s*'0'\s*\)")  # of `lpad`. It is no bound, with -1 beside it
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -68,13 +69,19 @@ class SampleValues:
         self.code = solution  # in its own capitals
         self.tables = {table.name: table for table in catalog.tables if not table.is_view}
         self.rows = draft.by_table()
-        self._numbers, texts = constants_in(without_messages(solution))
-        self.texts = [text for text in texts if text != "%"]  # which is only a part of a pattern
-        if any("@" in text for text in self.texts):  # such as a pattern, which is no address itself
+        self._numbers, texts = constants_in(_PADDING.sub(")", without_messages(solution)))
+        self.texts = [text for text in texts if not self.is_only_written(text)]
+        if any("@" in text for text in texts):  # such as a pattern, which is no address itself
             hosts = [text for text in self.texts if _A_HOST.fullmatch(text)][:_MOST_HOSTS]
             self.texts[:0] = [f"ann@{host}" for host in ("example.org", *hosts)]
         self.patterned = [*matching_texts(solution), *near_misses(solution), *_documents(solution, self.texts)]
         self.chance = Random(0)
+
+    def is_only_written(self, text: str) -> bool:
+        """Such signs as '%' or '***' are joined to a pattern or a result, and are no value by themselves."""
+        signs = re.escape(text)
+        is_joined = re.search(rf"\|\|\s*'{signs}|{signs}'\s*\|\|", self.code) is not None
+        return text in ("%", "@") or (is_joined and not any(map(str.isalnum, text)))
 
     def dictated(self, table: Table, column: Column) -> list[str]:
         """The values in a new column's checks that the request gives too, or that fit their patterns.

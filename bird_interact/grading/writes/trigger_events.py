@@ -6,10 +6,9 @@ from random import Random
 
 from bird_interact.core.schema import NUMERIC
 from bird_interact.core.twin import Cell
-from bird_interact.grading.writes.probes import Pair, Probe, is_only_assigned, without_assignments
+from bird_interact.grading.writes.probes import Pair, Probe, is_only_assigned, starts_and_ends, without_assignments
 from bird_interact.grading.writes.real_rules import compares
 from bird_interact.grading.writes.row_writes import LAST, RowWrites
-from bird_interact.grading.writes.sample_inserts import starts_and_ends
 from bird_interact.grading.writes.themes import Palette, Theme, is_a_day
 from bird_interact.sql.lexer import mentions, words
 
@@ -24,7 +23,7 @@ _NEW_ROWS = 4  # that a table gets which twins lack
 def span_of(rows: RowWrites, palette: Palette) -> list[Pair]:
     """A start and an end that the solution reads, if there are such. They change together, and stay in order."""
     read = [pair for pair in rows.given if mentions(palette.code, pair[0].name) and pair[0].name not in rows.referring]
-    starts, ends = starts_and_ends(read)
+    starts, ends = starts_and_ends(read, lambda pair: pair[0].name)
     if starts and ends and starts[0] != ends[0]:
         return [starts[0], ends[0]]
     days = [pair for pair in read if (domain := palette.values.domain(rows.table, pair[0])) and is_a_day(domain)]
