@@ -44,6 +44,7 @@ class Lineage:
         self._qualified = {(table.schema.lower(), table.name.lower()): table for table in tables if not table.is_view}
         self._quotes_may_be_text = quotes_may_be_text
         self.queries: dict[str, Node] = {}  # by name: views, and what a WITH defines
+        self._formulas: dict[ColumnRef, Node] = {}  # of the columns that the SQL adds and fills
         self.places: list[ColumnRef] = []
 
     def table(self, source: Node) -> Table | None:
@@ -105,6 +106,8 @@ class Lineage:
         """The column of that name that a table or an inner query gives."""
         if table := self.table(source):
             place = next(((table.sql_name, item.name) for item in table.columns if item.name.lower() == name), None)
+            if formula := self._formulas.get((table.sql_name, name)):
+                return formula.copy()
             if place and place not in self.places:
                 self.places.append(place)
             return place and exp.column(f"{STAND_IN}{self.places.index(place)}")
@@ -118,6 +121,14 @@ class Lineage:
             if output.lower() == name:
                 return exp.Paren(this=self.traced(column.unalias(), depth + 1))
         return self.column(name, "", select, depth + 1) if select.is_star else None
+
+    def define(self, target: Node, name: str, value: Node) -> None:
+        """From here on, a column that the table lacked stands for the first value that it gets from other columns."""
+        table, name = self.table(target), name.lower()
+        if table and all(column.name.lower() != name for column in table.columns):
+            formula = exp.Paren(this=self.traced(value))
+            if self.places_in(formula):
+                self._formulas.setdefault((table.sql_name, name), formula)
 
     def shared_by(self, join: exp.Join, name: str) -> list[ColumnRef]:
         """The columns that USING joins."""

@@ -34,6 +34,8 @@ _OF_ONE_ROW = (exp.Sum, exp.Avg, exp.Min, exp.Max)  # of a group of one row, eac
 _EXTREMES = (exp.Min, exp.Max, exp.LogicalOr, exp.LogicalAnd)
 _TRUTHS = (exp.Predicate, exp.Connector, exp.Not)
 _HOLDING_CONDITIONS = (exp.Where, exp.Having, exp.Join, exp.Connector, exp.Not, exp.CheckColumnConstraint)
+_OF_A_FORMULA = (exp.ComputedColumnConstraint, exp.GeneratedAsIdentityColumnConstraint)
+_PICKING = (exp.Coalesce, exp.Nullif, exp.Abs, exp.Greatest, exp.Least, exp.Case, exp.If, exp.Predicate, exp.Connector)
 _LONGEST_LIST = 12
 
 
@@ -202,6 +204,12 @@ class _Reader:
                 self._read_reference(node)
             elif isinstance(node, exp.CheckColumnConstraint):
                 self._read_loose([node.this.sql(self._dialect.name)])
+        for change in tree.expressions if isinstance(tree, exp.Update) else ():
+            lineage.define(tree.this, change.this.name, change.expression)
+        for formula in tree.find_all(*_OF_A_FORMULA) if isinstance(tree, exp.Alter) else ():
+            value = formula.expression or formula.this
+            if (column := formula.find_ancestor(exp.ColumnDef)) and isinstance(value, Node):
+                lineage.define(tree.this, column.name, value)
         if isinstance(tree, exp.Create) and tree.expression and (made := tree.find(exp.Table)):
             lineage.queries[made.name.lower()] = tree.expression
         elif isinstance(tree, exp.Create) and (made := tree.find(exp.Table)):
@@ -349,6 +357,7 @@ class _Reader:
             sides,
             len(columns) == 1 and any(map(lineage.place_of, node.iter_expressions())),
             aggregate.key if aggregate else "",
+            not all(isinstance(part, _PICKING) for part in node.find_all(exp.Func, exp.Binary)),
         )
         if test not in predicates.tests:
             if len(predicates.tests) == MOST_TESTS:

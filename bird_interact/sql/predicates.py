@@ -30,6 +30,7 @@ class Test:
     sides: tuple[str, str] | None = None  # of an ordering
     is_plain: bool = False  # it sets a bare column against a constant
     aggregate: str = ""  # such as "sum". The test is then written as for a group of one row
+    computes: bool = False  # by arithmetic or a function, so its last digits are uncertain
 
 
 @dataclass(frozen=True)

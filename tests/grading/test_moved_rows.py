@@ -1,7 +1,7 @@
 """A bound is judged too where a row at it decides only beside other rows, or without any."""
 
 import pytest
-from support.helpers import ENGINES
+from support.helpers import ENGINES, play, submit, task
 from support.orders import shop, shop_environment, tells_them_apart
 
 WITHOUT_ITEMS = """INSERT INTO orders VALUES (61, 1, 'paid', 20, '2024-01-02', '2024-01-04'),
@@ -117,3 +117,22 @@ async def test_subtotals_may_be_equal(env):
 async def test_a_group_at_the_bound_of_its_sum_is_large_enough(env):
     form = "SELECT buyer FROM orders GROUP BY 1 HAVING count(*) >= 5 AND sum(total) {}"
     assert await tells_them_apart(env, "At least 5 orders, over 400 in all.", form, "> 400", ">= 400", ">= 400.005")
+
+
+@pytest.mark.parametrize("wrong", ["> 300", ">= 299"])
+@pytest.mark.parametrize(
+    "making",
+    [
+        """ALTER TABLE buyers ADD spent numeric;
+        UPDATE buyers SET spent = (SELECT coalesce(sum(total), 0) FROM orders WHERE buyer = buyers.id)""",
+        "ALTER TABLE orders ADD spent numeric; UPDATE orders SET spent = total",
+        "ALTER TABLE orders ADD spent numeric GENERATED ALWAYS AS (coalesce(total, 0)) {}",
+    ],
+)
+async def test_a_bound_on_a_column_that_phase_1_filled_is_tried(env, making, wrong):
+    making = making.format("STORED" if env.settings.engine == "postgres" else "")
+    form = f"SELECT id FROM {making.split()[2]} WHERE spent {{}}"
+    follow_up = {"query": "Which have at least 300?", "sol_sql": form.format(">= 300")}
+    asked = task(making, selected_database="shop", category="Management", follow_up=follow_up)
+    record = await play(env, asked, *map(submit, (making, form.format(wrong), form.format(">= 300.0"))))
+    assert [each.reason for each in record.phases[1].submissions] == ["wrong_on_twin", "passed"]

@@ -340,7 +340,7 @@ class _Seeker:
             # So does a number of single precision, by whether it is widened first.
             is_contested |= is_single and any(a == b and b * _EXACT_PARTS % 1 for a, b in sides.values())
             if not is_contested and not (
-                has_fractions and any(outcome.margin(t) < _NOISE and not predicates.tests[t].is_plain for t in sides)
+                has_fractions and any(outcome.margin(t) < _NOISE and predicates.tests[t].computes for t in sides)
             ):
                 cluster.outcomes.append(outcome)
         return rows is not None
