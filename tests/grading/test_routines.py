@@ -170,3 +170,13 @@ async def test_the_type_of_a_result_binds_no_argument(env):
         function(f"f(day {kind})", "timestamp", "date_trunc('month', day::timestamp)") for kind in ("timestamp", "date")
     )
     assert await reasons(env, "f(day) returns the timestamp at which its month starts.", *sqls) == ["passed"]
+
+
+async def test_a_requested_default_is_met_exactly(env):
+    form = function("f(least_total numeric DEFAULT {})", "bigint", "count(*) FROM orders WHERE total >= least_total")
+    assert await tells_them_apart(env, "Count large orders, from 150 by default.", form, "150", "149.99", "150.0")
+
+
+async def test_arguments_that_are_passed_by_name_keep_theirs(env):
+    form = function("f({} integer)", "integer", "$1 + 1")
+    assert await tells_them_apart(env, "Create f(qty). We use named arguments.", form, "qty", "n", "QTY")

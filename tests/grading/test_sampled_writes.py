@@ -401,3 +401,14 @@ async def test_a_key_that_settles_a_conflict_meets_one(env, wrong):
     ways = "PRIMARY KEY ON CONFLICT REPLACE", wrong, "NOT NULL PRIMARY KEY ON CONFLICT REPLACE"
     form = "CREATE TABLE settings (k text {}, v integer)"
     assert await tells_them_apart(env, "Create settings with the key k. A known k replaces the old row.", form, *ways)
+
+
+async def test_a_guard_of_every_update_covers_the_key(env):
+    form = (
+        guard(env, "fixed", "UPDATE {}", "items", "{}")
+        .replace("WHEN {} ", "")
+        .replace("IF {} THEN", "")
+        .replace("END IF;", "")
+    )
+    ways = "", "OF of_order, qty, pieces", "OF id, of_order, qty, pieces"
+    assert await tells_them_apart(env, "Items are never changed.", form, *ways)

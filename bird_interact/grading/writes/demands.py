@@ -34,6 +34,11 @@ def has_trait(routine: Routine, trait: str) -> bool:
     return found is not None and mentions(found[1], trait)
 
 
+def _default_numbers(routine: Routine) -> list[str]:
+    """For each argument with a default, from the last. Empty where that is no number."""
+    return re.findall(r" DEFAULT (?:(\d+(?:\.\d+)?)(?=[,)]))?", routine.definition.partition("\n")[0])[::-1]
+
+
 def _new_code(side: Change) -> str:
     """What it defines, and that runs again later."""
     texts = [item.text for item in side.added if item.kind in RULES] + [each.definition for each in side.new_code]
@@ -81,6 +86,7 @@ class Demands:
             self._demand_numbering(mine, theirs)
         self._demand_the_kind_of_rule()
         self._demand_traits()
+        self._demand_arguments()
         self._demand_the_clock()
         self._demand_validation()
         self._demand_undoing()
@@ -98,6 +104,17 @@ class Demands:
             for trait in (trait for trait in _TRAITS if has_trait(routine, trait)):
                 if not has_trait(same, trait) and mentions(request, trait):
                     raise MismatchError(f"the {same.kind} {same.name} should have {trait.upper()}")
+
+    def _demand_arguments(self) -> None:
+        """Calls go by place, and a twin need have no row between two defaults."""
+        request = self.terms.request
+        for routine, same in self.found.routines:
+            for ours, theirs in zip(_default_numbers(routine), _default_numbers(same), strict=False):
+                if ours and theirs and float(ours) != float(theirs) and mentions(request, ours):
+                    raise MismatchError(f"an argument of {same.name} should have the default {ours}")
+            for name in routine.argument_names if speaks_of("named arguments", request) else ():
+                if name and mentions(request, name) and name not in same.argument_names:
+                    raise MismatchError(f"{same.name} should have an argument {name}")
 
     def _demand_the_clock(self) -> None:
         """Today's date, written out, acts alike in every sample."""

@@ -22,6 +22,7 @@ _WORDS_FOR = {
     "required": r"null|requir|mandator|compulsor|must|missing|can.?t|cannot|never|always|every|empty|blank|key|optional"
     r"|without|forbid|refus|reject|prevent|constrain|may not|not allow",
     "max": r"(no|without an?) (max|upper|limit)|unlimited",
+    "named arguments": r"(named|keyword) (arg|param|notation)|(arg|param)\w* by name",
     "error code": "sqlstate|errcode|error code",
     "validation": r"validat|existing|old\b|already",
     "trigger": r"triggers?\b(?! (an?|the)\b)",  # and not the verb

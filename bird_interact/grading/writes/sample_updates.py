@@ -8,6 +8,7 @@ from bird_interact.core.schema import NUMERIC, Column, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.probes import (
     Probe,
+    is_a_guard,
     reads_old,
     without_assignments,
     without_messages,
@@ -27,7 +28,7 @@ _NULL_SAFE = re.compile(r"\bis\s+(distinct\s+from|not)\s+(old|new)\b", re.IGNORE
 
 class SampleUpdates(TwinRows):
     def probes(self) -> list[Probe]:
-        return [*self._writes(), *self._touches()] if self._rows else []
+        return [*self._writes(), *self._touches(), *self._renumbering()] if self._rows else []
 
     def _writes(self) -> list[Probe]:
         """Rows take each other's values in the columns that the solution reads, and then some are deleted."""
@@ -94,6 +95,17 @@ class SampleUpdates(TwinRows):
                 for cell in (None, *unlike[:1]):
                     sql = self._update({column: literal(cell)}, row)
                     yield Probe("touch", sql, sql)
+
+    def _renumbering(self) -> Iterator[Probe]:
+        """Where a guard refuses every update, it must refuse one of the key too."""
+        code = self._code_for_updates
+        is_for_all = is_a_guard(code, self._change.end) and words(without_messages(code)).isdisjoint(
+            ("of", "if", "when", "where")
+        )
+        for column, _ in self._columns if is_for_all else ():
+            if [column.sql_name] == self._key and column.kind == "integer":
+                sql = self._update({column: f"-1 - {column.sql_name}"}, self._rows[-1])
+                yield Probe("odd", sql, sql)
 
     def _sees_changes_to_null(self, column: Column) -> bool:
         """A trigger does, unlike one with `<>`, and the request or the data has them."""
