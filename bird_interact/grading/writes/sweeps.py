@@ -63,7 +63,9 @@ def _numbers(routine: Routine, kind: ColumnKind, usual: Sequence[Cell]) -> Itera
 def _moments(routine: Routine, kind: ColumnKind, start: str | None) -> Iterator[_Range]:
     """`start` is the other moment that it takes, if any."""
     if not start and is_volatile(routine.definition):
-        yield _Range("current_date - n", _DAYS)
+        # One that only reckons from a day, as an age does, is not meant for days to come.
+        is_an_age = "age" in words(routine.definition) or words(routine.definition).isdisjoint(_TESTING)
+        yield _Range(f"current_date - n + {1 if is_an_age else _DAYS // 2}", _DAYS)
         return
     first = f"timestamp '{start or _FIRST_DAY}'"
     yield _Range(f"{first} + n * interval '1 day'", _DAYS)
