@@ -1,7 +1,7 @@
 """A function is called where its own rule turns, whatever the twin happens to hold."""
 
 import pytest
-from support.orders import reasons, shop, shop_environment, tells_them_apart
+from support.orders import on_rows, reasons, shop, shop_environment, tells_them_apart
 
 pytestmark = pytest.mark.postgres
 
@@ -57,6 +57,15 @@ def function(signature, returns, body):
         (
             function("f(email text)", "text", "left(email, 1) || '***' || {}"),
             ("'@' || split_part(email, '@', 2)", "'@'", "substr(email, strpos(email, '@'))"),
+        ),
+        (function("f(d date)", "boolean", "{}"), ("d < current_date", "d <= current_date", "current_date - d > 0")),
+        (
+            function("f(due date)", "integer", "{}"),
+            (
+                "greatest(due - current_date, 0)",
+                "current_date - current_date",
+                "greatest(due, current_date) - current_date",
+            ),
         ),
         (
             function("f(xs integer[])", "bigint", "sum(x) FROM unnest({}) x"),
@@ -180,3 +189,16 @@ async def test_a_requested_default_is_met_exactly(env):
 async def test_arguments_that_are_passed_by_name_keep_theirs(env):
     form = function("f({} integer)", "integer", "$1 + 1")
     assert await tells_them_apart(env, "Create f(qty). We use named arguments.", form, "qty", "n", "QTY")
+
+
+async def test_a_requested_error_may_come_from_a_key(env):
+    form = "CREATE PROCEDURE f(p_id integer) LANGUAGE sql AS $$ INSERT INTO buyers VALUES (p_id, 'new') {} $$"
+    ways = "", "ON CONFLICT DO NOTHING", "RETURNING id"
+    assert await tells_them_apart(env, "Add a buyer, and fail if the id is taken.", form, *ways)
+    assert await reasons(env, "Add a buyer.", *map(form.format, ways[:2])) == ["passed"]
+
+
+async def test_a_deliberate_error_counts_under_any_code(env):
+    form = on_rows("BEFORE DELETE", "items", "IF OLD.qty > 0 THEN {}; END IF; RETURN OLD")
+    ways = "RAISE 'no' USING ERRCODE = '22023'", "RETURN NULL", "RAISE SQLSTATE '22023'"
+    assert await tells_them_apart(env, "Raise SQLSTATE 22023 when an item with a qty is deleted.", form, *ways)

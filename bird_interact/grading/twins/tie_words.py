@@ -6,7 +6,7 @@ _OF_A_TIE = (
     r"(ties?|tied)(?! to\b)|tie-?break\w*|of several|share (the|a|one|that)"
     r"|(if|when) (there (is|are) )?(several|more than one|multiple|two (?!or\b)\w+)"
 )
-_OF_A_LATER_KEY = r"then by|and then|(?<=, )then(?= (the )?\w+[.)])|same|equal|identical"
+_OF_A_LATER_KEY = r"then by|and then|(?<=, )then(?= (the )?(\w+est )?\w+[.)])|same|equal|identical"
 _BESIDE_A_REPEAT = re.compile(r"\b(?:distinct|different|same|equal) \w+(?: \w+)?", re.IGNORECASE)
 _OF_TAKING_ONCE = re.compile(r"\b(distinct|different|once)\b", re.IGNORECASE)
 _KEEPING = re.compile(

@@ -32,6 +32,7 @@ from bird_interact.processes.compute import Compute
 from bird_interact.sql.lexer import mentions, words
 
 _OF_NOTHING = ("null", "nulls", "zero", "0", "false", "none", "empty")  # then the request says what stands for it
+_OF_A_KEY = ("23503", "23505")  # a missing parent, and a value that is taken
 _GENERATED_ALWAYS, _BAD_RANGE, _BAD_VALUE_FOR_TYPE = "428C9", "22000", "22"  # SQLSTATEs, and a class of them
 
 
@@ -202,12 +203,15 @@ class Comparer:
     def _is_meant(self, probe: Probe, refusal: Result) -> bool:
         """Whether the solution refuses a probe on purpose, and not by a choice that the request leaves open."""
         state = sqlstate(refusal)
-        if probe.kind == "call":
-            return is_raised(refusal)
+        if is_raised(refusal) or (state.isdecimal() and f"'{state}'" in self.planner.phase.solution):
+            return True
+        if probe.routine:  # it may leave the requested error to a key
+            leaves_it = state in _OF_A_KEY and "raise" not in words(probe.routine.definition)
+            return leaves_it and speaks_of("failing", self.planner.phase.request)
         if state == _GENERATED_ALWAYS:
             return speaks_of("no value by hand", self.planner.phase.request)
-        if state == _BAD_RANGE:
-            return is_raised(refusal)
+        if probe.kind == "call" or state == _BAD_RANGE:
+            return False
         return probe.kind == "odd" or not state.startswith(_BAD_VALUE_FOR_TYPE)
 
     async def _outcome(

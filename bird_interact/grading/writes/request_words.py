@@ -23,6 +23,7 @@ _WORDS_FOR = {
     r"|without|forbid|refus|reject|prevent|constrain|may not|not allow",
     "max": r"(no|without an?) (max|upper|limit)|unlimited",
     "named arguments": r"(named|keyword) (arg|param|notation)|(arg|param)\w* by name",
+    "failing": r"(?<!not )(?<!n't )(?<!never )(fails?|raises?|throws?|errors? out|with an error)\b",
     "error code": "sqlstate|errcode|error code",
     "validation": r"validat|existing|old\b|already",
     "trigger": r"triggers?\b(?! (an?|the)\b)",  # and not the verb
