@@ -202,3 +202,9 @@ async def test_a_deliberate_error_counts_under_any_code(env):
     form = on_rows("BEFORE DELETE", "items", "IF OLD.qty > 0 THEN {}; END IF; RETURN OLD")
     ways = "RAISE 'no' USING ERRCODE = '22023'", "RETURN NULL", "RAISE SQLSTATE '22023'"
     assert await tells_them_apart(env, "Raise SQLSTATE 22023 when an item with a qty is deleted.", form, *ways)
+
+
+async def test_a_formula_that_no_swept_value_passes_is_broken(env):
+    form = function("f(d date)", "boolean", "{}")
+    sqls = form.format("md5(d::text) = repeat(d::text, 3)"), form.format("false")
+    assert await reasons(env, "Create f.", *sqls) == ["cannot_tell"]

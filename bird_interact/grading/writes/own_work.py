@@ -22,6 +22,12 @@ def has_work_to_show(change: Change) -> bool:
     return bool(made) or any(not routine.is_for_triggers for routine in change.new_code)
 
 
+def _returns_something(probe: Probe, call: Result) -> bool:
+    if probe.is_a_sweep:
+        return any(row[-1] not in (None, 0) for row in call.rows)
+    return probe.returns_rows and not is_nothing(call)
+
+
 @dataclass(frozen=True)
 class OwnWork:
     change: Change
@@ -57,11 +63,7 @@ class OwnWork:
         writers = self._writers if wrote else []
         calls = list(zip(in_turn(self.probes)[0], self.seen.probes, strict=True))
         taken = [(probe, call) for probe, call in calls if call.error is None]
-        shown = {
-            probe.routine
-            for probe, call in taken
-            if probe.routine in writers or (probe.returns_rows and not is_nothing(call))
-        }
+        shown = {probe.routine for probe, call in taken if probe.routine in writers or _returns_something(probe, call)}
         raising = {probe.routine for probe, call in calls if is_raised(call)}
         passing = {probe.routine for probe, _ in taken}
         for routine in (routine for routine in self._routines if routine in raising):

@@ -62,6 +62,7 @@ class Probe:
     routine: Routine | None = field(default=None, kw_only=True)  # the solution's, of a call
     # Of the limits that share this name and that the solution takes, the answer must take one.
     group: str = field(default="", kw_only=True)
+    is_a_sweep: bool = field(default=False, kw_only=True)  # many calls, each shown after its argument
 
     @property
     def returns_rows(self) -> bool:

@@ -100,7 +100,8 @@ def sweeps(
                 ranges = _moments(mine, kind, start if pair else None)
             cells = ["swept" if place == at else values.literal(cell) for place, cell in enumerate(others)]
             for query in (query for each in ranges for query in _queries(mine, each)):
-                probes.append(Probe("call", _sweep(mine, cells, query), _sweep(theirs, cells, query), routine=mine))
+                sqls = _sweep(mine, cells, query), _sweep(theirs, cells, query)
+                probes.append(Probe("call", *sqls, routine=mine, is_a_sweep=True))
     return probes
 
 
