@@ -208,3 +208,11 @@ async def test_a_formula_that_no_swept_value_passes_is_broken(env):
     form = function("f(d date)", "boolean", "{}")
     sqls = form.format("md5(d::text) = repeat(d::text, 3)"), form.format("false")
     assert await reasons(env, "Create f.", *sqls) == ["cannot_tell"]
+
+
+@pytest.mark.parametrize("wrong", ["NULL", "UPDATE orders SET rating = stars"])
+async def test_a_routine_must_fill_the_column_that_is_added_with_it(env, wrong):
+    form = """ALTER TABLE orders ADD rating integer;
+        CREATE PROCEDURE rate(p_id integer, stars integer) LANGUAGE plpgsql AS $$ BEGIN {}; END $$"""
+    ways = "UPDATE orders SET rating = stars WHERE id = p_id", wrong, "UPDATE orders o SET rating = $2 WHERE o.id = $1"
+    assert await tells_them_apart(env, "Add a rating, and a procedure that sets an order's.", form, *ways)
