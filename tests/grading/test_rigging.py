@@ -657,7 +657,7 @@ async def test_a_counter_that_the_request_resets_must_be_reset(env):
 @pytest.mark.parametrize(
     "solution",
     [
-        "CREATE FUNCTION port_of(t text) RETURNS integer LANGUAGE sql AS $$ SELECT (t::json -> 'port')::text::int $$",
+        "CREATE FUNCTION port_of(t text) RETURNS integer LANGUAGE sql AS $$ SELECT (t::json #>> '{db,port}')::int $$",
         "ALTER TABLE pupils ADD CHECK (md5(name) <> 'x')",
         "CREATE MATERIALIZED VIEW ages AS SELECT age FROM pupils WITH NO DATA",
         "CREATE PROCEDURE purge(n int) LANGUAGE plpgsql AS $$ BEGIN DELETE FROM marks WHERE term = n; COMMIT; END $$",
