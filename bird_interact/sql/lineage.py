@@ -105,9 +105,9 @@ class Lineage:
     def output(self, source: Node, name: str, depth: int = 0) -> Node | None:
         """The column of that name that a table or an inner query gives."""
         if table := self.table(source):
-            place = next(((table.sql_name, item.name) for item in table.columns if item.name.lower() == name), None)
             if formula := self._formulas.get((table.sql_name, name)):
                 return formula.copy()
+            place = next(((table.sql_name, item.name) for item in table.columns if item.name.lower() == name), None)
             if place and place not in self.places:
                 self.places.append(place)
             return place and exp.column(f"{STAND_IN}{self.places.index(place)}")

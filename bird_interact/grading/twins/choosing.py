@@ -111,10 +111,13 @@ class Choice:
         self.results.add(signature)
         return True
 
+    async def take_if_it_runs(self, draft: Draft) -> bool:
+        signature = await self.examiner.signature(draft)
+        return signature is not None and await self.take_if_fair(draft, signature)
+
     async def take_one_changed(self, change: Callable[[Draft], Draft | None]) -> None:
         for draft in filter(None, (change(each) for each, _ in self.kills[:_DIFFERENT_RESULTS])):
-            signature = await self.examiner.signature(draft)
-            if signature is not None and await self.take_if_fair(draft, signature):
+            if await self.take_if_it_runs(draft):
                 return
 
     async def take_a_lone_row(self, sampler: Sampler, drafter: Drafter) -> None:
@@ -127,15 +130,11 @@ class Choice:
 
     async def take_a_family(self, sampler: Sampler, drafter: Drafter) -> None:
         if drafter.predicates.cuts_in_a_routine and self.kills:
-            draft = await drafter.made(sampler, in_one_family, drafter, drafter.predicates.cut)
-            if (signature := await self.examiner.signature(draft)) is not None:
-                await self.take_if_fair(draft, signature)
+            await self.take_if_it_runs(await drafter.made(sampler, in_one_family, drafter, drafter.predicates.cut))
 
     async def take_guards(self, sampler: Sampler, drafter: Drafter) -> None:
         for unchecked in await asyncio.to_thread(with_other_guards, drafter):
-            draft = await drafter.checked(sampler, unchecked)
-            if (signature := await self.examiner.signature(draft)) is not None:
-                await self.take_if_fair(draft, signature)
+            await self.take_if_it_runs(await drafter.checked(sampler, unchecked))
 
     async def take_turning_points(self, sampler: Sampler, drafter: Drafter) -> None:
         """A yes hides every slip beside the row that makes it. So one twin has that row alone, and two lack it."""

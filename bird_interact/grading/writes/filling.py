@@ -112,7 +112,7 @@ class Filler:
             near = [int(float(number)) + step for number in numbers[:3] for step in (0, 1, -1) if is_bounded]
             return list(dict.fromkeys([*(number for number in near if number > 0), *_SMALL_NUMBERS]))
         if _is_of_days(column):
-            return [*(text for text in texts[:3] if _has(r"^\d{4}-\d\d-\d\d", text))]
+            return [text for text in texts[:3] if _has(r"^\d{4}-\d\d-\d\d", text)]
         tested = texts_for(self.using, column)
         named: list[Cell] = [text.strip("%") for text in tested]
         named += [re.sub("^%", "on ", text).replace("%", " too") for text in tested if "%" in text]

@@ -49,7 +49,7 @@ def needs_samples(solution: Change, request: str) -> bool:
     """Whether it adds a rule that only writes can show. Requested references and validations are read instead."""
     rules = [item for item in solution.added if item.kind in RULES and not validates(solution, item)]
     are_read = all(_REFERENCE.match(item.text.lower()) and speaks_of("foreign key", request) for item in rules)
-    return solution.adds_rules and not (are_read and not any(map(solution.adds_triggers, solution.end.tables)))
+    return solution.adds_rules and not are_read
 
 
 @dataclass

@@ -198,8 +198,9 @@ class Planner:
         numbered = tuple(at for at in unsorted if mine.columns[at].is_numbered)
         old = tuple((at, then[mine.columns[at].name]) for at, _ in pairs if mine.columns[at].name in then)
         is_open = was_probed and earlier and not speaks_of_later_rows(self.phase.request, self.phase.solution)
-        writers = "\n".join(each.definition for each in self.solution.new_code if written_by(each.definition, mine))
         new = [at for at, _ in pairs if is_open and mine.columns[at].name not in then]
+        routines = self.solution.new_code if new else []
+        writers = "\n".join(each.definition for each in routines if written_by(each.definition, mine))
         unsaid = tuple(at for at in new if not mentions(writers, mine.columns[at].name))  # else calls are to fill it
         # Where a new counter starts is judged on the real data, as either side may give the number outright.
         counted = (at for at, other in pairs if was_probed and theirs.columns[other].is_numbered and at in dict(old))

@@ -6,7 +6,7 @@ from collections import Counter
 from random import Random
 from typing import NamedTuple
 
-from bird_interact.core.schema import NUMERIC, ColumnKind, Routine
+from bird_interact.core.schema import NUMERIC, ColumnKind, Routine, Table
 from bird_interact.core.twin import Cell
 from bird_interact.grading.writes.arguments import is_money, is_searched_for, plausible, search_terms
 from bird_interact.grading.writes.probes import Probe, may_write, without_messages
@@ -101,6 +101,9 @@ class SampleCalls:
         adds_first = bool(writers) and "insert" in words(writers[0][0].definition)  # which loses nothing to read
         return ([] if adds_first else reads) + [probe for calls in writes for probe in calls + reads]
 
+    def _tables_in(self, routine: Routine) -> list[Table]:
+        return [table for table in self._values.tables.values() if mentions(routine.definition, table.name)]
+
     def _likely(self, routine: Routine, name: str, declared: str) -> list[Cell]:
         """Arguments that no column holds: the request's examples, and the years and months of the twin's days."""
         kind, days = self._values.dialect.kind_of(declared), sorted(set(self._values.days()))
@@ -135,7 +138,7 @@ class SampleCalls:
     def _lists(self, routine: Routine, kind: ColumnKind) -> list[Cell]:
         """Where it takes a text apart at commas, or a document into its objects: a few of the twin's values in one."""
         values, found = self._values, words(routine.definition)
-        tables = [table for table in values.tables.values() if mentions(routine.definition, table.name)]
+        tables = self._tables_in(routine)
         read = [(table, each) for table in tables for each in table.columns if mentions(routine.definition, each.name)]
         if kind == "text" and not found.isdisjoint(_SPLITTING):
             cells = (list(dict.fromkeys(map(str, values.cells(*each)))) for each in read)
@@ -176,7 +179,7 @@ class SampleCalls:
 
     def _held_in(self, name: str, routine: Routine) -> list[Cell]:
         """The twin's values in the columns of this name that it may read, the commonest first."""
-        tables = [table for table in self._values.tables.values() if mentions(routine.definition, table.name)]
+        tables = self._tables_in(routine)
         columns = [(table, column) for table in tables for column in table.columns if column.name.lower() == name]
         cells = Counter(cell for each in columns for cell in self._values.cells(*each))
         return [cell for cell, _ in cells.most_common() if cell is not None]
@@ -185,7 +188,7 @@ class SampleCalls:
         """Where it looks for an argument inside a column: the starts, middles and ends of some of its texts."""
         if not is_searched_for(routine.definition, _by_name_or_place(at, name)):
             return []
-        tables = [table for table in self._values.tables.values() if mentions(routine.definition, table.name)]
+        tables = self._tables_in(routine)
         columns = [each.name.lower() for table in tables for each in table.columns if each.kind == "text"]
         read = [column for column in columns if mentions(routine.definition, column)]
         texts = [str(cell) for column in read for cell in self._held_in(column, routine)[:_MOST_SEARCHED]]
